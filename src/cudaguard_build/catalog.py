@@ -1,0 +1,63 @@
+"""What is known of CUDA's libraries from their names alone.
+
+Names follow the library list of NVIDIA's cuda-pathfinder. The SONAMEs for CUDA 12 and 13 come from
+NVIDIA's wheels and that list; those for CUDA 11 from the list alone.
+"""
+
+import os
+import re
+
+NEWEST_KNOWN_MAJOR = 13
+
+_DRIVER = re.compile(r"cuda|nvcuvid|nvidia-[\w-]+")
+_TOOLKIT = re.compile(
+    r"cudart|cublas(Lt|mp)?|cufft(w|Mp)?|curand|cusolver(Mg|Mp)?|cusparse(Lt)?|cufile(_rdma)?|cupti|cudla"
+    r"|cudnn\w*|cudss|cutensor\w*|custatevec|nccl|npp(c|s|i\w*)|nvblas|nvcomp|nvfatbin|nvinfer\w*"
+    r"|nvJitLink|nvjpeg(2k)?|nvperf_(host|target)|nvrtc(-builtins)?|nvshmem_host|nvToolsExt|nvvm"
+)
+_FILE_NAME = re.compile(r"lib(?P<stem>.+?)(_static)?\.(a|so(\.(?P<suffix>\d+)[\d.]*)?)")
+_SYMBOL = re.compile(r"_*(cu[A-Z]|cu(da|blas|dnn|fft|rand|solver|sparse)[A-Z]|nccl[A-Z]|nv(rtc|JitLink|ml))")
+
+_SAME_AS_TOOLKIT = {11: {11}, 12: {12}, 13: {13}}
+_MAJORS_BY_SUFFIX = {
+    **dict.fromkeys(["cublas", "cublasLt", "nvrtc", "nvJitLink"], _SAME_AS_TOOLKIT),
+    "cusparse": {11: {11}, 12: {12, 13}},
+    "cusolver": {10: {11}, 11: {11, 12}, 12: {13}},
+    "cufft": {10: {11}, 11: {12}, 12: {13}},
+}
+_SAMPLE_SYMBOLS = {"cudart": "cudaMemset", "cublas": "cublasGemmEx", "cuda": "cuMemCreate"}
+
+
+def stem(path: str) -> str:
+    """`cudart` for libcudart.so.13, libcudart.so and libcudart_static.a."""
+    name = os.path.basename(path)
+    match = _FILE_NAME.fullmatch(name)
+    return match["stem"] if match else name
+
+
+def is_driver_library(path: str) -> bool:
+    return bool(_DRIVER.fullmatch(stem(path)))
+
+
+def is_cuda_library(path: str) -> bool:
+    return is_driver_library(path) or bool(_TOOLKIT.fullmatch(stem(path)))
+
+
+def is_cuda_symbol(name: str) -> bool:
+    return bool(_SYMBOL.match(name))
+
+
+def majors(soname: str) -> frozenset[int]:
+    """The CUDA majors that ship this SONAME; empty where it does not tell."""
+    match = _FILE_NAME.fullmatch(soname)
+    if not match or not match["suffix"]:
+        return frozenset()
+    suffix = int(match["suffix"])
+    if match["stem"] == "cudart":
+        return frozenset({suffix})
+    return frozenset(_MAJORS_BY_SUFFIX.get(match["stem"], {}).get(suffix, ()))
+
+
+def sample_symbol(soname: str) -> str:
+    """A function of this library, to show what an error about it looks like."""
+    return _SAMPLE_SYMBOLS.get(stem(soname), "...")

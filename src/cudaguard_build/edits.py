@@ -1,0 +1,68 @@
+"""The changes that a fix is made of. Checks propose them; `fixes` tries and spells them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+LinkKind = Literal["program", "shared", "module"]
+
+
+@dataclass(frozen=True)
+class AddRunpath:
+    kind: LinkKind
+    folder: str
+
+
+@dataclass(frozen=True)
+class UseRpathTag:
+    """Record DT_RPATH, which outranks LD_LIBRARY_PATH and is inherited, in place of DT_RUNPATH."""
+
+    kind: LinkKind
+
+
+@dataclass(frozen=True)
+class AddRpathLink:
+    """A folder where GNU ld looks for what shared libraries need. The output does not record it."""
+
+    kind: LinkKind
+    folder: str
+
+
+@dataclass(frozen=True)
+class AddLinkFolder:
+    kind: LinkKind
+    folder: str
+
+
+@dataclass(frozen=True)
+class AddLibrary:
+    """Name a file on the link line. Unless `keep`, the output records it only if its own code uses it."""
+
+    kind: LinkKind
+    path: str
+    keep: bool
+
+
+@dataclass(frozen=True)
+class DropPathEntry:
+    variable: str
+    entry: str
+
+
+@dataclass(frozen=True)
+class PrependPathEntry:
+    variable: str
+    entry: str
+
+
+@dataclass(frozen=True)
+class UseToolkit:
+    """Take headers and libraries from this root. With `pin`, name each library file outright."""
+
+    root: str
+    pin: bool = False
+
+
+LinkEdit = AddRunpath | UseRpathTag | AddRpathLink | AddLinkFolder | AddLibrary
+PathEdit = DropPathEntry | PrependPathEntry
+Edit = LinkEdit | PathEdit | UseToolkit
+Remedy = tuple[Edit, ...]

@@ -1,0 +1,1 @@
+"""Reads one ELF file, and never loads it."""

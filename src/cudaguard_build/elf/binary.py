@@ -1,0 +1,61 @@
+"""The one kind of object that the models work on."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .symbols import SymbolTable
+
+
+@dataclass(frozen=True, eq=False)
+class Binary:
+    """A program or shared library, read from a file or planned from a link line."""
+
+    path: str
+    machine: str
+    is_program: bool = False
+    soname: str | None = None
+    needed: tuple[str, ...] = ()
+    rpath: str | None = None
+    runpath: str | None = None
+    interpreter: str | None = None
+    filters: tuple[str, ...] = ()
+    bind_now: bool = False
+    no_default_folders: bool = False
+    no_dlopen: bool = False
+    versions: frozenset[str] = frozenset()
+    version_needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Only a file has these two.
+    symbols: SymbolTable | None = None
+    inode: tuple[int, int] | None = None
+    # Only a planned binary has these three.
+    target: str | None = None
+    linked_against: Mapping[str, "Binary"] = field(default_factory=dict)
+    unused: frozenset[str] = frozenset()
+
+    @property
+    def planned(self) -> bool:
+        return self.target is not None
+
+    @property
+    def title(self) -> str:
+        return self.target or os.path.basename(self.path)
+
+    @property
+    def identity(self) -> object:
+        """Equal for two paths to one file."""
+        return self.inode or self.path
+
+
+@dataclass(frozen=True)
+class BadFile:
+    """Something under a library's name that is no usable library.
+
+    `loader` is what ld.so does on meeting it: go on, give up this list of folders, or fail.
+    """
+
+    path: str
+    what: str
+    loader: Literal["skip", "abandon", "fail"]
+    loader_says: str = "cannot open shared object file: No such file or directory"

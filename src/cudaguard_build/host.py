@@ -1,0 +1,92 @@
+"""The machine as one value, so that trying a fix is checking again on a changed copy."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from .errors import CannotCheck
+
+
+@dataclass(frozen=True)
+class Output:
+    status: int
+    stdout: str
+    stderr: str
+
+
+@dataclass(frozen=True)
+class Host:
+    env: Mapping[str, str]
+    cwd: str
+    root: str = "/"
+    time_limit: float = 20
+
+    def system(self, path: str) -> str:
+        """Where one of the system's own paths, such as /etc/ld.so.cache, lies."""
+        return self.root.rstrip("/") + path
+
+    def absolute(self, path: str) -> str:
+        return os.path.join(self.cwd, path)
+
+    def entries(self, variable: str) -> list[str]:
+        """The entries of a path variable. An empty one stands for the working folder."""
+        value = self.env.get(variable)
+        return value.split(":") if value else []
+
+    def changed(self, changes: Mapping[str, str | None]) -> "Host":
+        merged = {**self.env, **changes}
+        return replace(self, env={name: value for name, value in merged.items() if value is not None})
+
+    def which(self, program: str) -> str | None:
+        if "/" in program:
+            return shutil.which(self.absolute(program))
+        return shutil.which(program, path=":".join(map(self.absolute, self.entries("PATH"))))
+
+    def run(self, argv: Sequence[str]) -> Output:
+        """Run a tool of the toolchain. It and its children are killed at the time limit."""
+        try:
+            process = subprocess.Popen(
+                argv,
+                env=self.env,
+                cwd=self.cwd,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise CannotCheck(f"{argv[0]} cannot be run: {error.strerror}") from error
+        with process:
+            try:
+                stdout, stderr = process.communicate(timeout=self.time_limit)
+            except BaseException as error:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                if isinstance(error, subprocess.TimeoutExpired):
+                    raise CannotCheck(f"{argv[0]} did not answer in {self.time_limit:g} s") from None
+                raise
+        return Output(process.returncode, os.fsdecode(stdout), os.fsdecode(stderr))
+
+
+def read_bytes(path: str, limit: int = 64 << 20) -> bytes:
+    """The start of a file, or nothing where it cannot be read. A FIFO does not block."""
+    try:
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+            return file.read(limit) or b""
+    except (OSError, ValueError):
+        return b""
+
+
+def read_text(path: str, limit: int = 64 << 20) -> str:
+    return os.fsdecode(read_bytes(path, limit))
+
+
+def list_folder(path: str) -> list[str]:
+    try:
+        return sorted(os.listdir(path))
+    except OSError:
+        return []

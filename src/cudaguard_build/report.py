@@ -1,0 +1,113 @@
+"""The result of a check, as plain data. docs/report.md describes its JSON form."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+Severity = Literal["error", "warning", "note"]
+Stage = Literal["compile", "link", "load", "install", "run"]
+
+SCHEMA_VERSION = 1
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+STAGES: tuple[Stage, ...] = ("compile", "link", "load", "install", "run")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    label: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Place:
+    """One row of a search: the rule that led there, the folder or folders, and what is there."""
+
+    rule: str
+    where: str
+    result: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One cause, however many symbols, libraries and targets it breaks."""
+
+    code: str
+    severity: Severity
+    stage: Stage
+    message: str
+    evidence: tuple[Evidence, ...] = ()
+    searcher: str | None = None
+    search: tuple[Place, ...] = ()
+    symptom: str | None = None
+    alternatives: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Fix:
+    """`shell` mends things where they stand; the rest is the same fix for an empty build folder."""
+
+    summary: str
+    verified: tuple[Stage, ...]
+    shell: str
+    env: Mapping[str, str | None] = field(default_factory=dict)
+    defines: Mapping[str, str | None] = field(default_factory=dict)
+    commands: tuple[tuple[str, ...], ...] = ()
+
+    def environment(self, base: Mapping[str, str]) -> dict[str, str]:
+        """Return a copy of `base` with the fix's variables set or removed."""
+        return {name: value for name, value in {**base, **self.env}.items() if value is not None}
+
+    def cmake_arguments(self) -> list[str]:
+        """Return the fix's defines as arguments to put last on a first `cmake` command."""
+        return [f"-U{name}" if value is None else f"-D{name}={value}" for name, value in self.defines.items()]
+
+
+@dataclass(frozen=True)
+class Skipped:
+    code: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class ToolkitRow:
+    nvcc: str
+    root: str
+    version: str | None
+    found_by: str
+    used: bool
+
+
+@dataclass(frozen=True)
+class LibraryRow:
+    """The copy of a library that the loader would pick; `path` is None where it finds none."""
+
+    name: str
+    path: str | None
+    version: str | None
+    found_by: str | None
+
+
+@dataclass(frozen=True)
+class Report:
+    """`failed` is the verdict under the settings: it stops a configure and makes `probe` exit 1."""
+
+    subject: str
+    failed: bool = False
+    checked: tuple[Stage, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    fix: Fix | None = None
+    toolkits: tuple[ToolkitRow, ...] = ()
+    libraries: tuple[LibraryRow, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the data of the JSON report."""
+        return {"schema_version": SCHEMA_VERSION, **_with_lists(asdict(self))}
+
+
+def _with_lists(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _with_lists(item) for key, item in value.items()}
+    return [_with_lists(item) for item in value] if isinstance(value, tuple) else value

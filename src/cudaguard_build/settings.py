@@ -1,0 +1,109 @@
+"""The settings, each taken from the first source that has it: flag, variable, pyproject.toml."""
+
+import difflib
+import os
+import re
+import sys
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .errors import InputError
+from .host import Host, read_text
+
+_PREFIX = "CUDAGUARD_"
+_KEYS = ("mode", "ignore", "fail-on", "required", "runtime")
+_CHOICES = {
+    "mode": ("ERROR", "WARN", "OFF"),
+    "fail-on": ("error", "warning"),
+    "runtime": ("here", "elsewhere"),
+}
+_TRUE = ("on", "true", "yes", "y", "1")
+_FALSE = ("off", "false", "no", "n", "0")
+_BUILDS_FOR_OTHER_MACHINES = ("CIBUILDWHEEL", "CONDA_BUILD")
+
+
+@dataclass(frozen=True)
+class Settings:
+    mode: str = "ERROR"
+    ignore: frozenset[str] = frozenset()
+    fail_on: str = "error"
+    required: bool = False
+    runtime: str = "here"
+
+
+def load_settings(
+    host: Host,
+    codes: Collection[str],
+    *,
+    project: str,
+    flags: Mapping[str, object] | None = None,
+    cmake_variables: Mapping[str, str] | None = None,
+    cross_compiling: bool = False,
+) -> Settings:
+    """Read every source, so that a mistake is refused even where a higher source overrides it."""
+    elsewhere = cross_compiling or any(host.env.get(name) for name in _BUILDS_FOR_OTHER_MACHINES)
+    values: dict[str, Any] = {"runtime": "elsewhere"} if elsewhere else {}
+    lowest_first = [
+        *_from_pyproject(os.path.join(project, "pyproject.toml")),
+        *_from_variables(host.env),
+        *_from_variables(cmake_variables or {}),
+        *((f"--{key}", key, value) for key, value in (flags or {}).items() if value is not None),
+    ]
+    for origin, key, value in lowest_first:
+        values[key.replace("-", "_")] = _parse(origin, key, value, codes)
+    return Settings(**values)
+
+
+def refuse(what: str, given: object, valid: Collection[str]) -> InputError:
+    by_folded = {name.lower(): name for name in valid}
+    nearest = difflib.get_close_matches(str(given).lower(), by_folded, n=1, cutoff=0)
+    return InputError(f"{what} {given!r}; the nearest valid one is {by_folded[nearest[0]]!r}")
+
+
+def _from_variables(variables: Mapping[str, str]) -> Iterator[tuple[str, str, object]]:
+    keys = {_PREFIX + key.upper().replace("-", "_"): key for key in _KEYS}
+    for name, value in variables.items():
+        if name in keys and value:
+            yield name, keys[name], value
+        elif name.startswith(_PREFIX) and name not in keys and name != "CUDAGUARD_PYTHON":
+            # Projects name their own variables after us (CUDAGUARD_ROOT), so only near misses are typos.
+            meant = [known.removeprefix(_PREFIX) for known in keys]
+            if difflib.get_close_matches(name.removeprefix(_PREFIX).upper(), meant, cutoff=0.75):
+                raise refuse("unknown variable", name, keys)
+
+
+def _from_pyproject(path: str) -> Iterator[tuple[str, str, object]]:
+    text = read_text(path)
+    if "cudaguard" not in text:
+        return
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    try:
+        tools = tomllib.loads(text).get("tool", {})
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    table = tools.get("cudaguard", {}) if isinstance(tools, dict) else {}
+    if not isinstance(table, dict):
+        raise InputError(f"{path}: tool.cudaguard must be a table")
+    for key, value in table.items():
+        if key not in _KEYS:
+            raise refuse(f"{path}: unknown [tool.cudaguard] key", key, _KEYS)
+        yield f"{path}: {key}", key, value
+
+
+def _parse(origin: str, key: str, value: object, codes: Collection[str]) -> object:
+    if key == "ignore":
+        items = value if isinstance(value, list | tuple | set | frozenset) else [value]
+        names = [name for item in items for name in re.split(r"[;,\s]+", str(item)) if name]
+        for name in names:
+            if name not in codes:
+                raise refuse(f"{origin}: unknown code", name, codes)
+        return frozenset(names)
+    choices = _CHOICES.get(key, _TRUE + _FALSE)
+    chosen = next((choice for choice in choices if choice.lower() == str(value).lower()), None)
+    if chosen is None:
+        raise refuse(f"{origin}: unknown value", value, choices)
+    return chosen if key in _CHOICES else chosen in _TRUE
