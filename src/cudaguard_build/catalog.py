@@ -61,3 +61,9 @@ def majors(soname: str) -> frozenset[int]:
 def sample_symbol(soname: str) -> str:
     """A function of this library, to show what an error about it looks like."""
     return _SAMPLE_SYMBOLS.get(stem(soname), "...")
+
+
+def defines(soname: str, symbol: str) -> bool:
+    """Whether a symbol's prefix is that of this CUDA library."""
+    prefix = {"cuda": "cu", "cudart": "cuda", "nvidia-ml": "nvml"}.get(stem(soname), stem(soname))
+    return is_cuda_library(soname) and bool(re.match(rf"_*{re.escape(prefix)}[A-Z]", symbol))

@@ -7,6 +7,8 @@ from typing import Literal
 
 from .symbols import SymbolTable
 
+NOT_FOUND = "cannot open shared object file: No such file or directory"
+
 
 @dataclass(frozen=True, eq=False)
 class Binary:
@@ -47,6 +49,9 @@ class Binary:
         """Equal for two paths to one file."""
         return self.inode or self.path
 
+    def is_same_file(self, other: "Binary") -> bool:
+        return self.identity == other.identity
+
 
 @dataclass(frozen=True)
 class BadFile:
@@ -58,4 +63,4 @@ class BadFile:
     path: str
     what: str
     loader: Literal["skip", "abandon", "fail"]
-    loader_says: str = "cannot open shared object file: No such file or directory"
+    loader_says: str = NOT_FOUND

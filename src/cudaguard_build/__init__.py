@@ -1,0 +1,8 @@
+"""Stops a doomed CUDA build at configure, with the cause and a fix that works."""
+
+from .api import probe
+from .errors import InputError
+from .module_path import cmake_module
+from .report import Finding, Fix, Report
+
+__all__ = ["Finding", "Fix", "InputError", "Report", "cmake_module", "probe"]

@@ -1,0 +1,115 @@
+"""A search that ends at the wrong file."""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .. import catalog
+from ..elf.binary import Binary
+from ..facts.survey import Attempt, Survey
+from ..facts.versions import is_stub
+from ..report import Evidence, Severity
+from ..resolve.trace import Search
+from .copies import good_copy
+from .fault import Fault
+from .hits import Hit, consequence, extent, finding, leading
+from .mismatches import mismatches
+from .remedies import ways_to_reach
+from .wording import how_it_won, with_version
+
+CODE = "library-shadowed"
+EXPLANATION = """\
+The search for a library ends at the wrong file: another copy, a stub, or something that is no library.
+
+The linker and the loader take the first file of the right name and never go back, even if it lacks a
+symbol or version. The loader also stops at an empty file, a text file or a folder. LD_LIBRARY_PATH
+outranks a RUNPATH, so a folder left there by a module or a shell profile wins over the toolkit that the
+build used. A stub from a toolkit's stubs folder is right for linking, and does nothing when it is loaded.
+
+For a build, the cure records the right folder as DT_RPATH, which outranks LD_LIBRARY_PATH. For files that
+exist already, it takes the guilty entry out of the variable, or puts the right folder first.
+"""
+
+
+class _Flaw(NamedTuple):
+    what: str
+    symptom: str | None = None
+    severity: Severity = "error"
+    effect: str | None = None  # where the program does start
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    explained = set()
+    for mismatch in mismatches(survey):
+        if mismatch.provider:
+            explained.add(mismatch.provider.identity)
+        if mismatch.better:
+            symptom = mismatch.symptom(leading(mismatch.hits).attempt)
+            effect = "will fail at a call" if mismatch.only_when_called else None
+            flaw = _Flaw(f"a copy that lacks {mismatch.names}", symptom, mismatch.severity, effect)
+            yield _fault(survey, mismatch.hits, flaw, mismatch.better)
+    by_cause: dict[object, tuple[_Flaw, list[Hit]]] = {}
+    for attempt in survey.attempts:
+        for search in dict.fromkeys([*attempt.resolution.searches, *attempt.resolution.failed]):
+            is_explained = search.found and search.found.identity in explained
+            if not is_explained and (found := _flaw(survey, attempt, search)):
+                cause = (os.path.dirname(search.steps[-1].path or ""), found.what)
+                by_cause.setdefault(cause, (found, []))[1].append(Hit(attempt, search))
+    for flaw, hits in by_cause.values():
+        yield _fault(survey, hits, flaw, good_copy(survey, leading(hits).search))
+
+
+def _flaw(survey: Survey, attempt: Attempt, search: Search) -> _Flaw | None:
+    found, name = search.found, search.name
+    if found and found.planned:
+        return None
+    is_cuda, loading = catalog.is_cuda_library(name), attempt.stage != "link"
+    if attempt.stage == "install" and not is_cuda:
+        return None
+    if loading and catalog.is_driver_library(name) and not good_copy(survey, search):
+        # No driver is hidden here. A recorded path would hide one on the machine that runs the result.
+        if found and is_stub(found) and "PATH of" in search.rule:
+            return _Flaw("a stub", "CUDA error 34", "warning", "will not see a driver")
+    elif search.obstacle and search.direct:
+        return None if _has_archive(survey, search) else _Flaw(search.obstacle.what)
+    elif search.obstacle:
+        return _Flaw(search.obstacle.what, f"{search.obstacle.path}: {search.obstacle.loader_says}")
+    elif found and loading and is_cuda and is_stub(found):
+        symptom = "CUDA error 34" if catalog.is_driver_library(name) else None
+        return _Flaw("a stub", symptom, effect="will not work")
+    elif found and (linked := search.requester.linked_against.get(name)) and not search.direct:
+        if linked.planned and loading:
+            effect = "will not run the code that this build compiles"
+            return _Flaw("an installed copy", severity="warning", effect=effect)
+        if is_cuda and found.soname and catalog.stem(found.soname) != catalog.stem(name):
+            return _Flaw(f"another library, {found.soname}")
+    return None
+
+
+def _has_archive(survey: Survey, search: Search) -> bool:
+    """GNU ld and LLD pass over an empty file, and a static library may then stand in for it."""
+    planned = survey.planned[search.requester.title]
+    archives = (catalog.stem(each.archive) for each in planned.linked.inputs if each.archive)
+    is_empty = search.obstacle is not None and search.obstacle.what == "an empty file"
+    return is_empty and planned.linker.flavour in ("bfd", "lld") and catalog.stem(search.name) in archives
+
+
+def _fault(survey: Survey, hits: list[Hit], flaw: _Flaw, better: Binary | None) -> Fault:
+    lead = leading(hits)
+    root, search = lead.attempt.resolution.root, lead.search
+    outcome = f"{root.title} {flaw.effect}" if flaw.effect else consequence(lead)
+    if search.direct and search.obstacle:
+        outcome = f"{root.title} will not get its library"
+    evidence = list(how_it_won(survey, search))
+    if better:
+        evidence.append(Evidence("instead of", better.path if better.planned else with_version(better.path)))
+    found = finding(
+        CODE,
+        hits,
+        f"{outcome}: the first {search.name} found is {flaw.what}",
+        evidence,
+        symptom=flaw.symptom,
+        alternatives=[f"remove or replace {search.steps[-1].path}"],
+        at_most=flaw.severity,
+    )
+    return Fault(found, ways_to_reach(survey, hits, better), extent(hits))

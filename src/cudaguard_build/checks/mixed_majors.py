@@ -1,0 +1,171 @@
+"""nvcc, headers and libraries that belong to different CUDA majors."""
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from .. import catalog
+from ..edits import DropPathEntry, Remedy, UseToolkit
+from ..elf.binary import Binary
+from ..facts.planned import PlannedTarget
+from ..facts.scene import Sources
+from ..facts.survey import Survey
+from ..facts.versions import Version, dotted, headers_version, toolkit_version_around
+from ..report import Evidence, Finding
+from ..resolve.trace import Search
+from .fault import Fault
+from .wording import blame_module
+
+CODE = "mixed-majors"
+EXPLANATION = """\
+nvcc, the CUDA headers and the CUDA libraries do not belong to one CUDA major.
+
+CMake finds the compiler and the libraries separately, and does not compare them. Such a build often links
+and starts, and then misreads structures whose layout changed between the majors, such as cudaDeviceProp.
+Libraries are judged by SONAME, since their own versions need not match the toolkit's.
+
+The cure takes the headers and libraries from the toolkit of the nvcc that was chosen. A prebuilt library
+that brings another major into the same process is a warning: that works unless the two exchange objects.
+"""
+_INCLUDE_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+_COMPILERS_INCLUDES = ("/usr/local/include", "/usr/include")
+
+
+@dataclass(frozen=True)
+class _Part:
+    label: str
+    path: str
+    majors: frozenset[int]
+    version: Version | None
+    user: str = field(default="", compare=False)
+    binding: bool = True  # False where the code may not use it at all
+
+    @property
+    def release(self) -> str:
+        if self.version and self.version[0] in self.majors:
+            return dotted(self.version) or ""
+        return " or ".join(map(str, sorted(self.majors)))
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    reader = _PartReader(survey)
+    clashes = [(name, reader.of_target(each)) for name, each in survey.planned.items() if each.has_cuda]
+    clashes += [
+        (binary.title, reader.needed_by(attempt.resolution.searches, binary))
+        for attempt in survey.attempts
+        for binary in attempt.resolution.binaries()
+        if not survey.planned
+    ]
+    clashes = [(name, parts) for name, parts in clashes if _clash(parts)]
+    certain = [(name, parts) for name, parts in clashes if _clash([part for part in parts if part.binding])]
+    if clashes:
+        yield _fault(survey, certain or clashes, is_error=bool(certain) and not survey.scene.doubt)
+        return
+    for attempt in survey.attempts:
+        binaries = attempt.resolution.binaries() if attempt.stage == "load" else []
+        parts = [part for each in binaries for part in reader.needed_by(attempt.resolution.searches, each)]
+        if _clash(parts):
+            yield _fault(survey, [(attempt.resolution.root.title, parts)], is_error=False)
+            return
+
+
+def _clash(parts: Sequence[_Part]) -> tuple[_Part, _Part] | None:
+    if any(max(part.majors) > catalog.NEWEST_KNOWN_MAJOR for part in parts):
+        # The table of SONAMEs ends before this toolkit.
+        parts = [part for part in parts if not part.label.startswith("lib") or "cudart" in part.label]
+    return next(
+        (pair for pair in itertools.combinations(parts, 2) if not pair[0].majors & pair[1].majors), None
+    )
+
+
+class _PartReader:
+    def __init__(self, survey: Survey) -> None:
+        self._scene = survey.scene
+        self._real_path = survey.disk.real_path
+        self._headers_version = cache(headers_version)
+        self._version_around = cache(toolkit_version_around)
+
+    def of_target(self, planned: PlannedTarget) -> list[_Part]:
+        libraries = []
+        for found in planned.linked.inputs:
+            if found.library and found.name in planned.binary.needed:
+                libraries += self._library(found.name, found.library.path)
+        if not any("cudart" in part.label for part in libraries):
+            archives = [each.archive for each in planned.linked.inputs if each.archive]
+            static = next((path for path in archives if catalog.stem(path) == "cudart"), None)
+            if static and (version := self._version_around(static)):
+                libraries.append(_Part(os.path.basename(static), static, frozenset(version[:1]), version))
+        parts = []
+        nvcc = self._scene.compiler
+        for sources in planned.target.sources:
+            if sources.language == "CUDA" and nvcc and nvcc.version:
+                parts.append(_Part("nvcc", nvcc.nvcc, frozenset(nvcc.version[:1]), nvcc.version))
+            if sources.language == "CUDA" or libraries:
+                parts += self._headers(sources)
+        return list(dict.fromkeys([*parts, *libraries]))
+
+    def needed_by(self, searches: Sequence[Search], binary: Binary) -> list[_Part]:
+        names = [name for name in binary.needed if catalog.majors(name)]
+        paths = {each.name: each.found.path for each in searches if each.found} if names else {}
+        return [part for name in names for part in self._library(name, paths.get(name, ""), binary.title)]
+
+    def _library(self, name: str, path: str, user: str = "") -> list[_Part]:
+        majors = catalog.majors(name)
+        return (
+            [_Part(name, path, majors, self._version_around(path) if path else None, user)] if majors else []
+        )
+
+    def _headers(self, sources: Sources) -> list[_Part]:
+        """The first folder with the runtime's header. A folder that is also -isystem counts only as that."""
+        host, nvcc, is_cuda = self._scene.host, self._scene.compiler, sources.language == "CUDA"
+        plain = [
+            *sources.includes,
+            *(nvcc.include_folders if nvcc and is_cuda else ()),
+            *host.entries("CPATH"),
+        ]
+        system = [*sources.system_includes, *host.entries("CPLUS_INCLUDE_PATH")]
+        system += map(host.system, _COMPILERS_INCLUDES)
+        demoted = {self._real_path(host.absolute(folder)) for folder in system}
+        for folder in [
+            each for each in plain if self._real_path(host.absolute(each)) not in demoted
+        ] + system:
+            if version := self._headers_version(host.absolute(folder)):
+                return [_Part("headers", folder, frozenset(version[:1]), version, binding=is_cuda)]
+        return []
+
+
+def _fault(survey: Survey, clashes: Sequence[tuple[str, list[_Part]]], is_error: bool) -> Fault:
+    name, parts = clashes[0]
+    pair = _clash(parts)
+    assert pair
+    host, nvcc = survey.scene.host, survey.scene.compiler
+    evidence = [
+        Evidence(
+            part.label, f"CUDA {part.release}  {part.path}".strip() + (part.user and f", for {part.user}")
+        )
+        for part in dict.fromkeys(parts)
+    ]
+    remedies: list[Remedy] = []
+    for variable, part in itertools.product(_INCLUDE_VARIABLES, parts):
+        if part.label == "headers" and part.path in host.entries(variable):
+            evidence.append(Evidence("cause", f"{variable} brings those headers"))
+            evidence += blame_module(survey, variable, part.path)
+            remedies.append((DropPathEntry(variable, part.path),))
+    if nvcc and any(part.label == "nvcc" for part in parts):
+        remedies += [(UseToolkit(nvcc.root),), (UseToolkit(nvcc.root, pin=True),)]
+    if survey.scene.doubt:
+        evidence.append(Evidence("but", survey.scene.doubt))
+    first, second = (f"{part.label} of CUDA {part.release}" for part in pair)
+    found = Finding(
+        code=CODE,
+        severity="error" if is_error else "warning",
+        stage="run",
+        message=f"{name} will run on mixed CUDA majors: {first} with {second}",
+        evidence=tuple(evidence),
+        alternatives=("build every part with the nvcc, headers and libraries of one major",),
+        libraries=tuple(dict.fromkeys(part.label for part in parts if part.label.startswith("lib"))),
+        targets=tuple(dict.fromkeys(name for name, _ in clashes)),
+    )
+    return Fault(found, tuple(remedies), len(parts))

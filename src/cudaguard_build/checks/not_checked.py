@@ -1,0 +1,21 @@
+"""A verdict that could not be reached."""
+
+from collections.abc import Iterator
+
+from ..facts.survey import Survey
+from ..report import Finding
+from .fault import Fault
+
+CODE = "not-checked"
+EXPLANATION = """\
+The guard could not judge the real build, so nothing is known to have passed.
+
+The reasons are a rehearsal that is not possible (the project holds a file lock, or fails or changes on a
+second configure), a system other than x86-64 or aarch64 glibc, no Python, or a fault of the guard itself.
+The build goes on. With the setting `required`, this is an error.
+"""
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    if survey.scene.doubt:
+        yield Fault(Finding(CODE, "warning", "link", f"not checked: {survey.scene.doubt}"))

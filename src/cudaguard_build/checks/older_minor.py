@@ -1,0 +1,69 @@
+"""An older release of the same major that wins at load."""
+
+import os
+from collections.abc import Iterator
+from functools import cache
+
+from .. import catalog
+from ..elf.binary import Binary
+from ..facts.survey import Attempt, Survey
+from ..facts.versions import dotted, is_stub, library_version
+from ..report import Evidence
+from ..resolve.trace import Search
+from .copies import good_copy
+from .fault import Fault
+from .hits import Hit, extent, finding, leading
+from .mismatches import mismatches
+from .remedies import ways_to_reach
+from .wording import how_it_won, with_version
+
+CODE = "older-minor"
+EXPLANATION = """\
+The loader will take an older release of a CUDA library than the one that the build links against.
+
+Both have the same file name, so the program starts, and works unless it calls something that the older
+release lacks. That depends on code which is not compiled yet, so this is a warning. For files that exist
+already, the release to expect is the one on their own RUNPATH.
+
+The cure records the newer folder as DT_RPATH, which outranks LD_LIBRARY_PATH, or takes the older folder
+out of the variable.
+"""
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    minor = cache(lambda path: (library_version(path) or ())[:2])
+    explained = {each.provider.identity for each in mismatches(survey) if each.provider}
+    by_folder: dict[str, dict[Hit, Binary]] = {}
+    for attempt in survey.attempts:
+        for search in attempt.resolution.searches if attempt.stage == "load" else ():
+            found = search.found
+            if not found or found.planned or found.identity in explained or not _is_toolkit_library(search):
+                continue
+            for expected in _expected(survey, attempt, search):
+                if () < minor(found.path) < minor(expected.path) and not is_stub(found):
+                    by_folder.setdefault(os.path.dirname(found.path), {})[Hit(attempt, search)] = expected
+    for expectations in by_folder.values():
+        hits = list(expectations)
+        lead = leading(hits)
+        search, expected = lead.search, expectations[lead]
+        assert search.found
+        old, new = dotted(minor(search.found.path)), dotted(minor(expected.path))
+        message = f"{lead.attempt.resolution.root.title} will run on {search.name} {old} in place of {new}"
+        evidence = [*how_it_won(survey, search), Evidence("instead of", with_version(expected.path))]
+        copy = good_copy(survey, search, expected.is_same_file)
+        found_older = finding(CODE, hits, message, evidence, at_most="warning")
+        yield Fault(found_older, ways_to_reach(survey, hits, copy or expected), extent(hits))
+
+
+def _is_toolkit_library(search: Search) -> bool:
+    return catalog.is_cuda_library(search.name) and not catalog.is_driver_library(search.name)
+
+
+def _expected(survey: Survey, attempt: Attempt, search: Search) -> Iterator[Binary]:
+    for rule, path in search.untried:
+        if path and rule.startswith("RUNPATH") and isinstance(copy := survey.disk.read(path), Binary):
+            yield copy
+            break
+    for binary in attempt.resolution.binaries():
+        if binary.planned and search.name in binary.needed:
+            yield binary.linked_against[search.name]

@@ -1,0 +1,50 @@
+"""A library that is found, lacks a symbol or version, and has no better copy in sight."""
+
+from collections.abc import Iterator
+
+from ..facts.survey import Survey
+from ..report import Evidence
+from .fault import Fault
+from .hits import consequence, extent, finding, leading
+from .mismatches import mismatches
+from .wording import how_it_won
+
+CODE = "symbol-missing"
+EXPLANATION = """\
+A library is found, and lacks a symbol or a version that is needed. No copy in sight has it.
+
+Releases of one CUDA major share their file names, so an older library passes for a newer one until a
+symbol is looked up. A symlink from one major's name to another's file ends the same way. A function that
+is bound lazily fails only at its first call.
+
+Install a release of the library at least as new as the one that its user was built with, or build the
+user again with the release that is here.
+"""
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    for mismatch in mismatches(survey):
+        if mismatch.better:
+            continue
+        lead = leading(mismatch.hits)
+        user = mismatch.lacks[0].requester.title
+        outcome = consequence(lead)
+        if mismatch.only_when_called:
+            outcome = f"{lead.attempt.resolution.root.title} will fail at a call"
+        if mismatch.provider:
+            message = f"{outcome}: {lead.search.name} lacks {mismatch.names}"
+            evidence = [*how_it_won(survey, lead.search), Evidence("wanted by", user)]
+            way_out = f"install a {lead.search.name} as new as the one that {user} was built with"
+        else:
+            message, evidence = f"{outcome}: no library defines {mismatch.names}", []
+            way_out = f"link {user} again, with the library that defines it"
+        found = finding(
+            CODE,
+            mismatch.hits,
+            message,
+            evidence,
+            symptom=mismatch.symptom(lead.attempt),
+            alternatives=[way_out],
+            at_most=mismatch.severity,
+        )
+        yield Fault(found, extent=extent(mismatch.hits))

@@ -1,0 +1,108 @@
+"""The command. Exit status: 0 no error, 1 findings, 2 bad usage or input, 3 our own bug."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from .api import probe
+from .checks import CHECKS
+from .errors import InputError
+from .host import Host
+from .link_toolkit import link_toolkit
+from .module_path import cmake_module
+from .render import FORMATS
+from .render.text import printable
+from .settings import refuse
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")  # a path is printed as the bytes that it is
+    try:
+        arguments = _parser().parse_args(argv)
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+        return status
+    except InputError as error:
+        print(printable(f"cudaguard: {error}"), file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        print(printable(f"cudaguard: not checked, because of a bug of ours: {error!r}"), file=sys.stderr)
+        return 3
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="cudaguard", description="Finds why a CUDA build will not link or start, and the fix."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    command = commands.add_parser("probe", help="check the toolkit, a build folder, or built files")
+    command.add_argument("paths", nargs="*", metavar="PATH", help="ELF files, or folders of them")
+    command.add_argument("--build-dir", metavar="DIR", help="a configured CMake folder")
+    command.add_argument("--nvcc", metavar="EXE", help="the nvcc to judge in place of the one a build finds")
+    command.add_argument("--format", default="text", metavar="|".join(FORMATS))
+    command.add_argument("--ignore", action="append", metavar="CODES", help="codes to drop, split by commas")
+    command.add_argument("--fail-on", metavar="error|warning", help="the least severity that exits 1")
+    command.add_argument(
+        "--required", action=argparse.BooleanOptionalAction, help='"not checked" is an error'
+    )
+    command.add_argument("--runtime", metavar="here|elsewhere", help="where the result will run")
+    command.set_defaults(run=_probe)
+
+    command = commands.add_parser("link-toolkit", help="make a toolkit for CMake of NVIDIA's pip wheels")
+    command.add_argument("folder", metavar="DIR")
+    command.add_argument("--nvcc", metavar="EXE", help="the wheels' nvcc, if not in this environment")
+    command.set_defaults(run=_link_toolkit)
+
+    command = commands.add_parser("explain", help="list the codes, or explain one")
+    command.add_argument("code", nargs="?", metavar="CODE")
+    command.set_defaults(run=_explain)
+
+    command = commands.add_parser("cmake-module", help="print the path of CudaGuard.cmake")
+    command.set_defaults(run=lambda _: _print(cmake_module()))
+    command = commands.add_parser("cmake-dir", help="print the folder of CudaGuard.cmake")
+    command.set_defaults(run=lambda _: _print(cmake_module().parent))
+    return parser
+
+
+def _print(value: object) -> int:
+    print(value)
+    return 0
+
+
+def _probe(arguments: argparse.Namespace) -> int:
+    if arguments.format not in FORMATS:
+        raise refuse("--format: unknown value", arguments.format, FORMATS)
+    names = ("build_dir", "nvcc", "ignore", "fail_on", "required", "runtime")
+    report = probe(*arguments.paths, **{name: getattr(arguments, name) for name in names})
+    print(FORMATS[arguments.format](report))
+    return int(report.failed)
+
+
+def _link_toolkit(arguments: argparse.Namespace) -> int:
+    return _print(link_toolkit(Host(os.environ, os.getcwd()), arguments.folder, arguments.nvcc, sys.path))
+
+
+def _explain(arguments: argparse.Namespace) -> int:
+    if arguments.code is None:
+        width = max(map(len, CHECKS))
+        return _print(
+            "\n".join(f"{code:{width}}  {CHECKS[code].EXPLANATION.splitlines()[0]}" for code in CHECKS)
+        )
+    if arguments.code not in CHECKS:
+        raise refuse("unknown code", arguments.code, CHECKS)
+    return _print(CHECKS[arguments.code].EXPLANATION.rstrip())

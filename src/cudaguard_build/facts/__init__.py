@@ -1,0 +1,1 @@
+"""Reads the machine: toolkits, the toolchain, a CMake build, built files."""

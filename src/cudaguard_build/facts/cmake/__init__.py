@@ -1,0 +1,1 @@
+"""Learns the real link lines of a CMake project."""

@@ -1,0 +1,40 @@
+"""What a configure preset pins: a fix to any of that would be undone by the next `cmake --preset`."""
+
+import json
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from ...host import read_text
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    variables: frozenset[str]
+    environment: frozenset[str]
+
+
+def read_preset(source: str, name: str) -> Preset:
+    """CMake has accepted these files already, so their shape needs no checking."""
+    presets: dict[str, Any] = {}
+    files = [os.path.join(source, file) for file in ("CMakeUserPresets.json", "CMakePresets.json")]
+    for path in files:
+        data = json.loads(read_text(path).removeprefix("\ufeff") or "{}")
+        presets.update((preset["name"], preset) for preset in data.get("configurePresets", []))
+        for included in data.get("include", []):
+            here = os.path.dirname(path)
+            included = os.path.join(
+                here, included.replace("${sourceDir}", source).replace("${fileDir}", here)
+            )
+            files += [] if included in files else [included]
+    variables: set[str] = set()
+    environment: set[str] = set()
+    lineage = [name]
+    for member in lineage:
+        preset = presets.get(member, {})
+        variables.update(preset.get("cacheVariables", ()))
+        environment.update(preset.get("environment", ()))
+        parents = preset.get("inherits", [])
+        lineage += [parents] if isinstance(parents, str) else parents
+    return Preset(name, frozenset(variables), frozenset(environment))

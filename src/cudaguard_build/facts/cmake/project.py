@@ -1,0 +1,82 @@
+"""The scene of a CMake project: rehearsed where that is possible, else guessed from the cache."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from ...edits import LinkKind
+from ...errors import CannotCheck
+from ...host import Host
+from ..scene import Scene
+from ..toolkit import Toolkit, ask_nvcc, find_nvcc, toolkit_around, toolkit_at
+from ..typical import cmake_version, default_compiler, typical_targets
+from .declared import Declared
+from .folder import BuildFolder
+from .rehearsal import Rehearsal
+
+FLAG_VARIABLES: Mapping[LinkKind, str] = {
+    "shared": "CMAKE_SHARED_LINKER_FLAGS",
+    "module": "CMAKE_MODULE_LINKER_FLAGS",
+    "program": "CMAKE_EXE_LINKER_FLAGS",
+}
+
+
+class Project:
+    """`first` is what the configure in progress declared; the build will follow that one."""
+
+    def __init__(
+        self, host: Host, folder: BuildFolder, rehearsal: Rehearsal, first: Declared | None = None
+    ) -> None:
+        self.host = host
+        self.folder = folder
+        self.can_rehearse = True
+        self._rehearsal = rehearsal
+        self._first = first
+        self._doubt: str | None = None
+        self._ask_nvcc = cache(lambda nvcc, compiler: ask_nvcc(host, nvcc, compiler))
+
+    def scene(self, obstacle: str | None = None) -> Scene:
+        """Without an `obstacle` to a rehearsal, try one."""
+        if not obstacle:
+            try:
+                return self.rehearse()
+            except CannotCheck as error:
+                obstacle = str(error)
+        self.can_rehearse = False
+        try:
+            return self._guess(f"{obstacle}, so a build of llama.cpp's shape was judged instead")
+        except CannotCheck:
+            raise CannotCheck(obstacle) from None
+
+    def rehearse(self, arguments: Sequence[str] = ()) -> Scene:
+        rehearsed = self._rehearsal.run(arguments)
+        if not arguments and self._first and (change := self._first.first_difference(rehearsed.declared)):
+            self._doubt = f"{change} changes on a second configure, which is the one that was judged"
+        nvcc = rehearsed.cuda.get("COMPILER") if rehearsed.cuda.get("COMPILER_ID") == "NVIDIA" else None
+        compiler = self._ask_nvcc(nvcc, rehearsed.cuda.get("HOST_COMPILER")) if nvcc else None
+        toolkits = self._toolkits(compiler)
+        return Scene(self.host, rehearsed.targets, (), compiler, toolkits, self.folder.path, self._doubt)
+
+    def _toolkits(self, compiler: Toolkit | None) -> tuple[Toolkit, ...]:
+        binaries = self.folder.value("CUDAToolkit_BIN_DIR")
+        found = [toolkit_at(os.path.dirname(binaries))] if binaries else []
+        others = [toolkit_around(sighting.nvcc) for sighting in find_nvcc(self.host)]
+        return tuple(filter(None, [compiler, *found, *others]))
+
+    def _guess(self, doubt: str) -> Scene:
+        value = self.folder.value
+        nvcc = value("CMAKE_CUDA_COMPILER") or value("CUDAToolkit_NVCC_EXECUTABLE")
+        if not nvcc:
+            raise CannotCheck("the cache names no toolkit")
+        compiler = self._ask_nvcc(nvcc, value("CMAKE_CUDA_HOST_COMPILER"))
+        toolkits = self._toolkits(compiler)
+        cudart = value("CUDA_cudart_LIBRARY")
+        targets = typical_targets(
+            self.host,
+            nvcc=compiler,
+            libraries=next((toolkit for toolkit in toolkits if cudart and toolkit.holds(cudart)), compiler),
+            compiler=(cxx,) if (cxx := value("CMAKE_CXX_COMPILER")) else default_compiler(self.host),
+            flags={kind: value(name) for kind, name in FLAG_VARIABLES.items()},
+            cmake=cmake_version(self.host, self.folder.cmake),
+        )
+        return Scene(self.host, targets, (), compiler, toolkits, doubt=doubt)

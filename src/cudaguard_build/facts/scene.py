@@ -1,0 +1,63 @@
+"""What is to be judged, as one value: a build that has not run yet, or files that exist."""
+
+from dataclasses import dataclass
+
+from ..edits import LinkKind
+from ..host import Host
+from .toolkit import Toolkit
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Sources that are compiled alike."""
+
+    owner: str
+    language: str
+    includes: tuple[str, ...] = ()
+    system_includes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Install:
+    folder: str
+    old_rpath: str = ""
+    new_rpath: str = ""
+
+
+@dataclass(frozen=True)
+class Target:
+    """Something that a linker writes. Static libraries appear only through their users."""
+
+    name: str
+    kind: LinkKind
+    path: str
+    soname: str | None
+    language: str
+    compiler: tuple[str, ...]
+    folder: str  # where the link runs
+    flags: tuple[str, ...]
+    libraries: tuple[str, ...]
+    names: frozenset[str]  # what it links by its own choice, in the project's words
+    sources: tuple[Sources, ...] = ()
+    implicit_folders: tuple[str, ...] = ()  # which CMake keeps out of its RUNPATH
+    optional: bool = False  # not part of the default build
+    install: Install | None = None
+
+
+@dataclass(frozen=True)
+class Root:
+    """An existing program or library, with the program that opens it where that is known."""
+
+    path: str
+    opened_by: str | None = None
+
+
+@dataclass(frozen=True)
+class Scene:
+    host: Host
+    targets: tuple[Target, ...] = ()  # each after those it links
+    roots: tuple[Root, ...] = ()
+    compiler: Toolkit | None = None  # the toolkit of the nvcc that compiles the targets
+    toolkits: tuple[Toolkit, ...] = ()  # all that are known, the likeliest first
+    build_folder: str | None = None
+    doubt: str | None = None  # why the real build may differ from this one

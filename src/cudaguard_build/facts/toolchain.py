@@ -1,0 +1,142 @@
+"""Asks a compiler which linker it runs, and with which arguments of its own."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+
+from ..elf.binary import Binary
+from ..elf.read import read_binary
+from ..errors import CannotCheck
+from ..host import Host, read_bytes, read_text
+from ..resolve.ld_so_conf import configured_folders
+from ..resolve.link_line import LinkLine, parse_link_line
+from ..resolve.linker import Flavour, Linker
+
+_MARKER = "--cudaguard-marker"
+_STEERS_THE_LINK = re.compile(
+    r"-(fuse-ld=|-ld-path=|B|-sysroot|-?specs|-?target|-gcc-|-config|static|shared|fopenmp|pthread|m32$|m64$"
+    r"|nostdlib|nodefaultlibs|stdlib=|-?rtlib|fsanitize=|(no-)?pie$|f(no-)?(rtlib-add|openmp-implicit)-rpath)"
+)
+_STEERS_WITH_NEXT_WORD = ("-B", "--sysroot", "-specs", "--specs", "-target", "--config")
+_FOR_LINKER_WITH_NEXT_WORD = ("-L", "-l", "-z", "-u", "-T", "-e", "-rpath")
+_IGNORED_WITH_NEXT_WORD = ("-o", "-x", "-include", "-isystem", "-Xclang", "-Xcompiler", "-mllvm", "--param")
+_FLAVOURS: dict[Flavour, str] = {
+    "mold": r"mold (\S+)",
+    "lld": r"LLD (\S+)",
+    "gold": r"GNU gold .*? ([\d.]+)\S*\)",
+    "bfd": r"GNU ld .*?(\d+\.\d+)\S*$",
+}
+_TITLES = {"bfd": "GNU ld", "gold": "gold", "lld": "LLD", "mold": "mold"}
+
+
+class Toolchain:
+    """Each distinct question is put to the real tools once."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host.changed({"LC_ALL": "C"})
+        self._ask_compiler = cache(self._dry_run)
+        self._ask_linker = cache(self._identify)
+
+    def link_command(
+        self, compiler: Sequence[str], arguments: Sequence[str], folder: str
+    ) -> tuple[Linker, LinkLine]:
+        """What the linker is and gets when `compiler` is run in `folder` with `arguments`."""
+        steering, own = _divide(list(_expand_files(arguments, folder)))
+        linker, before, after = self._ask_compiler((*compiler, *steering))
+        line = parse_link_line(before, _expand_files(own, folder), after)
+        return linker, line
+
+    def _dry_run(self, compiler: tuple[str, ...]) -> tuple[Linker, list[str], list[str]]:
+        said = self._host.run([*compiler, "-###", f"-Wl,{_MARKER}"])
+        commands = [line for line in said.stderr.splitlines() if line.startswith(" ") and _MARKER in line]
+        if not commands:
+            reason = next((line for line in said.stderr.splitlines() if "error" in line), "no link command")
+            raise CannotCheck(f"{compiler[0]} -### gave {reason.strip()}")
+        program, *words = shlex.split(commands[-1])
+        if os.path.basename(program) == "collect2":
+            flavours = [word.partition("=")[2] for word in compiler if word.startswith("-fuse-ld=")]
+            name = ".".join(["ld", *flavours[-1:]])
+            program = self._host.run([*compiler, f"-print-prog-name={name}"]).stdout.strip()
+        line = parse_link_line(words)
+        start_file = next((item.name for item in line.inputs if item.name.endswith("/crti.o")), None)
+        linker = self._ask_linker(program, line.emulation, line.sysroot, start_file)
+        marker = words.index(_MARKER)
+        return linker, words[:marker], words[marker + 1 :]
+
+    def _identify(
+        self, program: str, emulation: str | None, sysroot: str | None, start_file: str | None
+    ) -> Linker:
+        machine = {"elf_x86_64": "x86_64", "aarch64linux": "aarch64"}.get(emulation or "")
+        if not machine:
+            raise CannotCheck(f"only x86-64 and aarch64 are supported, not the link format {emulation}")
+        path = self._host.which(program)
+        if not path:
+            raise CannotCheck(f"the linker {program} is not installed")
+        banner = self._host.run([path, "--version"]).stdout.partition("\n")[0]
+        for flavour, pattern in _FLAVOURS.items():
+            if match := re.search(pattern, banner):
+                linker = Linker(flavour, f"{_TITLES[flavour]} {match[1]}", machine)
+                break
+        else:
+            raise CannotCheck(f"{path} is not GNU ld, gold, LLD or mold")
+        if sysroot is None and linker.flavour == "bfd":
+            sysroot = self._host.run([path, "--print-sysroot"]).stdout.strip()
+        sysroot = os.path.realpath(sysroot).rstrip("/") if sysroot else ""
+        linker = replace(linker, sysroot=sysroot, wrapped=read_bytes(path, 2) == b"#!")
+        if linker.flavour != "bfd":
+            return linker
+        command = [path, f"-m{emulation}"]
+        script = self._host.run([*command, "--verbose"]).stdout
+        return replace(
+            linker,
+            folders=tuple(re.findall(r'SEARCH_DIR\("([^"]*)"\)', script)),
+            configured=configured_folders(sysroot or self._host.root),
+            native=machine == os.uname().machine,
+            new_dtags=self._writes_runpath(command, start_file) if start_file else True,
+        )
+
+    def _writes_runpath(self, linker: list[str], start_file: str) -> bool:
+        """Distributions differ in this default and ld does not state it, so link a file in memory."""
+        descriptor = os.memfd_create("cudaguard")
+        try:
+            output = f"/proc/{os.getpid()}/fd/{descriptor}"
+            self._host.run([*linker, "-shared", "-rpath=/", start_file, "-o", output])
+            result = read_binary(output)
+        finally:
+            os.close(descriptor)
+        return not (isinstance(result, Binary) and result.rpath and not result.runpath)
+
+
+def _expand_files(arguments: Sequence[str], folder: str) -> Iterator[str]:
+    for argument in arguments:
+        if argument.startswith("@"):
+            yield from shlex.split(read_text(os.path.join(folder, argument[1:])))
+        else:
+            yield argument
+
+
+def _divide(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Split a compiler's arguments into those that change what it adds, and those that it passes on."""
+    steering: list[str] = []
+    passed_on: list[str] = []
+    remaining = iter(arguments)
+    for argument in remaining:
+        if argument.startswith("-Wl,"):
+            passed_on += argument.split(",")[1:]
+        elif argument == "-Xlinker":
+            passed_on.append(next(remaining, ""))
+        elif argument in _FOR_LINKER_WITH_NEXT_WORD:
+            passed_on += [argument, next(remaining, "")]
+        elif argument in _STEERS_WITH_NEXT_WORD:
+            joined = "-B" if argument == "-B" else f"--{argument.lstrip('-')}="
+            steering.append(joined + next(remaining, ""))
+        elif argument in _IGNORED_WITH_NEXT_WORD:
+            next(remaining, "")
+        elif _STEERS_THE_LINK.match(argument):
+            steering.append(argument)
+        elif argument.startswith(("-L", "-l")) or not argument.startswith("-"):
+            passed_on.append(argument)
+    return steering, passed_on

@@ -1,0 +1,122 @@
+"""CUDA toolkits: where they are, and what their nvcc says of them."""
+
+import glob
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ..errors import CannotCheck
+from ..host import Host
+from .versions import Version, headers_version
+
+_ROOT_VARIABLES = ("CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_ROOT", "CONDA_PREFIX")
+_USUAL_ROOTS = ("/usr/local/cuda*", "/opt/cuda*", "/opt/nvidia/hpc_sdk/*/*/cuda/[0-9]*")
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    root: str
+    nvcc: str
+    version: Version | None
+    include_folders: tuple[str, ...]
+    library_folders: tuple[str, ...]  # in the order in which CMake looks
+    link_folders: tuple[str, ...] = ()  # nvcc's own -L, known only where it was asked
+
+    def library(self, name: str) -> str | None:
+        stubs = [f"{folder}/stubs" for folder in self.library_folders]
+        paths = (os.path.join(folder, name) for folder in (*self.library_folders, *stubs))
+        return next(filter(os.path.exists, paths), None)
+
+    def holds(self, path: str) -> bool:
+        own = self.library(os.path.basename(path))
+        return own is not None and os.path.realpath(own) == os.path.realpath(path)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    nvcc: str
+    found_by: str
+    usable: bool  # CMake would take it as the compiler, unless it meets another first
+
+
+def toolkit_at(root: str) -> Toolkit:
+    """Describe a toolkit without running anything of it."""
+    arch = os.uname().machine
+    target = [f"{root}/targets/{name}-linux" for name in (arch, "sbsa")]
+    includes = _folders([f"{folder}/include" for folder in (root, *target)])
+    hpc_sdk = f"{os.path.dirname(os.path.dirname(root))}/math_libs/{os.path.basename(root)}/lib64"
+    libraries = [f"{root}/lib64", f"{root}/lib/{arch}-linux-gnu", f"{root}/lib"]
+    libraries += [*(f"{folder}/lib" for folder in target), hpc_sdk]
+    version = next(filter(None, map(headers_version, includes)), None)
+    return Toolkit(root, f"{root}/bin/nvcc", version, includes, _folders(libraries))
+
+
+def toolkit_around(nvcc: str) -> Toolkit:
+    return replace(toolkit_at(os.path.dirname(os.path.dirname(nvcc))), nvcc=nvcc)
+
+
+def ask_nvcc(host: Host, nvcc: str, host_compiler: str | None = None) -> Toolkit:
+    """nvcc's dry run names its real folders, even from behind a wrapper script."""
+    chosen = ["-ccbin", host_compiler] if host_compiler else []
+    said = host.run([nvcc, *chosen, "--dryrun", "-E", "-x", "cu", "/dev/null"]).stderr
+    fields = dict(re.findall(r"^#\$ (\w+)=(.*)$", said, re.MULTILINE))
+    release = re.search(r"__CUDACC_VER_MAJOR__=(\d+) -D__CUDACC_VER_MINOR__=(\d+)", said)
+    # The dry run needs a host compiler; the version does not.
+    release = release or re.search(r"release (\d+)\.(\d+)", host.run([nvcc, "--version"]).stdout)
+    if not release:
+        raise CannotCheck(f"{nvcc} does not answer like nvcc: it states no CUDA release")
+    here = host.absolute(fields["_HERE_"]) if "_HERE_" in fields else os.path.dirname(nvcc)
+    toolkit = toolkit_at(os.path.dirname(os.path.normpath(here)))
+    link_folders = _after("-L", fields.get("LIBRARIES", ""))
+    real = [folder for folder in link_folders if not folder.endswith("/stubs")]
+    if toolkit.root.startswith("/usr/lib/"):  # Debian keeps nvcc apart and the libraries with all others
+        real += toolkit_at("/usr").library_folders
+    return replace(
+        toolkit,
+        nvcc=nvcc,
+        version=(int(release[1]), int(release[2])),
+        include_folders=_after("-I", fields.get("INCLUDES", "")) or toolkit.include_folders,
+        library_folders=_folders([*toolkit.library_folders, *real]),
+        link_folders=link_folders,
+    )
+
+
+def find_nvcc(host: Host) -> list[Sighting]:
+    """Every nvcc in sight, the one that CMake would take first."""
+    unique: dict[str, Sighting] = {}
+    for sighting in _sightings(host):
+        if os.path.isfile(sighting.nvcc) and os.access(sighting.nvcc, os.X_OK):
+            unique.setdefault(os.path.realpath(sighting.nvcc), sighting)
+    return list(unique.values())
+
+
+def _sightings(host: Host) -> Iterator[Sighting]:
+    named = host.env.get("CUDACXX", "").strip()
+    if found := named and (host.which(named) or host.which(named.split()[0])):
+        yield Sighting(found, "CUDACXX", usable=True)
+    for folder in host.entries("PATH"):
+        yield Sighting(host.absolute(os.path.join(folder, "nvcc")), "PATH", usable=True)
+    for variable in "CUDA_PATH", *_ROOT_VARIABLES:
+        if root := host.env.get(variable):
+            yield Sighting(host.absolute(os.path.join(root, "bin/nvcc")), variable, variable == "CUDA_PATH")
+    for pattern in _USUAL_ROOTS:
+        for root in sorted(glob.glob(glob.escape(host.system("")) + pattern)):
+            yield Sighting(f"{root}/bin/nvcc", "usual place", usable=False)
+
+
+def _folders(paths: list[str]) -> tuple[str, ...]:
+    unique: dict[str, str] = {}
+    for path in filter(os.path.isdir, paths):
+        unique.setdefault(os.path.realpath(path), path)
+    return tuple(unique.values())
+
+
+def _after(option: str, text: str) -> tuple[str, ...]:
+    try:
+        words = shlex.split(text)
+    except ValueError:
+        return ()
+    # Textually, as CMake does with these.
+    return tuple(os.path.normpath(word[2:]) for word in words if word.startswith(option))

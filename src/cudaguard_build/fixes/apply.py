@@ -1,0 +1,110 @@
+"""What edits amount to: linker flags, variables, and a changed scene."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ..edits import (
+    AddLibrary,
+    AddLinkFolder,
+    AddRpathLink,
+    AddRunpath,
+    DropPathEntry,
+    Edit,
+    LinkEdit,
+    LinkKind,
+    PrependPathEntry,
+    UseRpathTag,
+    UseToolkit,
+)
+from ..facts.scene import Scene
+from ..host import Host
+
+
+def linker_flags(
+    edits: Sequence[Edit], kind: LinkKind | None = None, *, spelt_out: bool = False
+) -> list[str]:
+    """Compiler arguments for one kind of target, or for all. `spelt_out` avoids -Wl, which nvcc lacks."""
+    chosen = [edit for edit in edits if isinstance(edit, LinkEdit) and kind in (None, edit.kind)]
+    flags: list[str] = []
+    for words in dict.fromkeys(map(_linker_arguments, chosen)):
+        if words[0].startswith("-L"):
+            flags += words
+        elif spelt_out or any("," in word for word in words):
+            flags += [part for word in words for part in ("-Xlinker", word)]
+        else:
+            flags.append(",".join(["-Wl", *words]))
+    return flags
+
+
+def _linker_arguments(edit: LinkEdit) -> tuple[str, ...]:
+    match edit:
+        case AddRunpath():
+            return "-rpath", edit.folder
+        case UseRpathTag():
+            return ("--disable-new-dtags",)
+        case AddRpathLink():
+            return "-rpath-link", edit.folder
+        case AddLinkFolder():
+            return (f"-L{edit.folder}",)
+        case AddLibrary():
+            return "--push-state", "--no-as-needed" if edit.keep else "--as-needed", edit.path, "--pop-state"
+
+
+def with_flags(existing: str, flags: Sequence[str]) -> str:
+    return " ".join(filter(None, [existing.strip(), shlex.join(flags)]))
+
+
+def changed_variables(host: Host, edits: Sequence[Edit]) -> dict[str, str | None]:
+    """The complete new value of each path variable; only the entries that the edits name move."""
+    values: dict[str, str | None] = {}
+    for edit in edits:
+        if isinstance(edit, DropPathEntry | PrependPathEntry):
+            value = values.get(edit.variable, host.env.get(edit.variable))
+            separators = "[: ]" if edit.variable == "LD_PRELOAD" else ":"
+            entries = [entry for entry in re.split(separators, value) if entry != edit.entry] if value else []
+            first = [edit.entry] if isinstance(edit, PrependPathEntry) else []
+            values[edit.variable] = ":".join([*first, *entries]) or None
+    return values
+
+
+def shell_lines(variables: dict[str, str | None]) -> list[str]:
+    return [
+        f"unset {name}" if value is None else f"export {name}={shlex.quote(value)}"
+        for name, value in variables.items()
+    ]
+
+
+def apply(scene: Scene, edits: Sequence[Edit]) -> Scene:
+    """All but the choice of a toolkit, whose effect depends on who finds the toolkit."""
+    flags = {kind: linker_flags(edits, kind) for kind in {target.kind for target in scene.targets}}
+    targets = tuple(replace(target, flags=(*target.flags, *flags[target.kind])) for target in scene.targets)
+    return replace(scene, host=scene.host.changed(changed_variables(scene.host, edits)), targets=targets)
+
+
+def chosen_toolkit(edits: Sequence[Edit]) -> UseToolkit | None:
+    return next((edit for edit in reversed(edits) if isinstance(edit, UseToolkit)), None)
+
+
+def summary(edits: Sequence[Edit]) -> str:
+    return "; ".join(dict.fromkeys(_phrases(edits)))
+
+
+def _phrases(edits: Sequence[Edit]) -> Iterator[str]:
+    for edit in edits:
+        match edit:
+            case AddRunpath():
+                yield f"record {edit.folder} as a run-time search path"
+            case UseRpathTag():
+                yield "make recorded search paths outrank LD_LIBRARY_PATH"
+            case AddRpathLink() | AddLinkFolder():
+                yield f"let the linker look in {edit.folder}"
+            case AddLibrary():
+                yield f"name {edit.path} on the link line"
+            case DropPathEntry():
+                yield f"take {edit.entry or 'the empty entry'} out of {edit.variable}"
+            case PrependPathEntry():
+                yield f"put {edit.entry} first on {edit.variable}"
+            case UseToolkit():
+                yield f"take CUDA's headers and libraries from {edit.root}"

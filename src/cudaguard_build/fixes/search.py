@@ -1,0 +1,110 @@
+"""Looks for the few edits after which checking again finds nothing."""
+
+import heapq
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from ..checks import library_shadowed, not_checked
+from ..checks.fault import Fault
+from ..edits import DropPathEntry, Edit, PrependPathEntry
+from ..errors import CannotCheck
+from ..facts.scene import Scene
+from ..report import Fix, Stage
+
+_MOST_TRIALS = 40
+Judge = Callable[[Scene], list[Fault]]
+
+
+class Mender(Protocol):
+    """The place where a user stands: a build folder, or a shell."""
+
+    def scene_after(self, edits: Sequence[Edit]) -> Scene:
+        """Raises CannotCheck for edits that cannot be made here."""
+
+    def spell(
+        self, edits: Sequence[Edit], holds: Callable[[Scene], bool], stages: tuple[Stage, ...]
+    ) -> Fix | None:
+        """Write the edits in a form for which `holds` is true of the real result."""
+
+
+class _Cost(NamedTuple):
+    errors: int
+    warnings: int
+    notes: int  # that have a remedy: the fix should also hold once installed and in a new shell
+    shell_edits: int  # which a new shell forgets
+
+
+@dataclass(frozen=True)
+class _Trial:
+    edits: tuple[Edit, ...]
+    faults: list[Fault]
+
+    @property
+    def cost(self) -> _Cost:
+        def total(severity: str) -> int:
+            alike = (fault for fault in self.faults if fault.finding.severity == severity)
+            return sum(fault.extent for fault in alike if fault.remedies or severity != "note")
+
+        in_shell = sum(isinstance(edit, DropPathEntry | PrependPathEntry) for edit in self.edits)
+        return _Cost(total("error"), total("warning"), total("note"), in_shell)
+
+    @property
+    def shadowed(self) -> set[str]:
+        findings = (fault.finding for fault in self.faults if fault.finding.code == library_shadowed.CODE)
+        return {name for finding in findings for name in finding.libraries}
+
+
+def find_fix(faults: list[Fault], judge: Judge, mender: Mender, stages: tuple[Stage, ...]) -> Fix | None:
+    """None unless every error goes and, where there are only warnings, some of those."""
+
+    def trial(edits: Sequence[Edit], found: list[Fault]) -> _Trial:
+        return _Trial(tuple(edits), [fault for fault in found if fault.finding.code != not_checked.CODE])
+
+    def attempt(edits: Sequence[Edit]) -> _Trial | None:
+        try:
+            return trial(edits, judge(mender.scene_after(edits)))
+        except CannotCheck:
+            return None
+
+    start = trial((), faults)
+    if not any(fault.remedies and fault.finding.severity != "note" for fault in start.faults):
+        return None
+
+    def acceptable(result: _Trial) -> bool:
+        improves = result.cost.errors == 0 and result.cost[:2] < start.cost[:2]
+        return improves and result.shadowed <= start.shadowed
+
+    best = min(filter(acceptable, _explore(start, attempt)), key=lambda result: result.cost, default=None)
+    if not best:
+        return None
+    for edit in best.edits if len(best.edits) > 1 else ():
+        shorter = attempt([other for other in best.edits if other != edit])
+        if shorter and acceptable(shorter) and shorter.cost <= best.cost:
+            best = shorter
+    goal = best.cost[:3]
+    if any(fault.finding.stage == "install" for fault in best.faults):
+        stages = tuple(stage for stage in stages if stage != "install")
+    return mender.spell(best.edits, lambda scene: trial((), judge(scene)).cost[:3] <= goal, stages)
+
+
+def _explore(start: _Trial, attempt: Callable[[Sequence[Edit]], _Trial | None]) -> list[_Trial]:
+    """Best first, because one cure may uncover the next fault."""
+    order = itertools.count()
+    queue = [(start.cost, next(order), start)]
+    seen = {frozenset(start.edits)}
+    results = []
+    while queue:
+        current = heapq.heappop(queue)[-1]
+        for remedy in (remedy for fault in current.faults for remedy in fault.remedies):
+            edits = tuple(dict.fromkeys([*current.edits, *remedy]))
+            if frozenset(edits) in seen:
+                continue
+            seen.add(frozenset(edits))
+            if result := attempt(edits):
+                results.append(result)
+                heapq.heappush(queue, (result.cost, next(order), result))
+            if (result and not any(result.cost)) or len(seen) > _MOST_TRIALS:
+                return results
+    return results

@@ -1,0 +1,24 @@
+"""Workflow commands, which GitHub Actions shows as annotations."""
+
+from ..report import Report
+from .text import fix_lines, in_full, printable, verdict
+
+_COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
+
+
+def annotations(report: Report) -> str:
+    commands = []
+    for finding in report.findings:
+        lines = [finding.message, *list(in_full(finding))[1:]]
+        lines += fix_lines(report.fix) if report.fix and finding.severity != "note" else ()
+        commands.append(_command(_COMMANDS[finding.severity], finding.code, lines))
+    commands += [_command("notice", f"skipped {each.code}", [each.reason]) for each in report.skipped]
+    if all(finding.severity == "note" for finding in report.findings):
+        commands.append(_command("notice", "passed", [verdict(report)]))
+    return "\n".join(commands)
+
+
+def _command(name: str, title: str, lines: list[str]) -> str:
+    return f"::{name} title=cudaguard {title}::" + "%0A".join(
+        printable(each).replace("%", "%25") for each in lines
+    )

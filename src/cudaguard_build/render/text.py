@@ -1,0 +1,89 @@
+"""The report for people: what will happen, the evidence, and last the fix to paste."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ..report import Finding, Fix, Report
+
+_MOST_IN_FULL = 3
+_CONTROL_CODE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def text(report: Report) -> str:
+    lines = [*_tables(report)]
+    serious = [finding for finding in report.findings if finding.severity != "note"]
+    for finding in report.findings:
+        lines += brief(finding) if finding.severity == "note" else ()
+    lines += [f"skipped {each.code}: {each.reason}" for each in report.skipped]
+    return "\n".join([*map(printable, lines), problems(report) if serious else verdict(report)])
+
+
+def problems(report: Report) -> str:
+    """Errors and warnings, with the fix."""
+    serious = [finding for finding in report.findings if finding.severity != "note"]
+    lines: list[str] = []
+    for index, finding in enumerate(serious):
+        lines += in_full(finding) if index < _MOST_IN_FULL else [headline(finding)]
+    lines += fix_lines(report.fix) if report.fix else ()
+    return "\n".join(map(printable, lines))
+
+
+def verdict(report: Report) -> str:
+    stages = [stage for stage in report.checked if stage != "compile"]
+    return printable(f"no fault found in {report.subject}" + (f" (checked {_and(stages)})" if stages else ""))
+
+
+def headline(finding: Finding) -> str:
+    return f"{finding.severity}[{finding.code}]: {finding.message}"
+
+
+def brief(finding: Finding) -> list[str]:
+    return [headline(finding), *(f"  to mend: {way}" for way in finding.alternatives[:1])]
+
+
+def in_full(finding: Finding) -> Iterator[str]:
+    yield headline(finding)
+    yield from _columns([(each.label.ljust(10), each.text) for each in finding.evidence], "  ", " ")
+    if finding.search:
+        yield f"  {finding.searcher} will look in"
+        yield from _columns([(place.rule, place.where, place.result) for place in finding.search], "    ")
+    if finding.symptom:
+        yield f"  you would see: {finding.symptom}"
+    for way in finding.alternatives:
+        yield f"  another way: {way}"
+    yield f"  more: cudaguard explain {finding.code}"
+
+
+def fix_lines(fix: Fix) -> list[str]:
+    tried = f"checked for {_and(fix.verified)}" if fix.verified else "not tried on this project"
+    return [f"fix ({tried}):", f"  # {fix.summary}", *(f"  {line}" for line in fix.shell.splitlines())]
+
+
+def printable(line: str) -> str:
+    return _CONTROL_CODE.sub(lambda match: f"\\x{ord(match[0]):02x}", line)
+
+
+def _tables(report: Report) -> Iterator[str]:
+    rows = [
+        ("nvcc", each.version or "?", each.nvcc, each.found_by + (", a build uses this" if each.used else ""))
+        for each in report.toolkits
+    ]
+    rows += [
+        (each.name, each.version or "?", each.path, each.found_by or "")
+        if each.path
+        else (each.name, "-", "not found", "")
+        for each in report.libraries
+    ]
+    if rows:
+        yield from _columns([("what", "version", "where", "found by"), *rows], "")
+        yield ""
+
+
+def _columns(rows: Sequence[Sequence[str]], indent: str, gap: str = "  ") -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield indent + gap.join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def _and(words: Sequence[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else words[0]

@@ -1,0 +1,48 @@
+"""The files that the models see: those on the disk, under those that the build will write."""
+
+import os
+from dataclasses import replace
+from functools import cache
+
+from ..elf.binary import BadFile, Binary
+from ..elf.read import read_binary
+from .trace import Unbound
+
+
+class Disk:
+    """Remembers what was read, for as long as one check lasts."""
+
+    def __init__(self) -> None:
+        self.read = cache(self._read)
+        self.real_path = cache(os.path.realpath)
+        self.is_folder = cache(os.path.isdir)
+        self.leftovers: dict[object, list[Unbound]] = {}
+        self._by_real_path: dict[str, Binary] = {}
+
+    def _read(self, path: str) -> Binary | BadFile | None:
+        if not os.path.isfile(path):
+            return read_binary(path)
+        real = self.real_path(path)
+        if real in self._by_real_path:
+            return replace(self._by_real_path[real], path=path)
+        result = read_binary(path)
+        if isinstance(result, Binary):
+            self._by_real_path[real] = result
+        return result
+
+
+class Files:
+    def __init__(self, disk: Disk) -> None:
+        self.disk = disk
+        self._planned: dict[str, dict[str, Binary]] = {}
+
+    def plan(self, binary: Binary) -> None:
+        folder, name = os.path.split(binary.path)
+        for alias in {name, binary.soname or name}:
+            self._planned.setdefault(alias, {})[self.disk.real_path(folder)] = binary
+
+    def open(self, path: str) -> Binary | BadFile | None:
+        folder, _, name = path.rpartition("/")
+        if name in self._planned and (binary := self._planned[name].get(self.disk.real_path(folder))):
+            return binary
+        return self.disk.read(path)

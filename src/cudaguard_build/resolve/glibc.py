@@ -1,0 +1,77 @@
+"""What is built into one ld.so, read from its bytes: running it would be running unknown code."""
+
+import itertools
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..errors import CannotCheck
+from ..host import Host, read_bytes, read_text
+from .ld_so_cache import parse_cache
+
+INTERPRETERS = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}
+_LEGACY_SUBFOLDERS_UNTIL = (2, 36)
+_X86_LEVELS = {
+    "x86-64-v2": "cx16 lahf_lm popcnt sse4_1 sse4_2 ssse3",
+    "x86-64-v3": "avx avx2 bmi1 bmi2 f16c fma abm movbe",
+    "x86-64-v4": "avx512f avx512bw avx512cd avx512dq avx512vl",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Glibc:
+    interpreter: str
+    machine: str
+    folders: tuple[str, ...]
+    subfolders: tuple[str, ...]  # tried in each folder before the folder itself, best first
+    tokens: Mapping[str, str]  # $LIB and $PLATFORM
+    cache: Mapping[str, list[str]]
+
+    def cached(self, name: str) -> str | None:
+        """The one entry that ld.so tries."""
+        paths = self.cache.get(name, [])
+        for subfolder in self.subfolders:
+            for path in paths:
+                if "glibc-hwcaps" in subfolder and os.path.dirname(path).endswith(subfolder):
+                    return path
+        return next((path for path in paths if "/glibc-hwcaps/" not in path), None)
+
+
+def read_glibc(host: Host, machine: str, interpreter: str | None = None) -> Glibc:
+    if machine not in INTERPRETERS:
+        raise CannotCheck(f"only x86-64 and aarch64 are supported, not {machine}")
+    path = host.system(interpreter or INTERPRETERS[machine])
+    data = read_bytes(path)
+    release = re.search(rb"release version (\d+)\.(\d+)", data)
+    lists = [found for found in re.findall(rb"(?:/[\w./+-]+/\0)+", data) if b"/lib" in found]
+    cache = re.search(rb"(/[\w./+-]*/ld\.so\.cache)\0", data)
+    if not lists or not cache:
+        raise CannotCheck(f"{path} is {'not the loader of glibc' if data else 'not on this machine'}")
+    folders = [os.fsdecode(folder).rstrip("/") for folder in max(lists, key=len).split(b"\0") if folder]
+    # Releases before 2.33 do not state their version, and know only the legacy subfolders.
+    version = (int(release[1]), int(release[2])) if release else (2, 0)
+    platform, levels, capabilities = _processor(host, machine)
+    subfolders = [f"glibc-hwcaps/{level}" for level in levels if version >= (2, 33)]
+    if version <= _LEGACY_SUBFOLDERS_UNTIL:
+        choices = itertools.product(*([part, ""] for part in ["tls", platform, *capabilities]))
+        subfolders += ["/".join(filter(None, parts)) for parts in choices if any(parts)]
+    return Glibc(
+        interpreter=path,
+        machine=machine,
+        folders=tuple(map(host.system, folders)),
+        subfolders=tuple(dict.fromkeys(subfolders)),
+        tokens={"LIB": folders[0].removeprefix("/usr").lstrip("/"), "PLATFORM": platform},
+        cache=parse_cache(read_bytes(host.system(os.fsdecode(cache[1]))), machine),
+    )
+
+
+def _processor(host: Host, machine: str) -> tuple[str, list[str], list[str]]:
+    """The platform name, the supported x86-64 levels (best first) and the legacy capability names."""
+    words = set(read_text(host.system("/proc/cpuinfo"), 8192).split())
+    if machine != "x86_64":
+        return machine, [], ["atomics"] if "atomics" in words else []
+    levels = list(itertools.takewhile(lambda level: words >= set(_X86_LEVELS[level].split()), _X86_LEVELS))
+    intel = "GenuineIntel" in words
+    platform = "haswell" if intel and "x86-64-v3" in levels else machine
+    return platform, levels[::-1], ["avx512_1", machine] if intel and "x86-64-v4" in levels else [machine]

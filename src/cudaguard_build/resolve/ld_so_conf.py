@@ -1,0 +1,33 @@
+"""Reads ld.so.conf and its includes, which GNU ld searches and ld.so does not."""
+
+import glob
+import os
+import re
+
+from ..host import read_text
+
+
+def configured_folders(root: str) -> tuple[str, ...]:
+    """The folders as written, for the system whose files lie under `root`."""
+    root = root.rstrip("/")
+    folders: list[str] = []
+    seen: set[str] = set()
+
+    def read(path: str) -> None:
+        if os.path.realpath(path) in seen:
+            return
+        seen.add(os.path.realpath(path))
+        for line in read_text(path).splitlines():
+            keyword, *patterns = line.partition("#")[0].split() or [""]
+            if keyword == "include":
+                for pattern in patterns:
+                    base = root if pattern.startswith("/") else os.path.dirname(path) + "/"
+                    for included in sorted(glob.glob(glob.escape(base) + pattern)):
+                        read(included)
+            elif keyword and keyword != "hwcap":
+                folders.append(re.sub(r"/*(=.*)?$", "", keyword))
+
+    # GNU ld looks under its own prefix first.
+    under_prefix = f"{root}/usr/etc/ld.so.conf"
+    read(under_prefix if os.path.isfile(under_prefix) else f"{root}/etc/ld.so.conf")
+    return tuple(folders)

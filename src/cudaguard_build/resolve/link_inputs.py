@@ -1,0 +1,100 @@
+"""Finds the files that a link line names, following linker scripts such as libc.so."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ..elf.binary import BadFile, Binary
+from ..host import Host, read_bytes
+from .files import Files
+from .link_line import Input, LinkLine
+from .linker import Linker, places_for_input
+from .trace import Step
+
+_ARCHIVES = (b"!<arch>\n", b"!<thin>\n")
+_SCRIPT_LIST = re.compile(r"\b(?:GROUP|INPUT)\s*\(((?:[^()]|\([^()]*\))*)\)")
+_DEEPEST_SCRIPT = 8
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """A shared library, an archive, something unusable, or with none of them nothing at all."""
+
+    item: Input
+    steps: tuple[Step, ...]
+    library: Binary | None = None
+    archive: str | None = None
+    obstacle: BadFile | None = None
+
+    @property
+    def name(self) -> str:
+        """What the output would record in DT_NEEDED, or else the file name sought."""
+        if self.library and (self.library.soname or not self.item.searched):
+            return self.library.soname or self.item.name
+        if not self.item.searched:
+            return os.path.basename(self.item.name)
+        return self.item.name[1:] if self.item.name.startswith(":") else f"lib{self.item.name}.so"
+
+
+class InputFinder:
+    """For one linker in one folder. Remembers the inputs that every target of a build shares."""
+
+    def __init__(self, linker: Linker, host: Host, files: Files) -> None:
+        self.linker = linker
+        self.host = host
+        self.files = files
+        self._searched: dict[object, list[Resolved]] = {}
+
+    def resolve(self, line: LinkLine) -> Iterator[Resolved]:
+        folders = tuple(line.folders)
+        for item in line.inputs:
+            if item.implicit and item.searched:
+                if (item, folders) not in self._searched:
+                    self._searched[item, folders] = list(self._find(item, line, 0))
+                yield from self._searched[item, folders]
+            elif item.searched or not item.name.endswith(".o"):
+                yield from self._find(item, line, 0)
+
+    def _find(self, item: Input, line: LinkLine, depth: int) -> Iterator[Resolved]:
+        steps: list[Step] = []
+        for rule, path in places_for_input(item, line, self.linker, self.host):
+            assert path
+            result = self.files.open(path)
+            if isinstance(result, Binary) and result.machine != self.linker.machine:
+                result = BadFile(path, "for another processor", "skip")
+            elif isinstance(result, Binary) and result.is_program:
+                result = BadFile(path, "a program", "fail")
+            steps.append(Step(rule, path, result))
+            if isinstance(result, Binary):
+                yield Resolved(item, tuple(steps), library=result)
+                return
+            if result and result.loader == "fail" and not self.files.disk.is_folder(path):
+                start = read_bytes(path, 8192)
+                if start.startswith(_ARCHIVES):
+                    yield Resolved(item, tuple(steps), archive=path)
+                elif depth < _DEEPEST_SCRIPT and (members := list(self._script(start, path, item))):
+                    for member in members:
+                        yield from self._find(member, line, depth + 1)
+                else:
+                    yield Resolved(item, tuple(steps), obstacle=result)
+                return
+        yield Resolved(item, tuple(steps))
+
+    def _script(self, data: bytes, path: str, item: Input) -> Iterator[Input]:
+        text = re.sub(r"/\*.*?\*/", " ", os.fsdecode(data), flags=re.DOTALL)
+        real_path, sysroot = self.files.disk.real_path, self.linker.sysroot
+        prefix = sysroot if sysroot and real_path(path).startswith(real_path(sysroot)) else ""
+        for members in _SCRIPT_LIST.findall(text):
+            as_needed = item.as_needed
+            for word in re.findall(r'[()]|[^\s,()"]+', members):
+                beside = os.path.join(os.path.dirname(path), word)
+                if word in ("AS_NEEDED", "(", ")"):
+                    as_needed = word != ")" or item.as_needed
+                elif word.startswith("/"):
+                    yield replace(item, name=prefix + word, searched=False, as_needed=as_needed)
+                elif os.path.exists(beside):
+                    yield replace(item, name=beside, searched=False, as_needed=as_needed)
+                else:
+                    name = word[2:] if word.startswith("-l") else f":{word}"
+                    yield replace(item, name=name, searched=True, as_needed=as_needed)

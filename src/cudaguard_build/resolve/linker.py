@@ -1,0 +1,78 @@
+"""One linker, and the places where it looks."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from ..elf.binary import Binary
+from ..host import Host
+from .link_line import Input, LinkLine
+from .trace import Candidate
+
+Flavour = Literal["bfd", "gold", "lld", "mold"]
+
+
+@dataclass(frozen=True)
+class Linker:
+    flavour: Flavour
+    title: str
+    machine: str
+    sysroot: str = ""
+    folders: tuple[str, ...] = ()  # built in; a leading = stands for the sysroot
+    configured: tuple[str, ...] = ()  # from the ld.so.conf under the sysroot
+    native: bool = True  # a cross linker ignores LD_LIBRARY_PATH and LD_RUN_PATH
+    new_dtags: bool = True
+    wrapped: bool = False  # a script, which may add arguments that we cannot see
+
+
+def places_for_input(item: Input, line: LinkLine, linker: Linker, host: Host) -> Iterator[Candidate]:
+    """Where a linker looks for a file or a -l of its command line."""
+    if not item.searched:
+        yield Candidate("link line", host.absolute(item.name))
+        return
+    suffixes = (".a",) if item.static else (".so", ".a")
+    names = [item.name[1:]] if item.name.startswith(":") else [f"lib{item.name}{end}" for end in suffixes]
+    for rule, folders in ("-L", line.folders), ("built in", linker.folders):
+        for folder in folders:
+            for name in names:
+                yield Candidate(rule, host.absolute(os.path.join(_under_sysroot(folder, linker), name)))
+
+
+def places_for_dependency(
+    name: str, requester: Binary, line: LinkLine, linker: Linker, host: Host
+) -> Iterator[Candidate]:
+    """Where GNU ld looks for a DT_NEEDED entry. Never in -L, LIBRARY_PATH or ld.so.cache."""
+    if name.startswith("/"):
+        yield Candidate("full path", name)
+        return
+
+    def prefixed(folders: Iterable[str]) -> list[str]:
+        return [linker.sysroot + folder if folder.startswith("/") else folder for folder in folders]
+
+    use_run_path = linker.native and not line.rpath and not line.rpath_link
+    own = requester.runpath or requester.rpath
+    tag = "RUNPATH" if requester.runpath else "RPATH"
+    rules = {
+        "-rpath-link": line.rpath_link,
+        "-rpath": prefixed(line.rpath),
+        "LD_RUN_PATH": host.entries("LD_RUN_PATH") if use_run_path else [],
+        "LD_LIBRARY_PATH": host.entries("LD_LIBRARY_PATH") if linker.native else [],
+        f"{tag} of {requester.title}": prefixed(own.split(":")) if own else [],
+        "ld.so.conf": prefixed(linker.configured),
+        "built in": [_under_sysroot(folder, linker) for folder in linker.folders],
+    }
+    tokens = {"ORIGIN": os.path.dirname(requester.path), "LIB": "lib64"}
+    for rule, folders in rules.items():
+        for folder in folders:
+            if "$" in folder:
+                folder = re.sub(r"\$\{?(ORIGIN|LIB)\b\}?", lambda match: tokens[match[1]], folder)
+            yield Candidate(rule, host.absolute(os.path.join(folder, name)))
+
+
+def _under_sysroot(folder: str, linker: Linker) -> str:
+    for marker in "=", "$SYSROOT":
+        if folder.startswith(marker):
+            return linker.sysroot + folder.removeprefix(marker)
+    return folder

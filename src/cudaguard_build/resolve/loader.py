@@ -1,0 +1,190 @@
+"""A model of glibc's ld.so: which file each name resolves to, and whether every symbol binds."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+from ..elf.binary import BadFile, Binary
+from ..host import Host, read_text
+from .binding import could_come_from_unseen_code, missing_versions, undefined_symbols
+from .files import Files
+from .glibc import Glibc
+from .trace import Candidate, Resolution, Search, Step, Unbound
+
+Chain = tuple[Binary, ...]
+_TOKEN = re.compile(r"\$(?:\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)(?!\w))")
+_PIE = "cannot dynamically load position-independent executable"
+
+
+class Loader:
+    """One ld.so in one environment. `assumed` are libraries to take as found where no search finds them."""
+
+    def __init__(self, host: Host, files: Files, glibc: Glibc, assumed: Mapping[str, Binary] = {}) -> None:
+        self.host = host
+        self.files = files
+        self.glibc = glibc
+        self._assumed = assumed
+        self._variants = cache(self._folder_and_subfolders)
+        from_file = read_text(host.system("/etc/ld.so.preload")).split()
+        from_variable = re.findall(r"[^ :]+", host.env.get("LD_PRELOAD", ""))
+        self.preloads = [("LD_PRELOAD", name) for name in from_variable]
+        self.preloads += [("ld.so.preload", name) for name in from_file]
+
+    def search(self, name: str, chain: Chain, program: Binary, rule: str = "full path") -> Search:
+        """Look for one name on behalf of the last of `chain`."""
+        if "/" in name:
+            candidates = [Candidate(rule, self._expand(name, chain[-1]))]
+        else:
+            candidates = list(self._candidates(name, chain, program))
+        steps: list[Step] = []
+        abandoned = None
+        for index, (rule, path) in enumerate(candidates):
+            if rule == abandoned:
+                continue
+            result = self._open(path) if path else None
+            steps.append(Step(rule, path, result))
+            untried = tuple(candidates[index + 1 :]) if result else ()
+            if isinstance(result, Binary):
+                return Search(name, chain, tuple(steps), found=result, untried=untried)
+            if result and result.loader == "fail":
+                return Search(name, chain, tuple(steps), obstacle=result, untried=untried)
+            if result and result.loader == "abandon":
+                abandoned = rule
+        if assumed := self._assumed.get(name):
+            return Search(name, chain, (*steps, Step("assumed", assumed.path, assumed)), found=assumed)
+        return Search(name, chain, tuple(steps))
+
+    def _open(self, path: str) -> Binary | BadFile | None:
+        result = self.files.open(path)
+        if isinstance(result, Binary) and result.machine != self.glibc.machine:
+            return BadFile(path, "for another processor", "skip")
+        if isinstance(result, Binary) and result.is_program:
+            return BadFile(path, "a program", "fail", _PIE)
+        return result
+
+    def _candidates(self, name: str, chain: Chain, program: Binary) -> Iterator[Candidate]:
+        requester = chain[-1]
+        if requester.runpath is None:
+            for ancestor in dict.fromkeys([*reversed(chain), program]):
+                if ancestor.runpath is None and ancestor.rpath:
+                    yield from self._in(f"RPATH of {ancestor.title}", ancestor.rpath, ancestor, name)
+        library_path = self.host.env.get("LD_LIBRARY_PATH", "").replace(";", ":")
+        yield from self._in("LD_LIBRARY_PATH", library_path, program, name)
+        yield from self._in(f"RUNPATH of {requester.title}", requester.runpath or "", requester, name)
+        cached = self.glibc.cached(name)
+        cached = cached and self.host.system(cached)
+        if requester.no_default_folders:
+            hidden = cached and cached.startswith(tuple(folder + "/" for folder in self.glibc.folders))
+            yield Candidate("ld.so.cache", None if hidden else cached)
+        else:
+            yield Candidate("ld.so.cache", cached)
+            yield from self._in("built in", ":".join(self.glibc.folders), requester, name)
+
+    def _in(self, rule: str, entries: str, owner: Binary, name: str) -> Iterator[Candidate]:
+        for entry in entries.split(":") if entries else ():
+            folder = self._expand(entry, owner)
+            if not entry.startswith(("/", "$")) and os.path.isfile(folder):
+                return  # ld.so gives up a list at a relative entry that is a file
+            for variant in self._variants(folder):
+                yield Candidate(rule, os.path.join(variant, name))
+
+    def _folder_and_subfolders(self, folder: str) -> list[str]:
+        subfolders = (os.path.join(folder, subfolder) for subfolder in self.glibc.subfolders)
+        return [*filter(self.files.disk.is_folder, subfolders), folder]
+
+    def _expand(self, entry: str, owner: Binary) -> str:
+        if "$" in entry:
+            path = self.files.disk.real_path(owner.path) if owner.is_program else owner.path
+            values = {**self.glibc.tokens, "ORIGIN": os.path.dirname(path)}
+            entry = _TOKEN.sub(lambda match: values[match[1] or match[2]], entry)
+        return self.host.absolute(entry)
+
+
+class Process:
+    """A started program. With no `program`, an unknown one that has loaded nothing of interest."""
+
+    def __init__(self, loader: Loader, program: Binary | None = None) -> None:
+        self._loader = loader
+        self._program_is_known = program is not None
+        self._program = program or Binary("/", loader.glibc.machine, is_program=True)
+        self._chosen: dict[str, Binary] = {}
+        self._loaded: dict[object, Binary] = {self._program.identity: self._program}
+        self._absent: set[str] = set()
+        self._global: list[Binary] = []
+        interpreter = loader.files.open(loader.glibc.interpreter)
+        if isinstance(interpreter, Binary):
+            self._admit(interpreter, os.path.basename(interpreter.path))
+        self.started = Resolution(self._program)
+        first = [(self._program,), *self._preload()]
+        self._global = self._load(self.started, first, now=bool(loader.host.env.get("LD_BIND_NOW")))
+
+    def dlopen(self, library: Binary) -> Resolution:
+        """Open a library by its path with RTLD_NOW and RTLD_LOCAL, as Python and ggml do."""
+        resolution = Resolution(library)
+        if library.no_dlopen:
+            refusal = BadFile(library.path, "marked nodlopen", "fail", "shared object cannot be dlopen()ed")
+            step = Step("full path", library.path, refusal)
+            resolution.failed.append(Search(library.title, (library,), (step,), obstacle=refusal))
+        elif library.identity not in self._loaded:
+            self._admit(library, library.path)
+            self._load(resolution, [(library,)], now=True)
+        return resolution
+
+    def _preload(self) -> Iterator[Chain]:
+        for rule, name in self._loader.preloads:
+            search = self._loader.search(name, (self._program,), self._program, rule)
+            if found := search.found:  # ld.so ignores a preload that it cannot open
+                self._admit(found, name)
+                step = Step(rule, found.path, found)
+                self.started.searches.append(Search(found.soname or name, search.chain, (step,), found))
+                yield self._program, found
+
+    def _admit(self, binary: Binary, name: str) -> Binary:
+        binary = self._loaded.setdefault(binary.identity, binary)
+        for alias in name, binary.soname or name:
+            self._chosen.setdefault(alias, binary)
+        return binary
+
+    def _load(self, resolution: Resolution, first: Sequence[Chain], now: bool) -> list[Binary]:
+        """Load breadth first, then bind what is new. Returns the closure."""
+        closure = dict.fromkeys(chain[-1] for chain in first)
+        new = list(closure)
+        queue = deque(first)
+        while queue:
+            chain = queue.popleft()
+            for name in (*chain[-1].filters, *chain[-1].needed):
+                if name not in self._chosen and name not in self._absent:
+                    search = self._loader.search(name, chain, self._program)
+                    resolution.searches.append(search)
+                    if not search.found:
+                        resolution.failed.append(search)
+                        self._absent.add(name)
+                        continue
+                    if search.found.identity not in self._loaded:
+                        new.append(search.found)
+                    self._admit(search.found, name)
+                if (binary := self._chosen.get(name)) and binary not in closure:
+                    closure[binary] = None
+                    queue.append((*chain, binary))
+        scope = [*self._global, *closure]
+        for binary in new:
+            unbound = self._unbound(binary, scope)
+            resolution.unbound += [replace(symbol, lazy=False) if now else symbol for symbol in unbound]
+        return list(closure)
+
+    def _unbound(self, binary: Binary, scope: Sequence[Binary]) -> list[Unbound]:
+        versions = list(missing_versions(binary, self._chosen))
+        explained = {symbol.library for symbol in versions} | self._absent
+        unseen_code = not self._program_is_known or any(member.planned for member in scope)
+        lacks_a_library = not self._absent.isdisjoint(binary.needed)
+        symbols = undefined_symbols(binary, self._chosen, scope, self._loader.files.disk, linking=False)
+        return versions + [
+            symbol
+            for symbol in symbols
+            if symbol.library not in explained
+            and not (lacks_a_library and not symbol.version)
+            and not ((unseen_code or self._absent) and could_come_from_unseen_code(symbol))
+        ]

@@ -1,0 +1,65 @@
+"""What a link or a load looked for, where, and what came of it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..elf.binary import BadFile, Binary
+
+
+class Candidate(NamedTuple):
+    rule: str
+    path: str | None  # None where the rule has no entry for this name
+
+
+class Step(NamedTuple):
+    rule: str
+    path: str | None
+    result: Binary | BadFile | None
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    name: str
+    chain: tuple[Binary, ...]  # from the root down to the requester
+    steps: tuple[Step, ...]
+    found: Binary | None = None
+    obstacle: BadFile | None = None  # the file that ended the search and cannot be used
+    untried: tuple[Candidate, ...] = ()
+    direct: bool = False  # for a name on the link line, not one in DT_NEEDED
+
+    @property
+    def requester(self) -> Binary:
+        return self.chain[-1]
+
+    @property
+    def rule(self) -> str:
+        return self.steps[-1].rule
+
+
+@dataclass(frozen=True, eq=False)
+class Unbound:
+    """A symbol, or with no `symbol` a whole version, that the chosen libraries do not define."""
+
+    requester: Binary
+    library: str | None
+    symbol: str | None
+    version: str | None
+    lazy: bool = False  # fails at the first call, not at the start
+
+
+@dataclass(eq=False)
+class Resolution:
+    root: Binary
+    searches: list[Search] = field(default_factory=list)
+    failed: list[Search] = field(default_factory=list)
+    unbound: list[Unbound] = field(default_factory=list)
+
+    @property
+    def works(self) -> bool:
+        return not self.failed and all(symbol.lazy for symbol in self.unbound)
+
+    def search_for(self, name: str | None) -> Search | None:
+        return next((search for search in self.searches if search.name == name), None)
+
+    def binaries(self) -> list[Binary]:
+        return [self.root, *(search.found for search in self.searches if search.found)]
