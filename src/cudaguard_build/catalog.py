@@ -6,6 +6,7 @@ NVIDIA's wheels and that list; those for CUDA 11 from the list alone.
 
 import os
 import re
+from functools import cache
 
 NEWEST_KNOWN_MAJOR = 13
 
@@ -28,6 +29,7 @@ _MAJORS_BY_SUFFIX = {
 _SAMPLE_SYMBOLS = {"cudart": "cudaMemset", "cublas": "cublasGemmEx", "cuda": "cuMemCreate"}
 
 
+@cache
 def stem(path: str) -> str:
     """`cudart` for libcudart.so.13, libcudart.so and libcudart_static.a."""
     name = os.path.basename(path)
@@ -39,6 +41,7 @@ def is_driver_library(path: str) -> bool:
     return bool(_DRIVER.fullmatch(stem(path)))
 
 
+@cache
 def is_cuda_library(path: str) -> bool:
     return is_driver_library(path) or bool(_TOOLKIT.fullmatch(stem(path)))
 

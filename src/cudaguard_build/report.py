@@ -25,6 +25,7 @@ class Place:
     rule: str
     where: str
     result: str
+    folders: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ..facts.scene import interest
 from ..facts.survey import Attempt
 from ..report import STAGES, Evidence, Finding, Severity
 from ..resolve.trace import Search
@@ -20,7 +21,7 @@ def leading(hits: Iterable[Hit]) -> Hit:
 
     def rank(hit: Hit) -> tuple[object, ...]:
         attempt, title = hit.attempt, hit.attempt.resolution.root.title
-        likely = (not title.endswith("server"), title.startswith("test"), len(hit.search.chain))
+        likely = (*interest(title), len(hit.search.chain))
         return attempt.stage == "install", bool(attempt.doubt), STAGES.index(attempt.stage), *likely
 
     return min(hits, key=rank)
@@ -59,8 +60,8 @@ def finding(
 ) -> Finding:
     attempt, search = leading(hits)
     root = attempt.resolution.root
-    alike = (hit.attempt for hit in hits if hit.attempt.stage == attempt.stage)
-    targets = list(dict.fromkeys([root.title, *(each.resolution.root.title for each in alike)]))
+    roots = [root, *(hit.attempt.resolution.root for hit in hits if hit.attempt.stage == attempt.stage)]
+    targets = list(dict.fromkeys(name for each in roots for name in (each.title, *each.alike)))
     rows = [Evidence("needed by", " -> ".join(binary.title for binary in search.chain)), *evidence]
     if len(targets) > 1:
         rows.append(Evidence("also hits", listed(targets[1:])))

@@ -65,11 +65,10 @@ def search_rows(search: Search) -> tuple[Place, ...]:
     for rule, steps in itertools.groupby(search.steps, key=lambda step: step.rule):
         results = {os.path.dirname(step.path or ""): _result(step) for step in steps}
         empty = [folder for folder, result in results.items() if not result]
-        if len(empty) > 2:
-            rows.append(Place(rule, f"{len(empty)} folders", "not there"))
-        for folder, result in results.items():
-            if result or len(empty) <= 2:
-                rows.append(Place(rule, folder, result or ("not there" if folder else "no entry")))
+        if empty:
+            where = empty[0] if len(empty) == 1 else f"{len(empty)} folders"
+            rows.append(Place(rule, where, "not there" if where else "no entry", tuple(filter(None, empty))))
+        rows += [Place(rule, folder, result, (folder,)) for folder, result in results.items() if result]
     return tuple(rows)
 
 

@@ -31,8 +31,9 @@ class Binary:
     # Only a file has these two.
     symbols: SymbolTable | None = None
     inode: tuple[int, int] | None = None
-    # Only a planned binary has these three.
+    # Only a planned binary has the rest.
     target: str | None = None
+    alike: tuple[str, ...] = ()  # other targets that it stands for
     linked_against: Mapping[str, "Binary"] = field(default_factory=dict)
     unused: frozenset[str] = frozenset()
 

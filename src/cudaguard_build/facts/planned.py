@@ -56,7 +56,9 @@ class Plan:
             shared = () if target.kind == "program" else ("-shared",)
             arguments = (*shared, *target.flags, *target.libraries)
             linker, line = toolchain.link_command(target.compiler, arguments, target.folder)
-            output = Binary(target.path, linker.machine, soname=target.soname, target=target.name)
+            output = Binary(
+                target.path, linker.machine, soname=target.soname, target=target.name, alike=target.alike
+            )
             uses = list if uses_inherited else partial(self._own, target)
             linked = link(output, line, finder_for(linker, target.folder), uses)
             self.files.plan(linked.resolution.root)

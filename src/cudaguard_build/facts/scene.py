@@ -11,7 +11,6 @@ from .toolkit import Toolkit
 class Sources:
     """Sources that are compiled alike."""
 
-    owner: str
     language: str
     includes: tuple[str, ...] = ()
     system_includes: tuple[str, ...] = ()
@@ -42,6 +41,12 @@ class Target:
     implicit_folders: tuple[str, ...] = ()  # which CMake keeps out of its RUNPATH
     optional: bool = False  # not part of the default build
     install: Install | None = None
+    alike: tuple[str, ...] = ()  # other programs that this one stands for
+
+
+def interest(name: str) -> tuple[bool, bool]:
+    """Sorts first the program that a user most likely builds the project for."""
+    return not name.endswith("server"), name.startswith("test")
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ def typical_targets(
     kernels = replace(
         target("ggml-cuda", "shared", runpath, files, []),
         language="CUDA",
-        sources=(Sources("ggml-cuda", "CUDA", system_includes=libraries.include_folders),),
+        sources=(Sources("CUDA", system_includes=libraries.include_folders),),
         implicit_folders=implicit,
     )
     engine = target("llama", "shared", _BUILD, [kernels.path], stub)

@@ -56,7 +56,7 @@ def in_full(finding: Finding) -> Iterator[str]:
 
 def fix_lines(fix: Fix) -> list[str]:
     tried = f"checked for {_and(fix.verified)}" if fix.verified else "not tried on this project"
-    return [f"fix ({tried}):", f"  # {fix.summary}", *(f"  {line}" for line in fix.shell.splitlines())]
+    return [f"fix ({tried}): {fix.summary}", *(f"  {line}" for line in fix.shell.splitlines())]
 
 
 def printable(line: str) -> str:

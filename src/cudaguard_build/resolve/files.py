@@ -1,6 +1,7 @@
 """The files that the models see: those on the disk, under those that the build will write."""
 
 import os
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -38,7 +39,7 @@ class Files:
 
     def plan(self, binary: Binary) -> None:
         folder, name = os.path.split(binary.path)
-        for alias in {name, binary.soname or name}:
+        for alias in {name, binary.soname or name, re.sub(r"(?<=\.so)\..*", "", name)}:
             self._planned.setdefault(alias, {})[self.disk.real_path(folder)] = binary
 
     def open(self, path: str) -> Binary | BadFile | None:

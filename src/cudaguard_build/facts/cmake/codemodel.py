@@ -13,6 +13,7 @@ from ...edits import LinkKind
 from ...errors import CannotCheck
 from ...host import read_bytes
 from ..scene import Sources, Target
+from .alike import fold_alike
 from .declared import Declared
 from .folder import BuildFolder
 from .install_rules import read_install_rules
@@ -50,7 +51,7 @@ class Codemodel:
                 if data["type"] in _KINDS and "link" in data:
                     target = self._target(data, by_id)
                     unique.setdefault(target.path, target)
-        return tuple(unique.values())
+        return fold_alike(tuple(unique.values()))
 
     def _json(self, name: str) -> Any:
         return json.loads(os.fsdecode(read_bytes(os.path.join(self._reply, name), 1 << 30)))
@@ -60,7 +61,8 @@ class Codemodel:
         facts = self.language(language)
         top = self._folder.path
         own_folder = os.path.normpath(os.path.join(top, data["paths"]["build"]))
-        path = os.path.normpath(os.path.join(top, data["artifacts"][0]["path"]))
+        artifact = os.path.normpath(os.path.join(top, data["artifacts"][0]["path"]))
+        path, soname = self._file_and_soname(name, kind, artifact)
         fragments = data["link"].get("commandFragments", [])
         flags = [each["fragment"] for each in fragments if each["role"] == "flags"]
         libraries = self._words([each["fragment"] for each in fragments if each["role"] != "flags"])
@@ -69,16 +71,18 @@ class Codemodel:
             if kind == "program" and flags and _ONLY_FOR_NVCC.search(flags[0]):
                 del flags[0]
             libraries += [f"-L{each}" for each in _items(facts.get(_ADDED_BY_THE_CUDA_LINK_RULE))]
+        folder = top if "Ninja" in self._folder.generator else own_folder
+        libraries = [_from(folder, word) for word in libraries]
         names = self._declared.named_by(name)
         prefix = data.get("install", {}).get("prefix", {}).get("path")
         return Target(
             name=name,
             kind=kind,
             path=path,
-            soname=self._soname(name, path) if kind == "shared" else None,
+            soname=soname,
             language=language,
             compiler=self._compiler(language, data["link"].get("sysroot", {}).get("path")),
-            folder=top if "Ninja" in self._folder.generator else own_folder,
+            folder=folder,
             flags=tuple(self._words(flags)),
             libraries=tuple(libraries),
             names=names,
@@ -100,11 +104,14 @@ class Codemodel:
             words.append(f"--target={triple}")
         return (*words, f"--sysroot={sysroot}") if sysroot else tuple(words)
 
-    def _soname(self, target: str, path: str) -> str:
-        name = os.path.basename(path)
+    def _file_and_soname(self, target: str, kind: LinkKind, artifact: str) -> tuple[str, str | None]:
+        """The reply gives the unversioned name, which for a versioned target is only a symlink."""
         version, abi = (self._declared.get(target, key) for key in ("VERSION", "SOVERSION"))
-        versioned = version and abi and name.endswith(f".{version}")
-        return name.removesuffix(version) + abi if versioned else name
+        if kind != "shared":
+            return f"{artifact}-{version}" if version and kind == "program" else artifact, None
+        if not (version or abi):
+            return artifact, os.path.basename(artifact)
+        return f"{artifact}.{version or abi}", f"{os.path.basename(artifact)}.{abi or version}"
 
     def _words(self, fragments: list[str]) -> list[str]:
         """A fragment is written for a shell, and for Ninja or make before it."""
@@ -118,6 +125,12 @@ class Codemodel:
             except ValueError as error:
                 raise CannotCheck(f"the link flags {fragment!r} cannot be read: {error}") from None
         return words
+
+
+def _from(folder: str, word: str) -> str:
+    """CMake names the project's own libraries by relative paths."""
+    is_relative_library = not word.startswith(("-", "/", "@")) and re.search(r"\.(a|so[\d.]*)$", word)
+    return os.path.normpath(os.path.join(folder, word)) if is_relative_library else word
 
 
 def _items(cmake_list: str | None) -> tuple[str, ...]:
@@ -152,7 +165,6 @@ def _sources(data: Any, by_id: dict[str, Any], names: frozenset[str]) -> Iterato
         for group in owner.get("compileGroups", []):
             includes = group.get("includes", [])
             yield Sources(
-                owner=owner["name"],
                 language=group["language"],
                 includes=tuple(each["path"] for each in includes if not each.get("isSystem")),
                 system_includes=tuple(each["path"] for each in includes if each.get("isSystem")),
