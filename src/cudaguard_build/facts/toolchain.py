@@ -45,9 +45,9 @@ class Toolchain:
     ) -> tuple[Linker, LinkLine]:
         """What the linker is and gets when `compiler` is run in `folder` with `arguments`."""
         steering, own = _divide(list(_expand_files(arguments, folder)))
+        steering += [f"-Wl,{word}" for word in own if word.startswith("--sysroot=")]
         linker, before, after = self._ask_compiler((*compiler, *steering))
-        line = parse_link_line(before, _expand_files(own, folder), after)
-        return linker, line
+        return linker, parse_link_line(before, _expand_files(own, folder), after)
 
     def _dry_run(self, compiler: tuple[str, ...]) -> tuple[Linker, list[str], list[str]]:
         said = self._host.run([*compiler, "-###", f"-Wl,{_MARKER}"])
