@@ -67,7 +67,9 @@ class Demo:
         }
         flags = [f"-D{name}={value}" for name, value in defines.items()]
         began = time.monotonic()
-        stopped = self.run("cmake", "-GNinja", "-S", source, "-B", self.build, *flags, must_work=False, quiet=True)
+        stopped = self.run(
+            "cmake", "-GNinja", "-S", source, "-B", self.build, *flags, must_work=False, quiet=True
+        )
         if not stopped:
             step("Not stopped: the linker sees a CUDA 13 that is installed on this machine")
             return
@@ -94,7 +96,9 @@ def main() -> None:
     parser.add_argument("--llama", type=Path, metavar="DIR", help="your own checkout of llama.cpp")
     parser.add_argument("--build", action="store_true", help="go on to compile llama-server")
     parser.add_argument("--arch", default="86", help="the GPU architecture to build for (default: 86)")
-    parser.add_argument("--work", type=Path, default=HERE / "work", metavar="DIR", help="where everything goes")
+    parser.add_argument(
+        "--work", type=Path, default=HERE / "work", metavar="DIR", help="where everything goes"
+    )
     arguments = parser.parse_args()
     if arguments.llama and not (arguments.llama / "ggml/CMakeLists.txt").is_file():
         parser.error(f"{arguments.llama} is not a checkout of llama.cpp")

@@ -30,7 +30,7 @@ class Host:
         return self.root.rstrip("/") + path
 
     def absolute(self, path: str) -> str:
-        return os.path.join(self.cwd, path)
+        return path if path.startswith("/") else os.path.join(self.cwd, path)
 
     def entries(self, variable: str) -> list[str]:
         """The entries of a path variable. An empty one stands for the working folder."""

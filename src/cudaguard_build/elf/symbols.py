@@ -75,6 +75,7 @@ class SymbolTable:
         self._tables = tables
         self._defined_versions = defined_versions
         self._needed_versions = needed_versions
+        self.definitions = cache(self._definitions)
 
     @property
     def has_version_table(self) -> bool:
@@ -93,7 +94,7 @@ class SymbolTable:
             pass
         return tuple(found)
 
-    def definitions(self, name: str) -> list[Definition]:
+    def _definitions(self, name: str) -> list[Definition]:
         found = []
         try:
             for index in self._candidates(name):

@@ -1,5 +1,6 @@
 """Fixes that reconfigure a build folder, each spelling tried on a rehearsal."""
 
+import fnmatch
 import os
 import re
 import shlex
@@ -106,8 +107,10 @@ class CMakeMender:
 
     def _command(self, arguments: Sequence[str]) -> str:
         folder = self._folder
-        on_path = self._scene.host.which("cmake")
-        cmake = "cmake" if on_path and os.path.samefile(on_path, folder.cmake) else folder.cmake
+        on_path = os.path.realpath(self._scene.host.which("cmake") or "/")
+        launches = f"{os.path.dirname(os.path.dirname(on_path))}/lib/*/site-packages/cmake/data/bin/cmake"
+        is_same = on_path == os.path.realpath(folder.cmake) or fnmatch.fnmatch(folder.cmake, launches)
+        cmake = "cmake" if is_same else folder.cmake
         preset = ["--preset", self._preset.name, *self._overrides] if self._preset else []
         return shlex.join([cmake, *preset, "-S", folder.source, "-B", folder.path, *arguments])
 

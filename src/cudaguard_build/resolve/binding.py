@@ -28,7 +28,7 @@ def undefined_symbols(
         return []
     direct = [chosen[name] for name in requester.needed if name in chosen]
     # Most symbols come from a direct dependency, and the same few files meet in every program.
-    key = (requester.path, linking, *(binary.identity for binary in direct))
+    key = (requester.identity, linking, *(binary.identity for binary in direct))
     if key not in disk.leftovers:
         disk.leftovers[key] = []
         for reference in symbols.references:
@@ -37,7 +37,8 @@ def undefined_symbols(
             if not reference.weak and not _bound(symbol, [*named, *direct], chosen, linking):
                 lazy = not linking and not requester.bind_now and symbols.is_only_called(reference)
                 disk.leftovers[key].append(replace(symbol, lazy=lazy))
-    return [symbol for symbol in disk.leftovers[key] if not _bound(symbol, scope, chosen, linking)]
+    unbound = (symbol for symbol in disk.leftovers[key] if not _bound(symbol, scope, chosen, linking))
+    return [replace(symbol, requester=requester) for symbol in unbound]
 
 
 def could_come_from_unseen_code(symbol: Unbound) -> bool:

@@ -27,7 +27,7 @@ class Loader:
         self.files = files
         self.glibc = glibc
         self._assumed = assumed
-        self._variants = cache(self._folder_and_subfolders)
+        self._prefixes = cache(self._prefixes_of)
         from_file = read_text(host.system("/etc/ld.so.preload")).split()
         from_variable = re.findall(r"[^ :]+", host.env.get("LD_PRELOAD", ""))
         self.preloads = [("LD_PRELOAD", name) for name in from_variable]
@@ -83,17 +83,19 @@ class Loader:
             yield Candidate("ld.so.cache", cached)
             yield from self._in("built in", ":".join(self.glibc.folders), requester, name)
 
-    def _in(self, rule: str, entries: str, owner: Binary, name: str) -> Iterator[Candidate]:
-        for entry in entries.split(":") if entries else ():
-            folder = self._expand(entry, owner)
-            if not entry.startswith(("/", "$")) and os.path.isfile(folder):
-                return  # ld.so gives up a list at a relative entry that is a file
-            for variant in self._variants(folder):
-                yield Candidate(rule, os.path.join(variant, name))
+    def _in(self, rule: str, entries: str, owner: Binary, name: str) -> list[Candidate]:
+        prefixes = self._prefixes(entries, owner if "$" in entries else None)
+        return [Candidate(rule, prefix + name) for prefix in prefixes]
 
-    def _folder_and_subfolders(self, folder: str) -> list[str]:
-        subfolders = (os.path.join(folder, subfolder) for subfolder in self.glibc.subfolders)
-        return [*filter(self.files.disk.is_folder, subfolders), folder]
+    def _prefixes_of(self, entries: str, owner: Binary | None) -> list[str]:
+        prefixes: list[str] = []
+        for entry in entries.split(":") if entries else ():
+            folder = self._expand(entry, owner) if owner else self.host.absolute(entry)
+            if not entry.startswith(("/", "$")) and os.path.isfile(folder):
+                break  # ld.so gives up a list at a relative entry that is a file
+            subfolders = (os.path.join(folder, each, "") for each in self.glibc.subfolders)
+            prefixes += [*filter(self.files.disk.is_folder, subfolders), os.path.join(folder, "")]
+        return prefixes
 
     def _expand(self, entry: str, owner: Binary) -> str:
         if "$" in entry:

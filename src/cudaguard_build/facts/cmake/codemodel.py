@@ -88,7 +88,7 @@ class Codemodel:
             names=names,
             sources=tuple(_sources(data, by_id, names)),
             implicit_folders=_items(facts.get("IMPLICIT_LINK_DIRECTORIES")),
-            optional=bool(self._declared.get(name, "EXCLUDED")),
+            optional=self._declared.is_excluded_from_all(name),
             install=prefix and self._install_rules(f"{own_folder}/cmake_install.cmake", prefix).get(path),
         )
 

@@ -1,6 +1,5 @@
-"""What CudaGuard.cmake writes down during a configure: rows of three fields, in hexadecimal."""
+"""What CudaGuard.cmake writes down during a configure: rows of three fields."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,6 +8,8 @@ from ...host import read_text
 from .folder import Entry
 
 _WORD = re.compile(r"[^;,<>$\s]+")
+_OPERATOR = re.compile(r"^[A-Z_01]*:(?!:)")  # of a generator expression
+_TRUE = ("1", "ON", "TRUE", "YES", "Y")
 # CMake brackets items that were added from another folder with an address, which differs on each run.
 _DIRECTORY_ID = re.compile(r"::@(\([^)]*\))?")
 _PASSES_OBJECTS_ON = ("STATIC_LIBRARY", "OBJECT_LIBRARY", "INTERFACE_LIBRARY")
@@ -26,21 +27,34 @@ class Declared:
     def named_by(self, target: str) -> frozenset[str]:
         """What a target links by its own choice, or by that of the static code that it takes in."""
         names: set[str] = set()
-        pending = [(target, "LINK_LIBRARIES"), (target, "ALIASED")]
+        pending = [self.get(target, "LINK_LIBRARIES")]
         while pending:
-            for word in _WORD.findall(self.get(*pending.pop())):
-                name = word if word in self.properties else re.sub(r"^[A-Z_01]*:(?!:)|^:", "", word)
+            for word in _WORD.findall(pending.pop()):
+                name = _OPERATOR.sub("", word)
+                name = self.get(name, "ALIASED_TARGET") or name
                 if name not in names and self.get(name, "TYPE") in _PASSES_OBJECTS_ON:
-                    pending += [
-                        (name, key) for key in ("LINK_LIBRARIES", "INTERFACE_LINK_LIBRARIES", "ALIASED")
-                    ]
+                    pending += [self.get(name, "LINK_LIBRARIES"), self.get(name, "INTERFACE_LINK_LIBRARIES")]
                 names.add(name)
         return frozenset(names)
 
+    def is_excluded_from_all(self, target: str) -> bool:
+        if own := self.get(target, "EXCLUDE_FROM_ALL"):
+            return own.upper() in _TRUE
+        folder, seen = self.get(target, "FOLDER"), set()
+        while folder and folder not in seen:
+            if self.get(f"/{folder}", "EXCLUDE_FROM_ALL").upper() in _TRUE:
+                return True
+            seen.add(folder)
+            folder = self.get(f"/{folder}", "PARENT_DIRECTORY")
+        return False
+
     def first_difference(self, other: "Declared") -> str | None:
         for owner in sorted({*self.properties, *other.properties}):
-            for name in sorted({*self.properties.get(owner, ()), *other.properties.get(owner, ())}):
-                if _distinct_words(self.get(owner, name)) != _distinct_words(other.get(owner, name)):
+            ours, theirs = self.properties.get(owner, {}), other.properties.get(owner, {})
+            if ours == theirs or "UTILITY" in (ours.get("TYPE"), theirs.get("TYPE")):
+                continue
+            for name in {**ours, **theirs}:
+                if _distinct_words(ours.get(name, "")) != _distinct_words(theirs.get(name, "")):
                     return f"{name} of {owner.removeprefix('/')}"
         return None
 
@@ -48,7 +62,8 @@ class Declared:
 def read_declared(path: str) -> Declared:
     properties: dict[str, dict[str, str]] = {}
     for owner, name, value in _rows(path):
-        properties.setdefault(owner, {})[name] = _DIRECTORY_ID.sub("", value)
+        if value:
+            properties.setdefault(owner, {})[name] = _DIRECTORY_ID.sub("", value)
     return Declared(properties)
 
 
@@ -57,8 +72,8 @@ def read_cache_rows(path: str) -> dict[str, Entry]:
 
 
 def _rows(path: str) -> Iterator[list[str]]:
-    for line in read_text(path, 1 << 30).splitlines():
-        yield [os.fsdecode(bytes.fromhex(field)) for field in line.split(" ")]
+    for row in read_text(path, 1 << 30).split("\x1e")[:-1]:
+        yield row.split("\x1f", 2)
 
 
 def _distinct_words(value: str) -> list[str]:

@@ -33,7 +33,10 @@ def compare(title: str, base: Callable[[], float], ours: Callable[[], float], ro
     ratios = [second / first for first, second in pairs]
     first, second = (statistics.median(times) for times in zip(*pairs, strict=True))
     spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-    print(f"{title}: {statistics.median(ratios):.2f} ({spread}; {second:.2f} s against {first:.2f} s)", flush=True)
+    print(
+        f"{title}: {statistics.median(ratios):.2f} ({spread}; {second:.2f} s against {first:.2f} s)",
+        flush=True,
+    )
 
 
 def configure(work: Path, rounds: int) -> None:
@@ -55,7 +58,9 @@ def configure(work: Path, rounds: int) -> None:
 
         def first_configure(*arguments: str) -> float:
             shutil.rmtree(f"{scratch}/build", ignore_errors=True)
-            return cpu_seconds([tools / "cmake", "-S", source, "-B", f"{scratch}/build", *defines, *arguments], env)
+            return cpu_seconds(
+                [tools / "cmake", "-S", source, "-B", f"{scratch}/build", *defines, *arguments], env
+            )
 
         for generator in "Ninja", "Unix Makefiles":
             plain, guarded = [f"-G{generator}"], [f"-G{generator}", guard]
