@@ -8,7 +8,7 @@ from .. import catalog
 from ..elf.binary import BadFile, Binary
 from ..facts.env_modules import module_that_added
 from ..facts.survey import Survey
-from ..facts.versions import dotted, is_stub, library_version, toolkit_version_around
+from ..facts.versions import dotted, is_stub, toolkit_version_around, version_text
 from ..host import list_folder
 from ..report import Evidence, Place
 from ..resolve.trace import Search, Step
@@ -23,7 +23,7 @@ def listed(names: Sequence[str]) -> str:
 
 
 def with_version(path: str, shown: str | None = None) -> str:
-    version = dotted(library_version(path))
+    version = version_text(path)
     return f"{shown or path} ({version})" if version else shown or path
 
 

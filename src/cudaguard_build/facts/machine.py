@@ -11,7 +11,7 @@ from .scene import Scene
 from .survey import Surveyor
 from .toolkit import Sighting, Toolkit, ask_nvcc, find_nvcc, toolkit_around, toolkit_at
 from .typical import cmake_version, default_compiler, typical_targets
-from .versions import dotted, is_stub, library_version
+from .versions import dotted, is_stub, version_text
 
 
 class Machine:
@@ -73,7 +73,7 @@ class Machine:
             searches = [surveyor.find(self._host, name) for name in names]
             for search in searches:
                 if found := search.found:
-                    version = "stub" if is_stub(found) else dotted(library_version(found.path))
+                    version = "stub" if is_stub(found) else version_text(found.path)
                     yield LibraryRow(search.name, found.path, version, search.rule)
             if not any(search.found for search in searches):
                 yield LibraryRow(names[0] if len(names) == 1 else f"lib{stem}", None, None, None)

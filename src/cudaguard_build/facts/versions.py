@@ -39,6 +39,14 @@ def library_version(path: str) -> Version | None:
     return beside if beside and (not in_name or beside[0] == in_name[0]) else None
 
 
+def version_text(path: str) -> str | None:
+    """As NVIDIA writes it: a driver's keeps its leading zeros, as in 595.45.04."""
+    version = library_version(path)
+    if version and catalog.is_driver_library(path):
+        return os.path.realpath(path).rpartition(".so.")[2]
+    return dotted(version)
+
+
 def is_stub(library: Binary) -> bool:
     """A stub is right for linking, and does nothing when loaded."""
     if library.planned or not catalog.is_cuda_library(library.soname or library.path):

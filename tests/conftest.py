@@ -1,0 +1,44 @@
+import sys
+
+import pytest
+from support import parts
+from support.project import Project
+from support.sandbox import Sandbox
+from support.world import World
+
+
+@pytest.fixture(scope="session")
+def toolkit(tmp_path_factory):
+    """CUDA 13.0, linked from NVIDIA's wheels, and known to neither the linker nor the loader."""
+    folder = tmp_path_factory.mktemp("cuda")
+    parts.call(
+        sys.executable,
+        "-m",
+        "cudaguard_build",
+        "link-toolkit",
+        folder,
+        "--nvcc",
+        parts.wheels13() / "bin/nvcc",
+    )
+    return folder
+
+
+@pytest.fixture
+def sandbox(tmp_path):
+    return Sandbox(tmp_path)
+
+
+@pytest.fixture
+def project(sandbox, toolkit):
+    return Project(sandbox, toolkit)
+
+
+@pytest.fixture
+def healthy(project, toolkit):
+    project.sandbox.register(toolkit / "lib64")
+    return project
+
+
+@pytest.fixture
+def world(tmp_path):
+    return World(tmp_path)

@@ -1,0 +1,3 @@
+int engine();
+
+int main() { return engine(); }

@@ -1,0 +1,3 @@
+extern "C" int kernels();
+
+int engine() { return kernels(); }

@@ -1,0 +1,68 @@
+"""Real toolkits and tools from PyPI, fetched once and shared. Tests never change them."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import uv
+
+CHECKOUT = Path(__file__).parents[2]
+STORE = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "cudaguard-tests"
+UV = uv.find_uv_bin()
+TOOLKIT = "cuda-toolkit[nvcc,cudart,cublas,cccl,crt,nvvm,culibos]==13.0.2"
+
+
+def call(*argv, **options):
+    done = subprocess.run([str(word) for word in argv], capture_output=True, text=True, **options)
+    assert done.returncode == 0, f"{argv}\n{done.stdout[-2000:]}{done.stderr[-2000:]}"
+    return done.stdout
+
+
+def need(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+
+def once(name, make):
+    STORE.mkdir(parents=True, exist_ok=True)
+    folder, done = STORE / name, STORE / f"{name}.done"
+    with open(STORE / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not done.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            make(folder)
+            done.touch()
+    return folder
+
+
+def site(name, *requirements):
+    install = [UV, "pip", "install", "--python", sys.executable, "--target"]
+    return once(name, lambda folder: call(*install, folder, *requirements))
+
+
+def cmake(version="4"):
+    return site(f"cmake-{version}", f"cmake=={version}.*") / "cmake/data/bin"
+
+
+def ninja():
+    return site("ninja", "ninja") / "bin"
+
+
+def wheels13():
+    return site("cuda-13.0", TOOLKIT) / "nvidia/cu13"
+
+
+def cudart12(minor):
+    """The folder of the run-time wheel of CUDA 12.1 or 12.4, with lib and include."""
+    version = {1: "12.1.105", 4: "12.4.127"}[minor]
+    return site(f"cudart-{version}", f"nvidia-cuda-runtime-cu12=={version}") / "nvidia/cuda_runtime"
+
+
+def nvjitlink12(minor):
+    version = {1: "12.1.105", 4: "12.4.127"}[minor]
+    return site(f"nvjitlink-{version}", f"nvidia-nvjitlink-cu12=={version}") / "nvidia/nvjitlink/lib"

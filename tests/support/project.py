@@ -1,0 +1,88 @@
+"""A sample CMake project in a sandbox."""
+
+import json
+import shutil
+from pathlib import Path
+
+from support import parts
+
+MODULE = parts.CHECKOUT / "cmake/CudaGuard.cmake"
+PROJECTS = Path(__file__).parents[1] / "projects"
+MIXED_MAJORS = 42  # the sample program's exit status
+
+
+class Project:
+    """app -> engine -> kernels, whose only source is CUDA -> cudart, cuBLAS."""
+
+    def __init__(self, sandbox, toolkit):
+        self.sandbox = sandbox
+        self.source = Path(shutil.copytree(PROJECTS / "chain", sandbox.home / "source"))
+        self.folder = sandbox.home / "build"
+        self.generator = "Ninja"
+        self.defines = {
+            "CMAKE_CUDA_COMPILER": toolkit / "bin/nvcc",
+            "CUDAToolkit_ROOT": toolkit,
+            "CMAKE_CUDA_ARCHITECTURES": "86-real",
+        }
+
+    def append(self, text):
+        with open(self.source / "CMakeLists.txt", "a") as lists:
+            lists.write(text + "\n")
+
+    def replace(self, old, new):
+        lists = self.source / "CMakeLists.txt"
+        assert old in lists.read_text()
+        lists.write_text(lists.read_text().replace(old, new))
+
+    def arguments(self, *extra, guard=True):
+        defines = {**self.defines, **({"CMAKE_PROJECT_INCLUDE_BEFORE": MODULE} if guard else {})}
+        flags = [f"-D{name}={value}" for name, value in defines.items()]
+        return ["cmake", "-G", self.generator, "-S", self.source, "-B", self.folder, *flags, *extra]
+
+    def configure(self, *extra, guard=True):
+        return self.sandbox.run(*self.arguments(*extra, guard=guard))
+
+    def reconfigure(self, *extra):
+        return self.sandbox.run("cmake", "-S", self.source, "-B", self.folder, *extra)
+
+    def build(self):
+        return self.sandbox.run("cmake", "--build", self.folder)
+
+    def start(self, **env):
+        program = next(path for path in (self.folder / "app", self.folder / "Debug/app") if path.exists())
+        return self.sandbox.run(program, env=env)
+
+    @property
+    def report(self):
+        return json.loads((self.folder / "cudaguard-report.json").read_text())
+
+    def stopped(self):
+        """Configure, expecting the guard to stop it. Returns the message."""
+        done = self.configure()
+        assert done.returncode and self.report["failed"], done.stdout[-1500:] + done.stderr
+        return done.stderr
+
+    def really_fails(self):
+        """Let the doomed build go on. Returns the failed step's stage and output."""
+        assert self.reconfigure("-DCUDAGUARD_MODE=OFF").returncode == 0
+        built = self.build()
+        failed = built if built.returncode else self.start()
+        assert failed.returncode, "the build and the program work"
+        self.reconfigure("-UCUDAGUARD_MODE")
+        stage = "link" if built.returncode else "run" if failed.returncode == MIXED_MAJORS else "load"
+        return stage, failed.stdout + failed.stderr
+
+    def works(self, **env):
+        built = self.build()
+        assert built.returncode == 0, built.stdout[-3000:] + built.stderr[-3000:]
+        started = self.start(**env)
+        assert started.returncode == 0, started.stdout + started.stderr
+        return started.stdout
+
+    def works_after_the_fix(self):
+        """Paste the fix, build, and start in a shell that knows nothing of the paste."""
+        before = self.sandbox.env.get("LD_LIBRARY_PATH")
+        self.sandbox.paste(self.report["fix"])
+        assert [each for each in self.report["findings"] if each["severity"] == "error"] == []
+        self.works(LD_LIBRARY_PATH=None)
+        return self.works(LD_LIBRARY_PATH=before)

@@ -1,0 +1,103 @@
+"""Runs commands in a mount namespace where the test alone decides which CUDA can be seen."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from support import parts
+
+_KEPT = re.compile(r"HOME|TMPDIR|LANG|(PIP|UV|SSL|REQUESTS|CURL|XDG)_\w+|\w+_proxy", re.IGNORECASE)
+_SYSTEM_LIBRARIES = [f"{top}/{os.uname().machine}-linux-gnu" for top in ("/lib", "/usr/lib")]
+_SYSTEM_LIBRARIES += ["/usr/lib64", "/usr/lib", "/usr/local/lib"]
+# The header of a 32-bit library. Mounted over a file, it makes every linker and loader pass that file by.
+_PASSED_BY = b"\x7fELF\x01\x01\x01".ljust(16, b"\0") + b"\x03\0\x03\0\x01".ljust(112, b"\0")
+
+
+def _machines_own_cuda():
+    folders = [*Path("/usr/local").glob("cuda*"), *Path("/opt").glob("cuda*"), *Path("/opt").glob("nvidia")]
+    files = [*Path("/usr/bin").glob("nvcc"), *Path("/usr/bin").glob("nvidia-smi")]
+    for folder in _SYSTEM_LIBRARIES:
+        for pattern in "libcuda*.so*", "libcublas*.so*", "libnvJitLink.so*":
+            files += Path(folder).glob(pattern)
+    folders += Path("/proc/driver").glob("nvidia")
+    return {path.resolve() for path in folders if path.is_dir()}, {path.resolve() for path in files}
+
+
+class Sandbox:
+    def __init__(self, home):
+        self.home = home
+        self.listed = []  # in ld.so.conf
+        self.cached = []  # in ld.so.cache
+        self.env = {name: value for name, value in os.environ.items() if _KEPT.fullmatch(name)}
+        self.env["PATH"] = f"{parts.cmake()}:{parts.ninja()}:/usr/bin:/bin"
+        self.env["CUDAGUARD_PYTHON"] = sys.executable
+        self._private = home / ".sandbox"
+        (self._private / "void").mkdir(parents=True)
+        (self._private / "passed-by").write_bytes(_PASSED_BY)
+
+    def register(self, folder):
+        self.listed.append(folder)
+        self.cached.append(folder)
+
+    def put_first(self, variable, folder):
+        self.env[variable] = f"{folder}:{self.env[variable]}" if variable in self.env else str(folder)
+
+    def command(self, *argv, env=None):
+        private = self._private
+        for name, folders in ("ld.so.conf", self.listed), ("to-cache", self.cached):
+            (private / name).write_text("\n".join(map(str, [*folders, *_SYSTEM_LIBRARIES])) + "\n")
+        folders, files = _machines_own_cuda()
+        steps = [("mount", "--bind", private / "passed-by", file) for file in files if file.is_file()]
+        steps += [("mount", "--bind", private / "void", folder) for folder in folders]
+        steps += [("mount", "--bind", private / "void", path) for path in Path("/var/cache").glob("ldconfig")]
+        steps.append(("/sbin/ldconfig", "-iX", "-f", private / "to-cache", "-C", private / "ld.so.cache"))
+        steps += [
+            ("mount", "--bind", private / name, f"/etc/{name}") for name in ("ld.so.conf", "ld.so.cache")
+        ]
+        script = " && ".join(shlex.join(map(str, step)) for step in steps)
+        variables = [
+            f"{name}={value}" for name, value in {**self.env, **(env or {})}.items() if value is not None
+        ]
+        enter = ["unshare", "-rm", "sh", "-c", f'{{ {script}; }} 2>/dev/null || exit 99; exec "$@"', "-"]
+        return [*enter, "env", "-i", *variables, *map(str, argv)]
+
+    def run(self, *argv, env=None, **options):
+        options = {"cwd": self.home, "capture_output": True, "text": True, "timeout": 600, **options}
+        done = subprocess.run(self.command(*argv, env=env), errors="replace", **options)
+        assert done.returncode != 99, "the tests need `unshare -rm` and bind mounts"
+        return done
+
+    def ok(self, *argv, **options):
+        done = self.run(*argv, **options)
+        assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+        return done
+
+    def cudaguard(self, *arguments, **options):
+        return self.run(sys.executable, "-m", "cudaguard_build", *arguments, **options)
+
+    def probe(self, *arguments):
+        done = self.cudaguard("probe", *arguments, "--format", "json")
+        assert done.returncode in (0, 1), done.stderr
+        report = json.loads(done.stdout)
+        assert report["failed"] == bool(done.returncode)
+        return report
+
+    def paste(self, fix):
+        """Run a fix's lines as a user would, and keep what they export."""
+        saved = self._private / "exported"
+        self.ok("bash", "-ec", f"{fix['shell']}\nenv -0 >{shlex.quote(str(saved))}")
+        self.env = dict(entry.split("=", 1) for entry in saved.read_text().split("\0")[:-1])
+
+
+def findings(report, *severities):
+    """Errors and warnings, or the given severities, as (severity, code, stage)."""
+    wanted = severities or ("error", "warning")
+    return [
+        (each["severity"], each["code"], each["stage"])
+        for each in report["findings"]
+        if each["severity"] in wanted
+    ]

@@ -1,0 +1,134 @@
+"""Each rule of the linker model, held against the real GNU ld, gold, LLD and mold."""
+
+import pytest
+from support import parts
+from support.world import World
+
+from cudaguard_build.elf.binary import Binary
+from cudaguard_build.elf.read import read_binary
+from cudaguard_build.facts.toolchain import Toolchain
+from cudaguard_build.host import Host
+from cudaguard_build.resolve.files import Disk, Files
+from cudaguard_build.resolve.link import link
+from cudaguard_build.resolve.link_inputs import InputFinder
+
+ALL = {"bfd", "gold", "lld", "mold"}
+
+
+def arrange(world, *middle_flags):
+    """libm1.so needs f@V from libx.so.1. Only the copy in good/ has it."""
+    world.library("good/libx.so.1", versions="V { f; };")
+    world.library("old/libx.so.1", "int other() { return 0; }", versions="V { other; };")
+    world.library("plain/libx.so.1")
+    world.library("major/libx.so.2", versions="V2 { f; };")
+    world.path("empty/libx.so.1").touch()
+    world.path("devel/libx.so").symlink_to("../good/libx.so.1")
+    world.path("script/libx.so").write_text(
+        f"/* a script */ GROUP ( AS_NEEDED ( {world.root}/good/libx.so.1 ) )"
+    )
+    world.library("libm1.so", "int f(); int g() { return f(); }", "good/libx.so.1", *middle_flags)
+    world.compile("main.o", "int g(); int main() { return g(); }", "-c")
+    return world
+
+
+@pytest.fixture(scope="module")
+def shared_world(tmp_path_factory):
+    return arrange(World(tmp_path_factory.mktemp("world")))
+
+
+def both(world, arguments, **env):
+    """The real link, and the model's."""
+    arguments = ["main.o", "libm1.so", *arguments.replace("@", str(world.root)).split()]
+    real = world.start(world.compiler, "-o", "app", *arguments, **env)
+    host = Host(world.environment(env), str(world.root))
+    linker, line = Toolchain(host).link_command([world.compiler], arguments, host.cwd)
+    output = Binary(f"{world.root}/app", linker.machine, target="app")
+
+    def main_calls(inputs):
+        return [found for found in inputs if found.name in ("libm1.so", "libc.so.6")]
+
+    predicted = link(output, line, InputFinder(linker, host, Files(Disk())), main_calls).resolution
+    assert predicted.works == (real.returncode == 0), real.stderr
+    return predicted
+
+
+@pytest.mark.parametrize("flavour", sorted(ALL))
+@pytest.mark.parametrize(
+    ("arguments", "env", "failing"),
+    [
+        ("", {}, {"bfd"}),
+        ("-L@/good", {"LIBRARY_PATH": "@/good"}, {"bfd"}),
+        ("-Wl,-rpath-link,@/good", {}, set()),
+        ("-Xlinker -rpath -Xlinker @/good", {}, set()),
+        ("-Wl,-rpath,$ORIGIN/good", {}, set()),
+        ("-Wl,-rpath=@/devel", {}, {"bfd"}),
+        ("-Wl,-rpath,@/old -Wl,-rpath-link,@/good", {}, set()),
+        ("-Wl,-rpath,@/old", {"LD_LIBRARY_PATH": "@/good"}, {"bfd"}),
+        ("", {"LD_LIBRARY_PATH": "@/empty:@/good"}, set()),
+        ("", {"LD_LIBRARY_PATH": "/nowhere;@/good"}, {"bfd"}),
+        ("", {"LD_RUN_PATH": "@/good"}, set()),
+        ("-Wl,-rpath,/nowhere", {"LD_RUN_PATH": "@/good"}, {"bfd"}),
+        ("-Wl,--as-needed -L@/devel -lx", {}, set()),
+        ("-L @/script -l x", {}, set()),
+        ("-L@/good -l:libx.so.1", {}, set()),
+        ("-Wl,--no-as-needed old/libx.so.1", {}, {"bfd", "gold", "lld"}),
+        ("-Wl,--no-as-needed plain/libx.so.1", {}, {"bfd", "gold", "lld"}),
+        ("-Wl,--no-as-needed major/libx.so.2", {}, {"bfd"}),
+        ("-Wl,--allow-shlib-undefined", {}, set()),
+        ("-Wl,--unresolved-symbols=ignore-in-shared-libs", {}, set()),
+        ("-shared -Wl,-z,defs", {}, set()),
+        ("-shared -Wl,--no-allow-shlib-undefined", {}, {"bfd"}),
+        ("-Wl,-rpath-link,@/good -lcublasmp", {}, ALL),
+    ],
+)
+def test_verdicts(shared_world, flavour, arguments, env, failing):
+    parts.need(f"ld.{flavour}")
+    assert both(shared_world, f"-fuse-ld={flavour} {arguments}", **env).works == (flavour not in failing)
+
+
+@pytest.mark.parametrize("flavour", sorted(ALL))
+@pytest.mark.parametrize("flags", ["", "-Wl,--disable-new-dtags", "-Wl,--no-as-needed good/libx.so.1"])
+def test_the_planned_binary_matches_the_real_one(shared_world, flavour, flags):
+    parts.need(f"ld.{flavour}")
+    planned = both(shared_world, f"-fuse-ld={flavour} -Wl,-rpath,@/good,-rpath,/b {flags}").root
+    real = read_binary(planned.path)
+    assert (planned.rpath, planned.runpath, planned.interpreter) == (
+        real.rpath,
+        real.runpath,
+        real.interpreter,
+    )
+    assert {name for name in planned.needed if "libx" in name} == {
+        name for name in real.needed if "libx" in name
+    }
+
+
+def test_a_librarys_own_path_comes_after_ld_library_path(world):
+    arrange(world, "-Wl,--disable-new-dtags,-rpath,$ORIGIN/good")
+    assert both(world, "").search_for("libx.so.1").rule == "RPATH of libm1.so"
+    assert not both(world, "", LD_LIBRARY_PATH="@/old").works
+
+
+def test_a_missing_library_that_nothing_calls_does_not_fail_the_link(world):
+    arrange(world)
+    world.library("libm1.so", "int g() { return 0; }", "-Wl,--no-as-needed", "good/libx.so.1")
+    assert both(world, "").works
+
+
+def test_a_sysroot_prefixes_rpath_and_not_rpath_link(world):
+    arrange(world, "-Wl,-rpath,@/good")
+    for name in "usr", "lib", "lib64":
+        world.path(f"sysroot/{name}").symlink_to(f"/{name}")
+    assert not both(world, "--sysroot=@/sysroot -Wl,-rpath,@/good").works
+    assert both(world, "--sysroot=@/sysroot -Wl,-rpath-link,@/good").works
+    world.path("sysroot/etc/ld.so.conf").write_text("/inside\n")
+    world.path("sysroot/inside").symlink_to(world.root / "good")
+    assert both(world, "--sysroot=@/sysroot").search_for("libx.so.1").rule == "ld.so.conf"
+
+
+@pytest.mark.parametrize("compiler", ["clang", "aarch64-linux-gnu-gcc"])
+def test_other_compilers(tmp_path, compiler):
+    parts.need(compiler)
+    world = arrange(World(tmp_path, compiler))
+    assert not both(world, "").works
+    assert both(world, "-Wl,-rpath,@/good").works
+    assert both(world, "", LD_LIBRARY_PATH="@/good").works == (compiler == "clang")
