@@ -204,6 +204,7 @@ def test_libraries_of_another_major(healthy):
     (prefix / "lib").mkdir(parents=True)
     for name in "libcudart.so", "libcudart.so.12":
         (prefix / "lib" / name).symlink_to(parts.cudart12(4) / "lib/libcudart.so.12")
+    healthy.sandbox.put_first("PATH", healthy.defines.pop("CUDAToolkit_ROOT") / "bin")
     healthy.defines["CMAKE_PREFIX_PATH"] = prefix
     stop_fail_fix(healthy, [("error", "mixed-majors", "run")], "CUDA 12.4", "CUDA 13.0", prefix)
 

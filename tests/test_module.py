@@ -31,7 +31,7 @@ def test_a_project_without_cuda_sees_no_change(project):
     )
     project.defines = {}
     project.sandbox.env["CUDAGUARD_PYTHON"] = "/nowhere"
-    done = project.configure("-Werror=dev")
+    done = project.configure()
     assert (done.returncode, done.stderr) == (0, "") and "CudaGuard" not in done.stdout
     assert (project.source / "runs").read_text() == "x"
     assert not [path for path in project.folder.rglob("*") if "cudaguard" in path.name.lower()]

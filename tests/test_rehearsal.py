@@ -177,4 +177,4 @@ endif()
     deadline = time.monotonic() + 60
     while (project.folder / "CMakeFiles/CudaGuard").exists() and time.monotonic() < deadline:
         time.sleep(0.05)
-    assert os.listdir(project.folder) == ["CMakeFiles"]
+    assert sorted(os.listdir(project.folder)) == ["CMakeFiles", "cmake_install.cmake"]

@@ -5,7 +5,7 @@ import re
 from ...host import read_text
 from ..scene import Install
 
-_TEXT = r'"((?:[^"\\]|\\.)*)"'
+_TEXT = r'("(?:[^"\\]|\\.)*"|\[=*\[.*?\]=*\])'  # newer releases bracket what holds a $
 _INSTALL = re.compile(
     rf" DESTINATION {_TEXT} TYPE (?:EXECUTABLE|SHARED_LIBRARY|MODULE)\b[^\"]*FILES\s+{_TEXT}"
 )
@@ -17,12 +17,14 @@ def read_install_rules(script: str, prefix: str) -> dict[str, Install]:
     rules: dict[str, Install] = {}
     for section in read_text(script).split("file(INSTALL"):
         if install := _INSTALL.match(section):
-            folder = _unescape(install[1]).replace("${CMAKE_INSTALL_PREFIX}", prefix)
+            folder = _value(install[1]).replace("${CMAKE_INSTALL_PREFIX}", prefix)
             change = _CHANGE.search(section)
-            old, new = map(_unescape, change.groups()) if change else ("", "")
-            rules.setdefault(_unescape(install[2]), Install(folder, old, new))
+            old, new = map(_value, change.groups()) if change else ("", "")
+            rules.setdefault(_value(install[2]), Install(folder, old, new))
     return rules
 
 
-def _unescape(text: str) -> str:
-    return re.sub(r"\\(.)", r"\1", text)
+def _value(text: str) -> str:
+    if text.startswith("["):
+        return re.sub(r"^\[=*\[|\]=*\]$", "", text)
+    return re.sub(r"\\(.)", r"\1", text[1:-1])
