@@ -5,6 +5,7 @@ Run examples/llama_server/run.py first: this uses the toolkit and the llama.cpp 
 
 import argparse
 import os
+import resource
 import shutil
 import statistics
 import subprocess
@@ -17,12 +18,17 @@ from pathlib import Path
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples/llama_server/work"
 
 
-def cpu_seconds(argv: Sequence[object], env: dict[str, str] | None = None) -> float:
+def usage_of(argv: Sequence[object], env: dict[str, str] | None = None) -> resource.struct_rusage:
     words = [str(word) for word in argv]
     process = subprocess.Popen(words, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{' '.join(words)} failed")
+    return usage
+
+
+def cpu_seconds(argv: Sequence[object], env: dict[str, str] | None = None) -> float:
+    usage = usage_of(argv, env)
     return usage.ru_utime + usage.ru_stime
 
 
@@ -68,12 +74,25 @@ def configure(work: Path, rounds: int) -> None:
             compare(title, partial(first_configure, *plain), partial(first_configure, *guarded), rounds)
 
 
+def environment(python: Path, rounds: int) -> None:
+    probe = [sys.executable, "-I", "-m", "cudaguard_build", "probe", "--python", python]
+    importing = partial(cpu_seconds, [python, "-I", "-c", "import torch"])
+    compare(
+        "probe of a torch environment, against import torch", importing, partial(cpu_seconds, probe), rounds
+    )
+    print(f"  its peak memory: {usage_of(probe).ru_maxrss / 1024:.0f} MB")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, default=EXAMPLE, help="the example's folder")
+    parser.add_argument("--python", type=Path, help="measure the probe of this torch environment instead")
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
-    configure(arguments.work.resolve(), arguments.rounds)
+    if arguments.python:
+        environment(arguments.python, arguments.rounds)
+    else:
+        configure(arguments.work.resolve(), arguments.rounds)
 
 
 if __name__ == "__main__":

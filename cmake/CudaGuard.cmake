@@ -366,7 +366,8 @@ function(_cudaguard_write_unchecked path severity status reason)
   }],
   "fix": null,
   "toolkits": [],
-  "libraries": []
+  "libraries": [],
+  "confirmations": []
 }
 ]]
     text

@@ -49,8 +49,8 @@ def test_symbols_equal_those_of_pyelftools(name, world):
         (n, v) for n, v, d in expected if not d
     }
     for symbol, version, defined in expected:
-        assert (version in [each.version for each in table.definitions(symbol)]) == defined, symbol
-    assert table.definitions("no_such_symbol") == []
+        assert table.defines(symbol, version) == defined, symbol
+    assert not table.defines("no_such_symbol" * 500)
 
 
 def test_a_file_without_section_headers_is_read(world):
@@ -60,7 +60,7 @@ def test_a_file_without_section_headers_is_read(world):
     path.write_bytes(data)
     binary = read_binary(str(path))
     assert (binary.soname, binary.runpath or binary.rpath) == ("liba.so", "/x")
-    assert binary.symbols.definitions("f")
+    assert binary.symbols.defines("f")
 
 
 def test_no_cut_or_flipped_byte_raises(world):
@@ -74,7 +74,7 @@ def test_no_cut_or_flipped_byte_raises(world):
         refused += isinstance(result, BadFile)
         if not isinstance(result, BadFile) and result.symbols:
             assert isinstance(result.symbols.references, tuple)
-            assert isinstance(result.symbols.definitions("f"), list)
+            assert isinstance(result.symbols.defines("f"), bool)
     assert refused > 100
 
 

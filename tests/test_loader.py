@@ -42,7 +42,7 @@ def agree(world, program, expected, **env):
     """`expected` is the number of the copy that must run."""
     real, predicted = world.start(program, **env), predict(world, program, **env)
     assert (
-        FAILS if "app: " in real.stderr or real.returncode not in (1, 2) else real.returncode
+        FAILS if "not found" in real.stderr or real.returncode not in (1, 2) else real.returncode
     ) == expected, real.stderr
     assert (not predicted.failed and not predicted.unbound) == (expected is not FAILS)
     if expected is not FAILS:

@@ -26,6 +26,19 @@ _MAJORS_BY_SUFFIX = {
     "cusolver": {10: {11}, 11: {11, 12}, 12: {13}},
     "cufft": {10: {11}, 11: {12}, 12: {13}},
 }
+# https://docs.nvidia.com/deploy/cuda-compatibility/minor-version-compatibility.html
+LOWEST_DRIVER = {11: "450.80.02", 12: "525.60.13", 13: "580.65.06"}
+# The folder under nvidia/ in the wheels of CUDA 11 and 12, which also names the wheel.
+WHEEL_FOLDERS = {
+    **{name: name for name in ("cublas", "cufft", "cufile", "curand", "cusolver", "cusparse")},
+    "cublasLt": "cublas",
+    "cudart": "cuda_runtime",
+    "cupti": "cuda_cupti",
+    "nvJitLink": "nvjitlink",
+    "nvrtc": "cuda_nvrtc",
+}
+# These keep their folder, and a suffix on the wheel's name, under CUDA 13 too.
+OWN_WHEEL_FOLDERS = {"cudnn": "cudnn", "nccl": "nccl", "cusparseLt": "cusparselt", "nvshmem_host": "nvshmem"}
 _SAMPLE_SYMBOLS = {"cudart": "cudaMemset", "cublas": "cublasGemmEx", "cuda": "cuMemCreate"}
 
 
@@ -70,3 +83,22 @@ def defines(soname: str, symbol: str) -> bool:
     """Whether a symbol's prefix is that of this CUDA library."""
     prefix = {"cuda": "cu", "cudart": "cuda", "nvidia-ml": "nvml"}.get(stem(soname), stem(soname))
     return is_cuda_library(soname) and bool(re.match(rf"_*{re.escape(prefix)}[A-Z]", symbol))
+
+
+def wheel_of(soname: str, major: int) -> tuple[str, str] | None:
+    """The name of NVIDIA's wheel with this library, and its folder below site-packages."""
+    folder = OWN_WHEEL_FOLDERS.get(stem(soname)) or WHEEL_FOLDERS.get(stem(soname))
+    if not folder:
+        return None
+    name = f"nvidia-{folder.replace('_', '-')}"
+    if major >= 13 and stem(soname) in WHEEL_FOLDERS:
+        return name, f"nvidia/cu{major}/lib"
+    return f"{name}-cu{major}", f"nvidia/{folder}/lib"
+
+
+def soname(library: str, major: int) -> str | None:
+    """Of a library such as `cusparse` in one CUDA major, where that is known."""
+    if library == "cudart":
+        return f"libcudart.so.{major}" + (".0" if major == 11 else "")
+    suffixes = [suffix for suffix, majors in _MAJORS_BY_SUFFIX.get(library, {}).items() if major in majors]
+    return f"lib{library}.so.{max(suffixes)}" if suffixes else None

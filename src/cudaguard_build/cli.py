@@ -1,6 +1,7 @@
 """The command. Exit status: 0 no error, 1 findings, 2 bad usage or input, 3 our own bug."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -24,6 +25,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.disable()  # a check builds many small objects and no garbage worth the search
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")  # a path is printed as the bytes that it is
     try:
@@ -42,6 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         print(printable(f"cudaguard: not checked, because of a bug of ours: {error!r}"), file=sys.stderr)
         return 3
+    finally:
+        gc.freeze()  # spares the collection at exit
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -50,9 +54,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    command = commands.add_parser("probe", help="check the toolkit, a build folder, or built files")
+    command = commands.add_parser("probe", help="check this machine, a Python environment, a build or files")
     command.add_argument("paths", nargs="*", metavar="PATH", help="ELF files, or folders of them")
     command.add_argument("--build-dir", metavar="DIR", help="a configured CMake folder")
+    command.add_argument("--python", metavar="EXE", help="the interpreter whose packages to check")
+    command.add_argument("--confirm", action="store_true", help="also run the real imports")
     command.add_argument("--nvcc", metavar="EXE", help="the nvcc to judge in place of the one a build finds")
     command.add_argument("--format", default="text", metavar="|".join(FORMATS))
     command.add_argument("--ignore", action="append", metavar="CODES", help="codes to drop, split by commas")
@@ -61,6 +67,11 @@ def _parser() -> argparse.ArgumentParser:
         "--required", action=argparse.BooleanOptionalAction, help='"not checked" is an error'
     )
     command.add_argument("--runtime", metavar="here|elsewhere", help="where the result will run")
+    command.add_argument("--target-driver", metavar="VERSION", help="judge this driver, not the machine's")
+    command.add_argument(
+        "--require-driver", action=argparse.BooleanOptionalAction, help="no driver is an error"
+    )
+    command.add_argument("--expect-cuda", action=argparse.BooleanOptionalAction, help="no CUDA is an error")
     command.set_defaults(run=_probe)
 
     command = commands.add_parser("link-toolkit", help="make a toolkit for CMake of NVIDIA's pip wheels")
@@ -87,8 +98,10 @@ def _print(value: object) -> int:
 def _probe(arguments: argparse.Namespace) -> int:
     if arguments.format not in FORMATS:
         raise refuse("--format: unknown value", arguments.format, FORMATS)
-    names = ("build_dir", "nvcc", "ignore", "fail_on", "required", "runtime")
-    report = probe(*arguments.paths, **{name: getattr(arguments, name) for name in names})
+    options = {
+        name: value for name, value in vars(arguments).items() if name not in ("paths", "format", "run")
+    }
+    report = probe(*arguments.paths, **options)
     print(FORMATS[arguments.format](report))
     return int(report.failed)
 

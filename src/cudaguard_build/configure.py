@@ -3,11 +3,12 @@
 The exit status tells the module how to show what is printed.
 """
 
+import gc
 import os
 import sys
 from pathlib import Path
 
-from .checks import CHECKS, driver_absent
+from .checks import CHECKS
 from .errors import CannotCheck, InputError
 from .facts.cmake.caller import Caller, read_caller
 from .facts.cmake.declared import Declared, read_cache_rows, read_declared
@@ -28,6 +29,7 @@ _STATUS, _WARNING, _STOP = 10, 11, 12
 
 def main(build: str, process: str) -> int:
     """`process` is the calling CMake's folder under /proc."""
+    gc.disable()
     scratch = BuildFolder(build, {}).scratch
     folder = BuildFolder(build, read_cache_rows(f"{scratch}/cache"))
     variables = read_declared(f"{scratch}/settings").properties.get("/", {})
@@ -59,12 +61,13 @@ def _check(caller: Caller, folder: BuildFolder, declared: Declared, settings: Se
         project = Project(caller.host, folder, rehearsal, declared)
         scene = project.scene("the project holds a file lock" if caller.holds_a_lock else None)
         mender = CMakeMender(project, scene, caller.preset, caller.overrides)
-        return judge("this build", scene, Surveyor(caller.host), mender, settings)
+        surveyor = Surveyor(caller.host, settings)
+        return judge("this build", surveyor.survey(scene), surveyor, mender)
 
 
 def _healthy(report: Report) -> str:
     """One line, unless the build works only by the grace of this shell."""
-    notes = [finding for finding in report.findings if finding.code != driver_absent.CODE]
+    notes = [finding for finding in report.findings if not finding.code.startswith("driver-")]
     shown = [finding for finding in notes if finding.stage != "install"]
     more = "; see cudaguard-report.json before you install" if len(shown) < len(notes) else ""
     return "\n".join([verdict(report) + more, *(printable(line) for note in shown for line in brief(note))])

@@ -62,7 +62,36 @@ class UseToolkit:
     pin: bool = False
 
 
+@dataclass(frozen=True)
+class SetVariable:
+    variable: str
+    value: str
+
+
+@dataclass(frozen=True)
+class MakeLink:
+    path: str
+    target: str
+
+
+@dataclass(frozen=True)
+class RemoveFolder:
+    path: str
+
+
+@dataclass(frozen=True)
+class ChangePackage:
+    """Run an installer. Afterwards `name` has `version`, or with None is gone, and `libraries` are sound."""
+
+    name: str
+    version: str | None
+    command: tuple[str, ...]
+    libraries: tuple[str, ...] = ()
+    rebuilds: bool = False
+
+
 LinkEdit = AddRunpath | UseRpathTag | AddRpathLink | AddLinkFolder | AddLibrary
-PathEdit = DropPathEntry | PrependPathEntry
-Edit = LinkEdit | PathEdit | UseToolkit
+ShellEdit = DropPathEntry | PrependPathEntry | SetVariable
+FileEdit = MakeLink | RemoveFolder | ChangePackage
+Edit = LinkEdit | ShellEdit | FileEdit | UseToolkit
 Remedy = tuple[Edit, ...]

@@ -91,6 +91,18 @@ class LibraryRow:
 
 
 @dataclass(frozen=True)
+class Confirmation:
+    """A real import, tried under `--confirm`. `works_after_fix` is None where the fix was not tried."""
+
+    statement: str
+    predicted_to_work: bool
+    works: bool
+    works_after_fix: bool | None
+    held: bool
+    output: str
+
+
+@dataclass(frozen=True)
 class Report:
     """`failed` is the verdict under the settings: it stops a configure and makes `probe` exit 1."""
 
@@ -102,6 +114,7 @@ class Report:
     fix: Fix | None = None
     toolkits: tuple[ToolkitRow, ...] = ()
     libraries: tuple[LibraryRow, ...] = ()
+    confirmations: tuple[Confirmation, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """Return the data of the JSON report."""

@@ -12,7 +12,7 @@ from .errors import InputError
 from .host import Host, read_text
 
 _PREFIX = "CUDAGUARD_"
-_KEYS = ("mode", "ignore", "fail-on", "required", "runtime")
+_KEYS = ("mode", "ignore", "fail-on", "required", "runtime", "target-driver", "require-driver", "expect-cuda")
 _CHOICES = {
     "mode": ("ERROR", "WARN", "OFF"),
     "fail-on": ("error", "warning"),
@@ -30,6 +30,9 @@ class Settings:
     fail_on: str = "error"
     required: bool = False
     runtime: str = "here"
+    target_driver: str | None = None
+    require_driver: bool = False
+    expect_cuda: bool = False
 
 
 def load_settings(
@@ -102,6 +105,10 @@ def _parse(origin: str, key: str, value: object, codes: Collection[str]) -> obje
             if name not in codes:
                 raise refuse(f"{origin}: unknown code", name, codes)
         return frozenset(names)
+    if key == "target-driver":
+        if isinstance(value, float) or not re.fullmatch(r"\d{3,4}(\.\d+){0,2}", str(value)):
+            raise InputError(f'{origin}: {value!r} is no driver version; write one like "580.65.06"')
+        return str(value)
     choices = _CHOICES.get(key, _TRUE + _FALSE)
     chosen = next((choice for choice in choices if choice.lower() == str(value).lower()), None)
     if chosen is None:

@@ -15,29 +15,33 @@ from .settings import Settings
 _TRIED_STAGES: tuple[Stage, ...] = ("link", "load", "install")
 
 
-def judge(subject: str, scene: Scene, surveyor: Surveyor, mender: Mender, settings: Settings) -> Report:
-    survey = surveyor.survey(scene)
-    faults = find_faults(survey, settings)
+def judge(subject: str, survey: Survey, surveyor: Surveyor, mender: Mender | None) -> Report:
+    faults = find_faults(survey)
     stages = tuple(stage for stage in _TRIED_STAGES if stage in survey.checked)
-    fix = find_fix(faults, lambda changed: find_faults(surveyor.survey(changed), settings), mender, stages)
-    return replace(_report(subject, survey, faults, settings), fix=fix)
+    fix = (
+        find_fix(faults, lambda scene: find_faults(surveyor.survey(scene)), mender, stages)
+        if mender
+        else None
+    )
+    return replace(_report(subject, survey, faults), fix=fix)
 
 
 def not_checked(subject: str, reason: str, host: Host, settings: Settings) -> Report:
-    survey = Survey(Scene(host, build_folder=subject, doubt=reason), Disk())
-    return _report(subject, survey, find_faults(survey, settings), settings)
+    survey = Survey(Scene(host, build_folder=subject, doubt=reason), Disk(), settings)
+    return _report(subject, survey, find_faults(survey))
 
 
-def _report(subject: str, survey: Survey, faults: list[Fault], settings: Settings) -> Report:
+def _report(subject: str, survey: Survey, faults: list[Fault]) -> Report:
+    settings = survey.settings
     findings = sorted((fault.finding for fault in faults), key=lambda each: SEVERITIES.index(each.severity))
     failing = SEVERITIES[: SEVERITIES.index(settings.fail_on) + 1]
-    checked, skipped = survey.checked, survey.skipped
+    checked, skipped = survey.checked, [*survey.gaps, *survey.skipped]
     if doubt := survey.scene.doubt:
         checked, skipped = [], [Skipped(stage, doubt) for stage in ("link", "load")]
     return Report(
         subject=subject,
         failed=settings.mode == "ERROR" and any(finding.severity in failing for finding in findings),
         checked=tuple(checked),
-        skipped=tuple(skipped),
+        skipped=tuple(dict.fromkeys(skipped)),
         findings=tuple(findings),
     )

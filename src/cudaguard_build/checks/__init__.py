@@ -1,20 +1,30 @@
 """One module per code: its rule, its explanation, and the edits that might cure it."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from ..facts.survey import Survey
+from ..report import Finding, Severity
 from ..settings import Settings
 from . import (
+    cuda_absent,
     driver_absent,
+    driver_link,
+    driver_mismatch,
+    driver_shadowed,
+    driver_too_old,
     library_shadowed,
+    library_too_old,
     library_unreachable,
     mixed_majors,
     not_checked,
     nvcc_absent,
     older_minor,
+    requirement_broken,
     shell_dependent,
     symbol_missing,
+    torch_mismatch,
+    triton_helper,
+    wheels_overlap,
 )
 from .fault import Check, Fault
 
@@ -25,23 +35,39 @@ _MODULES: tuple[Check, ...] = (
     symbol_missing,
     older_minor,
     shell_dependent,
+    library_too_old,
+    torch_mismatch,
+    wheels_overlap,
+    requirement_broken,
+    triton_helper,
+    driver_shadowed,
+    driver_mismatch,
+    driver_too_old,
+    driver_link,
     driver_absent,
+    cuda_absent,
     nvcc_absent,
     not_checked,
 )
 CHECKS = {check.CODE: check for check in _MODULES}
 
 
-def find_faults(survey: Survey, settings: Settings) -> list[Fault]:
-    return list(_faults(survey, settings))
+def find_faults(survey: Survey) -> list[Fault]:
+    settings = survey.settings
+    faults = (
+        fault for code, check in CHECKS.items() if code not in settings.ignore for fault in check.find(survey)
+    )
+    return [
+        replace(each, finding=replace(each.finding, severity=_severity(each.finding, settings)))
+        for each in faults
+    ]
 
 
-def _faults(survey: Survey, settings: Settings) -> Iterator[Fault]:
-    for code, check in CHECKS.items():
-        for fault in () if code in settings.ignore else check.find(survey):
-            finding = fault.finding
-            if code == not_checked.CODE:
-                finding = replace(finding, severity="error") if settings.required else finding
-            elif settings.runtime == "elsewhere" and finding.stage in ("load", "install"):
-                finding = replace(finding, severity="note")
-            yield replace(fault, finding=finding)
+def _severity(finding: Finding, settings: Settings) -> Severity:
+    if finding.code == not_checked.CODE:
+        return "error" if settings.required else finding.severity
+    if finding.code.startswith("driver-"):
+        is_about_here = not (settings.target_driver or settings.require_driver)
+    else:
+        is_about_here = finding.stage in ("load", "install")
+    return "note" if is_about_here and settings.runtime == "elsewhere" else finding.severity

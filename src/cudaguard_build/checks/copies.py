@@ -42,6 +42,8 @@ def _folders(survey: Survey, search: Search, linked: Binary | None) -> Iterator[
         yield own
         site, marker, _ = own.rpartition("/nvidia/")
         yield from sorted(glob.glob(glob.escape(site) + "/nvidia/*/lib")) if marker else ()
+    for site in survey.scene.python.path if survey.scene.python and not search.requester.planned else ():
+        yield from sorted(glob.glob(glob.escape(site) + "/nvidia/*/lib"))
     for toolkit in survey.scene.toolkits:
         yield from toolkit.library_folders
         yield from (f"{folder}/stubs" for folder in toolkit.library_folders)

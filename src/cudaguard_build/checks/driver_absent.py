@@ -1,11 +1,12 @@
 """No NVIDIA driver where the loader looks."""
 
+import os
 from collections.abc import Iterator
 
+from ..edits import PrependPathEntry
+from ..facts.driver import NAME
 from ..facts.survey import Survey
-from ..facts.versions import is_stub
-from ..report import Evidence, Finding
-from .copies import good_copy
+from ..report import Evidence, Finding, Severity
 from .fault import Fault
 
 CODE = "driver-absent"
@@ -13,19 +14,37 @@ EXPLANATION = """\
 The loader finds no NVIDIA driver (libcuda.so.1) on this machine.
 
 That is healthy for a builder: containers and CI link against the toolkit's stub, and the driver comes from
-the machine that runs the result. To run here, install the driver, or start the container with --gpus.
+the machine that runs the result. So it is a note, and an error only with the setting `require-driver`. It
+is a warning where a driver is on the machine, as under WSL or on a Jetson, and the loader is not told of it.
 """
 
 
 def find(survey: Survey) -> Iterator[Fault]:
-    search = survey.driver
-    if not search or (search.found and not is_stub(search.found)):
+    driver = survey.driver
+    if not driver or driver.library or (driver.flaw and (driver.others or "PATH of" in driver.search.rule)):
         return
-    evidence = []
-    if search.found or search.obstacle:
-        if good_copy(survey, search):
-            return
-        what = search.obstacle.what if search.obstacle else "a stub"
-        evidence.append(Evidence("instead", f"{search.steps[-1].path}, which is {what}"))
+    bad = [step.result for step in driver.search.steps if step.result]
+    evidence = [
+        Evidence("instead", f"{each.path}, which is {getattr(each, 'what', driver.flaw)}") for each in bad
+    ]
+    severity: Severity = "error" if survey.settings.require_driver else "warning" if driver.others else "note"
     message = "there is no NVIDIA driver here: building works, and running on a GPU needs one"
-    yield Fault(Finding(CODE, "note", "run", message, tuple(evidence), libraries=(search.name,)))
+    ways: tuple[str, ...] = ()
+    if driver.others:
+        message = (
+            f"CUDA will see no GPU: the loader does not look where the driver is, {driver.others[0].path}"
+        )
+    elif driver.module_version:
+        message = f"CUDA will see no GPU: kernel module {driver.module_version} is loaded, with no {NAME}"
+        ways = (f"install the user-space libraries of driver {driver.module_version}",)
+    if driver.in_container and not driver.others and (driver.module_version or severity == "error"):
+        ways = (
+            "outside the container: start it with --gpus all, and NVIDIA_DRIVER_CAPABILITIES=compute,utility",
+        )
+    remedies = tuple(
+        (PrependPathEntry("LD_LIBRARY_PATH", os.path.dirname(each.path)),) for each in driver.others
+    )
+    yield Fault(
+        Finding(CODE, severity, "run", message, tuple(evidence), alternatives=ways, libraries=(NAME,)),
+        remedies,
+    )

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ..facts.attempt import Attempt
 from ..facts.scene import interest
-from ..facts.survey import Attempt
 from ..report import STAGES, Evidence, Finding, Severity
 from ..resolve.trace import Search
 from .wording import listed, search_rows
@@ -22,7 +22,12 @@ def leading(hits: Iterable[Hit]) -> Hit:
     def rank(hit: Hit) -> tuple[object, ...]:
         attempt, title = hit.attempt, hit.attempt.resolution.root.title
         likely = (*interest(title), len(hit.search.chain))
-        return attempt.stage == "install", bool(attempt.doubt), STAGES.index(attempt.stage), *likely
+        return (
+            attempt.stage == "install" or attempt.optional,
+            bool(attempt.doubt),
+            STAGES.index(attempt.stage),
+            *likely,
+        )
 
     return min(hits, key=rank)
 
@@ -43,6 +48,8 @@ def searcher(attempt: Attempt) -> str:
 
 def consequence(hit: Hit) -> str:
     attempt, root = hit.attempt, hit.attempt.resolution.root
+    if attempt.action:
+        return f"{attempt.action} {'may' if attempt.doubt else 'will'} fail"
     verb = "link" if attempt.stage == "link" else "start" if root.is_program else "load"
     prefix = "once installed, " if attempt.stage == "install" else ""
     return f"{prefix}{root.title} {'may' if attempt.doubt else 'will'} not {verb}"
@@ -73,7 +80,7 @@ def finding(
         rows.append(Evidence("but", attempt.doubt))
     return Finding(
         code=code,
-        severity="note" if attempt.stage == "install" else "warning" if attempt.doubt else at_most,
+        severity=_severity(attempt, at_most),
         stage=attempt.stage,
         message=message,
         evidence=tuple(rows),
@@ -84,3 +91,9 @@ def finding(
         libraries=tuple(dict.fromkeys(hit.search.name for hit in hits)),
         targets=tuple(targets),
     )
+
+
+def _severity(attempt: Attempt, at_most: Severity) -> Severity:
+    if attempt.stage == "install" or attempt.optional or at_most == "note":
+        return "note"
+    return "warning" if attempt.doubt else at_most

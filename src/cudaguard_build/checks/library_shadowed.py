@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from .. import catalog
 from ..elf.binary import Binary
-from ..facts.survey import Attempt, Survey
+from ..facts.attempt import Attempt
+from ..facts.survey import Survey
 from ..facts.versions import is_stub
 from ..report import Evidence, Severity
 from ..resolve.trace import Search
@@ -15,7 +17,7 @@ from .fault import Fault
 from .hits import Hit, consequence, extent, finding, leading
 from .mismatches import mismatches
 from .remedies import ways_to_reach
-from .wording import how_it_won, with_version
+from .wording import described, how_it_won
 
 CODE = "library-shadowed"
 EXPLANATION = """\
@@ -47,7 +49,8 @@ def find(survey: Survey) -> Iterator[Fault]:
             symptom = mismatch.symptom(leading(mismatch.hits).attempt)
             effect = "will fail at a call" if mismatch.only_when_called else None
             flaw = _Flaw(f"a copy that lacks {mismatch.names}", symptom, mismatch.severity, effect)
-            yield _fault(survey, mismatch.hits, flaw, mismatch.better)
+            fault = _fault(survey, mismatch.hits, flaw, mismatch.better)
+            yield replace(fault, remedies=(*mismatch.reinstalls(survey), *fault.remedies))
     by_cause: dict[object, tuple[_Flaw, list[Hit]]] = {}
     for attempt in survey.attempts:
         for search in dict.fromkeys([*attempt.resolution.searches, *attempt.resolution.failed]):
@@ -66,17 +69,14 @@ def _flaw(survey: Survey, attempt: Attempt, search: Search) -> _Flaw | None:
     is_cuda, loading = catalog.is_cuda_library(name), attempt.stage != "link"
     if attempt.stage == "install" and not is_cuda:
         return None
-    if loading and catalog.is_driver_library(name) and not good_copy(survey, search):
-        # No driver is hidden here. A recorded path would hide one on the machine that runs the result.
-        if found and is_stub(found) and "PATH of" in search.rule:
-            return _Flaw("a stub", "CUDA error 34", "warning", "will not see a driver")
-    elif search.obstacle and search.direct:
+    if loading and catalog.is_driver_library(name):
+        return None  # the driver has checks of its own
+    if search.obstacle and search.direct:
         return None if _has_archive(survey, search) else _Flaw(search.obstacle.what)
     elif search.obstacle:
         return _Flaw(search.obstacle.what, f"{search.obstacle.path}: {search.obstacle.loader_says}")
     elif found and loading and is_cuda and is_stub(found):
-        symptom = "CUDA error 34" if catalog.is_driver_library(name) else None
-        return _Flaw("a stub", symptom, effect="will not work")
+        return _Flaw("a stub", effect="will not work")
     elif found and (linked := search.requester.linked_against.get(name)) and not search.direct:
         if linked.planned and loading:
             effect = "will not run the code that this build compiles"
@@ -100,9 +100,11 @@ def _fault(survey: Survey, hits: list[Hit], flaw: _Flaw, better: Binary | None) 
     outcome = f"{root.title} {flaw.effect}" if flaw.effect else consequence(lead)
     if search.direct and search.obstacle:
         outcome = f"{root.title} will not get its library"
-    evidence = list(how_it_won(survey, search))
+    user = search.requester
+    evidence = [] if user.planned else [Evidence("wanted by", described(user.path))]
+    evidence += how_it_won(survey, search)
     if better:
-        evidence.append(Evidence("instead of", better.path if better.planned else with_version(better.path)))
+        evidence.append(Evidence("instead of", better.path if better.planned else described(better.path)))
     found = finding(
         CODE,
         hits,

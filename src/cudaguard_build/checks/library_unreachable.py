@@ -7,7 +7,8 @@ from dataclasses import replace
 from .. import catalog
 from ..edits import AddLibrary, AddLinkFolder, Remedy
 from ..elf.binary import NOT_FOUND, BadFile, Binary
-from ..facts.survey import Attempt, Survey
+from ..facts.attempt import Attempt
+from ..facts.survey import Survey
 from ..report import Evidence
 from ..resolve.ld_so_conf import configured_folders
 from ..resolve.trace import Search
@@ -15,6 +16,7 @@ from .copies import good_copy
 from .fault import Fault
 from .hits import Hit, consequence, extent, finding, leading, names_at_stage
 from .remedies import kinds_of, ways_to_reach
+from .wheels import add_packages
 from .wording import blame_module, folder_of, listed, other_majors
 
 CODE = "library-unreachable"
@@ -86,7 +88,9 @@ def _fault(survey: Survey, hits: list[Hit], copy: Binary | None) -> Fault:
 
 def _remedies(survey: Survey, hits: Sequence[Hit], copy: Binary | None) -> tuple[Remedy, ...]:
     if not (copy and catalog.is_driver_library(copy.path)):
-        return ways_to_reach(survey, hits, copy)
+        imported = [hit.search for hit in hits if hit.attempt.action]
+        installs = add_packages(survey, imported, only_required=bool(copy)) if imported else ()
+        return (*installs, *ways_to_reach(survey, hits, copy))
     kinds = kinds_of(survey, [hit.attempt.resolution.root for hit in hits])
     if leading(hits).search.direct:
         return (tuple(AddLinkFolder(kind, os.path.dirname(copy.path)) for kind in kinds),)
@@ -164,6 +168,6 @@ def _alternatives(survey: Survey, lead: Hit, copy: Binary | None) -> Iterator[st
     elif attempt.stage == "install":
         yield f"add {folder} to CMAKE_INSTALL_RPATH"
     elif not search.direct and not (attempt.stage == "link" and attempt.linker and attempt.linker.sysroot):
-        if not survey.scene.targets:
+        if not search.requester.planned and not attempt.first_use:
             yield f"link {search.requester.title} again with -Wl,-rpath,{folder}"
         yield f"as root, list {folder} in /etc/ld.so.conf.d and run ldconfig"

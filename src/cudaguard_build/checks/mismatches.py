@@ -1,19 +1,25 @@
 """Traces each undefined symbol or version to the search that chose the library which lacks it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 from .. import catalog
+from ..edits import Remedy
 from ..elf.binary import Binary
-from ..facts.survey import Attempt, Survey
+from ..facts.attempt import Attempt
+from ..facts.survey import Survey
 from ..facts.versions import is_stub
 from ..report import Severity
 from ..resolve.binding import satisfies
 from ..resolve.trace import Search, Unbound
 from .copies import good_copy
 from .hits import Hit
+from .wheels import replace_package
 from .wording import listed
+
+_OF_TORCH = re.compile(r"_Z(T[VIS])?NK?(3c10|4c10d|2at|5torch|6caffe2)|(aoti_)?torch_|TH[PC]")
 
 
 @dataclass
@@ -46,6 +52,9 @@ class Mismatch:
     def only_when_called(self) -> bool:
         return all(symbol.lazy for symbol in self.lacks)
 
+    def reinstalls(self, survey: Survey) -> tuple[Remedy, ...]:
+        return tuple(replace_package(survey, self.provider.path, self.lacks)) if self.provider else ()
+
     def symptom(self, attempt: Attempt) -> str:
         first = self.lacks[0]
         if attempt.stage == "link":
@@ -56,10 +65,19 @@ class Mismatch:
         return f"undefined symbol: {first.symbol}" + (f", version {first.version}" if first.version else "")
 
 
+def is_wanted_of_torch(survey: Survey, symbol: Unbound) -> bool:
+    torch = survey.imports and survey.imports.torch
+    if not torch or symbol.requester.path.startswith(f"{torch.folder}/"):
+        return False
+    return bool(_OF_TORCH.match(symbol.symbol or ""))
+
+
 def mismatches(survey: Survey) -> list[Mismatch]:
     by_file: dict[object, Mismatch] = {}
     for attempt in survey.attempts:
         for symbol in attempt.resolution.unbound:
+            if is_wanted_of_torch(survey, symbol):
+                continue
             search, better = _blame(survey, attempt, symbol)
             provider = search.found if search else None
             if attempt.stage != "link" and provider and is_stub(provider):

@@ -56,7 +56,7 @@ def find(survey: Survey) -> Iterator[Fault]:
         (binary.title, reader.needed_by(attempt.resolution.searches, binary))
         for attempt in survey.attempts
         for binary in attempt.resolution.binaries()
-        if not survey.planned
+        if not survey.target_of(attempt.resolution.root)
     ]
     clashes = [(name, parts) for name, parts in clashes if _clash(parts)]
     certain = [(name, parts) for name, parts in clashes if _clash([part for part in parts if part.binding])]

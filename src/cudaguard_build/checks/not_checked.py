@@ -19,3 +19,7 @@ The build goes on. With the setting `required`, this is an error.
 def find(survey: Survey) -> Iterator[Fault]:
     if survey.scene.doubt:
         yield Fault(Finding(CODE, "warning", "link", f"not checked: {survey.scene.doubt}"))
+    for gap in survey.gaps:
+        yield Fault(
+            Finding(CODE, "warning", "load" if gap.code == "load" else "link", f"not checked: {gap.reason}")
+        )

@@ -17,7 +17,7 @@ install NVIDIA's pip wheels and run `cudaguard link-toolkit`.
 
 def find(survey: Survey) -> Iterator[Fault]:
     scene = survey.scene
-    if not (scene.compiler or scene.roots or scene.build_folder):
+    if scene.is_whole_machine and not scene.compiler:
         ways = tuple(f"set CUDACXX to {toolkit.nvcc}" for toolkit in scene.toolkits[:1])
         message = "a build would find no nvcc, so no toolkit was judged"
         yield Fault(Finding(CODE, "note", "compile", message, alternatives=ways))

@@ -6,16 +6,17 @@ from functools import cache
 
 from .. import catalog
 from ..elf.binary import Binary
-from ..facts.survey import Attempt, Survey
+from ..facts.attempt import Attempt
+from ..facts.survey import Survey
 from ..facts.versions import dotted, is_stub, library_version
-from ..report import Evidence
+from ..report import Evidence, Severity
 from ..resolve.trace import Search
 from .copies import good_copy
 from .fault import Fault
 from .hits import Hit, extent, finding, leading
 from .mismatches import mismatches
 from .remedies import ways_to_reach
-from .wording import how_it_won, with_version
+from .wording import described, how_it_won
 
 CODE = "older-minor"
 EXPLANATION = """\
@@ -23,7 +24,8 @@ The loader will take an older release of a CUDA library than the one that the bu
 
 Both have the same file name, so the program starts, and works unless it calls something that the older
 release lacks. That depends on code which is not compiled yet, so this is a warning. For files that exist
-already, the release to expect is the one on their own RUNPATH.
+already, the release to expect is the one on their own RUNPATH; for a Python import whose symbols all bind,
+it is a note.
 
 The cure records the newer folder as DT_RPATH, which outranks LD_LIBRARY_PATH, or takes the older folder
 out of the variable.
@@ -49,10 +51,16 @@ def find(survey: Survey) -> Iterator[Fault]:
         assert search.found
         old, new = dotted(minor(search.found.path)), dotted(minor(expected.path))
         message = f"{lead.attempt.resolution.root.title} will run on {search.name} {old} in place of {new}"
-        evidence = [*how_it_won(survey, search), Evidence("instead of", with_version(expected.path))]
+        evidence = [*how_it_won(survey, search), Evidence("instead of", described(expected.path))]
         copy = good_copy(survey, search, expected.is_same_file)
-        found_older = finding(CODE, hits, message, evidence, at_most="warning")
-        yield Fault(found_older, ways_to_reach(survey, hits, copy or expected), extent(hits))
+        # Every symbol of an import has been seen to bind.
+        severity: Severity = "note" if lead.attempt.action else "warning"
+        found_older = finding(CODE, hits, message, evidence, at_most=severity)
+        yield Fault(
+            found_older,
+            () if severity == "note" else ways_to_reach(survey, hits, copy or expected),
+            extent(hits),
+        )
 
 
 def _is_toolkit_library(search: Search) -> bool:
@@ -65,5 +73,5 @@ def _expected(survey: Survey, attempt: Attempt, search: Search) -> Iterator[Bina
             yield copy
             break
     for binary in attempt.resolution.binaries():
-        if binary.planned and search.name in binary.needed:
+        if search.name in binary.linked_against and search.name in binary.needed:
             yield binary.linked_against[search.name]

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from .. import catalog
 from ..edits import (
     AddLibrary,
     AddLinkFolder,
@@ -16,7 +15,9 @@ from ..edits import (
     UseRpathTag,
 )
 from ..elf.binary import Binary
+from ..facts.driver import Driver
 from ..facts.survey import Survey
+from ..resolve.trace import Search
 from .hits import Hit
 from .wording import PATH_VARIABLES
 
@@ -24,13 +25,19 @@ from .wording import PATH_VARIABLES
 def ways_to_reach(survey: Survey, hits: Sequence[Hit], copy: Binary | None) -> tuple[Remedy, ...]:
     """What is recorded in the binaries comes first: it holds in every shell."""
     ways: list[Remedy] = []
-    # The driver's folder differs between machines, so no binary should record it.
-    if copy and survey.scene.targets and not catalog.is_driver_library(copy.path):
-        ways += _in_the_build(survey, hits, copy)
-    ways.append(tuple(dict.fromkeys(_drop_the_winner(survey, hits))))
-    if copy and not survey.scene.targets:
+    to_build = [hit for hit in hits if survey.target_of(hit.attempt.resolution.root)]
+    if copy and to_build:
+        ways += _in_the_build(survey, to_build, copy)
+    ways.append(tuple(dict.fromkeys(_drop_the_winner(survey, [hit.search for hit in hits]))))
+    if copy and len(to_build) < len(hits):
         ways.append((PrependPathEntry("LD_LIBRARY_PATH", os.path.dirname(copy.path)),))
     return tuple(dict.fromkeys(filter(None, ways)))
+
+
+def ways_to_driver(survey: Survey, driver: Driver, wanted: Sequence[Binary]) -> tuple[Remedy, ...]:
+    """The driver's folder differs between machines, so no binary should record it."""
+    first = ((PrependPathEntry("LD_LIBRARY_PATH", os.path.dirname(each.path)),) for each in wanted)
+    return tuple(filter(None, [tuple(_drop_the_winner(survey, [driver.search])), *first]))
 
 
 def kinds_of(survey: Survey, binaries: Sequence[Binary]) -> list[LinkKind]:
@@ -57,9 +64,9 @@ def _in_the_build(survey: Survey, hits: Sequence[Hit], copy: Binary) -> Iterator
         yield (*rpath, *first)
 
 
-def _drop_the_winner(survey: Survey, hits: Sequence[Hit]) -> Iterator[DropPathEntry]:
+def _drop_the_winner(survey: Survey, searches: Sequence[Search]) -> Iterator[DropPathEntry]:
     host, real_path = survey.scene.host, survey.disk.real_path
-    for _, search in hits:
+    for search in searches:
         if (search.found or search.obstacle) and search.rule in PATH_VARIABLES:
             path = search.steps[-1].path or ""
             if search.rule == "LD_PRELOAD":

@@ -7,7 +7,7 @@ from ..report import Evidence
 from .fault import Fault
 from .hits import consequence, extent, finding, leading
 from .mismatches import mismatches
-from .wording import how_it_won
+from .wording import described, how_it_won
 
 CODE = "symbol-missing"
 EXPLANATION = """\
@@ -27,13 +27,14 @@ def find(survey: Survey) -> Iterator[Fault]:
         if mismatch.better:
             continue
         lead = leading(mismatch.hits)
-        user = mismatch.lacks[0].requester.title
+        requester = mismatch.lacks[0].requester
+        user = requester.title
         outcome = consequence(lead)
         if mismatch.only_when_called:
             outcome = f"{lead.attempt.resolution.root.title} will fail at a call"
         if mismatch.provider:
             message = f"{outcome}: {lead.search.name} lacks {mismatch.names}"
-            evidence = [*how_it_won(survey, lead.search), Evidence("wanted by", user)]
+            evidence = [*how_it_won(survey, lead.search), Evidence("wanted by", described(requester.path))]
             way_out = f"install a {lead.search.name} as new as the one that {user} was built with"
         else:
             message, evidence = f"{outcome}: no library defines {mismatch.names}", []
@@ -47,4 +48,4 @@ def find(survey: Survey) -> Iterator[Fault]:
             alternatives=[way_out],
             at_most=mismatch.severity,
         )
-        yield Fault(found, extent=extent(mismatch.hits))
+        yield Fault(found, mismatch.reinstalls(survey), extent(mismatch.hits))

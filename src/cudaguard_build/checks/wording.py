@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from .. import catalog
 from ..elf.binary import BadFile, Binary
 from ..facts.env_modules import module_that_added
+from ..facts.owners import owner_of
 from ..facts.survey import Survey
 from ..facts.versions import dotted, is_stub, toolkit_version_around, version_text
 from ..host import list_folder
@@ -25,6 +26,15 @@ def listed(names: Sequence[str]) -> str:
 def with_version(path: str, shown: str | None = None) -> str:
     version = version_text(path)
     return f"{shown or path} ({version})" if version else shown or path
+
+
+def described(path: str) -> str:
+    """A file with its version and the package that owns it."""
+    path = (
+        os.path.normpath(path) if os.path.realpath(os.path.normpath(path)) == os.path.realpath(path) else path
+    )
+    owner = owner_of(path)
+    return f"{path} ({owner.manager} package {owner.name} {owner.version})" if owner else with_version(path)
 
 
 def folder_of(survey: Survey, library: str) -> str:
@@ -46,7 +56,12 @@ def how_it_won(survey: Survey, search: Search) -> Iterator[Evidence]:
     """The file at which a search ended, and the rule that led there."""
     rule, path, _ = search.steps[-1]
     assert path
-    yield Evidence("it takes", f"{with_version(path) if search.found else path}, through {rule}")
+    how = (
+        f"an earlier load, which found it through {rule}"
+        if search.earlier and "earlier" not in rule
+        else rule
+    )
+    yield Evidence("it takes", f"{described(path) if search.found else path}, through {how}")
     if rule in PATH_VARIABLES:
         yield from blame_module(survey, rule, os.path.dirname(path))
 

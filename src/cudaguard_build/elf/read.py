@@ -82,7 +82,7 @@ class _Parser:
         offsets = (header.e_phoff + n * header.e_phentsize for n in range(header.e_phnum))
         self._segments = [_parse("Elf_Phdr", data, offset) for offset in offsets]
         self._tags: dict[str, list[int]] = {}
-        for segment in self._of_type("PT_DYNAMIC")[:1]:
+        for segment in self.of_type("PT_DYNAMIC")[:1]:
             for offset in range(segment.p_offset, segment.p_offset + segment.p_filesz, 16):
                 entry = _parse("Elf_Dyn", data, offset)
                 if entry.d_tag == "DT_NULL":
@@ -93,7 +93,7 @@ class _Parser:
     def binary(self, inode: tuple[int, int]) -> Binary | BadFile:
         if self._header.e_type not in ("ET_DYN", "ET_EXEC"):
             return BadFile(self._path, "an object file", "fail", "only ET_DYN and ET_EXEC can be loaded")
-        loaded = self._of_type("PT_LOAD")
+        loaded = self.of_type("PT_LOAD")
         if not loaded or any(s.p_offset + s.p_filesz > len(self._data) for s in loaded):
             return BadFile(self._path, "a cut ELF file", "fail", "Bus error")
         defined = dict(self._defined_versions())
@@ -102,7 +102,7 @@ class _Parser:
         for _, library, version, weak in needs:
             required[library] = required.get(library, ()) + (() if weak else (version,))
         flags = self._value("DT_FLAGS_1")
-        interpreters = [read_string(self._data, s.p_offset) for s in self._of_type("PT_INTERP")]
+        interpreters = [read_string(self._data, s.p_offset) for s in self.of_type("PT_INTERP")]
         return Binary(
             path=self._path,
             machine=_MACHINES.get(self._header.e_machine, str(self._header.e_machine)),
@@ -157,7 +157,7 @@ class _Parser:
             yield offset, entry
             offset = offset + entry[link] if entry[link] else None
 
-    def _of_type(self, kind: str) -> list[Any]:
+    def of_type(self, kind: str) -> list[Any]:
         return [segment for segment in self._segments if segment.p_type == kind]
 
     def _value(self, tag: str) -> int:
@@ -167,7 +167,7 @@ class _Parser:
         if tag not in self._tags:
             return None
         address = self._value(tag)
-        for segment in self._of_type("PT_LOAD"):
+        for segment in self.of_type("PT_LOAD"):
             if segment.p_vaddr <= address <= segment.p_vaddr + segment.p_filesz:
                 return int(address - segment.p_vaddr + segment.p_offset)
         raise ValueError(f"{tag} lies outside the file")
@@ -185,3 +185,26 @@ class _Parser:
 
     def _last_string(self, tag: str) -> str | None:
         return self._string(self._value(tag)) if tag in self._tags else None
+
+
+def read_note(path: str, owner: bytes) -> bytes:
+    """The content of a sound ELF file's first note by `owner`, or nothing."""
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        for segment in _Parser(path, data).of_type("PT_NOTE"):
+            notes = data[segment.p_offset : segment.p_offset + segment.p_filesz]
+            if (name := notes.find(owner + b"\0")) >= 12:
+                start = name + (len(owner) + 4) // 4 * 4
+                return notes[start : start + int.from_bytes(notes[name - 8 : name - 4], "little")]
+    return b""
+
+
+def find_section(data: mmap.mmap, name: str) -> tuple[int, int]:
+    """Where a section starts and ends in the file; (0, 0) if there is none of that name."""
+    header = _parse("Elf_Ehdr", data, 0)
+    sections = [
+        _parse("Elf_Shdr", data, header.e_shoff + n * header.e_shentsize) for n in range(header.e_shnum)
+    ]
+    for section in sections if header.e_shstrndx < len(sections) else ():
+        if read_string(data, sections[header.e_shstrndx].sh_offset + section.sh_name) == name:
+            return section.sh_offset, min(section.sh_offset + section.sh_size, len(data))
+    return 0, 0

@@ -6,9 +6,9 @@ Done by hand through the GNU hash table, because pyelftools decodes each symbol 
 import mmap
 import os
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 _SYMBOL = struct.Struct("<IBxH16x")
@@ -16,21 +16,28 @@ _RELOCATION = struct.Struct("<12xI8x")
 _WORD = struct.Struct("<I")
 _HALF = struct.Struct("<H")
 _LOCAL, _WEAK = 0, 2
-_HIDDEN = 0x8000
+_HIDDEN = 0x8000  # f@V, as opposed to f@@V
+_FIRST_NODE = 2
+_MOST_DIGITS = 600  # int() refuses very long numbers
+_POWERS = [pow(33, exponent, 1 << 32) for exponent in range(_MOST_DIGITS + 1)]
 
 
 class Reference(NamedTuple):
-    name: str
+    raw_name: bytes  # with its closing NUL, as it stands in a string table
+    hash: int
     version: str | None
-    library: str | None  # the one that was to define the version
-    weak: bool
-    position: int
+    library: str | None = None  # the one that was to define the version
+    weak: bool = False
+    position: int = 0
+
+    @property
+    def name(self) -> str:
+        return os.fsdecode(self.raw_name[:-1])
 
 
-class Definition(NamedTuple):
-    version: str | None
-    default: bool  # f@@V, as opposed to f@V
-    oldest: bool  # in the file's first version node
+def reference_to(name: str, version: str | None = None) -> Reference:
+    raw = os.fsencode(name)
+    return Reference(raw + b"\0", _gnu_hash(raw), version)
 
 
 @dataclass(frozen=True)
@@ -53,12 +60,13 @@ def read_string(data: mmap.mmap, offset: int) -> str:
     return os.fsdecode(data[offset:end])
 
 
-@cache
-def _gnu_hash(name: str) -> int:
+def _gnu_hash(name: bytes) -> int:
+    """The hash is the name read as a number in base 33, which int() works out a nibble at a time."""
     value = 5381
-    for byte in os.fsencode(name):
-        value = (value * 33 + byte) & 0xFFFFFFFF
-    return value
+    while name:
+        digits, name = name[:_MOST_DIGITS].hex(), name[_MOST_DIGITS:]
+        value = value * _POWERS[len(digits) // 2] + 16 * int(digits[::2], 33) + int(digits[1::2], 33)
+    return value & 0xFFFFFFFF
 
 
 class SymbolTable:
@@ -75,7 +83,6 @@ class SymbolTable:
         self._tables = tables
         self._defined_versions = defined_versions
         self._needed_versions = needed_versions
-        self.definitions = cache(self._definitions)
 
     @property
     def has_version_table(self) -> bool:
@@ -83,29 +90,54 @@ class SymbolTable:
 
     @cached_property
     def references(self) -> tuple[Reference, ...]:
-        found = []
+        data, strings, found = self._data, self._tables.strings, []
         try:
-            for index in range(1, self._reference_limit()):
-                name, binding, defined = self._symbol(index)
-                if name and not defined and binding != _LOCAL:
+            table = data[self._tables.symbols : self._tables.symbols + self._reference_limit() * _SYMBOL.size]
+            for index, (offset, info, section) in enumerate(_SYMBOL.iter_unpack(table)):
+                if not section and offset and info >> 4 != _LOCAL:
+                    name = data[strings + offset : data.find(b"\0", strings + offset)]
                     library, version = self._needed_versions.get(self._version(index), (None, None))
-                    found.append(Reference(name, version, library, binding == _WEAK, index))
+                    found.append(
+                        Reference(name + b"\0", _gnu_hash(name), version, library, info >> 4 == _WEAK, index)
+                    )
         except (struct.error, ValueError):
             pass
         return tuple(found)
 
-    def _definitions(self, name: str) -> list[Definition]:
-        found = []
-        try:
-            for index in self._candidates(name):
-                candidate, binding, defined = self._symbol(index)
-                if candidate == name and defined and binding != _LOCAL:
-                    raw = self._version(index)
-                    node = raw & ~_HIDDEN
-                    found.append(Definition(self._defined_versions.get(node), not raw & _HIDDEN, node == 2))
-        except (struct.error, ValueError):
-            pass
-        return found
+    def lacking(self, references: Iterable[Reference], *, linking: bool = False) -> list[Reference]:
+        """Those that this file does not define. Unlike ld.so, a linker insists on the version."""
+        candidates = self._in_sysv_table if self._tables.gnu_hash is None else self._in_gnu_table
+        lacking = []
+        for reference in references:
+            try:
+                for index in candidates(reference):
+                    if self._defines(index, reference, linking):
+                        break
+                else:
+                    lacking.append(reference)
+            except (struct.error, ValueError, ZeroDivisionError):
+                lacking.append(reference)
+        return lacking
+
+    def defines(self, name: str, version: str | None = None) -> bool:
+        return not self.lacking([reference_to(name, version)])
+
+    def _defines(self, index: int, reference: Reference, linking: bool) -> bool:
+        data, tables = self._data, self._tables
+        offset, info, section = _SYMBOL.unpack_from(data, tables.symbols + index * _SYMBOL.size)
+        start = tables.strings + offset
+        if (
+            not section
+            or info >> 4 == _LOCAL
+            or data[start : start + len(reference.raw_name)] != reference.raw_name
+        ):
+            return False
+        entry = self._version(index)
+        node = entry & ~_HIDDEN
+        if reference.version is None:
+            return entry == node or node == _FIRST_NODE
+        version = self._defined_versions.get(node)
+        return version == reference.version or (version is None and not linking)
 
     def is_only_called(self, reference: Reference) -> bool:
         """Whether lazy binding can put this reference off until its first call."""
@@ -124,9 +156,9 @@ class SymbolTable:
         whole = len(entries) - len(entries) % _RELOCATION.size
         return {index for (index,) in _RELOCATION.iter_unpack(entries[:whole])}
 
-    def _symbol(self, index: int) -> tuple[str, int, bool]:
-        name, info, section = _SYMBOL.unpack_from(self._data, self._tables.symbols + index * _SYMBOL.size)
-        return read_string(self._data, self._tables.strings + name), info >> 4, section != 0
+    def _name(self, index: int) -> bytes:
+        start = self._tables.strings + self._word(self._tables.symbols + index * _SYMBOL.size)
+        return self._data[start : self._data.find(b"\0", start) + 1]
 
     def _version(self, index: int) -> int:
         table = self._tables.version_indices
@@ -143,24 +175,38 @@ class SymbolTable:
         # GNU ld writes a dummy hash table when nothing is exported.
         return max(self._called | self._addressed, default=0) + 1
 
-    def _candidates(self, name: str) -> Iterator[int]:
-        table = self._tables.gnu_hash
-        if table is None:
-            yield from self._by_name.get(name, ())
-            return
-        bucket_count, first_hashed, bloom_words = struct.unpack_from("<III", self._data, table)
+    @cached_property
+    def _gnu_layout(self) -> tuple[int, int, int, int]:
+        """The bucket count and offset, the first hashed symbol, and where symbol 0's hash would be."""
+        table = self._tables.gnu_hash or 0
+        count, first, bloom_words = struct.unpack_from("<III", self._data, table)
         buckets = table + 16 + 8 * bloom_words
-        wanted = _gnu_hash(name)
-        index = self._word(buckets + 4 * (wanted % bucket_count)) if bucket_count else 0
-        while index and index >= first_hashed:
-            entry = self._word(buckets + 4 * (bucket_count + index - first_hashed))
-            if entry | 1 == wanted | 1:
-                yield index
+        return count, buckets, first, buckets + 4 * (count - first)
+
+    def _in_gnu_table(self, reference: Reference) -> list[int]:
+        count, buckets, first, hashes = self._gnu_layout
+        data, word, wanted = self._data, _WORD.unpack_from, reference.hash | 1
+        (index,) = word(data, buckets + 4 * (reference.hash % count))
+        found = []
+        while index and index >= first:
+            (entry,) = word(data, hashes + 4 * index)
+            if entry | 1 == wanted:
+                found.append(index)
             index = 0 if entry & 1 else index + 1
+        return found
+
+    def _in_sysv_table(self, reference: Reference) -> list[int]:
+        return self._by_name.get(reference.raw_name, [])
 
     @cached_property
-    def _by_name(self) -> dict[str, list[int]]:
-        indices: dict[str, list[int]] = {}
+    def _by_name(self) -> dict[bytes, list[int]]:
+        indices: dict[bytes, list[int]] = {}
         for index in range(1, self._reference_limit()):
-            indices.setdefault(self._symbol(index)[0], []).append(index)
+            indices.setdefault(self._name(index), []).append(index)
         return indices
+
+    @property
+    def size(self) -> int:
+        """Grows with the number of definitions."""
+        table = self._tables.gnu_hash or self._tables.sysv_hash or 0
+        return int.from_bytes(self._data[table : table + 4], "little")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
+from .. import catalog
 from ..errors import CannotCheck, InputError
 from ..host import Host
 from ..report import LibraryRow, ToolkitRow
@@ -26,18 +27,18 @@ class Machine:
             self._sightings[0] = Sighting(self._sightings[0].nvcc, "--nvcc", usable=True)
         self._used = next((sighting for sighting in self._sightings if sighting.usable), None)
         self._cmake = cache(lambda: cmake_version(host))
-        self.compiler = cache(self._ask)
+        self._answer: Toolkit | None = None
 
-    def _ask(self) -> Toolkit | None:
-        if not self._used:
-            return None
-        try:
-            return ask_nvcc(self._host, self._used.nvcc, self._host.env.get("CUDAHOSTCXX"))
-        except CannotCheck as error:
-            raise InputError(str(error)) from None
+    def compiler(self) -> Toolkit | None:
+        if self._used and not self._answer:
+            try:
+                self._answer = ask_nvcc(self._host, self._used.nvcc, self._host.env.get("CUDAHOSTCXX"))
+            except CannotCheck as error:
+                raise InputError(str(error)) from None
+        return self._answer
 
-    def toolkits(self) -> tuple[Toolkit, ...]:
-        compiler = self.compiler()
+    def toolkits(self, *, may_run: bool = True) -> tuple[Toolkit, ...]:
+        compiler = self.compiler() if may_run else self._answer
         return tuple(
             compiler if compiler and sighting is self._used else toolkit_around(sighting.nvcc)
             for sighting in self._sightings
@@ -69,7 +70,8 @@ class Machine:
         compiler = self.compiler()
         majors = compiler.version[:1] if compiler and compiler.version else (13, 12, 11)
         for stem in "cudart", "cublas", "cuda":
-            names = ["libcuda.so.1"] if stem == "cuda" else [_soname(stem, major) for major in majors]
+            sonames = [catalog.soname(stem, major) or f"lib{stem}.so.{major}" for major in majors]
+            names = ["libcuda.so.1"] if stem == "cuda" else sonames
             searches = [surveyor.find(self._host, name) for name in names]
             for search in searches:
                 if found := search.found:
@@ -77,7 +79,3 @@ class Machine:
                     yield LibraryRow(search.name, found.path, version, search.rule)
             if not any(search.found for search in searches):
                 yield LibraryRow(names[0] if len(names) == 1 else f"lib{stem}", None, None, None)
-
-
-def _soname(stem: str, major: int) -> str:
-    return "libcudart.so.11.0" if (stem, major) == ("cudart", 11) else f"lib{stem}.so.{major}"

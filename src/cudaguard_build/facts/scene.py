@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from ..edits import LinkKind
+from ..edits import FileEdit, LinkKind
 from ..host import Host
+from .python.environment import Environment
 from .toolkit import Toolkit
 
 
@@ -66,3 +67,6 @@ class Scene:
     toolkits: tuple[Toolkit, ...] = ()  # all that are known, the likeliest first
     build_folder: str | None = None
     doubt: str | None = None  # why the real build may differ from this one
+    python: Environment | None = None
+    is_whole_machine: bool = False
+    changes: tuple[FileEdit, ...] = ()  # of a fix on trial, which the disk does not show

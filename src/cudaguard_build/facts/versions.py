@@ -1,12 +1,12 @@
 """Versions of CUDA's parts, from the files around them. Strings inside a library mislead."""
 
-import glob
 import os
 import re
 
 from .. import catalog
 from ..elf.binary import Binary
 from ..host import read_text
+from .owners import owner_of
 
 Version = tuple[int, ...]
 RUNTIME_HEADER = "cuda_runtime_api.h"
@@ -30,7 +30,7 @@ def toolkit_version_around(library: str) -> Version | None:
 def library_version(path: str) -> Version | None:
     """The component's own version, which need not be that of its toolkit."""
     real = os.path.realpath(path)
-    in_name = _numbers(os.path.basename(real).partition(".so.")[2])
+    in_name = numbers(os.path.basename(real).partition(".so.")[2])
     if catalog.is_driver_library(real):
         return in_name if len(in_name) > 1 and in_name[0] > 1 else None  # libcuda.so.1.1 is no version
     if len(in_name) > 2:
@@ -56,7 +56,7 @@ def is_stub(library: Binary) -> bool:
     return in_stubs or (is_hollow and catalog.is_driver_library(library.soname or library.path))
 
 
-def _numbers(text: str) -> Version:
+def numbers(text: str) -> Version:
     match = re.match(r"\d+(\.\d+)*", text)
     return tuple(map(int, match[0].split("."))) if match else ()
 
@@ -66,11 +66,8 @@ def _include_folder(library: str) -> str:
 
 
 def _from_wheel(library: str) -> Version | None:
-    site, marker, inside = library.rpartition("/nvidia/")
-    for info in glob.glob(glob.escape(site) + "/nvidia_*.dist-info") if marker else ():
-        if f"nvidia/{inside}," in read_text(f"{info}/RECORD"):
-            return _numbers(info.removesuffix(".dist-info").rpartition("-")[2])
-    return None
+    owner = owner_of(library) if "/nvidia/" in library else None
+    return numbers(owner.version) if owner else None
 
 
 def _from_headers(library: str) -> Version | None:

@@ -1,5 +1,6 @@
 """What edits amount to: linker flags, variables, and a changed scene."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -10,11 +11,15 @@ from ..edits import (
     AddLinkFolder,
     AddRpathLink,
     AddRunpath,
+    ChangePackage,
     DropPathEntry,
     Edit,
     LinkEdit,
     LinkKind,
+    MakeLink,
     PrependPathEntry,
+    RemoveFolder,
+    SetVariable,
     UseRpathTag,
     UseToolkit,
 )
@@ -60,13 +65,31 @@ def changed_variables(host: Host, edits: Sequence[Edit]) -> dict[str, str | None
     """The complete new value of each path variable; only the entries that the edits name move."""
     values: dict[str, str | None] = {}
     for edit in edits:
-        if isinstance(edit, DropPathEntry | PrependPathEntry):
+        if isinstance(edit, SetVariable):
+            values[edit.variable] = edit.value
+        elif isinstance(edit, DropPathEntry | PrependPathEntry):
             value = values.get(edit.variable, host.env.get(edit.variable))
             separators = "[: ]" if edit.variable == "LD_PRELOAD" else ":"
             entries = [entry for entry in re.split(separators, value) if entry != edit.entry] if value else []
             first = [edit.entry] if isinstance(edit, PrependPathEntry) else []
             values[edit.variable] = ":".join([*first, *entries]) or None
     return values
+
+
+def commands(edits: Sequence[Edit]) -> tuple[tuple[str, ...], ...]:
+    found: list[tuple[str, ...]] = []
+    for edit in edits:
+        if isinstance(edit, MakeLink):
+            found += [("mkdir", "-p", os.path.dirname(edit.path)), ("ln", "-sf", edit.target, edit.path)]
+        elif isinstance(edit, ChangePackage):
+            joins = found and not edit.rebuilds and found[-1][: len(edit.command) - 1] == edit.command[:-1]
+            if joins and not found[-1][len(edit.command) - 1].startswith("-"):
+                found[-1] += edit.command[-1:]  # in one command, the installer weighs them together
+            else:
+                found.append(edit.command)
+    if folders := [edit.path for edit in edits if isinstance(edit, RemoveFolder)]:
+        found.append(("rm", "-rf", *folders))
+    return tuple(dict.fromkeys(found))
 
 
 def shell_lines(variables: dict[str, str | None]) -> list[str]:
@@ -106,5 +129,14 @@ def _phrases(edits: Sequence[Edit]) -> Iterator[str]:
                 yield f"take {edit.entry or 'the empty entry'} out of {edit.variable}"
             case PrependPathEntry():
                 yield f"put {edit.entry} first on {edit.variable}"
+            case SetVariable():
+                yield f"set {edit.variable}"
+            case MakeLink():
+                yield f"make links in {os.path.dirname(edit.path)}"
+            case RemoveFolder():
+                yield "delete the bad cache entries"
+            case ChangePackage():
+                verb = "rebuild" if edit.rebuilds else "install" if edit.version else "uninstall"
+                yield f"{verb} {edit.name}"
             case UseToolkit():
                 yield f"take CUDA's headers and libraries from {edit.root}"

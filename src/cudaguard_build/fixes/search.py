@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 from ..checks import library_shadowed, not_checked
 from ..checks.fault import Fault
-from ..edits import DropPathEntry, Edit, PrependPathEntry
+from ..edits import ChangePackage, Edit, ShellEdit
 from ..errors import CannotCheck
 from ..facts.scene import Scene
 from ..report import Fix, Stage
@@ -47,7 +47,7 @@ class _Trial:
             alike = (fault for fault in self.faults if fault.finding.severity == severity)
             return sum(fault.extent for fault in alike if fault.remedies or severity != "note")
 
-        in_shell = sum(isinstance(edit, DropPathEntry | PrependPathEntry) for edit in self.edits)
+        in_shell = sum(isinstance(edit, ShellEdit) for edit in self.edits)
         return _Cost(total("error"), total("warning"), total("note"), in_shell)
 
     @property
@@ -79,7 +79,8 @@ def find_fix(faults: list[Fault], judge: Judge, mender: Mender, stages: tuple[St
     best = min(filter(acceptable, _explore(start, attempt)), key=lambda result: result.cost, default=None)
     if not best:
         return None
-    for edit in best.edits if len(best.edits) > 1 else ():
+    # The model cannot see that uninstalling one package deletes the files of another.
+    for edit in [each for each in best.edits if len(best.edits) > 1 and not isinstance(each, ChangePackage)]:
         shorter = attempt([other for other in best.edits if other != edit])
         if shorter and acceptable(shorter) and shorter.cost <= best.cost:
             best = shorter

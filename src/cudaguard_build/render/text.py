@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ..report import Finding, Fix, Report
+from ..report import Confirmation, Finding, Fix, Report
 
 _MOST_IN_FULL = 3
 _CONTROL_CODE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -14,8 +14,11 @@ def text(report: Report) -> str:
     serious = [finding for finding in report.findings if finding.severity != "note"]
     for finding in report.findings:
         lines += brief(finding) if finding.severity == "note" else ()
+    lines += map(_confirmed, report.confirmations)
     lines += [f"skipped {each.code}: {each.reason}" for each in report.skipped]
-    return "\n".join([*map(printable, lines), problems(report) if serious else verdict(report)])
+    return "\n".join(
+        [*map(printable, lines), problems(report) if serious or report.failed else verdict(report)]
+    )
 
 
 def problems(report: Report) -> str:
@@ -29,7 +32,7 @@ def problems(report: Report) -> str:
 
 
 def verdict(report: Report) -> str:
-    stages = [stage for stage in report.checked if stage != "compile"]
+    stages = [stage for stage in report.checked if stage not in ("compile", "run")]
     return printable(f"no fault found in {report.subject}" + (f" (checked {_and(stages)})" if stages else ""))
 
 
@@ -55,12 +58,20 @@ def in_full(finding: Finding) -> Iterator[str]:
 
 
 def fix_lines(fix: Fix) -> list[str]:
-    tried = f"checked for {_and(fix.verified)}" if fix.verified else "not tried on this project"
+    tried = f"checked for {_and(fix.verified)}" if fix.verified else "not tried here"
     return [f"fix ({tried}): {fix.summary}", *(f"  {line}" for line in fix.shell.splitlines())]
 
 
 def printable(line: str) -> str:
     return _CONTROL_CODE.sub(lambda match: f"\\x{ord(match[0]):02x}", line)
+
+
+def _confirmed(result: Confirmation) -> str:
+    outcome = "works" if result.works else f"fails with {result.output}"
+    after = {None: "", True: "; works after the fix", False: "; still fails after the fix"}[
+        result.works_after_fix
+    ]
+    return f"prediction {'held' if result.held else 'did not hold'}: `{result.statement}` {outcome}{after}"
 
 
 def _tables(report: Report) -> Iterator[str]:

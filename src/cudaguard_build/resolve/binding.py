@@ -1,11 +1,10 @@
 """Which references the chosen libraries leave undefined."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from .. import catalog
 from ..elf.binary import Binary
-from ..elf.symbols import Definition
+from ..elf.symbols import Reference
 from .files import Disk
 from .trace import Unbound
 
@@ -26,19 +25,46 @@ def undefined_symbols(
     """The strong references of a file that no file in `scope` defines."""
     if not (symbols := requester.symbols):
         return []
-    direct = [chosen[name] for name in requester.needed if name in chosen]
+    direct = {name: chosen[name] for name in requester.needed if name in chosen}
     # Most symbols come from a direct dependency, and the same few files meet in every program.
-    key = (requester.identity, linking, *(binary.identity for binary in direct))
+    key = (requester.identity, linking, *(binary.identity for binary in direct.values()))
     if key not in disk.leftovers:
-        disk.leftovers[key] = []
-        for reference in symbols.references:
-            symbol = Unbound(requester, reference.library, reference.name, reference.version)
-            named = [chosen[reference.library]] if reference.library and reference.library in chosen else []
-            if not reference.weak and not _bound(symbol, [*named, *direct], chosen, linking):
-                lazy = not linking and not requester.bind_now and symbols.is_only_called(reference)
-                disk.leftovers[key].append(replace(symbol, lazy=lazy))
-    unbound = (symbol for symbol in disk.leftovers[key] if not _bound(symbol, scope, chosen, linking))
-    return [replace(symbol, requester=requester) for symbol in unbound]
+        disk.leftovers[key] = _not_from_own_needs(symbols.references, direct, linking)
+    asserted, remaining = disk.leftovers[key]
+    for binary in scope:
+        if remaining and binary.symbols:
+            remaining = binary.symbols.lacking(remaining, linking=linking)
+    can_wait = not linking and not requester.bind_now
+    return [
+        Unbound(requester, each.library, each.name, each.version, can_wait and symbols.is_only_called(each))
+        for each in (*asserted, *remaining)
+    ]
+
+
+def _not_from_own_needs(
+    references: Sequence[Reference], direct: Mapping[str, Binary], linking: bool
+) -> tuple[list[Reference], list[Reference]]:
+    """Those on which ld.so stops with an assertion, and those that it must look for elsewhere."""
+    by_library: dict[str | None, list[Reference]] = {}
+    for reference in references:
+        if not reference.weak:
+            by_library.setdefault(reference.library, []).append(reference)
+    unversioned = by_library.pop(None, [])
+    tables = [binary.symbols for binary in direct.values() if binary.symbols]
+    for table in sorted(tables, key=lambda table: -table.size):
+        unversioned = table.lacking(unversioned, linking=linking)
+    for name in (name for name, binary in direct.items() if binary.planned):
+        unversioned = [each for each in unversioned if not catalog.defines(name, each.name)]
+    asserted: list[Reference] = []
+    for library, wanted in by_library.items():
+        provider = direct.get(library or "")
+        if provider and provider.symbols:
+            lacking = provider.symbols.lacking(wanted, linking=linking)
+            asserted += [] if provider.symbols.has_version_table else [r for r in wanted if r not in lacking]
+            unversioned += lacking
+        elif not provider:
+            unversioned += wanted
+    return asserted, unversioned
 
 
 def could_come_from_unseen_code(symbol: Unbound) -> bool:
@@ -49,24 +75,7 @@ def could_come_from_unseen_code(symbol: Unbound) -> bool:
     return not (needs_cuda and catalog.is_cuda_symbol(symbol.symbol or ""))
 
 
-def satisfies(provider: Binary, symbol: Unbound, *, linking: bool = False) -> bool:
+def satisfies(provider: Binary, symbol: Unbound) -> bool:
     if symbol.symbol is None:
         return symbol.version in provider.versions
-    definitions = provider.symbols.definitions(symbol.symbol) if provider.symbols else []
-    return any(_matches(definition, symbol.version, linking) for definition in definitions)
-
-
-def _bound(symbol: Unbound, scope: Sequence[Binary], chosen: Mapping[str, Binary], linking: bool) -> bool:
-    named = chosen.get(symbol.library or "")
-    if named and named.planned:
-        return True
-    provider = next((binary for binary in scope if satisfies(binary, symbol, linking=linking)), None)
-    if provider and provider is named and provider.symbols and not provider.symbols.has_version_table:
-        return False  # ld.so stops on an assertion
-    return provider is not None
-
-
-def _matches(definition: Definition, version: str | None, linking: bool) -> bool:
-    if version:
-        return definition.version == version or (definition.version is None and not linking)
-    return definition.default or definition.oldest
+    return provider.symbols is not None and provider.symbols.defines(symbol.symbol, symbol.version)

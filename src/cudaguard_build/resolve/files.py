@@ -1,5 +1,6 @@
 """The files that the models see: those on the disk, under those that the build will write."""
 
+import fnmatch
 import os
 import re
 from dataclasses import replace
@@ -7,7 +8,8 @@ from functools import cache
 
 from ..elf.binary import BadFile, Binary
 from ..elf.read import read_binary
-from .trace import Unbound
+from ..elf.symbols import Reference
+from ..host import list_folder
 
 
 class Disk:
@@ -17,7 +19,7 @@ class Disk:
         self.read = cache(self._read)
         self.real_path = cache(os.path.realpath)
         self.is_folder = cache(os.path.isdir)
-        self.leftovers: dict[object, list[Unbound]] = {}
+        self.leftovers: dict[object, tuple[list[Reference], list[Reference]]] = {}
         self._by_real_path: dict[str, Binary] = {}
 
     def _read(self, path: str) -> Binary | BadFile | None:
@@ -36,6 +38,12 @@ class Files:
     def __init__(self, disk: Disk) -> None:
         self.disk = disk
         self._planned: dict[str, dict[str, Binary]] = {}
+        self.links: dict[str, str] = {}  # symlinks that a fix would make
+
+    def matching(self, folder: str, pattern: str) -> list[str]:
+        real = self.disk.real_path(folder)
+        names = {*list_folder(folder), *(name for name, homes in self._planned.items() if real in homes)}
+        return [f"{folder}/{name}" for name in sorted(fnmatch.filter(names, pattern))]
 
     def plan(self, binary: Binary) -> None:
         folder, name = os.path.split(binary.path)
@@ -46,4 +54,4 @@ class Files:
         folder, _, name = path.rpartition("/")
         if name in self._planned and (binary := self._planned[name].get(self.disk.real_path(folder))):
             return binary
-        return self.disk.read(path)
+        return self.disk.read(self.links.get(path, path))

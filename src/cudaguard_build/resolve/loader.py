@@ -1,5 +1,6 @@
 """A model of glibc's ld.so: which file each name resolves to, and whether every symbol binds."""
 
+import copy
 import os
 import re
 from collections import deque
@@ -114,6 +115,7 @@ class Process:
         self._program = program or Binary("/", loader.glibc.machine, is_program=True)
         self._chosen: dict[str, Binary] = {}
         self._loaded: dict[object, Binary] = {self._program.identity: self._program}
+        self._how: dict[str, Search] = {}  # of what earlier calls loaded
         self._absent: set[str] = set()
         self._global: list[Binary] = []
         interpreter = loader.files.open(loader.glibc.interpreter)
@@ -123,17 +125,44 @@ class Process:
         first = [(self._program,), *self._preload()]
         self._global = self._load(self.started, first, now=bool(loader.host.env.get("LD_BIND_NOW")))
 
-    def dlopen(self, library: Binary) -> Resolution:
-        """Open a library by its path with RTLD_NOW and RTLD_LOCAL, as Python and ggml do."""
+    def fork(self) -> "Process":
+        twin = copy.copy(self)
+        twin._chosen, twin._loaded, twin._how = dict(self._chosen), dict(self._loaded), dict(self._how)
+        twin._absent, twin._global = set(self._absent), list(self._global)
+        return twin
+
+    def paths(self) -> list[str]:
+        return [self._loader.files.disk.real_path(binary.path) for binary in self._loaded.values()]
+
+    def dlopen(self, library: Binary, *, share: bool = False) -> Resolution:
+        """Open a library by its path with RTLD_NOW, as Python and ggml do. `share` is RTLD_GLOBAL."""
         resolution = Resolution(library)
         if library.no_dlopen:
             refusal = BadFile(library.path, "marked nodlopen", "fail", "shared object cannot be dlopen()ed")
             step = Step("full path", library.path, refusal)
             resolution.failed.append(Search(library.title, (library,), (step,), obstacle=refusal))
         elif library.identity not in self._loaded:
-            self._admit(library, library.path)
-            self._load(resolution, [(library,)], now=True)
+            trial = self.fork()
+            step = Step("an earlier load", library.path, library)
+            trial._how.setdefault(
+                library.soname or "", Search(library.soname or "", (library,), (step,), library)
+            )
+            closure = trial._load(resolution, [(trial._admit(library, library.path),)], now=True)
+            trial._global += closure if share else []
+            if resolution.works:  # a dlopen that fails leaves nothing loaded
+                vars(self).update(vars(trial))
         return resolution
+
+    def dlopen_name(self, name: str, caller: Binary) -> Resolution:
+        """The caller's own search path finds the library, and is not inherited by what that needs."""
+        search = self._earlier(name, (caller,)) or self._loader.search(name, (caller,), self._program)
+        if not search.found:
+            return Resolution(caller, [search], [search])
+        opened = self.dlopen(search.found)
+        return Resolution(caller, [search, *opened.searches], opened.failed, opened.unbound)
+
+    def _earlier(self, name: str, chain: Chain) -> Search | None:
+        return replace(self._how[name], chain=chain, earlier=True) if name in self._how else None
 
     def _preload(self) -> Iterator[Chain]:
         for rule, name in self._loader.preloads:
@@ -155,10 +184,14 @@ class Process:
         closure = dict.fromkeys(chain[-1] for chain in first)
         new = list(closure)
         queue = deque(first)
+        told: set[str] = set()
         while queue:
             chain = queue.popleft()
             for name in (*chain[-1].filters, *chain[-1].needed):
-                if name not in self._chosen and name not in self._absent:
+                if name not in told and (earlier := self._earlier(name, chain)):
+                    told.add(name)
+                    resolution.searches.append(earlier)
+                elif name not in self._chosen and name not in self._absent:
                     search = self._loader.search(name, chain, self._program)
                     resolution.searches.append(search)
                     if not search.found:
@@ -171,6 +204,7 @@ class Process:
                 if (binary := self._chosen.get(name)) and binary not in closure:
                     closure[binary] = None
                     queue.append((*chain, binary))
+        self._how = {each.name: each for each in resolution.searches if each.found} | self._how
         scope = [*self._global, *closure]
         for binary in new:
             unbound = self._unbound(binary, scope)

@@ -26,6 +26,7 @@ class Search:
     obstacle: BadFile | None = None  # the file that ended the search and cannot be used
     untried: tuple[Candidate, ...] = ()
     direct: bool = False  # for a name on the link line, not one in DT_NEEDED
+    earlier: bool = False  # the library was loaded already, and the steps are those of that load
 
     @property
     def requester(self) -> Binary:

@@ -1,0 +1,83 @@
+"""A libcuda that does not belong to the kernel module."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..facts.driver import NAME, Driver
+from ..facts.survey import Survey
+from ..facts.versions import numbers, version_text
+from ..report import Evidence, Finding, Severity
+from .fault import Fault
+from .remedies import ways_to_driver
+from .wording import how_it_won
+
+CODE = "driver-mismatch"
+EXPLANATION = """\
+The libcuda that is loaded does not belong to the kernel module, so every CUDA call fails.
+
+The two must be of one release (else error 803). They part when the driver is upgraded without a reboot,
+or when an image carries a libcuda of its own. A forward-compatibility build (cuda-compat) may be newer than
+the module, if it lists the module's branch and the GPU is a data-centre one (else error 804). With no
+module to compare it with, such a build is only a note.
+"""
+_DATA_CENTRE = re.compile(r"Tesla|\b(G?[ABH]\d{2,3}[A-Z]?|A2|L\d{1,2}S?|T4G?|V100S?)\b")
+
+
+class _Verdict(NamedTuple):
+    severity: Severity
+    message: str
+    error: int | None = None
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    driver = survey.driver
+    if not driver or not driver.library or not (verdict := _judge(driver, version_text(driver.library.path))):
+        return
+    matching = [each for each in driver.others if version_text(each.path) == driver.module_version]
+    evidence = [
+        *how_it_won(survey, driver.search),
+        *(Evidence("instead of", each.path) for each in matching[:1]),
+    ]
+    way = "reboot if the driver was upgraded; else install one release of all its parts"
+    if driver.in_container:
+        way = (
+            "take this libcuda out of the image; the kernel module can be changed only outside the container"
+        )
+    found = Finding(
+        code=CODE,
+        severity=verdict.severity,
+        stage="run",
+        message=verdict.message,
+        evidence=tuple(evidence),
+        symptom=f"CUDA error {verdict.error}" if verdict.error else None,
+        alternatives=(way,) if verdict.error else (),
+        libraries=(NAME,),
+    )
+    yield Fault(found, ways_to_driver(survey, driver, matching) if matching and verdict.error else ())
+
+
+def _judge(driver: Driver, version: str | None) -> _Verdict | None:
+    module, branches = driver.module_version, driver.forward_branches
+    if not version or version == module:
+        return None
+    forward = f"libcuda {version} is a forward-compatibility build"
+    if not module:
+        return (
+            None
+            if branches is None
+            else _Verdict("note", f"{forward}, and there is no kernel module to compare")
+        )
+    fails = "CUDA calls will fail"
+    if branches is None:
+        return _Verdict("error", f"{fails}: libcuda is {version}, and the kernel module is {module}", 803)
+    if numbers(version) < numbers(module):
+        return _Verdict("error", f"{fails}: {forward} that is older than the kernel module, {module}", 803)
+    if branches and numbers(module)[0] not in branches:
+        return _Verdict("error", f"{fails}: {forward} that does not accept the kernel module, {module}", 803)
+    for gpu in driver.gpus:
+        if "GeForce" in gpu:
+            return _Verdict("error", f"{fails}: {forward}, which the {gpu} does not support", 804)
+        if not _DATA_CENTRE.search(gpu):
+            return _Verdict("warning", f"{forward}, which the {gpu} may not support", 804)
+    return None

@@ -1,0 +1,41 @@
+"""Something that is no driver, loaded in the driver's place."""
+
+from collections.abc import Iterator
+
+from ..facts.driver import NAME
+from ..facts.survey import Survey
+from ..report import Evidence, Finding
+from .fault import Fault
+from .remedies import ways_to_driver
+from .wording import described, how_it_won, search_rows
+
+CODE = "driver-shadowed"
+EXPLANATION = """\
+The loader will take something else for the driver: the toolkit's stub, an empty file or another library.
+
+The stub is for linking only. Loaded, it fails every call with CUDA error 34. It gets in the way when a
+stubs folder with a libcuda.so.1 in it is left on LD_LIBRARY_PATH or in a RUNPATH. Under WSL a Linux driver
+package does the same harm, since only the library in /usr/lib/wsl/lib can reach the GPU.
+"""
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    driver = survey.driver
+    # With no driver here, a path that a binary records would still hide one where it is meant to run.
+    if not driver or not driver.flaw or not (driver.others or "PATH of" in driver.search.rule):
+        return
+    search = driver.search
+    hidden = [Evidence("instead of", described(each.path)) for each in driver.others[:1]]
+    found = Finding(
+        code=CODE,
+        severity="error" if driver.others else "warning",
+        stage="run",
+        message=f"CUDA will see no GPU: the first {NAME} found is {driver.flaw}",
+        evidence=(*how_it_won(survey, search), *hidden),
+        searcher="the loader",
+        search=search_rows(search),
+        symptom="CUDA driver is a stub library (error 34)" if driver.flaw == "a stub" else None,
+        alternatives=(f"remove {search.steps[-1].path}",),
+        libraries=(NAME,),
+    )
+    yield Fault(found, ways_to_driver(survey, driver, driver.others))

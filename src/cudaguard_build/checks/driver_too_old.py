@@ -1,0 +1,70 @@
+"""A driver that is older than the CUDA major in use needs."""
+
+from collections.abc import Iterator
+
+from .. import catalog
+from ..facts.scene import interest
+from ..facts.survey import Survey
+from ..facts.versions import numbers
+from ..report import Evidence, Finding
+from .fault import Fault
+from .remedies import ways_to_driver
+from .wording import how_it_won, listed
+
+CODE = "driver-too-old"
+EXPLANATION = """\
+The driver is older than the CUDA major that a package, program or build needs.
+
+Everything loads, and the first CUDA call fails with error 35. Any driver from the lowest one of a major
+runs all toolkits of that major, and all older ones. Upgrade the driver, or use a build for the older major.
+The setting `target-driver` names a version to judge in place of this machine's.
+"""
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    driver, target = survey.driver, survey.settings.target_driver
+    version = target or (driver.version if driver else None)
+    if not version:
+        return
+
+    def runs(major: int) -> bool:
+        lowest = numbers(catalog.LOWEST_DRIVER.get(major, "0"))
+        return numbers(version) >= lowest[: len(numbers(version))]
+
+    stranded = {user: major for user, major in _majors(survey) if not runs(major)}
+    if not stranded:
+        return
+    major = max(stranded.values())
+    lowest = catalog.LOWEST_DRIVER[major]
+    where = (
+        "on the host, outside the container"
+        if driver and driver.in_container
+        else "on the machine that runs it"
+    )
+    ways = [f"install driver {lowest} or later {where}"]
+    ways += [f"use a build for CUDA {older}" for older in sorted(filter(runs, catalog.LOWEST_DRIVER))[-1:]]
+    users = listed(sorted(stranded, key=interest))
+    found = Finding(
+        code=CODE,
+        severity="error",
+        stage="run",
+        message=f"{users} will see no GPU: CUDA {major} needs driver {lowest}, and this is {version}",
+        evidence=tuple(how_it_won(survey, driver.search)) if driver else (Evidence("from", "target-driver"),),
+        symptom="CUDA driver version is insufficient for CUDA runtime version (error 35)",
+        alternatives=tuple(ways),
+        targets=tuple(stranded),
+    )
+    yield Fault(found, ways_to_driver(survey, driver, driver.others) if driver and driver.others else ())
+
+
+def _majors(survey: Survey) -> Iterator[tuple[str, int]]:
+    """Who needs which major, the lowest where a SONAME serves two."""
+    nvcc = survey.scene.compiler
+    for name, planned in survey.planned.items():
+        if nvcc and nvcc.version and any(sources.language == "CUDA" for sources in planned.target.sources):
+            yield name, nvcc.version[0]
+    for attempt in survey.attempts:
+        root = attempt.resolution.root
+        needed = [catalog.majors(search.name) for search in attempt.resolution.searches]
+        if attempt.stage == "load" and not attempt.optional and any(needed):
+            yield attempt.package or root.title, max(min(majors) for majors in needed if majors)

@@ -1,0 +1,62 @@
+"""A library that a package opens on first use, and that is older than the package asks for."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from .. import catalog
+from ..elf.binary import Binary
+from ..facts.python.requirements import demands_under_any_extra
+from ..facts.survey import Survey
+from ..facts.versions import Version, library_version, numbers
+from ..report import Evidence
+from .copies import good_copy
+from .fault import Fault
+from .hits import Hit, consequence, finding
+from .remedies import ways_to_reach
+from .wheels import own_package, replace_package
+from .wording import how_it_won
+
+CODE = "library-too-old"
+EXPLANATION = """\
+A package will open a library on first use, and the copy that it will get is older than it supports.
+
+JAX, for one, checks the versions of cuDNN, cuBLAS and others when it first looks for a GPU, and falls back
+to the CPU if one is too old. The lowest version is taken from the package's own metadata.
+"""
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    if not (imports := survey.imports):
+        return
+    for attempt in survey.attempts:
+        package = imports.packages.get(attempt.package or "")
+        search = next(iter(attempt.resolution.searches), None)
+        if not (package and attempt.first_use and search and search.found and not search.found.planned):
+            continue
+        wheel = catalog.wheel_of(search.name, 12)
+        family = wheel[0].removesuffix("-cu12") if wheel else ""
+        version = library_version(search.found.path)
+        for demand in demands_under_any_extra(imports.python, package):
+            floor = numbers("".join(re.findall(r">=([\d.]+)", demand.specifier)[:1]))
+            if (
+                re.fullmatch(rf"{family}(-cu\d+)?", demand.name)
+                and version
+                and version < floor[: len(version)]
+            ):
+                hit = Hit(attempt, search)
+                evidence = [*how_it_won(survey, search), Evidence("cause", str(demand))]
+                newer = good_copy(survey, search, partial(_is_at_least, floor))
+                is_own = own_package(survey, search.found.path)
+                remedies = (
+                    *replace_package(survey, search.found.path, (), [demand] if is_own else []),
+                    *ways_to_reach(survey, [hit], newer),
+                )
+                message = f"{consequence(hit)}: {search.name} is too old"
+                yield Fault(finding(CODE, [hit], message, evidence, at_most="warning"), remedies)
+                break
+
+
+def _is_at_least(floor: Version, library: Binary) -> bool:
+    version = library_version(library.path) or ()
+    return bool(version) and version >= floor[: len(version)]

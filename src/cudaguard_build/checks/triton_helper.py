@@ -1,0 +1,123 @@
+"""Triton cannot build a working helper, or has cached a broken one."""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..edits import Edit, MakeLink, RemoveFolder, SetVariable
+from ..elf.binary import Binary
+from ..facts.driver import NAME
+from ..facts.python.triton import Triton
+from ..facts.survey import Survey
+from ..report import Evidence, Finding, Severity
+from .fault import Fault
+from .wording import listed
+
+CODE = "triton-helper"
+EXPLANATION = """\
+Triton will fail to build the helper through which it calls the driver, or has cached a broken one.
+
+Triton compiles cuda_utils when it starts, with the C compiler, Python.h and libcuda. Up to 3.5 it links
+libcuda.so. If that is an empty file or another library, the link succeeds and records no dependency, the
+import fails with an undefined symbol, and the broken helper stays in the cache.
+
+The cure then has two halves, and neither works alone: give Triton a sound libcuda.so, and delete the bad
+entries. A missing compiler or Python.h is only a warning where Triton merely came along with torch.
+"""
+_UNDEFINED = "cuda_utils.so: undefined symbol: cuModuleGetFunction"
+
+
+class _Obstacle(NamedTuple):
+    text: str
+    symptom: str
+    way_out: str
+    is_libcuda: bool = True
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    if not (triton := survey.triton):
+        return
+    driver = survey.driver.library if survey.driver else None
+    obstacle = _obstacle(triton, driver) if driver else None
+    # A release that links libcuda.so.1 by name never wrote such a helper, and has other cache keys.
+    bad = triton.bad_helpers if triton.link_name != NAME else ()
+    if not obstacle and not bad:
+        return
+    evidence = [Evidence("cached", f"{path}, which does not load {NAME}") for path in bad[:3]]
+    edits: list[Edit] = []
+    ways = []
+    if obstacle:
+        ways.append(obstacle.way_out)
+        edits += _point_at(survey, triton, driver) if obstacle.is_libcuda and driver else ()
+    edits += dict.fromkeys(RemoveFolder(os.path.dirname(path)) for path in bad)
+    severity = _severity(survey, triton, obstacle) if obstacle and not bad else "error"
+    cause = (
+        obstacle.text
+        if obstacle
+        else f"its cache holds a broken {listed(sorted({*map(os.path.basename, bad)}))}"
+    )
+    found = Finding(
+        code=CODE,
+        severity=severity,
+        stage="load",
+        message=f"Triton {'will' if severity == 'error' else 'may'} fail to start: {cause}",
+        evidence=tuple(evidence),
+        symptom=_UNDEFINED if bad or not obstacle else obstacle.symptom,
+        alternatives=tuple(ways),
+        libraries=(triton.link_name,),
+    )
+    yield Fault(found, (tuple(edits),) if edits else (), len(bad) + bool(obstacle))
+
+
+def _obstacle(triton: Triton, driver: Binary) -> _Obstacle | None:
+    link = f"{os.path.dirname(driver.path)}/{triton.link_name}"
+    mend = f"as root, make {link} a symlink to {NAME}"
+    linked = triton.linked
+    if not triton.compiler:
+        return _Obstacle(
+            "there is no C compiler", "Failed to find C compiler", "install gcc, or set CC", False
+        )
+    if triton.python_h:
+        way_out = "install this Python's development package, such as python3-dev"
+        return _Obstacle(
+            f"{triton.python_h} is missing", "Python.h: No such file or directory", way_out, False
+        )
+    if not triton.has_libcuda:
+        places = listed(triton.folders) or "ld.so.cache or LD_LIBRARY_PATH"
+        return _Obstacle(
+            f"it sees no {NAME} in {places}", "libcuda.so cannot found!", "as root, run ldconfig"
+        )
+    if isinstance(linked, Binary):
+        text = f"it will link {linked.path}, which is another library, {linked.soname}"
+        return None if linked.soname in (NAME, None) else _Obstacle(text, _UNDEFINED, mend)
+    if linked and linked.loader == "fail":
+        return _Obstacle(f"it will link {linked.path}, which is {linked.what}", _UNDEFINED, mend)
+    return _Obstacle(f"{link} is {linked.what if linked else 'missing'}", "cannot find -lcuda", mend)
+
+
+def _severity(survey: Survey, triton: Triton, obstacle: _Obstacle) -> Severity:
+    assert survey.imports
+    packages = survey.imports.packages
+    is_wanted = not survey.imports.torch or any(
+        line.startswith("triton") and "extra" not in line
+        for name, package in packages.items()
+        if name != "torch"
+        for line in package.requires
+    )
+    is_certain = obstacle.is_libcuda or is_wanted or "vllm" in packages
+    return "error" if is_certain and not (triton.has_sound_helper and triton.has_libcuda) else "warning"
+
+
+def _point_at(survey: Survey, triton: Triton, driver: Binary) -> list[Edit]:
+    """A folder of the user's own needs no root, and its links follow an upgrade of the driver."""
+    folder = os.path.dirname(driver.path)
+    if not triton.reads_variable:
+        return [MakeLink(f"{folder}/{triton.link_name}", driver.path)]
+    beside = survey.disk.read(f"{folder}/{triton.link_name}")
+    if isinstance(beside, Binary) and beside.soname == NAME:
+        return [SetVariable("TRITON_LIBCUDA_PATH", folder)]
+    env = survey.scene.host.env
+    data = env.get("XDG_DATA_HOME") or f"{env.get('HOME') or os.path.expanduser('~')}/.local/share"
+    own = f"{data}/cudaguard/libcuda"
+    links = [MakeLink(f"{own}/{name}", driver.path) for name in ("libcuda.so", NAME)]
+    return [*links, SetVariable("TRITON_LIBCUDA_PATH", own)]

@@ -1,0 +1,69 @@
+"""Wheels for two CUDA majors that install the same files."""
+
+import os
+from collections.abc import Iterator
+
+from ..edits import ChangePackage, Remedy
+from ..facts.python.installer import pip_command
+from ..facts.python.packages import Package
+from ..facts.survey import Survey
+from ..report import Evidence, Finding, Severity
+from .fault import Fault
+from .wheels import demands_on, install
+
+CODE = "wheels-overlap"
+EXPLANATION = """\
+Wheels for two CUDA majors install the same files, and the later one overwrote the earlier.
+
+nvidia-cudnn-cu12 and nvidia-cudnn-cu13 do this, as do the NCCL, cuSPARSELt, NVSHMEM and CuPy wheels. pip
+still lists both. Uninstalling either deletes the shared files, so the cure also installs the one that is
+needed again. Where both are needed, their users need separate environments.
+"""
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    if not survey.imports or survey.scene.roots:
+        return
+    claims: dict[str, list[Package]] = {}
+    for package in survey.imports.packages.values():
+        for relative in package.libraries if package.name.startswith(("nvidia-", "cupy")) else ():
+            claims.setdefault(f"{package.site}/{relative}", []).append(package)
+    overwritten: dict[tuple[Package, Package], list[str]] = {}
+    for path, packages in claims.items():
+        if len(packages) > 1 and os.path.exists(path):
+            size, relative = os.path.getsize(path), os.path.relpath(path, packages[0].site)
+            winner = next((each for each in packages if each.libraries[relative] == size), packages[0])
+            for loser in (
+                each for each in packages if each.libraries[relative] != size and each is not winner
+            ):
+                overwritten.setdefault((winner, loser), []).append(path)
+    for (winner, loser), paths in overwritten.items():
+        yield _fault(survey, winner, loser, paths)
+
+
+def _fault(survey: Survey, winner: Package, loser: Package, paths: list[str]) -> Fault:
+    assert survey.imports
+    wants_winner, wants_loser = demands_on(survey, winner.name), demands_on(survey, loser.name)
+    real_path = survey.disk.real_path
+    loaded = {real_path(each.path) for attempt in survey.attempts for each in attempt.resolution.binaries()}
+    severity: Severity = "note" if wants_winner and not wants_loser else "warning"
+    if wants_loser and not wants_winner and loaded & set(map(real_path, paths)):
+        severity = "error"
+    remedies: tuple[Remedy, ...] = ()
+    if wants_loser and not wants_winner:
+        command = pip_command(survey.scene.host, survey.imports.python, "uninstall", winner)
+        removal = ChangePackage(winner.name, None, (*command, winner.name))
+        remedies = ((removal, install(survey, loser.name, loser.version, "--force-reinstall")),)
+    found = Finding(
+        code=CODE,
+        severity=severity,
+        stage="load",
+        message=f"{winner.name} {winner.version} has overwritten the files of {loser.name} {loser.version}",
+        evidence=(
+            Evidence("such as", paths[0]),
+            *(Evidence("needed", str(x)) for x in wants_loser + wants_winner),
+        ),
+        alternatives=("uninstall both, and install one CUDA major per environment",),
+        libraries=tuple(map(os.path.basename, paths)),
+    )
+    return Fault(found, remedies)

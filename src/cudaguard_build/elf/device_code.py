@@ -1,0 +1,44 @@
+"""The GPU code in a file's .nv_fatbin section. The layout is undocumented; it holds for CUDA 12 and 13."""
+
+import mmap
+import struct
+from collections.abc import Iterator
+
+from elftools.construct import ConstructError
+
+from .binary import Binary
+from .read import find_section
+
+_CONTAINER = struct.Struct("<IHHQ")  # magic, version, header size, size of the entries
+_ENTRY = struct.Struct("<H2xIQ12xI8xQ")  # kind, header size, payload size, SM number, flags
+_MAGIC = 0xBA55ED50
+_KINDS = {1: "compute", 2: "sm"}
+_SUFFIXES = {0x100000: "a", 0x200000: "f"}
+
+
+def has_device_code(binary: Binary) -> bool:
+    return not binary.planned and next(device_code(binary.path), None) is not None
+
+
+def device_code(path: str) -> Iterator[frozenset[str]]:
+    """For each compiled source, its targets: `sm_86` for machine code, `compute_86` for PTX."""
+    try:
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            offset, end = find_section(data, ".nv_fatbin")
+            while offset + _CONTAINER.size <= end:
+                magic, _, header, size = _CONTAINER.unpack_from(data, offset)
+                if magic != _MAGIC or header < _CONTAINER.size:
+                    offset = data.find(_MAGIC.to_bytes(4, "little"), offset + 1, end) % (end + 1)
+                    continue
+                yield frozenset(_targets(data, offset + header, min(offset + header + size, end)))
+                offset += header + size
+    except (OSError, ValueError, OverflowError, struct.error, ConstructError):
+        return
+
+
+def _targets(data: mmap.mmap, offset: int, end: int) -> Iterator[str]:
+    while offset + _ENTRY.size <= end:
+        kind, header, payload, number, flags = _ENTRY.unpack_from(data, offset)
+        if kind in _KINDS:
+            yield f"{_KINDS[kind]}_{number}" + "".join(text for bit, text in _SUFFIXES.items() if flags & bit)
+        offset += max(header, _ENTRY.size) + payload

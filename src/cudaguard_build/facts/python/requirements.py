@@ -1,0 +1,74 @@
+"""What the installed packages ask of NVIDIA's wheels. `packaging` is imported only where one does."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from ..owners import canonical
+from .environment import Environment
+from .packages import Package
+
+_OF_NVIDIA = re.compile(r"nvidia[-_]|cuda[-_]toolkit", re.IGNORECASE)
+
+
+class Demand(NamedTuple):
+    by: Package
+    name: str
+    specifier: str
+
+    def allows(self, version: str) -> bool:
+        from packaging.specifiers import SpecifierSet
+
+        try:
+            return SpecifierSet(self.specifier).contains(version, prereleases=True)
+        except ValueError:
+            return True
+
+    def __str__(self) -> str:
+        return f"{self.by.name} {self.by.version} requires {self.name}{self.specifier}"
+
+
+def active_demands(python: Environment, packages: Mapping[str, Package]) -> list[Demand]:
+    """Those of every package, with the extras that another package asks it for."""
+    pending = [(package, "") for package in packages.values()]
+    seen = set(pending)
+    demands = []
+    for package, extra in pending:
+        for demand, extras in _demands(python, package, extra):
+            demands.append(demand)
+            wanted = {(packages[demand.name], each) for each in extras if demand.name in packages} - seen
+            seen |= wanted
+            pending += sorted(wanted, key=lambda pair: pair[1])
+    return list(dict.fromkeys(demands))
+
+
+def demands_under_any_extra(python: Environment, package: Package) -> list[Demand]:
+    extras = dict.fromkeys(re.findall(r"""extra *== *["']([\w.-]+)""", " ".join(package.requires)))
+    return [demand for extra in ("", *extras) for demand, _ in _demands(python, package, extra)]
+
+
+def _demands(python: Environment, package: Package, extra: str) -> Iterator[tuple[Demand, set[str]]]:
+    for line in filter(_OF_NVIDIA.match, package.requires):
+        named = re.findall(r"""extra *== *["']([\w.-]+)""", line)
+        if canonical(extra) not in (map(canonical, named) if named else [""]):
+            continue
+        from packaging.requirements import Requirement
+
+        full = ".".join(map(str, python.version))
+        target = {"python_version": full.rpartition(".")[0], "python_full_version": full, "extra": extra}
+        with contextlib.suppress(ValueError):
+            requirement = Requirement(line)
+            if not requirement.marker or requirement.marker.evaluate(target):
+                yield (
+                    Demand(package, canonical(requirement.name), str(requirement.specifier)),
+                    requirement.extras,
+                )
+
+
+def pinned_version(demands: Iterable[Demand]) -> str | None:
+    """The newest version that a demand names and all of them allow."""
+    demands = list(demands)
+    named = {each for demand in demands for each in re.findall(r"[=>~]=(\d+(?:\.\d+){2,})", demand.specifier)}
+    allowed = [version for version in named if all(demand.allows(version) for demand in demands)]
+    return max(allowed, key=lambda version: tuple(map(int, version.split("."))), default=None)
