@@ -4,6 +4,7 @@ import pytest
 from support import parts
 from support.project import Project
 from support.sandbox import Sandbox
+from support.venv import Venv
 from support.world import World
 
 
@@ -42,3 +43,10 @@ def healthy(project, toolkit):
 @pytest.fixture
 def world(tmp_path):
     return World(tmp_path)
+
+
+@pytest.fixture
+def venv(sandbox):
+    sandbox.env["TRITON_CACHE_DIR"] = str(sandbox.home / "jit")
+    sandbox.env["XDG_DATA_HOME"] = str(sandbox.home / "data")
+    return Venv(sandbox)

@@ -118,7 +118,7 @@ def test_a_stub_that_hides_the_driver(sandbox, toolkit):
     sandbox.register(driver)
     report = sandbox.probe(program)
     assert (findings(report), sandbox.run(program).returncode) == (
-        [("error", "library-shadowed", "load")],
+        [("error", "driver-shadowed", "run")],
         34,
     )
     sandbox.paste(report["fix"])

@@ -3,10 +3,11 @@
 Done by hand through the GNU hash table, because pyelftools decodes each symbol some 40 times slower.
 """
 
+import contextlib
 import mmap
 import os
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -90,19 +91,22 @@ class SymbolTable:
 
     @cached_property
     def references(self) -> tuple[Reference, ...]:
-        data, strings, found = self._data, self._tables.strings, []
-        try:
-            table = data[self._tables.symbols : self._tables.symbols + self._reference_limit() * _SYMBOL.size]
+        return tuple(self.read_references())
+
+    def read_references(self, *, unversioned_cxx: bool = True) -> Iterator[Reference]:
+        data, start, strings = self._data, self._tables.symbols, self._tables.strings
+        with contextlib.suppress(struct.error, ValueError):
+            table = data[start : start + self._reference_limit() * _SYMBOL.size]
             for index, (offset, info, section) in enumerate(_SYMBOL.iter_unpack(table)):
-                if not section and offset and info >> 4 != _LOCAL:
-                    name = data[strings + offset : data.find(b"\0", strings + offset)]
-                    library, version = self._needed_versions.get(self._version(index), (None, None))
-                    found.append(
-                        Reference(name + b"\0", _gnu_hash(name), version, library, info >> 4 == _WEAK, index)
+                if section or not offset or info >> 4 == _LOCAL:
+                    continue
+                library, version = self._needed_versions.get(self._version(index), (None, None))
+                first = strings + offset
+                if version or unversioned_cxx or data[first : first + 2] != b"_Z":
+                    name = data[first : data.find(b"\0", first)]
+                    yield Reference(
+                        name + b"\0", _gnu_hash(name), version, library, info >> 4 == _WEAK, index
                     )
-        except (struct.error, ValueError):
-            pass
-        return tuple(found)
 
     def lacking(self, references: Iterable[Reference], *, linking: bool = False) -> list[Reference]:
         """Those that this file does not define. Unlike ld.so, a linker insists on the version."""

@@ -1,6 +1,7 @@
 """Which references the chosen libraries leave undefined."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from .. import catalog
 from ..elf.binary import Binary
@@ -29,7 +30,9 @@ def undefined_symbols(
     # Most symbols come from a direct dependency, and the same few files meet in every program.
     key = (requester.identity, linking, *(binary.identity for binary in direct.values()))
     if key not in disk.leftovers:
-        disk.leftovers[key] = _not_from_own_needs(symbols.references, direct, linking)
+        is_whole = _is_among_its_own(requester, direct, disk)
+        references = symbols.read_references(unversioned_cxx=False) if is_whole else symbols.references
+        disk.leftovers[key] = _not_from_own_needs(references, direct, linking)
     asserted, remaining = disk.leftovers[key]
     for binary in scope:
         if remaining and binary.symbols:
@@ -41,8 +44,16 @@ def undefined_symbols(
     ]
 
 
+def _is_among_its_own(requester: Binary, direct: Mapping[str, Binary], disk: Disk) -> bool:
+    """C++ calls between the untouched files of one wheel bind. They are most of torch's references."""
+    intact = disk.intact
+    return intact.get(os.path.basename(requester.path)) == requester.identity and all(
+        intact[name] == binary.identity for name, binary in direct.items() if name in intact
+    )
+
+
 def _not_from_own_needs(
-    references: Sequence[Reference], direct: Mapping[str, Binary], linking: bool
+    references: Iterable[Reference], direct: Mapping[str, Binary], linking: bool
 ) -> tuple[list[Reference], list[Reference]]:
     """Those on which ld.so stops with an assertion, and those that it must look for elsewhere."""
     by_library: dict[str | None, list[Reference]] = {}

@@ -20,6 +20,7 @@ class Disk:
         self.real_path = cache(os.path.realpath)
         self.is_folder = cache(os.path.isdir)
         self.leftovers: dict[object, tuple[list[Reference], list[Reference]]] = {}
+        self.intact: dict[str, object] = {}  # by name, the files of a wheel that is as it was installed
         self._by_real_path: dict[str, Binary] = {}
 
     def _read(self, path: str) -> Binary | BadFile | None:

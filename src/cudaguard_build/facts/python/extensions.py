@@ -13,6 +13,8 @@ from ...report import Skipped
 from .environment import Environment
 
 _MOST_ENTRIES = 50_000  # per folder of the import path that no RECORD describes
+# A source tree on the import path has these, and nobody imports from them.
+_BUILD_FOLDERS = ("build", "_build", "_skbuild", "dist", "out", "target", "lib", "venv", "__pycache__")
 _LOADS_LIBRARIES = re.compile(rb"CDLL\(|LoadLibrary\(|load_library\(|load_nvidia_dynamic_lib|dlopen")
 _IMPORTS_TORCH = re.compile(rb"^\s*(import|from) torch\b", re.MULTILINE)
 
@@ -116,7 +118,6 @@ def find_extensions(python: Environment, skipped: list[Skipped]) -> list[Extensi
 
 
 def _undescribed(folder: str, described: frozenset[str], skipped: list[Skipped]) -> Iterator[str]:
-    """Walks only regular packages: a source tree on PYTHONPATH has build folders that nobody imports."""
     pending, budget = [""], _MOST_ENTRIES
     for relative in pending:
         try:
@@ -135,5 +136,5 @@ def _undescribed(folder: str, described: frozenset[str], skipped: list[Skipped])
             if entry.name.endswith(".so"):
                 yield relative + entry.name
             elif entry.name.isidentifier() and os.path.isdir(entry.path) and relative.count("/") < 12:
-                is_package = os.path.exists(f"{entry.path}/__init__.py") or not os.access(entry.path, os.R_OK)
+                is_package = entry.name not in _BUILD_FOLDERS or os.path.exists(f"{entry.path}/__init__.py")
                 pending += [f"{relative}{entry.name}/"] if is_package else []

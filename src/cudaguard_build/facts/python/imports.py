@@ -69,6 +69,8 @@ class Importer:
 
     @cached_property
     def _after_torch(self) -> Session | None:
+        if package := self._python.packages.get("torch"):
+            self._files.disk.intact = package.intact_files("torch/lib/")
         session = self._start.then("import torch", "torch")
         works = self.result.torch and self.result.torch.play(session)
         self.result.attempts += session.attempts

@@ -11,7 +11,7 @@ from ...report import Skipped
 from ..owners import canonical
 
 _LIBRARY_LINE = re.compile(rb"^([^,\n]+\.so[.\d]*),[^,\n]*,(\d*)", re.MULTILINE)
-_TOP_LEVEL = re.compile(rb"^[^/,\n]+", re.MULTILINE)
+_TOP_LEVEL = re.compile(rb"\n([^/,\n]+)")
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,20 @@ class Package:
         lines = b"\n".join([line for line in self._record.splitlines() if b".so" in line])
         return {os.fsdecode(path): int(size) if size else None for path, size in _LIBRARY_LINE.findall(lines)}
 
+    def intact_files(self, folder: str) -> dict[str, object]:
+        """The inodes of its libraries in one folder, by name; nothing unless all have their recorded size."""
+        inodes: dict[str, object] = {}
+        for relative, size in self.libraries.items():
+            if relative.startswith(folder):
+                path = f"{self.site}/{relative}"
+                if not os.path.exists(path) or (status := os.stat(path)).st_size != size:
+                    return {}
+                inodes[os.path.basename(relative)] = status.st_dev, status.st_ino
+        return inodes
+
     @cached_property
     def top_level(self) -> frozenset[str]:
-        return frozenset(map(os.fsdecode, set(_TOP_LEVEL.findall(self._record))))
+        return frozenset(map(os.fsdecode, set(_TOP_LEVEL.findall(b"\n" + self._record))))
 
     @cached_property
     def requires(self) -> list[str]:

@@ -1,0 +1,108 @@
+"""A real virtual environment with small packages that load NVIDIA's real libraries."""
+
+import sys
+import sysconfig
+from pathlib import Path
+
+from support import parts
+from support.world import World
+
+SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
+_MODULE = """
+#include <Python.h>
+{code}
+static PyModuleDef definition = {{PyModuleDef_HEAD_INIT, "{name}"}};
+PyObject *PyInit_{name}(void) {{ return PyModule_Create(&definition); }}
+"""
+# Stands in for torch's own loading code, in the shape that its releases have.
+_TORCH = """
+import ctypes, glob, os, sys
+
+def _preload_cuda_deps(folder, pattern):
+    ctypes.CDLL(next(f for p in sys.path for f in glob.glob(f"{p}/nvidia/{folder}/lib/{pattern}")))
+
+def _load_global_deps():
+    path = os.path.dirname(__file__) + "/lib/libtorch_global_deps.so"
+    try:
+        ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL)
+        %s
+    except OSError as error:
+        wheels = {"cuda_runtime": "libcudart.so.*[0-9]"}
+        if "libcudart" not in str(error):
+            raise
+        for folder, pattern in wheels.items():
+            _preload_cuda_deps(folder, pattern)
+        ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL)
+
+_load_global_deps()
+from torch._C import *
+"""
+CALLS_CUDART = "int cudaRuntimeGetVersion(int*); void *wanted = cudaRuntimeGetVersion;"
+CALLS_NEW_NVJITLINK = "int __nvJitLinkComplete_12_4(); void *wanted = __nvJitLinkComplete_12_4;"
+
+
+class Venv:
+    def __init__(self, sandbox):
+        self.sandbox = sandbox
+        self.python = sandbox.home / "venv/bin/python"
+        parts.call(parts.UV, "venv", "--python", sys.executable, self.python.parents[1])
+        self.site = next(self.python.parents[1].glob("lib/*/site-packages"))
+        self.world = World(self.site)
+        sandbox.put_first("PATH", Path(parts.UV).parent)
+
+    def install(self, *requirements):
+        parts.call(parts.UV, "pip", "install", "--python", self.python, "--no-deps", *requirements)
+
+    def write(self, relative, text=""):
+        self.world.path(relative).write_text(text)
+
+    def extension(self, module, code, *flags):
+        source = _MODULE.format(code=code, name=module.rpartition(".")[2])
+        include = f"-I{sysconfig.get_paths()['include']}"
+        return self.world.compile(module.replace(".", "/") + SUFFIX, source, "-shared", include, *flags)
+
+    def record(self, name, version, *tops, requires=()):
+        """Register the files below `tops` as an installed distribution."""
+        files = [file for top in tops for path in self.site.glob(top) for file in (path, *path.rglob("*"))]
+        info = f"{name.replace('-', '_')}-{version}.dist-info"
+        headers = [f"Name: {name}", f"Version: {version}", *(f"Requires-Dist: {each}" for each in requires)]
+        self.write(f"{info}/METADATA", "\n".join(["Metadata-Version: 2.1", *headers]) + "\n")
+        rows = [f"{each.relative_to(self.site)},,{each.stat().st_size}" for each in files if each.is_file()]
+        self.write(f"{info}/RECORD", "\n".join([*rows, f"{info}/METADATA,,", f"{info}/RECORD,,"]) + "\n")
+        return self.site / info
+
+    def add_torch(self, *, preloads_nvjitlink=False):
+        """_C -> libtorch_cuda -> libcusparse, whose RUNPATH cancels the RPATH above it -> nvJitLink 12.4."""
+        self.install("nvidia-nvjitlink-cu12==12.4.127", "nvidia-cuda-runtime-cu12==12.4.127")
+        library = self.world.library
+        runpath = "-Wl,--enable-new-dtags,-rpath,$ORIGIN/../../nvjitlink/lib"
+        sparse = "nvidia/cusparse/lib/libcusparse.so.12"
+        library(sparse, CALLS_NEW_NVJITLINK, "nvidia/nvjitlink/lib/libnvJitLink.so.12", runpath)
+        direct = ["-Wl,-rpath,@/nvidia/cuda_runtime/lib"] if preloads_nvjitlink else []  # else by the retry
+        library(
+            "torch/lib/libtorch_global_deps.so",
+            CALLS_CUDART,
+            "nvidia/cuda_runtime/lib/libcudart.so.12",
+            *direct,
+        )
+        library("torch/lib/libc10.so", "void _ZN3c107currentEv() {}")
+        rpath = "-Wl,--no-as-needed,--disable-new-dtags,-rpath,$ORIGIN/lib:$ORIGIN/../nvidia/cusparse/lib"
+        library("torch/lib/libtorch_cuda.so", "", "-Wl,--no-as-needed", sparse)
+        self.extension("torch._C", "", rpath, "torch/lib/libtorch_cuda.so", "torch/lib/libc10.so")
+        preload = '_preload_cuda_deps("nvjitlink", "libnvJitLink.so.*[0-9]")'
+        self.write("torch/__init__.py", _TORCH % (preload if preloads_nvjitlink else ""))
+        self.write("torch/version.py", "__version__ = '2.5.1+cu124'\ncuda = '12.4'\n")
+        self.record("nvidia-cusparse-cu12", "12.3.1", "nvidia/cusparse", requires=["nvidia-nvjitlink-cu12"])
+        pins = [
+            "nvidia-nvjitlink-cu12==12.4.127",
+            "nvidia-cuda-runtime-cu12==12.4.127; sys_platform == 'linux'",
+        ]
+        self.record("torch", "2.5.1", "torch", requires=pins)
+
+    def probe(self, *arguments):
+        return self.sandbox.probe("--python", self.python, *arguments)
+
+    def error_of(self, code):
+        """The last line of a failure, or None where the code works."""
+        done = self.sandbox.run(self.python, "-c", code)
+        return done.stderr.strip().splitlines()[-1] if done.returncode else None
