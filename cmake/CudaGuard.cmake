@@ -11,7 +11,8 @@ and prints a fix.  Any one of these arms it, before or after ``project()``::
 
 At the end of a configure that involves CUDA, it has the Python package
 ``cudaguard-build`` judge the project's link lines, and writes
-``cudaguard-report.json`` at the top of the build folder.
+``cudaguard-report.json`` at the top of the build folder.  Armed before CUDA is
+enabled or found, it also speaks first where that step fails.
 
 Each setting is a CMake variable or, ranked lower, an environment variable:
 
@@ -26,6 +27,12 @@ Each setting is a CMake variable or, ranked lower, an environment variable:
   If true, "not checked" is an error.
 ``CUDAGUARD_RUNTIME``
   ``here``, or ``elsewhere`` if the result runs on another machine.
+``CUDAGUARD_TARGET_DRIVER``, ``CUDAGUARD_TARGET_ARCH``
+  The driver version and GPU architectures to judge in place of this machine's.
+``CUDAGUARD_REQUIRE_DRIVER``
+  If true, no driver is an error.
+``CUDAGUARD_EXPECT_CUDA``
+  If true, a build that ends up with no CUDA is an error.
 ``CUDAGUARD_PYTHON``
   The interpreter to use, in place of the one that the module finds.
 #]=======================================================================]
@@ -54,6 +61,77 @@ function(_cudaguard_arm)
   set_property(GLOBAL PROPERTY _CUDAGUARD_ARMED TRUE)
   set_property(GLOBAL PROPERTY _CUDAGUARD_ARMED_IN "${CMAKE_CURRENT_SOURCE_DIR}")
   cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _cudaguard_finish 0)
+  if(DEFINED ENV{_CUDAGUARD_REHEARSAL})
+    return()
+  endif()
+  file(REMOVE "${CMAKE_BINARY_DIR}/cudaguard-report.json")
+  if(SKBUILD)
+    _cudaguard_outlive_build_environment()
+  endif()
+  # A fatal error skips deferred calls. CMake's own modules touch these just
+  # before theirs, so a healthy configure pays nothing. Tests pin them.
+  foreach(
+    name
+    CMAKE_CUDA_COMPILER_ID_RUN
+    CMAKE_CUDA_COMPILER_ID_RESULT
+    CMAKE_CUDA_COMPILER_WORKS
+    CUDAToolkit_FIND_REQUIRED
+    CUDAToolkit_FOUND
+  )
+    variable_watch(${name} _cudaguard_watch)
+  endforeach()
+endfunction()
+
+# A lasting build folder would keep this file's path in an environment that pip
+# deletes, and die on its next configure.
+function(_cudaguard_outlive_build_environment)
+  set(module "${CMAKE_CURRENT_FUNCTION_LIST_FILE}")
+  set(stub "${CMAKE_BINARY_DIR}/CMakeFiles/CudaGuardIfPresent.cmake")
+  foreach(name CMAKE_PROJECT_TOP_LEVEL_INCLUDES CMAKE_PROJECT_INCLUDE_BEFORE CMAKE_PROJECT_INCLUDE)
+    if("$CACHE{${name}}" STREQUAL module OR "$CACHE{${name}}" STREQUAL "CudaGuard")
+      file(WRITE "${stub}" "include([==[${module}]==] OPTIONAL)\n")
+      set_property(CACHE ${name} PROPERTY VALUE "${stub}")
+    endif()
+  endforeach()
+endfunction()
+
+function(_cudaguard_watch name access value)
+  set(moment "")
+  set(required TRUE)
+  if(name STREQUAL "CMAKE_CUDA_COMPILER_ID_RUN" AND access STREQUAL "MODIFIED_ACCESS")
+    string(REGEX REPLACE ";.*" "" nvcc "${CMAKE_CUDA_COMPILER}")
+    get_filename_component(folder "${nvcc}" DIRECTORY)
+    if(NOT nvcc OR (IS_ABSOLUTE "${nvcc}" AND NOT EXISTS "${nvcc}"))
+      set(moment enable)
+    elseif(IS_SYMLINK "${nvcc}" AND NOT EXISTS "${folder}/nvcc.profile")
+      set(moment enable)
+    elseif(CMAKE_CUDA_ARCHITECTURES STREQUAL "native" AND CMAKE_VERSION VERSION_LESS 3.26)
+      set(moment enable)
+    endif()
+  elseif(
+    name MATCHES "_ID_RESULT$"
+    AND access STREQUAL "MODIFIED_ACCESS"
+    AND NOT value STREQUAL "0"
+  )
+    set(moment enable)
+  elseif(name MATCHES "_WORKS$" AND value STREQUAL "FALSE")
+    set(moment enable)
+  elseif(name MATCHES "_FIND_REQUIRED$" AND access STREQUAL "READ_ACCESS" AND value)
+    set(moment find)
+  elseif(name MATCHES "_FOUND$" AND access STREQUAL "MODIFIED_ACCESS" AND value STREQUAL "FALSE")
+    set(moment find)
+    set(required "${CUDAToolkit_FIND_REQUIRED}")
+  endif()
+  get_property(is_busy GLOBAL PROPERTY _CUDAGUARD_BUSY)
+  get_property(has_spoken GLOBAL PROPERTY _CUDAGUARD_SPOKE_${moment}_${required})
+  if(NOT moment OR is_busy OR has_spoken)
+    return()
+  endif()
+  _cudaguard_judge(${moment} "${required}" level text)
+  if(NOT text STREQUAL "")
+    set_property(GLOBAL PROPERTY _CUDAGUARD_SPOKE_${moment}_${required} TRUE)
+    message(${level} "${text}")
+  endif()
 endfunction()
 
 function(_cudaguard_finish round)
@@ -66,57 +144,101 @@ function(_cudaguard_finish round)
     return()
   endif()
 
-  set(scratch "${CMAKE_BINARY_DIR}/CMakeFiles/CudaGuard")
   if(DEFINED ENV{_CUDAGUARD_REHEARSAL})
     if("$ENV{_CUDAGUARD_REHEARSAL}" STREQUAL "${CMAKE_BINARY_DIR}")
-      _cudaguard_write_declarations("${scratch}/rehearsed")
+      _cudaguard_write_declarations("${CMAKE_BINARY_DIR}/CMakeFiles/CudaGuard/rehearsed")
     endif()
     return()
   endif()
 
-  set(report "${CMAKE_BINARY_DIR}/cudaguard-report.json")
-  file(REMOVE "${report}")
-  _cudaguard_setting(CUDAGUARD_MODE mode)
-  string(TOUPPER "${mode}" mode)
   _cudaguard_involves_cuda(involves_cuda)
-  if(mode STREQUAL "OFF" OR NOT involves_cuda)
+  _cudaguard_may_miss_cuda(may_miss_cuda)
+  if(involves_cuda)
+    _cudaguard_judge(end TRUE level text)
+  elseif(may_miss_cuda)
+    _cudaguard_judge(none FALSE level text)
+  else()
     return()
   endif()
+  # Deferred, so that no stack of our own functions follows the fix.
+  if(NOT text STREQUAL "")
+    set(_cudaguard_message "${text}" PARENT_SCOPE)
+    cmake_language(
+      EVAL CODE "cmake_language(DEFER CALL message ${level} \"\${_cudaguard_message}\")"
+    )
+  endif()
+endfunction()
 
+# Sets the arguments of a message(); an empty text means that there is none.
+function(_cudaguard_judge MOMENT required out_level out_text)
+  set(${out_text} "" PARENT_SCOPE)
+  _cudaguard_setting(CUDAGUARD_MODE mode)
+  string(TOUPPER "${mode}" mode)
+  if(mode STREQUAL "OFF")
+    return()
+  endif()
+  set(REQUIRED FALSE)
+  if(required)
+    set(REQUIRED TRUE)
+  endif()
+
+  set_property(GLOBAL PROPERTY _CUDAGUARD_BUSY TRUE)
+  set(scratch "${CMAKE_BINARY_DIR}/CMakeFiles/CudaGuard")
   _cudaguard_write_cache("${scratch}/cache")
   _cudaguard_write_settings("${scratch}/settings")
-  _cudaguard_write_declarations("${scratch}/declared")
+  if(MOMENT STREQUAL "end")
+    _cudaguard_write_declarations("${scratch}/declared")
+  endif()
   _cudaguard_run_python(status text)
   file(REMOVE_RECURSE "${scratch}")
+  set_property(GLOBAL PROPERTY _CUDAGUARD_BUSY FALSE)
 
   if(NOT status MATCHES "^1[012]$")
-    _cudaguard_setting(CUDAGUARD_REQUIRED required)
+    _cudaguard_setting(CUDAGUARD_REQUIRED must_check)
     set(status 11)
     set(severity warning)
-    if(required)
+    if(must_check AND (REQUIRED OR MOMENT STREQUAL "none"))
       set(severity error)
       if(NOT mode STREQUAL "WARN")
         set(status 12)
       endif()
     endif()
-    _cudaguard_write_unchecked("${report}" ${severity} ${status} "${text}")
+    _cudaguard_write_unchecked(
+      "${CMAKE_BINARY_DIR}/cudaguard-report.json"
+      ${severity}
+      ${status}
+      "${text}"
+    )
     set(text "${severity}[not-checked]: not checked: ${text}")
   endif()
 
-  if(status EQUAL 10)
-    if(NOT text STREQUAL "")
-      message(STATUS "CudaGuard: ${text}")
-    endif()
+  if(text STREQUAL "")
+    return()
+  elseif(status EQUAL 10)
+    set(${out_level} STATUS PARENT_SCOPE)
+    set(${out_text} "CudaGuard: ${text}" PARENT_SCOPE)
     return()
   endif()
-  # CMake rewraps every line that starts without a space. The message is
-  # deferred so that no stack of our own functions follows the fix.
+  # CMake rewraps every line of a warning or error that starts without a space.
   string(REPLACE "\n" "\n " text " ${text}")
-  set(_cudaguard_message "${text}" PARENT_SCOPE)
+  set(${out_text} "${text}" PARENT_SCOPE)
+  set(${out_level} WARNING PARENT_SCOPE)
   if(status EQUAL 12)
-    cmake_language(DEFER CALL message FATAL_ERROR "${_cudaguard_message}")
-  else()
-    cmake_language(DEFER CALL message WARNING "${_cudaguard_message}")
+    set(${out_level} FATAL_ERROR PARENT_SCOPE)
+  endif()
+endfunction()
+
+# Whether a configure without CUDA looked for a compiler, or was meant to have one.
+function(_cudaguard_may_miss_cuda out)
+  _cudaguard_setting(CUDAGUARD_EXPECT_CUDA expected)
+  get_property(has_spoken GLOBAL PROPERTY _CUDAGUARD_SPOKE_find_)
+  set(lines "")
+  if(EXISTS "${CMAKE_SOURCE_DIR}/pyproject.toml")
+    file(STRINGS "${CMAKE_SOURCE_DIR}/pyproject.toml" lines REGEX "expect-cuda")
+  endif()
+  set(${out} FALSE PARENT_SCOPE)
+  if(expected OR lines OR ("$CACHE{CMAKE_CUDA_COMPILER}" MATCHES "NOTFOUND$" AND NOT has_spoken))
+    set(${out} TRUE PARENT_SCOPE)
   endif()
 endfunction()
 
@@ -196,9 +318,22 @@ function(_cudaguard_write_settings path)
   list(APPEND names ${local_names})
   list(FILTER names INCLUDE REGEX "^CUDAGUARD_")
   set(rows "")
-  foreach(name IN LISTS names ITEMS CMAKE_CROSSCOMPILING)
+  foreach(name IN LISTS names)
     _cudaguard_variable("${name}" value)
     string(APPEND rows "/${field}${name}${field}${value}${end}")
+  endforeach()
+  foreach(
+    name
+    MOMENT
+    REQUIRED
+    CMAKE_CROSSCOMPILING
+    CMAKE_CUDA_ARCHITECTURES
+    CMAKE_CUDA_COMPILER
+    CMAKE_CUDA_FLAGS
+    CMAKE_CUDA_HOST_COMPILER
+    CUDAToolkit_ROOT
+  )
+    string(APPEND rows "/${field}${name}${field}${${name}}${end}")
   endforeach()
   file(WRITE "${path}" "${rows}")
 endfunction()
@@ -274,6 +409,9 @@ function(_cudaguard_interpreters out)
     return()
   endif()
   set(all "")
+  if(SKBUILD)
+    list(APPEND all $CACHE{Python_EXECUTABLE})
+  endif()
   set(here "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
   if(here MATCHES "^(.*)/lib[^/]*/(python[^/]*)/[a-z]+-packages/")
     list(APPEND all "${CMAKE_MATCH_1}/bin/${CMAKE_MATCH_2}" "${CMAKE_MATCH_2}")
@@ -367,6 +505,7 @@ function(_cudaguard_write_unchecked path severity status reason)
   "fix": null,
   "toolkits": [],
   "libraries": [],
+  "wheels": [],
   "confirmations": []
 }
 ]]

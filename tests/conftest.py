@@ -48,5 +48,4 @@ def world(tmp_path):
 @pytest.fixture
 def venv(sandbox):
     sandbox.env["TRITON_CACHE_DIR"] = str(sandbox.home / "jit")
-    sandbox.env["XDG_DATA_HOME"] = str(sandbox.home / "data")
     return Venv(sandbox)

@@ -17,7 +17,8 @@ PROPRIETARY = "NVRM version: NVIDIA UNIX x86_64 Kernel Module  {}  Tue Mar  4 20
 OPEN = "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  {}  Release Build"
 FORWARD_NOTE = r"""
 __asm__(".pushsection .note.cuda.fwd_compatibility,\"a\",@note; .balign 4; .long 19, 2f-1f, 0;"
-        ".asciz \"NVIDIA Corporation\"; .balign 4; 1: .asciz \"{\\\"driver\\\":[535,570]}\"; 2: .balign 4; .popsection");
+        ".asciz \"NVIDIA Corporation\"; .balign 4;"
+        "1: .asciz \"{\\\"driver\\\":[535,570]}\"; 2: .balign 4; .popsection");
 """
 
 

@@ -49,11 +49,15 @@ def test_renewing_keeps_what_the_user_added(sandbox):
     assert not (sandbox.home / "cuda/lib64/libgone.so").is_symlink()
 
 
-def test_it_refuses_a_foreign_folder_and_an_nvcc_without_wheels(sandbox):
+def test_it_refuses_a_foreign_folder_and_what_is_no_nvcc(sandbox):
     (sandbox.home / "thesis").mkdir()
     (sandbox.home / "thesis/draft").touch()
     done = link(sandbox, "thesis")
     assert done.returncode == 2 and "not empty" in done.stderr
     assert [path.name for path in (sandbox.home / "thesis").iterdir()] == ["draft"]
     done = link(sandbox, "cuda", "/bin/true")
-    assert done.returncode == 2 and "lacks" in done.stderr and not (sandbox.home / "cuda").exists()
+    assert (
+        done.returncode == 2
+        and "does not answer like nvcc" in done.stderr
+        and not (sandbox.home / "cuda").exists()
+    )

@@ -8,7 +8,7 @@ import sys
 import pytest
 from support import parts
 from support.sandbox import findings
-from support.world import World, fake_driver
+from support.world import World, fake_driver, script
 
 import cudaguard_build
 from cudaguard_build.checks import CHECKS
@@ -18,13 +18,6 @@ from cudaguard_build.host import Host
 
 CALLS_CUDART = "int cudaRuntimeGetVersion(int*); int use() { int v; return cudaRuntimeGetVersion(&v); }"
 MAIN = "int main() { return use(); }"
-
-
-def script(path, text):
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{text}\n")
-    path.chmod(0o755)
-    return path
 
 
 def test_a_bare_probe_fails_where_a_build_would(project, toolkit):
@@ -52,7 +45,6 @@ def test_the_table_shows_what_the_loader_would_pick(sandbox, toolkit):
     assert ["nvcc", "13.0", f"{toolkit}/bin/nvcc", "CUDA_HOME"] in rows
     assert ["libcudart.so.13", "13.0.96", f"{toolkit}/lib64/libcudart.so.13", "ld.so.cache"] in rows
     assert ["libcuda.so.1", "595.45.04", f"{sandbox.home}/driver/libcuda.so.1", "LD_LIBRARY_PATH"] in rows
-    assert ("note", "nvcc-absent", "compile") in findings(sandbox.probe(), "note")
     assert sandbox.probe("--nvcc", toolkit / "bin/nvcc")["checked"][:3] == ["compile", "link", "load"]
 
 

@@ -4,5 +4,6 @@ from .api import probe
 from .errors import InputError
 from .module_path import cmake_module
 from .report import Finding, Fix, Report
+from .torch_extension import guard_torch_extension
 
-__all__ = ["Finding", "Fix", "InputError", "Report", "cmake_module", "probe"]
+__all__ = ["Finding", "Fix", "InputError", "Report", "cmake_module", "guard_torch_extension", "probe"]

@@ -29,6 +29,7 @@ def probe(
     required: bool | None = None,
     runtime: Literal["here", "elsewhere"] | None = None,
     target_driver: str | None = None,
+    target_arch: str | None = None,
     require_driver: bool | None = None,
     expect_cuda: bool | None = None,
     env: Mapping[str, str] | None = None,
@@ -50,6 +51,7 @@ def probe(
         "required": required,
         "runtime": runtime,
         "target-driver": target_driver,
+        "target-arch": target_arch,
         "require-driver": require_driver,
         "expect-cuda": expect_cuda,
     }

@@ -28,6 +28,17 @@ _MAJORS_BY_SUFFIX = {
 }
 # https://docs.nvidia.com/deploy/cuda-compatibility/minor-version-compatibility.html
 LOWEST_DRIVER = {11: "450.80.02", 12: "525.60.13", 13: "580.65.06"}
+# The driver branch that came with each toolkit, from NVIDIA's release notes. PTX needs that one.
+DRIVER_BRANCH: dict[tuple[int, ...], int] = {
+    **{(11, minor): branch for minor, branch in enumerate([450, 455, 460, 465, 470, 495, 510, 515, 520])},
+    **{(12, minor): branch for minor, branch in enumerate([525, 530, 535, 545, 550, 555, 560])},
+    (12, 8): 570,
+    (12, 9): 575,
+    **{(13, minor): branch for minor, branch in enumerate([580, 590, 595, 610, 615])},
+}
+# From the conflicts in Spack's CUDA package. They only explain what nvcc itself has refused.
+_ADDED_IN = {80: "11.0", 86: "11.1", 87: "11.4", 89: "11.8", 90: "11.8", 110: "13.0"}
+_ADDED_IN |= {100: "12.8", 101: "12.8", 120: "12.8", 103: "12.9", 121: "12.9"}
 # The folder under nvidia/ in the wheels of CUDA 11 and 12, which also names the wheel.
 WHEEL_FOLDERS = {
     **{name: name for name in ("cublas", "cufft", "cufile", "curand", "cusolver", "cusparse")},
@@ -102,3 +113,15 @@ def soname(library: str, major: int) -> str | None:
         return f"libcudart.so.{major}" + (".0" if major == 11 else "")
     suffixes = [suffix for suffix, majors in _MAJORS_BY_SUFFIX.get(library, {}).items() if major in majors]
     return f"lib{library}.so.{max(suffixes)}" if suffixes else None
+
+
+def added_in(architecture: int, suffix: str) -> str | None:
+    if suffix == "f" and architecture != 110:
+        return "12.9"
+    return "12.0" if (architecture, suffix) == (90, "a") else _ADDED_IN.get(architecture)
+
+
+def dropped_in(architecture: int) -> str | None:
+    if architecture in (35, 37):
+        return "12.0"
+    return "13.0" if 50 <= architecture < 75 or architecture == 101 else None

@@ -11,8 +11,8 @@ from typing import NoReturn
 from .api import probe
 from .checks import CHECKS
 from .errors import InputError
+from .fixes.link_toolkit import link_toolkit
 from .host import Host
-from .link_toolkit import link_toolkit
 from .module_path import cmake_module
 from .render import FORMATS
 from .render.text import printable
@@ -55,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     command = commands.add_parser("probe", help="check this machine, a Python environment, a build or files")
-    command.add_argument("paths", nargs="*", metavar="PATH", help="ELF files, or folders of them")
+    command.add_argument("paths", nargs="*", metavar="PATH", help="ELF files, folders of them, or wheels")
     command.add_argument("--build-dir", metavar="DIR", help="a configured CMake folder")
     command.add_argument("--python", metavar="EXE", help="the interpreter whose packages to check")
     command.add_argument("--confirm", action="store_true", help="also run the real imports")
@@ -72,6 +72,7 @@ def _parser() -> argparse.ArgumentParser:
         "--require-driver", action=argparse.BooleanOptionalAction, help="no driver is an error"
     )
     command.add_argument("--expect-cuda", action=argparse.BooleanOptionalAction, help="no CUDA is an error")
+    command.add_argument("--target-arch", metavar="LIST", help="judge these GPUs, such as 86,90")
     command.set_defaults(run=_probe)
 
     command = commands.add_parser("link-toolkit", help="make a toolkit for CMake of NVIDIA's pip wheels")

@@ -1,4 +1,4 @@
-"""The way in for CudaGuard.cmake, which calls this at the end of a configure.
+"""The way in for CudaGuard.cmake, which calls this at the end of a configure, or where CUDA fails before.
 
 The exit status tells the module how to show what is printed.
 """
@@ -6,16 +6,21 @@ The exit status tells the module how to show what is printed.
 import gc
 import os
 import sys
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
-from .checks import CHECKS
+from .checks import CHECKS, shell_dependent
 from .errors import CannotCheck, InputError
 from .facts.cmake.caller import Caller, read_caller
-from .facts.cmake.declared import Declared, read_cache_rows, read_declared
+from .facts.cmake.declared import read_cache_rows, read_declared
 from .facts.cmake.folder import BuildFolder
 from .facts.cmake.project import Project
 from .facts.cmake.rehearsal import Rehearsal
-from .facts.survey import Surveyor
+from .facts.cmake.setup import before_the_end, set_by_the_project
+from .facts.cmake.skbuild import project_folder
+from .facts.surveyor import Surveyor
 from .fixes.for_cmake import CMakeMender
 from .host import Host
 from .render import as_json
@@ -33,43 +38,60 @@ def main(build: str, process: str) -> int:
     scratch = BuildFolder(build, {}).scratch
     folder = BuildFolder(build, read_cache_rows(f"{scratch}/cache"))
     variables = read_declared(f"{scratch}/settings").properties.get("/", {})
-    declared = read_declared(f"{scratch}/declared")
     host = Host(dict(os.environ), os.getcwd())
     try:
         cross = variables.get("CMAKE_CROSSCOMPILING") == "TRUE"
         settings = load_settings(
-            host, CHECKS, project=folder.source, cmake_variables=variables, cross_compiling=cross
+            host, CHECKS, project=project_folder(folder), cmake_variables=variables, cross_compiling=cross
         )
     except InputError as error:
         return _say(_STOP, printable(str(error)))
     if settings.mode == "OFF":
         return _say(_STATUS, "")
+    is_early = variables.get("MOMENT") in ("enable", "find")
     try:
-        report = _check(read_caller(host, process, folder.source), folder, declared, settings)
+        report = _check(read_caller(host, process, folder.source), folder, variables, settings)
     except CannotCheck as reason:
         report = not_checked(build, str(reason), host, settings)
     except Exception as error:
         report = not_checked(build, f"a bug in the guard: {error!r}", host, settings)
+    serious = [finding for finding in report.findings if finding.severity != "note"]
+    if not serious and (is_early or "link" not in report.checked):
+        return _say(_STATUS, "")  # CMake's own words, or the project's, follow
+    if is_early and variables.get("REQUIRED") != "TRUE":
+        report = replace(report, failed=False)
     Path(build, "cudaguard-report.json").write_text(as_json(report) + "\n")
-    if any(finding.severity != "note" for finding in report.findings):
-        return _say(_STOP if report.failed else _WARNING, problems(report))
-    return _say(_STATUS, _healthy(report))
+    return (
+        _say(_STOP if report.failed else _WARNING, problems(report))
+        if serious
+        else _say(_STATUS, _healthy(report))
+    )
 
 
-def _check(caller: Caller, folder: BuildFolder, declared: Declared, settings: Settings) -> Report:
-    with Rehearsal(caller.host, folder) as rehearsal:
-        project = Project(caller.host, folder, rehearsal, declared)
-        scene = project.scene("the project holds a file lock" if caller.holds_a_lock else None)
-        mender = CMakeMender(project, scene, caller.preset, caller.overrides)
-        surveyor = Surveyor(caller.host, settings)
-        return judge("this build", surveyor.survey(scene), surveyor, mender)
+def _check(caller: Caller, folder: BuildFolder, variables: Mapping[str, str], settings: Settings) -> Report:
+    """MOMENT is `enable` or `find` where that step is failing, `end`, or `none` at an end without CUDA."""
+    host, moment = caller.host, variables.get("MOMENT")
+    declared = read_declared(f"{folder.scratch}/declared")
+    with Rehearsal(host, folder) as rehearsal:
+        project, fixed = Project(host, folder, rehearsal, declared), frozenset[str]()
+        if moment == "end":
+            scene = project.scene("the project holds a file lock" if caller.holds_a_lock else None)
+        else:
+            scene = project.toolchain_scene(before_the_end(host, folder, variables))
+            fixed = set_by_the_project(folder, variables)
+            settings = settings if moment == "none" else replace(settings, expect_cuda=False)
+            was_sought = moment != "none" or "CMAKE_CUDA_COMPILER" in folder.cache
+            scene = scene if was_sought else replace(scene, setup=None)
+        surveyor = Surveyor(host, settings, folder.scratch)
+        with closing(CMakeMender(project, scene, caller, fixed)) as mender:
+            return judge("this build", surveyor.survey(scene), surveyor, mender)
 
 
 def _healthy(report: Report) -> str:
     """One line, unless the build works only by the grace of this shell."""
     notes = [finding for finding in report.findings if not finding.code.startswith("driver-")]
-    shown = [finding for finding in notes if finding.stage != "install"]
-    more = "; see cudaguard-report.json before you install" if len(shown) < len(notes) else ""
+    shown = [finding for finding in notes if finding.code == shell_dependent.CODE]
+    more = "; cudaguard-report.json has notes" if len(shown) < len(notes) else ""
     return "\n".join([verdict(report) + more, *(printable(line) for note in shown for line in brief(note))])
 
 

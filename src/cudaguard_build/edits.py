@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from .architectures import Code
+
 LinkKind = Literal["program", "shared", "module"]
 
 
@@ -90,8 +92,37 @@ class ChangePackage:
     rebuilds: bool = False
 
 
+@dataclass(frozen=True)
+class UseCompiler:
+    nvcc: str
+    root: str
+
+
+@dataclass(frozen=True)
+class LinkToolkit:
+    """Make a linked toolkit around this nvcc, and use it."""
+
+    nvcc: str
+
+
+@dataclass(frozen=True)
+class UseHostCompiler:
+    path: str
+
+
+@dataclass(frozen=True)
+class AddCudaFlag:
+    flag: str
+
+
+@dataclass(frozen=True)
+class SetArchitectures:
+    codes: tuple[Code, ...]
+
+
+SetupEdit = UseCompiler | UseHostCompiler | AddCudaFlag | SetArchitectures
 LinkEdit = AddRunpath | UseRpathTag | AddRpathLink | AddLinkFolder | AddLibrary
 ShellEdit = DropPathEntry | PrependPathEntry | SetVariable
 FileEdit = MakeLink | RemoveFolder | ChangePackage
-Edit = LinkEdit | ShellEdit | FileEdit | UseToolkit
+Edit = LinkEdit | ShellEdit | FileEdit | SetupEdit | UseToolkit | LinkToolkit
 Remedy = tuple[Edit, ...]

@@ -29,6 +29,14 @@ class Host:
         """Where one of the system's own paths, such as /etc/ld.so.cache, lies."""
         return self.root.rstrip("/") + path
 
+    def exists(self, system_path: str) -> bool:
+        return os.path.exists(self.system(system_path))
+
+    def data_folder(self) -> str:
+        """Where a fix may put what has to last."""
+        home = self.env.get("HOME") or os.path.expanduser("~")
+        return f"{self.env.get('XDG_DATA_HOME') or f'{home}/.local/share'}/cudaguard"
+
     def absolute(self, path: str) -> str:
         return path if path.startswith("/") else os.path.join(self.cwd, path)
 

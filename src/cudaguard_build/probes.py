@@ -1,25 +1,35 @@
 """The three things that `probe` can be pointed at."""
 
+import os
+import tempfile
 from collections.abc import Sequence
+from contextlib import closing, nullcontext
 from dataclasses import replace
 
-from .checks import CHECKS, not_checked
+from .checks import CHECKS
 from .confirm import confirm
 from .errors import CannotCheck, InputError
 from .facts.built_files import find_roots
+from .facts.cmake.caller import Caller
 from .facts.cmake.folder import BuildFolder
 from .facts.cmake.project import Project
 from .facts.cmake.rehearsal import Rehearsal
+from .facts.cmake.setup import before_the_end
 from .facts.machine import Machine
 from .facts.python.environment import Environment, active_python, read_environment
 from .facts.scene import Scene
-from .facts.survey import Surveyor
+from .facts.survey import Survey
+from .facts.surveyor import Surveyor
+from .facts.wheel import UNKNOWN_SITE
+from .facts.wheel_file import read_wheel
+from .facts.wheel_summary import library_rows, wheel_row
 from .fixes.for_cmake import CMakeMender
 from .fixes.for_shell import ShellMender
 from .host import Host
 from .module_path import cmake_module
 from .report import Finding, Report, Skipped
 from .settings import Settings
+from .torch_extension import judge_extension
 from .verdict import judge
 
 _TYPICAL = "a build of llama.cpp's shape"
@@ -27,14 +37,21 @@ _TYPICAL = "a build of llama.cpp's shape"
 
 def probe_build(host: Host, settings: Settings, folder: BuildFolder) -> Report:
     with Rehearsal(host, folder, str(cmake_module())) as rehearsal:
-        project, surveyor = Project(host, folder, rehearsal), Surveyor(host, settings)
-        scene = project.scene()
-        return judge(folder.path, surveyor.survey(scene), surveyor, CMakeMender(project, scene))
+        project, surveyor = Project(host, folder, rehearsal), Surveyor(host, settings, folder.scratch)
+        setup = before_the_end(host, folder, {"REQUIRED": "TRUE"})
+        scene = (
+            project.toolchain_scene(setup)
+            if setup.vanished and not host.which(setup.nvcc or "/")
+            else project.scene()
+        )
+        with closing(CMakeMender(project, scene, Caller(host))) as mender:
+            return judge(folder.path, surveyor.survey(scene), surveyor, mender)
 
 
 def probe_machine(host: Host, settings: Settings, nvcc: str | None, run_imports: bool) -> Report:
     """The toolkit that a build would take, the driver, and the active Python environment."""
     machine, surveyor = Machine(host, nvcc), Surveyor(host, settings)
+    _insist_on_an_answer(machine)
     gaps: list[Skipped] = []
     python: Environment | None = None
     try:
@@ -45,24 +62,19 @@ def probe_machine(host: Host, settings: Settings, nvcc: str | None, run_imports:
     def scene_for(changed: Host) -> Scene:
         return replace(machine.typical_build(changed), python=python, is_whole_machine=True)
 
-    def without_a_build(changed: Host) -> Scene:
-        return Scene(changed, compiler=machine.compiler(), toolkits=machine.toolkits(), python=python)
-
-    mender = ShellMender(host, scene_for)
-    try:
-        survey = surveyor.survey(scene_for(host))
-    except CannotCheck as reason:
-        gaps.append(Skipped("link", str(reason)))
-        mender, survey = ShellMender(host, without_a_build), surveyor.survey(without_a_build(host))
+    survey = surveyor.survey(scene_for(machine.host))
     survey.gaps += gaps
-    survey.skipped += [] if machine.compiler() else [Skipped("link", "there is no nvcc")]
-    subject = (
-        " or ".join(filter(None, [_TYPICAL if survey.planned else "", python.python if python else ""]))
-        or "this machine"
+    survey.skipped += (
+        [] if survey.scene.targets else [Skipped("link", survey.scene.unplanned or "there is no nvcc")]
     )
-    report = judge(subject, survey, surveyor, mender)
+    subjects = [_TYPICAL if survey.planned else "", python.python if python else ""]
+    with closing(ShellMender(machine.host, scene_for)) as mender:
+        report = judge(" or ".join(filter(None, subjects)) or "this machine", survey, surveyor, mender)
     report = replace(
-        report, toolkits=tuple(machine.toolkit_rows()), libraries=tuple(machine.library_rows(surveyor))
+        report,
+        findings=(*report.findings, *_extension_notes(survey, compiles=True)),
+        toolkits=tuple(machine.toolkit_rows()),
+        libraries=tuple(machine.library_rows(surveyor)),
     )
     return confirm(report, survey) if run_imports and python else report
 
@@ -75,36 +87,78 @@ def probe_given(
     nvcc: str | None,
     run_imports: bool,
 ) -> Report:
-    """Files, an environment, or files as that environment would open them. Toolkit faults are notes."""
+    """Files, wheels, an environment, or files as it would open them. Toolkit faults are notes."""
     surveyor, machine = Surveyor(host, settings), Machine(host, nvcc)
-    roots, skipped = find_roots(host, surveyor.disk, paths)
+    if nvcc:
+        _insist_on_an_answer(machine)
+    wheels = [path for path in paths if path.endswith(".whl") and not os.path.isdir(host.absolute(path))]
+    roots, skipped = find_roots(host, surveyor.disk, [path for path in paths if path not in wheels])
     environment, gaps = None, []
     try:
         environment = None if python is None else read_environment(host, python)
     except CannotCheck as reason:
         gaps.append(Skipped("load", str(reason)))
-    notes: list[Finding] = []
-    try:
-        notes = _toolkit_notes(host, settings, machine)
-    except (CannotCheck, InputError) as reason:
-        if nvcc and isinstance(reason, InputError):
-            raise
-        skipped.append(Skipped("link", str(reason)))
-    scene = Scene(host, roots=roots, toolkits=machine.toolkits(may_run=False), python=environment)
-    survey = surveyor.survey(scene)
-    survey.skipped += skipped
-    survey.gaps += gaps
-    mender = ShellMender(host, lambda changed: replace(scene, host=changed))
-    report = judge(", ".join(paths) or python or "", survey, surveyor, mender)
-    report = replace(report, findings=(*report.findings, *notes))
+    with tempfile.TemporaryDirectory() if wheels else nullcontext("") as scratch:
+        site = environment.site if environment else UNKNOWN_SITE
+        read = tuple(
+            read_wheel(host.absolute(each), each, tempfile.mkdtemp(dir=scratch), site) for each in wheels
+        )
+        scene = Scene(host, roots=roots, toolkits=machine.toolkits, python=environment, wheel_files=read)
+        survey = surveyor.survey(scene)
+        survey.skipped += skipped
+        survey.gaps += gaps
+        notes = _toolkit_notes(machine, survey)
+        mender = ShellMender(host, lambda changed: replace(scene, host=changed))
+        report = judge(", ".join(paths) or python or "", survey, surveyor, mender)
+        report = replace(
+            report,
+            findings=(*report.findings, *notes),
+            wheels=tuple(wheel_row(survey, wheel) for wheel in read),
+            libraries=tuple(dict.fromkeys(row for wheel in read for row in library_rows(survey, wheel))),
+        )
     return confirm(report, survey) if run_imports and environment else report
 
 
-def _toolkit_notes(host: Host, settings: Settings, machine: Machine) -> list[Finding]:
-    if not machine.compiler():
+def _insist_on_an_answer(machine: Machine) -> None:
+    try:
+        machine.compiler()
+    except CannotCheck as reason:
+        raise InputError(str(reason)) from None
+
+
+def _toolkit_notes(machine: Machine, survey: Survey) -> list[Finding]:
+    """Judged without a trial compile, which would cost more than all the rest."""
+    surveyor = Surveyor(machine.host, _without_driver(survey.settings))
+    try:
+        if not machine.compiler():
+            return []
+        report = judge(
+            _TYPICAL, surveyor.survey(machine.typical_build(machine.host, compiles=False)), surveyor, None
+        )
+    except CannotCheck as reason:
+        survey.skipped.append(Skipped("link", str(reason)))
         return []
-    elsewhere = {code for code in CHECKS if code.startswith("driver-") or code == not_checked.CODE}
-    surveyor = Surveyor(host, replace(settings, ignore=settings.ignore | elsewhere, expect_cuda=False))
-    report = judge(_TYPICAL, surveyor.survey(machine.typical_build(host)), surveyor, None)
+    return [*_as_notes(report), *_extension_notes(survey, compiles=False)]
+
+
+def _extension_notes(survey: Survey, *, compiles: bool) -> list[Finding]:
+    torch = survey.imports.torch if survey.imports else None
+    if not (torch and torch.cuda and survey.scene.toolkits):
+        return []
+    try:
+        host, settings = survey.scene.host, _without_driver(survey.settings)
+        return _as_notes(judge_extension(host, settings, torch, compiles=compiles, mends=False))
+    except CannotCheck:
+        return []  # the toolkit's own judgement has the same obstacle, and tells of it
+
+
+def _without_driver(settings: Settings) -> Settings:
+    told_elsewhere = {code for code in CHECKS if code.startswith("driver-")} | {"not-checked"}
+    return replace(settings, ignore=settings.ignore | told_elsewhere, expect_cuda=False)
+
+
+def _as_notes(report: Report) -> list[Finding]:
     serious = (finding for finding in report.findings if finding.severity != "note")
-    return [replace(each, severity="note", message=f"in {_TYPICAL}, {each.message}") for each in serious]
+    return [
+        replace(each, severity="note", message=f"for {report.subject}, {each.message}") for each in serious
+    ]

@@ -91,6 +91,15 @@ class LibraryRow:
 
 
 @dataclass(frozen=True)
+class WheelRow:
+    path: str
+    cuda: int | None  # the major that it needs
+    lowest_driver: str | None
+    architectures: tuple[str, ...]  # that all of its device code has, as `sm_86` and `compute_86`
+    partial_architectures: tuple[str, ...]  # that only some has
+
+
+@dataclass(frozen=True)
 class Confirmation:
     """A real import, tried under `--confirm`. `works_after_fix` is None where the fix was not tried."""
 
@@ -114,6 +123,7 @@ class Report:
     fix: Fix | None = None
     toolkits: tuple[ToolkitRow, ...] = ()
     libraries: tuple[LibraryRow, ...] = ()
+    wheels: tuple[WheelRow, ...] = ()
     confirmations: tuple[Confirmation, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:

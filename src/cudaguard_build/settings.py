@@ -12,7 +12,17 @@ from .errors import InputError
 from .host import Host, read_text
 
 _PREFIX = "CUDAGUARD_"
-_KEYS = ("mode", "ignore", "fail-on", "required", "runtime", "target-driver", "require-driver", "expect-cuda")
+_KEYS = (
+    "mode",
+    "ignore",
+    "fail-on",
+    "required",
+    "runtime",
+    "target-driver",
+    "target-arch",
+    "require-driver",
+    "expect-cuda",
+)
 _CHOICES = {
     "mode": ("ERROR", "WARN", "OFF"),
     "fail-on": ("error", "warning"),
@@ -31,6 +41,7 @@ class Settings:
     required: bool = False
     runtime: str = "here"
     target_driver: str | None = None
+    target_arch: tuple[int, ...] = ()
     require_driver: bool = False
     expect_cuda: bool = False
 
@@ -48,7 +59,7 @@ def load_settings(
     elsewhere = cross_compiling or any(host.env.get(name) for name in _BUILDS_FOR_OTHER_MACHINES)
     values: dict[str, Any] = {"runtime": "elsewhere"} if elsewhere else {}
     lowest_first = [
-        *_from_pyproject(os.path.join(project, "pyproject.toml")),
+        *_from_pyproject(project),
         *_from_variables(host.env),
         *_from_variables(cmake_variables or {}),
         *((f"--{key}", key, value) for key, value in (flags or {}).items() if value is not None),
@@ -76,18 +87,20 @@ def _from_variables(variables: Mapping[str, str]) -> Iterator[tuple[str, str, ob
                 raise refuse("unknown variable", name, keys)
 
 
-def _from_pyproject(path: str) -> Iterator[tuple[str, str, object]]:
-    text = read_text(path)
-    if "cudaguard" not in text:
-        return
+def read_pyproject(folder: str) -> dict[str, Any]:
     if sys.version_info >= (3, 11):
         import tomllib
     else:
         import tomli as tomllib
     try:
-        tools = tomllib.loads(text).get("tool", {})
+        return tomllib.loads(read_text(f"{folder}/pyproject.toml"))
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+        raise InputError(f"{folder}/pyproject.toml is not valid TOML: {error}") from None
+
+
+def _from_pyproject(folder: str) -> Iterator[tuple[str, str, object]]:
+    path = os.path.join(folder, "pyproject.toml")
+    tools = read_pyproject(folder).get("tool", {}) if "cudaguard" in read_text(path) else {}
     table = tools.get("cudaguard", {}) if isinstance(tools, dict) else {}
     if not isinstance(table, dict):
         raise InputError(f"{path}: tool.cudaguard must be a table")
@@ -99,12 +112,16 @@ def _from_pyproject(path: str) -> Iterator[tuple[str, str, object]]:
 
 def _parse(origin: str, key: str, value: object, codes: Collection[str]) -> object:
     if key == "ignore":
-        items = value if isinstance(value, list | tuple | set | frozenset) else [value]
-        names = [name for item in items for name in re.split(r"[;,\s]+", str(item)) if name]
+        names = _words(value)
         for name in names:
             if name not in codes:
                 raise refuse(f"{origin}: unknown code", name, codes)
         return frozenset(names)
+    if key == "target-arch":
+        numbers = [re.fullmatch(r"(?:sm_)?(\d{1,2})\.?(\d)", word) for word in _words(value)]
+        if not numbers or not all(numbers):
+            raise InputError(f'{origin}: {value!r} is no list of GPU architectures; write one like "86;90"')
+        return tuple(int(match[1] + match[2]) for match in numbers if match)
     if key == "target-driver":
         if isinstance(value, float) or not re.fullmatch(r"\d{3,4}(\.\d+){0,2}", str(value)):
             raise InputError(f'{origin}: {value!r} is no driver version; write one like "580.65.06"')
@@ -114,3 +131,8 @@ def _parse(origin: str, key: str, value: object, codes: Collection[str]) -> obje
     if chosen is None:
         raise refuse(f"{origin}: unknown value", value, choices)
     return chosen if key in _CHOICES else chosen in _TRUE
+
+
+def _words(value: object) -> list[str]:
+    items = value if isinstance(value, list | tuple) else [value]
+    return [word for item in items for word in re.split(r"[;,\s]+", str(item)) if word]

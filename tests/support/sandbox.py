@@ -35,6 +35,7 @@ class Sandbox:
         self.env = {name: value for name, value in os.environ.items() if _KEPT.fullmatch(name)}
         self.env["PATH"] = f"{parts.cmake()}:{parts.ninja()}:/usr/bin:/bin"
         self.env["CUDAGUARD_PYTHON"] = sys.executable
+        self.env["XDG_DATA_HOME"] = str(home / "data")
         self._private = home / ".sandbox"
         (self._private / "void").mkdir(parents=True)
         (self._private / "passed-by").write_bytes(_PASSED_BY)

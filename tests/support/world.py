@@ -47,3 +47,10 @@ def fake_driver(folder, version="595.45.04", code="int cuMemCreate() { return 0;
     (folder / "libcuda.so.1").symlink_to(f"libcuda.so.{version}")
     (folder / "libcuda.so").symlink_to("libcuda.so.1")
     return folder
+
+
+def script(path, text):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path

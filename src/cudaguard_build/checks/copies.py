@@ -25,6 +25,7 @@ def good_copy(survey: Survey, search: Search, suits: Callable[[Binary], bool] = 
             and copy.machine == search.requester.machine
             and not (search.found and copy.is_same_file(search.found))
             and (search.direct or (copy.soname in (None, search.name) and not is_stub(copy)))
+            and not (survey.scene.wheel and not search.direct and survey.scene.wheel.vanishes(copy.path))
             and suits(copy)
         ):
             return copy
@@ -44,6 +45,8 @@ def _folders(survey: Survey, search: Search, linked: Binary | None) -> Iterator[
         yield from sorted(glob.glob(glob.escape(site) + "/nvidia/*/lib")) if marker else ()
     for site in survey.scene.python.path if survey.scene.python and not search.requester.planned else ():
         yield from sorted(glob.glob(glob.escape(site) + "/nvidia/*/lib"))
+    if wheel := survey.scene.wheel:
+        yield from sorted(glob.glob(glob.escape(wheel.site) + "/nvidia/*/lib"))
     for toolkit in survey.scene.toolkits:
         yield from toolkit.library_folders
         yield from (f"{folder}/stubs" for folder in toolkit.library_folders)

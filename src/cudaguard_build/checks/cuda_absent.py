@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ..facts.survey import Survey, involves_cuda
 from ..report import Finding
 from .fault import Fault
+from .wording import rebuild_llama_cpp_python
 
 CODE = "cuda-absent"
 EXPLANATION = """\
@@ -13,9 +14,6 @@ A build, program or environment has no CUDA in it, and the setting `expect-cuda`
 Such a thing works, on the CPU, and says little about it: a CPU-only wheel of torch, a llama-cpp-python that
 was built without GGML_CUDA, or a project that carried on when it found no toolkit.
 """
-_REBUILD_LLAMA = (
-    "CMAKE_ARGS=-DGGML_CUDA=on pip install --force-reinstall --no-deps --no-cache-dir llama-cpp-python"
-)
 
 
 def find(survey: Survey) -> Iterator[Fault]:
@@ -23,8 +21,21 @@ def find(survey: Survey) -> Iterator[Fault]:
         return
     problems = list(_cpu_only_packages(survey))
     scene = survey.scene
-    if not problems and not survey.uses_cuda() and not survey.triton and not scene.doubt:
-        subject = "this build" if scene.build_folder else "these files" if scene.roots else "this environment"
+    is_failing = scene.setup and scene.setup.required and not scene.targets and not scene.is_whole_machine
+    if (
+        not problems
+        and not is_failing
+        and not survey.uses_cuda()
+        and not survey.triton
+        and not (scene.doubt or survey.gaps)
+    ):
+        subject = (
+            "this build"
+            if scene.build_folder
+            else "these files"
+            if scene.roots or scene.wheel_files
+            else "this environment"
+        )
         problems.append((f"there is no CUDA in {subject}", ()))
     for message, ways in problems:
         yield Fault(Finding(CODE, "error", "run", message, alternatives=ways))
@@ -37,4 +48,4 @@ def _cpu_only_packages(survey: Survey) -> Iterator[tuple[str, tuple[str, ...]]]:
     for attempt in survey.attempts:
         is_llama = attempt.package == "llama-cpp-python" and attempt.works
         if is_llama and not any(map(involves_cuda, attempt.resolution.binaries())):
-            yield "llama-cpp-python was built without CUDA", (_REBUILD_LLAMA,)
+            yield "llama-cpp-python was built without CUDA", (rebuild_llama_cpp_python(),)

@@ -66,5 +66,5 @@ def _majors(survey: Survey) -> Iterator[tuple[str, int]]:
     for attempt in survey.attempts:
         root = attempt.resolution.root
         needed = [catalog.majors(search.name) for search in attempt.resolution.searches]
-        if attempt.stage == "load" and not attempt.optional and any(needed):
+        if attempt.stage != "link" and not attempt.optional and any(needed):
             yield attempt.package or root.title, max(min(majors) for majors in needed if majors)

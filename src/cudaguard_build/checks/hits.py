@@ -23,7 +23,7 @@ def leading(hits: Iterable[Hit]) -> Hit:
         attempt, title = hit.attempt, hit.attempt.resolution.root.title
         likely = (*interest(title), len(hit.search.chain))
         return (
-            attempt.stage == "install" or attempt.optional,
+            attempt.optional,
             bool(attempt.doubt),
             STAGES.index(attempt.stage),
             *likely,
@@ -94,6 +94,6 @@ def finding(
 
 
 def _severity(attempt: Attempt, at_most: Severity) -> Severity:
-    if attempt.stage == "install" or attempt.optional or at_most == "note":
+    if attempt.optional or at_most == "note":
         return "note"
     return "warning" if attempt.doubt else at_most

@@ -9,6 +9,7 @@ from ..edits import AddLibrary, AddLinkFolder, Remedy
 from ..elf.binary import NOT_FOUND, BadFile, Binary
 from ..facts.attempt import Attempt
 from ..facts.survey import Survey
+from ..facts.wheel import UNKNOWN_SITE, major_of
 from ..report import Evidence
 from ..resolve.ld_so_conf import configured_folders
 from ..resolve.trace import Search
@@ -17,7 +18,7 @@ from .fault import Fault
 from .hits import Hit, consequence, extent, finding, leading, names_at_stage
 from .remedies import kinds_of, ways_to_reach
 from .wheels import add_packages
-from .wording import blame_module, folder_of, listed, other_majors
+from .wording import blame_module, folder_of, listed, other_majors, rebuild_llama_cpp_python
 
 CODE = "library-unreachable"
 EXPLANATION = """\
@@ -76,6 +77,8 @@ def _fault(survey: Survey, hits: list[Hit], copy: Binary | None) -> Fault:
     if copy:
         evidence = [Evidence("they are in" if len(names) > 1 else "it is in", folder_of(survey, copy.path))]
         evidence += _causes(survey, lead, copy)
+    elif (wheel := survey.scene.wheel) and any(wheel.vanishes(each.path) for each in _linked(lead.search)):
+        evidence = [Evidence("cause", "it lies in the build environment, which is deleted after the build")]
     else:
         evidence = [Evidence("cause", "no toolkit or folder in sight has a library of that name")]
     evidence += _other_majors(survey, lead.search)
@@ -110,7 +113,7 @@ def _causes(survey: Survey, lead: Hit, copy: Binary) -> Iterator[Evidence]:
     registered = among(configured_folders(host.root))
     if search.direct:
         yield Evidence("cause", f"{requester.title} names it, and no -L option names that folder")
-    elif attempt.stage == "install":
+    elif attempt.stage == "install" and target:
         yield Evidence("cause", f"installing leaves that folder out of the RUNPATH of {requester.title}")
     elif catalog.is_driver_library(search.name):
         yield Evidence("cause", "ld sees no driver, and the toolkit's stub is not on the program's link line")
@@ -158,6 +161,18 @@ def _symptom(lead: Hit) -> str | None:
 
 def _alternatives(survey: Survey, lead: Hit, copy: Binary | None) -> Iterator[str]:
     attempt, search = lead
+    supplier = catalog.wheel_of(search.name, major_of(search.requester))
+    if attempt.stage == "install" and not attempt.optional and supplier:
+        requester, site = search.requester, survey.scene.wheel.site if survey.scene.wheel else UNKNOWN_SITE
+        way = os.path.relpath(f"{site}/{supplier[1]}", os.path.dirname(requester.path))
+        line = f"set_property(TARGET {requester.title} APPEND PROPERTY INSTALL_RPATH $ORIGIN/{way})"
+        lasting = (
+            f"add to CMakeLists.txt: {line}" if requester.planned else f"give it the RUNPATH $ORIGIN/{way}"
+        )
+        yield f"as its author, depend on {supplier[0]} and {lasting}"
+    if attempt.package == "llama-cpp-python" and copy:
+        flags = f"-DCMAKE_SHARED_LINKER_FLAGS=-Wl,-rpath,{os.path.dirname(copy.path)}"
+        yield rebuild_llama_cpp_python(flags)
     if not copy:
         needs = " or ".join(map(str, sorted(catalog.majors(search.name))))
         yield f"install the package that has {search.name}" + (f" (CUDA {needs})" if needs else "")
@@ -165,7 +180,7 @@ def _alternatives(survey: Survey, lead: Hit, copy: Binary | None) -> Iterator[st
     folder = os.path.dirname(copy.path)
     if catalog.is_driver_library(search.name):
         yield "use CMake 3.29 or later, whose CUDA::cuda_driver passes the stub on"
-    elif attempt.stage == "install":
+    elif attempt.stage == "install" and attempt.optional:
         yield f"add {folder} to CMAKE_INSTALL_RPATH"
     elif not search.direct and not (attempt.stage == "link" and attempt.linker and attempt.linker.sysroot):
         if not search.requester.planned and not attempt.first_use:

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from .. import catalog
-from ..edits import DropPathEntry, Remedy, UseToolkit
+from ..edits import DropPathEntry, Remedy, UseCompiler, UseToolkit
 from ..elf.binary import Binary
 from ..facts.planned import PlannedTarget
+from ..facts.python.torch import torch_of
 from ..facts.scene import Sources
 from ..facts.survey import Survey
-from ..facts.versions import Version, dotted, headers_version, toolkit_version_around
+from ..facts.versions import Version, dotted, headers_version, numbers, toolkit_version_around
 from ..report import Evidence, Finding
 from ..resolve.trace import Search
 from .fault import Fault
@@ -64,7 +65,7 @@ def find(survey: Survey) -> Iterator[Fault]:
         yield _fault(survey, certain or clashes, is_error=bool(certain) and not survey.scene.doubt)
         return
     for attempt in survey.attempts:
-        binaries = attempt.resolution.binaries() if attempt.stage == "load" else []
+        binaries = attempt.resolution.binaries() if attempt.stage != "link" and not attempt.optional else []
         parts = [part for each in binaries for part in reader.needed_by(attempt.resolution.searches, each)]
         if _clash(parts):
             yield _fault(survey, [(attempt.resolution.root.title, parts)], is_error=False)
@@ -98,7 +99,9 @@ class _PartReader:
             if static and (version := self._version_around(static)):
                 libraries.append(_Part(os.path.basename(static), static, frozenset(version[:1]), version))
         parts = []
-        nvcc = self._scene.compiler
+        nvcc, torch = self._scene.compiler, torch_of(planned.binary)
+        if torch and (cuda := numbers(torch.cuda or "")):
+            parts.append(_Part("torch", torch.folder, frozenset(cuda[:1]), cuda))
         for sources in planned.target.sources:
             if sources.language == "CUDA" and nvcc and nvcc.version:
                 parts.append(_Part("nvcc", nvcc.nvcc, frozenset(nvcc.version[:1]), nvcc.version))
@@ -155,6 +158,9 @@ def _fault(survey: Survey, clashes: Sequence[tuple[str, list[_Part]]], is_error:
             remedies.append((DropPathEntry(variable, part.path),))
     if nvcc and any(part.label == "nvcc" for part in parts):
         remedies += [(UseToolkit(nvcc.root),), (UseToolkit(nvcc.root, pin=True),)]
+    for torch in (part for part in parts if part.label == "torch"):
+        suited = (each for each in survey.scene.toolkits if each.version and each.version[0] in torch.majors)
+        remedies += [(UseCompiler(each.nvcc, each.root),) for each in suited]
     if survey.scene.doubt:
         evidence.append(Evidence("but", survey.scene.doubt))
     first, second = (f"{part.label} of CUDA {part.release}" for part in pair)

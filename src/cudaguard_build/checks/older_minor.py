@@ -37,7 +37,7 @@ def find(survey: Survey) -> Iterator[Fault]:
     explained = {each.provider.identity for each in mismatches(survey) if each.provider}
     by_folder: dict[str, dict[Hit, Binary]] = {}
     for attempt in survey.attempts:
-        for search in attempt.resolution.searches if attempt.stage == "load" else ():
+        for search in attempt.resolution.searches if attempt.stage != "link" and not attempt.optional else ():
             found = search.found
             if not found or found.planned or found.identity in explained or not _is_toolkit_library(search):
                 continue

@@ -24,7 +24,11 @@ note. The lasting cure is a RUNPATH on the library that has the need.
 
 
 def find(survey: Survey) -> Iterator[Fault]:
-    now = {each.resolution.root.path: each.resolution for each in survey.attempts if each.stage == "load"}
+    now = {
+        each.resolution.root.path: each.resolution
+        for each in survey.attempts
+        if each.stage != "link" and not each.optional
+    }
     by_folder: dict[str, list[Hit]] = {}
     for attempt in survey.in_new_shell:
         for search in attempt.resolution.failed:

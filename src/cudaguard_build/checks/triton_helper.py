@@ -116,8 +116,6 @@ def _point_at(survey: Survey, triton: Triton, driver: Binary) -> list[Edit]:
     beside = survey.disk.read(f"{folder}/{triton.link_name}")
     if isinstance(beside, Binary) and beside.soname == NAME:
         return [SetVariable("TRITON_LIBCUDA_PATH", folder)]
-    env = survey.scene.host.env
-    data = env.get("XDG_DATA_HOME") or f"{env.get('HOME') or os.path.expanduser('~')}/.local/share"
-    own = f"{data}/cudaguard/libcuda"
+    own = f"{survey.scene.host.data_folder()}/libcuda"
     links = [MakeLink(f"{own}/{name}", driver.path) for name in ("libcuda.so", NAME)]
     return [*links, SetVariable("TRITON_LIBCUDA_PATH", own)]

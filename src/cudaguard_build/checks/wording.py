@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 
 from .. import catalog
@@ -96,3 +97,9 @@ def _result(step: Step) -> str:
         folder = os.path.dirname(step.path)
         return "only " + ", ".join(with_version(os.path.join(folder, other), other) for other in others)
     return ""
+
+
+def rebuild_llama_cpp_python(*defines: str) -> str:
+    """Without these flags pip keeps what is installed, or takes the old wheel from its cache."""
+    arguments = shlex.quote(" ".join(["-DGGML_CUDA=on", *defines]))
+    return f"CMAKE_ARGS={arguments} pip install --force-reinstall --no-deps --no-cache-dir llama-cpp-python"

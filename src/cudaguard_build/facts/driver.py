@@ -114,5 +114,14 @@ class Driver:
 
     @property
     def in_container(self) -> bool:
-        signs = (os.path.exists(self.host.system(sign)) for sign in _CONTAINER_SIGNS)
-        return any(signs) or "KUBERNETES_SERVICE_HOST" in self.host.env
+        return any(map(self.host.exists, _CONTAINER_SIGNS)) or "KUBERNETES_SERVICE_HOST" in self.host.env
+
+
+def installed_gpus(host: Host) -> tuple[int, ...] | None:
+    """None where there may be one that cannot be asked."""
+    with contextlib.suppress(CannotCheck):
+        if smi := host.which("nvidia-smi"):
+            said = host.run([smi, "--query-gpu=compute_cap", "--format=csv,noheader"]).stdout
+            if found := re.findall(r"^(\d+)\.(\d)\s*$", said, re.MULTILINE):
+                return tuple(dict.fromkeys(int(major + minor) for major, minor in found))
+    return None if any(map(host.exists, ("/proc/driver/nvidia/gpus", "/dev/dxg", "/dev/nvgpu"))) else ()

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from ..edits import FileEdit, LinkKind
 from ..host import Host
 from .python.environment import Environment
+from .setup import Setup
 from .toolkit import Toolkit
+from .wheel import Wheel
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,8 @@ class Sources:
     """Sources that are compiled alike."""
 
     language: str
+    owner: str = ""
+    flags: str = ""
     includes: tuple[str, ...] = ()
     system_includes: tuple[str, ...] = ()
 
@@ -67,6 +71,10 @@ class Scene:
     toolkits: tuple[Toolkit, ...] = ()  # all that are known, the likeliest first
     build_folder: str | None = None
     doubt: str | None = None  # why the real build may differ from this one
+    unplanned: str | None = None  # why there are no targets
+    setup: Setup | None = None
+    wheel: Wheel | None = None  # which the targets go into
+    wheel_files: tuple[Wheel, ...] = ()
     python: Environment | None = None
     is_whole_machine: bool = False
     changes: tuple[FileEdit, ...] = ()  # of a fix on trial, which the disk does not show

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import shlex
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -88,7 +89,8 @@ def find_nvcc(host: Host) -> list[Sighting]:
     unique: dict[str, Sighting] = {}
     for sighting in _sightings(host):
         if os.path.isfile(sighting.nvcc) and os.access(sighting.nvcc, os.X_OK):
-            unique.setdefault(os.path.realpath(sighting.nvcc), sighting)
+            # By folder, because what a link to nvcc can do depends on where it lies.
+            unique.setdefault(os.path.realpath(os.path.dirname(sighting.nvcc)), sighting)
     return list(unique.values())
 
 
@@ -104,6 +106,11 @@ def _sightings(host: Host) -> Iterator[Sighting]:
     for pattern in _USUAL_ROOTS:
         for root in sorted(glob.glob(glob.escape(host.system("")) + pattern)):
             yield Sighting(f"{root}/bin/nvcc", "usual place", usable=False)
+    for nvcc in sorted(glob.glob(glob.escape(host.data_folder()) + "/cuda-*/bin/nvcc")):
+        yield Sighting(nvcc, "link-toolkit", usable=False)
+    for prefix in filter(None, (host.env.get("VIRTUAL_ENV"), host.env.get("CONDA_PREFIX"), sys.prefix)):
+        for nvcc in sorted(glob.glob(glob.escape(prefix) + "/lib/python*/site-packages/nvidia/cu*/bin/nvcc")):
+            yield Sighting(nvcc, "pip wheels", usable=False)
 
 
 def _folders(paths: list[str]) -> tuple[str, ...]:

@@ -6,7 +6,9 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ..architectures import as_cmake_list
 from ..edits import (
+    AddCudaFlag,
     AddLibrary,
     AddLinkFolder,
     AddRpathLink,
@@ -19,7 +21,10 @@ from ..edits import (
     MakeLink,
     PrependPathEntry,
     RemoveFolder,
+    SetArchitectures,
     SetVariable,
+    UseCompiler,
+    UseHostCompiler,
     UseRpathTag,
     UseToolkit,
 )
@@ -106,10 +111,6 @@ def apply(scene: Scene, edits: Sequence[Edit]) -> Scene:
     return replace(scene, host=scene.host.changed(changed_variables(scene.host, edits)), targets=targets)
 
 
-def chosen_toolkit(edits: Sequence[Edit]) -> UseToolkit | None:
-    return next((edit for edit in reversed(edits) if isinstance(edit, UseToolkit)), None)
-
-
 def summary(edits: Sequence[Edit]) -> str:
     return "; ".join(dict.fromkeys(_phrases(edits)))
 
@@ -138,5 +139,13 @@ def _phrases(edits: Sequence[Edit]) -> Iterator[str]:
             case ChangePackage():
                 verb = "rebuild" if edit.rebuilds else "install" if edit.version else "uninstall"
                 yield f"{verb} {edit.name}"
+            case UseCompiler():
+                yield f"use {edit.nvcc}"
+            case UseHostCompiler():
+                yield f"use {edit.path} as nvcc's host compiler"
+            case AddCudaFlag():
+                yield f"pass {edit.flag} to nvcc"
+            case SetArchitectures():
+                yield f"build for {as_cmake_list(edit.codes).replace(';', ', ')}"
             case UseToolkit():
                 yield f"take CUDA's headers and libraries from {edit.root}"

@@ -1,44 +1,97 @@
 """Fixes made of variables and commands: for files that exist, and for a build that has not begun."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from ..edits import ChangePackage, Edit, FileEdit, LinkEdit
+from ..architectures import as_cmake_list, as_torch_list
+from ..edits import (
+    AddCudaFlag,
+    ChangePackage,
+    Edit,
+    FileEdit,
+    LinkEdit,
+    SetArchitectures,
+    SetupEdit,
+    UseCompiler,
+    UseHostCompiler,
+    UseToolkit,
+)
 from ..errors import CannotCheck
 from ..facts.scene import Scene
 from ..host import Host
 from ..report import Fix, Stage
-from .apply import changed_variables, chosen_toolkit, commands, linker_flags, shell_lines, summary, with_flags
+from .apply import changed_variables, commands, linker_flags, shell_lines, summary, with_flags
+from .workshop import Workshop
+
+Dialect = Callable[[Host, Edit], Iterator[tuple[str, str]]]
+
+
+def _for_cmake(host: Host, edit: Edit) -> Iterator[tuple[str, str]]:
+    match edit:
+        case UseToolkit(pin=True):
+            raise CannotCheck("no variable names single libraries")
+        case UseToolkit():
+            yield "CUDAToolkit_ROOT", edit.root
+        case UseCompiler():
+            yield from {"CUDACXX": edit.nvcc, "CUDAToolkit_ROOT": edit.root}.items()
+        case UseHostCompiler():
+            yield "CUDAHOSTCXX", edit.path
+        case AddCudaFlag():
+            yield "CUDAFLAGS", with_flags(host.env.get("CUDAFLAGS", ""), [edit.flag])
+        case SetArchitectures():
+            yield "CUDAARCHS", as_cmake_list(edit.codes)
+
+
+def _for_setuptools(host: Host, edit: Edit) -> Iterator[tuple[str, str]]:
+    match edit:
+        case UseCompiler():
+            yield "CUDA_HOME", edit.root
+        case UseHostCompiler():
+            yield from {
+                "CC": edit.path.replace("clang++", "clang").replace("g++", "gcc"),
+                "CXX": edit.path,
+            }.items()
+        case AddCudaFlag():
+            yield "NVCC_APPEND_FLAGS", with_flags(host.env.get("NVCC_APPEND_FLAGS", ""), [edit.flag])
+        case SetArchitectures():
+            yield "TORCH_CUDA_ARCH_LIST", as_torch_list(edit.codes)
+
+
+SETUPTOOLS: Dialect = _for_setuptools
 
 
 class ShellMender:
     """`scene_for` reads the machine as a given environment shows it."""
 
-    def __init__(self, host: Host, scene_for: Callable[[Host], Scene]) -> None:
+    def __init__(self, host: Host, scene_for: Callable[[Host], Scene], dialect: Dialect = _for_cmake) -> None:
         self._host = host
         self._scene_for = scene_for
+        self._dialect = dialect
+        self._workshop = Workshop(host)
+        self.close = self._workshop.close
 
     def scene_after(self, edits: Sequence[Edit]) -> Scene:
-        scene = self._scene_for(self._host.changed(self._variables(edits)))
+        scene = self._scene_for(self._host.changed(self._variables(self._workshop.with_toolkits_made(edits))))
         return replace(scene, changes=tuple(edit for edit in edits if isinstance(edit, FileEdit)))
 
     def spell(self, edits: Sequence[Edit], holds: Callable[[Scene], bool], stages: tuple[Stage, ...]) -> Fix:
-        variables = self._variables(edits)
-        is_cached = chosen_toolkit(edits) or any(isinstance(edit, LinkEdit) for edit in edits)
+        made = self._workshop.with_toolkits_made(edits)
+        variables, to_run = self._variables(made), commands(made)
+        is_cached = self._dialect is _for_cmake and any(
+            isinstance(x, LinkEdit | SetupEdit | UseToolkit) for x in made
+        )
         caveat = " (CMake reads this only in a new build folder)" if is_cached else ""
-        to_run = commands(edits)
         shell = "\n".join([*shell_lines(variables), *map(shlex.join, to_run)])
         # The files of a package that is not installed yet cannot be read.
         tried = () if any(isinstance(edit, ChangePackage) for edit in edits) else stages
-        return Fix(summary(edits) + caveat, tried, shell, variables, commands=to_run)
+        return self._workshop.for_real(
+            Fix(summary(made) + caveat, tried, shell, variables, commands=to_run), edits
+        )
 
     def _variables(self, edits: Sequence[Edit]) -> dict[str, str | None]:
         variables = changed_variables(self._host, edits)
         if flags := linker_flags(edits):
             variables["LDFLAGS"] = with_flags(self._host.env.get("LDFLAGS", ""), flags)
-        if toolkit := chosen_toolkit(edits):
-            if toolkit.pin:
-                raise CannotCheck("no variable names single libraries")
-            variables["CUDAToolkit_ROOT"] = toolkit.root
+        variables.update(pair for edit in edits for pair in self._dialect(self._host, edit))
         return variables

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 from ..checks import library_shadowed, not_checked
 from ..checks.fault import Fault
-from ..edits import ChangePackage, Edit, ShellEdit
+from ..edits import ChangePackage, Edit, LinkToolkit, ShellEdit, UseCompiler
 from ..errors import CannotCheck
 from ..facts.scene import Scene
 from ..report import Fix, Stage
@@ -100,6 +100,8 @@ def _explore(start: _Trial, attempt: Callable[[Sequence[Edit]], _Trial | None]) 
         current = heapq.heappop(queue)[-1]
         for remedy in (remedy for fault in current.faults for remedy in fault.remedies):
             edits = tuple(dict.fromkeys([*current.edits, *remedy]))
+            if len([edit for edit in edits if isinstance(edit, UseCompiler | LinkToolkit)]) > 1:
+                continue
             if frozenset(edits) in seen:
                 continue
             seen.add(frozenset(edits))

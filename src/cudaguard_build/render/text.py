@@ -82,9 +82,20 @@ def _tables(report: Report) -> Iterator[str]:
     rows += [
         (each.name, each.version or "?", each.path, each.found_by or "")
         if each.path
-        else (each.name, "-", "not found", "")
+        else (each.name, "-", "not found", each.found_by or "")
         for each in report.libraries
     ]
+    for wheel in report.wheels:
+        needs = (
+            f"needs CUDA {wheel.cuda} and driver {wheel.lowest_driver or '?'}"
+            if wheel.cuda
+            else "names no CUDA major"
+        )
+        partly = (
+            f", and partly for {' '.join(wheel.partial_architectures)}" if wheel.partial_architectures else ""
+        )
+        whole = " ".join(wheel.architectures) or "nothing"
+        yield f"{wheel.path} {needs}; its GPU code is for {whole}{partly}"
     if rows:
         yield from _columns([("what", "version", "where", "found by"), *rows], "")
         yield ""

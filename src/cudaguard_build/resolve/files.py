@@ -3,6 +3,7 @@
 import fnmatch
 import os
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
@@ -40,19 +41,23 @@ class Files:
         self.disk = disk
         self._planned: dict[str, dict[str, Binary]] = {}
         self.links: dict[str, str] = {}  # symlinks that a fix would make
+        self.vanishes: Callable[[str], bool] | None = None  # true of what will be gone by then
 
     def matching(self, folder: str, pattern: str) -> list[str]:
         real = self.disk.real_path(folder)
         names = {*list_folder(folder), *(name for name, homes in self._planned.items() if real in homes)}
         return [f"{folder}/{name}" for name in sorted(fnmatch.filter(names, pattern))]
 
-    def plan(self, binary: Binary) -> None:
+    def plan(self, binary: Binary, *, aliases: bool = True) -> None:
+        """With `aliases`, under the symlinks that CMake makes beside a library too."""
         folder, name = os.path.split(binary.path)
-        for alias in {name, binary.soname or name, re.sub(r"(?<=\.so)\..*", "", name)}:
+        for alias in {name, binary.soname or name, re.sub(r"(?<=\.so)\..*", "", name)} if aliases else [name]:
             self._planned.setdefault(alias, {})[self.disk.real_path(folder)] = binary
 
     def open(self, path: str) -> Binary | BadFile | None:
         folder, _, name = path.rpartition("/")
         if name in self._planned and (binary := self._planned[name].get(self.disk.real_path(folder))):
             return binary
+        if self.vanishes and self.vanishes(path):
+            return None
         return self.disk.read(self.links.get(path, path))

@@ -125,8 +125,9 @@ class Process:
         first = [(self._program,), *self._preload()]
         self._global = self._load(self.started, first, now=bool(loader.host.env.get("LD_BIND_NOW")))
 
-    def fork(self) -> "Process":
+    def fork(self, loader: Loader | None = None) -> "Process":
         twin = copy.copy(self)
+        twin._loader = loader or self._loader
         twin._chosen, twin._loaded, twin._how = dict(self._chosen), dict(self._loaded), dict(self._how)
         twin._absent, twin._global = set(self._absent), list(self._global)
         return twin

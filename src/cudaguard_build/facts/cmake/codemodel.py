@@ -12,7 +12,7 @@ from typing import Any
 from ...edits import LinkKind
 from ...errors import CannotCheck
 from ...host import read_bytes
-from ..scene import Sources, Target
+from ..scene import Install, Sources, Target
 from .alike import fold_alike
 from .declared import Declared
 from .folder import BuildFolder
@@ -40,7 +40,12 @@ class Codemodel:
         version = index["cmake"]["version"]["string"]
         self.language = cache(lambda name: folder.language_facts(version, name))
         self._model = self._json(index["reply"][CLIENT]["codemodel-v2"]["jsonFile"])
-        self._install_rules = cache(read_install_rules)
+        self.installs: dict[str, list[Install]] = {}
+        self.sources: list[Sources] = []  # of every target, linked or not
+        for directory in self._model["configurations"][0]["directories"]:
+            script = f"{os.path.join(folder.path, directory['build'])}/cmake_install.cmake"
+            for source, install in read_install_rules(script) if directory.get("hasInstallRule") else ():
+                self.installs.setdefault(source, []).append(install)
 
     def targets(self) -> tuple[Target, ...]:
         """Those of every configuration, each after the ones that it links."""
@@ -48,10 +53,14 @@ class Codemodel:
         for configuration in self._model["configurations"]:
             by_id = {entry["id"]: self._json(entry["jsonFile"]) for entry in configuration["targets"]}
             for data in _dependencies_first(by_id):
+                self.sources += _sources(data, {}, frozenset())
                 if data["type"] in _KINDS and "link" in data:
                     target = self._target(data, by_id)
                     unique.setdefault(target.path, target)
         return fold_alike(tuple(unique.values()))
+
+    def _is_staged(self, install: Install) -> bool:
+        return install.folder.startswith(self._folder.value("SKBUILD_PLATLIB_DIR"))
 
     def _json(self, name: str) -> Any:
         return json.loads(os.fsdecode(read_bytes(os.path.join(self._reply, name), 1 << 30)))
@@ -74,7 +83,7 @@ class Codemodel:
         folder = top if "Ninja" in self._folder.generator else own_folder
         libraries = [_from(folder, word) for word in libraries]
         names = self._declared.named_by(name)
-        prefix = data.get("install", {}).get("prefix", {}).get("path")
+        copies = self.installs.get(path, [])
         return Target(
             name=name,
             kind=kind,
@@ -89,7 +98,10 @@ class Codemodel:
             sources=tuple(_sources(data, by_id, names)),
             implicit_folders=_items(facts.get("IMPLICIT_LINK_DIRECTORIES")),
             optional=self._declared.is_excluded_from_all(name),
-            install=prefix and self._install_rules(f"{own_folder}/cmake_install.cmake", prefix).get(path),
+            # Of several copies, the one deepest in a Python package is the one that gets loaded.
+            install=max(
+                copies, key=lambda copy: (self._is_staged(copy), copy.folder.count("/")), default=None
+            ),
         )
 
     def _compiler(self, language: str, sysroot: str | None) -> tuple[str, ...]:
@@ -163,9 +175,13 @@ def _sources(data: Any, by_id: dict[str, Any], names: frozenset[str]) -> Iterato
     ]
     for owner in data, *taken_in:
         for group in owner.get("compileGroups", []):
-            includes = group.get("includes", [])
+            includes, is_cuda = group.get("includes", []), group["language"] == "CUDA"
             yield Sources(
                 language=group["language"],
+                owner=owner["name"] if is_cuda else "",
+                flags=" ".join(
+                    each["fragment"] for each in group.get("compileCommandFragments", []) if is_cuda
+                ),
                 includes=tuple(each["path"] for each in includes if not each.get("isSystem")),
                 system_includes=tuple(each["path"] for each in includes if each.get("isSystem")),
             )

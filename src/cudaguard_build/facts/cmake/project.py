@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 
 from ...edits import LinkKind
 from ...errors import CannotCheck
 from ...host import Host
 from ..scene import Scene
+from ..setup import Setup
 from ..toolkit import Toolkit, ask_nvcc, find_nvcc, toolkit_around, toolkit_at
 from ..typical import cmake_version, default_compiler, typical_targets
 from .declared import Declared
 from .folder import BuildFolder
-from .rehearsal import Rehearsal
+from .rehearsal import ConfigureFailed, Rehearsal
+from .setup import from_failure, of_targets
+from .skbuild import read_wheel_plan
 
 FLAG_VARIABLES: Mapping[LinkKind, str] = {
     "shared": "CMAKE_SHARED_LINKER_FLAGS",
@@ -33,7 +36,7 @@ class Project:
         self._rehearsal = rehearsal
         self._first = first
         self._doubt: str | None = None
-        self._ask_nvcc = cache(lambda nvcc, compiler: ask_nvcc(host, nvcc, compiler))
+        self._ask_nvcc = cache(partial(ask_nvcc, host))
 
     def scene(self, obstacle: str | None = None) -> Scene:
         """Without an `obstacle` to a rehearsal, try one."""
@@ -42,24 +45,46 @@ class Project:
                 return self.rehearse()
             except CannotCheck as error:
                 obstacle = str(error)
+                if isinstance(error, ConfigureFailed) and (
+                    setup := from_failure(self.host, self.folder, error.complaint)
+                ):
+                    return self.toolchain_scene(setup)
         self.can_rehearse = False
         try:
             return self._guess(f"{obstacle}, so a build of llama.cpp's shape was judged instead")
         except CannotCheck:
             raise CannotCheck(obstacle) from None
 
+    def toolchain_scene(self, setup: Setup) -> Scene:
+        """For a configure that does not get as far as link lines."""
+        self.can_rehearse = False
+        return Scene(self.host, toolkits=self._toolkits(None), build_folder=self.folder.path, setup=setup)
+
     def rehearse(self, arguments: Sequence[str] = ()) -> Scene:
         rehearsed = self._rehearsal.run(arguments)
         if not arguments and self._first and (change := self._first.first_difference(rehearsed.declared)):
             self._doubt = f"{change} changes on a second configure, which is the one that was judged"
         nvcc = rehearsed.cuda.get("COMPILER") if rehearsed.cuda.get("COMPILER_ID") == "NVIDIA" else None
-        compiler = self._ask_nvcc(nvcc, rehearsed.cuda.get("HOST_COMPILER")) if nvcc else None
-        toolkits = self._toolkits(compiler)
-        return Scene(self.host, rehearsed.targets, (), compiler, toolkits, self.folder.path, self._doubt)
+        compiler = None
+        if nvcc and os.path.exists(nvcc):
+            compiler = self._ask_nvcc(nvcc, rehearsed.cuda.get("HOST_COMPILER"))
+        return Scene(
+            self.host,
+            rehearsed.targets,
+            compiler=compiler,
+            toolkits=self._toolkits(compiler),
+            build_folder=self.folder.path,
+            doubt=self._doubt,
+            setup=of_targets(self.folder, rehearsed.cuda, rehearsed.sources),
+            wheel=read_wheel_plan(self.host, self.folder, rehearsed.installs),
+        )
 
     def _toolkits(self, compiler: Toolkit | None) -> tuple[Toolkit, ...]:
-        binaries = self.folder.value("CUDAToolkit_BIN_DIR")
-        found = [toolkit_at(os.path.dirname(binaries))] if binaries else []
+        roots = (
+            os.path.dirname(self.folder.value("CUDAToolkit_BIN_DIR")),
+            self.folder.value("CUDAToolkit_ROOT"),
+        )
+        found = [toolkit_at(root) for root in roots if root]
         others = [toolkit_around(sighting.nvcc) for sighting in find_nvcc(self.host)]
         return tuple(filter(None, [compiler, *found, *others]))
 

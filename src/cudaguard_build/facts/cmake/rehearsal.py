@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ...errors import CannotCheck
 from ...host import Host, read_bytes
-from ..scene import Target
+from ..scene import Install, Sources, Target
 from .codemodel import CLIENT, Codemodel
 from .declared import Declared, read_declared
 from .folder import BuildFolder
@@ -34,6 +34,14 @@ class Rehearsed:
     targets: tuple[Target, ...]
     declared: Declared
     cuda: dict[str, str]  # what CMake knows of the CUDA compiler
+    sources: list[Sources]
+    installs: dict[str, list[Install]]
+
+
+class ConfigureFailed(CannotCheck):
+    def __init__(self, stderr: str) -> None:
+        self.complaint = " ".join(stderr[max(stderr.find("CMake Error"), 0) :].split())
+        super().__init__(f"a second configure fails: {self.complaint[:200]}")
 
 
 class Rehearsal:
@@ -49,6 +57,8 @@ class Rehearsal:
         self._changed = False
 
     def __enter__(self) -> "Rehearsal":
+        with contextlib.suppress(OSError):  # `run` tells of a folder that cannot be written
+            os.makedirs(self._folder.scratch, exist_ok=True)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -73,7 +83,9 @@ class Rehearsal:
                     raise CannotCheck("the project does not load the guard on its second configure")
                 declared = read_declared(str(dump))
                 model = Codemodel(self._folder, declared)
-                return Rehearsed(model.targets(), declared, model.language("CUDA"))
+                return Rehearsed(
+                    model.targets(), declared, model.language("CUDA"), model.sources, model.installs
+                )
         except OSError as error:
             raise CannotCheck(f"the rehearsal cannot use {error.filename}: {error.strerror}") from error
 
@@ -95,8 +107,7 @@ class Rehearsal:
         command = [folder.cmake, "-G", generator, "-S", folder.source, "-B", folder.path]
         done = self._host.run([*command, "-U*", "-C", str(script), *arguments])
         if done.status:
-            complaint = " ".join(done.stderr[max(done.stderr.find("CMake Error"), 0) :].split())
-            raise CannotCheck(f"a second configure fails: {complaint[:200]}")
+            raise ConfigureFailed(done.stderr)
 
     def _cache_script(self) -> Iterator[str]:
         """INTERNAL entries stay, so that compilers are not detected again."""

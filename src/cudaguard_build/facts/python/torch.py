@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ...elf.binary import Binary
 from ...host import read_text
 from ..attempt import Attempt
 from .environment import Environment
@@ -128,6 +129,13 @@ class Torch:
 def find_torch(python: Environment) -> Torch | None:
     version = python.locate("torch/version.py")
     return Torch(os.path.dirname(version)) if version else None
+
+
+def torch_of(binary: Binary) -> Torch | None:
+    """The torch that a planned binary is linked against."""
+    core = binary.linked_against.get("libc10.so") or binary.linked_against.get("libtorch.so")
+    folder = os.path.dirname(os.path.dirname(core.path)) if core else ""
+    return Torch(folder) if folder and os.path.exists(f"{folder}/version.py") else None
 
 
 def _names_one_of(failure: Attempt, preloads: tuple[Preload, ...]) -> bool:

@@ -1,6 +1,7 @@
 """Builds a toolkit that CMake accepts out of links into NVIDIA's pip wheels.
 
-The wheels have no unversioned library names, `lib` where nvcc expects `lib64`, and no driver stub.
+The wheels have no unversioned library names, `lib` where nvcc expects `lib64`, and no driver stub. Any
+other toolkit can be linked too, which is how its math header is patched without root.
 """
 
 import glob
@@ -9,17 +10,32 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from .errors import CannotCheck, InputError
-from .facts.toolkit import ask_nvcc
-from .facts.versions import RUNTIME_HEADER, dotted
-from .host import Host, list_folder, read_text
+from .. import catalog
+from ..checks.glibc_clash import IS_MINE as CLASH
+from ..errors import CannotCheck, InputError
+from ..facts.setup import Examination, Setup
+from ..facts.toolkit import Toolkit, ask_nvcc
+from ..facts.versions import RUNTIME_HEADER, dotted
+from ..host import Host, list_folder, read_text
 
 _MARKER = "cudaguard-toolkit.json"
 _FORMAT = 1
 _INSTALL = "install cudaguard-build with its [toolkit] extra"
+_MATH_HEADER = "crt/math_functions.h"
+_WRITTEN_BY_US = ("libcuda.so", "nvcc.profile", "math_functions.h")
+_TOOL = re.compile(r"nv\w+|__nvcc\w+|cu(dafe\+\+|objdump|\+\+filt)|ptxas|fatbinary|bin2c|tileiras|crt")
+_PROFILE = """\
+TOP = $(_HERE_)/..
+CICC_PATH = $(TOP)/nvvm/bin
+NVVMIR_LIBRARY_DIR = $(TOP)/nvvm/libdevice
+PATH += $(CICC_PATH):$(_HERE_):
+INCLUDES += "-I$(TOP)/include" $(_SPACE_)
+SYSTEM_INCLUDES += "-isystem" "$(TOP)/include/cccl" $(_SPACE_)
+LIBRARIES =+ $(_SPACE_) "-L$(TOP)/lib64/stubs" "-L$(TOP)/lib64"
+"""
 _DRIVER_HEADERS = ("cuda.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h", "cudaProfiler.h")
 # cuda.h renames functions with macros, and for per-thread streams appends one of these to the name.
 _DRIVER_FUNCTION = re.compile(r"CUDAAPI\s+(cu\w+)\s*\(|#\s*define\s+cu[A-Z]\w*\s+(?:\w+\()?(cu[A-Z]\w*)")
@@ -28,11 +44,7 @@ _PER_THREAD = re.compile(r"__CUDA_API_(PTDS|PTSZ)\((cu[A-Z]\w*)\)")
 
 def link_toolkit(host: Host, folder: str, nvcc: str | None, import_path: Sequence[str]) -> str:
     """Create or renew the toolkit in `folder`, and return how to use it."""
-    source = _wheels(host, nvcc, import_path)
-    try:
-        version = ask_nvcc(host, f"{source}/bin/nvcc").version
-    except CannotCheck as error:
-        raise InputError(str(error)) from None
+    source = _source(host, nvcc, import_path)
     target = Path(os.path.abspath(host.absolute(folder)))
     _refuse_what_is_not_ours(target, folder)
     try:
@@ -40,15 +52,16 @@ def link_toolkit(host: Host, folder: str, nvcc: str | None, import_path: Sequenc
         with tempfile.TemporaryDirectory(dir=target, prefix=".new-") as name:
             staging = Path(name)
             _assemble(source, staging)
-            remark = _make_driver_stub(host, staging)
+            remark = _make_driver_stub(host, staging) + _patch_math_header(host, staging)
             _move_in(staging, target, source)
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error.strerror}") from None
     defines = shlex.join([f"-DCMAKE_CUDA_COMPILER={target}/bin/nvcc", f"-DCUDAToolkit_ROOT={target}"])
-    return f"CUDA {dotted(version)} from {source} is linked in {target}{remark}\nconfigure with: {defines}"
+    made = f"CUDA {dotted(source.version)} from {source.root} is linked in {target}"
+    return f"{made}{remark}\nconfigure with: {defines}"
 
 
-def _wheels(host: Host, nvcc: str | None, import_path: Sequence[str]) -> Path:
+def _source(host: Host, nvcc: str | None, import_path: Sequence[str]) -> Toolkit:
     if nvcc:
         found = host.which(nvcc)
         if not found:
@@ -60,11 +73,15 @@ def _wheels(host: Host, nvcc: str | None, import_path: Sequence[str]) -> Path:
         found = next((max(paths) for paths in matches if paths), None)
         if not found:
             raise InputError(f"this environment has no nvcc wheel: {_INSTALL}, or pass --nvcc")
-    root = Path(found).resolve().parents[1]
-    for part in "bin/nvcc.profile", "nvvm/bin/cicc", f"include/{RUNTIME_HEADER}", "include/crt", "lib":
-        if not (root / part).exists():
-            raise InputError(f"{root} lacks {part}, so it is no whole set of NVIDIA's wheels: {_INSTALL}")
-    return root
+    try:
+        source = ask_nvcc(host, os.path.realpath(found))
+    except CannotCheck as error:
+        raise InputError(str(error)) from None
+    headers = next(iter(source.include_folders), f"{source.root}/include")
+    for part in f"{source.root}/nvvm", f"{headers}/{RUNTIME_HEADER}", f"{headers}/crt":
+        if not os.path.exists(part):
+            raise InputError(f"the toolkit of {found} lacks {part}: {_INSTALL}")
+    return source
 
 
 def _refuse_what_is_not_ours(target: Path, given: str) -> None:
@@ -74,16 +91,23 @@ def _refuse_what_is_not_ours(target: Path, given: str) -> None:
         raise InputError(f"{given} is not empty, and link-toolkit did not make it")
 
 
-def _assemble(source: Path, toolkit: Path) -> None:
+def _assemble(source: Toolkit, toolkit: Path) -> None:
     # nvcc finds its toolkit from the path that it was called by, so bin has to be a real folder.
-    _link_each(source / "bin", toolkit / "bin")
-    _link_each(source / "include", toolkit / "include")
-    _link_each(source / "lib", toolkit / "lib64")
-    (toolkit / "nvvm").symlink_to(source / "nvvm")
+    root = Path(source.root)
+    (toolkit / "bin").mkdir()
+    (toolkit / "bin/nvcc.profile").write_text(_PROFILE)
+    _link_each(root / "bin", toolkit / "bin", _TOOL.fullmatch)
+    (toolkit / "nvvm").symlink_to(root / "nvvm")
     (toolkit / "lib").symlink_to("lib64")
-    for sibling in _siblings(source):
-        _link_each(sibling / "include", toolkit / "include")
-        _link_each(sibling / "lib", toolkit / "lib64")
+    for folder in *map(Path, source.include_folders), *(each / "include" for each in _siblings(root)):
+        _link_each(folder / "crt", toolkit / "include/crt")
+        _link_each(folder, toolkit / "include")
+    for folder in *map(Path, source.library_folders), *(each / "lib" for each in _siblings(root)):
+        _link_each(folder, toolkit / "lib64", _is_of_toolkit)
+        _link_each(folder / "stubs", toolkit / "lib64/stubs")
+    _link_each(
+        root / "lib/cmake", toolkit / "lib64/cmake", re.compile("cccl|cub|thrust|libcudacxx").fullmatch
+    )
     for name in list_folder(str(toolkit / "lib64")):
         unversioned = re.fullmatch(r"(lib.+\.so)(\.\d+)+", name)
         if unversioned and not os.path.lexists(link := toolkit / "lib64" / unversioned[1]):
@@ -99,11 +123,29 @@ def _siblings(source: Path) -> list[Path]:
     ]
 
 
-def _link_each(source: Path, folder: Path) -> None:
-    folder.mkdir(exist_ok=True)
-    for name in list_folder(str(source)):
-        if name not in ("stubs", "__init__.py", "__pycache__") and not os.path.lexists(folder / name):
+def _is_of_toolkit(name: str) -> bool:
+    return not catalog.is_driver_library(name) and bool(re.match(r"lib(cu(?!rl|ps|rses)|nv|npp|nccl)", name))
+
+
+def _link_each(source: Path, folder: Path, wanted: Callable[[str], object] = bool) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in filter(wanted, list_folder(str(source))):
+        if not name.startswith("__py") and name != "__init__.py" and not os.path.lexists(folder / name):
             (folder / name).symlink_to(source / name)
+
+
+def _patch_math_header(host: Host, toolkit: Path) -> str:
+    """Where a trial shows a clash with glibc, declare those functions as glibc does, in a copy."""
+    setup = Setup(f"{toolkit}/bin/nvcc", host.env.get("CUDAHOSTCXX"), compiles=True)
+    names = sorted(set(CLASH.findall(Examination(setup, host, str(toolkit)).complaint)))
+    if not names:
+        return ""
+    header = toolkit / "include" / _MATH_HEADER
+    name = rf"\b(?:{'|'.join(names)})\([^()\n]*\)"
+    text = re.sub(rf"(?m)^(extern .*{name});", r"\1 noexcept(true);", header.read_text())
+    header.unlink()
+    header.write_text(re.sub(rf"(?m)^(__func__\(.*{name})\);", r"\1 noexcept(true));", text))
+    return f"\nits copy of {_MATH_HEADER} is patched to agree with this glibc on {', '.join(names)}"
 
 
 def _make_driver_stub(host: Host, toolkit: Path) -> str:
@@ -112,7 +154,8 @@ def _make_driver_stub(host: Host, toolkit: Path) -> str:
     names = {declared or renamed for declared, renamed in _DRIVER_FUNCTION.findall(text)}
     names |= {f"{name}_{suffix.lower()}" for suffix, name in _PER_THREAD.findall(text)}
     stubs = toolkit / "lib64/stubs"
-    stubs.mkdir()
+    if (stubs / "libcuda.so").exists():
+        return ""
     code = stubs / "stub.c"
     code.write_text("".join(f"int {name}(void) {{ return 34; }}\n" for name in sorted(names)))
     compiler = next(filter(None, map(host.which, ["cc", "gcc", "clang"])), "cc")
@@ -126,9 +169,9 @@ def _make_driver_stub(host: Host, toolkit: Path) -> str:
     return f"\nit has no driver stub, so CUDA::cuda_driver needs a real driver: {reason}" if reason else ""
 
 
-def _move_in(staging: Path, target: Path, source: Path) -> None:
+def _move_in(staging: Path, target: Path, source: Toolkit) -> None:
     """Replace our own links and stub. What the user added to the folder stays."""
-    (target / _MARKER).write_text(json.dumps({"format": _FORMAT, "source": str(source)}) + "\n")
+    (target / _MARKER).write_text(json.dumps({"format": _FORMAT, "source": source.root}) + "\n")
     for folder, folders, files in os.walk(staging):
         destination = target / os.path.relpath(folder, staging)
         destination.mkdir(exist_ok=True)
@@ -139,5 +182,5 @@ def _move_in(staging: Path, target: Path, source: Path) -> None:
         folders[:] = [name for name in folders if name not in links]
         for name in *files, *links:
             old = destination / name
-            if old.is_symlink() or not old.exists() or name == "libcuda.so":
+            if old.is_symlink() or not old.exists() or name in _WRITTEN_BY_US:
                 os.replace(os.path.join(folder, name), old)

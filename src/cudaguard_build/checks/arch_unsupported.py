@@ -1,0 +1,58 @@
+"""A GPU architecture that this nvcc does not build for."""
+
+from collections.abc import Iterator
+
+from .. import catalog
+from ..architectures import Code
+from ..edits import Remedy, SetArchitectures
+from ..facts.survey import Survey
+from ..report import Evidence
+from .fault import Fault
+from .toolchain import fault, release, switches
+from .wording import listed
+
+CODE = "arch-unsupported"
+EXPLANATION = """\
+The build asks for a GPU architecture that this nvcc does not build for.
+
+Toolkits drop old architectures (CUDA 13 builds none below 75) and add new ones. nvcc itself is asked what it
+supports. The fix takes another installed toolkit that builds them all. Failing that, it drops the
+architecture where a variable names it, others remain, and no GPU to run on needs it.
+"""
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    examined = survey.examined
+    if not examined or not examined.toolkit or not examined.setup.codes:
+        return
+    codes = examined.setup.codes
+    verdicts = {
+        name: examined.supports(code) for name, code in {code.name: code for code, _ in codes}.items()
+    }
+    bad = {code.name: code for code, _ in codes if not verdicts[code.name]}
+    if not bad:
+        return
+    owners = list(dict.fromkeys(owner for code, owner in codes if code.name in bad))
+    kept = tuple(dict.fromkeys(code for code, _ in codes if code.name not in bad))
+    gpus = survey.gpus() or ()
+    remedies: list[Remedy] = list(switches(survey, examined))
+    if kept and all(any(code.runs_on(gpu) for code in kept) for gpu in gpus):
+        remedies.append((SetArchitectures(kept),))
+    evidence = [Evidence("asked by", listed(owners))]
+    evidence += [Evidence(name, _history(code, examined.supported)) for name, code in list(bad.items())[:4]]
+    yield fault(
+        survey,
+        CODE,
+        f"{release(examined.toolkit)} does not build for the architecture {listed(list(bad))}",
+        evidence,
+        remedies=remedies,
+        alternatives=[f"ask for some of {', '.join(map(str, examined.supported))}"],
+        symptom=f"Unsupported gpu architecture 'compute_{next(iter(bad))}'",
+    )
+
+
+def _history(code: Code, supported: tuple[int, ...]) -> str:
+    dropped, added = catalog.dropped_in(code.number), catalog.added_in(code.number, code.suffix)
+    if dropped and (code.number < supported[0] or supported[-1] > 120):
+        return f"dropped in CUDA {dropped}"
+    return f"first built by CUDA {added}" if added else "unknown to this toolkit"

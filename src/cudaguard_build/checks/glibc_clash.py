@@ -1,0 +1,35 @@
+"""Math functions that both glibc and the toolkit's headers declare, differently."""
+
+import re
+from collections.abc import Iterator
+
+from ..edits import LinkToolkit
+from ..facts.survey import Survey
+from ..report import Evidence
+from .fault import Fault
+from .toolchain import fault, release, switches
+from .wording import listed
+
+CODE = "glibc-clash"
+EXPLANATION = """\
+The toolkit's math headers clash with a newer glibc, so nothing compiles.
+
+glibc 2.41 added sinpi and cospi, and 2.42 rsqrt, with an exception specification that older toolkits do not
+give them. Another compiler does not help. The cure that needs no root is a linked toolkit whose copy of
+crt/math_functions.h is patched; `cudaguard link-toolkit` does that where a trial shows the clash.
+"""
+IS_MINE = re.compile(r'exception specification is incompatible with that of previous function "(\w+)"')
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    examined = survey.examined
+    if examined and examined.toolkit and (names := list(dict.fromkeys(IS_MINE.findall(examined.complaint)))):
+        yield fault(
+            survey,
+            CODE,
+            f"nothing will compile: the math headers of {release(examined.toolkit)} clash with this glibc",
+            [Evidence("over", listed(names))],
+            remedies=[(LinkToolkit(examined.toolkit.nvcc),), *switches(survey, examined)],
+            alternatives=["install a newer toolkit"],
+            symptom=f'exception specification is incompatible with that of previous function "{names[0]}"',
+        )

@@ -1,0 +1,76 @@
+"""nvcc, nvvm, ptxas, CCCL and the runtime headers that are not of one release."""
+
+import re
+from collections.abc import Iterator
+
+from ..facts.owners import owner_of
+from ..facts.survey import Survey
+from ..facts.toolkit import Toolkit
+from ..facts.versions import dotted, headers_version, numbers
+from ..host import read_text
+from ..report import Evidence
+from .fault import Fault
+from .toolchain import fault, first_error, release, switches
+from .wording import described
+
+CODE = "parts-mismatch"
+EXPLANATION = """\
+The parts of the toolkit are not of one release: nvcc, nvvm, ptxas, CCCL and the runtime headers.
+
+NVIDIA's wheels do not pin one another, so an upgrade can move one part alone. A newer nvvm writes PTX that
+the older ptxas rejects. CCCL (CUB, Thrust) refuses an nvcc whose minor differs from the runtime headers'.
+Install all parts through the cuda-toolkit package, at one version. With torch, nvcc must be of the CUDA major
+that torch was built for.
+"""
+IS_MINE = re.compile(r"Unsupported \.version|Unsupported PTX version")
+_CCCL_CHECK = "cccl/cuda/std/__cccl/cuda_toolkit.h"
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    examined = survey.examined
+    if not examined or not (toolkit := examined.toolkit) or not toolkit.version:
+        return
+    remedies = list(switches(survey, examined))
+    folder = next(iter(toolkit.include_folders), "")
+    headers = headers_version(folder)
+    if examined.setup.torch and numbers(examined.setup.torch[1])[:1] != toolkit.version[:1]:
+        version, cuda = examined.setup.torch
+        message = f"torch {version} was built for CUDA {cuda}, and nvcc is {release(toolkit)}"
+        symptom = "The detected CUDA version mismatches the version that was used to compile PyTorch"
+        yield fault(
+            survey, CODE, message, remedies=remedies, symptom=symptom, alternatives=[f"install CUDA {cuda}"]
+        )
+    elif IS_MINE.search(examined.complaint):
+        parts = [
+            Evidence(x, described(f"{toolkit.root}/{path}"))
+            for x, path in (("nvvm", "nvvm/bin/cicc"), ("ptxas", "bin/ptxas"))
+        ]
+        yield fault(
+            survey,
+            CODE,
+            "nothing will compile: nvvm is newer than ptxas, which rejects its PTX",
+            parts,
+            remedies=remedies,
+            alternatives=[_reinstall(toolkit, "nvvm")],
+            symptom=first_error(examined.complaint).rpartition(" : ")[2],
+        )
+    elif (
+        headers and headers != toolkit.version and "are incompatible" in read_text(f"{folder}/{_CCCL_CHECK}")
+    ):
+        yield fault(
+            survey,
+            CODE,
+            f"CCCL will refuse to compile: nvcc is {release(toolkit)}, its headers {dotted(headers)}",
+            [Evidence("headers", folder)],
+            remedies=remedies,
+            alternatives=[_reinstall(toolkit, "cudart,cccl")],
+            symptom="CUDA compiler and CUDA toolkit headers are incompatible",
+            severity="error" if examined.setup.uses_cccl else "warning",
+        )
+
+
+def _reinstall(toolkit: Toolkit, extras: str) -> str:
+    owner = owner_of(toolkit.nvcc)
+    if owner and owner.manager == "pip":
+        return f"pip install 'cuda-toolkit[nvcc,{extras}]=={dotted(toolkit.version)}.*'"
+    return f"install every part of {release(toolkit)} again"

@@ -1,0 +1,30 @@
+"""A RUNPATH into the build environment, which is deleted after the build."""
+
+from collections.abc import Iterator
+
+from ..facts.survey import Survey
+from ..report import Finding
+from .fault import Fault
+
+CODE = "runpath-temporary"
+EXPLANATION = """\
+An installed library has a RUNPATH into the temporary build environment.
+
+pip and uv delete that environment after the build, so the path leads nowhere. It usually comes from
+CMAKE_INSTALL_RPATH_USE_LINK_PATH. Declare NVIDIA's wheels as run-time dependencies, and reach them with a
+path that starts with $ORIGIN. Where a library is then not found at all, `library-unreachable` says so.
+"""
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    wheel = survey.scene.wheel
+    installed = [attempt for attempt in survey.attempts if attempt.stage == "install" and attempt.works]
+    for binary in (each for attempt in installed for each in attempt.resolution.binaries()) if wheel else ():
+        for entry in (binary.runpath or binary.rpath or "").split(":") if survey.target_of(binary) else ():
+            if wheel and entry.startswith("/") and wheel.vanishes(entry):
+                message = f"{binary.title} will have a RUNPATH to {entry}, which is deleted after the build"
+                way = "use an INSTALL_RPATH that starts with $ORIGIN"
+                yield Fault(
+                    Finding(CODE, "warning", "install", message, alternatives=(way,), targets=(binary.title,))
+                )
+                return

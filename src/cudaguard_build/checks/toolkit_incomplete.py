@@ -1,0 +1,94 @@
+"""A toolkit that lacks a library, a header or a name that the build needs."""
+
+import glob
+import os
+from collections.abc import Iterator
+
+from .. import catalog
+from ..edits import LinkToolkit, Remedy
+from ..facts.owners import owner_of
+from ..facts.survey import Survey
+from ..facts.toolkit import Toolkit
+from ..facts.versions import RUNTIME_HEADER
+from ..report import Evidence
+from .fault import Fault
+from .toolchain import fault, is_wheels, release, switches
+from .wording import listed
+
+CODE = "toolkit-incomplete"
+EXPLANATION = """\
+The toolkit lacks a library, a header or an unversioned .so name that the build needs.
+
+Each library comes in a package of its own, often split into a run-time and a development part. NVIDIA's pip
+wheels have no unversioned names, and `lib` where nvcc looks for `lib64`; `cudaguard link-toolkit` makes a
+toolkit of them. find_package(CUDAToolkit) succeeds without cuBLAS, and CMake fails later on the target.
+"""
+_HEADERS = {"cudart": RUNTIME_HEADER, "cublas": "cublas_v2.h"}
+_FILES = {"cuda_driver": "cuda", "nvml": "nvidia-ml"}
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    examined = survey.examined
+    toolkit = examined and examined.libraries
+    if not examined or not toolkit or examined.setup.vanished or examined.is_lone_symlink:
+        return
+    if not examined.toolkit and not toolkit.version:
+        return  # no toolkit at all
+    lacking = {name: files for name in examined.setup.components if (files := list(_lacks(toolkit, name)))}
+    if not lacking:
+        return
+    files = [file for each in lacking.values() for file in each]
+    unlinked = [
+        file
+        for file in files
+        if any(glob.glob(f"{glob.escape(x)}/{file}.*") for x in toolkit.library_folders)
+    ]
+    evidence = [Evidence("cause", f"it has {file}.* only under its versioned name") for file in unlinked[:1]]
+    if is_wheels(toolkit):
+        evidence.append(
+            Evidence("cause", "these are NVIDIA's pip wheels, with lib where nvcc looks for lib64")
+        )
+    remedies: list[Remedy] = [(LinkToolkit(toolkit.nvcc),)] if unlinked == files else []
+    yield fault(
+        survey,
+        CODE,
+        f"{toolkit.root} ({release(toolkit)}) lacks {listed(files)}",
+        evidence,
+        remedies=[*remedies, *switches(survey, examined)],
+        alternatives=[] if is_wheels(toolkit) and remedies else [_install(toolkit, list(lacking))],
+    )
+
+
+def _lacks(toolkit: Toolkit, component: str) -> Iterator[str]:
+    name = _FILES.get(component, component)
+    file = f"lib{name}.a" if name.endswith("_static") or name == "culibos" else f"lib{name}.so"
+    found = toolkit.library(file)
+    if not found or ("/stubs/" in found and not catalog.is_driver_library(file)):
+        yield file
+    header = _HEADERS.get(component)
+    folders = (
+        *toolkit.include_folders,
+        *(f"{os.path.dirname(each)}/include" for each in toolkit.library_folders),
+    )
+    if header and not any(os.path.exists(f"{folder}/{header}") for folder in (*folders, "/usr/include")):
+        yield header
+
+
+def _install(toolkit: Toolkit, components: list[str]) -> str:
+    """In the manager that installed the rest."""
+    names = [
+        {"cublasLt": "cublas", "cuda_driver": "driver"}.get(x, x.removesuffix("_static").lower())
+        for x in components
+    ]
+    packages = [
+        f"{'cuda-' if x in ('cudart', 'nvrtc', 'driver', 'nvml', 'cupti') else 'lib'}{x}-dev" for x in names
+    ]
+    major, minor = (*(toolkit.version or ()), 0, 0)[:2]
+    owner = owner_of(toolkit.nvcc)
+    if owner and owner.manager == "conda":
+        return f"conda install --prefix {owner.home} {' '.join(packages)} cuda-version={major}.{minor}"
+    if owner:
+        return f"pip install 'cuda-toolkit[{','.join(names)}]=={major}.{minor}.*', then run link-toolkit"
+    if os.path.exists("/etc/debian_version"):
+        return "as root, apt-get install " + " ".join(f"{each}-{major}-{minor}" for each in packages)
+    return "as root, dnf install " + " ".join(f"{each}el-{major}-{minor}" for each in packages)

@@ -1,0 +1,43 @@
+"""Variables that point at different toolkits, or an old nvcc ahead of a newer one."""
+
+import os
+from collections.abc import Iterator
+
+from ..facts.survey import Survey
+from ..facts.toolkit import toolkit_at
+from ..report import Evidence, Finding
+from .fault import Fault
+from .toolchain import is_wheels, others, release
+
+CODE = "toolkits-disagree"
+EXPLANATION = """\
+CUDACXX, CUDAToolkit_ROOT, CUDA_PATH, CUDA_HOME and PATH do not name one toolkit.
+
+Each tool reads other variables: CMake reads CUDACXX, PATH and CUDAToolkit_ROOT, and torch reads CUDA_HOME.
+A distribution's old nvcc in /usr/bin also hides a newer toolkit. By itself that breaks nothing, so it is a
+note. Where it does break a build, that finding's fix chooses a toolkit.
+"""
+
+
+def find(survey: Survey) -> Iterator[Fault]:
+    examined, host = survey.examined, survey.scene.host
+    if not (survey.scene.is_whole_machine and examined and (used := examined.toolkit) and used.version):
+        return
+    roots = {name: host.env.get(name) for name in ("CUDAToolkit_ROOT", "CUDA_PATH", "CUDA_HOME")}
+    on_path = host.which("nvcc")
+    roots["PATH"] = on_path and os.path.dirname(os.path.dirname(on_path))
+    named = {name: toolkit_at(host.absolute(root)) for name, root in roots.items() if root}
+    evidence = [
+        Evidence(name, f"{toolkit.root} ({release(toolkit)})")
+        for name, toolkit in named.items()
+        if toolkit.version not in (None, used.version)
+    ]
+    newer = [
+        each
+        for each in others(survey, examined)
+        if not is_wheels(each) and (each.version or ()) > used.version
+    ]
+    evidence += [Evidence("newer", f"{each.nvcc} ({release(each)})") for each in newer[:1]]
+    if evidence:
+        message = f"a build takes {used.nvcc} ({release(used)}), and not {evidence[0].text}"
+        yield Fault(Finding(CODE, "note", "compile", message, tuple(evidence)))

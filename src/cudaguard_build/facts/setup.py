@@ -1,0 +1,116 @@
+"""How CUDA sources will be compiled, and what happens when a tiny one is."""
+
+import contextlib
+import os
+import re
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..architectures import Code
+from ..errors import CannotCheck
+from ..host import Host
+from .driver import installed_gpus
+from .toolkit import Toolkit, ask_nvcc, toolkit_at
+
+_ARCHITECTURE_OPTION = re.compile(r"-(gencode|arch|code|-generate-code|-gpu-architecture|-gpu-code)(=|$)")
+
+
+@dataclass(frozen=True)
+class Setup:
+    nvcc: str | None  # None where the build finds none
+    host_compiler: str | None = None
+    flags: tuple[str, ...] = ()
+    codes: tuple[tuple[Code, str], ...] = ()  # each with the target or variable that asks for it
+    native: str | None = None  # "warned" or "refused": what CMake does with `native` and no GPU
+    root: str | None = None  # where find_package(CUDAToolkit) is sent
+    components: tuple[str, ...] = ()  # the libraries that have to be there
+    compiles: bool = False  # worth a trial: a configure that is not failing has made its own
+    uses_cccl: bool = False  # known to include CUB or Thrust
+    required: bool = True  # otherwise the project may carry on without CUDA
+    remembered: str | None = None  # the nvcc version that the build folder recorded
+    vanished: tuple[str, ...] = ()  # files that the build folder remembers
+    torch: tuple[str, str] | None = None  # the version and the CUDA of the torch to build against
+    is_clang: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Examination:
+    """Each question is put to nvcc when a check first asks it."""
+
+    setup: Setup
+    host: Host
+    scratch: str | None = None
+
+    @cached_property
+    def toolkit(self) -> Toolkit | None:
+        nvcc = self.setup.nvcc
+        if not nvcc or self.setup.is_clang or not self.host.which(nvcc):
+            return None
+        return ask_nvcc(self.host, nvcc, self.setup.host_compiler)
+
+    @property
+    def libraries(self) -> Toolkit | None:
+        root = self.setup.root
+        is_other = root and not (
+            self.toolkit and os.path.realpath(root) == os.path.realpath(self.toolkit.root)
+        )
+        return toolkit_at(root) if root and is_other and os.path.isdir(root) else self.toolkit
+
+    @cached_property
+    def complaint(self) -> str:
+        """What nvcc says of a source that only includes its headers; empty if that compiles."""
+        if not (self.setup.compiles and self.toolkit):
+            return ""
+        flags = _without_architectures(self.setup.flags)
+        chosen = ["-ccbin", self.setup.host_compiler] if self.setup.host_compiler else []
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            with open(f"{folder}/trial.cu", "w") as source:
+                source.write("#include <functional>\n__global__ void kernel() {}\n")
+            host = self.host.changed({"LC_ALL": "C", "TMPDIR": folder})
+            done = host.run(
+                [self.toolkit.nvcc, *chosen, *flags, "-cubin", source.name, "-o", f"{folder}/out"]
+            )
+        return (done.stderr + done.stdout).strip() or "nvcc failed" if done.status else ""
+
+    @cached_property
+    def supported(self) -> tuple[int, ...]:
+        """Empty where nvcc does not say."""
+        with contextlib.suppress(CannotCheck):
+            said = self.host.run([self.toolkit.nvcc, "--list-gpu-arch"]).stdout if self.toolkit else ""
+            return tuple(sorted(map(int, re.findall(r"^compute_(\d+)$", said, re.MULTILINE))))
+        return ()
+
+    def supports(self, code: Code) -> bool:
+        """nvcc lists no `a` and `f` forms, so those are put to it one by one."""
+        if not self.supported or not self.toolkit:
+            return True
+        if code.number not in self.supported or not code.suffix:
+            return code.number in self.supported
+        said = self.host.run(
+            [self.toolkit.nvcc, f"-arch=sm_{code.name}", "--dryrun", "-E", "-x", "cu", "/dev/null"]
+        )
+        return not re.search(r"Unsupported gpu architecture|is not defined for option", said.stderr)
+
+    @cached_property
+    def gpus(self) -> tuple[int, ...] | None:
+        return installed_gpus(self.host)
+
+    @cached_property
+    def is_lone_symlink(self) -> bool:
+        """nvcc looks for its profile beside the path that it was called by."""
+        nvcc = self.setup.nvcc or ""
+        has_profile = (
+            os.path.exists(f"{os.path.dirname(each)}/nvcc.profile") for each in (nvcc, os.path.realpath(nvcc))
+        )
+        return os.path.islink(nvcc) and list(has_profile) == [False, True]
+
+
+def _without_architectures(flags: tuple[str, ...]) -> list[str]:
+    """Those have a check of their own, and would hide any other complaint."""
+    pairs = zip(("", *flags), flags, strict=False)
+    return [
+        flag
+        for before, flag in pairs
+        if not _ARCHITECTURE_OPTION.match(flag) and not _ARCHITECTURE_OPTION.fullmatch(before)
+    ]

@@ -1,0 +1,53 @@
+"""Reads a wheel file. Its binaries are copied, under names of our own, into a temporary folder."""
+
+import re
+import shutil
+import zipfile
+import zlib
+from pathlib import PurePosixPath
+
+from ..elf.read import MAGIC
+from ..errors import InputError
+from .wheel import PRELOADS, Wheel
+
+MOST_BYTES = 16 << 30  # torch's largest wheels unpack to under a third of this
+MOST_MEMBERS = 200_000
+_LARGEST_TEXT = 4 << 20
+
+
+def read_wheel(path: str, given: str, scratch: str, site: str) -> Wheel:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _read(archive, given, scratch, site)
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError) as error:
+        raise InputError(f"{given} is damaged, or no wheel: {error}") from None
+    except OSError as error:
+        raise InputError(f"{given} cannot be read: {error.strerror or error}") from None
+
+
+def _read(archive: zipfile.ZipFile, given: str, scratch: str, site: str) -> Wheel:
+    members = [member for member in archive.infolist() if not member.is_dir()]
+    # zipfile never reads past a member's stated size, so this bounds what is written.
+    if len(members) > MOST_MEMBERS or sum(member.file_size for member in members) > MOST_BYTES:
+        raise InputError(f"{given} unpacks to over {MOST_BYTES >> 30} GiB or {MOST_MEMBERS} files")
+    for member in members:
+        name = PurePosixPath(member.filename)
+        if name.is_absolute() or ".." in name.parts:
+            raise InputError(f"{given} holds a path that leaves its folder: {member.filename}")
+    files, metadata, preloads = [], None, False
+    for number, member in enumerate(members):
+        with archive.open(member) as content:
+            if re.fullmatch(r"[^/]+\.dist-info/METADATA", member.filename):
+                metadata = content.read(_LARGEST_TEXT).decode(errors="replace")
+            elif member.filename.endswith(".py"):
+                preloads = preloads or bool(PRELOADS.search(content.read(_LARGEST_TEXT)))
+            elif content.read(4) == MAGIC:
+                with open(f"{scratch}/{number}", "wb") as copy:
+                    copy.write(MAGIC)
+                    shutil.copyfileobj(content, copy)
+                inside = re.sub(r"^[^/]+\.data/(pure|plat)lib/", "", member.filename)
+                files.append((f"{site}/{inside}", copy.name))
+    if metadata is None:
+        raise InputError(f"{given} is no wheel: it has no METADATA")
+    declared = re.findall(r"^Requires-Dist: *(.*\S)", re.split(r"\r?\n\r?\n", metadata)[0], re.MULTILINE)
+    return Wheel(site, tuple(declared), preloads, tuple(files), name=given)

@@ -1,0 +1,38 @@
+"""The hook that scikit-build-core 1.0 and later calls for its default settings."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .host import read_bytes
+from .module_path import cmake_module
+
+# Each runs the module. Whichever of them the project or the user also defines goes to them.
+_INJECTION_POINTS = (
+    "CMAKE_PROJECT_TOP_LEVEL_INCLUDES",
+    "CMAKE_PROJECT_INCLUDE_BEFORE",
+    "CMAKE_PROJECT_INCLUDE",
+)
+_MOST_FOLDERS = 20_000
+
+
+def defaults(env: Mapping[str, str]) -> dict[str, Any]:
+    """Without build isolation this is asked for every project, so one with no word of CUDA gets nothing."""
+    own = b"\n".join(
+        [read_bytes("pyproject.toml"), read_bytes("CMakeLists.txt"), os.fsencode(env.get("CMAKE_ARGS", ""))]
+    )
+    if b"cuda" not in own.lower() and not any(b"cuda" in read_bytes(path).lower() for path in _cmake_files()):
+        return {}
+    unused = [name for name in _INJECTION_POINTS if not re.search(rf"\b{name}\b".encode(), own)]
+    return {"cmake": {"define": dict.fromkeys(unused or _INJECTION_POINTS, str(cmake_module()))}}
+
+
+def _cmake_files() -> Iterator[str]:
+    for (parent, folders, names), _ in zip(os.walk("."), range(_MOST_FOLDERS), strict=False):
+        is_built = "CMakeCache.txt" in names or "pyvenv.cfg" in names
+        folders[:] = [] if is_built else [name for name in folders if not name.startswith(".")]
+        if not is_built:
+            yield from (
+                f"{parent}/{name}" for name in names if name == "CMakeLists.txt" or name.endswith(".cmake")
+            )
