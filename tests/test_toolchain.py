@@ -141,10 +141,10 @@ def test_nvvm_newer_than_ptxas(build, copy):
 
 
 def test_headers_that_cccl_refuses(build, copy):
-    header = copy / "include/cuda_runtime_api.h"
-    text = header.read_text().replace("13000", "13010")
-    header.unlink()
-    header.write_text(text)
+    for header in copy.glob("include/cuda_runtime*.h"):
+        text = header.read_text().replace("13000", "13010")
+        header.unlink()
+        header.write_text(text)
     (build.source / "kernels.cu").write_text(
         "#include <cuda/std/limits>\n#include <cuda/std/__cccl/cuda_toolkit.h>"
     )
@@ -247,7 +247,7 @@ def test_a_driver_that_is_too_old_for_the_toolkit(build):
 def test_ptx_that_is_newer_than_the_driver(sandbox, toolkit, architectures, fails):
     """An nvcc that says it is 13.2. Unknown releases are never an error."""
     for release, expected in ("2", fails), ("99", False):
-        fake = f'{toolkit}/bin/nvcc "$@" 2>{sandbox.home}/said; s=$?; sed s/VER_MINOR__=0/VER_MINOR__={release}/ {sandbox.home}/said >&2; exit $s'
+        fake = f'{toolkit}/bin/nvcc "$@" 2>e; s=$?; sed s/MINOR__=0/MINOR__={release}/ e >&2; exit $s'
         sandbox.env |= {"CUDACXX": str(script(sandbox.home / "bin/nvcc", fake)), "CUDAARCHS": architectures}
         sandbox.register(toolkit / "lib64")
         report = sandbox.probe("--target-driver=580.65.06", "--target-arch=90", "--ignore=parts-mismatch")

@@ -52,7 +52,8 @@ class Package:
         (self.source / "CMakeLists.txt").write_text(self.lists)
         (self.source / "native.c").write_text(NATIVE)
         (self.source / "pyproject.toml").write_text(
-            f'[build-system]\nrequires = {json.dumps(self.requires)}\nbuild-backend = "scikit_build_core.build"\n'
+            f"[build-system]\nrequires = {json.dumps(self.requires)}\n"
+            'build-backend = "scikit_build_core.build"\n'
             f'[project]\nname = "sample"\nversion = "1"\n{self.settings}\n'
         )
 

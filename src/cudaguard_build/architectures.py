@@ -35,7 +35,7 @@ def from_torch_list(text: str) -> Iterator[Code]:
 
 
 def from_nvcc_flags(text: str) -> Iterator[Code]:
-    for option, value in re.findall(r"(\bcode|-arch|-gpu-architecture|-gpu-code)[= ]+(\S+)", text):
+    for option, value in re.findall(r"((?<![\w-])-?code|-arch|-gpu-architecture|-gpu-code)[= ]+(\S+)", text):
         for kind, number, suffix in re.findall(r"(sm|compute)_(\d+)([af]?)", value):
             yield Code(int(number), suffix, kind == "compute")
             yield from [Code(int(number), suffix, is_ptx=True)] if "arch" in option else ()

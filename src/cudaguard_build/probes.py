@@ -128,17 +128,15 @@ def _insist_on_an_answer(machine: Machine) -> None:
 
 def _toolkit_notes(machine: Machine, survey: Survey) -> list[Finding]:
     """Judged without a trial compile, which would cost more than all the rest."""
+    notes = _extension_notes(survey, compiles=False)
     surveyor = Surveyor(machine.host, _without_driver(survey.settings))
     try:
-        if not machine.compiler():
-            return []
-        report = judge(
-            _TYPICAL, surveyor.survey(machine.typical_build(machine.host, compiles=False)), surveyor, None
-        )
+        if machine.compiler():
+            scene = machine.typical_build(machine.host, compiles=False)
+            notes += _as_notes(judge(_TYPICAL, surveyor.survey(scene), surveyor, None))
     except CannotCheck as reason:
         survey.skipped.append(Skipped("link", str(reason)))
-        return []
-    return [*_as_notes(report), *_extension_notes(survey, compiles=False)]
+    return notes
 
 
 def _extension_notes(survey: Survey, *, compiles: bool) -> list[Finding]:

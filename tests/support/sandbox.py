@@ -19,7 +19,11 @@ _PASSED_BY = b"\x7fELF\x01\x01\x01".ljust(16, b"\0") + b"\x03\0\x03\0\x01".ljust
 
 def _machines_own_cuda():
     folders = [*Path("/usr/local").glob("cuda*"), *Path("/opt").glob("cuda*"), *Path("/opt").glob("nvidia")]
-    files = [*Path("/usr/bin").glob("nvcc"), *Path("/usr/bin").glob("nvidia-smi")]
+    files = [
+        *Path("/usr").glob("bin/nvcc"),
+        *Path("/usr/local").glob("bin/nvcc"),
+        *Path("/usr/bin").glob("nvidia-smi"),
+    ]
     for folder in _SYSTEM_LIBRARIES:
         for pattern in "libcuda*.so*", "libcublas*.so*", "libnvJitLink.so*":
             files += Path(folder).glob(pattern)

@@ -40,7 +40,7 @@ def find(survey: Survey) -> Iterator[Fault]:
             code=CODE,
             severity="error",
             stage="run",
-            message=f"kernels will not run: the PTX of {release(toolkit)} needs driver {branch}, not {version}",
+            message=f"kernels will fail: the PTX of {release(toolkit)} needs driver {branch}, not {version}",
             symptom="the provided PTX was compiled with an unsupported toolchain (error 222)",
             alternatives=(f"install driver {branch} or later",),
         )

@@ -39,7 +39,7 @@ def find(survey: Survey) -> Iterator[Fault]:
     is_asked_for = bool(survey.scene.build_folder or setup.torch) and setup.required
     if not (is_there or is_asked_for or survey.scene.is_whole_machine):
         return
-    message = f"there is no nvcc at {setup.nvcc}" if setup.nvcc else "a build will find no nvcc"
+    message = f"there is no working nvcc at {setup.nvcc}" if setup.nvcc else "a build will find no nvcc"
     pattern = glob.escape(survey.scene.host.system("/usr/local")) + "/cuda*/lib64/libcudart.so.*"
     runtime = [] if is_there else sorted(glob.glob(pattern))[:1]
     evidence = (

@@ -1,8 +1,10 @@
 """A toolkit that lacks a library, a header or a name that the build needs."""
 
 import glob
+import itertools
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 
 from .. import catalog
 from ..edits import LinkToolkit, Remedy
@@ -10,6 +12,7 @@ from ..facts.owners import owner_of
 from ..facts.survey import Survey
 from ..facts.toolkit import Toolkit
 from ..facts.versions import RUNTIME_HEADER
+from ..host import read_bytes
 from ..report import Evidence
 from .fault import Fault
 from .toolchain import fault, is_wheels, release, switches
@@ -23,7 +26,13 @@ Each library comes in a package of its own, often split into a run-time and a de
 wheels have no unversioned names, and `lib` where nvcc looks for `lib64`; `cudaguard link-toolkit` makes a
 toolkit of them. find_package(CUDAToolkit) succeeds without cuBLAS, and CMake fails later on the target.
 """
-_HEADERS = {"cudart": RUNTIME_HEADER, "cublas": "cublas_v2.h"}
+_HEADERS = {
+    "cudart": RUNTIME_HEADER,
+    "cublas": "cublas_v2.h",
+    "cusolver": "cusolverDn.h",
+    **{name: f"{name}.h" for name in ("cufft", "curand", "cusparse", "nvrtc")},
+}
+_MOST_SOURCES = 20_000
 _FILES = {"cuda_driver": "cuda", "nvml": "nvidia-ml"}
 
 
@@ -35,6 +44,7 @@ def find(survey: Survey) -> Iterator[Fault]:
     if not examined.toolkit and not toolkit.version:
         return  # no toolkit at all
     lacking = {name: files for name in examined.setup.components if (files := list(_lacks(toolkit, name)))}
+    lacking |= {name: [_HEADERS[name]] for name in _headers_wanted_in_vain(survey, toolkit)}
     if not lacking:
         return
     files = [file for each in lacking.values() for file in each]
@@ -65,13 +75,38 @@ def _lacks(toolkit: Toolkit, component: str) -> Iterator[str]:
     found = toolkit.library(file)
     if not found or ("/stubs/" in found and not catalog.is_driver_library(file)):
         yield file
-    header = _HEADERS.get(component)
-    folders = (
-        *toolkit.include_folders,
-        *(f"{os.path.dirname(each)}/include" for each in toolkit.library_folders),
+    if component in _HEADERS and not _has_header(toolkit, _HEADERS[component]):
+        yield _HEADERS[component]
+
+
+def _has_header(toolkit: Toolkit, header: str, more: Iterable[str] = ()) -> bool:
+    beside = (f"{os.path.dirname(each)}/include" for each in toolkit.library_folders)
+    folders = (*toolkit.include_folders, *beside, *more, "/usr/local/include", "/usr/include")
+    return any(os.path.exists(f"{folder}/{header}") for folder in folders)
+
+
+def _headers_wanted_in_vain(survey: Survey, toolkit: Toolkit) -> Iterator[str]:
+    """Libraries that a target links, whose header is nowhere on its path, and which its code includes."""
+    scene = survey.scene
+    from_shell = [*scene.host.entries("CPATH"), *scene.host.entries("CPLUS_INCLUDE_PATH")]
+    for planned in survey.planned.values() if scene.source_folder else ():
+        for name in _HEADERS.keys() & map(catalog.stem, planned.binary.needed):
+            for sources in planned.target.sources:
+                own = (*sources.includes, *sources.system_includes, *from_shell)
+                folder = os.path.join(scene.source_folder, sources.folder)
+                if sources.language == "CUDA" and not _has_header(toolkit, _HEADERS[name], own):
+                    yield from [name] if _is_included_below(folder, _HEADERS[name]) else ()
+
+
+def _is_included_below(folder: str, header: str) -> bool:
+    paths = (f"{parent}/{name}" for parent, _, names in os.walk(folder) for name in names)
+    sources = (
+        path
+        for path in itertools.islice(paths, _MOST_SOURCES)
+        if path.endswith((".cu", ".cuh", ".h", ".hpp"))
     )
-    if header and not any(os.path.exists(f"{folder}/{header}") for folder in (*folders, "/usr/include")):
-        yield header
+    line = re.compile(rb"#\s*include\s*[<\"]" + header.encode())
+    return any(line.search(read_bytes(path)) for path in sources)
 
 
 def _install(toolkit: Toolkit, components: list[str]) -> str:

@@ -15,6 +15,7 @@ class Sources:
     """Sources that are compiled alike."""
 
     language: str
+    folder: str = ""  # of the CMakeLists.txt that names them
     owner: str = ""
     flags: str = ""
     includes: tuple[str, ...] = ()
@@ -70,6 +71,7 @@ class Scene:
     compiler: Toolkit | None = None  # the toolkit of the nvcc that compiles the targets
     toolkits: tuple[Toolkit, ...] = ()  # all that are known, the likeliest first
     build_folder: str | None = None
+    source_folder: str = ""
     doubt: str | None = None  # why the real build may differ from this one
     unplanned: str | None = None  # why there are no targets
     setup: Setup | None = None

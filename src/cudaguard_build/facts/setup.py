@@ -11,7 +11,7 @@ from ..architectures import Code
 from ..errors import CannotCheck
 from ..host import Host
 from .driver import installed_gpus
-from .toolkit import Toolkit, ask_nvcc, toolkit_at
+from .toolkit import NotNvcc, Toolkit, ask_nvcc, toolkit_at
 
 _ARCHITECTURE_OPTION = re.compile(r"-(gencode|arch|code|-generate-code|-gpu-architecture|-gpu-code)(=|$)")
 
@@ -47,7 +47,10 @@ class Examination:
         nvcc = self.setup.nvcc
         if not nvcc or self.setup.is_clang or not self.host.which(nvcc):
             return None
-        return ask_nvcc(self.host, nvcc, self.setup.host_compiler)
+        try:
+            return ask_nvcc(self.host, nvcc, self.setup.host_compiler)
+        except NotNvcc:
+            return None
 
     @property
     def libraries(self) -> Toolkit | None:

@@ -16,6 +16,10 @@ _ROOT_VARIABLES = ("CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_ROOT", "CONDA_PREFIX")
 _USUAL_ROOTS = ("/usr/local/cuda*", "/opt/cuda*", "/opt/nvidia/hpc_sdk/*/*/cuda/[0-9]*")
 
 
+class NotNvcc(CannotCheck):
+    """It ran, and is no nvcc: a wrapper script whose toolkit is gone, perhaps."""
+
+
 @dataclass(frozen=True)
 class Toolkit:
     root: str
@@ -67,7 +71,7 @@ def ask_nvcc(host: Host, nvcc: str, host_compiler: str | None = None) -> Toolkit
     # The dry run needs a host compiler; the version does not.
     release = release or re.search(r"release (\d+)\.(\d+)", host.run([nvcc, "--version"]).stdout)
     if not release:
-        raise CannotCheck(f"{nvcc} does not answer like nvcc: it states no CUDA release")
+        raise NotNvcc(f"{nvcc} does not answer like nvcc: it states no CUDA release")
     here = host.absolute(fields["_HERE_"]) if "_HERE_" in fields else os.path.dirname(nvcc)
     toolkit = toolkit_at(os.path.dirname(os.path.normpath(here)))
     link_folders = _after("-L", fields.get("LIBRARIES", ""))

@@ -25,7 +25,6 @@ _MARKER = "cudaguard-toolkit.json"
 _FORMAT = 1
 _INSTALL = "install cudaguard-build with its [toolkit] extra"
 _MATH_HEADER = "crt/math_functions.h"
-_WRITTEN_BY_US = ("libcuda.so", "nvcc.profile", "math_functions.h")
 _TOOL = re.compile(r"nv\w+|__nvcc\w+|cu(dafe\+\+|objdump|\+\+filt)|ptxas|fatbinary|bin2c|tileiras|crt")
 _PROFILE = """\
 TOP = $(_HERE_)/..
@@ -140,10 +139,14 @@ def _patch_math_header(host: Host, toolkit: Path) -> str:
     names = sorted(set(CLASH.findall(Examination(setup, host, str(toolkit)).complaint)))
     if not names:
         return ""
+    # gcc may resolve a symlinked system header, and would then take its neighbours from the original.
+    for link in [*toolkit.glob("include/cuda_runtime*.h"), *toolkit.glob("include/crt/*.h*")]:
+        content = link.read_bytes()
+        link.unlink()
+        link.write_bytes(content)
     header = toolkit / "include" / _MATH_HEADER
     name = rf"\b(?:{'|'.join(names)})\([^()\n]*\)"
     text = re.sub(rf"(?m)^(extern .*{name});", r"\1 noexcept(true);", header.read_text())
-    header.unlink()
     header.write_text(re.sub(rf"(?m)^(__func__\(.*{name})\);", r"\1 noexcept(true));", text))
     return f"\nits copy of {_MATH_HEADER} is patched to agree with this glibc on {', '.join(names)}"
 
@@ -170,9 +173,14 @@ def _make_driver_stub(host: Host, toolkit: Path) -> str:
 
 
 def _move_in(staging: Path, target: Path, source: Toolkit) -> None:
-    """Replace our own links and stub. What the user added to the folder stays."""
-    (target / _MARKER).write_text(json.dumps({"format": _FORMAT, "source": source.root}) + "\n")
-    for folder, folders, files in os.walk(staging):
+    """Replace the links, and the files that the marker lists as ours. What the user added stays."""
+    marker = target / _MARKER
+    ours = set(re.findall(r'"([^"]+)"', read_text(str(marker)).partition('"files"')[2]))
+    paths = (Path(folder, name) for folder, _, names in os.walk(staging) for name in names)
+    written = (path for path in paths if not path.is_symlink())
+    files = sorted(ours | {str(path.relative_to(staging)) for path in written})
+    marker.write_text(json.dumps({"format": _FORMAT, "source": source.root, "files": files}, indent=2) + "\n")
+    for folder, folders, names in os.walk(staging):
         destination = target / os.path.relpath(folder, staging)
         destination.mkdir(exist_ok=True)
         for stale in destination.iterdir():
@@ -180,7 +188,7 @@ def _move_in(staging: Path, target: Path, source: Toolkit) -> None:
                 stale.unlink()
         links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
         folders[:] = [name for name in folders if name not in links]
-        for name in *files, *links:
+        for name in *names, *links:
             old = destination / name
-            if old.is_symlink() or not old.exists() or name in _WRITTEN_BY_US:
+            if old.is_symlink() or not old.exists() or str(old.relative_to(target)) in ours:
                 os.replace(os.path.join(folder, name), old)

@@ -8,12 +8,13 @@ from typing import NamedTuple, Protocol
 
 from ..checks import library_shadowed, not_checked
 from ..checks.fault import Fault
-from ..edits import ChangePackage, Edit, LinkToolkit, ShellEdit, UseCompiler
+from ..edits import ChangePackage, Edit, LinkToolkit, ShellEdit, UseCompiler, UseHostCompiler
 from ..errors import CannotCheck
 from ..facts.scene import Scene
 from ..report import Fix, Stage
 
 _MOST_TRIALS = 40
+_ONE_AT_MOST = (UseCompiler, LinkToolkit, UseHostCompiler)
 Judge = Callable[[Scene], list[Fault]]
 
 
@@ -100,7 +101,7 @@ def _explore(start: _Trial, attempt: Callable[[Sequence[Edit]], _Trial | None]) 
         current = heapq.heappop(queue)[-1]
         for remedy in (remedy for fault in current.faults for remedy in fault.remedies):
             edits = tuple(dict.fromkeys([*current.edits, *remedy]))
-            if len([edit for edit in edits if isinstance(edit, UseCompiler | LinkToolkit)]) > 1:
+            if any(len([edit for edit in edits if isinstance(edit, kind)]) > 1 for kind in _ONE_AT_MOST):
                 continue
             if frozenset(edits) in seen:
                 continue

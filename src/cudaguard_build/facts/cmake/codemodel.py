@@ -178,6 +178,7 @@ def _sources(data: Any, by_id: dict[str, Any], names: frozenset[str]) -> Iterato
             includes, is_cuda = group.get("includes", []), group["language"] == "CUDA"
             yield Sources(
                 language=group["language"],
+                folder=owner["paths"]["source"],
                 owner=owner["name"] if is_cuda else "",
                 flags=" ".join(
                     each["fragment"] for each in group.get("compileCommandFragments", []) if is_cuda

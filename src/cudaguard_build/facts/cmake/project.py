@@ -74,6 +74,7 @@ class Project:
             compiler=compiler,
             toolkits=self._toolkits(compiler),
             build_folder=self.folder.path,
+            source_folder=self.folder.source,
             doubt=self._doubt,
             setup=of_targets(self.folder, rehearsed.cuda, rehearsed.sources),
             wheel=read_wheel_plan(self.host, self.folder, rehearsed.installs),

@@ -1,0 +1,1 @@
+"""An installed package has CudaGuard.cmake here. scikit-build-core puts this folder on the module path."""
