@@ -141,10 +141,9 @@ def test_nvvm_newer_than_ptxas(build, copy):
 
 
 def test_headers_that_cccl_refuses(build, copy):
-    for header in copy.glob("include/cuda_runtime*.h"):
-        text = header.read_text().replace("13000", "13010")
-        header.unlink()
-        header.write_text(text)
+    shutil.rmtree(copy / "include")
+    header = shutil.copytree(parts.wheels13() / "include", copy / "include") / "cuda_runtime_api.h"
+    header.write_text(header.read_text().replace("13000", "13010"))
     (build.source / "kernels.cu").write_text(
         "#include <cuda/std/limits>\n#include <cuda/std/__cccl/cuda_toolkit.h>"
     )

@@ -23,13 +23,18 @@ def is_wheels(toolkit: Toolkit) -> bool:
 
 def others(survey: Survey, examined: Examination) -> list[Toolkit]:
     """Newest first, and those that CMake takes as they are before pip's wheels."""
-    own = os.path.realpath(examined.toolkit.root) if examined.toolkit else None
+    root = os.path.realpath(examined.toolkit.root) if examined.toolkit else None
+    own = f"{root}/targets/"  # conda has a second nvcc under targets
     unique = {
         os.path.realpath(each.root): each
         for each in reversed(survey.scene.toolkits)
         if os.path.exists(each.nvcc)
     }
-    usable = [toolkit for root, toolkit in unique.items() if root != own and toolkit.version]
+    usable = [
+        toolkit
+        for path, toolkit in unique.items()
+        if toolkit.version and path != root and not path.startswith(own)
+    ]
     return sorted(usable, key=lambda each: (not is_wheels(each), each.version), reverse=True)
 
 
