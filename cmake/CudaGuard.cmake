@@ -18,7 +18,7 @@ Each setting is a CMake variable or, ranked lower, an environment variable:
 
 ``CUDAGUARD_MODE``
   ``ERROR`` (the default) stops the configure, ``WARN`` only reports, ``OFF``
-  checks nothing.
+  checks nothing, and ``REPAIR`` mends search paths in this build and goes on.
 ``CUDAGUARD_IGNORE``
   A list of codes; ``cudaguard explain`` shows them.
 ``CUDAGUARD_FAIL_ON``
@@ -68,6 +68,7 @@ function(_cudaguard_arm)
   if(SKBUILD)
     _cudaguard_outlive_build_environment()
   endif()
+  _cudaguard_repair_toolkit()
   # A fatal error skips deferred calls. CMake's own modules touch these just
   # before theirs, so a healthy configure pays nothing. Tests pin them.
   foreach(
@@ -79,6 +80,50 @@ function(_cudaguard_arm)
     CUDAToolkit_FOUND
   )
     variable_watch(${name} _cudaguard_watch)
+  endforeach()
+endfunction()
+
+# Under REPAIR, NVIDIA's wheels have to be linked before the project looks for CUDA.
+function(_cudaguard_repair_toolkit)
+  _cudaguard_setting(CUDAGUARD_MODE mode)
+  if(mode STREQUAL "" AND EXISTS "${CMAKE_SOURCE_DIR}/pyproject.toml")
+    file(STRINGS "${CMAKE_SOURCE_DIR}/pyproject.toml" mode REGEX "mode *= *.(REPAIR|repair)")
+  endif()
+  string(TOUPPER "${mode}" mode)
+  if(mode MATCHES "REPAIR" AND NOT CMAKE_CUDA_COMPILER_LOADED)
+    _cudaguard_judge(start FALSE level text)
+    if(text MATCHES "^CudaGuard: repaired")
+      message(STATUS "${text}")
+      set(root "${CMAKE_BINARY_DIR}/cudaguard-toolkit")
+      set(CMAKE_CUDA_COMPILER "${root}/bin/nvcc" CACHE FILEPATH "CUDA compiler" FORCE)
+      set(CUDAToolkit_ROOT "${root}" CACHE PATH "CUDA toolkit" FORCE)
+    endif()
+  endif()
+endfunction()
+
+# Adds the linker flags that Python has left for each type of target.
+function(_cudaguard_repair_targets)
+  set(prefix "${CMAKE_BINARY_DIR}/CMakeFiles/CudaGuard/repair-")
+  set(any "")
+  foreach(type EXECUTABLE SHARED_LIBRARY MODULE_LIBRARY)
+    set(flags_${type} "")
+    if(EXISTS "${prefix}${type}")
+      file(READ "${prefix}${type}" flags_${type})
+      string(APPEND any "${flags_${type}}")
+    endif()
+  endforeach()
+  if(any STREQUAL "")
+    return()
+  endif()
+  _cudaguard_folders("${CMAKE_SOURCE_DIR}" folders)
+  foreach(folder IN LISTS folders)
+    get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
+    foreach(target IN LISTS targets)
+      get_property(type TARGET "${target}" PROPERTY TYPE)
+      if(NOT "${flags_${type}}" STREQUAL "")
+        set_property(TARGET "${target}" APPEND_STRING PROPERTY LINK_FLAGS " ${flags_${type}}")
+      endif()
+    endforeach()
   endforeach()
 endfunction()
 
@@ -169,6 +214,7 @@ function(_cudaguard_finish round)
   if(DEFINED ENV{_CUDAGUARD_REHEARSAL})
     if("$ENV{_CUDAGUARD_REHEARSAL}" STREQUAL "${CMAKE_BINARY_DIR}")
       _cudaguard_write_declarations("${CMAKE_BINARY_DIR}/CMakeFiles/CudaGuard/rehearsed")
+      _cudaguard_repair_targets()
     endif()
     return()
   endif()
@@ -202,15 +248,21 @@ function(_cudaguard_judge MOMENT REQUIRED out_level out_text)
   endif()
 
   set(scratch "${CMAKE_BINARY_DIR}/CMakeFiles/CudaGuard")
+  file(REMOVE_RECURSE "${scratch}")
   _cudaguard_write_cache("${scratch}/cache")
   _cudaguard_write_settings("${scratch}/settings")
   if(MOMENT STREQUAL "end")
     _cudaguard_write_declarations("${scratch}/declared")
   endif()
   _cudaguard_run_python(status text)
+  if(status MATCHES "^1[01]$")
+    _cudaguard_repair_targets()
+  endif()
   file(REMOVE_RECURSE "${scratch}")
 
-  if(NOT status MATCHES "^1[012]$")
+  if(MOMENT STREQUAL "start" AND NOT status EQUAL 10)
+    return()
+  elseif(NOT status MATCHES "^1[012]$")
     _cudaguard_setting(CUDAGUARD_REQUIRED must_check)
     set(status 11)
     set(severity warning)
@@ -523,7 +575,9 @@ function(_cudaguard_write_unchecked path severity status reason)
   "toolkits": [],
   "libraries": [],
   "wheels": [],
-  "confirmations": []
+  "confirmations": [],
+  "repairs": [],
+  "statement": null
 }
 ]]
     text

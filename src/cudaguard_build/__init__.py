@@ -1,9 +1,18 @@
 """Stops a doomed CUDA build at configure, with the cause and a fix that works."""
 
-from .api import probe
+from .api import diagnose, probe
 from .errors import InputError
 from .module_path import cmake_module
 from .report import Finding, Fix, Report
 from .torch_extension import guard_torch_extension
 
-__all__ = ["Finding", "Fix", "InputError", "Report", "cmake_module", "guard_torch_extension", "probe"]
+__all__ = [
+    "Finding",
+    "Fix",
+    "InputError",
+    "Report",
+    "cmake_module",
+    "diagnose",
+    "guard_torch_extension",
+    "probe",
+]

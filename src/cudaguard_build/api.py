@@ -3,16 +3,17 @@
 import os
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from .checks import CHECKS
 from .errors import CannotCheck, InputError
-from .facts.cmake.folder import read_build_folder
+from .facts.cmake.folder import BuildFolder, read_build_folder
 from .host import Host
 from .probes import probe_build, probe_given, probe_machine
 from .report import Report
-from .settings import load_settings
+from .settings import Settings, load_settings
 from .verdict import not_checked
 
 StrPath = str | os.PathLike[str]
@@ -46,7 +47,7 @@ def probe(
         raise InputError("--confirm tries Python imports, so it takes no paths and no build folder")
     folder = None if build_dir is None else read_build_folder(host, os.fspath(build_dir))
     flags = {
-        "ignore": ignore if ignore is None or isinstance(ignore, str) else list(ignore),
+        "ignore": _codes(ignore),
         "fail-on": fail_on,
         "required": required,
         "runtime": runtime,
@@ -55,9 +56,7 @@ def probe(
         "require-driver": require_driver,
         "expect-cuda": expect_cuda,
     }
-    cached = {name: entry.value for name, entry in folder.cache.items()} if folder else None
-    settings = load_settings(host, CHECKS, project=host.cwd, flags=flags, cmake_variables=cached)
-    settings = replace(settings, mode="ERROR")  # the mode is for builds
+    settings = _settings(host, folder, flags)
     compiler, interpreter = (None if each is None else os.fspath(each) for each in (nvcc, python))
     try:
         if sys.platform != "linux":
@@ -71,3 +70,42 @@ def probe(
         return probe_machine(host, settings, compiler, confirm)
     except CannotCheck as reason:
         return not_checked(folder.path if folder else "this machine", str(reason), host, settings)
+
+
+def diagnose(
+    log: StrPath | BinaryIO,
+    *,
+    build_dir: StrPath | None = None,
+    python: StrPath | None = None,
+    nvcc: StrPath | None = None,
+    ignore: Iterable[str] | None = None,
+    env: Mapping[str, str] | None = None,
+) -> Report:
+    """Explain the failure in a log, given as a path or an open binary file.
+
+    It runs cmake only for `build_dir`, and an interpreter only for `python`.
+    """
+    from .diagnosis import diagnose_log  # its patterns are not worth compiling for a probe
+
+    host = Host(dict(os.environ if env is None else env), os.getcwd())
+    if build_dir is not None and (nvcc or python):
+        raise InputError("a build folder is checked on its own, without --python or --nvcc")
+    folder = None if build_dir is None else read_build_folder(host, os.fspath(build_dir))
+    settings = _settings(host, folder, {"ignore": _codes(ignore)})
+    compiler, interpreter = (None if each is None else os.fspath(each) for each in (nvcc, python))
+    with ExitStack() as stack:
+        try:
+            source = stack.enter_context(open(log, "rb")) if isinstance(log, str | os.PathLike) else log
+        except OSError as error:
+            raise InputError(f"{log} cannot be read: {error.strerror}") from None
+        return diagnose_log(host, settings, source, folder, interpreter, compiler)
+
+
+def _codes(ignore: Iterable[str] | None) -> object:
+    return ignore if ignore is None or isinstance(ignore, str) else list(ignore)
+
+
+def _settings(host: Host, folder: BuildFolder | None, flags: Mapping[str, object]) -> Settings:
+    cached = {name: entry.value for name, entry in folder.cache.items()} if folder else None
+    settings = load_settings(host, CHECKS, project=host.cwd, flags=flags, cmake_variables=cached)
+    return replace(settings, mode="ERROR")  # the mode is for builds

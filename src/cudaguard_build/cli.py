@@ -5,17 +5,21 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import NoReturn
 
-from .api import probe
+from .api import diagnose, probe
 from .checks import CHECKS
 from .errors import InputError
 from .fixes.link_toolkit import link_toolkit
 from .host import Host
 from .module_path import cmake_module
 from .render import FORMATS
+from .render.markdown import masked
 from .render.text import printable
+from .report import Report
 from .settings import refuse
 
 
@@ -25,7 +29,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    gc.disable()  # a check builds many small objects and no garbage worth the search
+    gc.set_threshold(200_000)  # a check builds many small objects, and little garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")  # a path is printed as the bytes that it is
     try:
@@ -56,12 +60,7 @@ def _parser() -> argparse.ArgumentParser:
 
     command = commands.add_parser("probe", help="check this machine, a Python environment, a build or files")
     command.add_argument("paths", nargs="*", metavar="PATH", help="ELF files, folders of them, or wheels")
-    command.add_argument("--build-dir", metavar="DIR", help="a configured CMake folder")
-    command.add_argument("--python", metavar="EXE", help="the interpreter whose packages to check")
     command.add_argument("--confirm", action="store_true", help="also run the real imports")
-    command.add_argument("--nvcc", metavar="EXE", help="the nvcc to judge in place of the one a build finds")
-    command.add_argument("--format", default="text", metavar="|".join(FORMATS))
-    command.add_argument("--ignore", action="append", metavar="CODES", help="codes to drop, split by commas")
     command.add_argument("--fail-on", metavar="error|warning", help="the least severity that exits 1")
     command.add_argument(
         "--required", action=argparse.BooleanOptionalAction, help='"not checked" is an error'
@@ -73,7 +72,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     command.add_argument("--expect-cuda", action=argparse.BooleanOptionalAction, help="no CUDA is an error")
     command.add_argument("--target-arch", metavar="LIST", help="judge these GPUs, such as 86,90")
+    _add_shared_options(command)
     command.set_defaults(run=_probe)
+
+    command = commands.add_parser("diagnose", help="explain a failure that has already happened")
+    command.add_argument("log", metavar="LOG", help="a file, or - for standard input")
+    _add_shared_options(command)
+    command.set_defaults(run=_diagnose)
 
     command = commands.add_parser("link-toolkit", help="make a toolkit for CMake of NVIDIA's pip wheels")
     command.add_argument("folder", metavar="DIR")
@@ -96,14 +101,32 @@ def _print(value: object) -> int:
     return 0
 
 
+def _add_shared_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--build-dir", metavar="DIR", help="a configured CMake folder")
+    command.add_argument("--python", metavar="EXE", help="the interpreter whose packages to check")
+    command.add_argument("--nvcc", metavar="EXE", help="the nvcc to judge in place of the one a build finds")
+    command.add_argument("--format", default="text", metavar="|".join(FORMATS))
+    command.add_argument("--ignore", action="append", metavar="CODES", help="codes to drop, split by commas")
+
+
 def _probe(arguments: argparse.Namespace) -> int:
+    return _report(arguments, partial(probe, *arguments.paths))
+
+
+def _diagnose(arguments: argparse.Namespace) -> int:
+    return _report(arguments, partial(diagnose, sys.stdin.buffer if arguments.log == "-" else arguments.log))
+
+
+def _report(arguments: argparse.Namespace, check: Callable[..., Report]) -> int:
     if arguments.format not in FORMATS:
         raise refuse("--format: unknown value", arguments.format, FORMATS)
-    options = {
-        name: value for name, value in vars(arguments).items() if name not in ("paths", "format", "run")
-    }
-    report = probe(*arguments.paths, **options)
-    print(FORMATS[arguments.format](report))
+    own = ("paths", "log", "format", "run")
+    report = check(**{name: value for name, value in vars(arguments).items() if name not in own})
+    rendered = FORMATS[arguments.format](report)
+    if arguments.format == "markdown":
+        users = [os.environ.get("USER", ""), os.environ.get("LOGNAME", ""), Path.home().name]
+        rendered = masked(rendered, str(Path.home()), users)
+    print(rendered)
     return int(report.failed)
 
 

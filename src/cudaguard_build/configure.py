@@ -7,7 +7,7 @@ import gc
 import os
 import sys
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,11 +17,12 @@ from .facts.cmake.caller import Caller, read_caller
 from .facts.cmake.declared import read_cache_rows, read_declared
 from .facts.cmake.folder import BuildFolder
 from .facts.cmake.project import Project
-from .facts.cmake.rehearsal import Rehearsal
+from .facts.cmake.rehearsal import Rehearsal, write_repairs
 from .facts.cmake.setup import before_the_end, set_by_the_project
 from .facts.cmake.skbuild import project_folder
 from .facts.surveyor import Surveyor
 from .fixes.for_cmake import CMakeMender
+from .fixes.for_repair import Repairer, link_wheels
 from .host import Host
 from .render import as_json
 from .render.text import brief, printable, problems, verdict
@@ -30,6 +31,7 @@ from .settings import Settings, load_settings
 from .verdict import judge, not_checked
 
 _STATUS, _WARNING, _STOP = 10, 11, 12
+_SUBJECT = "this build"
 
 
 def main(build: str, process: str) -> int:
@@ -48,6 +50,12 @@ def main(build: str, process: str) -> int:
         return _say(_STOP, printable(str(error)))
     if settings.mode == "OFF":
         return _say(_STATUS, "")
+    if variables.get("MOMENT") == "start":
+        caller = read_caller(host, process, folder.source)
+        with suppress(InputError, CannotCheck):  # the step that fails will tell
+            if settings.mode == "REPAIR" and (repair := link_wheels(caller.host, folder, variables)):
+                return _say(_STATUS, printable(f"repaired: {repair}"))
+        return _say(_STATUS, "")
     is_early = variables.get("MOMENT") in ("enable", "find")
     try:
         report = _check(read_caller(host, process, folder.source), folder, variables, settings)
@@ -61,11 +69,10 @@ def main(build: str, process: str) -> int:
     if is_early and variables.get("REQUIRED") != "TRUE":
         report = replace(report, failed=False)
     Path(build, "cudaguard-report.json").write_text(as_json(report) + "\n")
-    return (
-        _say(_STOP if report.failed else _WARNING, problems(report))
-        if serious
-        else _say(_STATUS, _healthy(report))
-    )
+    repairs = [printable(f"repaired: {each}") for each in report.repairs]
+    if serious:
+        return _say(_STOP if report.failed else _WARNING, "\n".join([*repairs, problems(report)]))
+    return _say(_STATUS, "\n-- CudaGuard: ".join([*repairs, _healthy(report)]))
 
 
 def _check(caller: Caller, folder: BuildFolder, variables: Mapping[str, str], settings: Settings) -> Report:
@@ -83,8 +90,17 @@ def _check(caller: Caller, folder: BuildFolder, variables: Mapping[str, str], se
             was_sought = moment != "none" or "CMAKE_CUDA_COMPILER" in folder.cache
             scene = scene if was_sought else replace(scene, setup=None)
         surveyor = Surveyor(host, settings, folder.scratch)
-        with closing(CMakeMender(project, scene, caller, fixed)) as mender:
-            return judge("this build", surveyor.survey(scene), surveyor, mender)
+        survey, repairer = surveyor.survey(scene), Repairer(project, scene)
+        may_repair = settings.mode == "REPAIR" and not scene.doubt
+        repair = judge(_SUBJECT, survey, surveyor, repairer, even_notes=True).fix if may_repair else None
+        if repair and repairer.repaired:
+            report = judge(_SUBJECT, surveyor.survey(repairer.repaired), surveyor, None)
+            report = replace(report, repairs=tuple(repair.summary.split("; ")))
+        else:
+            with closing(CMakeMender(project, scene, caller, fixed)) as mender:
+                report = judge(_SUBJECT, survey, surveyor, mender)
+    write_repairs(folder, repairer.flags if repair else {})
+    return report
 
 
 def _healthy(report: Report) -> str:

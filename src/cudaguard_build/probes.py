@@ -45,7 +45,9 @@ def probe_build(host: Host, settings: Settings, folder: BuildFolder) -> Report:
             else project.scene()
         )
         with closing(CMakeMender(project, scene, Caller(host))) as mender:
-            return judge(folder.path, surveyor.survey(scene), surveyor, mender)
+            survey = surveyor.survey(scene)
+            survey.gaps += [Skipped("link", scene.unplanned)] if scene.unplanned else []
+            return judge(folder.path, survey, surveyor, mender)
 
 
 def probe_machine(host: Host, settings: Settings, nvcc: str | None, run_imports: bool) -> Report:
@@ -83,7 +85,7 @@ def probe_given(
     host: Host,
     settings: Settings,
     paths: Sequence[str],
-    python: str | None,
+    python: str | Environment | None,
     nvcc: str | None,
     run_imports: bool,
 ) -> Report:
@@ -95,7 +97,7 @@ def probe_given(
     roots, skipped = find_roots(host, surveyor.disk, [path for path in paths if path not in wheels])
     environment, gaps = None, []
     try:
-        environment = None if python is None else read_environment(host, python)
+        environment = read_environment(host, python) if isinstance(python, str) else python
     except CannotCheck as reason:
         gaps.append(Skipped("load", str(reason)))
     with tempfile.TemporaryDirectory() if wheels else nullcontext("") as scratch:
@@ -109,7 +111,9 @@ def probe_given(
         survey.gaps += gaps
         notes = _toolkit_notes(machine, survey)
         mender = ShellMender(host, lambda changed: replace(scene, host=changed))
-        report = judge(", ".join(paths) or python or "", survey, surveyor, mender)
+        report = judge(
+            ", ".join(paths) or (environment.python if environment else str(python)), survey, surveyor, mender
+        )
         report = replace(
             report,
             findings=(*report.findings, *notes),

@@ -125,6 +125,8 @@ class Report:
     libraries: tuple[LibraryRow, ...] = ()
     wheels: tuple[WheelRow, ...] = ()
     confirmations: tuple[Confirmation, ...] = ()
+    repairs: tuple[str, ...] = ()
+    statement: str | None = None  # in place of "no fault found"
 
     def to_dict(self) -> dict[str, Any]:
         """Return the data of the JSON report."""

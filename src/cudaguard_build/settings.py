@@ -24,7 +24,7 @@ _KEYS = (
     "expect-cuda",
 )
 _CHOICES = {
-    "mode": ("ERROR", "WARN", "OFF"),
+    "mode": ("ERROR", "WARN", "OFF", "REPAIR"),
     "fail-on": ("error", "warning"),
     "runtime": ("here", "elsewhere"),
 }

@@ -16,13 +16,15 @@ from .settings import Settings
 _TRIED_STAGES: tuple[Stage, ...] = ("link", "load", "install")
 
 
-def judge(subject: str, survey: Survey, surveyor: Surveyor, mender: Mender | None) -> Report:
+def judge(
+    subject: str, survey: Survey, surveyor: Surveyor, mender: Mender | None, *, even_notes: bool = False
+) -> Report:
     faults = find_faults(survey)
     stages = tuple(stage for stage in _TRIED_STAGES if stage in survey.checked)
     if any(fault.finding.stage == "compile" and fault.finding.severity != "note" for fault in faults):
         stages = ("compile", *stages)
     fix = (
-        find_fix(faults, lambda scene: find_faults(surveyor.survey(scene)), mender, stages)
+        find_fix(faults, lambda scene: find_faults(surveyor.survey(scene)), mender, stages, even_notes)
         if mender
         else None
     )
@@ -43,7 +45,7 @@ def _report(subject: str, survey: Survey, faults: list[Fault]) -> Report:
         checked, skipped = [], [Skipped(stage, doubt) for stage in ("link", "load")]
     return Report(
         subject=subject,
-        failed=settings.mode == "ERROR" and any(finding.severity in failing for finding in findings),
+        failed=settings.mode != "WARN" and any(finding.severity in failing for finding in findings),
         checked=tuple(checked),
         skipped=tuple(dict.fromkeys(skipped)),
         findings=tuple(findings),

@@ -36,7 +36,8 @@ def _folders(survey: Survey, search: Search, linked: Binary | None) -> Iterator[
     if linked:
         named, real = os.path.dirname(linked.path), os.path.dirname(survey.disk.real_path(linked.path))
         is_shared = any(os.path.exists(os.path.join(named, sign)) for sign in _SIGNS_OF_A_SHARED_FOLDER)
-        yield from (real, named) if is_shared or ".." in named else (named, real)
+        will_go = named.startswith(f"{survey.scene.build_folder}/")
+        yield from (real, named) if is_shared or will_go or ".." in named else (named, real)
     yield from (os.path.dirname(candidate.path) for candidate in search.untried if candidate.path)
     if not search.requester.planned:
         own = os.path.dirname(survey.disk.real_path(search.requester.path))

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from ..edits import UseCompiler
 from ..facts.survey import Survey
+from ..facts.toolkit import is_wheels
 from ..report import Evidence
 from .fault import Fault
-from .toolchain import fault, is_wheels, others, switches
+from .toolchain import fault, others, switches
 
 CODE = "nvcc-absent"
 EXPLANATION = """\

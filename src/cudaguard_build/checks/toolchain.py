@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from ..edits import LinkToolkit, Remedy, UseCompiler
 from ..facts.setup import Examination
 from ..facts.survey import Survey
-from ..facts.toolkit import Toolkit
+from ..facts.toolkit import Toolkit, is_wheels
 from ..facts.versions import dotted
 from ..report import Evidence, Finding, Severity
 from .fault import Fault
@@ -14,11 +14,6 @@ from .fault import Fault
 
 def release(toolkit: Toolkit) -> str:
     return f"CUDA {dotted(toolkit.version) or 'of unknown version'}"
-
-
-def is_wheels(toolkit: Toolkit) -> bool:
-    """NVIDIA's pip wheels as shipped, which CMake cannot use without links."""
-    return os.path.basename(os.path.dirname(toolkit.root)) == "nvidia" and not toolkit.library("libcudart.so")
 
 
 def others(survey: Survey, examined: Examination) -> list[Toolkit]:

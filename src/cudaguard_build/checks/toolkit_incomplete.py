@@ -10,12 +10,12 @@ from .. import catalog
 from ..edits import LinkToolkit, Remedy
 from ..facts.owners import owner_of
 from ..facts.survey import Survey
-from ..facts.toolkit import Toolkit
+from ..facts.toolkit import Toolkit, is_wheels
 from ..facts.versions import RUNTIME_HEADER
 from ..host import read_bytes
 from ..report import Evidence
 from .fault import Fault
-from .toolchain import fault, is_wheels, release, switches
+from .toolchain import fault, release, switches
 from .wording import listed
 
 CODE = "toolkit-incomplete"

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 
 from ..facts.survey import Survey
-from ..facts.toolkit import toolkit_at
+from ..facts.toolkit import is_wheels, toolkit_at
 from ..report import Evidence, Finding
 from .fault import Fault
-from .toolchain import is_wheels, others, release
+from .toolchain import others, release
 
 CODE = "toolkits-disagree"
 EXPLANATION = """\

@@ -131,3 +131,8 @@ def _after(option: str, text: str) -> tuple[str, ...]:
         return ()
     # Textually, as CMake does with these.
     return tuple(os.path.normpath(word[2:]) for word in words if word.startswith(option))
+
+
+def is_wheels(toolkit: Toolkit) -> bool:
+    """NVIDIA's pip wheels as shipped, which CMake cannot use without links."""
+    return os.path.basename(os.path.dirname(toolkit.root)) == "nvidia" and not toolkit.library("libcudart.so")

@@ -28,6 +28,7 @@ from ..edits import (
     UseRpathTag,
     UseToolkit,
 )
+from ..errors import CannotCheck
 from ..facts.scene import Scene
 from ..host import Host
 
@@ -39,6 +40,8 @@ def linker_flags(
     chosen = [edit for edit in edits if isinstance(edit, LinkEdit) and kind in (None, edit.kind)]
     flags: list[str] = []
     for words in dict.fromkeys(map(_linker_arguments, chosen)):
+        if any(character in word for word in words for character in "$\n;"):
+            raise CannotCheck("make, Ninja or CMake would read a part of that path as code")
         if words[0].startswith("-L"):
             flags += words
         elif spelt_out or any("," in word for word in words):
@@ -74,6 +77,8 @@ def changed_variables(host: Host, edits: Sequence[Edit]) -> dict[str, str | None
             values[edit.variable] = edit.value
         elif isinstance(edit, DropPathEntry | PrependPathEntry):
             value = values.get(edit.variable, host.env.get(edit.variable))
+            if isinstance(edit, PrependPathEntry) and re.search("[:;$\n]", edit.entry):
+                raise CannotCheck("the loader would split or expand that path")
             separators = "[: ]" if edit.variable == "LD_PRELOAD" else ":"
             entries = [entry for entry in re.split(separators, value) if entry != edit.entry] if value else []
             first = [edit.entry] if isinstance(edit, PrependPathEntry) else []

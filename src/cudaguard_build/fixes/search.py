@@ -57,7 +57,9 @@ class _Trial:
         return {name for finding in findings for name in finding.libraries}
 
 
-def find_fix(faults: list[Fault], judge: Judge, mender: Mender, stages: tuple[Stage, ...]) -> Fix | None:
+def find_fix(
+    faults: list[Fault], judge: Judge, mender: Mender, stages: tuple[Stage, ...], even_notes: bool
+) -> Fix | None:
     """None unless every error goes and, where there are only warnings, some of those."""
 
     def trial(edits: Sequence[Edit], found: list[Fault]) -> _Trial:
@@ -70,11 +72,11 @@ def find_fix(faults: list[Fault], judge: Judge, mender: Mender, stages: tuple[St
             return None
 
     start = trial((), faults)
-    if not any(fault.remedies and fault.finding.severity != "note" for fault in start.faults):
+    if not any(fault.remedies and (even_notes or fault.finding.severity != "note") for fault in start.faults):
         return None
 
     def acceptable(result: _Trial) -> bool:
-        improves = result.cost.errors == 0 and result.cost[:2] < start.cost[:2]
+        improves = result.cost.errors == 0 and result.cost[: 2 + even_notes] < start.cost[: 2 + even_notes]
         return improves and result.shadowed <= start.shadowed
 
     best = min(filter(acceptable, _explore(start, attempt)), key=lambda result: result.cost, default=None)
@@ -88,7 +90,12 @@ def find_fix(faults: list[Fault], judge: Judge, mender: Mender, stages: tuple[St
     goal = best.cost[:3]
     if any(fault.finding.stage == "install" for fault in best.faults):
         stages = tuple(stage for stage in stages if stage != "install")
-    return mender.spell(best.edits, lambda scene: trial((), judge(scene)).cost[:3] <= goal, stages)
+    try:
+        fix = mender.spell(best.edits, lambda scene: trial((), judge(scene)).cost[:3] <= goal, stages)
+    except CannotCheck:
+        return None
+    # A control code in a path could not be shown, so the lines would not be those to paste.
+    return fix if fix and all(line.isprintable() for line in fix.shell.split("\n")) else None
 
 
 def _explore(start: _Trial, attempt: Callable[[Sequence[Edit]], _Trial | None]) -> list[_Trial]:

@@ -32,6 +32,8 @@ def problems(report: Report) -> str:
 
 
 def verdict(report: Report) -> str:
+    if report.statement:
+        return report.statement
     stages = [stage for stage in report.checked if stage not in ("compile", "run")]
     return printable(f"no fault found in {report.subject}" + (f" (checked {_and(stages)})" if stages else ""))
 
@@ -46,7 +48,7 @@ def brief(finding: Finding) -> list[str]:
 
 def in_full(finding: Finding) -> Iterator[str]:
     yield headline(finding)
-    yield from _columns([(each.label.ljust(10), each.text) for each in finding.evidence], "  ", " ")
+    yield from _columns([(each.label.ljust(11), each.text) for each in finding.evidence], "  ", " ")
     if finding.search:
         yield f"  {finding.searcher} will look in"
         yield from _columns([(place.rule, place.where, place.result) for place in finding.search], "    ")

@@ -19,7 +19,7 @@ from .folder import BuildFolder
 from .install_rules import read_install_rules
 
 CLIENT = "client-cudaguard"
-_KINDS: dict[str, LinkKind] = {
+KINDS: dict[str, LinkKind] = {
     "EXECUTABLE": "program",
     "SHARED_LIBRARY": "shared",
     "MODULE_LIBRARY": "module",
@@ -54,7 +54,7 @@ class Codemodel:
             by_id = {entry["id"]: self._json(entry["jsonFile"]) for entry in configuration["targets"]}
             for data in _dependencies_first(by_id):
                 self.sources += _sources(data, {}, frozenset())
-                if data["type"] in _KINDS and "link" in data:
+                if data["type"] in KINDS and "link" in data:
                     target = self._target(data, by_id)
                     unique.setdefault(target.path, target)
         return fold_alike(tuple(unique.values()))
@@ -66,7 +66,7 @@ class Codemodel:
         return json.loads(os.fsdecode(read_bytes(os.path.join(self._reply, name), 1 << 30)))
 
     def _target(self, data: Any, by_id: dict[str, Any]) -> Target:
-        name, kind, language = data["name"], _KINDS[data["type"]], data["link"]["language"]
+        name, kind, language = data["name"], KINDS[data["type"]], data["link"]["language"]
         facts = self.language(language)
         top = self._folder.path
         own_folder = os.path.normpath(os.path.join(top, data["paths"]["build"]))

@@ -1,7 +1,9 @@
 """The scene of a CMake project: rehearsed where that is possible, else guessed from the cache."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 from ...edits import LinkKind
@@ -14,7 +16,7 @@ from ..typical import cmake_version, default_compiler, typical_targets
 from .declared import Declared
 from .folder import BuildFolder
 from .rehearsal import ConfigureFailed, Rehearsal
-from .setup import from_failure, of_targets
+from .setup import before_the_end, from_failure, of_targets
 from .skbuild import read_wheel_plan
 
 FLAG_VARIABLES: Mapping[LinkKind, str] = {
@@ -49,6 +51,14 @@ class Project:
                     setup := from_failure(self.host, self.folder, error.complaint)
                 ):
                     return self.toolchain_scene(setup)
+                # In a folder whose last configure failed, the toolchain is the first suspect.
+                if (
+                    isinstance(error, ConfigureFailed)
+                    and not self._first
+                    and re.search("CUDA|nvcc", error.complaint)
+                ):
+                    setup = before_the_end(self.host, self.folder, {"REQUIRED": "TRUE"})
+                    return replace(self.toolchain_scene(setup), unplanned=obstacle)
         self.can_rehearse = False
         try:
             return self._guess(f"{obstacle}, so a build of llama.cpp's shape was judged instead")
@@ -60,9 +70,14 @@ class Project:
         self.can_rehearse = False
         return Scene(self.host, toolkits=self._toolkits(None), build_folder=self.folder.path, setup=setup)
 
-    def rehearse(self, arguments: Sequence[str] = ()) -> Scene:
-        rehearsed = self._rehearsal.run(arguments)
-        if not arguments and self._first and (change := self._first.first_difference(rehearsed.declared)):
+    def rehearse(self, arguments: Sequence[str] = (), repairs: Mapping[LinkKind, str] = {}) -> Scene:
+        rehearsed = self._rehearsal.run(arguments, repairs)
+        if (
+            not arguments
+            and not repairs
+            and self._first
+            and (change := self._first.first_difference(rehearsed.declared))
+        ):
             self._doubt = f"{change} changes on a second configure, which is the one that was judged"
         nvcc = rehearsed.cuda.get("COMPILER") if rehearsed.cuda.get("COMPILER_ID") == "NVIDIA" else None
         compiler = None

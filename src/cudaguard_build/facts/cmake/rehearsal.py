@@ -10,14 +10,15 @@ import os
 import shutil
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ...edits import LinkKind
 from ...errors import CannotCheck
 from ...host import Host, read_bytes
 from ..scene import Install, Sources, Target
-from .codemodel import CLIENT, Codemodel
+from .codemodel import CLIENT, KINDS, Codemodel
 from .declared import Declared, read_declared
 from .folder import BuildFolder
 
@@ -70,15 +71,15 @@ class Rehearsal:
         finally:
             shutil.rmtree(self._folder.scratch, ignore_errors=True)
 
-    def run(self, arguments: Sequence[str] = ()) -> Rehearsed:
-        """Configure with the folder's cache and `arguments`."""
+    def run(self, arguments: Sequence[str] = (), repairs: Mapping[LinkKind, str] = {}) -> Rehearsed:
+        """Configure with the folder's cache and `arguments`, and with `repairs` as more linker flags."""
         arguments = [*arguments, *self._injection()]
-        self._changed = self._changed or bool(arguments)
+        self._changed = self._changed or bool(arguments or repairs)
         dump = Path(self._folder.scratch, "rehearsed")
         try:
             with self._restoring(), self._query():
                 dump.unlink(missing_ok=True)
-                self._configure(arguments)
+                self._configure(arguments, repairs)
                 if not dump.exists():
                     raise CannotCheck("the project does not load the guard on its second configure")
                 declared = read_declared(str(dump))
@@ -99,8 +100,9 @@ class Rehearsal:
         )
         return [f"-D{unused}={self._module}"]
 
-    def _configure(self, arguments: Sequence[str]) -> None:
+    def _configure(self, arguments: Sequence[str], repairs: Mapping[LinkKind, str] = {}) -> None:
         folder = self._folder
+        write_repairs(folder, repairs)
         script = Path(folder.scratch, "cache.cmake")
         script.write_bytes(os.fsencode("".join(self._cache_script())))
         generator = " - ".join(filter(None, [folder.value("CMAKE_EXTRA_GENERATOR"), folder.generator]))
@@ -154,6 +156,13 @@ class Rehearsal:
         finally:
             for path in client, *ours:
                 shutil.rmtree(path, ignore_errors=True)
+
+
+def write_repairs(folder: BuildFolder, flags: Mapping[LinkKind, str]) -> None:
+    """CudaGuard.cmake adds each file's content to the link flags of the targets of that type."""
+    os.makedirs(folder.scratch, exist_ok=True)
+    for cmake_type, kind in KINDS.items():
+        Path(folder.scratch, f"repair-{cmake_type}").write_bytes(os.fsencode(flags.get(kind, "")))
 
 
 def _build_files(folder: str) -> Iterator[str]:

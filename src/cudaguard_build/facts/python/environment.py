@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import sys
 from dataclasses import dataclass
 from functools import cached_property
@@ -91,6 +92,24 @@ def read_environment(host: Host, python: str) -> Environment:
             {os.path.realpath(each): os.path.normpath(each) for each in path if os.path.isdir(each)}.values()
         ),
         site=next(filter(os.path.isdir, answer["own"]), answer["own"][0]),
+    )
+
+
+def environment_around(site: str) -> Environment | None:
+    """From the layout alone, for a folder that a log names: its interpreter must not be run."""
+    match = re.fullmatch(r"(.*)/lib(?:64)?/python(\d)\.(\d+)/(?:site|dist)-packages", site)
+    if (
+        not match
+        or not os.path.isdir(site)
+        or not os.path.exists(python := f"{match[1]}/bin/python{match[2]}.{match[3]}")
+    ):
+        return None
+    program = os.path.realpath(python)
+    suffix = f".cpython-{match[2]}{match[3]}-{os.uname().machine}-linux-gnu.so"
+    include = f"{os.path.dirname(os.path.dirname(program))}/include/python{match[2]}.{match[3]}"
+    version = (int(match[2]), int(match[3]), 0)
+    return Environment(
+        python, program, match[1], version, suffix, include, (site, *_added_by_pth_files(site)), site
     )
 
 

@@ -1,0 +1,1 @@
+"""Reads a pasted log. Nothing in it is ever run."""

@@ -1,0 +1,140 @@
+"""Finds the statements of a failure in a log.
+
+No pattern depends on where lines begin or end, and Markdown may have eaten any underscore.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import BinaryIO, NamedTuple
+
+from .. import catalog
+from .phrases import PHRASES
+from .stream import REACH, windows
+
+_MOST_OF_A_KIND = 200
+_LIBRARY = r"(lib[\w+-]{1,40}\.so(?:\.\d{1,4}){0,4})"
+_PATH_BEFORE = re.compile(r"([^\s:'\"`(\[=]{1,400}):?\s{0,4}(?:error:\s)?$")
+_PATH = r"([^\s:,'\"`]{1,400})"
+_OF_TORCH = re.compile(r"_?Z(T[VIS])?NK?(3c10|4c10d|2at|5torch|6caffe2)")
+_JIT_RELEASE = re.compile(r"nvJitLink[A-Za-z]+_?(1\d)_?(\d{1,2})")
+_OWNERS = "cudart cuda cublasLt cublas cudnn cufft curand cusolver cusparse nccl nvrtc nvJitLink nvidia-ml"
+
+
+class Clue(NamedTuple):
+    kind: str
+    library: str = ""  # a SONAME where the log gives one
+    path: str = ""  # the file that has the need
+    detail: str = ""
+
+
+def _before(match: re.Match[str]) -> str:
+    words = match.string[max(match.start() - REACH // 2, 0) : match.start()].rsplit(None, 2)[-2:]
+    found = _PATH_BEFORE.search(
+        words[-2] if words[-1:] == ["error:"] and len(words) > 1 else "".join(words[-1:])
+    )
+    return found[1] if found else ""
+
+
+def _owner(symbol: str) -> str:
+    if symbol.lstrip("_").startswith("cublasLt"):
+        return "libcublasLt.so"
+    names = (f"lib{stem}.so" for stem in _OWNERS.split())
+    return next((name for name in names if catalog.defines(name, symbol)), "")
+
+
+def _undefined_at_link(match: re.Match[str]) -> Iterator[Clue]:
+    version = match[2] or match[3] or ""
+    library = version if catalog.is_cuda_library(version) else _owner(match[1])
+    path = _before(match) if "reference" in match[0] else ""
+    if library:
+        yield Clue("link", library, path if re.search(r"\.so[.\d]*$", path) else "")
+
+
+def _undefined_symbol(match: re.Match[str]) -> Iterator[Clue]:
+    symbol, version, path = match[1], match[2] or match[3] or "", _before(match)
+    library = version if catalog.is_cuda_library(version) else _owner(symbol)
+    if re.search(r"(lld|mold)$", path) or (library and match[2]):
+        yield from [Clue("link", library)] if library else ()
+    elif _OF_TORCH.match(symbol):
+        yield Clue("torch-abi", "", path, "old" if "Ss" in symbol else "C++11" if "cxx11" in symbol else "")
+    elif library == "libcuda.so" and re.search(r"cuda_?utils|triton_?launcher", path):
+        yield Clue("triton", library, path)
+    elif library:
+        release = _JIT_RELEASE.search(symbol)
+        yield Clue("symbol", library, path, f"{release[1]}.{release[2]}" if release else "")
+
+
+def _of_library(kind: str, path_group: int = 0) -> Callable[[re.Match[str]], Iterator[Clue]]:
+    def clues(match: re.Match[str]) -> Iterator[Clue]:
+        name = match[1] if match[1].startswith("lib") else f"lib{match[1]}.so"
+        if catalog.is_cuda_library(name):
+            yield Clue(kind, name, match[path_group] if path_group else "")
+
+    return clues
+
+
+def _not_loaded(match: re.Match[str]) -> Iterator[Clue]:
+    before = match.string[max(match.start() - REACH // 2, 0) : match.start()]
+    named = re.search(_LIBRARY + r"$", before[-80:])
+    program = (
+        re.search(_PATH + r": error while loading shared libraries: \S+$", before)
+        if "while" in before
+        else None
+    )
+    if named and catalog.is_cuda_library(named[1]):
+        is_missing = "cannot open" in match[0] or "not found" in match[0]
+        yield Clue("load" if is_missing else "bad-file", named[1], program[1] if program else "")
+
+
+def _context(kind: str) -> Callable[[re.Match[str]], Iterator[Clue]]:
+    def clues(match: re.Match[str]) -> Iterator[Clue]:
+        path = match[1] if match.groups() else _before(match) + match[0].rstrip("/")
+        yield Clue(kind, path=path)
+
+    return clues
+
+
+_SYMBOL = r"[`'\"]?([\w.]{1,600})(?:@@?([\w.+-]{1,60}))?"
+# Each with a word that a window must hold for the pattern to be worth running.
+_PATTERNS: list[tuple[str, str, Callable[[re.Match[str]], Iterator[Clue]]]] = [
+    (
+        "undefined",
+        rf"undefined\sreference(?:\sto|:|\sdue\sto\s\S{{1,40}}:)\s{{1,4}}{_SYMBOL}(?:',\sversion\s'{_LIBRARY})?",
+        _undefined_at_link,
+    ),
+    (
+        "undefined",
+        rf"undefined\ssymbol:\s(?:\S{{1,400}}\.o:\s)?{_SYMBOL}(?:,\sversion\s{_LIBRARY})?",
+        _undefined_symbol,
+    ),
+    ("needed by", rf"{_LIBRARY}, needed by {_PATH}, not found", _of_library("link", 2)),
+    (" -l", r"(?:cannot find|unable to find library) -l(\w{1,40})", _of_library("no-flag")),
+    ("library not found", r"library not found: (\w{1,40})", _of_library("no-flag")),
+    (".so", r": (?:cannot open shared object|file too short|invalid ELF header)| => not found", _not_loaded),
+    ("version", rf"version [`'\"]?{_LIBRARY}['\"]? not found", _of_library("version")),
+    ("-packages/", r"/(?:site|dist)-packages/", _context("site")),
+    ("ldd ", rf"\bldd {_PATH}", _context("file")),
+    ("load_backend", rf"backend from {_PATH}", _context("backend")),
+]
+
+
+def find_clues(source: BinaryIO) -> list[Clue]:
+    """In a fixed order, so that the same failure gives the same clues however it was pasted."""
+    patterns = [(word, re.compile(pattern), read) for word, pattern, read in _PATTERNS]
+    phrases = [(kind, phrase.word, re.compile(phrase.pattern)) for kind, phrase in PHRASES.items()]
+    found: dict[str, set[Clue]] = {}
+
+    def matches(pattern: re.Pattern[str], text: str, start: int, end: int) -> Iterator[re.Match[str]]:
+        return (match for match in pattern.finditer(text, start) if match.start() < end)
+
+    for text, start, end in windows(source):
+        for word, pattern, read in patterns:
+            for match in matches(pattern, text, start, end) if word in text else ():
+                for clue in read(match):
+                    if len(alike := found.setdefault(clue.kind, set())) < _MOST_OF_A_KIND:
+                        alike.add(clue)
+        for kind, words, pattern in phrases:
+            if kind not in found and any(word in text for word in words.split("|")):
+                for match in matches(pattern, text, start, end):
+                    found.setdefault(kind, {Clue(kind, detail=next(filter(None, match.groups()), ""))})
+    return sorted(clue for alike in found.values() for clue in alike)

@@ -1,0 +1,310 @@
+"""Failures that a tool states in fixed words, each with its likely causes in order and their fixes."""
+
+from typing import NamedTuple
+
+from ..report import Stage
+
+
+class Phrase(NamedTuple):
+    word: str  # one of these, parted by |, is in any text that the pattern matches
+    pattern: str  # its first group that matches fills the {} of `proves`
+    code: str
+    stage: Stage
+    proves: str
+    causes: tuple[tuple[str, str], ...]
+    is_effect: bool = False  # left out where the log also shows a cause
+
+
+def _cuda_error(number: int, *texts: str) -> str:
+    """By its number, shortly after a word of CUDA's, or by any of its texts."""
+    label = r"(?:[Ee]rror|code|status|returned)\W{0,4}"
+    return "|".join([rf"(?:CUDA|cuda|cu[A-Z])[^\n\d]{{0,60}}?{label}{number}\b(?!\.\d)", *texts])
+
+
+_ANY_CUDA = "CUDA|cu"
+_UPGRADE = "install a newer driver, on the host if this is a container"
+_OLDER_BUILD = ("the build is for a newer CUDA than the driver runs", "use a build for an older CUDA")
+_NO_DRIVER = (
+    "there is no driver, or a container has no GPU",
+    "install one, or start the container with --gpus all",
+)
+_ON_PATH = "put the toolkit's lib64 folder on LD_LIBRARY_PATH"
+
+PHRASES = {
+    "no-nvcc": Phrase(
+        "nvcc|COMPILER|Toolkit|CUDA",
+        r"No CMAKE_?CUDA_?COMPILER could be found|Failed to find nvcc|Could not find `?nvcc"
+        r"|nvcc: (?:command )?not found"
+        r"|CUDA Toolkit not found|CUDA_?HOME environment variable is not set",
+        "nvcc-absent",
+        "compile",
+        "the build found no nvcc",
+        (
+            ("a toolkit is installed and not on PATH", "export CUDACXX=/usr/local/cuda/bin/nvcc"),
+            ("there is no toolkit, or only a run-time image", "install one, or start from a devel image"),
+        ),
+    ),
+    "incomplete": Phrase(
+        "CUDAToolkit|CUDA::|fatal error",
+        r"Could NOT find CUDAToolkit \(missing: (\w{1,40})|links to:?\s{1,8}(?:target\s)?\"?(CUDA::\w{1,40})"
+        r"|fatal error: ((?:cuda|cublas|cudnn|cusparse|nvml|nccl)\w{0,30}\.h): No such file",
+        "toolkit-incomplete",
+        "compile",
+        "the toolkit that the build found lacks {}",
+        (
+            ("its development package is not installed", "install it, such as libcublas-dev"),
+            ("the toolkit is NVIDIA's pip wheels", "run `cudaguard link-toolkit`, and use that folder"),
+            ("nvcc is called through a lone symlink", "name the real nvcc in CUDACXX"),
+        ),
+    ),
+    "host-compiler": Phrase(
+        "unsupported",
+        r"unsupported (?:GNU|clang|Microsoft Visual Studio) version!(?: (gcc versions later than \d{1,2}))?",
+        "host-compiler",
+        "compile",
+        "nvcc refuses its host compiler: {}",
+        (
+            ("the compiler is newer than this toolkit supports", "name an older g++ in CUDAHOSTCXX"),
+            ("an old nvcc hides a newer toolkit", "name the newer nvcc in CUDACXX"),
+        ),
+    ),
+    "architecture": Phrase(
+        "nsupported gpu arch|nvcc fatal",
+        r"Unsupported gpu architecture [`'\"]?(?:compute|sm)_?(\w{1,8})",
+        "arch-unsupported",
+        "compile",
+        "nvcc does not build for the architecture {}",
+        (
+            ("the toolkit is older than that GPU, or has dropped it", "use a toolkit that has it"),
+            ("the architecture is not needed", "take it out of CMAKE_CUDA_ARCHITECTURES"),
+        ),
+    ),
+    "native": Phrase(
+        "native",
+        r"is set to \"?native\"?, but no",
+        "arch-native",
+        "compile",
+        "the architecture is `native`, and CMake saw no GPU",
+        (("it is built in a container or on a login node", "name the GPU in CMAKE_CUDA_ARCHITECTURES"),),
+    ),
+    "glibc": Phrase(
+        "exception spec",
+        r"exception specification is incompatible with that of previous function \"?((?:sinpi|cospi|rsqrt))",
+        "glibc-clash",
+        "compile",
+        "the toolkit's math headers clash with glibc over {}",
+        (("glibc is 2.41 or later", "use a newer toolkit, or one patched by `cudaguard link-toolkit`"),),
+    ),
+    "parts": Phrase(
+        "Unsupported .version|incompatible",
+        r"Unsupported \.version \d|CUDA compiler and CUDA toolkit headers are incompatible",
+        "parts-mismatch",
+        "compile",
+        "the parts of the toolkit are not of one release",
+        (
+            (
+                "one of NVIDIA's wheels was upgraded alone",
+                "install them all through cuda-toolkit, at one version",
+            ),
+        ),
+    ),
+    "torch-nvcc": Phrase(
+        "mismatches",
+        r"detected CUDA version \(([\d.]{1,8})\) mismatches",
+        "parts-mismatch",
+        "compile",
+        "nvcc is CUDA {}, and torch was built for another major",
+        (("CUDA_HOME or PATH names another toolkit", "set CUDA_HOME to one of torch.version.cuda"),),
+    ),
+    "broken-nvcc": Phrase(
+        "CUDA",
+        r"Compiling the CUDA compiler identification source|Failed to detect a default CUDA arch",
+        "compile-failed",
+        "compile",
+        "nvcc could not compile CMake's test source",
+        (("the host compiler or glibc is too new for it", "name an older g++ in CUDAHOSTCXX"),),
+        is_effect=True,
+    ),
+    "no-toolset": Phrase(
+        "toolset",
+        r"No CUDA toolset found",
+        "toolkit-incomplete",
+        "compile",
+        "Visual Studio has no CUDA toolset",
+        (
+            (
+                "CUDA's Visual Studio integration is not installed, as with the Build Tools",
+                "copy the toolkit's extras\\visual_studio_integration\\MSBuildExtensions into MSBuild's "
+                "BuildCustomizations folder",
+            ),
+            ("that integration is not wanted", "configure with -G Ninja from a developer prompt"),
+        ),
+    ),
+    "dll": Phrase(
+        ".dll|DLL",
+        r"(?:Error loading|Could not (?:find module|load(?: dynamic)? library)|[Ff]ailed to load)"
+        r"[^\n]{0,300}?((?:\w{0,20}cu(?:da|blas|dnn|fft)[\w-]{0,30}|ggml-cuda|llama)\.dll)"
+        r"|(cu(?:dart|blas|dnn)\w{1,30}\.dll) (?:was not found|is missing|not found)"
+        r"|DLL load failed while importing (\w{0,40}cuda\w{0,20})",
+        "library-unreachable",
+        "load",
+        "Windows could not load {}, or a DLL that it needs",
+        (
+            (
+                "the CUDA DLLs of its major are not found",
+                "install that toolkit, and put its bin folder on PATH",
+            ),
+            (
+                "Python 3.8 and later ignores PATH for this",
+                "call os.add_dll_directory on that bin folder first",
+            ),
+            ("the Visual C++ runtime is missing", "install Microsoft's redistributable"),
+        ),
+    ),
+    "cpu-torch": Phrase(
+        "Torch not",
+        r"Torch not compiled with CUDA enabled",
+        "cuda-absent",
+        "run",
+        "torch was built without CUDA",
+        (("a CPU-only wheel is installed", "install one of torch's CUDA wheels"),),
+    ),
+    "jax": Phrase(
+        "Outdated|Unable to load|jaxlib",
+        r"Outdated (cu\w{1,12}|CUDA) installation found|Unable to load (cu\w{1,12}|CUDA)\. Is it installed"
+        r"|a (CUDA)-enabled jaxlib is not installed",
+        "library-too-old",
+        "load",
+        "JAX found no usable {}",
+        (
+            ("an older copy on LD_LIBRARY_PATH wins", "unset LD_LIBRARY_PATH"),
+            (
+                "its CUDA plugin or NVIDIA's wheels are missing",
+                "pip install --upgrade 'jax[cuda13]', or cuda12",
+            ),
+        ),
+    ),
+    "cupy": Phrase(
+        "CuPy|Failure finding",
+        r"Failed to import CuPy|CuPy failed to load|Failure finding \"?lib(?:nvrtc|cu)",
+        "library-unreachable",
+        "load",
+        "CuPy could not load a CUDA library",
+        (
+            ("its wheel is for another CUDA major", "install the cupy-cudaNNx that fits"),
+            ("the loader is not told of the toolkit", _ON_PATH),
+        ),
+        is_effect=True,
+    ),
+    "triton-libcuda": Phrase(
+        "cannot found",
+        r"libcuda\.so cannot found",
+        "triton-helper",
+        "load",
+        "Triton saw no libcuda",
+        (("ldconfig does not know the driver's folder", "set TRITON_LIBCUDA_PATH to it"), _NO_DRIVER),
+    ),
+    "no-driver": Phrase(
+        "no NVIDIA driver",
+        r"Found no NVIDIA driver",
+        "driver-absent",
+        "run",
+        "there is no NVIDIA driver",
+        (_NO_DRIVER,),
+    ),
+    "error-34": Phrase(
+        _ANY_CUDA,
+        _cuda_error(34, "CUDA driver is a stub library", r"cudaErrorStubLibrary|CUDA_?ERROR_?STUB_?LIBRARY"),
+        "driver-shadowed",
+        "run",
+        "the toolkit's stub was loaded in the driver's place (error 34)",
+        (("a stubs folder is on LD_LIBRARY_PATH or in a RUNPATH", "take it out"),),
+    ),
+    "error-35": Phrase(
+        _ANY_CUDA + "|too old|insufficient",
+        _cuda_error(
+            35,
+            "driver version is insufficient",
+            "cudaErrorInsufficientDriver",
+            "NVIDIA driver on your system is too old",
+        ),
+        "driver-too-old",
+        "run",
+        "the driver is missing, or too old for this CUDA major (error 35)",
+        (("the driver is too old", _UPGRADE), _OLDER_BUILD, _NO_DRIVER),
+    ),
+    "error-209": Phrase(
+        _ANY_CUDA + "|kernel image",
+        _cuda_error(
+            209, "no kernel image is available", r"cudaErrorNoKernelImage|CUDA_?ERROR_?NO_?BINARY_?FOR_?GPU"
+        ),
+        "arch-uncovered",
+        "run",
+        "nothing in the build runs on that GPU (error 209)",
+        (
+            (
+                "it was built for other architectures",
+                "add the GPU's to CMAKE_CUDA_ARCHITECTURES or TORCH_CUDA_ARCH_LIST",
+            ),
+            ("the wheel is older than the GPU, or has dropped it", "install one for another CUDA release"),
+        ),
+    ),
+    "error-222": Phrase(
+        _ANY_CUDA + "|PTX",
+        _cuda_error(
+            222,
+            "PTX was compiled with an unsupported toolchain",
+            r"UnsupportedPtxVersion|UNSUPPORTED_?PTX_?VERSION",
+        ),
+        "driver-ptx",
+        "run",
+        "the driver is too old for the PTX in this build (error 222)",
+        (
+            ("the build has no machine code for the GPU", "add its architecture"),
+            ("the driver is older than the toolkit", _UPGRADE),
+        ),
+    ),
+    "error-803": Phrase(
+        _ANY_CUDA + "|mismatch|combination",
+        _cuda_error(
+            803,
+            "unsupported display driver / cuda driver",
+            r"SystemDriverMismatch|SYSTEM_?DRIVER_?MISMATCH",
+            "Driver/library version mismatch",
+        ),
+        "driver-mismatch",
+        "run",
+        "libcuda does not belong to the kernel module (error 803)",
+        (
+            ("the driver was upgraded without a reboot", "reboot"),
+            ("an image carries its own libcuda", "take its compat folder off the loader's path"),
+        ),
+    ),
+    "error-804": Phrase(
+        _ANY_CUDA + "|forward compat",
+        _cuda_error(
+            804, "forward compatibility was attempted", r"CompatNotSupportedOnDevice|COMPAT_?NOT_?SUPPORTED"
+        ),
+        "driver-mismatch",
+        "run",
+        "a forward-compatibility libcuda was loaded for a GPU that does not support it (error 804)",
+        (
+            ("the image's CUDA is newer than the driver", _UPGRADE),
+            ("cuda-compat is on the loader's path", "remove that package"),
+        ),
+    ),
+    "cpu-fallback": Phrase(
+        "no usable GPU|without GPU|failed to initialize CUDA|GPU offload",
+        r"no usable GPU found|compiled without GPU (?:offload )?support"
+        r"|not compiled with GPU offload|failed to initialize CUDA",
+        "cuda-absent",
+        "run",
+        "llama.cpp fell back to the CPU",
+        (
+            ("it was built without CUDA", "configure with -DGGML_CUDA=ON"),
+            ("libggml-cuda.so cannot find cudart or cuBLAS, and is dropped in silence", _ON_PATH),
+            _NO_DRIVER,
+        ),
+        is_effect=True,
+    ),
+}
