@@ -171,8 +171,6 @@ function(
       set(moment enable)
     elseif(IS_SYMLINK "${nvcc}" AND NOT EXISTS "${folder}/nvcc.profile")
       set(moment enable)
-    elseif(CMAKE_CUDA_ARCHITECTURES STREQUAL "native" AND CMAKE_VERSION VERSION_LESS 3.26)
-      set(moment enable)
     endif()
   elseif(
     name MATCHES "_ID_RESULT$"
@@ -183,7 +181,9 @@ function(
   elseif(name MATCHES "_WORKS$" AND value STREQUAL "FALSE")
     set(moment enable)
   elseif(name MATCHES "_FIND_REQUIRED$" AND access STREQUAL "READ_ACCESS" AND value)
-    set(moment find)
+    if(NOT CUDAToolkit_FOUND)
+      set(moment find)
+    endif()
   elseif(name MATCHES "_FOUND$" AND access STREQUAL "MODIFIED_ACCESS" AND value STREQUAL "FALSE")
     set(moment find)
     if(NOT CUDAToolkit_FIND_REQUIRED)
@@ -400,6 +400,7 @@ function(_cudaguard_write_settings path)
     CMAKE_CUDA_COMPILER
     CMAKE_CUDA_FLAGS
     CMAKE_CUDA_HOST_COMPILER
+    CMAKE_VERSION
     CUDAToolkit_ROOT
   )
     string(APPEND rows "/${field}${name}${field}${${name}}${end}")

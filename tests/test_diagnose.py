@@ -17,14 +17,14 @@ import cudaguard_build
 from cudaguard_build.logs.clues import find_clues
 
 WALL = """[ 98%] Linking CXX executable ../../bin/tool
-/usr/bin/ld: warning: libcudart.so.12, needed by ../../bin/libk.so, not found (try using -rpath or -rpath-link)
+/usr/bin/ld: warning: libcudart.so.12, needed by ../../bin/libk.so, not found (try using -rpath)
 /usr/bin/ld: ../../bin/libk.so: undefined reference to `cudaFree@libcudart.so.12'
 /usr/bin/ld: ../../bin/libk.so: undefined reference to `cublasCreate_v2@libcublas.so.12'
 collect2: error: ld returned 1 exit status
 """
 IMPORT = """Traceback (most recent call last):
   File "/gone/lib/python3.12/site-packages/torch/__init__.py", line 3, in <module>
-ImportError: /gone/lib/libcusparse.so.12: undefined symbol: __nvJitLinkAddData_12_1, version libnvJitLink.so.12
+ImportError: /gone/libcusparse.so.12: undefined symbol: __nvJitLinkAddData_12_1, version libnvJitLink.so.12
 """
 
 
@@ -194,7 +194,8 @@ def test_memory_does_not_grow_with_the_log():
 def test_text_stays_data(sandbox):
     trap = script(sandbox.home / "bin/tool", "touch ran")
     log = f"{trap}: error while loading shared libraries: libcudart.so.12: cannot open shared object file\n"
-    log += "ldd /a/$(touch${IFS}ran);\x1b]0;x\x07\n/home/ada/```/x$(id).so: undefined reference to `cudaFree@libcudart.so.12'"
+    log += "ldd /a/$(touch${IFS}ran);\x1b]0;x\x07\n"
+    log += "/home/ada/```/x$(id).so: undefined reference to `cudaFree@libcudart.so.12'"
     for name in "text", "markdown", "github":
         done = sandbox.cudaguard("diagnose", "-", "--format", name, input=log)
         assert done.returncode == 1 and not re.search(r"[\x00-\x09\x0b-\x1f]", done.stdout)

@@ -65,7 +65,8 @@ class Examination:
         """What nvcc says of a source that only includes its headers; empty if that compiles."""
         if not (self.setup.compiles and self.toolkit):
             return ""
-        flags = _without_architectures(self.setup.flags)
+        # CMake passes the first to every compile, so a project's flags may rely on it.
+        flags = ["-forward-unknown-to-host-compiler", *_without_architectures(self.setup.flags)]
         chosen = ["-ccbin", self.setup.host_compiler] if self.setup.host_compiler else []
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
             with open(f"{folder}/trial.cu", "w") as source:
@@ -106,7 +107,7 @@ class Examination:
         has_profile = (
             os.path.exists(f"{os.path.dirname(each)}/nvcc.profile") for each in (nvcc, os.path.realpath(nvcc))
         )
-        return os.path.islink(nvcc) and list(has_profile) == [False, True]
+        return os.path.islink(nvcc) and list(has_profile) == [False, True] and bool(self.complaint)
 
 
 def _without_architectures(flags: tuple[str, ...]) -> list[str]:

@@ -10,6 +10,7 @@ from ...host import Host
 from ..scene import Sources
 from ..setup import Setup
 from ..setups import words
+from ..versions import numbers
 from .folder import BuildFolder
 
 ARCHITECTURES = "CMAKE_CUDA_ARCHITECTURES"
@@ -30,6 +31,7 @@ def before_the_end(host: Host, folder: BuildFolder, variables: Mapping[str, str]
         named = named or host.env.get("CUDACXX") or host.which("nvcc") or ""
     flags = value("CMAKE_CUDA_FLAGS") or host.env.get("CUDAFLAGS", "")
     architectures = value(ARCHITECTURES) or host.env.get("CUDAARCHS", "")
+    knows_native = numbers(variables.get("CMAKE_VERSION", "4")) >= (3, 24)
     codes = [(code, ARCHITECTURES) for code in from_cmake_list(architectures)]
     codes += [(code, "CMAKE_CUDA_FLAGS") for code in from_nvcc_flags(flags)]
     return Setup(
@@ -37,10 +39,10 @@ def before_the_end(host: Host, folder: BuildFolder, variables: Mapping[str, str]
         host_compiler=value("CMAKE_CUDA_HOST_COMPILER") or host.env.get("CUDAHOSTCXX") or None,
         flags=words(flags),
         codes=() if is_finding else tuple(codes),
-        native="refused" if architectures == "native" and not is_finding else None,
+        native="refused" if architectures == "native" and not is_finding and not knows_native else None,
         root=(value("CUDAToolkit_ROOT") or host.env.get("CUDAToolkit_ROOT") or None) if is_finding else None,
         components=("cudart",),
-        compiles=not is_finding,
+        compiles=not is_finding or os.path.islink(named),
         required=variables.get("REQUIRED") == "TRUE",
         vanished=_vanished(folder),
         is_clang="clang" in os.path.basename(named),
