@@ -83,13 +83,40 @@ def environment(python: Path, rounds: int) -> None:
     print(f"  its peak memory: {usage_of(probe).ru_maxrss / 1024:.0f} MB")
 
 
+def log_sizes() -> None:
+    line = "[ 42%] Building CUDA object ggml/src/ggml-cuda/CMakeFiles/ggml-cuda.dir/mmq.cu.o\n"
+    wall = "/usr/bin/ld: ../bin/libggml-cuda.so.0: undefined reference to `cudaFree@libcudart.so.13'\n"
+    megabyte = (line * 99 + wall) * (1_000_000 // (len(line) * 99 + len(wall)))
+    command = [sys.executable, "-I", "-m", "cudaguard_build", "diagnose", "--ignore=library-unreachable"]
+    with tempfile.TemporaryDirectory() as scratch:
+        cases = {
+            "100 MB": (megabyte, 100),
+            "1 GB": (megabyte, 1000),
+            "one 100 MB line": (megabyte.replace("\n", " "), 100),
+        }
+        seconds = []
+        for title, (text, count) in cases.items():
+            with open(f"{scratch}/log", "w") as log:
+                log.writelines([text] * count)
+            usage = usage_of([*command, log.name])
+            seconds.append(usage.ru_utime + usage.ru_stime)
+            ratio, memory = seconds[-1] / seconds[0], usage.ru_maxrss / 1024
+            print(
+                f"diagnose of {title}: {ratio:.1f} of the first ({seconds[-1]:.1f} s, {memory:.0f} MB)",
+                flush=True,
+            )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, default=EXAMPLE, help="the example's folder")
     parser.add_argument("--python", type=Path, help="measure the probe of this torch environment instead")
+    parser.add_argument("--logs", action="store_true", help="measure diagnose on large logs instead")
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
-    if arguments.python:
+    if arguments.logs:
+        log_sizes()
+    elif arguments.python:
         environment(arguments.python, arguments.rounds)
     else:
         configure(arguments.work.resolve(), arguments.rounds)

@@ -82,3 +82,11 @@ def test_in_a_checkout_it_takes_python_from_path(project):
     del project.sandbox.env["CUDAGUARD_PYTHON"]
     project.sandbox.put_first("PATH", os.path.dirname(sys.executable))
     project.stopped()
+
+
+def test_a_cuda_project_that_links_nothing_still_gets_a_report(project):
+    (project.source / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.22)\nproject(p CUDA)\nadd_library(kernels STATIC kernels.cu)\n"
+    )
+    assert "CudaGuard: no fault found" in project.configure().stdout
+    assert project.report["checked"] == ["compile"]

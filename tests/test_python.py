@@ -8,7 +8,7 @@ import pytest
 from support import parts
 from support.sandbox import findings
 from support.venv import CALLS_CUDART, CALLS_NEW_NVJITLINK, SUFFIX
-from support.world import World
+from support.world import World, fake_driver
 
 CUDART = "nvidia/cuda_runtime/lib/libcudart.so.12"
 
@@ -290,3 +290,12 @@ def test_a_damaged_environment_is_ordinary_input(venv):
     report = venv.probe()
     assert findings(report) == [("warning", "not-checked", "load")] and "load" not in report["checked"]
     assert venv.sandbox.cudaguard("probe", "--python", "nowhere").returncode == 2
+
+
+def test_a_fix_keeps_a_folder_that_also_holds_the_driver(venv):
+    venv.add_torch()
+    folder = fake_driver(venv.sandbox.home / "mixed")
+    shutil.copy(parts.nvjitlink12(1) / "libnvJitLink.so.12", folder)
+    venv.sandbox.env["LD_LIBRARY_PATH"] = str(folder)
+    report = fails_then_works(venv, "import torch", "library-shadowed")
+    assert report["fix"]["env"]["LD_LIBRARY_PATH"] == f"{venv.site}/nvidia/nvjitlink/lib:{folder}"

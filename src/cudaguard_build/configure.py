@@ -64,7 +64,7 @@ def main(build: str, process: str) -> int:
     except Exception as error:
         report = not_checked(build, f"a bug in the guard: {error!r}", host, settings)
     serious = [finding for finding in report.findings if finding.severity != "note"]
-    if not serious and (is_early or "link" not in report.checked):
+    if not serious and variables.get("MOMENT") != "end":
         return _say(_STATUS, "")  # CMake's own words, or the project's, follow
     if is_early and variables.get("REQUIRED") != "TRUE":
         report = replace(report, failed=False)

@@ -93,6 +93,12 @@ def read_text(path: str, limit: int = 64 << 20) -> str:
     return os.fsdecode(read_bytes(path, limit))
 
 
+def tidy(path: str) -> str:
+    """Without `..`, where no symlink makes that another file."""
+    short = os.path.normpath(path)
+    return short if os.path.realpath(short) == os.path.realpath(path) else path
+
+
 def list_folder(path: str) -> list[str]:
     try:
         return sorted(os.listdir(path))

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from ..facts.survey import Survey
 from ..report import Finding, Severity
-from ..settings import Settings
 from . import (
     arch_native,
     arch_uncovered,
@@ -82,16 +81,19 @@ def find_faults(survey: Survey) -> list[Fault]:
         fault for code, check in CHECKS.items() if code not in settings.ignore for fault in check.find(survey)
     )
     return [
-        replace(each, finding=replace(each.finding, severity=_severity(each.finding, settings)))
+        replace(each, finding=replace(each.finding, severity=_severity(each.finding, survey)))
         for each in faults
     ]
 
 
-def _severity(finding: Finding, settings: Settings) -> Severity:
+def _severity(finding: Finding, survey: Survey) -> Severity:
+    settings = survey.settings
     if finding.code == not_checked.CODE:
         return "error" if settings.required else finding.severity
     if finding.code.startswith("driver-"):
         is_about_here = not (settings.target_driver or settings.require_driver)
     else:
         is_about_here = finding.stage in ("load", "install")
-    return "note" if is_about_here and settings.runtime == "elsewhere" else finding.severity
+    if is_about_here and settings.runtime == "elsewhere":
+        return "note"
+    return "warning" if finding.severity == "error" and survey.scene.doubt else finding.severity

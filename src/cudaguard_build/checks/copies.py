@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from ..elf.binary import Binary
 from ..facts.survey import Survey
 from ..facts.versions import is_stub
+from ..host import tidy
 from ..resolve.trace import Search
 
 # A folder with one of these serves a whole system or environment: on a RUNPATH it could displace much.
@@ -19,7 +20,7 @@ def good_copy(survey: Survey, search: Search, suits: Callable[[Binary], bool] = 
     if linked and linked.planned:
         return linked
     for folder in _folders(survey, search, linked):
-        copy = survey.disk.read(os.path.join(folder, search.name))
+        copy = survey.disk.read(os.path.join(tidy(folder), search.name))
         if (
             isinstance(copy, Binary)
             and copy.machine == search.requester.machine

@@ -62,7 +62,7 @@ def find(survey: Survey) -> Iterator[Fault]:
     clashes = [(name, parts) for name, parts in clashes if _clash(parts)]
     certain = [(name, parts) for name, parts in clashes if _clash([part for part in parts if part.binding])]
     if clashes:
-        yield _fault(survey, certain or clashes, is_error=bool(certain) and not survey.scene.doubt)
+        yield _fault(survey, certain or clashes, is_error=bool(certain))
         return
     for attempt in survey.attempts:
         binaries = attempt.resolution.binaries() if attempt.stage != "link" and not attempt.optional else []

@@ -58,7 +58,7 @@ def fault(
         *evidence,
         *(Evidence("also here", f"{x.nvcc} ({release(x)})") for x in others(survey, examined)[:4]),
     ]
-    if severity == "error" and (not examined.setup.required or survey.scene.doubt):
+    if severity == "error" and not examined.setup.required:
         severity = "warning"
     found = Finding(
         code, severity, "compile", message, tuple(rows), symptom=symptom, alternatives=tuple(alternatives)

@@ -11,7 +11,7 @@ from ..facts.env_modules import module_that_added
 from ..facts.owners import owner_of
 from ..facts.survey import Survey
 from ..facts.versions import dotted, is_stub, toolkit_version_around, version_text
-from ..host import list_folder
+from ..host import list_folder, tidy
 from ..report import Evidence, Place
 from ..resolve.trace import Search, Step
 
@@ -31,9 +31,7 @@ def with_version(path: str, shown: str | None = None) -> str:
 
 def described(path: str) -> str:
     """A file with its version and the package that owns it."""
-    path = (
-        os.path.normpath(path) if os.path.realpath(os.path.normpath(path)) == os.path.realpath(path) else path
-    )
+    path = tidy(path)
     owner = owner_of(path)
     return f"{path} ({owner.manager} package {owner.name} {owner.version})" if owner else with_version(path)
 

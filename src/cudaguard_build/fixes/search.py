@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from ..checks import library_shadowed, not_checked
+from ..checks import driver_absent, library_shadowed, not_checked
 from ..checks.fault import Fault
 from ..edits import ChangePackage, Edit, LinkToolkit, ShellEdit, UseCompiler, UseHostCompiler
 from ..errors import CannotCheck
@@ -15,6 +15,7 @@ from ..report import Fix, Stage
 
 _MOST_TRIALS = 40
 _ONE_AT_MOST = (UseCompiler, LinkToolkit, UseHostCompiler)
+_NO_CURE = (library_shadowed.CODE, driver_absent.CODE, not_checked.CODE)
 Judge = Callable[[Scene], list[Fault]]
 
 
@@ -45,16 +46,18 @@ class _Trial:
     @property
     def cost(self) -> _Cost:
         def total(severity: str) -> int:
-            alike = (fault for fault in self.faults if fault.finding.severity == severity)
+            judged = (fault for fault in self.faults if fault.finding.code != not_checked.CODE)
+            alike = (fault for fault in judged if fault.finding.severity == severity)
             return sum(fault.extent for fault in alike if fault.remedies or severity != "note")
 
         in_shell = sum(isinstance(edit, ShellEdit) for edit in self.edits)
         return _Cost(total("error"), total("warning"), total("note"), in_shell)
 
     @property
-    def shadowed(self) -> set[str]:
-        findings = (fault.finding for fault in self.faults if fault.finding.code == library_shadowed.CODE)
-        return {name for finding in findings for name in finding.libraries}
+    def losses(self) -> set[tuple[str, str]]:
+        """What a fix must not bring about, because it would hide faults and not cure them."""
+        findings = (fault.finding for fault in self.faults if fault.finding.code in _NO_CURE)
+        return {(each.code, name) for each in findings for name in each.libraries or (each.message,)}
 
 
 def find_fix(
@@ -62,22 +65,19 @@ def find_fix(
 ) -> Fix | None:
     """None unless every error goes and, where there are only warnings, some of those."""
 
-    def trial(edits: Sequence[Edit], found: list[Fault]) -> _Trial:
-        return _Trial(tuple(edits), [fault for fault in found if fault.finding.code != not_checked.CODE])
-
     def attempt(edits: Sequence[Edit]) -> _Trial | None:
         try:
-            return trial(edits, judge(mender.scene_after(edits)))
+            return _Trial(tuple(edits), judge(mender.scene_after(edits)))
         except CannotCheck:
             return None
 
-    start = trial((), faults)
+    start = _Trial((), faults)
     if not any(fault.remedies and (even_notes or fault.finding.severity != "note") for fault in start.faults):
         return None
 
     def acceptable(result: _Trial) -> bool:
         improves = result.cost.errors == 0 and result.cost[: 2 + even_notes] < start.cost[: 2 + even_notes]
-        return improves and result.shadowed <= start.shadowed
+        return improves and result.losses <= start.losses
 
     best = min(filter(acceptable, _explore(start, attempt)), key=lambda result: result.cost, default=None)
     if not best:
@@ -91,7 +91,7 @@ def find_fix(
     if any(fault.finding.stage == "install" for fault in best.faults):
         stages = tuple(stage for stage in stages if stage != "install")
     try:
-        fix = mender.spell(best.edits, lambda scene: trial((), judge(scene)).cost[:3] <= goal, stages)
+        fix = mender.spell(best.edits, lambda scene: _Trial((), judge(scene)).cost[:3] <= goal, stages)
     except CannotCheck:
         return None
     # A control code in a path could not be shown, so the lines would not be those to paste.
@@ -116,6 +116,8 @@ def _explore(start: _Trial, attempt: Callable[[Sequence[Edit]], _Trial | None]) 
             if result := attempt(edits):
                 results.append(result)
                 heapq.heappush(queue, (result.cost, next(order), result))
-            if (result and not any(result.cost)) or len(seen) > _MOST_TRIALS:
+            if (result and not any(result.cost) and result.losses <= start.losses) or len(
+                seen
+            ) > _MOST_TRIALS:
                 return results
     return results

@@ -17,6 +17,7 @@ _PATH_BEFORE = re.compile(r"([^\s:'\"`(\[=]{1,400}):?\s{0,4}(?:error:\s)?$")
 _PATH = r"([^\s:,'\"`]{1,400})"
 _OF_TORCH = re.compile(r"_?Z(T[VIS])?NK?(3c10|4c10d|2at|5torch|6caffe2)")
 _JIT_RELEASE = re.compile(r"nvJitLink[A-Za-z]+_?(1\d)_?(\d{1,2})")
+_NUMBER_LABELS = ("rror", "code", "status", "returned")
 _OWNERS = "cudart cuda cublasLt cublas cudnn cufft curand cusolver cusparse nccl nvrtc nvJitLink nvidia-ml"
 
 
@@ -86,6 +87,13 @@ def _not_loaded(match: re.Match[str]) -> Iterator[Clue]:
         yield Clue("load" if is_missing else "bad-file", named[1], program[1] if program else "")
 
 
+def _numbered(match: re.Match[str]) -> Iterator[Clue]:
+    """Other tools have errors of these numbers too, so a word of CUDA's must come shortly before."""
+    before = re.split(r"[\n\d]", match.string[max(match.start() - 70, 0) : match.start()])[-1]
+    if re.search("CUDA|cuda|cu[A-Z]", before):
+        yield Clue(f"error-{match[1]}")
+
+
 def _context(kind: str) -> Callable[[re.Match[str]], Iterator[Clue]]:
     def clues(match: re.Match[str]) -> Iterator[Clue]:
         path = match[1] if match.groups() else _before(match) + match[0].rstrip("/")
@@ -112,6 +120,7 @@ _PATTERNS: list[tuple[str, str, Callable[[re.Match[str]], Iterator[Clue]]]] = [
     ("library not found", r"library not found: (\w{1,40})", _of_library("no-flag")),
     (".so", r": (?:cannot open shared object|file too short|invalid ELF header)| => not found", _not_loaded),
     ("version", rf"version [`'\"]?{_LIBRARY}['\"]? not found", _of_library("version")),
+    *((word, rf"{word}\W{{0,4}}(34|35|209|222|803|804)\b(?!\.\d)", _numbered) for word in _NUMBER_LABELS),
     ("-packages/", r"/(?:site|dist)-packages/", _context("site")),
     ("ldd ", rf"\bldd {_PATH}", _context("file")),
     ("load_backend", rf"backend from {_PATH}", _context("backend")),

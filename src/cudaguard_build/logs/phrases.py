@@ -15,13 +15,6 @@ class Phrase(NamedTuple):
     is_effect: bool = False  # left out where the log also shows a cause
 
 
-def _cuda_error(number: int, *texts: str) -> str:
-    """By its number, shortly after a word of CUDA's, or by any of its texts."""
-    label = r"(?:[Ee]rror|code|status|returned)\W{0,4}"
-    return "|".join([rf"(?:CUDA|cuda|cu[A-Z])[^\n\d]{{0,60}}?{label}{number}\b(?!\.\d)", *texts])
-
-
-_ANY_CUDA = "CUDA|cu"
 _UPGRADE = "install a newer driver, on the host if this is a container"
 _OLDER_BUILD = ("the build is for a newer CUDA than the driver runs", "use a build for an older CUDA")
 _NO_DRIVER = (
@@ -32,7 +25,7 @@ _ON_PATH = "put the toolkit's lib64 folder on LD_LIBRARY_PATH"
 
 PHRASES = {
     "no-nvcc": Phrase(
-        "nvcc|COMPILER|Toolkit|CUDA",
+        "could be found|nvcc|Toolkit not|HOME environment",
         r"No CMAKE_?CUDA_?COMPILER could be found|Failed to find nvcc|Could not find `?nvcc"
         r"|nvcc: (?:command )?not found"
         r"|CUDA Toolkit not found|CUDA_?HOME environment variable is not set",
@@ -117,7 +110,7 @@ PHRASES = {
         (("CUDA_HOME or PATH names another toolkit", "set CUDA_HOME to one of torch.version.cuda"),),
     ),
     "broken-nvcc": Phrase(
-        "CUDA",
+        "identification source|default CUDA arch",
         r"Compiling the CUDA compiler identification source|Failed to detect a default CUDA arch",
         "compile-failed",
         "compile",
@@ -213,31 +206,24 @@ PHRASES = {
         (_NO_DRIVER,),
     ),
     "error-34": Phrase(
-        _ANY_CUDA,
-        _cuda_error(34, "CUDA driver is a stub library", r"cudaErrorStubLibrary|CUDA_?ERROR_?STUB_?LIBRARY"),
+        "stub lib|StubLib|STUB",
+        r"CUDA driver is a stub library|cudaErrorStubLibrary|CUDA_?ERROR_?STUB_?LIBRARY",
         "driver-shadowed",
         "run",
         "the toolkit's stub was loaded in the driver's place (error 34)",
         (("a stubs folder is on LD_LIBRARY_PATH or in a RUNPATH", "take it out"),),
     ),
     "error-35": Phrase(
-        _ANY_CUDA + "|too old|insufficient",
-        _cuda_error(
-            35,
-            "driver version is insufficient",
-            "cudaErrorInsufficientDriver",
-            "NVIDIA driver on your system is too old",
-        ),
+        "nsufficient|too old",
+        r"driver version is insufficient|cudaErrorInsufficientDriver|driver on your system is too old",
         "driver-too-old",
         "run",
         "the driver is missing, or too old for this CUDA major (error 35)",
         (("the driver is too old", _UPGRADE), _OLDER_BUILD, _NO_DRIVER),
     ),
     "error-209": Phrase(
-        _ANY_CUDA + "|kernel image",
-        _cuda_error(
-            209, "no kernel image is available", r"cudaErrorNoKernelImage|CUDA_?ERROR_?NO_?BINARY_?FOR_?GPU"
-        ),
+        "kernel image|NoKernel|BINARY",
+        r"no kernel image is available|cudaErrorNoKernelImage|CUDA_?ERROR_?NO_?BINARY_?FOR_?GPU",
         "arch-uncovered",
         "run",
         "nothing in the build runs on that GPU (error 209)",
@@ -250,12 +236,8 @@ PHRASES = {
         ),
     ),
     "error-222": Phrase(
-        _ANY_CUDA + "|PTX",
-        _cuda_error(
-            222,
-            "PTX was compiled with an unsupported toolchain",
-            r"UnsupportedPtxVersion|UNSUPPORTED_?PTX_?VERSION",
-        ),
+        "PTX|Ptx",
+        r"PTX was compiled with an unsupported toolchain|UnsupportedPtxVersion|UNSUPPORTED_?PTX_?VERSION",
         "driver-ptx",
         "run",
         "the driver is too old for the PTX in this build (error 222)",
@@ -265,13 +247,9 @@ PHRASES = {
         ),
     ),
     "error-803": Phrase(
-        _ANY_CUDA + "|mismatch|combination",
-        _cuda_error(
-            803,
-            "unsupported display driver / cuda driver",
-            r"SystemDriverMismatch|SYSTEM_?DRIVER_?MISMATCH",
-            "Driver/library version mismatch",
-        ),
+        "display driver|ismatch|MISMATCH",
+        r"unsupported display driver / cuda|SystemDriverMismatch|SYSTEM_?DRIVER_?MISMATCH"
+        r"|Driver/library version mismatch",
         "driver-mismatch",
         "run",
         "libcuda does not belong to the kernel module (error 803)",
@@ -281,10 +259,8 @@ PHRASES = {
         ),
     ),
     "error-804": Phrase(
-        _ANY_CUDA + "|forward compat",
-        _cuda_error(
-            804, "forward compatibility was attempted", r"CompatNotSupportedOnDevice|COMPAT_?NOT_?SUPPORTED"
-        ),
+        "forward compat|CompatNot|COMPAT",
+        r"forward compatibility was attempted|CompatNotSupportedOnDevice|COMPAT_?NOT_?SUPPORTED",
         "driver-mismatch",
         "run",
         "a forward-compatibility libcuda was loaded for a GPU that does not support it (error 804)",

@@ -32,8 +32,8 @@ def problems(report: Report) -> str:
 
 
 def verdict(report: Report) -> str:
-    if report.statement:
-        return report.statement
+    if report.statement or not report.checked:
+        return report.statement or printable(f"nothing could be checked in {report.subject}")
     stages = [stage for stage in report.checked if stage not in ("compile", "run")]
     return printable(f"no fault found in {report.subject}" + (f" (checked {_and(stages)})" if stages else ""))
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 from ...host import Host, read_text
 from ..owners import Owner
@@ -16,9 +17,13 @@ def pip_command(host: Host, python: Environment, verb: str, like: Package | None
         if like
         else "\nuv = " in read_text(f"{python.prefix}/pyvenv.cfg")
     )
-    if ("pip" not in python.packages or by_uv) and host.which("uv"):
+    has_pip = python.locate("pip")
+    if (by_uv or not has_pip) and host.which("uv"):
         return "uv", "pip", verb, "--python", python.python
-    return python.python, "-m", "pip", verb, *(["--yes"] if verb == "uninstall" else [])
+    pip = (
+        [python.python, "-m", "pip"] if has_pip else [sys.executable, "-m", "pip", "--python", python.python]
+    )
+    return *pip, verb, *(["--yes"] if verb == "uninstall" else [])
 
 
 def conda_command(host: Host, owner: Owner, version: str) -> tuple[str, ...]:
