@@ -13,7 +13,7 @@ def test_an_installed_guard_stops_a_build(project, way):
     sandbox, home = project.sandbox, project.sandbox.home
     copy = shutil.copytree(parts.CHECKOUT, home / "copy", ignore=shutil.ignore_patterns(".*", "work", "dist"))
     if way in ("wheel", "sdist"):
-        call(UV, "build", f"--{way}", "--out-dir", home / "dist", copy)
+        call(UV, "build", "--python", sys.executable, f"--{way}", "--out-dir", home / "dist", copy)
         requirement = list((home / "dist").glob("cudaguard*"))
     elif way == "git":
         identity = "-c user.name=test -c user.email=test@example.org"

@@ -34,7 +34,7 @@ IMPORT = "import sample.native"
 @pytest.fixture(scope="session")
 def guard(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
-    parts.call(parts.UV, "build", "--wheel", "--out-dir", folder, parts.CHECKOUT)
+    parts.call(parts.UV, "build", "--python", sys.executable, "--wheel", "--out-dir", folder, parts.CHECKOUT)
     return f"cudaguard-build @ {next(folder.glob('*.whl')).as_uri()}"
 
 
