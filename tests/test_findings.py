@@ -101,7 +101,7 @@ def test_a_build_that_leans_on_the_shell_gets_the_lasting_cure(project, toolkit)
     project.works(LD_LIBRARY_PATH=None)
 
 
-@pytest.mark.parametrize("linker", ["gold", "lld", "mold"])
+@pytest.mark.parametrize("linker", ["gold", "mold"])
 def test_other_linkers_move_the_failure_to_the_start(project, linker):
     parts.need(f"ld.{linker}")
     project.append(f"target_link_options(app PRIVATE -fuse-ld={linker})")

@@ -120,7 +120,7 @@ def test_a_stub_that_hides_the_driver(sandbox, toolkit):
 def test_a_script_can_apply_the_fix_through_the_api(world):
     world.library("lib/libcudnn.so.99")
     program = world.compile("app", "int f(); int main() { return f() - 1; }", "lib/libcudnn.so.99")
-    env = {"LIBRARY_PATH": str(world.root / "lib")}
+    env = world.environment({"LIBRARY_PATH": "@/lib"})
     report = cudaguard_build.probe(program, env=env)
     assert report.failed and world.start(program).returncode
     assert world.start(program, **report.fix.environment(env)).returncode == 0

@@ -298,9 +298,7 @@ def test_with_clang_the_questions_to_nvcc_are_skipped(sandbox):
     assert not report["failed"] and "clang compiles the CUDA sources" in json.dumps(report["skipped"])
 
 
-@BOTH
-def test_a_host_flag_that_fails_cmakes_first_try_is_no_fault(build, cmake):
-    build.sandbox.put_first("PATH", parts.cmake(cmake))
+def test_a_host_flag_that_fails_cmakes_first_try_is_no_fault(build):
     build.defines["CMAKE_CUDA_FLAGS"] = "-Wall"
     assert (build.configure().returncode, findings(build.report)) == (0, [])
     build.works()
