@@ -106,3 +106,30 @@ def test_ld_so_conf_follows_includes_once(world):
     world.path("etc/conf.d/a.conf").write_text("/a\ninclude /etc/ld.so.conf\n")
     world.path("etc/conf.d/b.conf").write_text("/b=libc6\n")
     assert configured_folders(str(world.root)) == ("/first", "/a", "/b", "/last")
+
+
+@pytest.mark.parametrize(("layout", "honoured"), [("new", True), ("old", True), ("compat", False)])
+def test_a_hwcaps_copy_in_the_cache_is_passed_over_in_the_compat_format(layout, honoured, sandbox, world):
+    world.library("lib/libx.so", "int f() { return 1; }")
+    world.library("lib/glibc-hwcaps/x86-64-v2/libx.so", "int f() { return 2; }")
+    program = world.compile("app", "int f(); int main() { return f(); }", "lib/libx.so")
+    cache = world.root / "cache"
+    if sandbox.run("/sbin/ldconfig", "-iX", "-c", layout, "-C", cache, world.root / "lib").returncode:
+        pytest.skip("ldconfig crashes on this set of libraries")
+    real = sandbox.run("sh", "-c", f"mount --bind {cache} /etc/ld.so.cache && {program}").returncode
+    paths = parse_cache(cache.read_bytes(), "x86_64")["libx.so"]
+    assert (real == 2) == ("glibc-hwcaps" in paths[0]) == honoured
+
+
+@pytest.mark.parametrize("name", ["libstdc++.so.6", "libc.so.6", "cc1plus"])
+def test_the_dynamic_section_equals_that_of_pyelftools(name):
+    path = parts.call("g++", f"-print-{'file' if '.' in name else 'prog'}-name={name}").strip()
+    binary = read_binary(path)
+    with open(path, "rb") as file:
+        elf = ELFFile(file)
+        tags = list(elf.get_section_by_name(".dynamic").iter_tags())
+        needs = elf.get_section_by_name(".gnu.version_r").iter_versions()
+        assert binary.version_needs == {need.name: tuple(x.name for x in each) for need, each in needs}
+        assert binary.interpreter == next((x.get_interp_name() for x in elf.iter_segments("PT_INTERP")), None)
+    assert binary.needed == tuple(tag.needed for tag in tags if hasattr(tag, "needed"))
+    assert binary.soname == next((tag.soname for tag in tags if hasattr(tag, "soname")), None)

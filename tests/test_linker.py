@@ -132,3 +132,111 @@ def test_other_compilers(tmp_path, compiler):
     assert not both(world, "").works
     assert both(world, "-Wl,-rpath,@/good").works
     assert both(world, "", LD_LIBRARY_PATH="@/good").works == (compiler == "clang")
+
+
+def links(world, arguments, **env):
+    """The linkers under which the link works."""
+    parts.need(*(f"ld.{flavour}" for flavour in ALL))
+    return {flavour for flavour in ALL if both(world, f"-fuse-ld={flavour} {arguments}", **env).works}
+
+
+def cuda_world(world, *flags, code="int cudnnF(); int g() { return cudnnF(); }"):
+    """Of symbols that are not CUDA's, the model supposes that the new code defines them."""
+    world.library("good/libcudnn.so", "int cudnnF() { return 0; }")
+    world.library("libm1.so", code, *flags)
+    world.compile("main.o", "int g(); int main() { return g(); }", "-c")
+    return world.root / "good/libcudnn.so"
+
+
+def test_only_gnu_ld_records_ld_run_path(shared_world):
+    for flavour in ALL:
+        parts.need(f"ld.{flavour}")
+        planned = both(shared_world, f"-fuse-ld={flavour}", LD_RUN_PATH="@/good").root
+        assert planned.runpath == read_binary(planned.path).runpath
+        assert bool(planned.runpath) == (flavour == "bfd")
+
+
+def test_gold_and_mold_take_an_equals_sign_without_a_sysroot_literally(world):
+    cuda_world(world, "good/libcudnn.so")
+    assert links(world, "-L=@/good -lcudnn") == {"bfd", "lld"}
+
+
+@pytest.mark.parametrize(
+    ("make", "passing"),
+    [
+        (lambda path, good: path.mkdir(), {"bfd"}),
+        (lambda path, good: path.symlink_to("gone"), {"bfd", "lld", "mold"}),
+        (lambda path, good: path.write_bytes(good[:18] + b"\xb7" + good[19:]), {"bfd", "mold"}),
+        (lambda path, good: path.write_bytes(good[:7] + b"\x09" + good[8:]), ALL),
+        (lambda path, good: path.write_bytes(good[:-100]), set()),
+    ],
+    ids=["folder", "dangling", "other processor", "other system", "cut in the section headers"],
+)
+def test_each_linker_has_its_own_way_with_a_bad_candidate(world, make, passing):
+    make(world.path("bad/libcudnn.so"), cuda_world(world, "good/libcudnn.so").read_bytes())
+    assert links(world, "-L@/bad -L@/good -lcudnn") == passing
+
+
+@pytest.mark.parametrize("is_called", [True, False])
+def test_gnu_ld_stops_at_a_cut_need_even_if_nothing_calls_it(world, is_called):
+    code = {} if is_called else {"code": "int g() { return 0; }"}
+    good = cuda_world(world, "-Wl,--no-as-needed", "good/libcudnn.so", **code)
+    world.path("bad/libcudnn.so").write_bytes(good.read_bytes()[:-100])
+    assert not both(world, "-Wl,-rpath,@/bad:@/good").works
+
+
+def test_gnu_ld_stops_at_a_need_without_section_headers(world):
+    good = cuda_world(world, "good/libcudnn.so").read_bytes()
+    world.path("bad/libcudnn.so").write_bytes(good[:40] + bytes(8) + good[48:60] + bytes(4) + good[64:])
+    assert not both(world, "-Wl,-rpath,@/bad:@/good").works
+
+
+def test_gnu_ld_looks_for_each_name_once(world):
+    cuda_world(world)
+    world.library(
+        "libn.so", "int cudnnF(); int h() { return cudnnF(); }", "good/libcudnn.so", "-Wl,-rpath,@/good"
+    )
+    code = "int h(); int g() { return h(); }"
+    world.library("libm1.so", code, "-Wl,--no-as-needed", "good/libcudnn.so", "libn.so")
+    assert not both(world, "-Wl,-rpath,@").works
+    world.library("libm1.so", code, "libn.so")
+    assert both(world, "-Wl,-rpath,@").works
+
+
+def test_a_linker_does_not_bind_a_plain_reference_to_a_hidden_version(world):
+    cuda_world(world, "good/libcudnn.so")
+    hidden = 'int old() { return 0; } __asm__(".symver old, cudnnF@V1");'
+    world.library("old/libcudnn.so", hidden, versions="V1 { };")
+    assert links(world, "-Wl,--no-as-needed old/libcudnn.so") == {"mold"}
+
+
+def test_gnu_ld_keeps_a_library_that_an_earlier_one_calls_without_needing_it(world):
+    cuda_world(world)
+    planned = both(world, "-Wl,--as-needed good/libcudnn.so").root
+    assert "libcudnn.so" in planned.needed and planned.needed == read_binary(planned.path).needed
+
+
+def test_gold_and_lld_check_a_library_that_as_needed_drops(world):
+    cuda_world(world, code="int g() { return 0; }")
+    world.library("libn.so", "int cudnnF(); int h() { return cudnnF(); }", "good/libcudnn.so")
+    world.library("old/libcudnn.so", "")
+    assert links(world, "-Wl,--as-needed libn.so old/libcudnn.so") == {"bfd", "mold"}
+
+
+def test_gold_and_lld_go_by_the_first_reference(world):
+    cuda_world(world, code="int cudnnF() __attribute__((weak)); int g() { return cudnnF(); }")
+    world.library("libn.so", "int cudnnF(); int h() { return cudnnF(); }", "good/libcudnn.so")
+    world.library("old/libcudnn.so", "")
+    assert links(world, "-Wl,--no-as-needed libn.so old/libcudnn.so") == {"gold", "lld", "mold"}
+
+
+def test_gnu_ld_does_not_read_a_need_with_the_soname_of_an_input(world):
+    cuda_world(world, "good/libcudnn.so")
+    world.library("twin/libcudnn.so", "int cudnnF() { return 0; }", soname="libm1.so")
+    assert not both(world, "-Wl,-rpath,@/twin").works
+
+
+def test_gnu_ld_forgets_a_library_that_as_needed_drops(world):
+    cuda_world(world, "good/libcudnn.so")
+    world.library("old/libcudnn.so", "")
+    assert "bfd" in links(world, "-Wl,--as-needed old/libcudnn.so -Wl,--no-as-needed good/libcudnn.so")

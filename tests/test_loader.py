@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 
 import pytest
 from support import parts
@@ -215,3 +216,65 @@ def test_aarch64(tmp_path, middle, library_path, expected):
     predicted = predict(world, program, root, LD_LIBRARY_PATH=library_path)
     assert (real.returncode, predicted.works) == (expected or 127, bool(expected)), real.stderr
     assert not expected or f"/{' ab'[expected]}/" in predicted.search_for("libx.so").found.path
+
+
+OPENER = """#include <dlfcn.h>
+int main(int count, char **words) {
+  int opened = 0;
+  for (int n = 1; n < count; n++)
+    opened = 2 * opened + !!dlopen(words[n] + 1, RTLD_NOW | (words[n][0] == '+' ? RTLD_GLOBAL : 0));
+  return opened;
+}"""
+
+
+def opens(world, *words, **env):
+    """Whether each dlopen works. A name starts with + for RTLD_GLOBAL, and else with -."""
+    words = [word.replace("@", str(world.root)) for word in words]
+    path = world.compile("opener", OPENER)
+    host, files = Host(world.environment(env), str(world.root)), Files(Disk())
+    program = files.open(str(path))
+    process = Process(Loader(host, files, read_glibc(host, program.machine)), program)
+    predicted = [process.dlopen_name(word[1:], program, share=word[0] == "+").works for word in words]
+    real = world.start(path, *words, **env).returncode
+    assert predicted == [digit == "1" for digit in f"{real:0{len(words)}b}"]
+    return predicted
+
+
+def test_nodlopen_refuses_a_need_too_but_not_what_is_loaded(world):
+    world.library("libx.so", F, "-Wl,-z,nodlopen")
+    world.library("libm1.so", "int f(); int g() { return f(); }", "libx.so", RUNPATH + "@")
+    assert opens(world, "-@/libx.so", "-@/libm1.so") == [False, False]
+    assert opens(world, "-@/libx.so", "-@/libm1.so", LD_PRELOAD="@/libx.so") == [True, True]
+
+
+def test_a_second_dlopen_can_make_a_library_global(world):
+    world.library("libx.so")
+    world.library("libm1.so", "int f(); int g() { return f(); }")
+    assert opens(world, "-@/libx.so", "-@/libm1.so", "+@/libx.so", "-@/libm1.so") == [True, False, True, True]
+
+
+def test_a_preload_whose_name_is_loaded_already_is_not_searched_for(world):
+    program = build(world)
+    world.library("b/libx.so", "int h(); int f() { return h(); }", "-Wl,-z,now")
+    agree(world, program, 1, LD_PRELOAD="@/a/libx.so libx.so", LD_LIBRARY_PATH="@/b")
+
+
+def test_a_preload_answers_to_the_name_that_found_it(world):
+    world.library("liby.so", soname="libother.so")
+    host, files = (
+        Host(world.environment({"LD_PRELOAD": "liby.so", "LD_LIBRARY_PATH": "@"}), "/"),
+        Files(Disk()),
+    )
+    program = files.open(str(world.compile("opener", OPENER)))
+    process = Process(Loader(host, files, read_glibc(host, program.machine)), program)
+    said = world.start(program.path, "-liby.so", **host.env, LD_DEBUG="libs").stderr
+    assert said.count("find library=liby.so") == 1
+    assert process.dlopen_name("liby.so", program).searches[0].earlier
+
+
+@pytest.mark.parametrize("way", ["LD_PRELOAD", "LD_LIBRARY_PATH"])
+def test_a_file_that_is_cut_in_a_segment_crashes_even_as_a_preload(world, way):
+    program = build(world, [RUNPATH + "@/a"])
+    world.path("bad/libx.so").write_bytes((world.root / "a/libx.so").read_bytes()[:900])
+    real, predicted = agree(world, program, FAILS, **{way: "@/bad" + "/libx.so" * (way == "LD_PRELOAD")})
+    assert (real.returncode, predicted.failed[0].obstacle.loader_says) == (-signal.SIGBUS, "Bus error")

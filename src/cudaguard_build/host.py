@@ -6,19 +6,20 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from .errors import CannotCheck
+from .records import record
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Output:
     status: int
     stdout: str
     stderr: str
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Host:
     env: Mapping[str, str]
     cwd: str

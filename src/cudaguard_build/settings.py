@@ -5,11 +5,11 @@ import os
 import re
 import sys
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from .errors import InputError
 from .host import Host, read_text
+from .records import record
 
 _PREFIX = "CUDAGUARD_"
 _KEYS = (
@@ -33,7 +33,7 @@ _FALSE = ("off", "false", "no", "n", "0")
 _BUILDS_FOR_OTHER_MACHINES = ("CIBUILDWHEEL", "CONDA_BUILD")
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Settings:
     mode: str = "ERROR"
     ignore: frozenset[str] = frozenset()

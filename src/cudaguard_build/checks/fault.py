@@ -1,15 +1,15 @@
 """What a check returns, and what a module of this package must offer."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Protocol
 
 from ..edits import Remedy
 from ..facts.survey import Survey
+from ..records import record
 from ..report import Finding
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Fault:
     finding: Finding
     remedies: tuple[Remedy, ...] = ()  # to try, the most lasting first

@@ -74,7 +74,8 @@ def _flaw(survey: Survey, attempt: Attempt, search: Search) -> _Flaw | None:
     if search.obstacle and search.direct:
         return None if _has_archive(survey, search) else _Flaw(search.obstacle.what)
     elif search.obstacle:
-        return _Flaw(search.obstacle.what, f"{search.obstacle.path}: {search.obstacle.loader_says}")
+        symptom = f"{search.obstacle.path}: {search.obstacle.loader_says}"
+        return _Flaw(search.obstacle.what, symptom if loading else None)
     elif found and loading and is_cuda and is_stub(found):
         return _Flaw("a stub", effect="will not work")
     elif found and (linked := search.requester.linked_against.get(name)) and not search.direct:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 
 from .. import catalog
@@ -11,6 +10,7 @@ from ..elf.binary import Binary
 from ..facts.attempt import Attempt
 from ..facts.survey import Survey
 from ..facts.versions import is_stub
+from ..records import record
 from ..report import Severity
 from ..resolve.binding import satisfies
 from ..resolve.trace import Search, Unbound
@@ -22,7 +22,7 @@ from .wording import listed
 _OF_TORCH = re.compile(r"_Z(T[VIS])?NK?(3c10|4c10d|2at|5torch|6caffe2)|(aoti_)?torch_|TH[PC]")
 
 
-@dataclass
+@record()
 class Mismatch:
     """All that one file lacks. With `provider` None, no library in particular was meant to have it."""
 

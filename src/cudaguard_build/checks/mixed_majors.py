@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache
 
 from .. import catalog
@@ -14,6 +14,7 @@ from ..facts.python.torch import torch_of
 from ..facts.scene import Sources
 from ..facts.survey import Survey
 from ..facts.versions import Version, dotted, headers_version, numbers, toolkit_version_around
+from ..records import record
 from ..report import Evidence, Finding
 from ..resolve.trace import Search
 from .fault import Fault
@@ -34,7 +35,7 @@ _INCLUDE_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 _COMPILERS_INCLUDES = ("/usr/local/include", "/usr/include")
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class _Part:
     label: str
     path: str

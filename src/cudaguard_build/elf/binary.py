@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
+from ..records import record
 from .symbols import SymbolTable
 
 NOT_FOUND = "cannot open shared object file: No such file or directory"
+CRASH = "Bus error"
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True, eq=False)
 class Binary:
     """A program or shared library, read from a file or planned from a link line."""
 
@@ -28,6 +30,7 @@ class Binary:
     no_dlopen: bool = False
     versions: frozenset[str] = frozenset()
     version_needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    sections: Literal["whole", "cut", "none"] = "whole"  # which a linker reads and ld.so does not
     # Only a file has these two.
     symbols: SymbolTable | None = None
     inode: tuple[int, int] | None = None
@@ -54,14 +57,17 @@ class Binary:
         return self.identity == other.identity
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class BadFile:
     """Something under a library's name that is no usable library.
 
-    `loader` is what ld.so does on meeting it: go on, give up this list of folders, or fail.
+    `loader` is what ld.so does on meeting it: go on, give up this list of folders, or fail. The linkers each
+    go by its `kind`, and take it if it is `linkable`.
     """
 
     path: str
     what: str
     loader: Literal["skip", "abandon", "fail"]
     loader_says: str = NOT_FOUND
+    kind: Literal["unopenable", "folder", "32-bit", "foreign", "corrupt", "hollow", "other"] = "other"
+    linkable: Binary | None = None

@@ -4,10 +4,8 @@ import mmap
 import struct
 from collections.abc import Iterator
 
-from elftools.construct import ConstructError
-
 from .binary import Binary
-from .read import find_section
+from .read import DAMAGE, Parser
 
 _CONTAINER = struct.Struct("<IHHQ")  # magic, version, header size, size of the entries
 _ENTRY = struct.Struct("<H2xIQ12xI8xQ")  # kind, header size, payload size, SM number, flags
@@ -24,7 +22,7 @@ def device_code(path: str) -> Iterator[frozenset[str]]:
     """For each compiled source, its targets: `sm_86` for machine code, `compute_86` for PTX."""
     try:
         with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            offset, end = find_section(data, ".nv_fatbin")
+            offset, end = Parser(path, data).section(b".nv_fatbin")
             while offset + _CONTAINER.size <= end:
                 magic, _, header, size = _CONTAINER.unpack_from(data, offset)
                 if magic != _MAGIC or header < _CONTAINER.size:
@@ -32,7 +30,7 @@ def device_code(path: str) -> Iterator[frozenset[str]]:
                     continue
                 yield frozenset(_targets(data, offset + header, min(offset + header + size, end)))
                 offset += header + size
-    except (OSError, ValueError, OverflowError, struct.error, ConstructError):
+    except (OSError, *DAMAGE):
         return
 
 

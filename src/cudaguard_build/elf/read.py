@@ -1,26 +1,63 @@
-"""Turns a file into a Binary, from its program headers alone, as ld.so does."""
+"""Turns a file into a Binary, from its program headers alone, as ld.so does.
+
+The layouts are those of elf(5). Importing pyelftools and parsing with it would double the cost of the models;
+the tests hold this against it.
+"""
 
 import errno
+import itertools
 import mmap
 import os
 import stat
+import struct
 from collections.abc import Iterator
-from functools import cache
-from typing import Any
+from typing import NamedTuple, TypeVar
 
-from elftools.construct import ConstructError
-from elftools.elf.structs import ELFStructs
-
-from .binary import BadFile, Binary
-from .symbols import SymbolTable, Tables, read_string
+from .. import limits
+from .binary import CRASH, BadFile, Binary
+from .symbols import SymbolTable, Tables
 
 MAGIC = b"\x7fELF"
-_HEADER_SIZE = 64
-_MACHINES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64"}
+_HEADER = struct.Struct("<16xHH12xQQ6xHHHHH")
+_SEGMENT = struct.Struct("<I4xQQ8xQ")
+_SECTION = struct.Struct("<I20xQQ")  # name, offset, size
+_DYNAMIC = struct.Struct("<QQ")
+# Each of these three ends with the distance to the next of its kind.
+_VERDEF = struct.Struct("<2xHH6xII")  # flags, index, distance to its name
+_VERNEED = struct.Struct("<4xIII")  # file, distance to its first version
+_VERNAUX = struct.Struct("<4xHHII")  # flags, index, name
+_MACHINES = {62: "x86_64", 183: "aarch64"}
 _SYSV_OR_LINUX_ABI = (0, 3)
+_ET_EXEC, _ET_DYN = 2, 3
+_PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _PT_NOTE = 1, 2, 3, 4
+_NEEDED, _PLTRELSZ, _HASH, _STRTAB, _SYMTAB, _RELA, _RELASZ = 1, 2, 4, 5, 6, 7, 8
+_SONAME, _RPATH, _JMPREL, _BIND_NOW, _RUNPATH, _FLAGS = 14, 15, 23, 24, 29, 30
+_GNU_HASH, _VERSYM, _FLAGS_1, _FILTER = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFB, 0x7FFFFFFF
+_VERSIONS_DEFINED, _VERSIONS_NEEDED = 0x6FFFFFFC, 0x6FFFFFFE
 _DF_BIND_NOW = 0x8
 _DF_1_NOW, _DF_1_NOOPEN, _DF_1_NODEFLIB, _DF_1_PIE = 0x1, 0x40, 0x800, 0x8000000
 _VERSION_IS_BASE, _VERSION_IS_WEAK = 0x1, 0x2
+DAMAGE = (struct.error, ValueError, OverflowError)  # what parsing a damaged file raises
+_Entry = TypeVar("_Entry")
+
+
+class _Header(NamedTuple):
+    type: int
+    machine: int
+    segments_at: int
+    sections_at: int
+    segment_size: int
+    segments: int
+    section_size: int
+    sections: int
+    section_of_names: int
+
+
+class _Segment(NamedTuple):
+    type: int
+    offset: int
+    address: int
+    size: int
 
 
 def read_binary(path: str) -> Binary | BadFile | None:
@@ -28,183 +65,203 @@ def read_binary(path: str) -> Binary | BadFile | None:
     try:
         status = os.stat(path)
         if stat.S_ISDIR(status.st_mode):
-            return BadFile(path, "a folder", "fail", "cannot read file data: Error 21")
+            return BadFile(path, "a folder", "fail", "cannot read file data: Error 21", "folder")
         if not stat.S_ISREG(status.st_mode):
             return BadFile(path, "not a regular file", "fail", "file too short")
-        if status.st_size < _HEADER_SIZE:
+        if status.st_size < _HEADER.size:
             what = "too short to be an ELF file" if status.st_size else "an empty file"
             return BadFile(path, what, "fail", "file too short")
         with open(path, "rb") as file:
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except OSError as error:
         if error.errno == errno.ELOOP:
-            return BadFile(path, "a symlink loop", "abandon")
+            return BadFile(path, "a symlink loop", "abandon", kind="unopenable")
         if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
-            return BadFile(path, "a dangling symlink", "skip") if os.path.islink(path) else None
-        return BadFile(path, "unreadable", "skip") if os.path.lexists(path) else None
+            is_link = os.path.islink(path)
+            return BadFile(path, "a dangling symlink", "skip", kind="unopenable") if is_link else None
+        return BadFile(path, "unreadable", "skip", kind="unopenable") if os.path.lexists(path) else None
+    except ValueError:  # a NUL in the path, or a file that was emptied just now
+        return None
     try:
-        return _refusal(path, data) or _Parser(path, data).binary((status.st_dev, status.st_ino))
-    except (ConstructError, ValueError, OverflowError):
-        return BadFile(path, "a cut or damaged ELF file", "fail", "cannot read file data")
+        result = _refusal(path, data) or Parser(path, data).binary((status.st_dev, status.st_ino))
+    except DAMAGE:
+        return BadFile(path, "a cut or damaged ELF file", "fail", "cannot read file data", "corrupt")
+    if isinstance(result, Binary) and data[7] not in _SYSV_OR_LINUX_ABI:
+        what, says = "for another operating system", "ELF file OS ABI invalid"
+        return BadFile(path, what, "fail", says, linkable=result)
+    return result
+
+
+def for_another_processor(path: str) -> BadFile:
+    return BadFile(path, "for another processor", "skip", kind="foreign")
 
 
 def _refusal(path: str, data: mmap.mmap) -> BadFile | None:
     if data[:4] != MAGIC:
         return BadFile(path, "not an ELF file", "fail", "invalid ELF header")
     if data[4] != 2:
-        return BadFile(path, "a 32-bit file", "skip", "wrong ELF class: ELFCLASS32")
+        return BadFile(path, "a 32-bit file", "skip", "wrong ELF class: ELFCLASS32", "32-bit")
     if data[5] != 1:
-        if _parse("Elf_Ehdr", data, 0).e_machine not in _MACHINES:
-            return BadFile(path, "for another processor", "skip")
-        return BadFile(path, "a big-endian file", "fail", "ELF file data encoding not little-endian")
-    if data[7] not in _SYSV_OR_LINUX_ABI:
-        return BadFile(path, "for another operating system", "fail", "ELF file OS ABI invalid")
+        if _Header(*_HEADER.unpack_from(data)).machine not in _MACHINES:
+            return for_another_processor(path)
+        says = "ELF file data encoding not little-endian"
+        return BadFile(path, "a big-endian file", "fail", says, "corrupt")
     return None
 
 
-@cache
-def _structs() -> Any:
-    structs: Any = ELFStructs(little_endian=True, elfclass=64)
-    structs.create_basic_structs()
-    structs.create_advanced_structs()
-    return structs
+class Parser:
+    """Of a 64-bit little-endian file. A damaged one raises one of DAMAGE."""
 
-
-def _parse(name: str, data: mmap.mmap, offset: int) -> Any:
-    return getattr(_structs(), name).parse(data[offset : offset + _HEADER_SIZE])
-
-
-class _Parser:
     def __init__(self, path: str, data: mmap.mmap) -> None:
         self._path = path
         self._data = data
-        self._header = header = _parse("Elf_Ehdr", data, 0)
-        offsets = (header.e_phoff + n * header.e_phentsize for n in range(header.e_phnum))
-        self._segments = [_parse("Elf_Phdr", data, offset) for offset in offsets]
-        self._tags: dict[str, list[int]] = {}
-        for segment in self.of_type("PT_DYNAMIC")[:1]:
-            for offset in range(segment.p_offset, segment.p_offset + segment.p_filesz, 16):
-                entry = _parse("Elf_Dyn", data, offset)
-                if entry.d_tag == "DT_NULL":
-                    break
-                self._tags.setdefault(entry.d_tag, []).append(entry.d_val)
-        self._strings = self._table("DT_STRTAB") or 0
+        self._header = header = _Header(*_HEADER.unpack_from(data))
+        offsets = (header.segments_at + n * header.segment_size for n in range(header.segments))
+        self._segments = [_Segment(*_SEGMENT.unpack_from(data, offset)) for offset in offsets]
+        self._tags: dict[int, list[int]] = {}
+        self._strings = 0
 
     def binary(self, inode: tuple[int, int]) -> Binary | BadFile:
-        if self._header.e_type not in ("ET_DYN", "ET_EXEC"):
+        header, length = self._header, len(self._data)
+        if header.type not in (_ET_DYN, _ET_EXEC):
             return BadFile(self._path, "an object file", "fail", "only ET_DYN and ET_EXEC can be loaded")
-        loaded = self.of_type("PT_LOAD")
-        if not loaded or any(s.p_offset + s.p_filesz > len(self._data) for s in loaded):
-            return BadFile(self._path, "a cut ELF file", "fail", "Bus error")
-        defined = dict(self._defined_versions())
-        needs = list(self._needed_versions())
-        required: dict[str, tuple[str, ...]] = {}
+        loaded = self._of_type(_PT_LOAD)
+        if not loaded or any(each.offset + each.size > length for each in loaded):
+            return BadFile(self._path, "a cut ELF file", "fail", CRASH, "corrupt")
+        self._read_tags()
+        defined = dict(self._at_most(self._defined_versions(), "versions"))
+        needs = list(self._at_most(self._needed_versions(), "versions"))
+        required: dict[str, list[str]] = {}
         for _, library, version, weak in needs:
-            required[library] = required.get(library, ()) + (() if weak else (version,))
-        flags = self._value("DT_FLAGS_1")
-        interpreters = [read_string(self._data, s.p_offset) for s in self.of_type("PT_INTERP")]
+            required.setdefault(library, []).extend(() if weak else [version])
+        flags = self._value(_FLAGS_1)
+        end_of_sections = header.sections_at + header.sections * header.section_size
         return Binary(
             path=self._path,
-            machine=_MACHINES.get(self._header.e_machine, str(self._header.e_machine)),
-            is_program=self._header.e_type == "ET_EXEC" or bool(flags & _DF_1_PIE),
-            soname=self._last_string("DT_SONAME"),
-            needed=self._all_strings("DT_NEEDED"),
-            rpath=self._last_string("DT_RPATH"),
-            runpath=self._last_string("DT_RUNPATH"),
-            interpreter=next(iter(interpreters), None),
-            filters=self._all_strings("DT_FILTER"),
-            bind_now=bool(
-                flags & _DF_1_NOW or self._value("DT_FLAGS") & _DF_BIND_NOW or "DT_BIND_NOW" in self._tags
-            ),
+            machine=_MACHINES.get(header.machine, f"processor {header.machine}"),
+            is_program=header.type == _ET_EXEC or bool(flags & _DF_1_PIE),
+            soname=self._last_string(_SONAME, limits.NAME_BYTES),
+            needed=self._names(_NEEDED),
+            rpath=self._last_string(_RPATH, limits.TEXT_BYTES),
+            runpath=self._last_string(_RUNPATH, limits.TEXT_BYTES),
+            interpreter=next((self._string_at(each.offset) for each in self._of_type(_PT_INTERP)), None),
+            filters=self._names(_FILTER),
+            bind_now=bool(flags & _DF_1_NOW or self._value(_FLAGS) & _DF_BIND_NOW or _BIND_NOW in self._tags),
             no_default_folders=bool(flags & _DF_1_NODEFLIB),
             no_dlopen=bool(flags & _DF_1_NOOPEN),
             versions=frozenset(defined.values()),
-            version_needs=required,
+            version_needs={library: tuple(versions) for library, versions in required.items()},
+            sections="none" if not header.sections_at else "cut" if end_of_sections > length else "whole",
             symbols=self._symbols(defined, {index: (library, name) for index, library, name, _ in needs}),
             inode=inode,
         )
 
+    def note(self, owner: bytes) -> bytes:
+        """The content of the first note by `owner`, or nothing."""
+        for segment in self._of_type(_PT_NOTE)[: limits.NESTING]:
+            notes = self._data[segment.offset : segment.offset + min(segment.size, limits.TEXT_BYTES)]
+            if (name := notes.find(owner + b"\0")) >= 12:
+                start = name + (len(owner) + 4) // 4 * 4
+                return notes[start : start + int.from_bytes(notes[name - 8 : name - 4], "little")]
+        return b""
+
+    def section(self, name: bytes) -> tuple[int, int]:
+        """Where a section starts and ends in the file; (0, 0) if there is none of that name."""
+        header, data, wanted = self._header, self._data, name + b"\0"
+        offsets = (header.sections_at + n * header.section_size for n in range(header.sections))
+        sections = [_SECTION.unpack_from(data, offset) for offset in offsets]
+        for name_at, offset, size in sections if header.section_of_names < len(sections) else ():
+            start = sections[header.section_of_names][1] + name_at
+            if data[start : start + len(wanted)] == wanted:
+                return offset, min(offset + size, len(data))
+        return 0, 0
+
+    def _read_tags(self) -> None:
+        for segment in self._of_type(_PT_DYNAMIC)[:1]:
+            offsets = range(segment.offset, segment.offset + segment.size, _DYNAMIC.size)
+            entries = (_DYNAMIC.unpack_from(self._data, offset) for offset in offsets)
+            for tag, value in self._at_most(itertools.takewhile(lambda x: x[0], entries), "dynamic entries"):
+                self._tags.setdefault(tag, []).append(value)
+        self._strings = self._table(_STRTAB) or 0
+
+    def _at_most(self, entries: Iterator[_Entry], unit: str) -> Iterator[_Entry]:
+        yield from itertools.islice(entries, limits.TABLE_ENTRIES)
+        if next(entries, None):
+            raise limits.exceeded(self._path, limits.TABLE_ENTRIES, unit)
+
     def _symbols(self, defined: dict[int, str], needed: dict[int, tuple[str, str]]) -> SymbolTable | None:
-        symbols = self._table("DT_SYMTAB")
+        symbols = self._table(_SYMTAB)
         if symbols is None:
             return None
         tables = Tables(
             symbols=symbols,
             strings=self._strings,
-            gnu_hash=self._table("DT_GNU_HASH"),
-            sysv_hash=self._table("DT_HASH"),
-            version_indices=self._table("DT_VERSYM"),
-            call_relocations=self._span("DT_JMPREL", "DT_PLTRELSZ"),
-            other_relocations=self._span("DT_RELA", "DT_RELASZ"),
+            gnu_hash=self._table(_GNU_HASH),
+            sysv_hash=self._table(_HASH),
+            version_indices=self._table(_VERSYM),
+            call_relocations=self._span(_JMPREL, _PLTRELSZ),
+            other_relocations=self._span(_RELA, _RELASZ),
         )
-        return SymbolTable(self._data, tables, defined, needed)
+        return SymbolTable(self._path, self._data, tables, defined, needed)
 
     def _defined_versions(self) -> Iterator[tuple[int, str]]:
-        for offset, entry in self._chain("Elf_Verdef", "vd_next", self._table("DT_VERDEF")):
-            if not entry.vd_flags & _VERSION_IS_BASE:
-                name = _parse("Elf_Verdaux", self._data, offset + entry.vd_aux).vda_name
-                yield entry.vd_ndx, self._string(name)
+        for offset, (flags, index, distance) in self._chain(_VERDEF, self._table(_VERSIONS_DEFINED)):
+            if not flags & _VERSION_IS_BASE:
+                yield index, self._string(*struct.unpack_from("<I", self._data, offset + distance))
 
-    def _needed_versions(self) -> Iterator[tuple[int, str, str, bool]]:
-        for offset, entry in self._chain("Elf_Verneed", "vn_next", self._table("DT_VERNEED")):
-            library = self._string(entry.vn_file)
-            for _, need in self._chain("Elf_Vernaux", "vna_next", offset + entry.vn_aux):
-                yield need.vna_other, library, self._string(need.vna_name), need.vna_flags & _VERSION_IS_WEAK
+    def _needed_versions(self) -> Iterator[tuple[int, str, str, int]]:
+        for offset, (file, distance) in self._chain(_VERNEED, self._table(_VERSIONS_NEEDED)):
+            library = self._string(file)
+            for _, (flags, index, name) in self._chain(_VERNAUX, offset + distance):
+                yield index, library, self._string(name), flags & _VERSION_IS_WEAK
 
-    def _chain(self, name: str, link: str, offset: int | None) -> Iterator[tuple[int, Any]]:
+    def _chain(self, layout: struct.Struct, offset: int | None) -> Iterator[tuple[int, list[int]]]:
         while offset is not None:
-            entry = _parse(name, self._data, offset)
-            yield offset, entry
-            offset = offset + entry[link] if entry[link] else None
+            *fields, distance = layout.unpack_from(self._data, offset)
+            yield offset, fields
+            offset = offset + distance if distance else None
 
-    def of_type(self, kind: str) -> list[Any]:
-        return [segment for segment in self._segments if segment.p_type == kind]
+    def _of_type(self, kind: int) -> list[_Segment]:
+        return [segment for segment in self._segments if segment.type == kind]
 
-    def _value(self, tag: str) -> int:
+    def _value(self, tag: int) -> int:
         return self._tags.get(tag, [0])[-1]
 
-    def _table(self, tag: str) -> int | None:
+    def _table(self, tag: int) -> int | None:
         if tag not in self._tags:
             return None
         address = self._value(tag)
-        for segment in self.of_type("PT_LOAD"):
-            if segment.p_vaddr <= address <= segment.p_vaddr + segment.p_filesz:
-                return int(address - segment.p_vaddr + segment.p_offset)
-        raise ValueError(f"{tag} lies outside the file")
+        for segment in self._of_type(_PT_LOAD):
+            if segment.address <= address <= segment.address + segment.size:
+                return address - segment.address + segment.offset
+        raise ValueError("a table lies outside the file")
 
-    def _span(self, tag: str, size_tag: str) -> slice:
+    def _span(self, tag: int, size_tag: int) -> range:
         size = self._value(size_tag)
         start = (self._table(tag) or 0) if size else 0
-        return slice(start, start + size)
+        return range(start, min(start + size, len(self._data)))
 
-    def _string(self, offset: int) -> str:
-        return read_string(self._data, self._strings + offset)
+    def _string_at(self, start: int, limit: int = limits.NAME_BYTES) -> str:
+        end = self._data.find(b"\0", start, start + limit + 1)
+        if end >= 0:
+            return os.fsdecode(self._data[start:end])
+        if start + limit < len(self._data):
+            raise limits.exceeded(f"a name in {self._path}", limit, "bytes")
+        raise ValueError("a string runs past the end of the file")
 
-    def _all_strings(self, tag: str) -> tuple[str, ...]:
-        return tuple(map(self._string, self._tags.get(tag, ())))
+    def _string(self, offset: int, limit: int = limits.NAME_BYTES) -> str:
+        return self._string_at(self._strings + offset, limit)
 
-    def _last_string(self, tag: str) -> str | None:
-        return self._string(self._value(tag)) if tag in self._tags else None
+    def _names(self, tag: int) -> tuple[str, ...]:
+        if len(offsets := self._tags.get(tag, ())) > limits.LIBRARIES:
+            raise limits.exceeded(self._path, limits.LIBRARIES, "libraries to load")
+        return tuple(map(self._string, offsets))
+
+    def _last_string(self, tag: int, limit: int) -> str | None:
+        return self._string(self._value(tag), limit) if tag in self._tags else None
 
 
 def read_note(path: str, owner: bytes) -> bytes:
-    """The content of a sound ELF file's first note by `owner`, or nothing."""
+    """Of a sound ELF file."""
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        for segment in _Parser(path, data).of_type("PT_NOTE"):
-            notes = data[segment.p_offset : segment.p_offset + segment.p_filesz]
-            if (name := notes.find(owner + b"\0")) >= 12:
-                start = name + (len(owner) + 4) // 4 * 4
-                return notes[start : start + int.from_bytes(notes[name - 8 : name - 4], "little")]
-    return b""
-
-
-def find_section(data: mmap.mmap, name: str) -> tuple[int, int]:
-    """Where a section starts and ends in the file; (0, 0) if there is none of that name."""
-    header = _parse("Elf_Ehdr", data, 0)
-    sections = [
-        _parse("Elf_Shdr", data, header.e_shoff + n * header.e_shentsize) for n in range(header.e_shnum)
-    ]
-    for section in sections if header.e_shstrndx < len(sections) else ():
-        if read_string(data, sections[header.e_shstrndx].sh_offset + section.sh_name) == name:
-            return section.sh_offset, min(section.sh_offset + section.sh_size, len(data))
-    return 0, 0
+        return Parser(path, data).note(owner)

@@ -8,9 +8,10 @@ import mmap
 import os
 import struct
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+
+from .. import limits
 
 _SYMBOL = struct.Struct("<IBxH16x")
 _RELOCATION = struct.Struct("<12xI8x")
@@ -41,8 +42,7 @@ def reference_to(name: str, version: str | None = None) -> Reference:
     return Reference(raw + b"\0", _gnu_hash(raw), version)
 
 
-@dataclass(frozen=True)
-class Tables:
+class Tables(NamedTuple):
     """File offsets of the dynamic tables."""
 
     symbols: int
@@ -50,15 +50,8 @@ class Tables:
     gnu_hash: int | None
     sysv_hash: int | None
     version_indices: int | None
-    call_relocations: slice
-    other_relocations: slice
-
-
-def read_string(data: mmap.mmap, offset: int) -> str:
-    end = data.find(b"\0", offset)
-    if end < 0:
-        raise ValueError("a string runs past the end of the file")
-    return os.fsdecode(data[offset:end])
+    call_relocations: range
+    other_relocations: range
 
 
 def _gnu_hash(name: bytes) -> int:
@@ -75,11 +68,13 @@ class SymbolTable:
 
     def __init__(
         self,
+        path: str,
         data: mmap.mmap,
         tables: Tables,
         defined_versions: Mapping[int, str],
         needed_versions: Mapping[int, tuple[str, str]],
     ) -> None:
+        self._path = path
         self._data = data
         self._tables = tables
         self._defined_versions = defined_versions
@@ -94,19 +89,17 @@ class SymbolTable:
         return tuple(self.read_references())
 
     def read_references(self, *, unversioned_cxx: bool = True) -> Iterator[Reference]:
-        data, start, strings = self._data, self._tables.symbols, self._tables.strings
+        data, strings, budget = self._data, self._tables.strings, limits.SYMBOL_BYTES
         with contextlib.suppress(struct.error, ValueError):
-            table = data[start : start + self._reference_limit() * _SYMBOL.size]
-            for index, (offset, info, section) in enumerate(_SYMBOL.iter_unpack(table)):
+            for index, (offset, info, section) in enumerate(self._symbols()):
                 if section or not offset or info >> 4 == _LOCAL:
                     continue
                 library, version = self._needed_versions.get(self._version(index), (None, None))
                 first = strings + offset
                 if version or unversioned_cxx or data[first : first + 2] != b"_Z":
-                    name = data[first : data.find(b"\0", first)]
-                    yield Reference(
-                        name + b"\0", _gnu_hash(name), version, library, info >> 4 == _WEAK, index
-                    )
+                    name = self._name(offset, budget)
+                    budget -= len(name)
+                    yield Reference(name, _gnu_hash(name[:-1]), version, library, info >> 4 == _WEAK, index)
 
     def lacking(self, references: Iterable[Reference], *, linking: bool = False) -> list[Reference]:
         """Those that this file does not define. Unlike ld.so, a linker insists on the version."""
@@ -139,7 +132,7 @@ class SymbolTable:
         entry = self._version(index)
         node = entry & ~_HIDDEN
         if reference.version is None:
-            return entry == node or node == _FIRST_NODE
+            return entry == node or (node == _FIRST_NODE and not linking)
         version = self._defined_versions.get(node)
         return version == reference.version or (version is None and not linking)
 
@@ -155,14 +148,32 @@ class SymbolTable:
     def _addressed(self) -> set[int]:
         return self._relocated(self._tables.other_relocations)
 
-    def _relocated(self, table: slice) -> set[int]:
-        entries = self._data[table]
-        whole = len(entries) - len(entries) % _RELOCATION.size
-        return {index for (index,) in _RELOCATION.iter_unpack(entries[:whole])}
+    def _relocated(self, table: range) -> set[int]:
+        return {index for (index,) in self._entries(_RELOCATION, table) if index < limits.SYMBOLS}
 
-    def _name(self, index: int) -> bytes:
-        start = self._tables.strings + self._word(self._tables.symbols + index * _SYMBOL.size)
-        return self._data[start : self._data.find(b"\0", start) + 1]
+    def _symbols(self) -> Iterator[tuple[int, ...]]:
+        """As far as there may be references among them; with no GNU hash table, that is all."""
+        start, count = self._tables.symbols, self._reference_limit()
+        table = range(start, min(start + count * _SYMBOL.size, len(self._data)))
+        if len(table) > limits.SYMBOLS * _SYMBOL.size:
+            raise limits.exceeded(self._path, limits.SYMBOLS, "symbols")
+        return self._entries(_SYMBOL, table)
+
+    def _entries(self, layout: struct.Struct, table: range) -> Iterator[tuple[int, ...]]:
+        whole = len(table) - len(table) % layout.size
+        return layout.iter_unpack(memoryview(self._data)[table.start : table.start + whole])
+
+    def _name(self, offset: int, budget: int) -> bytes:
+        """With its NUL. `budget` is what is left of the bytes to read."""
+        start = self._tables.strings + offset
+        end = self._data.find(b"\0", start)
+        if end < 0:
+            raise ValueError("a name runs past the end of the file")
+        if end - start > limits.TEXT_BYTES:
+            raise limits.exceeded(f"a symbol of {self._path}", limits.TEXT_BYTES, "bytes")
+        if end - start > budget:
+            raise limits.exceeded(self._path, limits.SYMBOL_BYTES, "bytes of symbol names")
+        return self._data[start : end + 1]
 
     def _version(self, index: int) -> int:
         table = self._tables.version_indices
@@ -190,23 +201,31 @@ class SymbolTable:
     def _in_gnu_table(self, reference: Reference) -> list[int]:
         count, buckets, first, hashes = self._gnu_layout
         data, word, wanted = self._data, _WORD.unpack_from, reference.hash | 1
-        (index,) = word(data, buckets + 4 * (reference.hash % count))
-        found = []
-        while index and index >= first:
+        (start,) = word(data, buckets + 4 * (reference.hash % count))
+        found: list[int] = []
+        if not start or start < first:
+            return found
+        for index in range(start, start + limits.HASH_CHAIN):
             (entry,) = word(data, hashes + 4 * index)
             if entry | 1 == wanted:
                 found.append(index)
-            index = 0 if entry & 1 else index + 1
-        return found
+            if entry & 1:
+                return found
+        raise limits.exceeded(f"a hash chain of {self._path}", limits.HASH_CHAIN, "symbols")
 
     def _in_sysv_table(self, reference: Reference) -> list[int]:
-        return self._by_name.get(reference.raw_name, [])
+        return self._by_name.get(reference.raw_name, [])[: limits.HASH_CHAIN]
 
     @cached_property
     def _by_name(self) -> dict[bytes, list[int]]:
         indices: dict[bytes, list[int]] = {}
-        for index in range(1, self._reference_limit()):
-            indices.setdefault(self._name(index), []).append(index)
+        budget = limits.SYMBOL_BYTES
+        with contextlib.suppress(struct.error, ValueError):
+            for index, (offset, _, section) in enumerate(self._symbols()):
+                if section:
+                    name = self._name(offset, budget)
+                    budget -= len(name)
+                    indices.setdefault(name, []).append(index)
         return indices
 
     @property

@@ -1,14 +1,13 @@
 """One link or one load, with how much its failure would mean."""
 
-from dataclasses import dataclass
-
 from .. import catalog
+from ..records import record
 from ..report import Stage
 from ..resolve.linker import Linker
 from ..resolve.trace import Resolution
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Attempt:
     stage: Stage
     resolution: Resolution

@@ -5,13 +5,13 @@ import glob
 import json
 import os
 import re
-from dataclasses import dataclass
 from functools import cached_property
 
 from ..elf.binary import Binary
 from ..elf.read import read_note
 from ..errors import CannotCheck
 from ..host import Host, read_text
+from ..records import record
 from ..resolve.files import Disk
 from ..resolve.trace import Search
 from .versions import is_stub, version_text
@@ -36,7 +36,7 @@ def flaw_of(library: Binary) -> str | None:
     return None if library.soname in (None, NAME) else f"another library, {library.soname}"
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Driver:
     host: Host
     disk: Disk

@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 
 from .. import catalog
 from ..elf.binary import Binary
+from ..records import record
 from ..resolve.files import Disk, Files
 from ..resolve.link import Linked, link
 from ..resolve.link_inputs import InputFinder, Resolved
@@ -19,7 +20,7 @@ from .toolchain import Toolchain
 _NAME_OF_FILE = {"cuda_driver": "cuda", "nvml": "nvidia-ml"}
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class PlannedTarget:
     target: Target
     linker: Linker

@@ -1,16 +1,15 @@
 """What is to be judged, as one value: a build that has not run yet, or files that exist."""
 
-from dataclasses import dataclass
-
 from ..edits import FileEdit, LinkKind
 from ..host import Host
+from ..records import record
 from .python.environment import Environment
 from .setup import Setup
 from .toolkit import Toolkit
 from .wheel import Wheel
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Sources:
     """Sources that are compiled alike."""
 
@@ -22,14 +21,14 @@ class Sources:
     system_includes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Install:
     folder: str
     old_rpath: str = ""
     new_rpath: str = ""
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Target:
     """Something that a linker writes. Static libraries appear only through their users."""
 
@@ -55,7 +54,7 @@ def interest(name: str) -> tuple[bool, bool]:
     return not name.endswith("server"), name.startswith("test")
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Root:
     """An existing program or library, with the program that opens it where that is known."""
 
@@ -63,7 +62,7 @@ class Root:
     opened_by: str | None = None
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Scene:
     host: Host
     targets: tuple[Target, ...] = ()  # each after those it links

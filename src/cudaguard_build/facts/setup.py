@@ -4,19 +4,19 @@ import contextlib
 import os
 import re
 import tempfile
-from dataclasses import dataclass
 from functools import cached_property
 
 from ..architectures import Code
 from ..errors import CannotCheck
 from ..host import Host
+from ..records import record
 from .driver import installed_gpus
 from .toolkit import NotNvcc, Toolkit, ask_nvcc, toolkit_at
 
 _ARCHITECTURE_OPTION = re.compile(r"-(gencode|arch|code|-generate-code|-gpu-architecture|-gpu-code)(=|$)")
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Setup:
     nvcc: str | None  # None where the build finds none
     host_compiler: str | None = None
@@ -34,7 +34,7 @@ class Setup:
     is_clang: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True, eq=False)
 class Examination:
     """Each question is put to nvcc when a check first asks it."""
 

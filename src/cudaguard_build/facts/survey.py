@@ -1,11 +1,12 @@
 """What the models make of a scene. The checks read this."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from .. import catalog
 from ..elf.binary import Binary
 from ..elf.device_code import has_device_code
+from ..records import record
 from ..report import Skipped, Stage
 from ..resolve.files import Disk
 from ..settings import Settings
@@ -18,7 +19,7 @@ from .scene import Scene, Target
 from .setup import Examination
 
 
-@dataclass
+@record()
 class Survey:
     scene: Scene
     disk: Disk

@@ -6,10 +6,11 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ..errors import CannotCheck
 from ..host import Host
+from ..records import record
 from .versions import Version, headers_version
 
 _ROOT_VARIABLES = ("CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_ROOT", "CONDA_PREFIX")
@@ -20,7 +21,7 @@ class NotNvcc(CannotCheck):
     """It ran, and is no nvcc: a wrapper script whose toolkit is gone, perhaps."""
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Toolkit:
     root: str
     nvcc: str
@@ -39,7 +40,7 @@ class Toolkit:
         return own is not None and os.path.realpath(own) == os.path.realpath(path)
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Sighting:
     nvcc: str
     found_by: str

@@ -2,10 +2,10 @@
 
 import os
 import re
-from dataclasses import dataclass
 
 from .. import catalog
 from ..elf.binary import Binary
+from ..records import record
 from .owners import canonical
 
 UNKNOWN_SITE = "/(site-packages)"
@@ -16,7 +16,7 @@ PRELOADS = re.compile(
 _BRINGS_ALL = re.compile(r"torch$|jax\[.*cuda|cupy.*\[.*ctk|cuda-toolkit\[.*\ball\b|tensorflow\[.*cuda")
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Wheel:
     site: str = UNKNOWN_SITE
     declared: tuple[str, ...] = ()  # its run-time dependencies

@@ -3,7 +3,6 @@
 import heapq
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from ..checks import driver_absent, library_shadowed, not_checked
@@ -11,6 +10,7 @@ from ..checks.fault import Fault
 from ..edits import ChangePackage, Edit, LinkToolkit, ShellEdit, UseCompiler, UseHostCompiler
 from ..errors import CannotCheck
 from ..facts.scene import Scene
+from ..records import record
 from ..report import Fix, Stage
 
 _MOST_TRIALS = 40
@@ -38,7 +38,7 @@ class _Cost(NamedTuple):
     shell_edits: int  # which a new shell forgets
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class _Trial:
     edits: tuple[Edit, ...]
     faults: list[Fault]

@@ -3,6 +3,8 @@
 import os
 import struct
 
+from .. import limits
+
 _OLD_MAGIC, _NEW_MAGIC = b"ld.so-1.7.0", b"glibc-ld.so.cache1.1"
 _FLAGS = {"x86_64": 0x303, "aarch64": 0xA03}
 
@@ -12,10 +14,17 @@ def parse_cache(data: bytes, machine: str) -> dict[str, list[str]]:
     paths: dict[str, list[str]] = {}
     try:
         first, count, size, strings = _layout(data)
+        if first + count * size > len(data):
+            return {}
+        if count > limits.CACHE_ENTRIES:
+            raise limits.exceeded("ld.so.cache", limits.CACHE_ENTRIES, "entries")
+        is_compat = 0 < strings < first
         for offset in range(first, first + count * size, size):
             flags, key, value = struct.unpack_from("<iII", data, offset)
             if flags == _FLAGS.get(machine):
-                paths.setdefault(_string(data, strings + key), []).append(_string(data, strings + value))
+                path = _string(data, strings + value)
+                if not (is_compat and "/glibc-hwcaps/" in path):  # which ld.so then passes over
+                    paths.setdefault(_string(data, strings + key), []).append(path)
     except (struct.error, ValueError):
         return {}
     return paths
@@ -36,4 +45,4 @@ def _layout(data: bytes) -> tuple[int, int, int, int]:
 
 
 def _string(data: bytes, offset: int) -> str:
-    return os.fsdecode(data[offset : data.index(b"\0", offset)])
+    return os.fsdecode(data[offset : data.index(b"\0", offset, offset + limits.NAME_BYTES)])

@@ -3,11 +3,12 @@
 import re
 from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from .. import catalog
+from .. import catalog, limits
 from ..elf.binary import BadFile, Binary
-from .binding import could_come_from_unseen_code, missing_versions, undefined_symbols
+from ..records import record
+from .binding import could_come_from_unseen_code, missing_versions, satisfies, undefined_symbols
 from .link_inputs import InputFinder, Resolved
 from .link_line import LinkLine
 from .linker import places_for_dependency
@@ -16,7 +17,7 @@ from .trace import Resolution, Search, Step, Unbound
 Uses = Callable[[list[Resolved]], list[Resolved]]
 
 
-@dataclass
+@record()
 class Linked:
     resolution: Resolution  # its root is the planned output
     inputs: list[Resolved]
@@ -26,10 +27,19 @@ def link(output: Binary, line: LinkLine, finder: InputFinder, uses: Uses = list)
     """`output` gives the path and names. `uses` picks the shared inputs that the new code calls into."""
     inputs = list(finder.resolve(line))
     shared = [found for found in inputs if found.library]
-    used = {found.name for found in uses(shared)}
-    libraries = {found.name: found.library for found in reversed(shared) if found.library}
-    kept = dict.fromkeys(found.name for found in shared if found.name in used or not found.item.as_needed)
-    from_variable = finder.host.entries("LD_RUN_PATH") if finder.linker.flavour in ("bfd", "gold") else []
+    called = set(uses(shared))
+    used = {found.name for found in called}
+    staying = [found for found in shared if not found.item.as_needed or found in called]
+    ranked = shared  # of two files with one SONAME, the first counts
+    if finder.linker.flavour == "bfd":
+        staying = _with_those_that_libraries_call(shared, set(staying))
+        ranked = [*staying, *shared]
+    libraries: dict[str, Binary] = {}
+    for found in ranked:
+        assert found.library
+        libraries.setdefault(found.name, found.library)
+    kept = dict.fromkeys(found.name for found in staying)
+    from_variable = finder.host.entries("LD_RUN_PATH") if finder.linker.flavour == "bfd" else []
     search_path = ":".join(dict.fromkeys(line.rpath or from_variable)) or None
     new_dtags = finder.linker.new_dtags if line.new_dtags is None else line.new_dtags
     planned = replace(
@@ -60,6 +70,26 @@ def link(output: Binary, line: LinkLine, finder: InputFinder, uses: Uses = list)
     return Linked(resolution, inputs)
 
 
+def _with_those_that_libraries_call(shared: list[Resolved], sure: set[Resolved]) -> list[Resolved]:
+    """Under --as-needed, GNU ld also keeps a library that an earlier one calls without needing it."""
+    staying: list[Resolved] = []
+    for found in shared:
+        if found in sure or _is_called_unasked(found, [each.library for each in staying if each.library]):
+            staying.append(found)
+    return staying
+
+
+def _is_called_unasked(found: Resolved, earlier: list[Binary]) -> bool:
+    assert found.library
+    if not found.library.symbols or any(found.name in library.needed for library in earlier):
+        return False
+    tables = [library.symbols for library in earlier if library.symbols]
+    wanted = [each for table in tables for each in table.references if not each.weak]
+    for table in tables:
+        wanted = table.lacking(wanted, linking=True)
+    return len(found.library.symbols.lacking(wanted, linking=True)) < len(wanted)
+
+
 class _Verifier:
     """Checks that the shared libraries of a link have what they need, as far as this linker does."""
 
@@ -72,13 +102,13 @@ class _Verifier:
         self._absent: dict[str, Search] = {}
 
     def run(self) -> None:
-        libraries = [self._chosen[name] for name in self._output.needed]
         if self._finder.linker.flavour == "bfd":
-            libraries = self._closure(libraries)
-        else:  # gold and lld never search, and excuse a library whose needs are not all on the line
-            libraries = [library for library in libraries if set(library.needed) <= self._chosen.keys()]
-        scope = list(self._chosen.values())
-        breaking: set[str] = set()
+            direct = [self._chosen[name] for name in self._output.needed]
+            scope = libraries = self._closure(direct)
+        else:  # gold and lld never search, and check any library whose needs are all on the line
+            scope = direct = list(self._chosen.values())
+            libraries = [library for library in direct if set(library.needed) <= self._chosen.keys()]
+        breaking = {name for name, x in self._absent.items() if x.obstacle and x.obstacle.kind == "corrupt"}
         for library in libraries:
             absent = self._absent.keys() & library.needed
             if library.planned:
@@ -86,11 +116,26 @@ class _Verifier:
                 self._resolution.unbound += self._versions_lost(library)
             disk = self._finder.files.disk
             for symbol in undefined_symbols(library, self._chosen, scope, disk, linking=True):
+                if self._is_excused(symbol, direct):
+                    continue
                 if symbol.library in absent or (absent and not symbol.library):
                     breaking |= {symbol.library} if symbol.library else absent
                 elif not could_come_from_unseen_code(symbol):
                     self._resolution.unbound.append(symbol)
         self._resolution.failed += [search for name, search in self._absent.items() if name in breaking]
+
+    def _is_excused(self, symbol: Unbound, direct: list[Binary]) -> bool:
+        flavour = self._finder.linker.flavour
+        if flavour == "bfd":  # here alone, it accepts a hidden first version as ld.so does
+            is_indirect = symbol.requester not in direct
+            return is_indirect and not symbol.version and any(satisfies(each, symbol) for each in direct)
+        # The others go by the first reference to a symbol: gold wholly, and LLD for whether it is weak.
+        return next(
+            reference.weak or (flavour == "gold" and library is not symbol.requester)
+            for library in direct
+            for reference in (library.symbols.references if library.symbols else ())
+            if (reference.name, reference.version) == (symbol.symbol, symbol.version)
+        )
 
     def _versions_lost(self, library: Binary) -> list[Unbound]:
         """Unlike ld.so, a linker does not let a library with no versions stand in for one with them."""
@@ -106,16 +151,19 @@ class _Verifier:
         queue: deque[tuple[Binary, ...]] = deque((self._output, library) for library in direct)
         while queue:
             chain = queue.popleft()
+            if len(closure) + len(self._absent) > limits.LIBRARIES:
+                raise limits.exceeded(self._output.title, limits.LIBRARIES, "libraries to link")
             for name in chain[-1].needed:
-                # A name that one library cannot find may yet be found through the RUNPATH of another.
-                if name not in self._chosen:
+                # Each name is looked for once, so the RUNPATH of a later library that needs it is no help.
+                if name not in self._chosen and name not in self._absent:
                     search = self._search(name, chain)
                     if search.found:
-                        self._chosen[name] = search.found
+                        # A file with the SONAME of one on the line is not read.
+                        twins = (each for each in direct if each.soname == (search.found.soname or name))
+                        self._chosen[name] = next(twins, search.found)
                         self._resolution.searches.append(search)
-                        self._absent.pop(name, None)
                     else:
-                        self._absent.setdefault(name, search)
+                        self._absent[name] = search
                 if (library := self._chosen.get(name)) and library not in closure:
                     closure[library] = None
                     queue.append((*chain, library))
@@ -128,12 +176,13 @@ class _Verifier:
         steps: list[Step] = []
         second_choice = None
         for index, (rule, path) in enumerate(candidates):
-            result = finder.files.open(path) if path else None
-            if isinstance(result, Binary) and result.machine != finder.linker.machine:
-                result = BadFile(result.path, "for another processor", "skip")
+            result = finder.open(path) if path else None
             steps.append(Step(rule, path, result))
+            untried = tuple(candidates[index + 1 :]) if result else ()
+            if isinstance(result, BadFile) and result.kind in ("corrupt", "hollow"):
+                return Search(name, chain, tuple(steps), obstacle=result, untried=untried)
             if isinstance(result, Binary):
-                search = Search(name, chain, tuple(steps), result, untried=tuple(candidates[index + 1 :]))
+                search = Search(name, chain, tuple(steps), result, untried=untried)
                 if _suits_first_pass(result, self._output.linked_against):
                     return search
                 second_choice = second_choice or search

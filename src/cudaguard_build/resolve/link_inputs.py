@@ -3,10 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from .. import limits
 from ..elf.binary import BadFile, Binary
+from ..elf.read import for_another_processor
 from ..host import Host, read_bytes
+from ..records import record
 from .files import Files
 from .link_line import Input, LinkLine
 from .linker import Linker, places_for_input
@@ -14,10 +17,16 @@ from .trace import Step
 
 _ARCHIVES = (b"!<arch>\n", b"!<thin>\n")
 _SCRIPT_LIST = re.compile(r"\b(?:GROUP|INPUT)\s*\(((?:[^()]|\([^()]*\))*)\)")
-_DEEPEST_SCRIPT = 8
+# What each linker passes over while it looks for a -l. It fails on anything else that is no library.
+_PASSED_OVER = {
+    "bfd": ("unopenable", "folder", "32-bit", "foreign"),
+    "gold": ("32-bit",),
+    "lld": ("unopenable",),
+    "mold": ("unopenable", "32-bit", "foreign"),
+}
 
 
-@dataclass(frozen=True)
+@record(frozen=True, eq=False)
 class Resolved:
     """A shared library, an archive, something unusable, or with none of them nothing at all."""
 
@@ -51,31 +60,47 @@ class InputFinder:
         for item in line.inputs:
             if item.implicit and item.searched:
                 if (item, folders) not in self._searched:
-                    self._searched[item, folders] = list(self._find(item, line, 0))
+                    self._searched[item, folders] = list(self._find(item, line, []))
                 yield from self._searched[item, folders]
             elif item.searched or not item.name.endswith(".o"):
-                yield from self._find(item, line, 0)
+                yield from self._find(item, line, [])
 
-    def _find(self, item: Input, line: LinkLine, depth: int) -> Iterator[Resolved]:
+    def open(self, path: str) -> Binary | BadFile | None:
+        """A file as this linker sees it."""
+        result = self.files.open(path)
+        if isinstance(result, BadFile):
+            result = result.linkable or result
+        if not isinstance(result, Binary):
+            return result
+        if result.machine != self.linker.machine:
+            return for_another_processor(path)
+        if result.sections == "cut":
+            return BadFile(path, "a cut ELF file", "fail", kind="corrupt")
+        if result.is_program or result.sections == "none":
+            what = "a program" if result.is_program else "stripped of its section headers"
+            return BadFile(path, what, "fail", kind="hollow")
+        return result
+
+    def _find(self, item: Input, line: LinkLine, scripts: list[str]) -> Iterator[Resolved]:
+        """`scripts` gathers those that one input has led to."""
         steps: list[Step] = []
         for rule, path in places_for_input(item, line, self.linker, self.host):
             assert path
-            result = self.files.open(path)
-            if isinstance(result, Binary) and result.machine != self.linker.machine:
-                result = BadFile(path, "for another processor", "skip")
-            elif isinstance(result, Binary) and result.is_program:
-                result = BadFile(path, "a program", "fail")
+            result = self.open(path)
             steps.append(Step(rule, path, result))
             if isinstance(result, Binary):
                 yield Resolved(item, tuple(steps), library=result)
                 return
-            if result and result.loader == "fail" and not self.files.disk.is_folder(path):
+            if result and result.kind not in _PASSED_OVER[self.linker.flavour]:
                 start = read_bytes(path, 8192)
                 if start.startswith(_ARCHIVES):
                     yield Resolved(item, tuple(steps), archive=path)
-                elif depth < _DEEPEST_SCRIPT and (members := list(self._script(start, path, item))):
+                elif result.kind == "other" and (members := list(self._script(start, path, item))):
+                    scripts.append(path)
+                    if len(scripts) > limits.NESTING:
+                        raise limits.exceeded(scripts[0], limits.NESTING, "linker scripts within it")
                     for member in members:
-                        yield from self._find(member, line, depth + 1)
+                        yield from self._find(member, line, scripts)
                 else:
                     yield Resolved(item, tuple(steps), obstacle=result)
                 return

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from ..records import record
 
 _TAKES_A_VALUE = frozenset(
     re.split(
@@ -15,7 +17,7 @@ _TAKES_A_VALUE = frozenset(
 _STATIC = {"Bstatic": True, "static": True, "dn": True, "Bdynamic": False, "dy": False, "call_shared": False}
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Input:
     name: str  # a path, or what follows -l
     searched: bool
@@ -24,7 +26,7 @@ class Input:
     implicit: bool  # added by the compiler, not by the project
 
 
-@dataclass
+@record()
 class LinkLine:
     inputs: list[Input] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)

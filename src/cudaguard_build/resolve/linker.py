@@ -3,18 +3,18 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 from ..elf.binary import Binary
 from ..host import Host
+from ..records import record
 from .link_line import Input, LinkLine
 from .trace import Candidate
 
 Flavour = Literal["bfd", "gold", "lld", "mold"]
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Linker:
     flavour: Flavour
     title: str
@@ -72,6 +72,8 @@ def places_for_dependency(
 
 
 def _under_sysroot(folder: str, linker: Linker) -> str:
+    if linker.flavour == "gold" or (linker.flavour == "mold" and not linker.sysroot):
+        return folder
     for marker in "=", "$SYSROOT":
         if folder.startswith(marker):
             return linker.sysroot + folder.removeprefix(marker)

@@ -8,7 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
-from ..elf.binary import BadFile, Binary
+from .. import limits
+from ..elf.binary import CRASH, BadFile, Binary
+from ..elf.read import for_another_processor
 from ..host import Host, read_text
 from .binding import could_come_from_unseen_code, missing_versions, undefined_symbols
 from .files import Files
@@ -61,7 +63,7 @@ class Loader:
     def _open(self, path: str) -> Binary | BadFile | None:
         result = self.files.open(path)
         if isinstance(result, Binary) and result.machine != self.glibc.machine:
-            return BadFile(path, "for another processor", "skip")
+            return for_another_processor(path)
         if isinstance(result, Binary) and result.is_program:
             return BadFile(path, "a program", "fail", _PIE)
         return result
@@ -117,6 +119,7 @@ class Process:
         self._loaded: dict[object, Binary] = {self._program.identity: self._program}
         self._how: dict[str, Search] = {}  # of what earlier calls loaded
         self._absent: set[str] = set()
+        self._bound: frozenset[Binary] = frozenset()
         self._global: list[Binary] = []
         interpreter = loader.files.open(loader.glibc.interpreter)
         if isinstance(interpreter, Binary):
@@ -138,41 +141,61 @@ class Process:
     def dlopen(self, library: Binary, *, share: bool = False) -> Resolution:
         """Open a library by its path with RTLD_NOW, as Python and ggml do. `share` is RTLD_GLOBAL."""
         resolution = Resolution(library)
-        if library.no_dlopen:
-            refusal = BadFile(library.path, "marked nodlopen", "fail", "shared object cannot be dlopen()ed")
-            step = Step("full path", library.path, refusal)
-            resolution.failed.append(Search(library.title, (library,), (step,), obstacle=refusal))
-        elif library.identity not in self._loaded:
+        step = Step("an earlier load", library.path, library)
+        search = self._unless_refused(Search(library.soname or library.title, (library,), (step,), library))
+        if not search.found:
+            resolution.failed.append(search)
+        elif share or library.identity not in self._loaded:
             trial = self.fork()
-            step = Step("an earlier load", library.path, library)
-            trial._how.setdefault(
-                library.soname or "", Search(library.soname or "", (library,), (step,), library)
-            )
+            trial._how.setdefault(library.soname or "", search)
             closure = trial._load(resolution, [(trial._admit(library, library.path),)], now=True)
             trial._global += closure if share else []
             if resolution.works:  # a dlopen that fails leaves nothing loaded
                 vars(self).update(vars(trial))
         return resolution
 
-    def dlopen_name(self, name: str, caller: Binary) -> Resolution:
+    def dlopen_name(self, name: str, caller: Binary, *, share: bool = False) -> Resolution:
         """The caller's own search path finds the library, and is not inherited by what that needs."""
-        search = self._earlier(name, (caller,)) or self._loader.search(name, (caller,), self._program)
+        search = self._earlier(name, (caller,)) or self._search(name, (caller,))
         if not search.found:
             return Resolution(caller, [search], [search])
-        opened = self.dlopen(search.found)
+        opened = self.dlopen(search.found, share=share)
+        if opened.works or search.found.identity in self._loaded:
+            self._admit(search.found, name)
+            self._how.setdefault(name, search)
         return Resolution(caller, [search, *opened.searches], opened.failed, opened.unbound)
 
     def _earlier(self, name: str, chain: Chain) -> Search | None:
-        return replace(self._how[name], chain=chain, earlier=True) if name in self._how else None
+        search = self._how.get(name)
+        return replace(search, name=name, chain=chain, earlier=True) if search else None
+
+    def _search(self, name: str, chain: Chain) -> Search:
+        return self._unless_refused(self._loader.search(name, chain, self._program))
+
+    def _unless_refused(self, search: Search) -> Search:
+        """`-z nodlopen` refuses any dlopen that would bring the library in."""
+        found, has_started = search.found, bool(self._global)
+        if not (has_started and found and found.no_dlopen and found.identity not in self._loaded):
+            return search
+        refusal = BadFile(found.path, "marked nodlopen", "fail", "shared object cannot be dlopen()ed")
+        steps = (*search.steps[:-1], search.steps[-1]._replace(result=refusal))
+        return replace(search, steps=steps, found=None, obstacle=refusal)
 
     def _preload(self) -> Iterator[Chain]:
         for rule, name in self._loader.preloads:
+            if name in self._chosen:
+                continue
             search = self._loader.search(name, (self._program,), self._program, rule)
-            if found := search.found:  # ld.so ignores a preload that it cannot open
+            if found := search.found:
                 self._admit(found, name)
                 step = Step(rule, found.path, found)
                 self.started.searches.append(Search(found.soname or name, search.chain, (step,), found))
+                self._how[name] = self.started.searches[-1]
                 yield self._program, found
+            elif search.obstacle and search.obstacle.loader_says == CRASH:  # any other failure is ignored
+                search = replace(search, steps=(search.steps[-1]._replace(rule=rule),))
+                self.started.searches.append(search)
+                self.started.failed.append(search)
 
     def _admit(self, binary: Binary, name: str) -> Binary:
         binary = self._loaded.setdefault(binary.identity, binary)
@@ -183,17 +206,19 @@ class Process:
     def _load(self, resolution: Resolution, first: Sequence[Chain], now: bool) -> list[Binary]:
         """Load breadth first, then bind what is new. Returns the closure."""
         closure = dict.fromkeys(chain[-1] for chain in first)
-        new = list(closure)
+        new = [binary for binary in closure if binary not in self._bound]
         queue = deque(first)
         told: set[str] = set()
         while queue:
             chain = queue.popleft()
+            if len(closure) + len(self._absent) > limits.LIBRARIES:
+                raise limits.exceeded(resolution.root.path, limits.LIBRARIES, "libraries to load")
             for name in (*chain[-1].filters, *chain[-1].needed):
-                if name not in told and (earlier := self._earlier(name, chain)):
+                if name not in told and self._global and (earlier := self._earlier(name, chain)):
                     told.add(name)
                     resolution.searches.append(earlier)
                 elif name not in self._chosen and name not in self._absent:
-                    search = self._loader.search(name, chain, self._program)
+                    search = self._search(name, chain)
                     resolution.searches.append(search)
                     if not search.found:
                         resolution.failed.append(search)
@@ -205,7 +230,11 @@ class Process:
                 if (binary := self._chosen.get(name)) and binary not in closure:
                     closure[binary] = None
                     queue.append((*chain, binary))
-        self._how = {each.name: each for each in resolution.searches if each.found} | self._how
+        for search in resolution.searches:
+            if search.found:
+                self._how.setdefault(search.name, search)
+                self._how.setdefault(search.found.soname or search.name, search)
+        self._bound |= set(new)
         scope = [*self._global, *closure]
         for binary in new:
             unbound = self._unbound(binary, scope)

@@ -1,9 +1,10 @@
 """What a link or a load looked for, where, and what came of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from ..elf.binary import BadFile, Binary
+from ..records import record
 
 
 class Candidate(NamedTuple):
@@ -17,7 +18,7 @@ class Step(NamedTuple):
     result: Binary | BadFile | None
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True, eq=False)
 class Search:
     name: str
     chain: tuple[Binary, ...]  # from the root down to the requester
@@ -37,7 +38,7 @@ class Search:
         return self.steps[-1].rule
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True, eq=False)
 class Unbound:
     """A symbol, or with no `symbol` a whole version, that the chosen libraries do not define."""
 
@@ -48,7 +49,7 @@ class Unbound:
     lazy: bool = False  # fails at the first call, not at the start
 
 
-@dataclass(eq=False)
+@record(eq=False)
 class Resolution:
     root: Binary
     searches: list[Search] = field(default_factory=list)

@@ -1,13 +1,13 @@
 """The running CMake that called the guard, as /proc shows it."""
 
 import os
-from dataclasses import dataclass
 
 from ...host import Host, list_folder, read_text
+from ...records import record
 from .presets import Preset, read_preset
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Caller:
     host: Host  # with the environment that a build would get
     preset: Preset | None = None

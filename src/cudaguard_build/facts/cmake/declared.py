@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from ...host import read_text
+from ...records import record
 from .folder import Entry
 
 _WORD = re.compile(r"[^;,<>$\s]+")
@@ -15,7 +15,7 @@ _DIRECTORY_ID = re.compile(r"::@(\([^)]*\))?")
 _PASSES_OBJECTS_ON = ("STATIC_LIBRARY", "OBJECT_LIBRARY", "INTERFACE_LIBRARY")
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Declared:
     """Properties by target, and variables by `/` and the source folder."""
 

@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...errors import InputError
 from ...host import Host, read_text
+from ...records import record
 
 _ENTRY = re.compile(r'^(?:"([^"]*)"|([^#/\n:=][^\n:=]*)):([A-Z]+)=(.*?)[ \t\r]*$', re.MULTILINE)
 
@@ -17,7 +17,7 @@ class Entry(NamedTuple):
     value: str
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class BuildFolder:
     path: str
     cache: Mapping[str, Entry]

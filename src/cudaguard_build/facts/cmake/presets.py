@@ -2,13 +2,13 @@
 
 import json
 import os
-from dataclasses import dataclass
 from typing import Any
 
 from ...host import read_text
+from ...records import record
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Preset:
     name: str
     variables: frozenset[str]

@@ -11,12 +11,13 @@ import shutil
 import signal
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ...edits import LinkKind
 from ...errors import CannotCheck
 from ...host import Host, read_bytes
+from ...records import record
 from ..scene import Install, Sources, Target
 from .codemodel import CLIENT, KINDS, Codemodel
 from .declared import Declared, read_declared
@@ -30,7 +31,7 @@ _BUILD_FILES = ("build.ninja", "build-*.ninja", "Makefile")
 _INJECTION_POINTS = ("CMAKE_PROJECT_INCLUDE_BEFORE", "CMAKE_PROJECT_INCLUDE")
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Rehearsed:
     targets: tuple[Target, ...]
     declared: Declared

@@ -4,11 +4,11 @@ import ast
 import os
 import re
 import sys
-from dataclasses import dataclass
 from functools import cached_property
 
 from ...errors import CannotCheck, InputError
 from ...host import Host, list_folder, read_text
+from ...records import record
 from ...report import Skipped
 from .packages import Package, find_packages
 
@@ -28,7 +28,7 @@ print(ascii({
 """
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Environment:
     python: str  # as the user would type it
     program: str  # the real executable

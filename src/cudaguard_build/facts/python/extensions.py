@@ -5,10 +5,10 @@ import os
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from ...host import read_bytes
+from ...records import record
 from ...report import Skipped
 from .environment import Environment
 
@@ -19,7 +19,7 @@ _LOADS_LIBRARIES = re.compile(rb"CDLL\(|LoadLibrary\(|load_library\(|load_nvidia
 _IMPORTS_TORCH = re.compile(rb"^\s*(import|from) torch\b", re.MULTILINE)
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Usage:
     at_import: bool = False  # importing its package imports it, with no way round
     plainly: bool = False  # some module imports it so
@@ -27,7 +27,7 @@ class Usage:
     guarded: bool = False  # inside a try
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Extension:
     folder: str  # of the import path
     relative: str

@@ -3,13 +3,14 @@
 import glob
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 
 from ... import catalog
 from ...edits import ChangePackage
 from ...elf.binary import Binary
 from ...errors import CannotCheck
+from ...records import record
 from ...report import Skipped
 from ...resolve.files import Files
 from ...resolve.loader import Loader, Process
@@ -28,7 +29,7 @@ _TORCH_LIBRARIES = ("libc10", "libtorch")
 _DEEPEST_VENDORED = 50
 
 
-@dataclass
+@record()
 class Imports:
     python: Environment
     packages: Mapping[str, Package]  # as a fix on trial would leave them

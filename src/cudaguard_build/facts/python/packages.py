@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from ...host import list_folder, read_bytes, read_text
+from ...records import record
 from ...report import Skipped
 from ..owners import canonical
 
@@ -14,7 +14,7 @@ _LIBRARY_LINE = re.compile(rb"^([^,\n]+\.so[.\d]*),[^,\n]*,(\d*)", re.MULTILINE)
 _TOP_LEVEL = re.compile(rb"\n([^/,\n]+)")
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Package:
     name: str
     version: str

@@ -1,8 +1,9 @@
 """One run of the interpreter, on the loader model."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from ...elf.binary import BadFile, Binary
+from ...records import record
 from ...resolve.files import Files
 from ...resolve.loader import Process
 from ...resolve.trace import Resolution, Search, Step
@@ -10,7 +11,7 @@ from ..attempt import Attempt
 from .environment import Environment
 
 
-@dataclass
+@record()
 class Session:
     """Gathers the loads of one action, such as `import torch`."""
 

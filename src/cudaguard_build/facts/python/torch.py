@@ -3,11 +3,12 @@
 import ast
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from ...elf.binary import Binary
 from ...host import read_text
+from ...records import record
 from ..attempt import Attempt
 from .environment import Environment
 from .session import Session
@@ -20,7 +21,7 @@ _PRELOAD = re.compile(r"'(\w+)'[:,] '(lib[\w-]+\.so[^']*)'")
 _IN_MAPS = re.compile(r"'([^']+)' not in _maps")
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class _Plan:
     on_failure: tuple[Preload, ...]  # then the load is tried again
     on_success: tuple[Preload, ...]  # up to the first that fails
@@ -29,7 +30,7 @@ class _Plan:
     searches_shared_folder: bool
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Torch:
     folder: str
 

@@ -6,13 +6,13 @@ import glob
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from ... import catalog
 from ...edits import RemoveFolder
 from ...elf.binary import BadFile, Binary
 from ...errors import CannotCheck
 from ...host import Host, read_text
+from ...records import record
 from ...resolve.files import Files
 from ...resolve.glibc import Glibc
 from ...resolve.link_inputs import InputFinder
@@ -24,7 +24,7 @@ START = "from triton.backends.nvidia.driver import CudaUtils; CudaUtils()"
 _HELPERS = ("cuda_utils*.so", "__triton_launcher*.so")
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Triton:
     link_name: str  # libcuda.so up to 3.5, and libcuda.so.1 since
     reads_variable: bool  # TRITON_LIBCUDA_PATH

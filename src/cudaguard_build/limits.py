@@ -1,0 +1,17 @@
+"""How much is read of anything. Each limit lies far above what real software needs; see docs/limits.md."""
+
+from .errors import CannotCheck
+
+NAME_BYTES = 4096  # of a library or a version: the kernel opens no longer path
+TEXT_BYTES = 1 << 20  # of a symbol or a search path
+TABLE_ENTRIES = 1 << 15  # of a dynamic section or a file's versions
+SYMBOLS = 1 << 21
+SYMBOL_BYTES = 64 << 20  # of all the names that are read of one file
+HASH_CHAIN = 1000
+LIBRARIES = 2000  # in one process or link
+CACHE_ENTRIES = 50_000
+NESTING = 32  # of linker scripts, response files and the includes of ld.so.conf
+
+
+def exceeded(subject: str, limit: int, unit: str) -> CannotCheck:
+    return CannotCheck(f"{subject} has over {limit:,} {unit}, which is more than the guard reads")
