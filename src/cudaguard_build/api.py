@@ -11,7 +11,6 @@ from .checks import CHECKS
 from .errors import CannotCheck, InputError
 from .facts.cmake.folder import BuildFolder, read_build_folder
 from .host import Host
-from .probes import probe_build, probe_given, probe_machine
 from .report import Report
 from .settings import Settings, load_settings
 from .verdict import not_checked
@@ -62,11 +61,17 @@ def probe(
         if sys.platform != "linux":
             raise CannotCheck("only Linux is supported")
         if folder:
+            from .probes.build import probe_build
+
             return probe_build(host, settings, folder)
         if paths or interpreter is not None:
+            from .probes.given import probe_given
+
             return probe_given(
                 host, settings, [os.fspath(path) for path in paths], interpreter, compiler, confirm
             )
+        from .probes.machine import probe_machine
+
         return probe_machine(host, settings, compiler, confirm)
     except CannotCheck as reason:
         return not_checked(folder.path if folder else "this machine", str(reason), host, settings)

@@ -7,13 +7,11 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import NoReturn
 
 from .api import diagnose, probe
 from .checks import CHECKS
 from .errors import InputError
-from .fixes.link_toolkit import link_toolkit
 from .host import Host
 from .module_path import cmake_module
 from .render import FORMATS
@@ -124,13 +122,16 @@ def _report(arguments: argparse.Namespace, check: Callable[..., Report]) -> int:
     report = check(**{name: value for name, value in vars(arguments).items() if name not in own})
     rendered = FORMATS[arguments.format](report)
     if arguments.format == "markdown":
-        users = [os.environ.get("USER", ""), os.environ.get("LOGNAME", ""), Path.home().name]
-        rendered = masked(rendered, str(Path.home()), users)
+        home = os.path.expanduser("~")
+        users = [os.environ.get("USER", ""), os.environ.get("LOGNAME", ""), os.path.basename(home)]
+        rendered = masked(rendered, home, users)
     print(rendered)
     return int(report.failed)
 
 
 def _link_toolkit(arguments: argparse.Namespace) -> int:
+    from .fixes.link_toolkit import link_toolkit  # a probe does not need what it imports
+
     return _print(link_toolkit(Host(os.environ, os.getcwd()), arguments.folder, arguments.nvcc, sys.path))
 
 

@@ -1,6 +1,5 @@
 """`probe --confirm`: the one mode that runs the user's code, to see whether a prediction holds."""
 
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,7 +7,7 @@ from .checks import triton_helper
 from .errors import CannotCheck
 from .facts.python.triton import START
 from .facts.survey import Survey
-from .host import Host
+from .host import Host, temporary_folder
 from .report import Confirmation, Report
 
 _TIME_LIMIT = 300
@@ -50,7 +49,7 @@ def _predictions(report: Report, survey: Survey) -> dict[str, bool]:
 
 
 def _run(host: Host, python: str, statement: str, isolate: bool) -> tuple[bool, str]:
-    with tempfile.TemporaryDirectory() as scratch:
+    with temporary_folder() as scratch:
         host = host.changed({"TRITON_CACHE_DIR": scratch}) if isolate else host
         try:
             done = host.run([python, "-B", "-c", f"{_IGNORE_WORKING_FOLDER}; {statement}"])

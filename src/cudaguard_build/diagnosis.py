@@ -15,7 +15,9 @@ from .facts.python.environment import environment_around
 from .host import Host
 from .logs.clues import Clue, find_clues
 from .logs.explain import explain
-from .probes import probe_build, probe_given, probe_machine
+from .probes.build import probe_build
+from .probes.given import probe_given
+from .probes.machine import probe_machine
 from .report import Finding, Report, Skipped
 from .settings import Settings
 

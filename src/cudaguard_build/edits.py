@@ -6,6 +6,11 @@ from .architectures import Code
 from .records import record
 
 LinkKind = Literal["program", "shared", "module"]
+FLAG_VARIABLES: dict[LinkKind, str] = {
+    "shared": "CMAKE_SHARED_LINKER_FLAGS",
+    "module": "CMAKE_MODULE_LINKER_FLAGS",
+    "program": "CMAKE_EXE_LINKER_FLAGS",
+}
 
 
 @record(frozen=True)

@@ -6,7 +6,8 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import field, replace
+from typing import Any
 
 from .errors import CannotCheck
 from .records import record
@@ -19,12 +20,13 @@ class Output:
     stderr: str
 
 
-@record(frozen=True)
+@record(frozen=True, eq=False)
 class Host:
     env: Mapping[str, str]
     cwd: str
     root: str = "/"
     time_limit: float = 20
+    answers: dict[object, Any] = field(default_factory=dict)  # of slow tools; changed copies share them
 
     def system(self, path: str) -> str:
         """Where one of the system's own paths, such as /etc/ld.so.cache, lies."""
@@ -92,6 +94,12 @@ def read_bytes(path: str, limit: int = 64 << 20) -> bytes:
 
 def read_text(path: str, limit: int = 64 << 20) -> str:
     return os.fsdecode(read_bytes(path, limit))
+
+
+def temporary_folder(parent: str | None = None) -> contextlib.AbstractContextManager[str]:
+    import tempfile  # which is slow to import, and which a healthy check does not need
+
+    return tempfile.TemporaryDirectory(dir=parent)
 
 
 def tidy(path: str) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from .records import record
+
 Severity = Literal["error", "warning", "note"]
 Stage = Literal["compile", "link", "load", "install", "run"]
 
@@ -12,13 +14,13 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 STAGES: tuple[Stage, ...] = ("compile", "link", "load", "install", "run")
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Evidence:
     label: str
     text: str
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Place:
     """One row of a search: the rule that led there, the folder or folders, and what is there."""
 
@@ -65,13 +67,13 @@ class Fix:
         return [f"-U{name}" if value is None else f"-D{name}={value}" for name, value in self.defines.items()]
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Skipped:
     code: str
     reason: str
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class ToolkitRow:
     nvcc: str
     root: str
@@ -80,7 +82,7 @@ class ToolkitRow:
     used: bool
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class LibraryRow:
     """The copy of a library that the loader would pick; `path` is None where it finds none."""
 
@@ -90,7 +92,7 @@ class LibraryRow:
     found_by: str | None
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class WheelRow:
     path: str
     cuda: int | None  # the major that it needs
@@ -99,7 +101,7 @@ class WheelRow:
     partial_architectures: tuple[str, ...]  # that only some has
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Confirmation:
     """A real import, tried under `--confirm`. `works_after_fix` is None where the fix was not tried."""
 

@@ -1,6 +1,5 @@
 """The settings, each taken from the first source that has it: flag, variable, pyproject.toml."""
 
-import difflib
 import os
 import re
 import sys
@@ -28,6 +27,7 @@ _CHOICES = {
     "fail-on": ("error", "warning"),
     "runtime": ("here", "elsewhere"),
 }
+_LONGEST_WORD = 200
 _TRUE = ("on", "true", "yes", "y", "1")
 _FALSE = ("off", "false", "no", "n", "0")
 _BUILDS_FOR_OTHER_MACHINES = ("CIBUILDWHEEL", "CONDA_BUILD")
@@ -71,8 +71,14 @@ def load_settings(
 
 def refuse(what: str, given: object, valid: Collection[str]) -> InputError:
     by_folded = {name.lower(): name for name in valid}
-    nearest = difflib.get_close_matches(str(given).lower(), by_folded, n=1, cutoff=0)
+    nearest = _close_matches(str(given).lower(), by_folded, 0)
     return InputError(f"{what} {given!r}; the nearest valid one is {by_folded[nearest[0]]!r}")
+
+
+def _close_matches(word: str, valid: Collection[str], cutoff: float) -> list[str]:
+    import difflib  # only a mistake needs it
+
+    return difflib.get_close_matches(word[:_LONGEST_WORD], valid, n=1, cutoff=cutoff)
 
 
 def _from_variables(variables: Mapping[str, str]) -> Iterator[tuple[str, str, object]]:
@@ -83,7 +89,7 @@ def _from_variables(variables: Mapping[str, str]) -> Iterator[tuple[str, str, ob
         elif name.startswith(_PREFIX) and name not in keys and name != "CUDAGUARD_PYTHON":
             # Projects name their own variables after us (CUDAGUARD_ROOT), so only near misses are typos.
             meant = [known.removeprefix(_PREFIX) for known in keys]
-            if difflib.get_close_matches(name.removeprefix(_PREFIX).upper(), meant, cutoff=0.75):
+            if _close_matches(name.removeprefix(_PREFIX).upper(), meant, 0.75):
                 raise refuse("unknown variable", name, keys)
 
 

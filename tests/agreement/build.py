@@ -100,7 +100,7 @@ class Builder:
                 path.unlink()
             elif copy.damage:
                 self._damage(path, copy.damage)
-        program = self.top / ("store" if world.program_is_link else "bin") / "app"
+        program = self.top / ("deep/store" if world.program_is_link else "bin") / "app"
         flags = [f"-Wl,{self.real(flag)}" for flag in ("--no-as-needed", *world.program_flags)]
         inputs = [self.object("main"), self._libc, *self._inputs(world.program_needs)]
         call(f"{self.prefix}gcc", "-o", program, *flags, *inputs)
@@ -109,7 +109,7 @@ class Builder:
         return str(self.top / "bin/app")
 
     def _place(self, copies, top):
-        for folder in *HOMES, "bin", "cwd", "store":
+        for folder in *HOMES, "bin", "cwd", "deep/store":
             (top / folder).mkdir(parents=True)
         (top / "alias").symlink_to("deep/d3")
         (top / "file").touch()
@@ -117,7 +117,7 @@ class Builder:
         for number, copy in enumerate(copies):
             path = top / copy.home / copy.name
             path.parent.mkdir(parents=True, exist_ok=True)
-            file = top / f"store/{copy.name}.{number}" if copy.is_link else path
+            file = top / f"deep/store/{copy.name}.{number}" if copy.is_link else path
             inputs = [*self._inputs(copy.needs), *([self.object("call", copy.stray)] if copy.stray else [])]
             inputs += [self.object("libc"), self._libc] if copy.uses_libc else []
             flags = list(map(self.real, copy.flags))

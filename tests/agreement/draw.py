@@ -20,8 +20,8 @@ RARE_HOMES = ("cwd", "bin", "d0/glibc-hwcaps/x86-64-v2", "d1/tls", "d2/x86_64", 
 # `alias` is a link to deep/d3, so that alias/.. is deep.
 ODD_ENTRIES = (
     *("", ".", "../d1", "@/alias", "@/alias/../d3", "@/alias/../d0", "@/nowhere", "@/file", "../file"),
-    *("$ORIGIN", "${ORIGIN}/../d0", "$ORIGIN/../d1", "$ORIGIN/../d2", "$ORIGIN/../deep/d3"),
-    *("@/$LIB", "@/d2/$PLATFORM", "$UNKNOWN", "@/d1/", "@/d0;@/d2", "@/store"),
+    *("$ORIGIN", "${ORIGIN}/../d0", "$ORIGIN/../../d1", "$ORIGIN/../d3", "@/$LIB", "@/d2/$PLATFORM"),
+    *("$UNKNOWN", "@/d1/", "@/d0;@/d2", "@/d2;@/d1", "@/nowhere;@/deep/d3", "@/deep/store"),
 )
 
 
@@ -45,7 +45,7 @@ class Copy:
     flags: tuple[str, ...]
     uses_libc: bool
     soname: str | None
-    is_link: bool  # to a file in `store`
+    is_link: bool  # to a file in deep/store
     has_short_name: bool  # the libx.so that -lx looks for
     damage: str | None
     deleted_after_ldconfig: bool
@@ -111,7 +111,7 @@ class _Dice(random.Random):
             cache_format=self.mostly("new", ["old", "compat"]),
             program_needs=tuple(map(self.need, direct)),
             program_flags=(*self.search_path(0.8), *self.some((0.15, "-znow"))),
-            program_is_link=self.chance(0.15),
+            program_is_link=self.chance(0.25),
             opens=tuple(
                 (self.name_or_path(copies), self.chance(0.4)) for _ in range(self.choice([0, 1, 2, 3]))
             ),
@@ -163,7 +163,7 @@ class _Dice(random.Random):
     def entries(self):
         homes = self.sample(self.homes, self.randint(1, len(self.homes)))
         odd = self.sample(ODD_ENTRIES, self.choice([0, 0, 1, 1, 2]))
-        entries = [*(f"@/{home}" for home in homes), *odd]
+        entries = [*(f"{self.mostly('@', ['$ORIGIN/..'], 0.3)}/{home}" for home in homes), *odd]
         return ":".join(self.sample(entries, len(entries)))
 
     def folders(self, probability):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..facts.python.requirements import pinned_version
+from ..facts.python.requirements import are_plainly_met, pinned_version
 from ..facts.survey import Survey
 from ..report import Evidence, Finding
 from .fault import Fault
@@ -20,7 +20,7 @@ package accepts. Where there is none, the packages need separate environments.
 
 
 def find(survey: Survey) -> Iterator[Fault]:
-    if not (imports := survey.imports) or survey.scene.roots:
+    if not (imports := survey.imports) or survey.scene.roots or are_plainly_met(imports.packages):
         return
     broken = [
         demand

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from .. import catalog
-from ..facts.cmake.project import FLAG_VARIABLES
+from ..edits import FLAG_VARIABLES
 from ..facts.survey import Survey
 from ..report import Evidence, Finding
 from .copies import good_copy

@@ -8,7 +8,8 @@ import mmap
 import os
 import struct
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import count, repeat
 from typing import NamedTuple
 
 from .. import limits
@@ -21,12 +22,10 @@ _LOCAL, _WEAK = 0, 2
 _HIDDEN = 0x8000  # f@V, as opposed to f@@V
 _FIRST_NODE = 2
 _MOST_DIGITS = 600  # int() refuses very long numbers
-_POWERS = [pow(33, exponent, 1 << 32) for exponent in range(_MOST_DIGITS + 1)]
 
 
 class Reference(NamedTuple):
     raw_name: bytes  # with its closing NUL, as it stands in a string table
-    hash: int
     version: str | None
     library: str | None = None  # the one that was to define the version
     weak: bool = False
@@ -38,8 +37,7 @@ class Reference(NamedTuple):
 
 
 def reference_to(name: str, version: str | None = None) -> Reference:
-    raw = os.fsencode(name)
-    return Reference(raw + b"\0", _gnu_hash(raw), version)
+    return Reference(os.fsencode(name) + b"\0", version)
 
 
 class Tables(NamedTuple):
@@ -54,12 +52,13 @@ class Tables(NamedTuple):
     other_relocations: range
 
 
-def _gnu_hash(name: bytes) -> int:
+@lru_cache(1 << 14)
+def _gnu_hash(raw_name: bytes) -> int:
     """The hash is the name read as a number in base 33, which int() works out a nibble at a time."""
-    value = 5381
+    value, name = 5381, raw_name[:-1]
     while name:
         digits, name = name[:_MOST_DIGITS].hex(), name[_MOST_DIGITS:]
-        value = value * _POWERS[len(digits) // 2] + 16 * int(digits[::2], 33) + int(digits[1::2], 33)
+        value = value * pow(33, len(digits) // 2, 1 << 32) + 16 * int(digits[::2], 33) + int(digits[1::2], 33)
     return value & 0xFFFFFFFF
 
 
@@ -79,6 +78,7 @@ class SymbolTable:
         self._tables = tables
         self._defined_versions = defined_versions
         self._needed_versions = needed_versions
+        self._seen_defined: dict[bool, set[object]] = {False: set(), True: set()}
 
     @property
     def has_version_table(self) -> bool:
@@ -91,24 +91,29 @@ class SymbolTable:
     def read_references(self, *, unversioned_cxx: bool = True) -> Iterator[Reference]:
         data, strings, budget = self._data, self._tables.strings, limits.SYMBOL_BYTES
         with contextlib.suppress(struct.error, ValueError):
-            for index, (offset, info, section) in enumerate(self._symbols()):
+            table, needs = self._tables.version_indices, self._needed_versions
+            nodes = repeat((1,)) if table is None else self._entries(_HALF, range(table, len(data)))
+            for index, (offset, info, section), (node,) in zip(count(), self._symbols(), nodes, strict=False):
                 if section or not offset or info >> 4 == _LOCAL:
                     continue
-                library, version = self._needed_versions.get(self._version(index), (None, None))
+                library, version = needs.get(node, (None, None))
                 first = strings + offset
                 if version or unversioned_cxx or data[first : first + 2] != b"_Z":
                     name = self._name(offset, budget)
                     budget -= len(name)
-                    yield Reference(name, _gnu_hash(name[:-1]), version, library, info >> 4 == _WEAK, index)
+                    yield Reference(name, version, library, info >> 4 == _WEAK, index)
 
     def lacking(self, references: Iterable[Reference], *, linking: bool = False) -> list[Reference]:
         """Those that this file does not define. Unlike ld.so, a linker insists on the version."""
         candidates = self._in_sysv_table if self._tables.gnu_hash is None else self._in_gnu_table
-        lacking = []
+        lacking, defined = [], self._seen_defined[linking]
         for reference in references:
+            if (key := reference[:2]) in defined:  # most files ask libc and libstdc++ for the same symbols
+                continue
             try:
                 for index in candidates(reference):
                     if self._defines(index, reference, linking):
+                        defined.add(key)
                         break
                 else:
                     lacking.append(reference)
@@ -194,20 +199,20 @@ class SymbolTable:
     def _gnu_layout(self) -> tuple[int, int, int, int]:
         """The bucket count and offset, the first hashed symbol, and where symbol 0's hash would be."""
         table = self._tables.gnu_hash or 0
-        count, first, bloom_words = struct.unpack_from("<III", self._data, table)
+        size, first, bloom_words = struct.unpack_from("<III", self._data, table)
         buckets = table + 16 + 8 * bloom_words
-        return count, buckets, first, buckets + 4 * (count - first)
+        return size, buckets, first, buckets + 4 * (size - first)
 
     def _in_gnu_table(self, reference: Reference) -> list[int]:
-        count, buckets, first, hashes = self._gnu_layout
-        data, word, wanted = self._data, _WORD.unpack_from, reference.hash | 1
-        (start,) = word(data, buckets + 4 * (reference.hash % count))
+        size, buckets, first, hashes = self._gnu_layout
+        data, word, hashed = self._data, _WORD.unpack_from, _gnu_hash(reference.raw_name)
+        (start,) = word(data, buckets + 4 * (hashed % size))
         found: list[int] = []
         if not start or start < first:
             return found
         for index in range(start, start + limits.HASH_CHAIN):
             (entry,) = word(data, hashes + 4 * index)
-            if entry | 1 == wanted:
+            if entry | 1 == hashed | 1:
                 found.append(index)
             if entry & 1:
                 return found

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from ..elf.binary import Binary
 from ..host import Host
 from ..resolve.files import Disk, Files
-from ..resolve.glibc import read_glibc
+from ..resolve.glibc import INTERPRETERS, Glibc, read_glibc
 from ..resolve.loader import Loader, Process
 from .attempt import Attempt
 from .python.environment import Environment
@@ -22,7 +22,10 @@ LoaderFor = Callable[[Binary], Loader]
 class Loads:
     def __init__(self, host: Host, disk: Disk) -> None:
         self._disk = disk
-        self.glibc = cache(lambda machine, interpreter: read_glibc(host, machine, interpreter))
+        self._read_glibc = cache(partial(read_glibc, host))
+
+    def glibc(self, machine: str, interpreter: str | None) -> Glibc:
+        return self._read_glibc(machine, interpreter or INTERPRETERS.get(machine))
 
     def loaders(self, host: Host, files: Files, assumed: Mapping[str, Binary] = {}) -> LoaderFor:
         shared = cache(lambda machine, path: Loader(host, files, self.glibc(machine, path), assumed))

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
+from typing import Literal
 
 from .. import catalog
+from ..edits import FLAG_VARIABLES
 from ..errors import CannotCheck, InputError
 from ..host import Host
 from ..report import LibraryRow, ToolkitRow
-from .cmake.project import FLAG_VARIABLES
+from .pairing import is_known_to_compile
 from .scene import Scene
 from .setups import for_cmake
 from .surveyor import Surveyor
@@ -27,22 +29,31 @@ class Machine:
         self._is_named = bool(nvcc)
         self._sightings = find_nvcc(self.host)
         self._cmake = cache(partial(cmake_version, host))
-        self._ask = cache(partial(ask_nvcc, host))
+        self._is_known_to_compile = cache(partial(is_known_to_compile, host=host))
         self.toolkits = tuple(toolkit_around(sighting.nvcc) for sighting in self._sightings)
 
     def compiler(self, host: Host | None = None) -> Toolkit | None:
         host = host or self.host
         used = next((sighting.nvcc for sighting in find_nvcc(host) if sighting.usable), None)
         return (
-            self._ask(used, host.env.get("CUDAHOSTCXX"))
+            ask_nvcc(host, used, host.env.get("CUDAHOSTCXX") or None)
             if used and "clang" not in used.rpartition("/")[2]
             else None
         )
 
-    def typical_build(self, host: Host, *, compiles: bool = True) -> Scene:
+    def insist_on_an_answer(self) -> None:
+        """To a user who asks about the toolkit, an nvcc that hangs or prints nonsense is bad input."""
+        try:
+            self.compiler()
+        except CannotCheck as reason:
+            raise InputError(str(reason)) from None
+
+    def typical_build(self, host: Host, *, trial: Literal["always", "in doubt", "never"]) -> Scene:
         """With no targets where the toolkit or the C++ compiler is missing: other checks tell of that."""
         compiler = self.compiler(host)
-        setup = for_cmake(host, compiler.nvcc if compiler else None, compiles=compiles)
+        setup = for_cmake(host, compiler.nvcc if compiler else None, compiles=trial != "never")
+        if trial == "in doubt" and compiler and not (setup.flags or setup.host_compiler):
+            setup = replace(setup, compiles=not self._is_known_to_compile(compiler))
         scene = Scene(
             host, compiler=compiler, toolkits=tuple(filter(None, [compiler, *self.toolkits])), setup=setup
         )

@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import Path
 from typing import NamedTuple
 
 from ..host import list_folder, read_bytes
@@ -22,28 +21,30 @@ def canonical(name: str) -> str:
 
 
 def owner_of(path: str) -> Owner | None:
-    real = Path(os.path.realpath(path))
-    parents = real.parents[:_DEEPEST]
-    for parent in parents:
-        listed = os.fsencode(f'"{real.relative_to(parent)}"')
+    parts = os.path.realpath(path).split("/")
+    splits = [("/".join(parts[:n]) or "/", "/".join(parts[n:])) for n in range(len(parts) - 1, 0, -1)]
+    for parent, relative in splits[:_DEEPEST]:
+        listed = os.fsencode(f'"{relative}"')
         for record in list_folder(f"{parent}/conda-meta"):
             if record.count("-") > 1 and listed in read_bytes(f"{parent}/conda-meta/{record}"):
                 name, version, _ = record.rsplit("-", 2)
-                return Owner(name, version, "conda", str(parent))
-    return next(filter(None, (_wheel_owner(real, parent) for parent in parents)), None)
+                return Owner(name, version, "conda", parent)
+    return next(filter(None, (_wheel_owner(*split) for split in splits[:_DEEPEST])), None)
 
 
-def _wheel_owner(file: Path, site: Path) -> Owner | None:
+def _wheel_owner(site: str, relative: str) -> Owner | None:
     """Of two wheels that list the file, the one that wrote it last recorded its present size."""
-    relative = file.relative_to(site)
-    infos = [name for name in list_folder(str(site)) if name.endswith(".dist-info")]
-    if relative.parts[0] == "nvidia":
+    infos = [name for name in list_folder(site) if name.endswith(".dist-info")]
+    if relative.startswith("nvidia/"):
         infos = [name for name in infos if name.startswith("nvidia")]
-    size = file.stat().st_size if file.exists() else None
-    line = re.compile(rb"^%s,[^,\n]*,(\d*)" % re.escape(os.fsencode(relative)), re.MULTILINE)
+    if not infos:
+        return None
+    file = f"{site}/{relative}"
+    size = os.path.getsize(file) if os.path.exists(file) else None
+    line = re.compile(rb"\n%s,[^,\n]*,(\d{0,18})" % re.escape(os.fsencode(relative)))
     claims = []
     for info in infos:
-        if match := line.search(read_bytes(f"{site}/{info}/RECORD")):
+        if match := line.search(b"\n" + read_bytes(f"{site}/{info}/RECORD")):
             name, _, version = info.removesuffix(".dist-info").partition("-")
-            claims.append((int(match[1] or -1) == size, Owner(canonical(name), version, "pip", str(site))))
+            claims.append((int(match[1] or -1) == size, Owner(canonical(name), version, "pip", site)))
     return max(claims)[1] if claims else None

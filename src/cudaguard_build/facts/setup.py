@@ -3,12 +3,11 @@
 import contextlib
 import os
 import re
-import tempfile
 from functools import cached_property
 
 from ..architectures import Code
 from ..errors import CannotCheck
-from ..host import Host
+from ..host import Host, temporary_folder
 from ..records import record
 from .driver import installed_gpus
 from .toolkit import NotNvcc, Toolkit, ask_nvcc, toolkit_at
@@ -68,7 +67,7 @@ class Examination:
         # CMake passes the first to every compile, so a project's flags may rely on it.
         flags = ["-forward-unknown-to-host-compiler", *_without_architectures(self.setup.flags)]
         chosen = ["-ccbin", self.setup.host_compiler] if self.setup.host_compiler else []
-        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+        with temporary_folder(self.scratch) as folder:
             with open(f"{folder}/trial.cu", "w") as source:
                 source.write("#include <functional>\n__global__ void kernel() {}\n")
             host = self.host.changed({"LC_ALL": "C", "TMPDIR": folder})

@@ -1,5 +1,6 @@
 """Runs the models over a scene."""
 
+import copy
 import os
 from collections.abc import Iterator, Sequence
 
@@ -35,6 +36,12 @@ class Surveyor:
         self._toolchain = Toolchain(host)
         self._loads = Loads(host, self.disk)
         self._examinations: dict[object, Examination] = {}
+
+    def under(self, settings: Settings) -> "Surveyor":
+        """Another, which shares what this one has read."""
+        twin = copy.copy(self)
+        twin._settings = settings
+        return twin
 
     def survey(self, scene: Scene) -> Survey:
         survey = Survey(scene, self.disk, self._settings)

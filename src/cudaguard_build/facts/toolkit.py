@@ -65,6 +65,13 @@ def toolkit_around(nvcc: str) -> Toolkit:
 
 def ask_nvcc(host: Host, nvcc: str, host_compiler: str | None = None) -> Toolkit:
     """nvcc's dry run names its real folders, even from behind a wrapper script."""
+    if (nvcc, host_compiler) not in host.answers:
+        host.answers[nvcc, host_compiler] = _ask(host, nvcc, host_compiler)
+    toolkit: Toolkit = host.answers[nvcc, host_compiler]
+    return toolkit
+
+
+def _ask(host: Host, nvcc: str, host_compiler: str | None) -> Toolkit:
     chosen = ["-ccbin", host_compiler] if host_compiler else []
     said = host.run([nvcc, *chosen, "--dryrun", "-E", "-x", "cu", "/dev/null"]).stderr
     fields = dict(re.findall(r"^#\$ (\w+)=(.*)$", said, re.MULTILINE))

@@ -16,6 +16,7 @@ _LARGEST_TEXT = 4 << 20
 
 
 def read_wheel(path: str, given: str, scratch: str, site: str) -> Wheel:
+    """The copies get names that start with `scratch`."""
     try:
         with zipfile.ZipFile(path) as archive:
             return _read(archive, given, scratch, site)
@@ -42,7 +43,7 @@ def _read(archive: zipfile.ZipFile, given: str, scratch: str, site: str) -> Whee
             elif member.filename.endswith(".py"):
                 preloads = preloads or bool(PRELOADS.search(content.read(_LARGEST_TEXT)))
             elif content.read(4) == MAGIC:
-                with open(f"{scratch}/{number}", "wb") as copy:
+                with open(f"{scratch}-{number}", "wb") as copy:
                     copy.write(MAGIC)
                     shutil.copyfileobj(content, copy)
                 inside = re.sub(r"^[^/]+\.data/(pure|plat)lib/", "", member.filename)

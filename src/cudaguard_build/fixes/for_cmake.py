@@ -8,10 +8,19 @@ from dataclasses import replace
 from functools import cache
 
 from .. import catalog
-from ..edits import AddCudaFlag, Edit, LinkEdit, SetupEdit, UseCompiler, UseHostCompiler, UseToolkit
+from ..edits import (
+    FLAG_VARIABLES,
+    AddCudaFlag,
+    Edit,
+    LinkEdit,
+    SetupEdit,
+    UseCompiler,
+    UseHostCompiler,
+    UseToolkit,
+)
 from ..errors import CannotCheck
 from ..facts.cmake.caller import Caller
-from ..facts.cmake.project import FLAG_VARIABLES, Project
+from ..facts.cmake.project import Project
 from ..facts.cmake.setup import LIBRARY_ENTRY
 from ..facts.scene import Scene
 from ..facts.toolkit import toolkit_at

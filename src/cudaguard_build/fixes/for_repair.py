@@ -4,16 +4,15 @@ import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 
-from ..edits import Edit, LinkEdit, LinkKind
+from ..edits import FLAG_VARIABLES, Edit, LinkEdit, LinkKind
 from ..errors import CannotCheck
 from ..facts.cmake.folder import BuildFolder
-from ..facts.cmake.project import FLAG_VARIABLES, Project
+from ..facts.cmake.project import Project
 from ..facts.scene import Scene
 from ..facts.toolkit import find_nvcc, is_wheels, toolkit_around
 from ..host import Host
 from ..report import Fix, Stage
 from .apply import apply, linker_flags, summary
-from .link_toolkit import link_toolkit
 
 LINKED_TOOLKIT = "cudaguard-toolkit"  # in the build folder; CudaGuard.cmake knows this name too
 
@@ -60,5 +59,7 @@ def link_wheels(host: Host, folder: BuildFolder, variables: Mapping[str, str]) -
         return None
     if root and os.path.realpath(root) != os.path.realpath(toolkit.root):
         return None
+    from .link_toolkit import link_toolkit  # few configures need it, or what it imports
+
     link_toolkit(host, f"{folder.path}/{LINKED_TOOLKIT}", nvcc, ())
     return f"use the wheels in {toolkit.root} through links in {folder.path}/{LINKED_TOOLKIT}"

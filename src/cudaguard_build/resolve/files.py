@@ -1,5 +1,6 @@
 """The files that the models see: those on the disk, under those that the build will write."""
 
+import contextlib
 import fnmatch
 import os
 import re
@@ -22,17 +23,16 @@ class Disk:
         self.is_folder = cache(os.path.isdir)
         self.leftovers: dict[object, tuple[list[Reference], list[Reference]]] = {}
         self.intact: dict[str, object] = {}  # by name, the files of a wheel that is as it was installed
-        self._by_real_path: dict[str, Binary] = {}
+        self._by_inode: dict[object, Binary] = {}
 
     def _read(self, path: str) -> Binary | BadFile | None:
-        if not os.path.isfile(path):
-            return read_binary(path)
-        real = self.real_path(path)
-        if real in self._by_real_path:
-            return replace(self._by_real_path[real], path=path)
+        with contextlib.suppress(OSError, ValueError):
+            status = os.stat(path)
+            if known := self._by_inode.get((status.st_dev, status.st_ino)):
+                return replace(known, path=path)
         result = read_binary(path)
         if isinstance(result, Binary):
-            self._by_real_path[real] = result
+            self._by_inode[result.inode] = result
         return result
 
 

@@ -44,7 +44,7 @@ def read_glibc(host: Host, machine: str, interpreter: str | None = None) -> Glib
     path = host.system(interpreter or INTERPRETERS[machine])
     data = read_bytes(path)
     release = re.search(rb"release version (\d+)\.(\d+)", data)
-    lists = [found for found in re.findall(rb"(?:/[\w./+-]+/\0)+", data) if b"/lib" in found]
+    lists = [found for found in re.findall(rb"/[\w./+-]+/\0(?:/[\w./+-]+/\0)*", data) if b"/lib" in found]
     cache = re.search(rb"(/[\w./+-]*/ld\.so\.cache)\0", data)
     if not lists or not cache:
         raise CannotCheck(f"{path} is {'not the loader of glibc' if data else 'not on this machine'}")

@@ -4,9 +4,8 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
 
-from ...edits import LinkKind
+from ...edits import FLAG_VARIABLES, LinkKind
 from ...errors import CannotCheck
 from ...host import Host
 from ..scene import Scene
@@ -18,12 +17,6 @@ from .folder import BuildFolder
 from .rehearsal import ConfigureFailed, Rehearsal
 from .setup import before_the_end, from_failure, of_targets
 from .skbuild import read_wheel_plan
-
-FLAG_VARIABLES: Mapping[LinkKind, str] = {
-    "shared": "CMAKE_SHARED_LINKER_FLAGS",
-    "module": "CMAKE_MODULE_LINKER_FLAGS",
-    "program": "CMAKE_EXE_LINKER_FLAGS",
-}
 
 
 class Project:
@@ -38,7 +31,6 @@ class Project:
         self._rehearsal = rehearsal
         self._first = first
         self._doubt: str | None = None
-        self._ask_nvcc = cache(partial(ask_nvcc, host))
 
     def scene(self, obstacle: str | None = None) -> Scene:
         """Without an `obstacle` to a rehearsal, try one."""
@@ -82,7 +74,7 @@ class Project:
         nvcc = rehearsed.cuda.get("COMPILER") if rehearsed.cuda.get("COMPILER_ID") == "NVIDIA" else None
         compiler = None
         if nvcc and os.path.exists(nvcc):
-            compiler = self._ask_nvcc(nvcc, rehearsed.cuda.get("HOST_COMPILER"))
+            compiler = ask_nvcc(self.host, nvcc, rehearsed.cuda.get("HOST_COMPILER") or None)
         return Scene(
             self.host,
             rehearsed.targets,
@@ -109,7 +101,7 @@ class Project:
         nvcc = value("CMAKE_CUDA_COMPILER") or value("CUDAToolkit_NVCC_EXECUTABLE")
         if not nvcc:
             raise CannotCheck("the cache names no toolkit")
-        compiler = self._ask_nvcc(nvcc, value("CMAKE_CUDA_HOST_COMPILER"))
+        compiler = ask_nvcc(self.host, nvcc, value("CMAKE_CUDA_HOST_COMPILER"))
         toolkits = self._toolkits(compiler)
         cudart = value("CUDA_cudart_LIBRARY")
         targets = typical_targets(

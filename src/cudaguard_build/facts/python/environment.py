@@ -14,15 +14,15 @@ from .packages import Package, find_packages
 
 # Run with -I -S, so that no .pth file, sitecustomize or PYTHONPATH module runs. Python 3.8 must accept it.
 _QUESTION = """
-import os, site, sys, sysconfig
+import _imp, os, site, sys
 base, here = sys.base_prefix, os.path.dirname(sys.executable)
 homes = [each for each in (here, os.path.dirname(here)) if os.path.isfile(each + "/pyvenv.cfg")]
 system = site.getsitepackages([base])
-include = sysconfig.get_config_var("INCLUDEPY") or ""
+include = "%s/include/python%d.%d%s" % (base, *sys.version_info[:2], sys.abiflags)
 sys.prefix = os.path.dirname(here) if homes else base
 print(ascii({
     "program": os.path.realpath(sys.executable), "prefix": sys.prefix, "version": tuple(sys.version_info[:3]),
-    "suffix": sysconfig.get_config_var("EXT_SUFFIX"), "include": include, "venv": homes[:1],
+    "suffix": _imp.extension_suffixes()[0], "include": include, "venv": homes[:1],
     "own": site.getsitepackages([sys.prefix]), "user": site.getusersitepackages(), "system": system,
 }))
 """
@@ -86,7 +86,7 @@ def read_environment(host: Host, python: str) -> Environment:
         program=answer["program"],
         prefix=answer["prefix"],
         version=answer["version"],
-        suffix=answer["suffix"] or ".so",
+        suffix=answer["suffix"],
         include=answer["include"],
         path=tuple(
             {os.path.realpath(each): os.path.normpath(each) for each in path if os.path.isdir(each)}.values()

@@ -10,7 +10,7 @@ from ...records import record
 from ...report import Skipped
 from ..owners import canonical
 
-_LIBRARY_LINE = re.compile(rb"^([^,\n]+\.so[.\d]*),[^,\n]*,(\d*)", re.MULTILINE)
+_END_OF_LIBRARY_LINE = re.compile(rb"(\.so[.\d]*),[^,\n]*,(\d{0,18})")
 _TOP_LEVEL = re.compile(rb"\n([^/,\n]+)")
 
 
@@ -31,8 +31,10 @@ class Package:
     @cached_property
     def libraries(self) -> Mapping[str, int | None]:
         """Its shared objects, relative to `site`, with the size that it recorded."""
-        lines = b"\n".join([line for line in self._record.splitlines() if b".so" in line])
-        return {os.fsdecode(path): int(size) if size else None for path, size in _LIBRARY_LINE.findall(lines)}
+        text = self._record
+        ends = _END_OF_LIBRARY_LINE.finditer(text)
+        lines = ((text[text.rfind(b"\n", 0, end.start()) + 1 : end.end(1)], end[2]) for end in ends)
+        return {os.fsdecode(path): int(size) if size else None for path, size in lines}
 
     def intact_files(self, folder: str) -> dict[str, object]:
         """The inodes of its libraries in one folder, by name; nothing unless all have their recorded size."""

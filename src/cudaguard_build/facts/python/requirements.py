@@ -1,4 +1,4 @@
-"""What the installed packages ask of NVIDIA's wheels. `packaging` is imported only where one does."""
+"""What the installed packages ask of NVIDIA's wheels. `packaging` is imported only where needed."""
 
 import contextlib
 import re
@@ -10,6 +10,8 @@ from .environment import Environment
 from .packages import Package
 
 _OF_NVIDIA = re.compile(r"nvidia[-_]|cuda[-_]toolkit", re.IGNORECASE)
+_NAME_AND_SPECIFIER = re.compile(r"^([\w.-]+)(?:\[.*?\])?([^;]*)")
+_PLAIN_CLAUSE = re.compile(r"(\d{1,9}(?:\.\d{1,9})*)(==|>=|<)(\d{1,9}(?:\.\d{1,9})*)(\.\*)?")
 
 
 class Demand(NamedTuple):
@@ -27,6 +29,32 @@ class Demand(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.by.name} {self.by.version} requires {self.name}{self.specifier}"
+
+
+def are_plainly_met(packages: Mapping[str, Package]) -> bool:
+    """Whether every demand on an installed wheel holds, whatever its marker. False where that is not plain.
+
+    It spares a healthy environment the import of `packaging`, which is a tenth of a probe.
+    """
+    for line in (line for each in packages.values() for line in each.requires if _OF_NVIDIA.match(line)):
+        name, specifier = _NAME_AND_SPECIFIER.findall(line)[0]
+        installed = packages.get(canonical(name))
+        if installed and installed.name.startswith("nvidia-"):
+            clauses = filter(None, specifier.replace(" ", "").split(","))
+            if not all(_plainly_holds(installed.version, clause) for clause in clauses):
+                return False
+    return True
+
+
+def _plainly_holds(version: str, clause: str) -> bool:
+    match = _PLAIN_CLAUSE.fullmatch(f"{version}{clause}")
+    if not match:
+        return False
+    have, named = (tuple(map(int, match[group].split("."))) for group in (1, 3))
+    if match[2] == "==":
+        return named == (have[: len(named)] if match[4] else have)
+    # Zeros at the end do not count, so 14 is not below 14.0.
+    return not match[4] and (have >= named if match[2] == ">=" else (*have, *[0] * len(named)) < named)
 
 
 def active_demands(python: Environment, packages: Mapping[str, Package]) -> list[Demand]:

@@ -1,0 +1,76 @@
+"""Ten times the targets, packages or log."""
+
+import shutil
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from bench import Bench, call
+from timing import compare, cpu_seconds, usage_of
+
+
+def targets(bench: Bench, scratch: Path, rounds: int) -> None:
+    """Each program has a link line of its own, so none stands for another."""
+
+    def configured(count: int) -> Callable[[], float]:
+        source = scratch / f"targets-{count}"
+        source.mkdir()
+        lines = ["cmake_minimum_required(VERSION 3.22)", "project(many CXX)", "find_package(CUDAToolkit)"]
+        for n in range(count // 2):
+            below = f"library{n // 2}" if n else "CUDA::cudart CUDA::cublas"
+            lines += [f"add_library(library{n} SHARED a.cpp)", f"add_executable(program{n} a.cpp)"]
+            lines += [f"target_link_libraries(library{n} PRIVATE {below})"]
+            lines += [f"target_link_libraries(program{n} library{n})"]
+        (source / "CMakeLists.txt").write_text("\n".join(lines))
+        (source / "a.cpp").touch()
+        usage_of(["cmake", "-GNinja", "-S", source, "-B", source / "build", *bench.cuda_defines], bench.env)
+        return partial(cpu_seconds, [bench.cudaguard, "probe", "--build-dir", source / "build"], bench.env)
+
+    compare("probe of a build of 2,000 targets, against 200", configured(200), configured(2000), rounds)
+
+
+def packages(bench: Bench, scratch: Path, rounds: int) -> None:
+    """Each package has an extension that needs cuBLAS."""
+    extension, code = scratch / "native.so", scratch / "native.c"
+    code.write_text("int cublasCreate_v2(); int PyInit_native() { return cublasCreate_v2(); }")
+    libraries = [f"-L{bench.cuda}/lib64", "-lcublas", bench.env["LDFLAGS"]]
+    call("gcc", "-shared", "-fPIC", code, "-o", extension, *libraries)
+
+    def installed(count: int) -> Callable[[], float]:
+        home = scratch / f"packages-{count}"
+        call(sys.executable, "-m", "venv", "--without-pip", home)
+        site = next(home.glob("lib/*/site-packages"))
+        for name in (f"package{n}" for n in range(count)):
+            for folder in name, f"{name}-1.0.dist-info":
+                (site / folder).mkdir()
+            shutil.copy(extension, site / name)
+            (site / name / "__init__.py").write_text("from . import native\n")
+            (site / folder / "METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
+            (site / folder / "RECORD").write_text(f"{name}/__init__.py,,\n{name}/native.so,,\n")
+        return partial(cpu_seconds, [bench.cudaguard, "probe", "--python", home / "bin/python"], bench.env)
+
+    compare("probe of 2,000 packages, against 200", installed(200), installed(2000), rounds)
+
+
+def logs(bench: Bench, scratch: Path, rounds: int) -> None:
+    line = "[ 42%] Building CUDA object ggml/src/ggml-cuda/CMakeFiles/ggml-cuda.dir/mmq.cu.o\n"
+    wall = "/usr/bin/ld: ../bin/libggml-cuda.so.0: undefined reference to `cudaFree@libcudart.so.13'\n"
+    megabyte = (line * 99 + wall) * (1_000_000 // (len(line) * 99 + len(wall)))
+
+    def written(name: str, text: str, megabytes: int) -> list[object]:
+        with open(scratch / name, "w") as log:
+            log.writelines([text] * megabytes)
+        return [bench.cudaguard, "diagnose", scratch / name]
+
+    small, large = written("small", megabyte, 20), written("large", megabyte, 200)
+    unbroken = written("unbroken", megabyte.replace("\n", " "), 20)
+    seconds = partial(cpu_seconds, env=bench.env, statuses=[1])
+    compare("diagnose of 200 MB, against 20 MB", partial(seconds, small), partial(seconds, large), rounds)
+    compare(
+        "diagnose of 20 MB on one line, against many",
+        partial(seconds, small),
+        partial(seconds, unbroken),
+        rounds,
+    )
+    print(f"  peak memory for 200 MB: {usage_of(large, bench.env, [1]).ru_maxrss / 1024:.0f} MB")

@@ -1,0 +1,1 @@
+"""The three things that `probe` can be pointed at. A probe imports only the one that it needs."""
