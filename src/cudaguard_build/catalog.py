@@ -9,6 +9,10 @@ import re
 from functools import cache
 
 NEWEST_KNOWN_MAJOR = 13
+MANGLED_IN_TORCH = r"Z(T[VIS])?NK?(3c10|4c10d|2at|5torch|6caffe2)"  # a C++ symbol, after its underscore
+# What Python code says where it opens a library by itself, or has torch open them.
+OPENS_A_LIBRARY = rb"CDLL\(|LoadLibrary\(|load_library\(|load_nvidia_dynamic_lib"
+IMPORTS_TORCH = rb"(?m:^\s*(import|from) torch\b)"
 
 _DRIVER = re.compile(r"cuda|nvcuvid|nvidia-[\w-]+")
 _TOOLKIT = re.compile(

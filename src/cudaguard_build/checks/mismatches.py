@@ -19,7 +19,7 @@ from .hits import Hit
 from .wheels import replace_package
 from .wording import listed
 
-_OF_TORCH = re.compile(r"_Z(T[VIS])?NK?(3c10|4c10d|2at|5torch|6caffe2)|(aoti_)?torch_|TH[PC]")
+_OF_TORCH = re.compile(rf"_{catalog.MANGLED_IN_TORCH}|(aoti_)?torch_|TH[PC]")
 
 
 @record()

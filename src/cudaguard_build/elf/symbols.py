@@ -78,7 +78,7 @@ class SymbolTable:
         self._tables = tables
         self._defined_versions = defined_versions
         self._needed_versions = needed_versions
-        self._seen_defined: dict[bool, set[object]] = {False: set(), True: set()}
+        self._known: dict[bool, dict[object, bool]] = {False: {}, True: {}}
 
     @property
     def has_version_table(self) -> bool:
@@ -105,21 +105,24 @@ class SymbolTable:
 
     def lacking(self, references: Iterable[Reference], *, linking: bool = False) -> list[Reference]:
         """Those that this file does not define. Unlike ld.so, a linker insists on the version."""
-        candidates = self._in_sysv_table if self._tables.gnu_hash is None else self._in_gnu_table
-        lacking, defined = [], self._seen_defined[linking]
+        lacking, known = [], self._known[linking]  # every file and program asks libc for the same symbols
         for reference in references:
-            if (key := reference[:2]) in defined:  # most files ask libc and libstdc++ for the same symbols
-                continue
-            try:
-                for index in candidates(reference):
-                    if self._defines(index, reference, linking):
-                        defined.add(key)
-                        break
-                else:
-                    lacking.append(reference)
-            except (struct.error, ValueError, ZeroDivisionError):
+            is_defined = known.get(key := reference[:2])
+            if is_defined is None:
+                is_defined = known[key] = self._look_up(reference, linking)
+            if not is_defined:
                 lacking.append(reference)
         return lacking
+
+    def _look_up(self, reference: Reference, linking: bool) -> bool:
+        candidates = self._in_sysv_table if self._tables.gnu_hash is None else self._in_gnu_table
+        try:
+            for index in candidates(reference):
+                if self._defines(index, reference, linking):
+                    return True
+        except (struct.error, ValueError, ZeroDivisionError, OverflowError):
+            pass
+        return False
 
     def defines(self, name: str, version: str | None = None) -> bool:
         return not self.lacking([reference_to(name, version)])

@@ -9,10 +9,7 @@ from ..records import record
 from .owners import canonical
 
 UNKNOWN_SITE = "/(site-packages)"
-# What a package that opens its own libraries, or has torch open them, says somewhere in its Python code.
-PRELOADS = re.compile(
-    rb"CDLL\(|LoadLibrary\(|load_library\(|load_nvidia_dynamic_lib|^\s*(import|from) torch\b", re.M
-)
+PRELOADS = re.compile(catalog.OPENS_A_LIBRARY + b"|" + catalog.IMPORTS_TORCH)
 _BRINGS_ALL = re.compile(r"torch$|jax\[.*cuda|cupy.*\[.*ctk|cuda-toolkit\[.*\ball\b|tensorflow\[.*cuda")
 
 

@@ -15,7 +15,7 @@ _MOST_OF_A_KIND = 200
 _LIBRARY = r"(lib[\w+-]{1,40}\.so(?:\.\d{1,4}){0,4})"
 _PATH_BEFORE = re.compile(r"([^\s:'\"`(\[=]{1,400}):?\s{0,4}(?:error:\s)?$")
 _PATH = r"([^\s:,'\"`]{1,400})"
-_OF_TORCH = re.compile(r"_?Z(T[VIS])?NK?(3c10|4c10d|2at|5torch|6caffe2)")
+_OF_TORCH = re.compile(rf"_?{catalog.MANGLED_IN_TORCH}")
 _JIT_RELEASE = re.compile(r"nvJitLink[A-Za-z]+_?(1\d)_?(\d{1,2})")
 _NUMBER_LABELS = ("rror", "code", "status", "returned")
 _OWNERS = "cudart cuda cublasLt cublas cudnn cufft curand cusolver cusparse nccl nvrtc nvJitLink nvidia-ml"

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from functools import cached_property
 
+from ... import catalog
 from ...host import read_bytes
 from ...records import record
 from ...report import Skipped
@@ -15,8 +16,8 @@ from .environment import Environment
 _MOST_ENTRIES = 50_000  # per folder of the import path that no RECORD describes
 # A source tree on the import path has these, and nobody imports from them.
 _BUILD_FOLDERS = ("build", "_build", "_skbuild", "dist", "out", "target", "lib", "venv", "__pycache__")
-_LOADS_LIBRARIES = re.compile(rb"CDLL\(|LoadLibrary\(|load_library\(|load_nvidia_dynamic_lib|dlopen")
-_IMPORTS_TORCH = re.compile(rb"^\s*(import|from) torch\b", re.MULTILINE)
+_LOADS_LIBRARIES = re.compile(catalog.OPENS_A_LIBRARY + b"|dlopen")
+_IMPORTS_TORCH = re.compile(catalog.IMPORTS_TORCH)
 
 
 @record(frozen=True)
