@@ -159,6 +159,7 @@ def test_only_gnu_ld_records_ld_run_path(shared_world):
 def test_gold_and_mold_take_an_equals_sign_without_a_sysroot_literally(world):
     cuda_world(world, "good/libcudnn.so")
     assert links(world, "-L=@/good -lcudnn") == {"bfd", "lld"}
+    assert links(world, "--sysroot=/ -L=@/good -lcudnn") == {"bfd", "lld", "mold"}
 
 
 @pytest.mark.parametrize(

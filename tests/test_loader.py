@@ -187,6 +187,16 @@ def test_a_versioned_reference_to_a_file_with_no_version_table(world):
     agree(world, link_program(world), FAILS, LD_LIBRARY_PATH="@/a")
 
 
+def test_even_a_weak_versioned_reference_to_a_file_with_no_version_table(world):
+    world.library("b/libx.so", versions="V1 { f; };")
+    world.compile("a/libx.so", F, "-shared", "-nostdlib")
+    code = "int f() __attribute__((weak)); int g() { return f(); }"
+    world.library("m/libm1.so", code, "-Wl,--no-as-needed", "b/libx.so")
+    if world.start(link_program(world), LD_LIBRARY_PATH="@/a").returncode == 1:
+        pytest.skip("this glibc no longer asserts")
+    agree(world, link_program(world), FAILS, LD_LIBRARY_PATH="@/a")
+
+
 @pytest.mark.parametrize(
     ("unused", "flags", "env", "starts"),
     [

@@ -16,6 +16,7 @@ from .errors import CannotCheck, InputError
 from .facts.cmake.caller import Caller, read_caller
 from .facts.cmake.declared import read_cache_rows, read_declared
 from .facts.cmake.folder import BuildFolder
+from .facts.cmake.generated import keeping_generated_files
 from .facts.cmake.project import Project
 from .facts.cmake.rehearsal import Rehearsal, write_repairs
 from .facts.cmake.setup import before_the_end, set_by_the_project
@@ -79,7 +80,7 @@ def _check(caller: Caller, folder: BuildFolder, variables: Mapping[str, str], se
     """MOMENT is `enable` or `find` where that step is failing, `end`, or `none` at an end without CUDA."""
     host, moment = caller.host, variables.get("MOMENT")
     declared = read_declared(f"{folder.scratch}/declared")
-    with Rehearsal(host, folder) as rehearsal:
+    with keeping_generated_files(folder.path, caller.started), Rehearsal(host, folder) as rehearsal:
         project, fixed = Project(host, folder, rehearsal, declared), frozenset[str]()
         if moment == "end":
             scene = project.scene("the project holds a file lock" if caller.holds_a_lock else None)

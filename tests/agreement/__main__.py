@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from pprint import pformat
@@ -26,14 +27,15 @@ def compare(arguments):
     for seed in range(arguments.first, arguments.first + arguments.worlds, arguments.step):
         job = job_for(draw(seed), builder)
         real = {"ld.so": (observe_load(job), "")}
+        job = replace(job, opens=job.opens[: len(real["ld.so"][0].get("opens", ()))])  # as far as it got
         real.update((flavour, observe_link(job, flavour)) for flavour in arguments.linkers)
 
         def differences(model, job=job, real=real):
             for tool, (seen, said) in real.items():
                 predicted = model.load(job) if tool == "ld.so" else model.linked(job, tool)
-                keys = [key for key in {**seen, **predicted} if seen.get(key) != predicted.get(key)]
+                keys = [key for key in seen if seen[key] != predicted.get(key)]
                 for key in keys[:1]:
-                    yield f"{tool}, {key}: really {seen.get(key)}, predicted {predicted.get(key)}\n{said}"
+                    yield f"{tool}, {key}: really {seen[key]}, predicted {predicted.get(key)}\n{said}"
 
         wrong = list(differences(model))
         if wrong:

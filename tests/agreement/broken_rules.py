@@ -24,7 +24,7 @@ RULES = {
     "ld.so passes over a damaged file": (_LOADER, 'result.loader == "fail"', "False"),
     "ld.so ignores glibc-hwcaps": (_LOADER, "in self.glibc.subfolders", "in ()"),
     "ld.so does not check version nodes": (_LOADER, "list(missing_versions(binary, self._chosen))", "[]"),
-    "weak references must bind": ("resolve/binding.py", "if not reference.weak:", "if True:"),
+    "weak references must bind": ("resolve/binding.py", "if not each.weak]", "]"),
     "nothing binds lazily": ("resolve/binding.py", "can_wait and", "False and"),
     "any version of a symbol will do": ("elf/symbols.py", "version == reference.version or", "True or"),
     "ld ignores -rpath-link": (_LINKER, '"-rpath-link": line.rpath_link', '"-rpath-link": []'),

@@ -81,6 +81,9 @@ class Builder:
         for name in "ld.so.conf", "ld.so.cache":
             (self._parts / name).touch()
             call("mount", "--bind", self._parts / name, f"/etc/{name}")
+        for linker in filter(None, map(shutil.which, ["ld.lld", "ld.mold"])):
+            (self._parts / os.path.basename(linker)).symlink_to(linker)
+        self.options = [] if self.is_native else [f"-B{self._parts}"]  # a cross gcc does not look on PATH
         for style, script in _SCRIPTS.items():
             (self._parts / f"{style}.map").write_text(script)
 

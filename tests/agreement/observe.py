@@ -40,7 +40,7 @@ def job_for(world, builder):
         env={"PATH": os.environ["PATH"], **{name: builder.real(value) for name, value in world.env.items()}},
         cwd=builder.real("@/cwd"),
         compiler=f"{builder.prefix}gcc",
-        link_arguments=(*objects, *map(builder.real, world.link_arguments)),
+        link_arguments=(*builder.options, *objects, *map(builder.real, world.link_arguments)),
         link_calls=world.link_calls,
         root="/" if is_native else f"/usr/{machine}-linux-gnu",
         emulator=None if is_native else f"qemu-{machine}",
@@ -73,7 +73,7 @@ def observe_load(job):
     seen = {"starts": "started" in lines, "searches": endings(job, tried)}
     if seen["starts"]:
         seen["opens"] = [line == "opened" for line in lines if line in ("opened", "refused")]
-        if done.returncode:  # dlopen of a cut file ends the program
+        if done.returncode:  # a cut file, or an assertion of ld.so, has ended the program
             seen["opens"].append(False)
         else:
             seen["loaded"] = files_of(job, [line.removeprefix("loaded ") for line in lines])
@@ -99,7 +99,8 @@ def observe_link(job, flavour):
     seen = {"links": done.returncode == 0}
     if seen["links"]:
         taken = r"^(?:attempt to open (?=\S+ succeeded)|found \S+ at )(\S+)" if flavour == "bfd" else r"\S+$"
-        found = re.findall(taken, done.stdout + (done.stderr if flavour == "gold" else ""), re.MULTILINE)
+        trace = done.stdout + (re.sub(r".*warning:.*", "", done.stderr) if flavour == "gold" else "")
+        found = re.findall(taken, trace, re.MULTILINE)
         skipped = re.findall(r"skipping incompatible (\S+)", done.stderr)
         seen["opened"] = files_of(job, set(found).difference(skipped))
         with open(output, "rb") as file:

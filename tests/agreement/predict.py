@@ -32,10 +32,7 @@ class Model:
                 opened = process.dlopen_name(name, program, share=share)
                 said["opens"].append(opened.works)
                 tried += _tried(opened)
-                if any(x.obstacle and x.obstacle.loader_says == "Bus error" for x in opened.failed[:1]):
-                    break
-            else:
-                said["loaded"] = files_of(job, process.paths())
+            said["loaded"] = files_of(job, process.paths())
         return {**said, "searches": endings(job, tried)}
 
     def linked(self, job, flavour):

@@ -1,6 +1,7 @@
 """A sample CMake project in a sandbox."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -86,3 +87,26 @@ class Project:
         assert [each for each in self.report["findings"] if each["severity"] == "error"] == []
         self.works(LD_LIBRARY_PATH=None)
         return self.works(LD_LIBRARY_PATH=before)
+
+
+_VARIES = re.compile(
+    r"cudaguard-report\.json|ConfigureLog|CMake(Output|Error)\.log|CompilerId|CMakeScratch|\.bin$|^\.ninja_"
+)
+
+
+def snapshot(project):
+    """Every file of the build folder that is the same on each plain configure, and the sources' names."""
+    files = {str(path.relative_to(project.folder)): path for path in project.folder.rglob("*")}
+    built = {
+        name: path.read_bytes() if path.is_file() else None
+        for name, path in files.items()
+        if not _VARIES.search(name)
+    }
+    built["CMakeCache.txt"] = re.sub(rb"(?m)^CUDAGUARD_.*", b"", built["CMakeCache.txt"])
+    return built | dict.fromkeys(project.source.rglob("*"))
+
+
+def assert_same_folder(guarded, plain):
+    assert guarded.keys() == plain.keys(), guarded.keys() ^ plain.keys()
+    for name, content in plain.items():
+        assert guarded[name] == content, (name, set(guarded[name].splitlines()) ^ set(content.splitlines()))

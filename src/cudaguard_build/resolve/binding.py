@@ -58,7 +58,7 @@ def _not_from_own_needs(
     """Those on which ld.so stops with an assertion, and those that it must look for elsewhere."""
     by_library: dict[str | None, list[Reference]] = {}
     for reference in references:
-        if not reference.weak:
+        if reference.library or not reference.weak:
             by_library.setdefault(reference.library, []).append(reference)
     unversioned = by_library.pop(None, [])
     tables = [binary.symbols for binary in direct.values() if binary.symbols]
@@ -75,7 +75,7 @@ def _not_from_own_needs(
             unversioned += lacking
         elif not provider:
             unversioned += wanted
-    return asserted, unversioned
+    return asserted, [each for each in unversioned if not each.weak]
 
 
 def could_come_from_unseen_code(symbol: Unbound) -> bool:

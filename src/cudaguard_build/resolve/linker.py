@@ -37,7 +37,7 @@ def places_for_input(item: Input, line: LinkLine, linker: Linker, host: Host) ->
     for rule, folders in ("-L", line.folders), ("built in", linker.folders):
         for folder in folders:
             for name in names:
-                yield Candidate(rule, host.absolute(os.path.join(_under_sysroot(folder, linker), name)))
+                yield Candidate(rule, host.absolute(os.path.join(_under_sysroot(folder, line, linker), name)))
 
 
 def places_for_dependency(
@@ -61,7 +61,7 @@ def places_for_dependency(
         "LD_LIBRARY_PATH": host.entries("LD_LIBRARY_PATH") if linker.native else [],
         f"{tag} of {requester.title}": prefixed(own.split(":")) if own else [],
         "ld.so.conf": prefixed(linker.configured),
-        "built in": [_under_sysroot(folder, linker) for folder in linker.folders],
+        "built in": [_under_sysroot(folder, line, linker) for folder in linker.folders],
     }
     tokens = {"ORIGIN": os.path.dirname(requester.path), "LIB": "lib64"}
     for rule, folders in rules.items():
@@ -71,8 +71,8 @@ def places_for_dependency(
             yield Candidate(rule, host.absolute(os.path.join(folder, name)))
 
 
-def _under_sysroot(folder: str, linker: Linker) -> str:
-    if linker.flavour == "gold" or (linker.flavour == "mold" and not linker.sysroot):
+def _under_sysroot(folder: str, line: LinkLine, linker: Linker) -> str:
+    if linker.flavour == "gold" or (linker.flavour == "mold" and not line.sysroot):
         return folder
     for marker in "=", "$SYSROOT":
         if folder.startswith(marker):

@@ -1,6 +1,8 @@
 """The running CMake that called the guard, as /proc shows it."""
 
+import math
 import os
+import time
 
 from ...host import Host, list_folder, read_text
 from ...records import record
@@ -13,6 +15,7 @@ class Caller:
     preset: Preset | None = None
     overrides: tuple[str, ...] = ()  # the user's -D that beat the preset, to repeat with it
     holds_a_lock: bool = False
+    started: float = math.inf
 
 
 def read_caller(host: Host, process: str, source: str) -> Caller:
@@ -35,7 +38,15 @@ def read_caller(host: Host, process: str, source: str) -> Caller:
     descriptions = (
         read_text(os.path.join(process, "fdinfo", each)) for each in list_folder(f"{process}/fdinfo")
     )
-    return Caller(caller, preset, overrides, any("\nlock:" in text for text in descriptions))
+    holds_a_lock = any("\nlock:" in text for text in descriptions)
+    return Caller(caller, preset, overrides, holds_a_lock, _start_time(process))
+
+
+def _start_time(process: str) -> float:
+    """Field 22 of proc_pid_stat(5). A little early, since the clock of file times is a coarse one."""
+    ticks = read_text(f"{process}/stat").rpartition(")")[2].split()[19:20]
+    booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+    return booted + int(ticks[0]) / os.sysconf("SC_CLK_TCK") - 0.02 if ticks else math.inf
 
 
 def _values(option: str, arguments: list[str]) -> list[str]:
