@@ -33,6 +33,9 @@ Each setting is a CMake variable or, ranked lower, an environment variable:
   If true, no driver is an error.
 ``CUDAGUARD_EXPECT_CUDA``
   If true, a build that ends up with no CUDA is an error.
+``CUDAGUARD_TIME_LIMIT``
+  The seconds after which the guard gives up with "not checked".  The default
+  is 60, and ten times what the configure has taken so far.
 ``CUDAGUARD_PYTHON``
   The interpreter to use, in place of the one that the module finds.
 #]=======================================================================]
@@ -249,12 +252,13 @@ function(_cudaguard_judge MOMENT REQUIRED out_level out_text)
 
   set(scratch "${CMAKE_BINARY_DIR}/CMakeFiles/CudaGuard")
   file(REMOVE_RECURSE "${scratch}")
+  _cudaguard_time_limit(TIME_LIMIT)
   _cudaguard_write_cache("${scratch}/cache")
   _cudaguard_write_settings("${scratch}/settings")
   if(MOMENT STREQUAL "end")
     _cudaguard_write_declarations("${scratch}/declared")
   endif()
-  _cudaguard_run_python(status text)
+  _cudaguard_run_python(${TIME_LIMIT} status text)
   if(status MATCHES "^1[01]$")
     _cudaguard_repair_targets()
   endif()
@@ -395,6 +399,7 @@ function(_cudaguard_write_settings path)
     name
     MOMENT
     REQUIRED
+    TIME_LIMIT
     CMAKE_CROSSCOMPILING
     CMAKE_CUDA_ARCHITECTURES
     CMAKE_CUDA_COMPILER
@@ -471,6 +476,30 @@ function(_cudaguard_write_declarations path)
   file(WRITE "${path}" "${rows}")
 endfunction()
 
+# A rehearsal takes about as long as the configure, and a fix needs several.
+function(_cudaguard_time_limit out)
+  _cudaguard_setting(CUDAGUARD_TIME_LIMIT seconds)
+  string(LENGTH "${seconds}" digits)
+  if(digits EQUAL 0)
+    set(elapsed 0)
+    if(EXISTS /proc/self/stat AND EXISTS /proc/uptime)
+      file(READ /proc/self/stat stat)
+      file(READ /proc/uptime uptime)
+      string(REGEX MATCH "^[0-9]+" now "${uptime}")
+      string(REPEAT " [^ ]+" 19 skipped) # the start is field 22, in hundredths of a second
+      if(now AND stat MATCHES ".*\\)${skipped} ([0-9]+)[0-9][0-9] ")
+        if(now GREATER CMAKE_MATCH_1)
+          math(EXPR elapsed "${now} - ${CMAKE_MATCH_1}")
+        endif()
+      endif()
+    endif()
+    math(EXPR seconds "60 + 10 * ${elapsed}")
+  elseif(digits GREATER 7 OR NOT seconds MATCHES "^[1-9][0-9]*$")
+    message(FATAL_ERROR "CUDAGUARD_TIME_LIMIT: '${seconds}' is no number of seconds, such as 600")
+  endif()
+  set(${out} ${seconds} PARENT_SCOPE)
+endfunction()
+
 # The interpreter that this module was installed for, then those on PATH.
 function(_cudaguard_interpreters out)
   _cudaguard_setting(CUDAGUARD_PYTHON chosen)
@@ -490,10 +519,11 @@ function(_cudaguard_interpreters out)
 endfunction()
 
 # Sets a status of 10, 11 or 12 with the message, or another with the reason.
-function(_cudaguard_run_python out_status out_text)
+function(_cudaguard_run_python time_limit out_status out_text)
   set(${out_status} "" PARENT_SCOPE)
   if(NOT CMAKE_HOST_SYSTEM_NAME STREQUAL "Linux")
-    set(${out_text} "only Linux is supported" PARENT_SCOPE)
+    string(REPLACE Darwin macOS system "${CMAKE_HOST_SYSTEM_NAME}")
+    set(${out_text} "only Linux with glibc is supported, not ${system}" PARENT_SCOPE)
     return()
   endif()
   # -I shuts out the project's files and PYTHONPATH, so the launcher adds the
@@ -520,6 +550,7 @@ sys.exit(main(build, process))
 ]]
   )
   file(REAL_PATH /proc/self process)
+  math(EXPR time_limit "2 * ${time_limit}") # Python keeps to the limit itself, unless it hangs
   _cudaguard_interpreters(interpreters)
   foreach(python IN LISTS interpreters)
     execute_process(
@@ -527,7 +558,7 @@ sys.exit(main(build, process))
         "${python}" -I -c "${launcher}" "${CMAKE_CURRENT_FUNCTION_LIST_DIR}" "${CMAKE_BINARY_DIR}"
         "${process}"
       WORKING_DIRECTORY "${CMAKE_BINARY_DIR}"
-      TIMEOUT 3600
+      TIMEOUT ${time_limit}
       RESULT_VARIABLE status
       OUTPUT_VARIABLE text
       ERROR_VARIABLE complaint
@@ -535,6 +566,9 @@ sys.exit(main(build, process))
     if(status MATCHES "^1[012]$")
       set(${out_status} ${status} PARENT_SCOPE)
       set(${out_text} "${text}" PARENT_SCOPE)
+      return()
+    elseif(status MATCHES "timeout")
+      set(${out_text} "${python} did not answer in ${time_limit} s" PARENT_SCOPE)
       return()
     elseif(NOT status MATCHES "^(13|127)$|[Nn]o such file")
       string(REGEX MATCH "[^\n]+\n*$" complaint "${complaint}")

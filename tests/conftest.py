@@ -1,11 +1,20 @@
 import sys
 
+import hypothesis
 import pytest
 from support import parts
 from support.project import Project
 from support.sandbox import Sandbox
 from support.venv import Venv
 from support.world import World
+
+# The same inputs on every run. `--hypothesis-profile=fuzz` draws many new ones, and fails on a slow one.
+_UNCHECKED = {"database": None, "suppress_health_check": list(hypothesis.HealthCheck)}
+hypothesis.settings.register_profile("fixed", derandomize=True, deadline=None, max_examples=150, **_UNCHECKED)
+hypothesis.settings.register_profile(
+    "fuzz", derandomize=False, deadline=5000, max_examples=10_000, **_UNCHECKED
+)
+hypothesis.settings.load_profile("fixed")
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,38 @@
+import json
 import re
 import runpy
 
+import jsonschema
+import pytest
 from support.parts import CHECKOUT
+from support.sandbox import valid_report
+
+from cudaguard_build import Finding, Report, limits
 
 
-def test_the_page_of_findings_is_that_of_the_checks():
-    writer = runpy.run_path(str(CHECKOUT / "docs/write_findings.py"))
+@pytest.mark.parametrize("script", ["write_findings.py", "write_schema.py"])
+def test_a_generated_page_is_up_to_date(script):
+    writer = runpy.run_path(str(CHECKOUT / "docs" / script))
     assert writer["PAGE"].read_text() == writer["page"]()
+
+
+def test_the_schema_allows_new_keys_and_no_other_severity():
+    report = Report("x", findings=(Finding("code", "error", "link", "message"),)).to_dict()
+    assert valid_report(json.dumps({**report, "later": 1}))["later"] == 1
+    with pytest.raises(jsonschema.ValidationError):
+        valid_report(json.dumps(report).replace('"error"', '"fatal"'))
+
+
+def test_the_manual_names_every_key_of_the_report():
+    keys = re.findall(r'"(\w+)": {', (CHECKOUT / "docs/report.schema.json").read_text())
+    page = (CHECKOUT / "docs/report.md").read_text()
+    assert {key for key in keys if f"`{key}`" not in page} == {"properties", "items", "additionalProperties"}
+
+
+def test_the_manual_states_every_limit():
+    page = (CHECKOUT / "docs/limits.md").read_text()
+    for value in (value for name, value in vars(limits).items() if name.isupper()):
+        assert f"{value:,}" in page or f"{value / (1 << 20):g} MiB" in page
 
 
 def test_every_link_leads_somewhere():

@@ -1,7 +1,6 @@
 """The Python API. It returns the report that the command prints."""
 
 import os
-import sys
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -10,7 +9,7 @@ from typing import BinaryIO, Literal
 from .checks import CHECKS
 from .errors import CannotCheck, InputError
 from .facts.cmake.folder import BuildFolder, read_build_folder
-from .host import Host
+from .host import Host, require_a_supported_system
 from .report import Report
 from .settings import Settings, load_settings
 from .verdict import not_checked
@@ -58,8 +57,7 @@ def probe(
     settings = _settings(host, folder, flags)
     compiler, interpreter = (None if each is None else os.fspath(each) for each in (nvcc, python))
     try:
-        if sys.platform != "linux":
-            raise CannotCheck("only Linux is supported")
+        require_a_supported_system()
         if folder:
             from .probes.build import probe_build
 

@@ -5,9 +5,10 @@ The exit status tells the module how to show what is printed.
 
 import gc
 import os
+import signal
 import sys
-from collections.abc import Mapping
-from contextlib import closing, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,7 +25,7 @@ from .facts.cmake.skbuild import project_folder
 from .facts.surveyor import Surveyor
 from .fixes.for_cmake import CMakeMender
 from .fixes.for_repair import Repairer, link_wheels
-from .host import Host
+from .host import Host, require_a_supported_system
 from .render import as_json
 from .render.text import brief, printable, problems, verdict
 from .report import Report
@@ -54,13 +55,16 @@ def main(build: str, process: str) -> int:
     if variables.get("MOMENT") == "start":
         caller = read_caller(host, process, folder.source)
         with suppress(InputError, CannotCheck):  # the step that fails will tell
+            require_a_supported_system()
             if settings.mode == "REPAIR" and (repair := link_wheels(caller.host, folder, variables)):
                 return _say(_STATUS, printable(f"repaired: {repair}"))
         return _say(_STATUS, "")
     is_early = variables.get("MOMENT") in ("enable", "find")
     try:
-        report = _check(read_caller(host, process, folder.source), folder, variables, settings)
-    except CannotCheck as reason:
+        require_a_supported_system()
+        with _time_limit(int(variables["TIME_LIMIT"])):
+            report = _check(read_caller(host, process, folder.source), folder, variables, settings)
+    except (CannotCheck, _TimeIsUp) as reason:
         report = not_checked(build, str(reason), host, settings)
     except Exception as error:
         report = not_checked(build, f"a bug in the guard: {error!r}", host, settings)
@@ -74,6 +78,25 @@ def main(build: str, process: str) -> int:
     if serious:
         return _say(_STOP if report.failed else _WARNING, "\n".join([*repairs, problems(report)]))
     return _say(_STATUS, "\n-- CudaGuard: ".join([*repairs, _healthy(report)]))
+
+
+class _TimeIsUp(BaseException):
+    """No Exception, so that no step takes it for a failure of its own and carries on."""
+
+
+@contextmanager
+def _time_limit(seconds: int) -> Iterator[None]:
+    """The module kills the interpreter after twice this, which would leave no time to clean up."""
+
+    def give_up(*_: object) -> None:
+        raise _TimeIsUp(f"the guard took over {seconds} s; CUDAGUARD_TIME_LIMIT gives it longer")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
 
 
 def _check(caller: Caller, folder: BuildFolder, variables: Mapping[str, str], settings: Settings) -> Report:

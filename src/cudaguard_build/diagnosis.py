@@ -12,7 +12,7 @@ from .elf.read import read_binary
 from .errors import CannotCheck, InputError
 from .facts.cmake.folder import BuildFolder
 from .facts.python.environment import environment_around
-from .host import Host
+from .host import Host, require_a_supported_system
 from .logs.clues import Clue, find_clues
 from .logs.explain import explain
 from .probes.build import probe_build
@@ -39,6 +39,7 @@ def diagnose_log(
         return Report(_SUBJECT, statement="the log shows no CUDA failure that the guard knows")
     checked: Report | None
     try:
+        require_a_supported_system()
         if folder:
             checked = probe_build(host, settings, folder)
         elif python is not None:
@@ -50,7 +51,7 @@ def diagnose_log(
                 else _check_named(host, settings, clues, told)
             )
     except CannotCheck as obstacle:
-        checked = Report(_SUBJECT, skipped=(Skipped("load", str(obstacle)),))
+        return Report(_SUBJECT, failed=True, skipped=(Skipped("load", str(obstacle)),), findings=tuple(told))
     if checked and (checked.failed or _explains(checked, told)):
         return replace(checked, failed=True)
     reason = (

@@ -2,15 +2,21 @@
 
 import contextlib
 import os
+import selectors
 import shutil
 import signal
 import subprocess
+import sys
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
 from typing import Any
 
+from . import limits
 from .errors import CannotCheck
 from .records import record
+
+_NO_WAIT = getattr(os, "O_NONBLOCK", 0)  # which Windows lacks
 
 
 @record(frozen=True)
@@ -69,11 +75,11 @@ class Host:
                 stderr=subprocess.PIPE,
                 start_new_session=True,
             )
-        except OSError as error:
-            raise CannotCheck(f"{argv[0]} cannot be run: {error.strerror}") from error
+        except (OSError, ValueError) as error:
+            raise CannotCheck(f"{argv[0]} cannot be run: {getattr(error, 'strerror', error)}") from error
         with process:
             try:
-                stdout, stderr = process.communicate(timeout=self.time_limit)
+                stdout, stderr = _output_of(process, self.time_limit, argv[0])
             except BaseException as error:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
@@ -83,10 +89,48 @@ class Host:
         return Output(process.returncode, os.fsdecode(stdout), os.fsdecode(stderr))
 
 
+def _output_of(process: "subprocess.Popen[bytes]", time_limit: float, name: str) -> list[bytes]:
+    """As communicate(), which would keep all that a runaway tool prints."""
+    assert process.stdout and process.stderr
+    said = {process.stdout.fileno(): bytearray(), process.stderr.fileno(): bytearray()}
+    deadline = time.monotonic() + time_limit
+    with selectors.DefaultSelector() as selector:
+        for pipe in said:
+            selector.register(pipe, selectors.EVENT_READ)
+        while selector.get_map():
+            if (left := deadline - time.monotonic()) <= 0:
+                raise subprocess.TimeoutExpired(name, time_limit)
+            for key, _ in selector.select(left):
+                said[key.fd] += (chunk := os.read(key.fd, 1 << 16))
+                if not chunk:
+                    selector.unregister(key.fd)
+                if len(said[key.fd]) > limits.TOOL_OUTPUT:
+                    raise limits.exceeded(f"the output of {name}", limits.TOOL_OUTPUT, "bytes")
+    process.wait(max(deadline - time.monotonic(), 0))
+    return list(map(bytes, said.values()))
+
+
+def require_a_supported_system() -> None:
+    """Raises CannotCheck anywhere but on Linux with glibc."""
+    system = {"win32": "Windows", "darwin": "macOS"}.get(sys.platform, sys.platform)
+    if system == "linux":
+        with contextlib.suppress(ValueError, OSError):
+            if os.confstr("CS_GNU_LIBC_VERSION"):
+                return
+        if not any(name.startswith("ld-musl") for name in list_folder("/lib")):
+            return  # a Python that is linked statically
+        system = "musl"
+    raise unsupported(system)
+
+
+def unsupported(system: str) -> CannotCheck:
+    return CannotCheck(f"only Linux with glibc is supported, not {system}")
+
+
 def read_bytes(path: str, limit: int = 64 << 20) -> bytes:
     """The start of a file, or nothing where it cannot be read. A FIFO does not block."""
     try:
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _NO_WAIT)) as file:
             return file.read(limit) or b""
     except (OSError, ValueError):
         return b""

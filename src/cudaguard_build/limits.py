@@ -9,6 +9,9 @@ SYMBOLS = 1 << 21
 SYMBOL_BYTES = 64 << 20  # of all the names that are read of one file
 HASH_CHAIN = 1000
 LIBRARIES = 2000  # in one process or link
+PATH_ENTRIES = 10_000  # of one search path
+PLACES = 500_000  # that one load or link may look in
+TOOL_OUTPUT = 64 << 20
 CACHE_ENTRIES = 50_000
 NESTING = 32  # of linker scripts, response files and the includes of ld.so.conf
 

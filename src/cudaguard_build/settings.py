@@ -100,7 +100,7 @@ def read_pyproject(folder: str) -> dict[str, Any]:
         import tomli as tomllib
     try:
         return tomllib.loads(read_text(f"{folder}/pyproject.toml"))
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:  # nesting or a number past Python's own limits, too
         raise InputError(f"{folder}/pyproject.toml is not valid TOML: {error}") from None
 
 

@@ -13,7 +13,7 @@ from .facts.setups import for_setuptools
 from .facts.surveyor import Surveyor
 from .facts.toolkit import find_nvcc, toolkit_around
 from .fixes.for_shell import SETUPTOOLS, ShellMender
-from .host import Host
+from .host import Host, require_a_supported_system
 from .render.text import problems
 from .report import Report
 from .settings import Settings, load_settings
@@ -34,6 +34,7 @@ def guard_torch_extension() -> None:
     folders = (os.path.join(os.path.abspath(entry), "torch") for entry in sys.path)
     folder = next((each for each in folders if os.path.exists(f"{each}/version.py")), None)
     try:
+        require_a_supported_system()
         if not folder:
             raise CannotCheck("torch is not installed where this is built; try --no-build-isolation")
         if not Torch(folder).cuda:

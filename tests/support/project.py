@@ -1,11 +1,11 @@
 """A sample CMake project in a sandbox."""
 
-import json
 import re
 import shutil
 from pathlib import Path
 
 from support import parts
+from support.sandbox import valid_report
 
 MODULE = parts.CHECKOUT / "cmake/CudaGuard.cmake"
 PROJECTS = Path(__file__).parents[1] / "projects"
@@ -55,7 +55,7 @@ class Project:
 
     @property
     def report(self):
-        return json.loads((self.folder / "cudaguard-report.json").read_text())
+        return valid_report((self.folder / "cudaguard-report.json").read_text())
 
     def stopped(self):
         """Configure, expecting the guard to stop it. Returns the message."""
@@ -90,8 +90,10 @@ class Project:
 
 
 _VARIES = re.compile(
-    r"cudaguard-report\.json|ConfigureLog|CMake(Output|Error)\.log|CompilerId|CMakeScratch|\.bin$|^\.ninja_"
+    r"cudaguard-report\.json|ConfigureLog|CMake(Output|Error)\.log|CompilerId|CMakeScratch|-subbuild/|\.bin$|^\.ninja_"
 )
+_OUR_ENTRY = re.compile(rb"(?m)^(//.*\n)*(CUDAGUARD_\w+|CMAKE_PROJECT_INCLUDE_BEFORE):.*\n\n")
+_THE_MODULE = re.compile(rb' %s|  "%s"\n' % (2 * (re.escape(bytes(MODULE)),)))
 
 
 def snapshot(project):
@@ -102,7 +104,11 @@ def snapshot(project):
         for name, path in files.items()
         if not _VARIES.search(name)
     }
-    built["CMakeCache.txt"] = re.sub(rb"(?m)^CUDAGUARD_.*", b"", built["CMakeCache.txt"])
+    built["CMakeCache.txt"] = _OUR_ENTRY.sub(b"", built["CMakeCache.txt"])
+    # Beside the rules, these list the files whose change calls for another configure.
+    for name in built:
+        if re.search(r"(\.ninja|Makefile\.cmake)$", name):
+            built[name] = _THE_MODULE.sub(b"", built[name])
     return built | dict.fromkeys(project.source.rglob("*"))
 
 

@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jsonschema
+
 from support import parts
 
 _KEPT = re.compile(r"HOME|TMPDIR|LANG|(PIP|UV|SSL|REQUESTS|CURL|XDG)_\w+|\w+_proxy", re.IGNORECASE)
@@ -15,6 +17,9 @@ _SYSTEM_LIBRARIES = [f"{top}/{os.uname().machine}-linux-gnu" for top in ("/lib",
 _SYSTEM_LIBRARIES += ["/usr/lib64", "/usr/lib", "/usr/local/lib"]
 # The header of a 32-bit library. Mounted over a file, it makes every linker and loader pass that file by.
 _PASSED_BY = b"\x7fELF\x01\x01\x01".ljust(16, b"\0") + b"\x03\0\x03\0\x01".ljust(112, b"\0")
+_SCHEMA = jsonschema.Draft202012Validator(
+    json.loads((parts.CHECKOUT / "docs/report.schema.json").read_text())
+)
 
 
 def _machines_own_cuda():
@@ -87,7 +92,7 @@ class Sandbox:
     def probe(self, *arguments):
         done = self.cudaguard("probe", *arguments, "--format", "json")
         assert done.returncode in (0, 1), done.stderr
-        report = json.loads(done.stdout)
+        report = valid_report(done.stdout)
         assert report["failed"] == bool(done.returncode)
         return report
 
@@ -95,7 +100,13 @@ class Sandbox:
         """Run a fix's lines as a user would, and keep what they export."""
         saved = self._private / "exported"
         self.ok("bash", "-ec", f"{fix['shell']}\nenv -0 >{shlex.quote(str(saved))}")
-        self.env = dict(entry.split("=", 1) for entry in saved.read_text().split("\0")[:-1])
+        self.env = dict(entry.split("=", 1) for entry in os.fsdecode(saved.read_bytes()).split("\0")[:-1])
+
+
+def valid_report(text):
+    report = json.loads(text)
+    _SCHEMA.validate(report)
+    return report
 
 
 def findings(report, *severities):

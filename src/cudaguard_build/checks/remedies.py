@@ -74,7 +74,9 @@ def _drop_the_winner(survey: Survey, searches: Sequence[Search]) -> Iterator[Dro
                 guilty = [each for each in entries if os.path.basename(each) == os.path.basename(path)]
             else:
                 folder = real_path(os.path.dirname(path))
-                guilty = [
-                    each for each in host.entries(search.rule) if real_path(host.absolute(each)) == folder
-                ]
+                entries = host.entries(search.rule)
+                entries += [
+                    part for each in entries if ";" in each for part in each.split(";")
+                ]  # as ld.so does
+                guilty = [each for each in entries if real_path(host.absolute(each)) == folder]
             yield from (DropPathEntry(search.rule, entry) for entry in guilty)

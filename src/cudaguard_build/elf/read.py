@@ -254,7 +254,7 @@ class Parser:
 
     def _names(self, tag: int) -> tuple[str, ...]:
         if len(offsets := self._tags.get(tag, ())) > limits.LIBRARIES:
-            raise limits.exceeded(self._path, limits.LIBRARIES, "libraries to load")
+            raise limits.exceeded(self._path, limits.LIBRARIES, "libraries to find")
         return tuple(map(self._string, offsets))
 
     def _last_string(self, tag: int, limit: int) -> str | None:

@@ -98,19 +98,25 @@ class Surveyor:
             survey.imports = importer.result
             survey.attempts += importer.result.attempts
             survey.skipped += importer.result.skipped
-        survey.attempts += self._open_roots(roots, files, loader_for)
-        survey.checked.add("load")
+        survey.attempts += self._open_roots(roots, files, loader_for, survey.gaps)
+        if survey.attempts or scene.python or scene.wheel_files:
+            survey.checked.add("load")
 
-    def _open_roots(self, roots: Sequence[Root], files: Files, loader_for: LoaderFor) -> Iterator[Attempt]:
+    def _open_roots(
+        self, roots: Sequence[Root], files: Files, loader_for: LoaderFor, gaps: list[Skipped]
+    ) -> Iterator[Attempt]:
         binaries = {root.path: files.open(root.path) for root in roots}
         programs = [each for each in binaries.values() if isinstance(each, Binary) and each.is_program]
         for root in roots:
             binary, opener = binaries[root.path], root.opened_by and files.open(root.opened_by)
             assert isinstance(binary, Binary)
-            if isinstance(opener, Binary):
-                yield Attempt("load", Process(loader_for(opener), opener).dlopen(binary))
-            else:
-                yield self._loads.load(loader_for(binary), binary, programs)
+            try:
+                if isinstance(opener, Binary):
+                    yield Attempt("load", Process(loader_for(opener), opener).dlopen(binary))
+                else:
+                    yield self._loads.load(loader_for(binary), binary, programs)
+            except CannotCheck as reason:
+                gaps.append(Skipped("load", f"{binary.title}: {reason}"))
 
     def _survey_driver(self, survey: Survey) -> None:
         """cudart opens the driver by name, unless something that was loaded needs it outright."""

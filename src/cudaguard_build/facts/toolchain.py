@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
+from .. import limits
 from ..elf.binary import Binary
 from ..elf.read import read_binary
 from ..errors import CannotCheck
-from ..host import Host, read_bytes, read_text
+from ..host import Host, read_bytes, read_text, unsupported
 from ..resolve.ld_so_conf import configured_folders
 from ..resolve.link_line import LinkLine, parse_link_line
 from ..resolve.linker import Flavour, Linker
@@ -61,6 +62,8 @@ class Toolchain:
             name = ".".join(["ld", *flavours[-1:]])
             program = self._host.run([*compiler, f"-print-prog-name={name}"]).stdout.strip()
         line = parse_link_line(words)
+        if any(re.search(r"ld-musl|-musl\w*/.*crt\w+\.o$", word) for word in words):
+            raise unsupported("musl")
         start_file = next((item.name for item in line.inputs if item.name.endswith("/crti.o")), None)
         linker = self._ask_linker(program, line.emulation, line.sysroot, start_file)
         marker = words.index(_MARKER)
@@ -111,11 +114,19 @@ class Toolchain:
 
 
 def _expand_files(arguments: Sequence[str], folder: str) -> Iterator[str]:
-    for argument in arguments:
-        if argument.startswith("@"):
-            yield from shlex.split(read_text(os.path.join(folder, argument[1:])))
-        else:
+    pending, files = list(reversed(arguments)), 0
+    while pending:
+        if not (argument := pending.pop()).startswith("@"):
             yield argument
+        elif (files := files + 1) > limits.NESTING:
+            raise limits.exceeded("a link line", limits.NESTING, "response files")
+        elif len(text := read_text(os.path.join(folder, argument[1:]))) > limits.TEXT_BYTES:
+            raise limits.exceeded(argument[1:], limits.TEXT_BYTES, "bytes")
+        else:
+            try:
+                pending += reversed(shlex.split(text.partition("\0")[0]))
+            except ValueError as error:
+                raise CannotCheck(f"the response file {argument[1:]} cannot be read: {error}") from None
 
 
 def _divide(arguments: list[str]) -> tuple[list[str], list[str]]:

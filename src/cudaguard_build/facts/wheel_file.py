@@ -1,5 +1,6 @@
 """Reads a wheel file. Its binaries are copied, under names of our own, into a temporary folder."""
 
+import os
 import re
 import shutil
 import zipfile
@@ -17,6 +18,8 @@ _LARGEST_TEXT = 4 << 20
 
 def read_wheel(path: str, given: str, scratch: str, site: str) -> Wheel:
     """The copies get names that start with `scratch`."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise InputError(f"{given} is not a regular file")
     try:
         with zipfile.ZipFile(path) as archive:
             return _read(archive, given, scratch, site)

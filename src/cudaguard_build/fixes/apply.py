@@ -79,7 +79,8 @@ def changed_variables(host: Host, edits: Sequence[Edit]) -> dict[str, str | None
             value = values.get(edit.variable, host.env.get(edit.variable))
             if isinstance(edit, PrependPathEntry) and re.search("[:;$\n]", edit.entry):
                 raise CannotCheck("the loader would split or expand that path")
-            separators = "[: ]" if edit.variable == "LD_PRELOAD" else ":"
+            is_part = isinstance(edit, DropPathEntry) and edit.entry not in (value or "").split(":")
+            separators = "[: ]" if edit.variable == "LD_PRELOAD" else "[:;]" if is_part else ":"
             entries = [entry for entry in re.split(separators, value) if entry != edit.entry] if value else []
             first = [edit.entry] if isinstance(edit, PrependPathEntry) else []
             values[edit.variable] = ":".join([*first, *entries]) or None

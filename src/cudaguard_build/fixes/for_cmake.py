@@ -59,7 +59,7 @@ class CMakeMender:
         self.close = self._workshop.close
 
     def scene_after(self, edits: Sequence[Edit]) -> Scene:
-        edits = self._workshop.with_toolkits_made(edits)
+        edits = self._workshop.prepared(edits)
         preset, defines = self._caller.preset, self._defines(edits)
         if (preset and preset.environment & self._variables(edits).keys()) or self._fixed & defines.keys():
             raise CannotCheck("the project or its preset sets that again")
@@ -78,7 +78,7 @@ class CMakeMender:
     def spell(
         self, edits: Sequence[Edit], holds: Callable[[Scene], bool], stages: tuple[Stage, ...]
     ) -> Fix | None:
-        made = self._workshop.with_toolkits_made(edits)
+        made = self._workshop.prepared(edits)
         variables, preset = self._variables(made), self._caller.preset
         for flags in self._spellings(made):
             defines = {**self._defines(made), **flags}

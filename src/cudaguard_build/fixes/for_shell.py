@@ -72,11 +72,11 @@ class ShellMender:
         self.close = self._workshop.close
 
     def scene_after(self, edits: Sequence[Edit]) -> Scene:
-        scene = self._scene_for(self._host.changed(self._variables(self._workshop.with_toolkits_made(edits))))
+        scene = self._scene_for(self._host.changed(self._variables(self._workshop.prepared(edits))))
         return replace(scene, changes=tuple(edit for edit in edits if isinstance(edit, FileEdit)))
 
     def spell(self, edits: Sequence[Edit], holds: Callable[[Scene], bool], stages: tuple[Stage, ...]) -> Fix:
-        made = self._workshop.with_toolkits_made(edits)
+        made = self._workshop.prepared(edits)
         variables, to_run = self._variables(made), commands(made)
         is_cached = self._dialect is _for_cmake and any(
             isinstance(x, LinkEdit | SetupEdit | UseToolkit) for x in made

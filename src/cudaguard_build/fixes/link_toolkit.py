@@ -19,7 +19,7 @@ from ..errors import CannotCheck, InputError
 from ..facts.setup import Examination, Setup
 from ..facts.toolkit import Toolkit, ask_nvcc
 from ..facts.versions import RUNTIME_HEADER, dotted
-from ..host import Host, list_folder, read_text
+from ..host import Host, list_folder, read_text, require_a_supported_system
 
 _MARKER = "cudaguard-toolkit.json"
 _FORMAT = 1
@@ -43,7 +43,11 @@ _PER_THREAD = re.compile(r"__CUDA_API_(PTDS|PTSZ)\((cu[A-Z]\w*)\)")
 
 def link_toolkit(host: Host, folder: str, nvcc: str | None, import_path: Sequence[str]) -> str:
     """Create or renew the toolkit in `folder`, and return how to use it."""
-    source = _source(host, nvcc, import_path)
+    try:
+        require_a_supported_system()
+        source = _source(host, nvcc, import_path)
+    except CannotCheck as error:
+        raise InputError(str(error)) from None
     target = Path(os.path.abspath(host.absolute(folder)))
     _refuse_what_is_not_ours(target, folder)
     try:
@@ -72,10 +76,7 @@ def _source(host: Host, nvcc: str | None, import_path: Sequence[str]) -> Toolkit
         found = next((max(paths) for paths in matches if paths), None)
         if not found:
             raise InputError(f"this environment has no nvcc wheel: {_INSTALL}, or pass --nvcc")
-    try:
-        source = ask_nvcc(host, os.path.realpath(found))
-    except CannotCheck as error:
-        raise InputError(str(error)) from None
+    source = ask_nvcc(host, os.path.realpath(found))
     headers = next(iter(source.include_folders), f"{source.root}/include")
     for part in f"{source.root}/nvvm", f"{headers}/{RUNTIME_HEADER}", f"{headers}/crt":
         if not os.path.exists(part):

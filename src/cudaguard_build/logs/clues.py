@@ -3,8 +3,11 @@
 No pattern depends on where lines begin or end, and Markdown may have eaten any underscore.
 """
 
+import itertools
+import os
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import BinaryIO, NamedTuple
 
 from .. import catalog
@@ -14,6 +17,8 @@ from .stream import REACH, windows
 _MOST_OF_A_KIND = 200
 _LIBRARY = r"(lib[\w+-]{1,40}\.so(?:\.\d{1,4}){0,4})"
 _PATH_BEFORE = re.compile(r"([^\s:'\"`(\[=]{1,400}):?\s{0,4}(?:error:\s)?$")
+_START_OF_PATH = re.compile(r"/(?<![^\s'\"`(\[=]/)")
+_MOST_STARTS = 4
 _PATH = r"([^\s:,'\"`]{1,400})"
 _OF_TORCH = re.compile(rf"_?{catalog.MANGLED_IN_TORCH}")
 _JIT_RELEASE = re.compile(r"nvJitLink[A-Za-z]+_?(1\d)_?(\d{1,2})")
@@ -29,11 +34,23 @@ class Clue(NamedTuple):
 
 
 def _before(match: re.Match[str]) -> str:
-    words = match.string[max(match.start() - REACH // 2, 0) : match.start()].rsplit(None, 2)[-2:]
+    text = match.string[max(match.start() - REACH // 2, 0) : match.start()]
+    words = text.rsplit(None, 2)[-2:]
     found = _PATH_BEFORE.search(
         words[-2] if words[-1:] == ["error:"] and len(words) > 1 else "".join(words[-1:])
     )
-    return found[1] if found else ""
+    return _whole_path(text, found[1]) if found else ""
+
+
+def _whole_path(text: str, tail: str) -> str:
+    """Where a path with a space or a quote begins, only the disk can tell."""
+    return _existing(text[: text.rfind(tail)].rpartition("\n")[2], tail)
+
+
+@lru_cache(256)
+def _existing(line: str, tail: str) -> str:
+    paths = (line[start.start() :] + tail for start in _START_OF_PATH.finditer(line))
+    return next(filter(os.path.exists, itertools.islice(paths, _MOST_STARTS)), tail)
 
 
 def _owner(symbol: str) -> str:
@@ -84,7 +101,9 @@ def _not_loaded(match: re.Match[str]) -> Iterator[Clue]:
     )
     if named and catalog.is_cuda_library(named[1]):
         is_missing = "cannot open" in match[0] or "not found" in match[0]
-        yield Clue("load" if is_missing else "bad-file", named[1], program[1] if program else "")
+        yield Clue(
+            "load" if is_missing else "bad-file", named[1], _whole_path(before, program[1]) if program else ""
+        )
 
 
 def _numbered(match: re.Match[str]) -> Iterator[Clue]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from ..confirm import confirm
@@ -47,10 +47,9 @@ def probe_given(
         survey.skipped += skipped
         survey.gaps += gaps
         notes = toolkit_notes(machine, survey, surveyor)
-        mender = ShellMender(host, lambda changed: replace(scene, host=changed))
-        report = judge(
-            ", ".join(paths) or (environment.python if environment else str(python)), survey, surveyor, mender
-        )
+        subject = ", ".join(paths) or (environment.python if environment else str(python))
+        with closing(ShellMender(host, lambda changed: replace(scene, host=changed))) as mender:
+            report = judge(subject, survey, surveyor, mender)
         report = replace(
             report,
             findings=(*report.findings, *notes),

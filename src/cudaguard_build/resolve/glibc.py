@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 
 from ..errors import CannotCheck
-from ..host import Host, read_bytes, read_text
+from ..host import Host, read_bytes, read_text, unsupported
 from ..records import record
 from .ld_so_cache import parse_cache
 
@@ -42,6 +42,8 @@ def read_glibc(host: Host, machine: str, interpreter: str | None = None) -> Glib
     if machine not in INTERPRETERS:
         raise CannotCheck(f"only x86-64 and aarch64 are supported, not {machine}")
     path = host.system(interpreter or INTERPRETERS[machine])
+    if "ld-musl" in path:
+        raise unsupported("musl")
     data = read_bytes(path)
     release = re.search(rb"release version (\d+)\.(\d+)", data)
     lists = [found for found in re.findall(rb"/[\w./+-]+/\0(?:/[\w./+-]+/\0)*", data) if b"/lib" in found]

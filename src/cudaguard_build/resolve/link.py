@@ -5,14 +5,14 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from .. import catalog, limits
+from .. import catalog
 from ..elf.binary import BadFile, Binary
 from ..records import record
 from .binding import could_come_from_unseen_code, missing_versions, satisfies, undefined_symbols
 from .link_inputs import InputFinder, Resolved
 from .link_line import LinkLine
 from .linker import places_for_dependency
-from .trace import Resolution, Search, Step, Unbound
+from .trace import Effort, Resolution, Search, Step, Unbound
 
 Uses = Callable[[list[Resolved]], list[Resolved]]
 
@@ -147,16 +147,14 @@ class _Verifier:
         return lost
 
     def _closure(self, direct: list[Binary]) -> list[Binary]:
-        closure = dict.fromkeys(direct)
+        closure, effort = dict.fromkeys(direct), Effort()
         queue: deque[tuple[Binary, ...]] = deque((self._output, library) for library in direct)
         while queue:
             chain = queue.popleft()
-            if len(closure) + len(self._absent) > limits.LIBRARIES:
-                raise limits.exceeded(self._output.title, limits.LIBRARIES, "libraries to link")
             for name in chain[-1].needed:
                 # Each name is looked for once, so the RUNPATH of a later library that needs it is no help.
                 if name not in self._chosen and name not in self._absent:
-                    search = self._search(name, chain)
+                    search = effort.count(self._search(name, chain))
                     if search.found:
                         # A file with the SONAME of one on the line is not read.
                         twins = (each for each in direct if each.soname == (search.found.soname or name))

@@ -15,7 +15,7 @@ from ..host import Host, read_text
 from .binding import could_come_from_unseen_code, missing_versions, undefined_symbols
 from .files import Files
 from .glibc import Glibc
-from .trace import Candidate, Resolution, Search, Step, Unbound
+from .trace import Candidate, Effort, Resolution, Search, Step, Unbound
 
 Chain = tuple[Binary, ...]
 _TOKEN = re.compile(r"\$(?:\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)(?!\w))")
@@ -92,12 +92,17 @@ class Loader:
 
     def _prefixes_of(self, entries: str, owner: Binary | None) -> list[str]:
         prefixes: list[str] = []
-        for entry in entries.split(":") if entries else ():
+        if entries.count(":") >= limits.PATH_ENTRIES:
+            raise limits.exceeded("a search path", limits.PATH_ENTRIES, "entries")
+        is_folder = self.files.disk.is_folder
+        for entry in dict.fromkeys(entries.split(":")) if entries else ():
             folder = self._expand(entry, owner) if owner else self.host.absolute(entry)
             if not entry.startswith(("/", "$")) and os.path.isfile(folder):
                 break  # ld.so gives up a list at a relative entry that is a file
-            subfolders = (os.path.join(folder, each, "") for each in self.glibc.subfolders)
-            prefixes += [*filter(self.files.disk.is_folder, subfolders), os.path.join(folder, "")]
+            subfolders = (
+                os.path.join(folder, each, "") for each in self.glibc.subfolders if is_folder(folder)
+            )
+            prefixes += [*filter(is_folder, subfolders), os.path.join(folder, "")]
         return prefixes
 
     def _expand(self, entry: str, owner: Binary) -> str:
@@ -209,16 +214,15 @@ class Process:
         new = [binary for binary in closure if binary not in self._bound]
         queue = deque(first)
         told: set[str] = set()
+        effort = Effort()
         while queue:
             chain = queue.popleft()
-            if len(closure) + len(self._absent) > limits.LIBRARIES:
-                raise limits.exceeded(resolution.root.path, limits.LIBRARIES, "libraries to load")
             for name in (*chain[-1].filters, *chain[-1].needed):
                 if name not in told and self._global and (earlier := self._earlier(name, chain)):
                     told.add(name)
                     resolution.searches.append(earlier)
                 elif name not in self._chosen and name not in self._absent:
-                    search = self._search(name, chain)
+                    search = effort.count(self._search(name, chain))
                     resolution.searches.append(search)
                     if not search.found:
                         resolution.failed.append(search)

@@ -3,6 +3,7 @@
 from dataclasses import field
 from typing import NamedTuple
 
+from .. import limits
 from ..elf.binary import BadFile, Binary
 from ..records import record
 
@@ -36,6 +37,22 @@ class Search:
     @property
     def rule(self) -> str:
         return self.steps[-1].rule
+
+
+class Effort:
+    """Ends a load or a link whose searches go past the limits."""
+
+    def __init__(self) -> None:
+        self._names = self._places = 0
+
+    def count(self, search: Search) -> Search:
+        self._names += 1
+        self._places += len(search.steps) + len(search.untried)
+        if self._names > limits.LIBRARIES:
+            raise limits.exceeded(search.chain[0].title, limits.LIBRARIES, "libraries to find")
+        if self._places > limits.PLACES:
+            raise limits.exceeded(search.chain[0].title, limits.PLACES, "places to look in")
+        return search
 
 
 @record(frozen=True, eq=False)

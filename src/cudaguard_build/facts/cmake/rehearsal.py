@@ -24,7 +24,7 @@ from .declared import Declared, read_declared
 from .folder import BuildFolder
 
 _DISARM = "_CUDAGUARD_REHEARSAL"  # CudaGuard.cmake reads this
-_TIME_LIMIT = 600
+_TIME_LIMIT = 3600  # under the module, its own limit comes first
 _SET_BY_CMAKE_ITSELF = ("CMAKE_CACHE_", "CMAKE_CACHEFILE_DIR", "CMAKE_HOME_DIRECTORY")
 _GENERATOR_ENTRIES = ("CMAKE_GENERATOR", "CMAKE_EXTRA_GENERATOR")
 _BUILD_FILES = ("build.ninja", "build-*.ninja", "Makefile")
