@@ -241,3 +241,13 @@ def test_gnu_ld_forgets_a_library_that_as_needed_drops(world):
     cuda_world(world, "good/libcudnn.so")
     world.library("old/libcudnn.so", "")
     assert "bfd" in links(world, "-Wl,--as-needed old/libcudnn.so -Wl,--no-as-needed good/libcudnn.so")
+
+
+def test_mold_ignores_a_second_file_with_the_same_soname(world):
+    parts.need("ld.mold")
+    cuda_world(world, code="int g() { return 0; }")
+    world.library("old/libcudnn.so", "")
+    planned = both(
+        world, "-fuse-ld=mold -Wl,--as-needed old/libcudnn.so -Wl,--no-as-needed good/libcudnn.so"
+    ).root
+    assert "libcudnn.so" not in planned.needed + read_binary(planned.path).needed

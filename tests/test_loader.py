@@ -151,6 +151,12 @@ def test_a_symlink_loop_abandons_its_list_only(world):
     agree(world, program, 1, LD_LIBRARY_PATH="@/bad:@/b")
 
 
+def test_a_symlink_loop_in_a_hwcaps_folder_abandons_nothing(world):
+    program = build(world)
+    world.path("a/glibc-hwcaps/x86-64-v2/libx.so").symlink_to("libx.so")
+    agree(world, program, 1, LD_LIBRARY_PATH="@/a:@/b")
+
+
 F, OTHER = "int f() { return 1; }", "int other() { return 1; }"
 HIDDEN = OTHER + 'int old() { return 1; } __asm__(".symver old, f@%s");'
 
@@ -255,6 +261,14 @@ def test_nodlopen_refuses_a_need_too_but_not_what_is_loaded(world):
     world.library("libm1.so", "int f(); int g() { return f(); }", "libx.so", RUNPATH + "@")
     assert opens(world, "-@/libx.so", "-@/libm1.so") == [False, False]
     assert opens(world, "-@/libx.so", "-@/libm1.so", LD_PRELOAD="@/libx.so") == [True, True]
+
+
+def test_a_library_without_a_soname_answers_to_the_name_that_is_being_opened(world):
+    world.library("a/liba.so", soname=False)
+    world.library("b/liba.so", "int h(); void *p = h;", soname=False)
+    world.library("m/libm1.so", "", "-Wl,--no-as-needed", "-La", "-la", RPATH + "@/b")
+    world.library("a/liba.so", F, "-Wl,--no-as-needed", "m/libm1.so", RUNPATH + "@/m", soname=False)
+    assert opens(world, "-liba.so", LD_LIBRARY_PATH="@/a") == [True]
 
 
 def test_a_second_dlopen_can_make_a_library_global(world):

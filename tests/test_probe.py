@@ -13,6 +13,7 @@ from support.world import World, fake_driver, script
 import cudaguard_build
 from cudaguard_build.checks import CHECKS
 from cudaguard_build.errors import CannotCheck
+from cudaguard_build.facts.pairing import is_known_to_compile
 from cudaguard_build.facts.toolkit import ask_nvcc
 from cudaguard_build.host import Host
 
@@ -36,6 +37,44 @@ def test_a_bare_probe_fails_where_a_build_would(project, toolkit):
     assert sandbox.env["LDFLAGS"].startswith("-Wl,-O1 ") and findings(sandbox.probe()) == []
     project.configure(guard=False)
     project.works()
+
+
+def test_a_bare_probe_compiles_only_where_the_files_leave_doubt(sandbox, toolkit):
+    if not is_known_to_compile(ask_nvcc(host := Host(sandbox.env, "/"), f"{toolkit}/bin/nvcc"), host):
+        pytest.skip("this machine's glibc or gcc leaves doubt")
+    copy = shutil.copytree(toolkit, sandbox.home / "copy", symlinks=True)
+    sandbox.register(copy / "lib64")
+    sandbox.env["CUDACXX"] = f"{copy}/bin/nvcc"
+    (copy / "bin/ptxas").unlink()
+    script(copy / "bin/ptxas", f'echo "$@" >>{sandbox.home}/calls; exec {toolkit}/bin/ptxas "$@"')
+
+    def compiles(*arguments):
+        (sandbox.home / "calls").write_text("")
+        codes = [code for _, code, _ in findings(sandbox.probe(*arguments))]
+        return "-arch" in (sandbox.home / "calls").read_text(), codes
+
+    assert (compiles(), compiles("--confirm")) == ((False, []), (True, []))
+    (copy / "include/crt/sm_80_rt.h").unlink()
+    assert compiles()[1] == ["compile-failed"]
+    (copy / "include/crt/sm_80_rt.h").symlink_to(toolkit / "include/crt/sm_80_rt.h")
+    (copy / "nvvm").unlink()
+    (copy / "nvvm").symlink_to(parts.site("nvvm-13.2", "nvidia-nvvm==13.2.*") / "nvidia/cu13/nvvm")
+    assert compiles() == (True, ["parts-mismatch"])
+
+
+@pytest.mark.parametrize(
+    ("header", "text"),
+    [("features.h", "#define __GLIBC_MINOR__ 41"), ("bits/mathcalls.h", "double rsqrt(double);")],
+)
+def test_a_newer_glibc_leaves_doubt(world, toolkit, header, text):
+    host = Host({"PATH": "/usr/bin"}, "/", str(world.root))
+    nvcc = ask_nvcc(host, f"{toolkit}/bin/nvcc")
+    world.path("usr/include/features.h").write_text("#define __GLIBC_MINOR__ 36")
+    if not is_known_to_compile(nvcc, host):
+        pytest.skip("this machine's gcc leaves doubt")
+    assert not is_known_to_compile(nvcc, host.changed({"CPATH": "/mine"}))
+    world.path(f"usr/include/{header}").write_text(text)
+    assert not is_known_to_compile(nvcc, host)
 
 
 def test_the_table_shows_what_the_loader_would_pick(sandbox, toolkit):

@@ -45,10 +45,12 @@ def test_it_never_swaps_the_toolkit(repairing, toolkit):
     assert repairing.report["repairs"] == [] and repairing.report["fix"]
 
 
-def test_a_path_that_make_would_run_gets_no_fix(project, toolkit):
+def test_a_path_that_make_would_run_is_not_repaired_and_its_fix_names_a_link(project, toolkit):
     odd = shutil.copytree(toolkit / "lib64", project.sandbox.home / "$(shell touch ran)", symlinks=True)
     project.replace("CUDA::cudart CUDA::cublas", f"[[{odd}/libcudart.so]] [[{odd}/libcublas.so]]")
     project.append("set_property(TARGET kernels PROPERTY SKIP_BUILD_RPATH ON)")
     project.defines["CUDAGUARD_MODE"] = "REPAIR"
     project.stopped()
-    assert project.report["fix"] is None
+    assert "$" not in str(project.report["fix"]["defines"])
+    project.works_after_the_fix()
+    assert not list(project.sandbox.home.rglob("ran"))

@@ -13,6 +13,7 @@ import uv
 CHECKOUT = Path(__file__).parents[2]
 STORE = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "cudaguard-tests"
 UV = uv.find_uv_bin()
+CMAKE = os.environ.get("TEST_CMAKE", "4")
 TOOLKIT = "cuda-toolkit[nvcc,cudart,cublas,cccl,crt,nvvm,culibos]==13.0.2"
 
 
@@ -45,7 +46,7 @@ def site(name, *requirements):
     return once(name, lambda folder: call(*install, folder, *requirements))
 
 
-def cmake(version="4"):
+def cmake(version=CMAKE):
     return site(f"cmake-{version}", f"cmake=={version}.*") / "cmake/data/bin"
 
 

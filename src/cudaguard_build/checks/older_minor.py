@@ -68,7 +68,7 @@ def _is_toolkit_library(search: Search) -> bool:
 
 
 def _expected(survey: Survey, attempt: Attempt, search: Search) -> Iterator[Binary]:
-    for rule, path in search.untried:
+    for rule, path, _ in search.untried:
         if path and rule.startswith("RUNPATH") and isinstance(copy := survey.disk.read(path), Binary):
             yield copy
             break

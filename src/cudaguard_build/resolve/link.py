@@ -27,6 +27,9 @@ def link(output: Binary, line: LinkLine, finder: InputFinder, uses: Uses = list)
     """`output` gives the path and names. `uses` picks the shared inputs that the new code calls into."""
     inputs = list(finder.resolve(line))
     shared = [found for found in inputs if found.library]
+    if finder.linker.flavour == "mold":  # which ignores a second file with the same SONAME altogether
+        firsts = {found.name: found for found in reversed(shared)}
+        shared = [found for found in shared if firsts[found.name] is found]
     called = set(uses(shared))
     used = {found.name for found in called}
     staying = [found for found in shared if not found.item.as_needed or found in called]
@@ -173,7 +176,7 @@ class _Verifier:
         candidates = list(places_for_dependency(name, chain[-1], self._line, finder.linker, finder.host))
         steps: list[Step] = []
         second_choice = None
-        for index, (rule, path) in enumerate(candidates):
+        for index, (rule, path, _) in enumerate(candidates):
             result = finder.open(path) if path else None
             steps.append(Step(rule, path, result))
             untried = tuple(candidates[index + 1 :]) if result else ()

@@ -84,7 +84,7 @@ class InputFinder:
     def _find(self, item: Input, line: LinkLine, scripts: list[str]) -> Iterator[Resolved]:
         """`scripts` gathers those that one input has led to."""
         steps: list[Step] = []
-        for rule, path in places_for_input(item, line, self.linker, self.host):
+        for rule, path, _ in places_for_input(item, line, self.linker, self.host):
             assert path
             result = self.open(path)
             steps.append(Step(rule, path, result))

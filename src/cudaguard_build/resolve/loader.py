@@ -44,7 +44,7 @@ class Loader:
             candidates = list(self._candidates(name, chain, program))
         steps: list[Step] = []
         abandoned = None
-        for index, (rule, path) in enumerate(candidates):
+        for index, (rule, path, in_subfolder) in enumerate(candidates):
             if rule == abandoned:
                 continue
             result = self._open(path) if path else None
@@ -54,7 +54,7 @@ class Loader:
                 return Search(name, chain, tuple(steps), found=result, untried=untried)
             if result and result.loader == "fail":
                 return Search(name, chain, tuple(steps), obstacle=result, untried=untried)
-            if result and result.loader == "abandon":
+            if result and result.loader == "abandon" and not in_subfolder:
                 abandoned = rule
         if assumed := self._assumed.get(name):
             return Search(name, chain, (*steps, Step("assumed", assumed.path, assumed)), found=assumed)
@@ -88,10 +88,10 @@ class Loader:
 
     def _in(self, rule: str, entries: str, owner: Binary, name: str) -> list[Candidate]:
         prefixes = self._prefixes(entries, owner if "$" in entries else None)
-        return [Candidate(rule, prefix + name) for prefix in prefixes]
+        return [Candidate(rule, prefix + name, in_subfolder) for prefix, in_subfolder in prefixes]
 
-    def _prefixes_of(self, entries: str, owner: Binary | None) -> list[str]:
-        prefixes: list[str] = []
+    def _prefixes_of(self, entries: str, owner: Binary | None) -> list[tuple[str, bool]]:
+        prefixes: list[tuple[str, bool]] = []
         if entries.count(":") >= limits.PATH_ENTRIES:
             raise limits.exceeded("a search path", limits.PATH_ENTRIES, "entries")
         is_folder = self.files.disk.is_folder
@@ -102,7 +102,8 @@ class Loader:
             subfolders = (
                 os.path.join(folder, each, "") for each in self.glibc.subfolders if is_folder(folder)
             )
-            prefixes += [*filter(is_folder, subfolders), os.path.join(folder, "")]
+            prefixes += [(each, True) for each in subfolders if is_folder(each)]
+            prefixes.append((os.path.join(folder, ""), False))
         return prefixes
 
     def _expand(self, entry: str, owner: Binary) -> str:
@@ -145,30 +146,31 @@ class Process:
 
     def dlopen(self, library: Binary, *, share: bool = False) -> Resolution:
         """Open a library by its path with RTLD_NOW, as Python and ggml do. `share` is RTLD_GLOBAL."""
-        resolution = Resolution(library)
         step = Step("an earlier load", library.path, library)
-        search = self._unless_refused(Search(library.soname or library.title, (library,), (step,), library))
-        if not search.found:
-            resolution.failed.append(search)
-        elif share or library.identity not in self._loaded:
-            trial = self.fork()
-            trial._how.setdefault(library.soname or "", search)
-            closure = trial._load(resolution, [(trial._admit(library, library.path),)], now=True)
-            trial._global += closure if share else []
-            if resolution.works:  # a dlopen that fails leaves nothing loaded
-                vars(self).update(vars(trial))
-        return resolution
+        search = self._unless_refused(Search(library.soname or library.path, (library,), (step,), library))
+        return self._dlopen(search, share) if search.found else Resolution(library, failed=[search])
 
     def dlopen_name(self, name: str, caller: Binary, *, share: bool = False) -> Resolution:
         """The caller's own search path finds the library, and is not inherited by what that needs."""
         search = self._earlier(name, (caller,)) or self._search(name, (caller,))
         if not search.found:
             return Resolution(caller, [search], [search])
-        opened = self.dlopen(search.found, share=share)
-        if opened.works or search.found.identity in self._loaded:
-            self._admit(search.found, name)
-            self._how.setdefault(name, search)
+        opened = self._dlopen(search, share)
         return Resolution(caller, [search, *opened.searches], opened.failed, opened.unbound)
+
+    def _dlopen(self, search: Search, share: bool) -> Resolution:
+        assert search.found
+        resolution, is_new = Resolution(search.found), search.found.identity not in self._loaded
+        trial = self.fork() if is_new else self  # a dlopen that fails leaves nothing loaded
+        for name in search.name, search.found.soname or search.name:
+            trial._how.setdefault(name, search)
+        library = trial._admit(search.found, search.name)
+        if is_new or share:
+            closure = trial._load(resolution, [(library,)], now=True)
+            trial._global += closure if share else []
+        if resolution.works:
+            vars(self).update(vars(trial))
+        return resolution
 
     def _earlier(self, name: str, chain: Chain) -> Search | None:
         search = self._how.get(name)

@@ -11,6 +11,7 @@ from ..records import record
 class Candidate(NamedTuple):
     rule: str
     path: str | None  # None where the rule has no entry for this name
+    in_subfolder: bool = False  # one of those that ld.so tries by itself, such as glibc-hwcaps
 
 
 class Step(NamedTuple):
