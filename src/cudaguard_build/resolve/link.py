@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
 
 from .. import catalog
 from ..elf.binary import BadFile, Binary
@@ -133,12 +134,16 @@ class _Verifier:
             is_indirect = symbol.requester not in direct
             return is_indirect and not symbol.version and any(satisfies(each, symbol) for each in direct)
         # The others go by the first reference to a symbol: gold wholly, and LLD for whether it is weak.
-        return next(
-            reference.weak or (flavour == "gold" and library is not symbol.requester)
-            for library in direct
+        library, is_weak = self._first_references[symbol.symbol, symbol.version]
+        return is_weak or (flavour == "gold" and library is not symbol.requester)
+
+    @cached_property
+    def _first_references(self) -> dict[tuple[str | None, str | None], tuple[Binary, bool]]:
+        return {
+            (reference.name, reference.version): (library, reference.weak)
+            for library in reversed(self._chosen.values())
             for reference in (library.symbols.references if library.symbols else ())
-            if (reference.name, reference.version) == (symbol.symbol, symbol.version)
-        )
+        }
 
     def _versions_lost(self, library: Binary) -> list[Unbound]:
         """Unlike ld.so, a linker does not let a library with no versions stand in for one with them."""
