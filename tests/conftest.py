@@ -6,7 +6,7 @@ from support import parts
 from support.project import Project
 from support.sandbox import Sandbox
 from support.venv import Venv
-from support.world import World
+from support.world import World, fake_driver
 
 # The same inputs on every run. `--hypothesis-profile=fuzz` draws many new ones, and fails on a slow one.
 _UNCHECKED = {"database": None, "suppress_health_check": list(hypothesis.HealthCheck)}
@@ -58,3 +58,9 @@ def world(tmp_path):
 def venv(sandbox):
     sandbox.env["TRITON_CACHE_DIR"] = str(sandbox.home / "jit")
     return Venv(sandbox)
+
+
+@pytest.fixture
+def driver(sandbox):
+    """Without one, a build of llama.cpp's shape does not link under a CMake before 3.29."""
+    sandbox.register(fake_driver(sandbox.home / "driver"))

@@ -17,7 +17,7 @@ def test_random_worlds_agree_and_broken_rules_do_not():
     done = run("agreement", "--worlds=80", "--jobs=1", "--break-rules")
     assert "80 worlds on x86_64, 0 with a disagreement" in done.stdout, done.stdout + done.stderr
     assert 80 / 3 < int(re.search(r"(\d+) under ld.so", done.stdout)[1]) < 80 * 3 / 4
-    assert int(re.search(r"(\d+) of \d+ broken rules caught", done.stdout)[1]) >= 18, done.stdout
+    assert int(re.search(r"(\d+) of \d+ broken rules caught", done.stdout)[1]) >= 21, done.stdout
 
 
 def test_random_worlds_agree_on_aarch64():

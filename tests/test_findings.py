@@ -199,13 +199,30 @@ def test_a_library_that_is_not_cuda_counts_in_a_cuda_targets_closure(healthy):
     stop_fail_fix(healthy, UNREACHABLE_AT_LOAD, "libomp.so.5")
 
 
-def test_libraries_of_another_major(healthy):
+def cudart12_on_the_prefix_path(healthy):
     prefix = healthy.sandbox.home / "prefix"
     (prefix / "lib").mkdir(parents=True)
     for name in "libcudart.so", "libcudart.so.12":
         (prefix / "lib" / name).symlink_to(parts.cudart12(4) / "lib/libcudart.so.12")
     healthy.sandbox.put_first("PATH", healthy.defines.pop("CUDAToolkit_ROOT") / "bin")
     healthy.defines["CMAKE_PREFIX_PATH"] = prefix
+    return prefix
+
+
+def test_a_generate_step_that_fails_for_no_known_cause_is_not_called_healthy(healthy):
+    """CMake 3.22 looks for cuBLAS only beside the libcudart that it found."""
+    healthy.sandbox.put_first("PATH", parts.cmake("3.22"))
+    cudart12_on_the_prefix_path(healthy)
+    done = healthy.configure()
+    assert done.returncode and "no fault found" not in done.stdout
+    assert "not checked: a second configure fails" in done.stderr and not healthy.report["failed"]
+
+
+def test_libraries_of_another_major(healthy, toolkit):
+    prefix = cudart12_on_the_prefix_path(healthy)
+    if parts.CMAKE == "3.22":
+        for path in toolkit.glob("lib64/libcublas*"):
+            (prefix / "lib" / path.name).symlink_to(path)
     stop_fail_fix(healthy, [("error", "mixed-majors", "run")], "CUDA 12.4", "CUDA 13.0", prefix)
 
 

@@ -21,6 +21,7 @@ CALLS_CUDART = "int cudaRuntimeGetVersion(int*); int use() { int v; return cudaR
 MAIN = "int main() { return use(); }"
 
 
+@pytest.mark.usefixtures("driver")
 def test_a_bare_probe_fails_where_a_build_would(project, toolkit):
     sandbox = project.sandbox
     sandbox.put_first("PATH", script(sandbox.home / "bin/nvcc", f'exec {toolkit}/bin/nvcc "$@"').parent)
@@ -39,6 +40,7 @@ def test_a_bare_probe_fails_where_a_build_would(project, toolkit):
     project.works()
 
 
+@pytest.mark.usefixtures("driver")
 def test_a_bare_probe_compiles_only_where_the_files_leave_doubt(sandbox, toolkit):
     if not is_known_to_compile(ask_nvcc(host := Host(sandbox.env, "/"), f"{toolkit}/bin/nvcc"), host):
         pytest.skip("this machine's glibc or gcc leaves doubt")

@@ -24,6 +24,7 @@ def test_a_project_that_changes_on_a_second_configure_is_never_stopped(project):
         ('if(SEEN)\nmessage(FATAL_ERROR "only once")\nendif()\nset(SEEN 1 CACHE INTERNAL "")', "only once"),
     ],
 )
+@pytest.mark.usefixtures("driver")
 def test_without_a_rehearsal_the_cached_toolkit_is_judged(project, obstacle, reason):
     project.append(obstacle)
     done = project.configure()

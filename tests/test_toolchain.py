@@ -118,6 +118,7 @@ def test_nvidias_wheels_as_shipped(build, cmake):
     mended(build)
 
 
+@pytest.mark.usefixtures("driver")
 def test_a_toolkit_without_cublas(build, copy):
     for path in [*copy.glob("lib64/libcublas*"), *copy.glob("include/cublas*")]:
         path.unlink()
@@ -243,6 +244,7 @@ def test_a_driver_that_is_too_old_for_the_toolkit(build):
 
 
 @pytest.mark.parametrize(("architectures", "fails"), [("86", True), ("86;90-real", False)])
+@pytest.mark.usefixtures("driver")
 def test_ptx_that_is_newer_than_the_driver(sandbox, toolkit, architectures, fails):
     """An nvcc that says it is 13.2. Unknown releases are never an error."""
     for release, expected in ("2", fails), ("99", False):
@@ -254,6 +256,7 @@ def test_ptx_that_is_newer_than_the_driver(sandbox, toolkit, architectures, fail
         assert not expected or report["fix"]["env"] == {"CUDAARCHS": "86;90-real"}
 
 
+@pytest.mark.usefixtures("driver")
 def test_variables_that_disagree_are_a_note(sandbox, toolkit):
     sandbox.register(toolkit / "lib64")
     sandbox.env |= {"CUDACXX": f"{toolkit}/bin/nvcc", "CUDA_HOME": str(parts.cudart12(4))}

@@ -14,7 +14,7 @@ from support.venv import CALLS_CUDART
 from cudaguard_build.facts import wheel_file
 
 LISTS = """
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 3.22)
 project(sample C)
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 python_add_library(native MODULE native.c WITH_SOABI)
@@ -119,7 +119,7 @@ def test_without_isolation_only_cuda_projects_are_touched(package):
     parts.call(parts.UV, "pip", "install", "--python", package.venv.python, *package.requires)
     package.requires = ["scikit-build-core"]
     assert "error[library-unreachable]" in package.install("--no-build-isolation").stderr
-    package.lists = "cmake_minimum_required(VERSION 3.24)\nproject(sample NONE)"
+    package.lists = "cmake_minimum_required(VERSION 3.22)\nproject(sample NONE)"
     assert package.install("--no-build-isolation").returncode == 0
     assert "CudaGuard" not in (package.sandbox.home / "build/CMakeCache.txt").read_text()
 

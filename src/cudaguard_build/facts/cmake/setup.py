@@ -10,6 +10,7 @@ from ...host import Host
 from ..scene import Sources
 from ..setup import Setup
 from ..setups import words
+from ..toolkit import toolkit_at
 from ..versions import numbers
 from .folder import BuildFolder
 
@@ -83,6 +84,8 @@ def from_failure(host: Host, folder: BuildFolder, complaint: str) -> Setup | Non
     binaries = folder.value("CUDAToolkit_BIN_DIR")
     components = tuple(dict.fromkeys(first or second for first, second in missing))
     root = os.path.dirname(binaries) if binaries else setup.root
+    if missing and root and all(toolkit_at(root).library(f"lib{name}.so") for name in components):
+        return None  # the toolkit is whole, so CMake has looked elsewhere
     return replace(setup, components=components, root=root, native=None if missing else "refused")
 
 
