@@ -34,9 +34,13 @@ def undefined_symbols(
         references = symbols.read_references(unversioned_cxx=False) if is_whole else symbols.references
         disk.leftovers[key] = _not_from_own_needs(references, direct, linking)
     asserted, remaining = disk.leftovers[key]
-    for binary in scope:
-        if remaining and binary.symbols:
-            remaining = binary.symbols.lacking(remaining, linking=linking)
+    if remaining:
+        tables = tuple(binary.symbols for binary in scope if binary.symbols)
+        if (key, tables) not in disk.leftovers:
+            for table in tables:
+                remaining = table.lacking(remaining, linking=linking)
+            disk.leftovers[key, tables] = asserted, remaining
+        remaining = disk.leftovers[key, tables][1]
     can_wait = not linking and not requester.bind_now
     return [
         Unbound(requester, each.library, each.name, each.version, can_wait and symbols.is_only_called(each))
