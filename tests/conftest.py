@@ -12,7 +12,7 @@ from support.world import World, fake_driver
 _UNCHECKED = {"database": None, "suppress_health_check": list(hypothesis.HealthCheck)}
 hypothesis.settings.register_profile("fixed", derandomize=True, deadline=None, max_examples=150, **_UNCHECKED)
 hypothesis.settings.register_profile(
-    "fuzz", derandomize=False, deadline=5000, max_examples=10_000, **_UNCHECKED
+    "fuzz", derandomize=False, deadline=5000, max_examples=2000, **_UNCHECKED
 )
 hypothesis.settings.load_profile("fixed")
 

@@ -144,6 +144,10 @@ class SymbolTable:
         version = self._defined_versions.get(node)
         return version == reference.version or (version is None and not linking)
 
+    def is_relocated(self, reference: Reference) -> bool:
+        """ld.so looks up no other. A linker may leave the symbol of code that it has dropped."""
+        return reference.position in self._called or reference.position in self._addressed
+
     def is_only_called(self, reference: Reference) -> bool:
         """Whether lazy binding can put this reference off until its first call."""
         return reference.position in self._called and reference.position not in self._addressed

@@ -45,6 +45,7 @@ def undefined_symbols(
     return [
         Unbound(requester, each.library, each.name, each.version, can_wait and symbols.is_only_called(each))
         for each in (*asserted, *remaining)
+        if linking or symbols.is_relocated(each)
     ]
 
 
