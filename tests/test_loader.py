@@ -210,7 +210,7 @@ def test_even_a_weak_versioned_reference_to_a_file_with_no_version_table(world):
         ("int h(); int never() { return h(); }", ["-Wl,-z,now"], {}, False),
         ("int h(); int never() { return h(); }", ["-Wl,-z,lazy"], {"LD_BIND_NOW": "1"}, False),
         ("extern int h; int never() { return h; }", ["-Wl,-z,lazy"], {}, False),
-        ("", ["-Wl,-z,now,--undefined=no_relocation_names_this"], {}, True),
+        ('__asm__(".globl no_relocation_names_this");', ["-Wl,-z,now"], {}, True),
         ("int h() __attribute__((weak)); int never() { return h(); }", ["-Wl,-z,now"], {}, True),
     ],
 )

@@ -94,6 +94,7 @@ def test_a_wheel_that_would_not_import_is_stopped(package, installer, options):
 
 
 def test_someone_elses_project_needs_one_setting_and_keeps_its_own_injection(package):
+    package.lists = package.lists.replace("3.22", "3.24")  # which brought the variable that it injects by
     package.requires = ["scikit-build-core"]
     (package.source / "own.cmake").write_text('file(TOUCH "${CMAKE_SOURCE_DIR}/ran")')
     package.settings = (
