@@ -12,6 +12,9 @@ if(_cudaguard_modules)
   list(GET _cudaguard_modules 0 _cudaguard_modules)
   get_filename_component(_cudaguard_modules "${_cudaguard_modules}" ABSOLUTE)
   include("${_cudaguard_modules}")
+  if(COMMAND _cudaguard_leave_stand_in)
+    _cudaguard_leave_stand_in() # for CudaGuard_DIR, where the guard was armed already
+  endif()
 else()
   set(CudaGuard_FOUND FALSE)
   set(

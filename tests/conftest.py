@@ -1,5 +1,3 @@
-import sys
-
 import hypothesis
 import pytest
 from support import parts
@@ -20,17 +18,7 @@ hypothesis.settings.load_profile("fixed")
 @pytest.fixture(scope="session")
 def toolkit(tmp_path_factory):
     """CUDA 13.0, linked from NVIDIA's wheels, and known to neither the linker nor the loader."""
-    folder = tmp_path_factory.mktemp("cuda")
-    parts.call(
-        sys.executable,
-        "-m",
-        "cudaguard_build",
-        "link-toolkit",
-        folder,
-        "--nvcc",
-        parts.wheels13() / "bin/nvcc",
-    )
-    return folder
+    return parts.link_toolkit(tmp_path_factory.mktemp("cuda"))
 
 
 @pytest.fixture

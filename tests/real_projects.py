@@ -16,9 +16,10 @@ import pytest
 from support import parts
 from support.project import assert_same_folder, snapshot
 from support.sandbox import findings
-from support.world import World, script
+from support.world import World, fake_driver, script
 
 SHARED = {"BUILD_SHARED_LIBS": "ON"}
+LLAMA = {"GGML_CUDA": "ON", "LLAMA_BUILD_UI": "OFF", "LLAMA_USE_PREBUILT_UI": "OFF"}
 # The release, the folder to configure, its options, and what has to start or load.
 PROJECTS = {
     "pywhispercpp": (
@@ -33,13 +34,17 @@ PROJECTS = {
         {"SD_CUDA": "ON", "SD_BUILD_SHARED_LIBS": "ON", "SD_BUILD_SHARED_GGML_LIB": "ON"},
         "bin/sd-cli",
     ),
+    "llama-cpp-python": ("0.3.38", "vendor/llama.cpp", LLAMA, "bin/llama-server"),
     "xgboost": ("3.4.1", ".", {"USE_CUDA": "ON"}, "**/libxgboost.so"),
     "lightgbm": ("4.7.0", ".", {"USE_CUDA": "ON", "BUILD_WITH_SHARED_NCCL": "ON"}, "bin/lightgbm"),
 }
-GGML = ("pywhispercpp", "stable-diffusion-cpp-python")
+GGML = ("llama-cpp-python", "pywhispercpp", "stable-diffusion-cpp-python")
 # The projects that each machine breaks, and the finding. The other two link cudart statically.
 MACHINES = {
     "healthy": ((), None),
+    "healthy, with a driver": ((), None),
+    "healthy, with conda's toolkit": ((), None),
+    "healthy, with conda's toolkit and a driver": ((), None),
     "toolkit that the linker cannot see": (GGML, "library-unreachable"),
     "empty libraries on LD_LIBRARY_PATH": ((*GGML, "lightgbm"), "library-shadowed"),
     "architecture that the toolkit dropped": (tuple(PROJECTS), "arch-unsupported"),
@@ -91,7 +96,12 @@ def arrange(project, name, machine, toolkit):
         project.defines |= {
             f"CMAKE_{kind}_OUTPUT_DIRECTORY": project.folder / "bin" for kind in ("RUNTIME", "LIBRARY")
         }
-    if "cannot see" not in machine:
+    if "driver" in machine:
+        sandbox.register(fake_driver(world.root / "driver"))
+    if "conda" in machine:
+        conda = parts.conda_toolkit()
+        project.defines |= {"CMAKE_CUDA_COMPILER": conda / "bin/nvcc", "CUDAToolkit_ROOT": conda}
+    elif "cannot see" not in machine:
         sandbox.register(toolkit / "lib64")
     if "empty" in machine:
         for library in "libcudart.so.13", "libnccl.so.2":
@@ -122,7 +132,10 @@ def test_the_guard_stops_just_what_really_fails(project, toolkit, name, machine)
     plain = snapshot(project) if not unguarded.returncode else None
     assert (bool(plain) and builds_and_loads(project, name)) == (name not in broken), unguarded.stderr
     shutil.rmtree(project.folder)
-    guarded = project.configure("-DCUDAGUARD_MODE=ERROR")
+    # Under `never`, a build that the screen does not clear gets a warning.
+    guarded = project.configure(
+        "-DCUDAGUARD_MODE=ERROR", f"-DCUDAGUARD_REHEARSE={'auto' if name in broken else 'never'}"
+    )
     print(guarded.stderr)
     assert [found for _, found, _ in findings(project.report)] == [code] * (name in broken)
     assert bool(guarded.returncode) == (name in broken)

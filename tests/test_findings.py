@@ -65,7 +65,8 @@ def test_the_fix_works_as_data_and_survives_install(project):
 def test_a_runpath_that_install_strips_is_a_note(project, toolkit):
     project.append("install(TARGETS app engine kernels)")
     project.defines |= {"CMAKE_BUILD_RPATH": toolkit / "lib64", "CMAKE_INSTALL_RPATH": "$ORIGIN/../lib"}
-    assert project.configure().returncode == 0
+    assert project.configure().returncode == 0 and "install" not in project.report["checked"]
+    assert project.configure("-DCUDAGUARD_REHEARSE=always").returncode == 0
     assert findings(project.report) == []
     assert ("note", "library-unreachable", "install") in findings(project.report, "note")
     project.works()

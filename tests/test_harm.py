@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import threading
 import time
 
 import pytest
@@ -117,6 +118,45 @@ def test_a_stopped_folder_stays_stopped(healthy, generator):
     assert built.returncode and not list(healthy.folder.rglob("kernels.cu.o"))
 
 
+@pytest.mark.parametrize("in_source", [False, True])
+def test_what_others_write_during_a_rehearsal_stays(project, in_source):
+    project.folder = project.source if in_source else project.folder
+    project.folder.mkdir(exist_ok=True)
+    results, is_over, rows = project.folder / "results.csv", threading.Event(), []
+
+    def append():
+        with open(results, "a", buffering=1) as file:
+            while not is_over.wait(0.005):
+                rows.append(file.write("row\n"))
+
+    writer = threading.Thread(target=append)
+    writer.start()
+    try:
+        project.stopped()
+    finally:
+        is_over.set()
+        writer.join()
+    assert len(results.read_text().splitlines()) == len(rows)
+
+
+def test_a_fault_is_reported_when_its_fix_takes_too_long_to_rehearse(project):
+    project.append("if(CMAKE_SHARED_LINKER_FLAGS)\nexecute_process(COMMAND sleep 900)\nendif()")
+    project.defines["CUDAGUARD_TIME_LIMIT"] = "12"
+    assert "error[library-unreachable]" in project.stopped()
+    assert "rpath" not in (project.folder / "CMakeCache.txt").read_text()
+    project.works_after_the_fix()
+
+
+def test_the_screens_findings_are_warnings_when_the_rehearsal_takes_too_long(project):
+    project.append("if(SEEN)\nexecute_process(COMMAND sleep 900)\nendif()\nset(SEEN 1 CACHE INTERNAL '')")
+    done = project.configure("-DCUDAGUARD_TIME_LIMIT=8")
+    assert (
+        done.returncode == 0
+        and "warning[library-unreachable]" in done.stderr
+        and "took over 8 s" in done.stderr
+    )
+
+
 def test_a_tried_fix_leaves_no_trace(project):
     project.append('file(WRITE ${CMAKE_BINARY_DIR}/made.txt "${CMAKE_SHARED_LINKER_FLAGS}")')
     query = project.folder / ".cmake/api/v1/query/client-ide"
@@ -149,7 +189,7 @@ endif()
     deadline = time.monotonic() + 60
     while (project.folder / "CMakeFiles/CudaGuard").exists() and time.monotonic() < deadline:
         time.sleep(0.05)
-    assert sorted(os.listdir(project.folder)) == ["CMakeFiles", "cmake_install.cmake"]
+    assert sorted(os.listdir(project.folder)) == [".cmake", "CMakeFiles", "cmake_install.cmake"]
 
 
 @pytest.mark.parametrize("hangs", ["the interpreter", "the rehearsal"])
@@ -158,7 +198,7 @@ def test_a_hang_gives_not_checked_and_the_build_goes_on(healthy, hangs):
         healthy.sandbox.env["CUDAGUARD_PYTHON"] = str(script(healthy.sandbox.home / "python", "sleep 900"))
     else:
         healthy.append("if(SEEN)\nexecute_process(COMMAND sleep 900)\nendif()\nset(SEEN 1 CACHE INTERNAL '')")
-    done = healthy.configure("-DCUDAGUARD_TIME_LIMIT=2")
+    done = healthy.configure("-DCUDAGUARD_TIME_LIMIT=2", "-DCUDAGUARD_REHEARSE=always")
     assert done.returncode == 0 and findings(healthy.report) == [("warning", "not-checked", "link")]
     assert ("did not answer in 4 s" if hangs == "the interpreter" else "took over 2 s") in done.stderr
     healthy.works()

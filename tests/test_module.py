@@ -34,7 +34,7 @@ def test_a_project_without_cuda_sees_no_change(project):
     done = project.configure()
     assert (done.returncode, done.stderr) == (0, "") and "CudaGuard" not in done.stdout
     assert (project.source / "runs").read_text() == "x"
-    assert not [path for path in project.folder.rglob("*") if "cudaguard" in path.name.lower()]
+    assert not (project.folder / "cudaguard-report.json").exists()
 
 
 def test_settings_and_their_ranking(project):

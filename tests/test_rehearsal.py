@@ -11,7 +11,7 @@ from support.sandbox import findings
 def test_a_project_that_changes_on_a_second_configure_is_never_stopped(project):
     project.replace('set(BUILD_SHARED_LIBS ON CACHE BOOL "")', "")
     project.append('option(BUILD_SHARED_LIBS "" ON)')
-    done = project.configure()
+    done = project.configure("-DCUDAGUARD_REHEARSE=always")
     assert done.returncode == 0 and "changes on a second configure" in done.stderr
     assert project.report["checked"] == []
     project.works()
@@ -25,10 +25,11 @@ def test_a_project_that_changes_on_a_second_configure_is_never_stopped(project):
     ],
 )
 @pytest.mark.usefixtures("driver")
-def test_without_a_rehearsal_the_cached_toolkit_is_judged(project, obstacle, reason):
+@pytest.mark.parametrize(("setting", "judged"), [("auto", "only predicted"), ("always", "llama.cpp's shape")])
+def test_without_a_rehearsal_a_fault_is_a_warning(project, obstacle, reason, setting, judged):
     project.append(obstacle)
-    done = project.configure()
-    assert done.returncode == 0 and reason in done.stderr
+    done = project.configure(f"-DCUDAGUARD_REHEARSE={setting}")
+    assert done.returncode == 0 and reason in done.stderr and judged in done.stderr
     assert findings(project.report) == [
         ("warning", "library-unreachable", "link"),
         ("warning", "not-checked", "link"),
@@ -85,3 +86,19 @@ def test_a_fix_under_a_preset_outlasts_the_next_use_of_it(project):
     project.sandbox.paste(project.report["fix"])
     project.sandbox.ok(*command)
     project.works()
+
+
+def test_a_fix_under_a_preset_keeps_what_the_user_overrode_without_repeating_it(project):
+    variables = {name: str(value) for name, value in project.defines.items()} | {"TOKEN": "none"}
+    preset = {"name": "gpu", "generator": "Unix Makefiles", "binaryDir": str(project.folder)}
+    preset |= {"cacheVariables": variables, "installDir": "/presets/own"}
+    (project.source / "CMakePresets.json").write_text(
+        json.dumps({"version": 3, "configurePresets": [preset]})
+    )
+    own = ["-GNinja", "-DTOKEN=made-up $ecret", "--install-prefix", "/my/own"]
+    armed = f"-DCMAKE_PROJECT_INCLUDE_BEFORE={MODULE}"
+    done = project.sandbox.run("cmake", "-S", project.source, "--preset", "gpu", *own, armed)
+    assert done.returncode and "made-up" not in done.stderr + json.dumps(project.report)
+    project.works_after_the_fix()
+    cache = (project.folder / "CMakeCache.txt").read_text()
+    assert "=made-up $ecret\n" in cache and "CMAKE_INSTALL_PREFIX:PATH=/my/own\n" in cache

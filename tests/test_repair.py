@@ -5,6 +5,7 @@ import shutil
 import pytest
 from support import parts
 from support.sandbox import findings
+from support.world import fake_driver
 
 
 @pytest.fixture
@@ -54,3 +55,30 @@ def test_a_path_that_make_would_run_is_not_repaired_and_its_fix_names_a_link(pro
     assert "$" not in str(project.report["fix"]["defines"])
     project.works_after_the_fix()
     assert not list(project.sandbox.home.rglob("ran"))
+
+
+@pytest.mark.parametrize("toolkit_is", ["unseen", "pip wheels"])
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_a_reconfigure_builds_nothing_again(repairing, generator, toolkit_is):
+    project = repairing
+    project.generator = generator
+    project.append("target_link_libraries(kernels PRIVATE CUDA::cuda_driver)")
+    project.sandbox.register(fake_driver(project.sandbox.home / "driver"))
+    if toolkit_is == "pip wheels":
+        project.defines |= {
+            "CMAKE_CUDA_COMPILER": parts.wheels13() / "bin/nvcc",
+            "CUDAToolkit_ROOT": parts.wheels13(),
+        }
+    assert project.configure().returncode == 0
+    project.works()
+    for again in project.reconfigure, project.configure:
+        assert "repaired: record" in again().stdout
+        said = project.build().stdout
+        assert "Linking" not in said and "Building" not in said
+
+
+def test_a_repair_goes_when_it_is_no_longer_needed(repairing, toolkit):
+    assert "repaired" in repairing.configure().stdout
+    repairing.sandbox.register(toolkit / "lib64")
+    assert "repaired" not in repairing.reconfigure().stdout
+    assert f"rpath,{toolkit}" not in (repairing.folder / "build.ninja").read_text()

@@ -25,10 +25,7 @@ def stopped_for(project, code, *names):
     log, message = fails_unguarded(project), project.stopped()
     assert findings(project.report) == [("error", code, "compile")]
     assert all(str(name) in message for name in names), message
-    assert (
-        message.lstrip().startswith("CMake Error at")
-        and "CudaGuard.cmake" in message.lstrip().splitlines()[0]
-    )
+    assert message.lstrip().startswith("CMake Error at") and "CudaGuard" in message.lstrip().splitlines()[0]
     assert len(message.splitlines()) < 40
     return log
 

@@ -13,9 +13,18 @@ from cudaguard_build.facts.python.triton import START
 BROKEN = [("error", "triton-helper", "load")]
 
 
+KEY = "QLAEYT" * 8 + "2345"
+CALLS_THE_DRIVER = "int cuInit(); void *p = cuInit;"
+
+
 @pytest.fixture
-def driver(venv):
-    site = parts.site("triton-3.3.1-" + venv.site.parent.name, "triton==3.3.1", "setuptools")
+def release():
+    return "3.3.1"
+
+
+@pytest.fixture
+def driver(venv, release):
+    site = parts.site(f"triton-{release}-{venv.site.parent.name}", f"triton=={release}", "setuptools")
     venv.write("triton.pth", str(site))
     source = (site / "triton/backends/nvidia/driver.c").read_text()
     names = {*re.findall(r"\b(cu[A-Z]\w+)\(", source), "cuCtxPushCurrent_v2"} - {
@@ -69,8 +78,29 @@ def test_a_poisoned_cache_needs_both_halves_and_only_bad_entries_go(venv, driver
 def test_inductors_cache_is_searched(venv, driver):
     del venv.sandbox.env["TRITON_CACHE_DIR"]
     venv.sandbox.env |= dict.fromkeys(["TRITON_HOME", "TORCHINDUCTOR_CACHE_DIR"], str(venv.sandbox.home))
-    helper = World(venv.sandbox.home).library("triton/0/KEY/cuda_utils.so", "int cuInit(); void *p = cuInit;")
-    assert venv.probe()["fix"]["commands"] == [["rm", "-rf", str(helper.parent)]]
+    code = CALLS_THE_DRIVER + "void PyInit_cuda_utils() {}"
+    helper = World(venv.sandbox.home).library(f"triton/0/{KEY}/cuda_utils.so", code)
+    helper.with_name("notes.txt").touch()
+    assert venv.probe()["fix"]["commands"] == [["rm", "-f", str(helper)]]
+
+
+@pytest.mark.parametrize("path", ["thesis/cuda_utils.so", f"{KEY}/cuda_utils_ext.so", f"{KEY}/cuda_utils.so"])
+def test_the_users_own_work_in_the_cache_folder_is_left_alone(venv, driver, path):
+    entry = "void PyInit_cuda_utils() {}" if "thesis" in path else ""
+    World(venv.sandbox.home).library(f"jit/{path}", CALLS_THE_DRIVER + entry)
+    assert venv.error_of(START) is None and findings(venv.probe()) == []
+
+
+@pytest.mark.parametrize("release", ["3.4.0"])
+def test_a_release_that_rebuilds_a_bad_helper_is_not_stopped(venv, driver):
+    link = driver / "libcuda.so"
+    link.unlink()
+    link.touch()
+    assert "undefined symbol: cu" in venv.error_of(START)
+    assert findings(report := venv.probe()) == BROKEN and "rm " not in report["fix"]["shell"]
+    link.unlink()
+    link.symlink_to("libcuda.so.1")
+    assert (findings(venv.probe()), venv.error_of(START)) == ([], None)
 
 
 def test_no_compiler(venv, driver):

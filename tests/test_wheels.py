@@ -82,7 +82,11 @@ def test_a_wheel_that_would_not_import_is_stopped(package, installer, options):
     done = package.install(*options, installer=installer)
     assert done.returncode and findings(package.report) == [("error", "library-unreachable", "install")]
     fix = package.report["fix"]
-    assert fix["shell"].startswith("export CMAKE_ARGS=") and fix["shell"] in done.stdout + done.stderr
+    assert "MINE" not in json.dumps(fix)
+    assert (
+        fix["shell"].startswith('export CMAKE_ARGS="$CMAKE_ARGS -D')
+        and fix["shell"] in done.stdout + done.stderr
+    )
     assert "INSTALL_RPATH $ORIGIN/../nvidia/cu13/lib" in done.stdout + done.stderr
     if installer == "uv":
         package.install("-Ccmake.define.CUDAGUARD_MODE=OFF", *options)
@@ -102,6 +106,44 @@ def test_someone_elses_project_needs_one_setting_and_keeps_its_own_injection(pac
     )
     assert package.install(f"-Cbuild.requires={package.guard}").returncode
     assert package.report["failed"] and (package.source / "ran").exists()
+
+
+def test_a_project_that_overwrites_the_module_path(package):
+    package.lists = package.lists.replace("project(", "set(CMAKE_MODULE_PATH cmake)\nproject(")
+    assert "error[library-unreachable]" in package.install().stderr
+
+
+@pytest.mark.parametrize("is_asked_for", [False, True])
+def test_an_isolated_build_from_an_environment_that_has_the_guard(package, is_asked_for):
+    package.venv.install(package.guard)
+    package.requires = package.requires[: 1 + is_asked_for]
+    done = package.install(installer="pip")
+    assert (bool(done.returncode), "error[library-unreachable]" in done.stderr) == (
+        is_asked_for,
+        is_asked_for,
+    )
+
+
+def test_the_hook_is_hidden_from_all_but_scikit_build_core(venv, guard):
+    venv.install(guard, "packaging", "setuptools==69.5.1")
+    assert (
+        venv.error_of("import pkg_resources; list(pkg_resources.iter_entry_points('console_scripts'))")
+        is None
+    )
+    names = "import importlib.metadata as m; print(*sorted(each.name for each in m.distributions()))"
+    assert venv.sandbox.ok(venv.python, "-c", names).stdout == "cudaguard-build packaging setuptools\n"
+    parts.call(parts.UV, "pip", "uninstall", "--python", venv.python, "cudaguard-build")
+    assert venv.sandbox.ok(venv.python, "-c", "pass").stderr == "" and not list(venv.site.glob("*cudaguard*"))
+
+
+@pytest.mark.parametrize("rehearse", ["auto", "always"])
+def test_a_healthy_wheel_is_configured_once(package, toolkit, rehearse):
+    package.sandbox.register(toolkit / "lib64")
+    package.lists += 'file(APPEND ${CMAKE_SOURCE_DIR}/runs "x")\n'
+    package.lists += "set_property(TARGET native PROPERTY INSTALL_RPATH $ORIGIN)"
+    assert package.install(f"-Ccmake.define.CUDAGUARD_REHEARSE={rehearse}").returncode == 0
+    assert (findings(package.report), "install" in package.report["checked"]) == ([], True)
+    assert (package.source / "runs").read_text() == ("x" if rehearse == "auto" else "xx")
 
 
 def test_scikit_build_core_below_1(package):

@@ -31,6 +31,7 @@ def probe(
     target_arch: str | None = None,
     require_driver: bool | None = None,
     expect_cuda: bool | None = None,
+    rehearse: Literal["auto", "always", "never"] | None = None,
     env: Mapping[str, str] | None = None,
 ) -> Report:
     """Check files, a configured CMake folder or a Python environment; with none of them, this machine.
@@ -53,6 +54,7 @@ def probe(
         "target-arch": target_arch,
         "require-driver": require_driver,
         "expect-cuda": expect_cuda,
+        "rehearse": rehearse,
     }
     settings = _settings(host, folder, flags)
     compiler, interpreter = (None if each is None else os.fspath(each) for each in (nvcc, python))
@@ -86,7 +88,7 @@ def diagnose(
 ) -> Report:
     """Explain the failure in a log, given as a path or an open binary file.
 
-    It runs cmake only for `build_dir`, and an interpreter only for `python`.
+    It runs cmake only for a `build_dir` whose configure was stopped, and an interpreter only for `python`.
     """
     from .diagnosis import diagnose_log  # its patterns are not worth compiling for a probe
 
@@ -110,5 +112,8 @@ def _codes(ignore: Iterable[str] | None) -> object:
 
 def _settings(host: Host, folder: BuildFolder | None, flags: Mapping[str, object]) -> Settings:
     cached = {name: entry.value for name, entry in folder.cache.items()} if folder else None
-    settings = load_settings(host, CHECKS, project=host.cwd, flags=flags, cmake_variables=cached)
+    is_cross = bool(folder and folder.is_cross_compiling)
+    settings = load_settings(
+        host, CHECKS, project=host.cwd, flags=flags, cmake_variables=cached, cross_compiling=is_cross
+    )
     return replace(settings, mode="ERROR")  # the mode is for builds

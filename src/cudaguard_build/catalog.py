@@ -20,6 +20,7 @@ _TOOLKIT = re.compile(
     r"|cudnn\w*|cudss|cutensor\w*|custatevec|nccl|npp(c|s|i\w*)|nvblas|nvcomp|nvfatbin|nvinfer\w*"
     r"|nvJitLink|nvjpeg(2k)?|nvperf_(host|target)|nvrtc(-builtins)?|nvshmem_host|nvToolsExt|nvvm"
 )
+_ADD_ON = re.compile(r"cudnn|cudss|cusparseLt|custatevec|cutensor|nccl|nvcomp|nvinfer|nvshmem")
 _FILE_NAME = re.compile(r"lib(?P<stem>.+?)(_static)?\.(a|so(\.(?P<suffix>\d+)[\d.]*)?)")
 _SYMBOL = re.compile(r"_*(cu[A-Z]|cu(da|blas|dnn|fft|rand|solver|sparse)[A-Z]|nccl[A-Z]|nv(rtc|JitLink|ml))")
 
@@ -54,6 +55,12 @@ WHEEL_FOLDERS = {
 }
 # These keep their folder, and a suffix on the wheel's name, under CUDA 13 too.
 OWN_WHEEL_FOLDERS = {"cudnn": "cudnn", "nccl": "nccl", "cusparseLt": "cusparselt", "nvshmem_host": "nvshmem"}
+HEADERS = {
+    "cudart": "cuda_runtime_api.h",
+    "cublas": "cublas_v2.h",
+    "cusolver": "cusolverDn.h",
+    **{name: f"{name}.h" for name in ("cufft", "curand", "cusparse", "nvrtc")},
+}
 _SAMPLE_SYMBOLS = {"cudart": "cudaMemset", "cublas": "cublasGemmEx", "cuda": "cuMemCreate"}
 
 
@@ -72,6 +79,11 @@ def is_driver_library(path: str) -> bool:
 @cache
 def is_cuda_library(path: str) -> bool:
     return is_driver_library(path) or bool(_TOOLKIT.fullmatch(stem(path)))
+
+
+def comes_with_toolkit(path: str) -> bool:
+    """Return whether a library is part of the toolkit or the driver, unlike cuDNN or NCCL."""
+    return is_cuda_library(path) and not _ADD_ON.match(stem(path))
 
 
 def is_cuda_symbol(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""The command. Exit status: 0 no error, 1 findings, 2 bad usage or input, 3 our own bug."""
+"""The command. Exit status: 0 no error, 1 findings, 2 bad usage, input or machine, 3 our own bug."""
 
 import argparse
 import gc
@@ -6,12 +6,13 @@ import io
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
 from .api import diagnose, probe
 from .checks import CHECKS
-from .errors import InputError
+from .errors import InputError, obstacle
 from .host import Host
 from .module_path import cmake_module
 from .render import FORMATS
@@ -31,23 +32,37 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")  # a path is printed as the bytes that it is
     try:
-        arguments = _parser().parse_args(argv)
-        status: int = arguments.run(arguments)
-        sys.stdout.flush()
+        if sys.stdout is None:
+            raise InputError("standard output is closed")
+        try:
+            arguments = _parser().parse_args(argv)
+            status: int = arguments.run(arguments)
+        finally:
+            sys.stdout.flush()
         return status
     except InputError as error:
-        print(printable(f"cudaguard: {error}"), file=sys.stderr)
-        return 2
+        return _complain(str(error), 2)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return _complain("the output was cut short: its reader has closed the pipe", 141)
     except KeyboardInterrupt:
         return 130
     except Exception as error:
-        print(printable(f"cudaguard: not checked, because of a bug of ours: {error!r}"), file=sys.stderr)
-        return 3
+        if reason := obstacle(error):
+            return _complain(reason, 2)
+        return _complain(f"not checked, because of a bug of ours: {error!r}", 3)
     finally:
         gc.freeze()  # spares the collection at exit
+
+
+def _complain(line: str, status: int) -> int:
+    with suppress(OSError):
+        print(printable(f"cudaguard: {line}"), file=sys.stderr)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again at exit, with a traceback and a status of its own
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return status
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -70,6 +85,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     command.add_argument("--expect-cuda", action=argparse.BooleanOptionalAction, help="no CUDA is an error")
     command.add_argument("--target-arch", metavar="LIST", help="judge these GPUs, such as 86,90")
+    command.add_argument(
+        "--rehearse", metavar="auto|always|never", help="never: do not run CMake in a stopped folder"
+    )
     _add_shared_options(command)
     command.set_defaults(run=_probe)
 
@@ -112,6 +130,8 @@ def _probe(arguments: argparse.Namespace) -> int:
 
 
 def _diagnose(arguments: argparse.Namespace) -> int:
+    if arguments.log == "-" and sys.stdin is None:
+        raise InputError("standard input is closed")
     return _report(arguments, partial(diagnose, sys.stdin.buffer if arguments.log == "-" else arguments.log))
 
 

@@ -1,58 +1,61 @@
 """The way in for CudaGuard.cmake, which calls this at the end of a configure, or where CUDA fails before.
 
-The exit status tells the module how to show what is printed.
+cmake/CudaGuard/Python.cmake describes what the two exchange.
 """
 
 import gc
 import os
-import signal
+import shutil
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from .checks import CHECKS, shell_dependent
-from .errors import CannotCheck, InputError
-from .facts.cmake.caller import Caller, read_caller
-from .facts.cmake.declared import read_cache_rows, read_declared
+from .cmake_values import is_off
+from .deadline import TimeIsUp, time_limit
+from .errors import CannotCheck, InputError, obstacle
+from .facts.cmake.caller import read_caller
+from .facts.cmake.declared import read_cache_rows, read_variables
 from .facts.cmake.folder import BuildFolder
-from .facts.cmake.generated import keeping_generated_files
-from .facts.cmake.project import Project
-from .facts.cmake.rehearsal import Rehearsal, write_repairs
-from .facts.cmake.setup import before_the_end, set_by_the_project
 from .facts.cmake.skbuild import project_folder
-from .facts.surveyor import Surveyor
-from .fixes.for_cmake import CMakeMender
-from .fixes.for_repair import Repairer, link_wheels
+from .guard import judge_configure
 from .host import Host, require_a_supported_system
 from .render import as_json
 from .render.text import brief, printable, problems, verdict
 from .report import Report
-from .settings import Settings, load_settings
-from .verdict import judge, not_checked
+from .settings import load_settings
+from .verdict import not_checked
 
 _STATUS, _WARNING, _STOP = 10, 11, 12
-_SUBJECT = "this build"
 
 
 def main(build: str, process: str) -> int:
     """`process` is the calling CMake's folder under /proc."""
     gc.disable()
     scratch = BuildFolder(build, {}).scratch
-    folder = BuildFolder(build, read_cache_rows(f"{scratch}/cache"))
-    variables = read_declared(f"{scratch}/settings").properties.get("/", {})
+    try:
+        variables = read_variables(f"{scratch}/settings")
+        folder = BuildFolder(build, read_cache_rows(f"{scratch}/cache"), variables["CMAKE_VERSION"])
+        return _main(folder, variables, process)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)  # the module cannot, once CMake is killed
+
+
+def _main(folder: BuildFolder, variables: dict[str, str], process: str) -> int:
     host = Host(dict(os.environ), os.getcwd())
     try:
-        cross = variables.get("CMAKE_CROSSCOMPILING") == "TRUE"
+        is_cross = not is_off(variables.get("CMAKE_CROSSCOMPILING", ""))
         settings = load_settings(
-            host, CHECKS, project=project_folder(folder), cmake_variables=variables, cross_compiling=cross
+            host, CHECKS, project=project_folder(folder), cmake_variables=variables, cross_compiling=is_cross
         )
     except InputError as error:
         return _say(_STOP, printable(str(error)))
     if settings.mode == "OFF":
+        shutil.rmtree(f"{folder.lasting}/repairs", ignore_errors=True)
         return _say(_STATUS, "")
     if variables.get("MOMENT") == "start":
+        from .fixes.for_repair import link_wheels
+
         caller = read_caller(host, process, folder.source)
         with suppress(InputError, CannotCheck):  # the step that fails will tell
             require_a_supported_system()
@@ -62,69 +65,34 @@ def main(build: str, process: str) -> int:
     is_early = variables.get("MOMENT") in ("enable", "find")
     try:
         require_a_supported_system()
-        with _time_limit(int(variables["TIME_LIMIT"])):
-            report = _check(read_caller(host, process, folder.source), folder, variables, settings)
-    except (CannotCheck, _TimeIsUp) as reason:
-        report = not_checked(build, str(reason), host, settings)
+        with time_limit(int(variables["TIME_LIMIT"])):
+            report = judge_configure(read_caller(host, process, folder.source), folder, variables, settings)
+    except (CannotCheck, TimeIsUp) as reason:
+        report = not_checked(folder.path, str(reason), host, settings)
     except Exception as error:
-        report = not_checked(build, f"a bug in the guard: {error!r}", host, settings)
+        report = not_checked(folder.path, obstacle(error) or f"a bug in the guard: {error!r}", host, settings)
     serious = [finding for finding in report.findings if finding.severity != "note"]
     if not serious and variables.get("MOMENT") != "end":
         return _say(_STATUS, "")  # CMake's own words, or the project's, follow
     if is_early and variables.get("REQUIRED") != "TRUE":
         report = replace(report, failed=False)
-    Path(build, "cudaguard-report.json").write_text(as_json(report) + "\n")
-    repairs = [printable(f"repaired: {each}") for each in report.repairs]
+    lines = [*(printable(f"repaired: {each}") for each in report.repairs), *_save(report, folder)]
     if serious:
-        return _say(_STOP if report.failed else _WARNING, "\n".join([*repairs, problems(report)]))
-    return _say(_STATUS, "\n-- CudaGuard: ".join([*repairs, _healthy(report)]))
+        return _say(_STOP if report.failed else _WARNING, "\n".join([*lines, problems(report)]))
+    return _say(_STATUS, "\n-- CudaGuard: ".join([*lines, _healthy(report)]))
 
 
-class _TimeIsUp(BaseException):
-    """No Exception, so that no step takes it for a failure of its own and carries on."""
-
-
-@contextmanager
-def _time_limit(seconds: int) -> Iterator[None]:
-    """The module kills the interpreter after twice this, which would leave no time to clean up."""
-
-    def give_up(*_: object) -> None:
-        raise _TimeIsUp(f"the guard took over {seconds} s; CUDAGUARD_TIME_LIMIT gives it longer")
-
-    signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(seconds)
+def _save(report: Report, folder: BuildFolder) -> list[str]:
+    """Write the report, and return a line to show if that fails. The verdict stands either way."""
+    path = f"{folder.path}/cudaguard-report.json"
     try:
-        yield
-    finally:
-        signal.alarm(0)
-
-
-def _check(caller: Caller, folder: BuildFolder, variables: Mapping[str, str], settings: Settings) -> Report:
-    """MOMENT is `enable` or `find` where that step is failing, `end`, or `none` at an end without CUDA."""
-    host, moment = caller.host, variables.get("MOMENT")
-    declared = read_declared(f"{folder.scratch}/declared")
-    with keeping_generated_files(folder.path, caller.started), Rehearsal(host, folder) as rehearsal:
-        project, fixed = Project(host, folder, rehearsal, declared), frozenset[str]()
-        if moment == "end":
-            scene = project.scene("the project holds a file lock" if caller.holds_a_lock else None)
-        else:
-            scene = project.toolchain_scene(before_the_end(host, folder, variables))
-            fixed = set_by_the_project(folder, variables)
-            settings = settings if moment == "none" else replace(settings, expect_cuda=False)
-            was_sought = moment != "none" or "CMAKE_CUDA_COMPILER" in folder.cache
-            scene = scene if was_sought else replace(scene, setup=None)
-        surveyor = Surveyor(host, settings, folder.scratch)
-        survey, repairer = surveyor.survey(scene), Repairer(project, scene)
-        may_repair = settings.mode == "REPAIR" and not scene.doubt
-        repair = judge(_SUBJECT, survey, surveyor, repairer, even_notes=True).fix if may_repair else None
-        if repair and repairer.repaired:
-            report = judge(_SUBJECT, surveyor.survey(repairer.repaired), surveyor, None)
-            report = replace(report, repairs=tuple(repair.summary.split("; ")))
-        else:
-            with closing(CMakeMender(project, scene, caller, fixed)) as mender:
-                report = judge(_SUBJECT, survey, surveyor, mender)
-    write_repairs(folder, repairer.flags if repair else {})
-    return report
+        with open(path, "w") as file:
+            file.write(as_json(report) + "\n")
+    except OSError as error:
+        with suppress(OSError):
+            os.remove(path)
+        return [f"cudaguard-report.json cannot be written: {error.strerror}"]
+    return []
 
 
 def _healthy(report: Report) -> str:

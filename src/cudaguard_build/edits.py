@@ -53,12 +53,14 @@ class AddLibrary:
 class DropPathEntry:
     variable: str
     entry: str
+    loses: tuple[str, ...] = ()  # the other files that the entry supplies
 
 
 @record(frozen=True)
 class PrependPathEntry:
     variable: str
     entry: str
+    loses: tuple[str, ...] = ()  # the other files of later entries that it hides
 
 
 @record(frozen=True)
@@ -82,7 +84,9 @@ class MakeLink:
 
 
 @record(frozen=True)
-class RemoveFolder:
+class RemoveCacheFile:
+    """Delete a file that its tool will make again."""
+
     path: str
 
 
@@ -127,7 +131,8 @@ class SetArchitectures:
 
 SetupEdit = UseCompiler | UseHostCompiler | AddCudaFlag | SetArchitectures
 LinkEdit = AddRunpath | UseRpathTag | AddRpathLink | AddLinkFolder | AddLibrary
-ShellEdit = DropPathEntry | PrependPathEntry | SetVariable
-FileEdit = MakeLink | RemoveFolder | ChangePackage
+PathEdit = DropPathEntry | PrependPathEntry
+ShellEdit = PathEdit | SetVariable
+FileEdit = MakeLink | RemoveCacheFile | ChangePackage
 Edit = LinkEdit | ShellEdit | FileEdit | SetupEdit | UseToolkit | LinkToolkit
 Remedy = tuple[Edit, ...]

@@ -17,6 +17,7 @@ from .errors import CannotCheck
 from .records import record
 
 _NO_WAIT = getattr(os, "O_NONBLOCK", 0)  # which Windows lacks
+_OF_UNKNOWN_SIZE = 16 << 20
 
 
 @record(frozen=True)
@@ -131,7 +132,8 @@ def read_bytes(path: str, limit: int = 64 << 20) -> bytes:
     """The start of a file, or nothing where it cannot be read. A FIFO does not block."""
     try:
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _NO_WAIT)) as file:
-            return file.read(limit) or b""
+            # read() sets aside all that it is asked for. Files under /proc state no size.
+            return file.read(min(limit, os.fstat(file.fileno()).st_size or _OF_UNKNOWN_SIZE)) or b""
     except (OSError, ValueError):
         return b""
 
@@ -157,3 +159,11 @@ def list_folder(path: str) -> list[str]:
         return sorted(os.listdir(path))
     except OSError:
         return []
+
+
+def modified(path: str) -> int:
+    """Return when a file was last written, in nanoseconds, or 0 where there is none."""
+    try:
+        return os.stat(path).st_mtime_ns
+    except (OSError, ValueError):
+        return 0

@@ -6,8 +6,9 @@ import sys
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from .cmake_values import constant
 from .errors import InputError
-from .host import Host, read_text
+from .host import Host, read_bytes, read_text
 from .records import record
 
 _PREFIX = "CUDAGUARD_"
@@ -21,15 +22,16 @@ _KEYS = (
     "target-arch",
     "require-driver",
     "expect-cuda",
+    "rehearse",
 )
 _CHOICES = {
     "mode": ("ERROR", "WARN", "OFF", "REPAIR"),
     "fail-on": ("error", "warning"),
     "runtime": ("here", "elsewhere"),
+    "rehearse": ("auto", "always", "never"),
 }
 _LONGEST_WORD = 200
-_TRUE = ("on", "true", "yes", "y", "1")
-_FALSE = ("off", "false", "no", "n", "0")
+_BOOLEANS = ("on", "true", "yes", "y", "1", "off", "false", "no", "n", "0")
 _BUILDS_FOR_OTHER_MACHINES = ("CIBUILDWHEEL", "CONDA_BUILD")
 
 
@@ -44,6 +46,7 @@ class Settings:
     target_arch: tuple[int, ...] = ()
     require_driver: bool = False
     expect_cuda: bool = False
+    rehearse: str = "auto"
 
 
 def load_settings(
@@ -99,7 +102,7 @@ def read_pyproject(folder: str) -> dict[str, Any]:
     else:
         import tomli as tomllib
     try:
-        return tomllib.loads(read_text(f"{folder}/pyproject.toml"))
+        return tomllib.loads(read_bytes(f"{folder}/pyproject.toml").decode("utf-8-sig", "surrogateescape"))
     except (ValueError, RecursionError) as error:  # nesting or a number past Python's own limits, too
         raise InputError(f"{folder}/pyproject.toml is not valid TOML: {error}") from None
 
@@ -132,11 +135,13 @@ def _parse(origin: str, key: str, value: object, codes: Collection[str]) -> obje
         if isinstance(value, float) or not re.fullmatch(r"\d{3,4}(\.\d+){0,2}", str(value)):
             raise InputError(f'{origin}: {value!r} is no driver version; write one like "580.65.06"')
         return str(value)
-    choices = _CHOICES.get(key, _TRUE + _FALSE)
-    chosen = next((choice for choice in choices if choice.lower() == str(value).lower()), None)
+    if key in _CHOICES:
+        chosen: object = next((each for each in _CHOICES[key] if each.lower() == str(value).lower()), None)
+    else:
+        chosen = constant(str(value)) if value != "" else None
     if chosen is None:
-        raise refuse(f"{origin}: unknown value", value, choices)
-    return chosen if key in _CHOICES else chosen in _TRUE
+        raise refuse(f"{origin}: unknown value", value, _CHOICES.get(key, _BOOLEANS))
+    return chosen
 
 
 def _words(value: object) -> list[str]:

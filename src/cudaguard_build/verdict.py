@@ -1,34 +1,52 @@
 """From a scene to a report: survey, check, find the fix."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from .checks import find_faults
+from .checks import find_faults, find_ignored_faults
 from .checks.fault import Fault
+from .errors import obstacle
 from .facts.scene import Scene
 from .facts.survey import Survey
 from .facts.surveyor import Surveyor
-from .fixes.search import Mender, find_fix
 from .host import Host
 from .report import SEVERITIES, STAGES, Report, Skipped, Stage
 from .resolve.files import Disk
 from .settings import Settings
 
+if TYPE_CHECKING:  # a healthy check does not need the fixes
+    from .fixes.search import Mender
+
 _TRIED_STAGES: tuple[Stage, ...] = ("link", "load", "install")
 
 
 def judge(
-    subject: str, survey: Survey, surveyor: Surveyor, mender: Mender | None, *, even_notes: bool = False
+    subject: str, survey: Survey, surveyor: Surveyor, mender: "Mender | None", *, even_notes: bool = False
 ) -> Report:
     faults = find_faults(survey)
+    report = _report(subject, survey, faults)
+    if not mender or not any(x.remedies and (even_notes or x.finding.severity != "note") for x in faults):
+        return report
+    from .fixes.search import find_fix
+
     stages = tuple(stage for stage in _TRIED_STAGES if stage in survey.checked)
     if any(fault.finding.stage == "compile" and fault.finding.severity != "note" for fault in faults):
         stages = ("compile", *stages)
-    fix = (
-        find_fix(faults, lambda scene: find_faults(surveyor.survey(scene)), mender, stages, even_notes)
-        if mender
-        else None
-    )
-    return replace(_report(subject, survey, faults), fix=fix)
+
+    def faults_of(scene: Scene) -> list[Fault]:
+        trial = surveyor.survey(scene)
+        return [*find_faults(trial), *find_ignored_faults(trial)]
+
+    try:
+        fix = find_fix([*faults, *find_ignored_faults(survey)], faults_of, mender, stages, even_notes)
+    except (OSError, MemoryError) as error:
+        return without_fix(report, obstacle(error) or str(error))
+    return replace(report, fix=fix)
+
+
+def without_fix(report: Report, reason: str) -> Report:
+    """Return the report of a fault whose fix could not be tried."""
+    return replace(report, skipped=(*report.skipped, Skipped("fix", reason)))
 
 
 def not_checked(subject: str, reason: str, host: Host, settings: Settings) -> Report:

@@ -58,6 +58,19 @@ def wheels13():
     return site("cuda-13.0", TOOLKIT) / "nvidia/cu13"
 
 
+def link_toolkit(folder):
+    call(sys.executable, "-m", "cudaguard_build", "link-toolkit", folder, "--nvcc", wheels13() / "bin/nvcc")
+    return folder
+
+
+def conda_toolkit():
+    """CUDA 12.9 from conda-forge, without a host compiler."""
+    need("micromamba")
+    packages = "cuda-version=12.9 cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev libcublas-dev cuda-nvml-dev"
+    create = ["micromamba", "create", "-qy", "-c", "conda-forge", *packages.split(), "-p"]
+    return once("conda-12.9", lambda folder: call(*create, folder))
+
+
 def cudart12(minor):
     """The folder of the run-time wheel of CUDA 12.1 or 12.4, with lib and include."""
     version = {1: "12.1.105", 4: "12.4.127"}[minor]

@@ -2,10 +2,12 @@
 
 import re
 import shutil
+import subprocess
+import tempfile
 from pathlib import Path
 
 from support import parts
-from support.sandbox import valid_report
+from support.sandbox import findings, valid_report
 
 MODULE = parts.CHECKOUT / "cmake/CudaGuard.cmake"
 PROJECTS = Path(__file__).parents[1] / "projects"
@@ -15,8 +17,10 @@ MIXED_MAJORS = 42  # the sample program's exit status
 class Project:
     """app -> engine -> kernels, whose only source is CUDA -> cudart, cuBLAS."""
 
-    def __init__(self, sandbox, toolkit):
+    def __init__(self, sandbox, toolkit, *, audits=True):
         self.sandbox = sandbox
+        if audits:
+            sandbox.after_each_run = self._hold_the_screen_to_the_rehearsal
         self.source = Path(shutil.copytree(PROJECTS / "chain", sandbox.home / "source"))
         self.folder = sandbox.home / "build"
         self.generator = "Ninja"
@@ -25,6 +29,29 @@ class Project:
             "CUDAToolkit_ROOT": toolkit,
             "CMAKE_CUDA_ARCHITECTURES": "86-real",
         }
+
+    def _hold_the_screen_to_the_rehearsal(self, done):
+        """Whenever a test's configure passes, rehearse a copy of it in the same place."""
+        said = done.stdout if isinstance(done.stdout, str) else ""
+        cache = self.folder / "CMakeCache.txt"
+        if "CudaGuard: no fault found" not in said or not cache.exists() or b"SKBUILD" in cache.read_bytes():
+            return
+        with tempfile.TemporaryDirectory() as scratch:
+            copies = {folder: Path(scratch, str(n)) for n, folder in enumerate({self.source, self.folder})}
+            for folder, copy in copies.items():
+                parts.call("cp", "-a", folder, copy)
+            mounts = [("--bind", copies[folder], folder) for folder in sorted(copies)]
+            always = ["cmake", self.folder, "-DCUDAGUARD_REHEARSE=always", "-DCUDAGUARD_TIME_LIMIT=20"]
+            command = self.sandbox.command(*always, mounts=mounts)
+            subprocess.run(command, cwd=self.sandbox.home, capture_output=True, timeout=600)
+            report = copies[self.folder] / "cudaguard-report.json"
+            found = findings(valid_report(report.read_text())) if report.exists() else []
+        assert not found or "not-checked" in str(found), f"the screen cleared a build with {found}"
+
+    def counts_configures(self):
+        """Return a function that tells how often the project's code has run."""
+        self.append('file(APPEND ${CMAKE_SOURCE_DIR}/configures "x")')
+        return lambda: len((self.source / "configures").read_text())
 
     def append(self, text):
         with open(self.source / "CMakeLists.txt", "a") as lists:
@@ -90,10 +117,11 @@ class Project:
 
 
 _VARIES = re.compile(
-    r"cudaguard-report\.json|ConfigureLog|CMake(Output|Error)\.log|CompilerId|CMakeScratch|-subbuild/|\.bin$|^\.ninja_"
+    r"cudaguard-report\.json|^\.cmake($|/CudaGuard)|ConfigureLog|CMake(Output|Error)\.log|CompilerId|CMakeScratch|-subbuild/|\.bin$|^\.ninja_"
 )
 _OUR_ENTRY = re.compile(rb"(?m)^(//.*\n)*(CUDAGUARD_\w+|CMAKE_PROJECT_INCLUDE_BEFORE):.*\n\n")
-_THE_MODULE = re.compile(rb' %s|  "%s"\n' % (2 * (re.escape(bytes(MODULE)),)))
+_OUR_FILE = rb"(?:%s|\S*\.cmake/CudaGuard/CudaGuard)[\w/]*\.cmake" % re.escape(bytes(MODULE.with_suffix("")))
+_THE_MODULE = re.compile(rb'  "%s"\n| %s' % (_OUR_FILE, _OUR_FILE))
 
 
 def snapshot(project):

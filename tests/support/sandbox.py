@@ -41,6 +41,7 @@ class Sandbox:
         self.home = home
         self.listed = []  # in ld.so.conf
         self.cached = []  # in ld.so.cache
+        self.after_each_run = lambda done: None
         self.env = {name: value for name, value in os.environ.items() if _KEPT.fullmatch(name)}
         self.env["PATH"] = f"{parts.cmake()}:{parts.ninja()}:/usr/bin:/bin"
         self.env["CUDAGUARD_PYTHON"] = sys.executable
@@ -56,7 +57,7 @@ class Sandbox:
     def put_first(self, variable, folder):
         self.env[variable] = f"{folder}:{self.env[variable]}" if variable in self.env else str(folder)
 
-    def command(self, *argv, env=None):
+    def command(self, *argv, env=None, mounts=()):
         private = self._private
         for name, folders in ("ld.so.conf", self.listed), ("to-cache", self.cached):
             (private / name).write_text("\n".join(map(str, [*folders, *_SYSTEM_LIBRARIES])) + "\n")
@@ -68,6 +69,7 @@ class Sandbox:
         steps += [
             ("mount", "--bind", private / name, f"/etc/{name}") for name in ("ld.so.conf", "ld.so.cache")
         ]
+        steps += [("mount", *each) for each in mounts]
         script = " && ".join(shlex.join(map(str, step)) for step in steps)
         variables = [
             f"{name}={value}" for name, value in {**self.env, **(env or {})}.items() if value is not None
@@ -75,10 +77,11 @@ class Sandbox:
         enter = ["unshare", "-rm", "sh", "-c", f'{{ {script}; }} 2>/dev/null || exit 99; exec "$@"', "-"]
         return [*enter, "env", "-i", *variables, *map(str, argv)]
 
-    def run(self, *argv, env=None, **options):
+    def run(self, *argv, env=None, mounts=(), **options):
         options = {"cwd": self.home, "capture_output": True, "text": True, "timeout": 600, **options}
-        done = subprocess.run(self.command(*argv, env=env), errors="replace", **options)
+        done = subprocess.run(self.command(*argv, env=env, mounts=mounts), errors="replace", **options)
         assert done.returncode != 99, "the tests need `unshare -rm` and bind mounts"
+        self.after_each_run(done)
         return done
 
     def ok(self, *argv, **options):

@@ -1,7 +1,10 @@
 """One module per code: its rule, its explanation, and the edits that might cure it."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
+from ..errors import CannotCheck
 from ..facts.survey import Survey
 from ..report import Finding, Severity
 from . import (
@@ -76,14 +79,22 @@ CHECKS = {check.CODE: check for check in _MODULES}
 
 
 def find_faults(survey: Survey) -> list[Fault]:
-    settings = survey.settings
-    faults = (
-        fault for code, check in CHECKS.items() if code not in settings.ignore for fault in check.find(survey)
-    )
-    return [
-        replace(each, finding=replace(each.finding, severity=_severity(each.finding, survey)))
-        for each in faults
-    ]
+    checks = (check for code, check in CHECKS.items() if code not in survey.settings.ignore)
+    return [fault for check in checks for fault in _find(check, survey)]
+
+
+def find_ignored_faults(survey: Survey) -> list[Fault]:
+    """Return what the setting `ignore` hides. A fix need not cure these, and must not cause them."""
+    faults: list[Fault] = []
+    for code in sorted(survey.settings.ignore):
+        with suppress(CannotCheck):
+            faults += [replace(fault, ignored=True) for fault in _find(CHECKS[code], survey)]
+    return faults
+
+
+def _find(check: Check, survey: Survey) -> Iterator[Fault]:
+    for fault in check.find(survey):
+        yield replace(fault, finding=replace(fault.finding, severity=_severity(fault.finding, survey)))
 
 
 def _severity(finding: Finding, survey: Survey) -> Severity:

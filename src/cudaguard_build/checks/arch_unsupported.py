@@ -17,7 +17,8 @@ The build asks for a GPU architecture that this nvcc does not build for.
 
 Toolkits drop old architectures (CUDA 13 builds none below 75) and add new ones. nvcc itself is asked what it
 supports. The fix takes another installed toolkit that builds them all. Failing that, it drops the
-architecture where a variable names it, others remain, and no GPU to run on needs it.
+architecture where a variable names it, others remain, and no GPU to run on needs it. On a target that the
+default build leaves out, this is a warning.
 """
 
 
@@ -40,6 +41,8 @@ def find(survey: Survey) -> Iterator[Fault]:
         remedies.append((SetArchitectures(kept),))
     evidence = [Evidence("asked by", listed(owners))]
     evidence += [Evidence(name, _history(code, examined.supported)) for name, code in list(bad.items())[:4]]
+    is_optional = examined.setup.optional.issuperset(owners)
+    evidence += [Evidence("but", "it is not part of the default build")] if is_optional else []
     yield fault(
         survey,
         CODE,
@@ -48,6 +51,7 @@ def find(survey: Survey) -> Iterator[Fault]:
         remedies=remedies,
         alternatives=[f"ask for some of {', '.join(map(str, examined.supported))}"],
         symptom=f"Unsupported gpu architecture 'compute_{next(iter(bad))}'",
+        severity="warning" if is_optional else "error",
     )
 
 

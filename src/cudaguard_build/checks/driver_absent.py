@@ -1,13 +1,12 @@
 """No NVIDIA driver where the loader looks."""
 
-import os
 from collections.abc import Iterator
 
-from ..edits import PrependPathEntry
 from ..facts.driver import NAME
 from ..facts.survey import Survey
 from ..report import Evidence, Finding, Severity
 from .fault import Fault
+from .remedies import put_first
 
 CODE = "driver-absent"
 EXPLANATION = """\
@@ -41,9 +40,7 @@ def find(survey: Survey) -> Iterator[Fault]:
         ways = (
             "outside the container: start it with --gpus all, and NVIDIA_DRIVER_CAPABILITIES=compute,utility",
         )
-    remedies = tuple(
-        (PrependPathEntry("LD_LIBRARY_PATH", os.path.dirname(each.path)),) for each in driver.others
-    )
+    remedies = tuple((put_first(survey, each),) for each in driver.others)
     yield Fault(
         Finding(CODE, severity, "run", message, tuple(evidence), alternatives=ways, libraries=(NAME,)),
         remedies,

@@ -44,9 +44,10 @@ def find(survey: Survey) -> Iterator[Fault]:
     ways = [f"install driver {lowest} or later {where}"]
     ways += [f"use a build for CUDA {older}" for older in sorted(filter(runs, catalog.LOWEST_DRIVER))[-1:]]
     users = listed(sorted(stranded, key=interest))
+    optional = {name for name, each in survey.planned.items() if each.target.optional}
     found = Finding(
         code=CODE,
-        severity="error",
+        severity="warning" if optional.issuperset(stranded) else "error",
         stage="run",
         message=f"{users} will see no GPU: CUDA {major} needs driver {lowest}, and this is {version}",
         evidence=tuple(how_it_won(survey, driver.search)) if driver else (Evidence("from", "target-driver"),),

@@ -14,6 +14,7 @@ class Fault:
     finding: Finding
     remedies: tuple[Remedy, ...] = ()  # to try, the most lasting first
     extent: int = 1  # shrinks when a fix cures a part, such as the link and not yet the load
+    ignored: bool = False
 
 
 class Check(Protocol):

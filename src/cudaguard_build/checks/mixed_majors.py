@@ -2,18 +2,21 @@
 
 import itertools
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import field
 from functools import cache
 
 from .. import catalog
-from ..edits import DropPathEntry, Remedy, UseCompiler, UseToolkit
+from ..edits import DropPathEntry, PrependPathEntry, Remedy, UseCompiler, UseToolkit
 from ..elf.binary import Binary
 from ..facts.planned import PlannedTarget
 from ..facts.python.torch import torch_of
 from ..facts.scene import Sources
 from ..facts.survey import Survey
+from ..facts.toolkit import Toolkit
 from ..facts.versions import Version, dotted, headers_version, numbers, toolkit_version_around
+from ..host import list_folder
 from ..records import record
 from ..report import Evidence, Finding
 from ..resolve.trace import Search
@@ -32,6 +35,8 @@ The cure takes the headers and libraries from the toolkit of the nvcc that was c
 that brings another major into the same process is a warning: that works unless the two exchange objects.
 """
 _INCLUDE_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+# Names that one release of the toolkit has and another lacks.
+_OF_A_TOOLKIT = re.compile(r"cu(?!dnn|rl|rses)|nv|npp|sm_|thrust|texture_|surface_|generated_|__|CL$")
 _COMPILERS_INCLUDES = ("/usr/local/include", "/usr/include")
 
 
@@ -62,6 +67,8 @@ def find(survey: Survey) -> Iterator[Fault]:
     ]
     clashes = [(name, parts) for name, parts in clashes if _clash(parts)]
     certain = [(name, parts) for name, parts in clashes if _clash([part for part in parts if part.binding])]
+    optional = {name for name, each in survey.planned.items() if each.target.optional}
+    certain = [(name, parts) for name, parts in certain if name not in optional]
     if clashes:
         yield _fault(survey, certain or clashes, is_error=bool(certain))
         return
@@ -156,7 +163,10 @@ def _fault(survey: Survey, clashes: Sequence[tuple[str, list[_Part]]], is_error:
         if part.label == "headers" and part.path in host.entries(variable):
             evidence.append(Evidence("cause", f"{variable} brings those headers"))
             evidence += blame_module(survey, variable, part.path)
-            remedies.append((DropPathEntry(variable, part.path),))
+            remedies.append((DropPathEntry(variable, part.path, _other_headers(part.path, nvcc)),))
+            remedies += [
+                (PrependPathEntry(variable, each),) for each in (nvcc.include_folders[:1] if nvcc else ())
+            ]
     if nvcc and any(part.label == "nvcc" for part in parts):
         remedies += [(UseToolkit(nvcc.root),), (UseToolkit(nvcc.root, pin=True),)]
     for torch in (part for part in parts if part.label == "torch"):
@@ -176,3 +186,9 @@ def _fault(survey: Survey, clashes: Sequence[tuple[str, list[_Part]]], is_error:
         targets=tuple(dict.fromkeys(name for name, _ in clashes)),
     )
     return Fault(found, tuple(remedies), len(parts))
+
+
+def _other_headers(folder: str, toolkit: Toolkit | None) -> tuple[str, ...]:
+    """Return what an include folder supplies beside the headers of a toolkit."""
+    own = {name for each in (toolkit.include_folders if toolkit else ()) for name in list_folder(each)}
+    return tuple(name for name in list_folder(folder) if name not in own and not _OF_A_TOOLKIT.match(name))

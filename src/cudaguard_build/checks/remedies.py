@@ -1,8 +1,10 @@
 """The edits that might make searches end at a chosen copy. `fixes` finds out which of them work."""
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 
+from .. import catalog
 from ..edits import (
     AddLibrary,
     AddLinkFolder,
@@ -17,9 +19,12 @@ from ..edits import (
 from ..elf.binary import Binary
 from ..facts.driver import Driver
 from ..facts.survey import Survey
+from ..host import list_folder
 from ..resolve.trace import Search
 from .hits import Hit
 from .wording import PATH_VARIABLES
+
+_LIBRARY = re.compile(r"lib.+\.so(\.|$)")
 
 
 def ways_to_reach(survey: Survey, hits: Sequence[Hit], copy: Binary | None) -> tuple[Remedy, ...]:
@@ -30,14 +35,23 @@ def ways_to_reach(survey: Survey, hits: Sequence[Hit], copy: Binary | None) -> t
         ways += _in_the_build(survey, to_build, copy)
     ways.append(tuple(dict.fromkeys(_drop_the_winner(survey, [hit.search for hit in hits]))))
     if copy and len(to_build) < len(hits):
-        ways.append((PrependPathEntry("LD_LIBRARY_PATH", os.path.dirname(copy.path)),))
+        ways.append((put_first(survey, copy),))
     return tuple(dict.fromkeys(filter(None, ways)))
 
 
 def ways_to_driver(survey: Survey, driver: Driver, wanted: Sequence[Binary]) -> tuple[Remedy, ...]:
     """The driver's folder differs between machines, so no binary should record it."""
-    first = ((PrependPathEntry("LD_LIBRARY_PATH", os.path.dirname(each.path)),) for each in wanted)
+    first = ((put_first(survey, each),) for each in wanted)
     return tuple(filter(None, [tuple(_drop_the_winner(survey, [driver.search])), *first]))
+
+
+def put_first(survey: Survey, library: Binary) -> PrependPathEntry:
+    """Return the edit that puts a library's folder first on LD_LIBRARY_PATH."""
+    host, folder = survey.scene.host, os.path.dirname(library.path)
+    later = {survey.disk.real_path(host.absolute(entry)) for entry in host.entries("LD_LIBRARY_PATH")}
+    supplied = {name for each in later - {survey.disk.real_path(folder)} for name in list_folder(each)}
+    others = _other_libraries(folder, [catalog.stem(library.path)]) if supplied else ()
+    return PrependPathEntry("LD_LIBRARY_PATH", folder, tuple(name for name in others if name in supplied))
 
 
 def kinds_of(survey: Survey, binaries: Sequence[Binary]) -> list[LinkKind]:
@@ -79,4 +93,17 @@ def _drop_the_winner(survey: Survey, searches: Sequence[Search]) -> Iterator[Dro
                     part for each in entries if ";" in each for part in each.split(";")
                 ]  # as ld.so does
                 guilty = [each for each in entries if real_path(host.absolute(each)) == folder]
-            yield from (DropPathEntry(search.rule, entry) for entry in guilty)
+            for entry in guilty:
+                others = _other_libraries(
+                    host.absolute(entry), {catalog.stem(each.name) for each in searches}
+                )
+                yield DropPathEntry(search.rule, entry, others)
+
+
+def _other_libraries(folder: str, stems: Collection[str]) -> tuple[str, ...]:
+    """Return one name for each library in a folder, but for `stems` and the toolkit's, which go together."""
+    names = {catalog.stem(name): name for name in reversed(list_folder(folder)) if _LIBRARY.match(name)}
+    others = (
+        name for stem, name in names.items() if stem not in stems and not catalog.comes_with_toolkit(name)
+    )
+    return tuple(sorted(others))

@@ -11,7 +11,6 @@ from ..edits import LinkToolkit, Remedy
 from ..facts.owners import owner_of
 from ..facts.survey import Survey
 from ..facts.toolkit import Toolkit, is_wheels
-from ..facts.versions import RUNTIME_HEADER
 from ..host import read_bytes
 from ..report import Evidence
 from .fault import Fault
@@ -26,12 +25,6 @@ Each library comes in a package of its own, often split into a run-time and a de
 wheels have no unversioned names, and `lib` where nvcc looks for `lib64`; `cudaguard link-toolkit` makes a
 toolkit of them. find_package(CUDAToolkit) succeeds without cuBLAS, and CMake fails later on the target.
 """
-_HEADERS = {
-    "cudart": RUNTIME_HEADER,
-    "cublas": "cublas_v2.h",
-    "cusolver": "cusolverDn.h",
-    **{name: f"{name}.h" for name in ("cufft", "curand", "cusparse", "nvrtc")},
-}
 _MOST_SOURCES = 20_000
 _FILES = {"cuda_driver": "cuda", "nvml": "nvidia-ml"}
 
@@ -44,7 +37,9 @@ def find(survey: Survey) -> Iterator[Fault]:
     if not examined.toolkit and not toolkit.version:
         return  # no toolkit at all
     lacking = {name: files for name in examined.setup.components if (files := list(_lacks(toolkit, name)))}
-    lacking |= {name: [_HEADERS[name]] for name in _headers_wanted_in_vain(survey, toolkit)}
+    headers = list(_missing_headers(survey, toolkit))
+    is_certain = lacking or not all(is_optional for _, is_optional in headers)
+    lacking |= {name: [catalog.HEADERS[name]] for name, _ in headers}
     if not lacking:
         return
     files = [file for each in lacking.values() for file in each]
@@ -66,6 +61,7 @@ def find(survey: Survey) -> Iterator[Fault]:
         evidence,
         remedies=[*remedies, *switches(survey, examined)],
         alternatives=[] if is_wheels(toolkit) and remedies else [_install(toolkit, list(lacking))],
+        severity="error" if is_certain else "warning",
     )
 
 
@@ -75,8 +71,8 @@ def _lacks(toolkit: Toolkit, component: str) -> Iterator[str]:
     found = toolkit.library(file)
     if not found or ("/stubs/" in found and not catalog.is_driver_library(file)):
         yield file
-    if component in _HEADERS and not _has_header(toolkit, _HEADERS[component]):
-        yield _HEADERS[component]
+    if component in catalog.HEADERS and not _has_header(toolkit, catalog.HEADERS[component]):
+        yield catalog.HEADERS[component]
 
 
 def _has_header(toolkit: Toolkit, header: str, more: Iterable[str] = ()) -> bool:
@@ -85,17 +81,21 @@ def _has_header(toolkit: Toolkit, header: str, more: Iterable[str] = ()) -> bool
     return any(os.path.exists(f"{folder}/{header}") for folder in folders)
 
 
-def _headers_wanted_in_vain(survey: Survey, toolkit: Toolkit) -> Iterator[str]:
-    """Libraries that a target links, whose header is nowhere on its path, and which its code includes."""
+def _missing_headers(survey: Survey, toolkit: Toolkit) -> Iterator[tuple[str, bool]]:
+    """Yield each linked library whose header is included and not found, and whether that code is optional."""
     scene = survey.scene
     from_shell = [*scene.host.entries("CPATH"), *scene.host.entries("CPLUS_INCLUDE_PATH")]
     for planned in survey.planned.values() if scene.source_folder else ():
-        for name in _HEADERS.keys() & map(catalog.stem, planned.binary.needed):
+        for name in catalog.HEADERS.keys() & map(catalog.stem, planned.binary.needed):
             for sources in planned.target.sources:
                 own = (*sources.includes, *sources.system_includes, *from_shell)
                 folder = os.path.join(scene.source_folder, sources.folder)
-                if sources.language == "CUDA" and not _has_header(toolkit, _HEADERS[name], own):
-                    yield from [name] if _is_included_below(folder, _HEADERS[name]) else ()
+                if sources.language == "CUDA" and not _has_header(toolkit, catalog.HEADERS[name], own):
+                    yield from (
+                        [(name, sources.optional)]
+                        if _is_included_below(folder, catalog.HEADERS[name])
+                        else ()
+                    )
 
 
 def _is_included_below(folder: str, header: str) -> bool:

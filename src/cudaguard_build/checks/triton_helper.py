@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..edits import Edit, MakeLink, RemoveFolder, SetVariable
+from ..edits import Edit, MakeLink, RemoveCacheFile, SetVariable
 from ..elf.binary import Binary
 from ..facts.driver import NAME
 from ..facts.python.triton import Triton
@@ -21,8 +21,9 @@ Triton compiles cuda_utils when it starts, with the C compiler, Python.h and lib
 libcuda.so. If that is an empty file or another library, the link succeeds and records no dependency, the
 import fails with an undefined symbol, and the broken helper stays in the cache.
 
-The cure then has two halves, and neither works alone: give Triton a sound libcuda.so, and delete the bad
-entries. A missing compiler or Python.h is only a warning where Triton merely came along with torch.
+The cure is to give Triton a sound libcuda.so. Up to 3.3 the broken helper has to be deleted too; later
+releases build it again by themselves. A missing compiler or Python.h is only a warning where Triton merely
+came along with torch.
 """
 _UNDEFINED = "cuda_utils.so: undefined symbol: cuModuleGetFunction"
 
@@ -39,8 +40,7 @@ def find(survey: Survey) -> Iterator[Fault]:
         return
     driver = survey.driver.library if survey.driver else None
     obstacle = _obstacle(triton, driver) if driver else None
-    # A release that links libcuda.so.1 by name never wrote such a helper, and has other cache keys.
-    bad = triton.bad_helpers if triton.link_name != NAME else ()
+    bad = triton.bad_helpers
     if not obstacle and not bad:
         return
     evidence = [Evidence("cached", f"{path}, which does not load {NAME}") for path in bad[:3]]
@@ -49,7 +49,7 @@ def find(survey: Survey) -> Iterator[Fault]:
     if obstacle:
         ways.append(obstacle.way_out)
         edits += _point_at(survey, triton, driver) if obstacle.is_libcuda and driver else ()
-    edits += dict.fromkeys(RemoveFolder(os.path.dirname(path)) for path in bad)
+    edits += dict.fromkeys(RemoveCacheFile(path) for path in bad)
     severity = _severity(survey, triton, obstacle) if obstacle and not bad else "error"
     cause = (
         obstacle.text

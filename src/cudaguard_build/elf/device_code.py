@@ -1,10 +1,10 @@
 """The GPU code in a file's .nv_fatbin section. The layout is undocumented; it holds for CUDA 12 and 13."""
 
-import mmap
 import struct
 from collections.abc import Iterator
 
 from .binary import Binary
+from .contents import Contents, open_contents, unpack
 from .read import DAMAGE, Parser
 
 _CONTAINER = struct.Struct("<IHHQ")  # magic, version, header size, size of the entries
@@ -21,22 +21,22 @@ def has_device_code(binary: Binary) -> bool:
 def device_code(path: str) -> Iterator[frozenset[str]]:
     """For each compiled source, its targets: `sm_86` for machine code, `compute_86` for PTX."""
     try:
-        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            offset, end = Parser(path, data).section(b".nv_fatbin")
-            while offset + _CONTAINER.size <= end:
-                magic, _, header, size = _CONTAINER.unpack_from(data, offset)
-                if magic != _MAGIC or header < _CONTAINER.size:
-                    offset = data.find(_MAGIC.to_bytes(4, "little"), offset + 1, end) % (end + 1)
-                    continue
-                yield frozenset(_targets(data, offset + header, min(offset + header + size, end)))
-                offset += header + size
+        data = open_contents(path)
+        offset, end = Parser(path, data).section(b".nv_fatbin")
+        while offset + _CONTAINER.size <= end:
+            magic, _, header, size = unpack(_CONTAINER, data, offset)
+            if magic != _MAGIC or header < _CONTAINER.size:
+                offset = data.find(_MAGIC.to_bytes(4, "little"), offset + 1, end) % (end + 1)
+                continue
+            yield frozenset(_targets(data, offset + header, min(offset + header + size, end)))
+            offset += header + size
     except (OSError, *DAMAGE):
         return
 
 
-def _targets(data: mmap.mmap, offset: int, end: int) -> Iterator[str]:
+def _targets(data: Contents, offset: int, end: int) -> Iterator[str]:
     while offset + _ENTRY.size <= end:
-        kind, header, payload, number, flags = _ENTRY.unpack_from(data, offset)
+        kind, header, payload, number, flags = unpack(_ENTRY, data, offset)
         if kind in _KINDS:
             yield f"{_KINDS[kind]}_{number}" + "".join(text for bit, text in _SUFFIXES.items() if flags & bit)
         offset += max(header, _ENTRY.size) + payload

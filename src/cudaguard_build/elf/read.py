@@ -6,7 +6,6 @@ the tests hold this against it.
 
 import errno
 import itertools
-import mmap
 import os
 import stat
 import struct
@@ -14,7 +13,9 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
 from .. import limits
+from ..errors import CannotCheck
 from .binary import CRASH, BadFile, Binary
+from .contents import Contents, open_contents, unpack
 from .symbols import SymbolTable, Tables
 
 MAGIC = b"\x7fELF"
@@ -26,6 +27,7 @@ _DYNAMIC = struct.Struct("<QQ")
 _VERDEF = struct.Struct("<2xHH6xII")  # flags, index, distance to its name
 _VERNEED = struct.Struct("<4xIII")  # file, distance to its first version
 _VERNAUX = struct.Struct("<4xHHII")  # flags, index, name
+_VERDAUX = struct.Struct("<I")  # name
 _MACHINES = {62: "x86_64", 183: "aarch64"}
 _SYSV_OR_LINUX_ABI = (0, 3)
 _ET_EXEC, _ET_DYN = 2, 3
@@ -37,6 +39,7 @@ _VERSIONS_DEFINED, _VERSIONS_NEEDED = 0x6FFFFFFC, 0x6FFFFFFE
 _DF_BIND_NOW = 0x8
 _DF_1_NOW, _DF_1_NOOPEN, _DF_1_NODEFLIB, _DF_1_PIE = 0x1, 0x40, 0x800, 0x8000000
 _VERSION_IS_BASE, _VERSION_IS_WEAK = 0x1, 0x2
+_OUT_OF_RESOURCES = (errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 DAMAGE = (struct.error, ValueError, OverflowError)  # what parsing a damaged file raises
 _Entry = TypeVar("_Entry")
 
@@ -71,9 +74,10 @@ def read_binary(path: str) -> Binary | BadFile | None:
         if status.st_size < _HEADER.size:
             what = "too short to be an ELF file" if status.st_size else "an empty file"
             return BadFile(path, what, "fail", "file too short")
-        with open(path, "rb") as file:
-            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        data = open_contents(path)
     except OSError as error:
+        if error.errno in _OUT_OF_RESOURCES:  # which says nothing about the file
+            raise CannotCheck(f"{path} cannot be read: {error.strerror}") from None
         if error.errno == errno.ELOOP:
             return BadFile(path, "a symlink loop", "abandon", kind="unopenable")
         if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
@@ -86,7 +90,7 @@ def read_binary(path: str) -> Binary | BadFile | None:
         result = _refusal(path, data) or Parser(path, data).binary((status.st_dev, status.st_ino))
     except DAMAGE:
         return BadFile(path, "a cut or damaged ELF file", "fail", "cannot read file data", "corrupt")
-    if isinstance(result, Binary) and data[7] not in _SYSV_OR_LINUX_ABI:
+    if isinstance(result, Binary) and ord(data[7:8]) not in _SYSV_OR_LINUX_ABI:
         what, says = "for another operating system", "ELF file OS ABI invalid"
         return BadFile(path, what, "fail", says, linkable=result)
     return result
@@ -96,13 +100,13 @@ def for_another_processor(path: str) -> BadFile:
     return BadFile(path, "for another processor", "skip", kind="foreign")
 
 
-def _refusal(path: str, data: mmap.mmap) -> BadFile | None:
+def _refusal(path: str, data: Contents) -> BadFile | None:
     if data[:4] != MAGIC:
         return BadFile(path, "not an ELF file", "fail", "invalid ELF header")
-    if data[4] != 2:
+    if data[4:5] != b"\2":
         return BadFile(path, "a 32-bit file", "skip", "wrong ELF class: ELFCLASS32", "32-bit")
-    if data[5] != 1:
-        if _Header(*_HEADER.unpack_from(data)).machine not in _MACHINES:
+    if data[5:6] != b"\1":
+        if _Header(*unpack(_HEADER, data, 0)).machine not in _MACHINES:
             return for_another_processor(path)
         says = "ELF file data encoding not little-endian"
         return BadFile(path, "a big-endian file", "fail", says, "corrupt")
@@ -112,12 +116,12 @@ def _refusal(path: str, data: mmap.mmap) -> BadFile | None:
 class Parser:
     """Of a 64-bit little-endian file. A damaged one raises one of DAMAGE."""
 
-    def __init__(self, path: str, data: mmap.mmap) -> None:
+    def __init__(self, path: str, data: Contents) -> None:
         self._path = path
         self._data = data
-        self._header = header = _Header(*_HEADER.unpack_from(data))
+        self._header = header = _Header(*unpack(_HEADER, data, 0))
         offsets = (header.segments_at + n * header.segment_size for n in range(header.segments))
-        self._segments = [_Segment(*_SEGMENT.unpack_from(data, offset)) for offset in offsets]
+        self._segments = [_Segment(*unpack(_SEGMENT, data, offset)) for offset in offsets]
         self._tags: dict[int, list[int]] = {}
         self._strings = 0
 
@@ -169,7 +173,7 @@ class Parser:
         """Where a section starts and ends in the file; (0, 0) if there is none of that name."""
         header, data, wanted = self._header, self._data, name + b"\0"
         offsets = (header.sections_at + n * header.section_size for n in range(header.sections))
-        sections = [_SECTION.unpack_from(data, offset) for offset in offsets]
+        sections = [unpack(_SECTION, data, offset) for offset in offsets]
         for name_at, offset, size in sections if header.section_of_names < len(sections) else ():
             start = sections[header.section_of_names][1] + name_at
             if data[start : start + len(wanted)] == wanted:
@@ -179,7 +183,7 @@ class Parser:
     def _read_tags(self) -> None:
         for segment in self._of_type(_PT_DYNAMIC)[:1]:
             offsets = range(segment.offset, segment.offset + segment.size, _DYNAMIC.size)
-            entries = (_DYNAMIC.unpack_from(self._data, offset) for offset in offsets)
+            entries = (unpack(_DYNAMIC, self._data, offset) for offset in offsets)
             for tag, value in self._at_most(itertools.takewhile(lambda x: x[0], entries), "dynamic entries"):
                 self._tags.setdefault(tag, []).append(value)
         self._strings = self._table(_STRTAB) or 0
@@ -207,7 +211,7 @@ class Parser:
     def _defined_versions(self) -> Iterator[tuple[int, str]]:
         for offset, (flags, index, distance) in self._chain(_VERDEF, self._table(_VERSIONS_DEFINED)):
             if not flags & _VERSION_IS_BASE:
-                yield index, self._string(*struct.unpack_from("<I", self._data, offset + distance))
+                yield index, self._string(*unpack(_VERDAUX, self._data, offset + distance))
 
     def _needed_versions(self) -> Iterator[tuple[int, str, str, int]]:
         for offset, (file, distance) in self._chain(_VERNEED, self._table(_VERSIONS_NEEDED)):
@@ -217,7 +221,7 @@ class Parser:
 
     def _chain(self, layout: struct.Struct, offset: int | None) -> Iterator[tuple[int, list[int]]]:
         while offset is not None:
-            *fields, distance = layout.unpack_from(self._data, offset)
+            *fields, distance = unpack(layout, self._data, offset)
             yield offset, fields
             offset = offset + distance if distance else None
 
@@ -263,5 +267,4 @@ class Parser:
 
 def read_note(path: str, owner: bytes) -> bytes:
     """Of a sound ELF file."""
-    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return Parser(path, data).note(owner)
+    return Parser(path, open_contents(path)).note(owner)

@@ -4,7 +4,6 @@ Done by hand through the GNU hash table, because pyelftools decodes each symbol 
 """
 
 import contextlib
-import mmap
 import os
 import struct
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,14 +12,17 @@ from itertools import count, repeat
 from typing import NamedTuple
 
 from .. import limits
+from .contents import Contents, unpack
 
 _SYMBOL = struct.Struct("<IBxH16x")
 _RELOCATION = struct.Struct("<12xI8x")
 _WORD = struct.Struct("<I")
+_GNU_HEADER = struct.Struct("<III")
 _HALF = struct.Struct("<H")
 _LOCAL, _WEAK = 0, 2
 _HIDDEN = 0x8000  # f@V, as opposed to f@@V
 _FIRST_NODE = 2
+_ENTRIES_AT_ONCE = 1 << 14
 _MOST_DIGITS = 600  # int() refuses very long numbers
 
 
@@ -68,7 +70,7 @@ class SymbolTable:
     def __init__(
         self,
         path: str,
-        data: mmap.mmap,
+        data: Contents,
         tables: Tables,
         defined_versions: Mapping[int, str],
         needed_versions: Mapping[int, tuple[str, str]],
@@ -92,8 +94,9 @@ class SymbolTable:
         data, strings, budget = self._data, self._tables.strings, limits.SYMBOL_BYTES
         with contextlib.suppress(struct.error, ValueError):
             table, needs = self._tables.version_indices, self._needed_versions
-            nodes = repeat((1,)) if table is None else self._entries(_HALF, range(table, len(data)))
-            for index, (offset, info, section), (node,) in zip(count(), self._symbols(), nodes, strict=False):
+            symbols, size = self._symbols(), self._reference_limit() * _HALF.size
+            nodes = repeat((1,)) if table is None else self._entries(_HALF, range(table, table + size))
+            for index, (offset, info, section), (node,) in zip(count(), symbols, nodes, strict=False):
                 if section or not offset or info >> 4 == _LOCAL:
                     continue
                 library, version = needs.get(node, (None, None))
@@ -129,7 +132,7 @@ class SymbolTable:
 
     def _defines(self, index: int, reference: Reference, linking: bool) -> bool:
         data, tables = self._data, self._tables
-        offset, info, section = _SYMBOL.unpack_from(data, tables.symbols + index * _SYMBOL.size)
+        offset, info, section = unpack(_SYMBOL, data, tables.symbols + index * _SYMBOL.size)
         start = tables.strings + offset
         if (
             not section
@@ -172,13 +175,15 @@ class SymbolTable:
         return self._entries(_SYMBOL, table)
 
     def _entries(self, layout: struct.Struct, table: range) -> Iterator[tuple[int, ...]]:
-        whole = len(table) - len(table) % layout.size
-        return layout.iter_unpack(memoryview(self._data)[table.start : table.start + whole])
+        step = _ENTRIES_AT_ONCE * layout.size
+        for start in range(table.start, min(table.stop, len(self._data)), step):
+            part = self._data[start : min(start + step, table.stop)]
+            yield from layout.iter_unpack(part[: len(part) - len(part) % layout.size])
 
     def _name(self, offset: int, budget: int) -> bytes:
         """With its NUL. `budget` is what is left of the bytes to read."""
         start = self._tables.strings + offset
-        end = self._data.find(b"\0", start)
+        end = self._data.find(b"\0", start, len(self._data))
         if end < 0:
             raise ValueError("a name runs past the end of the file")
         if end - start > limits.TEXT_BYTES:
@@ -189,10 +194,10 @@ class SymbolTable:
 
     def _version(self, index: int) -> int:
         table = self._tables.version_indices
-        return 1 if table is None else int(_HALF.unpack_from(self._data, table + 2 * index)[0])
+        return 1 if table is None else int(unpack(_HALF, self._data, table + 2 * index)[0])
 
     def _word(self, offset: int) -> int:
-        return int(_WORD.unpack_from(self._data, offset)[0])
+        return int(unpack(_WORD, self._data, offset)[0])
 
     def _reference_limit(self) -> int:
         if self._tables.sysv_hash is not None:
@@ -206,19 +211,20 @@ class SymbolTable:
     def _gnu_layout(self) -> tuple[int, int, int, int]:
         """The bucket count and offset, the first hashed symbol, and where symbol 0's hash would be."""
         table = self._tables.gnu_hash or 0
-        size, first, bloom_words = struct.unpack_from("<III", self._data, table)
+        size, first, bloom_words = unpack(_GNU_HEADER, self._data, table)
         buckets = table + 16 + 8 * bloom_words
         return size, buckets, first, buckets + 4 * (size - first)
 
     def _in_gnu_table(self, reference: Reference) -> list[int]:
         size, buckets, first, hashes = self._gnu_layout
-        data, word, hashed = self._data, _WORD.unpack_from, _gnu_hash(reference.raw_name)
-        (start,) = word(data, buckets + 4 * (hashed % size))
+        data, word, hashed = self._data, _WORD.unpack, _gnu_hash(reference.raw_name)
+        bucket = buckets + 4 * (hashed % size)
+        (start,) = word(data[bucket : bucket + 4])
         found: list[int] = []
         if not start or start < first:
             return found
         for index in range(start, start + limits.HASH_CHAIN):
-            (entry,) = word(data, hashes + 4 * index)
+            (entry,) = word(data[hashes + 4 * index : hashes + 4 * index + 4])
             if entry | 1 == hashed | 1:
                 found.append(index)
             if entry & 1:

@@ -11,6 +11,7 @@ from ..resolve.files import Files
 from .attempt import Attempt
 from .loads import Loads
 from .planned import Plan
+from .scene import Scene
 from .survey import Survey
 from .toolchain import Toolchain
 from .wheel import Wheel
@@ -32,14 +33,15 @@ def survey_build(survey: Survey, toolchain: Toolchain, loads: Loads) -> None:
         if foreign:
             raise CannotCheck(f"the build is for {foreign[0]}, so it will not run on this machine")
         # Nobody runs the build folder of a wheel.
-        return (
-            _in_wheel(survey, scene.wheel, plan, host, loads) if scene.wheel else _in_place(plan, host, loads)
-        )
+        if scene.wheel:
+            return _in_wheel(survey, scene.wheel, plan, host, loads)
+        return _in_place(scene, plan, host, loads)
 
     try:
         survey.attempts += run(plan, scene.host)
         survey.in_new_shell = run(plan, new_shell) if scene.host.env.get("LD_LIBRARY_PATH") else []
-        survey.attempts += [] if scene.wheel else _installed(plan, new_shell, loads)
+        installed = [] if scene.wheel else _installed(scene, plan, new_shell, loads)
+        survey.attempts = [*_excused_by_bundling(scene, survey.attempts, installed), *installed]
         survey.checked |= {"load", "install"}
     except CannotCheck as reason:
         survey.skipped += [Skipped(stage, str(reason)) for stage in ("load", "install")]
@@ -64,7 +66,7 @@ def _by_soname(binaries: list[Binary]) -> dict[str, Binary]:
     return {binary.soname: binary for binary in binaries if binary.soname}
 
 
-def _in_place(plan: Plan, host: Host, loads: Loads) -> list[Attempt]:
+def _in_place(scene: Scene, plan: Plan, host: Host, loads: Loads) -> list[Attempt]:
     """A target that is installed may be meant to find the project's own libraries only there."""
     built = [each.binary for each in plan.targets.values()]
     strict, lenient = loads.loaders(host, plan.files), loads.loaders(host, plan.files, _by_soname(built))
@@ -72,20 +74,40 @@ def _in_place(plan: Plan, host: Host, loads: Loads) -> list[Attempt]:
     attempts = []
     for planned in plan.load_roots():
         root = planned.binary
-        attempt = loads.load((lenient if planned.target.install else strict)(root), root, programs)
+        loader_for = lenient if planned.target.install and scene.knows_installs else strict
+        attempt = loads.load(loader_for(root), root, programs)
         attempts.append(replace(attempt, linker=planned.linker, doubt=planned.doubt or attempt.doubt))
     return attempts
 
 
-def _installed(plan: Plan, host: Host, loads: Loads) -> list[Attempt]:
+def _installed(scene: Scene, plan: Plan, host: Host, loads: Loads) -> list[Attempt]:
     """The project's own libraries are taken as found: that is the install prefix's business."""
     files = Files(plan.files.disk)
     final = {path: each.installed() for path, each in plan.targets.items()}
     for binary in final.values():
         files.plan(binary)
+    files.place(scene.bundled)
     loader_for = loads.loaders(host, files, _by_soname(list(final.values())))
     roots = [final[each.target.path] for each in plan.load_roots() if each.target.install]
     return [replace(loads.load(loader_for(root), root), stage="install", optional=True) for root in roots]
+
+
+def _excused_by_bundling(scene: Scene, attempts: list[Attempt], installed: list[Attempt]) -> list[Attempt]:
+    """What is installed beside copies of its CUDA libraries need not load in the build folder."""
+    places = {os.path.normpath(place) for place, _ in scene.bundled}
+    self_contained = {
+        attempt.resolution.root.target
+        for attempt in installed
+        if attempt.works
+        and any(os.path.normpath(each.path) in places for each in attempt.resolution.binaries())
+    }
+    doubt = "once installed it works, beside the CUDA libraries that the project installs with it"
+    return [
+        replace(each, doubt=doubt)
+        if each.stage == "load" and each.resolution.root.target in self_contained
+        else each
+        for each in attempts
+    ]
 
 
 def _in_wheel(survey: Survey, wheel: Wheel, plan: Plan, host: Host, loads: Loads) -> list[Attempt]:

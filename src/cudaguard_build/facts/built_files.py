@@ -11,13 +11,14 @@ from ..host import Host, list_folder, read_bytes
 from ..report import Skipped
 from ..resolve.files import Disk
 from .scene import Root
+from .survey import involves_cuda
 
 _OPENS_GGML_BACKENDS = ("libggml", "libllama", "libwhisper", "llama-", "whisper-")
 
 
 def find_roots(host: Host, disk: Disk, paths: Sequence[str]) -> tuple[tuple[Root, ...], list[Skipped]]:
     """In a folder, a library that another file there needs is judged through that file."""
-    binaries: list[Binary] = []
+    candidates: list[tuple[Binary, Root]] = []
     skipped: list[Skipped] = []
     for given in paths:
         path = host.absolute(given)
@@ -25,18 +26,34 @@ def find_roots(host: Host, disk: Disk, paths: Sequence[str]) -> tuple[tuple[Root
             found = list(_walk(path, disk, skipped))
             if not found:
                 raise InputError(f"{given} holds no ELF program or shared library")
-            needed = {name for binary in found for name in binary.needed}
-            binaries += [binary for binary in found if not {binary.soname, binary.title} & needed] or found
+            candidates += _roots_of_folder(found, disk)
         elif isinstance(binary := disk.read(path), Binary):
-            binaries.append(binary)
+            candidates.append((binary, Root(binary.path)))
         else:
             raise InputError(f"{given} is {binary.what}" if binary else f"{given} does not exist")
-    roots: dict[object, Root] = {}
-    for binary in binaries:
+    backends: dict[object, Root] = {}
+    for binary, root in candidates:
         for backend in _ggml_backends(binary, disk):
-            roots.setdefault(backend.identity, Root(backend.path, opened_by=binary.path))
-    named = {binary.identity: Root(binary.path) for binary in binaries if binary.identity not in roots}
-    return (*named.values(), *roots.values()), skipped
+            backends.setdefault(backend.identity, Root(backend.path, binary.path, root.only_if_cuda))
+    named = {binary.identity: root for binary, root in candidates if binary.identity not in backends}
+    return (*named.values(), *backends.values()), skipped
+
+
+def _roots_of_folder(found: Sequence[Binary], disk: Disk) -> Iterator[tuple[Binary, Root]]:
+    users: dict[str | None, list[Binary]] = {}
+    for binary in found:
+        for name in *binary.needed, *(backend.title for backend in _ggml_backends(binary, disk)):
+            users.setdefault(name, []).append(binary)
+    pending = list(filter(involves_cuda, found))
+    with_cuda = set(pending)
+    for binary in pending:
+        new = {*users.get(binary.soname, ()), *users.get(binary.title, ())} - with_cuda
+        with_cuda |= new
+        pending += new
+    neighbours = frozenset(each.soname or each.title for each in found if each not in with_cuda)
+    needed = {name for binary in found for name in binary.needed}
+    for binary in [each for each in found if not {each.soname, each.title} & needed] or found:
+        yield binary, Root(binary.path, only_if_cuda=binary not in with_cuda, neighbours=neighbours)
 
 
 def _walk(folder: str, disk: Disk, skipped: list[Skipped]) -> Iterator[Binary]:

@@ -60,7 +60,7 @@ class Plan:
             output = Binary(
                 target.path, linker.machine, soname=target.soname, target=target.name, alike=target.alike
             )
-            uses = list if uses_inherited else partial(self._own, target)
+            uses = list if uses_inherited and target.calls is None else partial(self._own, target)
             linked = link(output, line, finder_for(linker, target.folder), uses)
             self.files.plan(linked.resolution.root)
             below = frozenset(found.name for found in linked.inputs) | self._brought_by(linked.inputs)
@@ -86,7 +86,9 @@ class Plan:
         return frozenset().union(*needed, *(each.below for each in self._planned_among(inputs)))
 
     def _own(self, target: Target, inputs: list[Resolved]) -> list[Resolved]:
-        """All but those that another input explains and the target does not name."""
+        """Return the inputs that a target's code calls: all but those that it only inherits."""
+        if target.calls is not None:
+            return [found for found in inputs if found.item.implicit or found.name in target.calls]
         names = {_plain(name) for name in target.names}
         brought = self._brought_by(inputs)
         return [

@@ -19,6 +19,7 @@ class Sources:
     flags: str = ""
     includes: tuple[str, ...] = ()
     system_includes: tuple[str, ...] = ()
+    optional: bool = False  # not part of the default build
 
 
 @record(frozen=True)
@@ -46,7 +47,8 @@ class Target:
     implicit_folders: tuple[str, ...] = ()  # which CMake keeps out of its RUNPATH
     optional: bool = False  # not part of the default build
     install: Install | None = None
-    alike: tuple[str, ...] = ()  # other programs that this one stands for
+    alike: tuple[str, ...] = ()  # other targets that this one stands for
+    calls: frozenset[str] | None = None  # the libraries that its code needs, where it is built already
 
 
 def interest(name: str) -> tuple[bool, bool]:
@@ -60,6 +62,8 @@ class Root:
 
     path: str
     opened_by: str | None = None
+    only_if_cuda: bool = False  # it merely lies in a folder that was named, and shows no sign of CUDA there
+    neighbours: frozenset[str] = frozenset()  # the names of that folder's libraries that have none either
 
 
 @record(frozen=True)
@@ -72,7 +76,9 @@ class Scene:
     build_folder: str | None = None
     source_folder: str = ""
     doubt: str | None = None  # why the real build may differ from this one
-    unplanned: str | None = None  # why there are no targets
+    unplanned: str | None = None  # why the targets are missing, or out of date
+    knows_installs: bool = True  # otherwise each target's `install` is only what might happen
+    bundled: tuple[tuple[str, str], ...] = ()  # CUDA libraries that are installed too: where, and which
     setup: Setup | None = None
     wheel: Wheel | None = None  # which the targets go into
     wheel_files: tuple[Wheel, ...] = ()

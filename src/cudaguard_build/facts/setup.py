@@ -21,6 +21,7 @@ class Setup:
     host_compiler: str | None = None
     flags: tuple[str, ...] = ()
     codes: tuple[tuple[Code, str], ...] = ()  # each with the target or variable that asks for it
+    optional: frozenset[str] = frozenset()  # those of the targets that the default build leaves out
     native: str | None = None  # "warned" or "refused": what CMake does with `native` and no GPU
     root: str | None = None  # where find_package(CUDAToolkit) is sent
     components: tuple[str, ...] = ()  # the libraries that have to be there

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ..edits import ChangePackage, FileEdit, MakeLink
 from ..elf.binary import Binary
@@ -17,11 +18,11 @@ from . import driver
 from .attempt import Attempt
 from .build_survey import survey_build
 from .loads import LoaderFor, Loads
-from .python.imports import Importer
+from .python.imports import Importer, needs_torch
 from .python.triton import read_triton
 from .scene import Root, Scene
 from .setup import Examination
-from .survey import Survey
+from .survey import Survey, involves_cuda
 from .toolchain import Toolchain
 from .wheel_survey import survey_wheel_file
 
@@ -88,7 +89,9 @@ class Surveyor:
             importer = Importer(scene, files, loader_for)
             for root in scene.roots:
                 library = files.open(root.path)
-                if isinstance(library, Binary) and not library.is_program and not root.opened_by:
+                if not isinstance(library, Binary) or library.is_program or root.opened_by:
+                    continue
+                if not root.only_if_cuda or needs_torch(library):
                     importer.play_file(library)
                     roots.remove(root)
             if not scene.roots and not scene.wheel_files:
@@ -98,25 +101,38 @@ class Surveyor:
             survey.imports = importer.result
             survey.attempts += importer.result.attempts
             survey.skipped += importer.result.skipped
-        survey.attempts += self._open_roots(roots, files, loader_for, survey.gaps)
+        survey.attempts += self._open_roots(roots, files, loader_for, survey)
         if survey.attempts or scene.python or scene.wheel_files:
             survey.checked.add("load")
 
     def _open_roots(
-        self, roots: Sequence[Root], files: Files, loader_for: LoaderFor, gaps: list[Skipped]
+        self, roots: Sequence[Root], files: Files, loader_for: LoaderFor, survey: Survey
     ) -> Iterator[Attempt]:
         binaries = {root.path: files.open(root.path) for root in roots}
         programs = [each for each in binaries.values() if isinstance(each, Binary) and each.is_program]
+        unrelated = 0
         for root in roots:
             binary, opener = binaries[root.path], root.opened_by and files.open(root.opened_by)
             assert isinstance(binary, Binary)
             try:
                 if isinstance(opener, Binary):
-                    yield Attempt("load", Process(loader_for(opener), opener).dlopen(binary))
+                    attempt = Attempt("load", Process(loader_for(opener), opener).dlopen(binary))
                 else:
-                    yield self._loads.load(loader_for(binary), binary, programs)
+                    attempt = self._loads.load(loader_for(binary), binary, programs)
             except CannotCheck as reason:
-                gaps.append(Skipped("load", f"{binary.title}: {reason}"))
+                record = survey.skipped if root.only_if_cuda else survey.gaps
+                record.append(Skipped("load", f"{binary.title}: {reason}"))
+                continue
+            failed = {search.name for search in attempt.resolution.failed}
+            if root.only_if_cuda and not _leads_to_cuda(attempt):
+                unrelated += 1
+            elif failed and failed <= root.neighbours and not binary.is_program:
+                yield replace(attempt, doubt="the program that opens it may have loaded that already")
+            else:
+                yield attempt
+        if unrelated:
+            what = "programs and libraries that have nothing to do with CUDA"
+            survey.skipped.append(Skipped("load", f"{what} were not judged: {unrelated}"))
 
     def _survey_driver(self, survey: Survey) -> None:
         """cudart opens the driver by name, unless something that was loaded needs it outright."""
@@ -138,6 +154,12 @@ class Surveyor:
                 survey.skipped.append(
                     Skipped("driver-too-old", "this driver's files do not state its version")
                 )
+
+
+def _leads_to_cuda(attempt: Attempt) -> bool:
+    """A library that is not found can be told only by its name, as libggml-cuda.so can."""
+    is_named_so = any("cuda" in search.name.lower() for search in attempt.resolution.failed)
+    return is_named_so or any(map(involves_cuda, attempt.resolution.binaries()))
 
 
 def _files_after(changes: Sequence[FileEdit], disk: Disk) -> Files:

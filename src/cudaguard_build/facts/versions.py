@@ -9,7 +9,7 @@ from ..host import read_text
 from .owners import owner_of
 
 Version = tuple[int, ...]
-RUNTIME_HEADER = "cuda_runtime_api.h"
+RUNTIME_HEADER = catalog.HEADERS["cudart"]
 
 
 def dotted(version: Version | None) -> str | None:

@@ -8,7 +8,7 @@ import zlib
 from pathlib import PurePosixPath
 
 from ..elf.read import MAGIC
-from ..errors import InputError
+from ..errors import InputError, obstacle
 from .wheel import PRELOADS, Wheel
 
 MOST_BYTES = 16 << 30  # torch's largest wheels unpack to under a third of this
@@ -26,6 +26,10 @@ def read_wheel(path: str, given: str, scratch: str, site: str) -> Wheel:
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError) as error:
         raise InputError(f"{given} is damaged, or no wheel: {error}") from None
     except OSError as error:
+        if obstacle(error):
+            raise InputError(
+                f"{given} cannot be unpacked in {os.path.dirname(scratch)}: {error.strerror}"
+            ) from None
         raise InputError(f"{given} cannot be read: {error.strerror or error}") from None
 
 

@@ -51,16 +51,15 @@ def load_installed(
     files.vanishes = wheel.vanishes
     for binary in binaries:
         files.plan(binary, aliases=binary.planned)
-    for place, source in wheel.files:
-        if isinstance(bundled := files.disk.read(source), Binary):
-            files.plan(replace(bundled, path=place), aliases=False)
+    files.place(wheel.files)
     for binary in binaries:
         for name in binary.needed:
             supplier = wheel.supplier(name, major_of(binary))
             if supplier and not files.open(path := f"{wheel.site}/{supplier[1]}/{name}"):
                 files.plan(Binary(path, binary.machine, soname=name, target=name), aliases=False)
     own = {**others, **{binary.soname: binary for binary in binaries if binary.soname}}
-    needed = {name for binary in binaries for name in binary.needed}
+    # Where it is not known which of them are installed, each has to load on its own.
+    needed = {name for binary in binaries for name in binary.needed if survey.scene.knows_installs}
     folders = {os.path.dirname(binary.path) for binary in binaries}
     attempts = []
     for root in (binary for binary in binaries if binary.soname not in needed):

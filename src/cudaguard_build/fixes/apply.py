@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..architectures import as_cmake_list
+from ..checks.wording import listed
 from ..edits import (
     AddCudaFlag,
     AddLibrary,
@@ -20,7 +21,7 @@ from ..edits import (
     LinkKind,
     MakeLink,
     PrependPathEntry,
-    RemoveFolder,
+    RemoveCacheFile,
     SetArchitectures,
     SetVariable,
     UseCompiler,
@@ -29,7 +30,7 @@ from ..edits import (
     UseToolkit,
 )
 from ..errors import CannotCheck
-from ..facts.scene import Scene
+from ..facts.scene import Scene, Target
 from ..host import Host
 
 
@@ -81,9 +82,12 @@ def changed_variables(host: Host, edits: Sequence[Edit]) -> dict[str, str | None
                 raise CannotCheck("the loader would split or expand that path")
             is_part = isinstance(edit, DropPathEntry) and edit.entry not in (value or "").split(":")
             separators = "[: ]" if edit.variable == "LD_PRELOAD" else "[:;]" if is_part else ":"
-            entries = [entry for entry in re.split(separators, value) if entry != edit.entry] if value else []
-            first = [edit.entry] if isinstance(edit, PrependPathEntry) else []
-            values[edit.variable] = ":".join([*first, *entries]) or None
+            entries = re.split(separators, value) if value else []
+            if isinstance(edit, DropPathEntry):
+                entries = [entry for entry in entries if entry != edit.entry]
+            elif entries[:1] != [edit.entry]:
+                entries.insert(0, edit.entry)
+            values[edit.variable] = ":".join(entries) or None
     return values
 
 
@@ -98,23 +102,49 @@ def commands(edits: Sequence[Edit]) -> tuple[tuple[str, ...], ...]:
                 found[-1] += edit.command[-1:]  # in one command, the installer weighs them together
             else:
                 found.append(edit.command)
-    if folders := [edit.path for edit in edits if isinstance(edit, RemoveFolder)]:
-        found.append(("rm", "-rf", *folders))
+    if files := [edit.path for edit in edits if isinstance(edit, RemoveCacheFile)]:
+        found.append(("rm", "-f", *files))
     return tuple(dict.fromkeys(found))
 
 
-def shell_lines(variables: dict[str, str | None]) -> list[str]:
+def shell_lines(host: Host, variables: dict[str, str | None]) -> list[str]:
     return [
-        f"unset {name}" if value is None else f"export {name}={shlex.quote(value)}"
+        f"unset {name}"
+        if value is None
+        else f"export {name}={_assigned(name, host.env.get(name, ''), value)}"
         for name, value in variables.items()
     ]
 
 
-def apply(scene: Scene, edits: Sequence[Edit]) -> Scene:
-    """All but the choice of a toolkit, whose effect depends on who finds the toolkit."""
-    flags = {kind: linker_flags(edits, kind) for kind in {target.kind for target in scene.targets}}
-    targets = tuple(replace(target, flags=(*target.flags, *flags[target.kind])) for target in scene.targets)
-    return replace(scene, host=scene.host.changed(changed_variables(scene.host, edits)), targets=targets)
+def _assigned(name: str, old: str, new: str) -> str:
+    """What a variable holds already may be a secret, so a value that only adds to it refers to it."""
+    if old.strip() and new.startswith(f"{old.strip()} "):
+        before, after = "", new.removeprefix(old.strip())
+    elif old and new.endswith(f":{old}"):
+        before, after = new.removesuffix(old), ""
+    else:
+        return shlex.quote(new)
+    if not re.search(r'["$`!\\]', before + after):
+        return f'"{before}${name}{after}"'
+    return "".join([before and shlex.quote(before), f'"${name}"', after and shlex.quote(after)])
+
+
+def apply(scene: Scene, edits: Sequence[Edit], *, to_every_kind: bool = False) -> Scene:
+    """All but the choice of a toolkit, whose effect depends on who finds the toolkit.
+
+    Flags go last on a link line where they go to every kind of target, and where the project bundles CUDA
+    libraries: its own RUNPATH has to stay ahead of any folder of this machine.
+    """
+    kinds = {target.kind for target in scene.targets}
+    flags = {kind: linker_flags(edits, None if to_every_kind else kind) for kind in kinds}
+
+    def changed(target: Target) -> Target:
+        if to_every_kind or scene.bundled:
+            return replace(target, libraries=(*target.libraries, *flags[target.kind]))
+        return replace(target, flags=(*target.flags, *flags[target.kind]))
+
+    host = scene.host.changed(changed_variables(scene.host, edits))
+    return replace(scene, host=host, targets=tuple(map(changed, scene.targets)))
 
 
 def summary(edits: Sequence[Edit]) -> str:
@@ -133,14 +163,16 @@ def _phrases(edits: Sequence[Edit]) -> Iterator[str]:
             case AddLibrary():
                 yield f"name {edit.path} on the link line"
             case DropPathEntry():
-                yield f"take {edit.entry or 'the empty entry'} out of {edit.variable}"
+                loss = f", which also takes away {listed(edit.loses)}" if edit.loses else ""
+                yield f"take {edit.entry or 'the empty entry'} out of {edit.variable}{loss}"
             case PrependPathEntry():
-                yield f"put {edit.entry} first on {edit.variable}"
+                loss = f", which also replaces {listed(edit.loses)}" if edit.loses else ""
+                yield f"put {edit.entry} first on {edit.variable}{loss}"
             case SetVariable():
                 yield f"set {edit.variable}"
             case MakeLink():
                 yield f"make links in {os.path.dirname(edit.path)}"
-            case RemoveFolder():
+            case RemoveCacheFile():
                 yield "delete the bad cache entries"
             case ChangePackage():
                 verb = "rebuild" if edit.rebuilds else "install" if edit.version else "uninstall"

@@ -1,8 +1,7 @@
-"""Fixes that reconfigure a build folder, each spelling of a linker flag tried on a rehearsal."""
+"""Fixes that reconfigure a build folder, tried on a rehearsal or on the models alone."""
 
-import fnmatch
 import os
-import shlex
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -21,12 +20,14 @@ from ..edits import (
 from ..errors import CannotCheck
 from ..facts.cmake.caller import Caller
 from ..facts.cmake.project import Project
-from ..facts.cmake.setup import LIBRARY_ENTRY
+from ..facts.cmake.setup import ARCHITECTURES, LIBRARY_ENTRY
 from ..facts.scene import Scene
 from ..facts.toolkit import toolkit_at
 from ..report import Fix, Stage
 from .apply import apply, changed_variables, linker_flags, shell_lines, summary, with_flags
-from .for_compiler import compiler_defines, forgetting, setup_after
+from .cmake_command import reconfigure_command
+from .for_compiler import as_if_from_the_cache, compiler_defines, forgetting, setup_after
+from .for_toolkit import scene_with_toolkit
 from .workshop import Workshop
 
 # FindCUDAToolkit caches what it found, so a new CUDAToolkit_ROOT alone changes nothing.
@@ -41,73 +42,119 @@ _INSTALL_AGAIN = (
     ", then repeat the install command (for a package that is installed already,"
     " add --force-reinstall --no-cache-dir)"
 )
+_SET_ON_THE_LINE = "; if that command sets CMAKE_ARGS itself, add these options there"
 
 
 class CMakeMender:
-    """`fixed` are variables that the project itself sets, so that a -D would change nothing."""
+    """`fixed` are variables that the project itself sets, so that a -D would change nothing.
+
+    Unless it `rehearses`, it runs no CMake and writes nothing into the build folder.
+    """
 
     def __init__(
-        self, project: Project, scene: Scene, caller: Caller, fixed: frozenset[str] = frozenset()
+        self,
+        project: Project,
+        scene: Scene,
+        caller: Caller,
+        fixed: frozenset[str] = frozenset(),
+        *,
+        rehearses: bool,
     ) -> None:
         self._project = project
         self._folder = project.folder
         self._scene = scene
         self._caller = caller
         self._fixed = fixed
+        self._rehearses = rehearses
         self._rehearse = cache(project.rehearse)
-        self._workshop = Workshop(scene.host, project.folder.scratch)
-        self.close = self._workshop.close
+        self._workshop = Workshop(scene.host)
+
+    def close(self) -> None:
+        try:
+            if self._rehearses:
+                self._project.rehearsal.undo_changes()
+        finally:
+            self._workshop.close()
 
     def scene_after(self, edits: Sequence[Edit]) -> Scene:
         edits = self._workshop.prepared(edits)
-        preset, defines = self._caller.preset, self._defines(edits)
-        if (preset and preset.environment & self._variables(edits).keys()) or self._fixed & defines.keys():
-            raise CannotCheck("the project or its preset sets that again")
-        if self._is_tried_on_the_model(edits):
-            assert self._scene.setup
-            scene = replace(
-                self._scene, targets=(), compiler=None, setup=setup_after(self._scene.setup, edits)
-            )
-            return apply(scene, edits)
-        if not defines:
-            return apply(self._scene, edits)
-        if not self._project.can_rehearse:
-            raise CannotCheck("only a rehearsal shows what CMake makes of that")
-        return apply(self._rehearse(self._arguments(defines)), edits)
+        return apply(self._configured(edits), edits)
 
     def spell(
         self, edits: Sequence[Edit], holds: Callable[[Scene], bool], stages: tuple[Stage, ...]
     ) -> Fix | None:
         made = self._workshop.prepared(edits)
-        variables, preset = self._variables(made), self._caller.preset
+        host, variables, preset = self._scene.host, self._variables(made), self._caller.preset
         for flags in self._spellings(made):
             defines = {**self._defines(made), **flags}
             arguments = self._arguments(defines)
             if preset and preset.variables & flags.keys():
                 continue  # the next `cmake --preset` would undo it
-            if self._is_tried_on_the_model(made):
+            if self._is_for_the_compiler(made):
                 stages = ("compile",)
-            elif not self._project.can_rehearse:
-                stages = ()
-            elif arguments and not self._holds_for_real(arguments, made, holds):
+            elif self._rehearses:
+                if arguments and not self._holds_for_real(arguments, made, holds):
+                    continue
+            elif not self._holds_on_the_models(flags, made, holds):
                 continue
-            if self._folder.value("SKBUILD"):
-                own = with_flags(self._scene.host.env.get("CMAKE_ARGS", ""), arguments)
-                shell = "\n".join(shell_lines({**variables, "CMAKE_ARGS": own} if arguments else variables))
-                fix = Fix(summary(made) + _INSTALL_AGAIN, stages, shell, variables, defines)
+            elif self._scene.doubt or ARCHITECTURES in defines:  # the project may not read that variable
+                stages = ()
+            if self._folder.is_skbuild:
+                own = host.env.get("CMAKE_ARGS", "")
+                exported = {**variables, "CMAKE_ARGS": with_flags(own, arguments)} if arguments else variables
+                advice = _INSTALL_AGAIN + (_SET_ON_THE_LINE if own and arguments else "")
+                fix = Fix(
+                    summary(made) + advice, stages, "\n".join(shell_lines(host, exported)), variables, defines
+                )
             else:
-                shell = "\n".join([*shell_lines(variables), self._command(arguments)])
-                fix = Fix(summary(made), stages, shell, variables, defines)
+                lines = [
+                    *shell_lines(host, variables),
+                    reconfigure_command(self._caller, self._folder, arguments),
+                ]
+                fix = Fix(summary(made), stages, "\n".join(lines), variables, defines)
             return self._workshop.for_real(fix, edits)
         return None
 
-    def _is_tried_on_the_model(self, edits: Sequence[Edit]) -> bool:
+    def _configured(self, edits: Sequence[Edit]) -> Scene:
+        """Return the scene after all of the edits but those to linker flags and the shell."""
+        scene, preset, defines = self._scene, self._caller.preset, self._defines(edits)
+        if (preset and preset.environment & self._variables(edits).keys()) or self._fixed & defines.keys():
+            raise CannotCheck("the project or its preset sets that again")
+        if self._is_for_the_compiler(edits):
+            assert scene.setup
+            return replace(scene, targets=(), compiler=None, setup=setup_after(scene.setup, edits))
+        if not defines:
+            return scene
+        if self._rehearses:
+            return self._rehearse(self._arguments(defines))
+        if scene.setup and ARCHITECTURES in defines:
+            scene = replace(scene, setup=setup_after(as_if_from_the_cache(scene.setup, self._folder), edits))
+        for edit in (edit for edit in edits if isinstance(edit, UseToolkit)):
+            if not edit.pin or not scene.targets:
+                raise CannotCheck("only a rehearsal shows which libraries CMake finds under a root")
+            moved = {
+                self._folder.value(name): path
+                for name, path in defines.items()
+                if LIBRARY_ENTRY.fullmatch(name)
+            }
+            scene = scene_with_toolkit(scene, toolkit_at(edit.root), moved)
+        return scene
+
+    def _is_for_the_compiler(self, edits: Sequence[Edit]) -> bool:
+        """Such edits are tried on a trial compile. A rehearsal of another compiler would wipe the cache."""
         changes_compiler = any(
             isinstance(edit, UseCompiler | UseHostCompiler | AddCudaFlag) for edit in edits
         )
         return changes_compiler or (
             not self._scene.targets and any(isinstance(each, SetupEdit) for each in edits)
         )
+
+    def _holds_on_the_models(
+        self, flags: dict[str, str], edits: Sequence[Edit], holds: Callable[[Scene], bool]
+    ) -> bool:
+        to_every_kind = any(name.endswith("_STANDARD_LIBRARIES") for name in flags)
+        is_kept = not any(map(self._project.sets, flags))
+        return is_kept and holds(apply(self._configured(edits), edits, to_every_kind=to_every_kind))
 
     def _holds_for_real(
         self, arguments: tuple[str, ...], edits: Sequence[Edit], holds: Callable[[Scene], bool]
@@ -139,8 +186,19 @@ class CMakeMender:
         ]
         return *forget, *(f"-D{name}={value}" for name, value in defines.items())
 
-    def _spellings(self, edits: Sequence[Edit]) -> Iterator[dict[str, str]]:
-        """A project or toolchain file may overwrite one variable; it seldom overwrites all of these."""
+    def _spellings(self, edits: Sequence[Edit]) -> list[dict[str, str]]:
+        """Projects often overwrite CMAKE_*_LINKER_FLAGS, and hardly ever CMAKE_*_STANDARD_LIBRARIES.
+
+        So those come first where no rehearsal will tell. They also go behind the project's own RUNPATH.
+        """
+        languages = dict.fromkeys(target.language for target in self._scene.targets)
+        flags = linker_flags(edits, spelt_out=True)
+        names = [f"CMAKE_{language}_STANDARD_LIBRARIES" for language in languages if flags]
+        last_on_the_line = {name: with_flags(self._folder.value(name), flags) for name in names}
+        usual = [] if self._scene.bundled else list(self._linker_flag_variables(edits))
+        return [*usual, last_on_the_line] if self._rehearses else [last_on_the_line, *usual]
+
+    def _linker_flag_variables(self, edits: Sequence[Edit]) -> Iterator[dict[str, str]]:
         value = self._folder.value
         flags = {name: found for kind, name in FLAG_VARIABLES.items() if (found := linker_flags(edits, kind))}
         configurations = value("CMAKE_CONFIGURATION_TYPES") if "Multi" in self._folder.generator else ""
@@ -151,11 +209,6 @@ class CMakeMender:
                 for name, found in flags.items()
                 for suffix in suffixes
             }
-        languages = dict.fromkeys(target.language for target in self._scene.targets if flags)
-        last_on_the_line = [f"CMAKE_{language}_STANDARD_LIBRARIES" for language in languages]
-        yield {
-            name: with_flags(value(name), linker_flags(edits, spelt_out=True)) for name in last_on_the_line
-        }
 
     def _toolkit_defines(self, edit: UseToolkit) -> dict[str, str]:
         defines = {"CUDAToolkit_ROOT": edit.root}
@@ -163,24 +216,6 @@ class CMakeMender:
         for name in self._folder.cache if edit.pin else ():
             path = self._folder.value(name)
             if LIBRARY_ENTRY.fullmatch(name) and path and not catalog.is_driver_library(path):
-                own = toolkit.library(os.path.basename(path))
+                own = toolkit.library(re.sub(r"(?<=\.so)\..*", "", os.path.basename(path)))
                 defines.update({name: own} if own and not toolkit.holds(path) else {})
         return defines
-
-    def _command(self, arguments: Sequence[str]) -> str:
-        folder, preset = self._folder, self._caller.preset
-        on_path = os.path.realpath(self._scene.host.which("cmake") or "/")
-        launches = f"{os.path.dirname(os.path.dirname(on_path))}/lib/*/site-packages/cmake/data/bin/cmake"
-        is_same = on_path == os.path.realpath(folder.cmake) or fnmatch.fnmatch(folder.cmake, launches)
-        chosen = ["--preset", preset.name, *self._caller.overrides] if preset else []
-        return shlex.join(
-            [
-                "cmake" if is_same else folder.cmake,
-                *chosen,
-                "-S",
-                folder.source,
-                "-B",
-                folder.path,
-                *arguments,
-            ]
-        )

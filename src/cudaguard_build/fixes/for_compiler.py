@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..architectures import as_cmake_list
+from ..architectures import Code, as_cmake_list, from_cmake_list
 from ..edits import AddCudaFlag, Edit, SetArchitectures, UseCompiler, UseHostCompiler
 from ..facts.cmake.folder import BuildFolder
 from ..facts.cmake.setup import ARCHITECTURES
@@ -32,6 +32,18 @@ def setup_after(setup: Setup, edits: Sequence[Edit]) -> Setup:
                     setup, codes=(*others, *((code, ARCHITECTURES) for code in edit.codes)), native=None
                 )
     return setup
+
+
+def as_if_from_the_cache(setup: Setup, folder: BuildFolder) -> Setup:
+    """Credit CMAKE_CUDA_ARCHITECTURES with the targets' architectures, unless they are seen to ignore it."""
+    cached = set(from_cmake_list(folder.value(ARCHITECTURES)))
+    by_owner: dict[str, set[Code]] = {}
+    for code, owner in setup.codes:
+        by_owner.setdefault(owner, set()).add(code)
+    follows = {owner for owner, codes in by_owner.items() if not cached or codes == cached}
+    return replace(
+        setup, codes=tuple((code, ARCHITECTURES if x in follows else x) for code, x in setup.codes)
+    )
 
 
 def compiler_defines(host: Host, folder: BuildFolder, edits: Sequence[Edit]) -> dict[str, str]:

@@ -4,10 +4,10 @@ import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 
-from ..edits import FLAG_VARIABLES, Edit, LinkEdit, LinkKind
+from ..edits import FLAG_VARIABLES, Edit, LinkEdit
 from ..errors import CannotCheck
 from ..facts.cmake.folder import BuildFolder
-from ..facts.cmake.project import Project
+from ..facts.cmake.repairs import Repairs
 from ..facts.scene import Scene
 from ..facts.toolkit import find_nvcc, is_wheels, toolkit_around
 from ..host import Host
@@ -20,28 +20,19 @@ LINKED_TOOLKIT = "cudaguard-toolkit"  # in the build folder; CudaGuard.cmake kno
 class Repairer:
     """Adds linker flags to the targets. It changes no variable of the shell, and no toolkit."""
 
-    def __init__(self, project: Project, scene: Scene) -> None:
-        self._project = project
-        self._scene = scene
-        self.flags: dict[LinkKind, str] = {}
-        self.repaired: Scene | None = None
+    def __init__(self, scene: Scene) -> None:
+        self._scene = self.repaired = scene
+        self.repairs = Repairs()
 
     def scene_after(self, edits: Sequence[Edit]) -> Scene:
-        if not self._project.can_rehearse or not all(isinstance(edit, LinkEdit) for edit in edits):
-            raise CannotCheck("only search paths are repaired, and only where a rehearsal can check them")
+        if not all(isinstance(edit, LinkEdit) for edit in edits):
+            raise CannotCheck("only search paths are repaired")
         return apply(self._scene, edits)
 
-    def spell(
-        self, edits: Sequence[Edit], holds: Callable[[Scene], bool], stages: tuple[Stage, ...]
-    ) -> Fix | None:
+    def spell(self, edits: Sequence[Edit], holds: Callable[[Scene], bool], stages: tuple[Stage, ...]) -> Fix:
+        """The module adds these after all the project's code, so nothing can overwrite them."""
         flags = {kind: shlex.join(found) for kind in FLAG_VARIABLES if (found := linker_flags(edits, kind))}
-        try:
-            repaired = self._project.rehearse(repairs=flags)
-        except CannotCheck:
-            return None
-        if not holds(repaired):
-            return None
-        self.flags, self.repaired = flags, repaired
+        self.repairs, self.repaired = Repairs(flags, bool(self._scene.bundled)), self.scene_after(edits)
         return Fix(summary(edits), stages, "")
 
 

@@ -82,7 +82,7 @@ class ShellMender:
             isinstance(x, LinkEdit | SetupEdit | UseToolkit) for x in made
         )
         caveat = " (CMake reads this only in a new build folder)" if is_cached else ""
-        shell = "\n".join([*shell_lines(variables), *map(shlex.join, to_run)])
+        shell = "\n".join([*shell_lines(self._host, variables), *map(shlex.join, to_run)])
         # The files of a package that is not installed yet cannot be read.
         tried = () if any(isinstance(edit, ChangePackage) for edit in edits) else stages
         return self._workshop.for_real(

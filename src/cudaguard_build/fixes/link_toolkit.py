@@ -191,5 +191,13 @@ def _move_in(staging: Path, target: Path, source: Toolkit) -> None:
         folders[:] = [name for name in folders if name not in links]
         for name in *names, *links:
             old = destination / name
-            if old.is_symlink() or not old.exists() or str(old.relative_to(target)) in ours:
-                os.replace(os.path.join(folder, name), old)
+            new = Path(folder, name)
+            is_ours = old.is_symlink() or not old.exists() or str(old.relative_to(target)) in ours
+            if is_ours and not _is_same_content(old, new):
+                os.replace(new, old)
+
+
+def _is_same_content(old: Path, new: Path) -> bool:
+    """Such a file keeps its time stamp, or all that uses it would be built again."""
+    are_files = old.is_file() and not old.is_symlink() and not new.is_symlink()
+    return are_files and old.read_bytes() == new.read_bytes()

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from ..checks import driver_absent, library_shadowed, not_checked
 from ..checks.fault import Fault
-from ..edits import ChangePackage, Edit, LinkToolkit, ShellEdit, UseCompiler, UseHostCompiler
+from ..edits import ChangePackage, Edit, LinkToolkit, PathEdit, ShellEdit, UseCompiler, UseHostCompiler
 from ..errors import CannotCheck
 from ..facts.scene import Scene
 from ..records import record
@@ -35,6 +35,7 @@ class _Cost(NamedTuple):
     errors: int
     warnings: int
     notes: int  # that have a remedy: the fix should also hold once installed and in a new shell
+    side_effects: int  # edits to a path variable that also take other libraries away
     shell_edits: int  # which a new shell forgets
 
 
@@ -44,20 +45,32 @@ class _Trial:
     faults: list[Fault]
 
     @property
+    def to_cure(self) -> list[Fault]:
+        return [
+            fault for fault in self.faults if not fault.ignored and fault.finding.code != not_checked.CODE
+        ]
+
+    @property
     def cost(self) -> _Cost:
         def total(severity: str) -> int:
-            judged = (fault for fault in self.faults if fault.finding.code != not_checked.CODE)
-            alike = (fault for fault in judged if fault.finding.severity == severity)
+            alike = (fault for fault in self.to_cure if fault.finding.severity == severity)
             return sum(fault.extent for fault in alike if fault.remedies or severity != "note")
 
         in_shell = sum(isinstance(edit, ShellEdit) for edit in self.edits)
-        return _Cost(total("error"), total("warning"), total("note"), in_shell)
+        losing = sum(isinstance(edit, PathEdit) and bool(edit.loses) for edit in self.edits)
+        return _Cost(total("error"), total("warning"), total("note"), losing, in_shell)
 
     @property
     def losses(self) -> set[tuple[str, str]]:
-        """What a fix must not bring about, because it would hide faults and not cure them."""
-        findings = (fault.finding for fault in self.faults if fault.finding.code in _NO_CURE)
-        return {(each.code, name) for each in findings for name in each.libraries or (each.message,)}
+        """What a fix must not bring about: faults that hide others, and those that `ignore` hides."""
+        losses = set()
+        for fault in self.faults:
+            finding = fault.finding
+            if finding.code in _NO_CURE:
+                losses |= {(finding.code, name) for name in finding.libraries or (finding.message,)}
+            elif fault.ignored and finding.severity != "note":
+                losses |= {(finding.code, name) for name in finding.libraries or ("",)}
+        return losses
 
 
 def find_fix(
@@ -72,8 +85,6 @@ def find_fix(
             return None
 
     start = _Trial((), faults)
-    if not any(fault.remedies and (even_notes or fault.finding.severity != "note") for fault in start.faults):
-        return None
 
     def acceptable(result: _Trial) -> bool:
         improves = result.cost.errors == 0 and result.cost[: 2 + even_notes] < start.cost[: 2 + even_notes]
@@ -88,10 +99,15 @@ def find_fix(
         if shorter and acceptable(shorter) and shorter.cost <= best.cost:
             best = shorter
     goal = best.cost[:3]
-    if any(fault.finding.stage == "install" for fault in best.faults):
+    if any(fault.finding.stage == "install" for fault in best.to_cure):
         stages = tuple(stage for stage in stages if stage != "install")
+
+    def holds(scene: Scene) -> bool:
+        result = _Trial((), judge(scene))
+        return result.cost[:3] <= goal and result.losses <= start.losses
+
     try:
-        fix = mender.spell(best.edits, lambda scene: _Trial((), judge(scene)).cost[:3] <= goal, stages)
+        fix = mender.spell(best.edits, holds, stages)
     except CannotCheck:
         return None
     # A control code in a path could not be shown, so the lines would not be those to paste.
@@ -106,7 +122,7 @@ def _explore(start: _Trial, attempt: Callable[[Sequence[Edit]], _Trial | None]) 
     results = []
     while queue:
         current = heapq.heappop(queue)[-1]
-        for remedy in (remedy for fault in current.faults for remedy in fault.remedies):
+        for remedy in (remedy for fault in current.to_cure for remedy in fault.remedies):
             edits = tuple(dict.fromkeys([*current.edits, *remedy]))
             if any(len([edit for edit in edits if isinstance(edit, kind)]) > 1 for kind in _ONE_AT_MOST):
                 continue

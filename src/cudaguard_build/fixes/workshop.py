@@ -30,9 +30,8 @@ _SYNTAX = re.compile(r"[:;$]")
 
 
 class Workshop:
-    def __init__(self, host: Host, scratch: str | None = None) -> None:
+    def __init__(self, host: Host) -> None:
         self._host = host
-        self._scratch = scratch
         self._toolkits: dict[LinkToolkit, str] = {}
         self._aliases: dict[str, str] = {}
         self._folders = ExitStack()
@@ -60,7 +59,7 @@ class Workshop:
         if edit not in self._toolkits:
             from .link_toolkit import link_toolkit  # few checks need it, or what it imports
 
-            self._toolkits[edit] = self._folders.enter_context(temporary_folder(self._scratch))
+            self._toolkits[edit] = self._folders.enter_context(temporary_folder())
             try:
                 link_toolkit(self._host, self._toolkits[edit], edit.nvcc, ())
             except InputError as error:
@@ -69,7 +68,7 @@ class Workshop:
 
     def _alias(self, folder: str) -> str:
         if _SYNTAX.search(folder) and os.path.isdir(folder) and folder not in self._aliases:
-            self._aliases[folder] = self._folders.enter_context(temporary_folder(self._scratch)) + "/link"
+            self._aliases[folder] = self._folders.enter_context(temporary_folder()) + "/link"
             os.symlink(folder, self._aliases[folder])
         return self._aliases.get(folder, folder)
 

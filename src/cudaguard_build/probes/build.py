@@ -1,12 +1,17 @@
 """A configured CMake folder."""
 
+import os
 from contextlib import closing
+from dataclasses import replace
 
+from ..errors import CannotCheck
 from ..facts.cmake.caller import Caller
-from ..facts.cmake.folder import BuildFolder
+from ..facts.cmake.declared import read_declared
+from ..facts.cmake.folder import BuildFolder, locked, read_build_folder
+from ..facts.cmake.freshness import current_build_files, edited_input
 from ..facts.cmake.project import Project
-from ..facts.cmake.rehearsal import Rehearsal
 from ..facts.cmake.setup import before_the_end
+from ..facts.scene import Scene
 from ..facts.surveyor import Surveyor
 from ..fixes.for_cmake import CMakeMender
 from ..host import Host
@@ -17,15 +22,33 @@ from ..verdict import judge
 
 
 def probe_build(host: Host, settings: Settings, folder: BuildFolder) -> Report:
-    with Rehearsal(host, folder, str(cmake_module())) as rehearsal:
-        project, surveyor = Project(host, folder, rehearsal), Surveyor(host, settings, folder.scratch)
+    """A folder that can be built is only read. One whose last configure was stopped is rehearsed."""
+    with locked(folder.path):
+        folder = read_build_folder(host, folder.path)  # another's rehearsal may have been under way
+        files = current_build_files(folder)
+        declared = read_declared(f"{folder.lasting}/declared")
+        project = Project(host, folder, declared, module=str(cmake_module()))
         setup = before_the_end(host, folder, {"REQUIRED": "TRUE"})
-        scene = (
-            project.toolchain_scene(setup)
-            if setup.vanished and not host.which(setup.nvcc or "/")
-            else project.scene()
-        )
-        with closing(CMakeMender(project, scene, Caller(host))) as mender:
+        if setup.vanished and not host.which(setup.nvcc or "/"):
+            scene = project.toolchain_scene(setup)
+        elif files:
+            scene = project.generated_scene(files)
+            if edited := edited_input(folder, files):
+                reason = f"{os.path.normpath(edited)} has changed since the configure that was judged"
+                scene = replace(scene, unplanned=reason)
+        else:
+            scene = _stopped_scene(project, settings)
+        surveyor = Surveyor(host, settings)
+        with closing(CMakeMender(project, scene, Caller(host), rehearses=project.has_rehearsed)) as mender:
             survey = surveyor.survey(scene)
             survey.gaps += [Skipped("link", scene.unplanned)] if scene.unplanned else []
             return judge(folder.path, survey, surveyor, mender)
+
+
+def _stopped_scene(project: Project, settings: Settings) -> Scene:
+    if settings.rehearse == "never":
+        return project.guessed_scene("the last configure was stopped, and rehearse is never")
+    try:
+        return project.rehearsed_scene()
+    except CannotCheck as obstacle:
+        return project.guessed_scene(str(obstacle))

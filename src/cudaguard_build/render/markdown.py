@@ -9,6 +9,11 @@ from .text import text
 _HOME = re.compile(
     r"(?<![\w.-])(?:/var)?/home/[^/\s'\":]+|/Users/[^/\s'\":]+|(?<![\w./-])/root\b|\w:\\Users\\[^\\\s]+"
 )
+_PATH = re.compile(r"[~/][^\s'\":,;()]*")
+# From here on, a path is named by the software and not after its user.
+_SOFTWARE = re.compile(r"^/(usr|lib\w*|etc|proc|dev|sys)/|/((site|dist)-packages|targets|lib(64)?)/")
+# Accounts of images and boards, whose names are also parts of CUDA's own paths.
+_NAMES_NOBODY = re.compile(r"nvidia|cuda|root|user|app|build|conda|python|torch|triton|local|opt|lib|bin|tmp")
 
 
 def markdown(report: Report) -> str:
@@ -24,9 +29,19 @@ def markdown(report: Report) -> str:
 
 
 def masked(rendered: str, home: str, users: Iterable[str]) -> str:
-    """For a home folder in an unusual place, and a user's name in other paths."""
+    """Mask a home folder in an unusual place, and a user's name in the folders that are named after it."""
     if home.strip("/"):
-        rendered = re.sub(re.escape(home.rstrip("/")) + r"(?![\w.-])", "~", rendered)
-    for user in filter(None, users):
-        rendered = re.sub(rf"(?<=[/_-]){re.escape(user)}(?![A-Za-z0-9])", "USER", rendered)
-    return rendered
+        rendered = re.sub(
+            rf"(?:(?<=-[LI])|(?<![\w./~-])){re.escape(home.rstrip('/'))}(?![\w.-])", "~", rendered
+        )
+    names = [re.escape(user) for user in users if user and not _NAMES_NOBODY.fullmatch(user)]
+    if not names:
+        return rendered
+    name = re.compile(rf"(?<=[/_-])(?:{'|'.join(names)})(?=/|$)")
+
+    def in_path(match: re.Match[str]) -> str:
+        software = _SOFTWARE.search(match[0])
+        end = software.start() if software else len(match[0])
+        return name.sub("USER", match[0][:end]) + match[0][end:]
+
+    return _PATH.sub(in_path, rendered)

@@ -15,7 +15,7 @@ def text(report: Report) -> str:
     for finding in report.findings:
         lines += brief(finding) if finding.severity == "note" else ()
     lines += map(_confirmed, report.confirmations)
-    lines += [f"skipped {each.code}: {each.reason}" for each in report.skipped]
+    lines += [f"skipped {each.code}: {each.reason}" for each in report.skipped if each.code != "fix"]
     return "\n".join(
         [*map(printable, lines), problems(report) if serious or report.failed else verdict(report)]
     )
@@ -28,6 +28,7 @@ def problems(report: Report) -> str:
     for index, finding in enumerate(serious):
         lines += in_full(finding) if index < _MOST_IN_FULL else [headline(finding)]
     lines += fix_lines(report.fix) if report.fix else ()
+    lines += [f"no fix was tried: {each.reason}" for each in report.skipped if each.code == "fix"]
     return "\n".join(map(printable, lines))
 
 

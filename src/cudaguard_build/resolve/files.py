@@ -4,7 +4,7 @@ import contextlib
 import fnmatch
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
 
@@ -53,6 +53,12 @@ class Files:
         folder, name = os.path.split(binary.path)
         for alias in {name, binary.soname or name, re.sub(r"(?<=\.so)\..*", "", name)} if aliases else [name]:
             self._planned.setdefault(alias, {})[self.disk.real_path(folder)] = binary
+
+    def place(self, copies: Iterable[tuple[str, str]]) -> None:
+        """Show each library of the disk, the second of a pair, at the place that it will be copied to."""
+        for place, source in copies:
+            if isinstance(library := self.disk.read(source), Binary):
+                self.plan(replace(library, path=place), aliases=False)
 
     def open(self, path: str) -> Binary | BadFile | None:
         folder, _, name = path.rpartition("/")

@@ -1,21 +1,21 @@
 """The running CMake that called the guard, as /proc shows it."""
 
-import math
 import os
-import time
 
 from ...host import Host, list_folder, read_text
 from ...records import record
 from .presets import Preset, read_preset
+
+_OPTIONS_THAT_DEFINE = {"--install-prefix": "CMAKE_INSTALL_PREFIX", "--toolchain": "CMAKE_TOOLCHAIN_FILE"}
 
 
 @record(frozen=True)
 class Caller:
     host: Host  # with the environment that a build would get
     preset: Preset | None = None
-    overrides: tuple[str, ...] = ()  # the user's -D that beat the preset, to repeat with it
+    overrides: tuple[str, ...] = ()  # the preset's variables that the user has set otherwise
+    names_generator: bool = False
     holds_a_lock: bool = False
-    started: float = math.inf
 
 
 def read_caller(host: Host, process: str, source: str) -> Caller:
@@ -33,20 +33,14 @@ def read_caller(host: Host, process: str, source: str) -> Caller:
     overrides: tuple[str, ...] = ()
     if preset:
         caller = caller.changed({name: host.env.get(name) for name in preset.environment})
-        defines = _values("-D", arguments)
-        overrides = tuple(f"-D{each}" for each in defines if _variable(each) in preset.variables)
+        given = [*map(_variable, _values("-D", arguments))]
+        given += (name for option, name in _OPTIONS_THAT_DEFINE.items() if _values(option, arguments))
+        overrides = tuple(dict.fromkeys(name for name in given if name in preset.variables))
     descriptions = (
         read_text(os.path.join(process, "fdinfo", each)) for each in list_folder(f"{process}/fdinfo")
     )
     holds_a_lock = any("\nlock:" in text for text in descriptions)
-    return Caller(caller, preset, overrides, holds_a_lock, _start_time(process))
-
-
-def _start_time(process: str) -> float:
-    """Field 22 of proc_pid_stat(5). A little early, since the clock of file times is a coarse one."""
-    ticks = read_text(f"{process}/stat").rpartition(")")[2].split()[19:20]
-    booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
-    return booted + int(ticks[0]) / os.sysconf("SC_CLK_TCK") - 0.02 if ticks else math.inf
+    return Caller(caller, preset, overrides, bool(_values("-G", arguments)), holds_a_lock)
 
 
 def _values(option: str, arguments: list[str]) -> list[str]:

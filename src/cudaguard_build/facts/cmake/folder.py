@@ -1,12 +1,15 @@
 """A CMake build folder and its cache."""
 
+import glob
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
+from ...cmake_values import is_off
 from ...errors import InputError
-from ...host import Host, read_text
+from ...host import Host, modified, read_text
 from ...records import record
 
 _ENTRY = re.compile(r'^(?:"([^"]*)"|([^#/\n:=][^\n:=]*)):([A-Z]+)=(.*?)[ \t\r]*$', re.MULTILINE)
@@ -21,6 +24,7 @@ class Entry(NamedTuple):
 class BuildFolder:
     path: str
     cache: Mapping[str, Entry]
+    version: str = ""  # of the CMake that is configuring it now
 
     def value(self, name: str) -> str:
         value = self.cache[name].value if name in self.cache else ""
@@ -39,14 +43,52 @@ class BuildFolder:
         return self.value("CMAKE_GENERATOR")
 
     @property
+    def is_skbuild(self) -> bool:
+        return not is_off(self.value("SKBUILD"))
+
+    @property
     def scratch(self) -> str:
-        """Where the module and the rehearsal exchange files. CudaGuard.cmake knows this name too."""
+        """Where the module and the rehearsal exchange files. The module knows this name too."""
         return f"{self.path}/CMakeFiles/CudaGuard"
 
-    def language_facts(self, version: str, language: str) -> dict[str, str]:
-        """What CMake found out about one compiler, without the prefix CMAKE_<language>_."""
-        text = read_text(f"{self.path}/CMakeFiles/{version}/CMake{language}Compiler.cmake")
-        return dict(re.findall(rf'^\s*set\(CMAKE_{re.escape(language)}_(\w+) "(.*)"\)$', text, re.MULTILINE))
+    @property
+    def lasting(self) -> str:
+        """Where the guard keeps files from one configure to the next. The module knows this name too."""
+        return f"{self.path}/.cmake/CudaGuard"
+
+    @property
+    def compiler_files(self) -> str:
+        """The folder in which CMake records what it has found out about the system and the compilers."""
+        if self.version:
+            return f"{self.path}/CMakeFiles/{self.version}"
+        found = glob.glob(f"{glob.escape(self.path)}/CMakeFiles/[0-9]*/CMakeSystem.cmake")
+        return os.path.dirname(max(found, key=modified, default=f"{self.path}/CMakeFiles/"))
+
+    @property
+    def is_cross_compiling(self) -> bool:
+        return not is_off(_settings(f"{self.compiler_files}/CMakeSystem.cmake").get("CROSSCOMPILING", ""))
+
+    def language_facts(self, language: str) -> dict[str, str]:
+        """Return what CMake found out about one compiler, without the prefix CMAKE_<language>_."""
+        return _settings(f"{self.compiler_files}/CMake{language}Compiler.cmake", f"{language}_")
+
+
+def _settings(script: str, prefix: str = "") -> dict[str, str]:
+    pattern = rf'^\s*set\(CMAKE_{re.escape(prefix)}(\w+) "?(.*?)"?\)$'
+    return dict(re.findall(pattern, read_text(script), re.MULTILINE))
+
+
+@contextmanager
+def locked(build_folder: str) -> Iterator[None]:
+    """Wait until no other guard is at work in a folder. The lock is on the folder, so it leaves no file."""
+    import fcntl  # which Windows lacks
+
+    with ExitStack() as stack:
+        with suppress(OSError):  # NFS has no such lock
+            descriptor = os.open(build_folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def read_build_folder(host: Host, given: str) -> BuildFolder:

@@ -7,6 +7,8 @@ from typing import Any
 from ...host import read_text
 from ...records import record
 
+_KEYS_THAT_DEFINE = {"installDir": "CMAKE_INSTALL_PREFIX", "toolchainFile": "CMAKE_TOOLCHAIN_FILE"}
+
 
 @record(frozen=True)
 class Preset:
@@ -34,6 +36,7 @@ def read_preset(source: str, name: str) -> Preset:
     for member in lineage:
         preset = presets.get(member, {})
         variables.update(preset.get("cacheVariables", ()))
+        variables.update(name for key, name in _KEYS_THAT_DEFINE.items() if key in preset)
         environment.update(preset.get("environment", ()))
         parents = preset.get("inherits", [])
         lineage += [parents] if isinstance(parents, str) else parents

@@ -1,57 +1,77 @@
-"""The scene of a CMake project: rehearsed where that is possible, else guessed from the cache."""
+"""The scene of a CMake project: predicted, read from its build files, rehearsed, or guessed."""
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from ...edits import FLAG_VARIABLES, LinkKind
+from ...edits import FLAG_VARIABLES
 from ...errors import CannotCheck
 from ...host import Host
-from ..scene import Scene
+from ..scene import Scene, Sources, Target
 from ..setup import Setup
 from ..toolkit import Toolkit, ask_nvcc, find_nvcc, toolkit_around, toolkit_at
 from ..typical import cmake_version, default_compiler, typical_targets
+from .commands import BuildFiles
 from .declared import Declared
 from .folder import BuildFolder
-from .rehearsal import ConfigureFailed, Rehearsal
+from .repairs import read_repairs
 from .setup import before_the_end, from_failure, of_targets
 from .skbuild import read_wheel_plan
 
+if TYPE_CHECKING:  # a healthy configure reads no build files, and should not pay for the import
+    from .rehearsal import Rehearsal
+
 
 class Project:
-    """`first` is what the configure in progress declared; the build will follow that one."""
+    """`declared` is of the last configure. A command passes `module`; without it, that is in progress."""
 
     def __init__(
-        self, host: Host, folder: BuildFolder, rehearsal: Rehearsal, first: Declared | None = None
+        self, host: Host, folder: BuildFolder, declared: Declared, module: str | None = None
     ) -> None:
         self.host = host
         self.folder = folder
-        self.can_rehearse = True
-        self._rehearsal = rehearsal
-        self._first = first
+        self.declared = declared
+        self.has_rehearsed = False
+        self._module = module
         self._doubt: str | None = None
 
-    def scene(self, obstacle: str | None = None) -> Scene:
-        """Without an `obstacle` to a rehearsal, try one."""
-        if not obstacle:
-            try:
-                return self.rehearse()
-            except CannotCheck as error:
-                obstacle = str(error)
-                if isinstance(error, ConfigureFailed) and (
-                    setup := from_failure(self.host, self.folder, error.complaint)
-                ):
-                    return self.toolchain_scene(setup)
-                # In a folder whose last configure failed, the toolchain is the first suspect.
-                if (
-                    isinstance(error, ConfigureFailed)
-                    and not self._first
-                    and re.search("CUDA|nvcc", error.complaint)
-                ):
-                    setup = before_the_end(self.host, self.folder, {"REQUIRED": "TRUE"})
-                    return replace(self.toolchain_scene(setup), unplanned=obstacle)
-        self.can_rehearse = False
+    @cached_property
+    def rehearsal(self) -> "Rehearsal":
+        from .rehearsal import Rehearsal
+
+        return Rehearsal(self.host, self.folder, self._module)
+
+    def predicted_scene(self, targets: tuple[Target, ...], sources: list[Sources]) -> Scene:
+        return replace(self._scene(targets, sources), knows_installs=False)
+
+    def generated_scene(self, files: BuildFiles) -> Scene:
+        from .generated import Generated
+
+        generated = Generated(self.folder, files, self.declared, reads_built=True)
+        return self._scene(generated.targets, generated.sources, generated.bundled)
+
+    def rehearsed_scene(self) -> Scene:
+        """Raises CannotCheck where the rehearsal fails, unless that shows a fault of the toolchain."""
+        from .rehearsal import ConfigureFailed
+
+        try:
+            scene = self.rehearse()
+        except ConfigureFailed as error:
+            if setup := from_failure(self.host, self.folder, error.complaint):
+                return self.toolchain_scene(setup)
+            # In a folder whose last configure failed, the toolchain is the first suspect.
+            if self._module and re.search("CUDA|nvcc", error.complaint):
+                setup = before_the_end(self.host, self.folder, {"REQUIRED": "TRUE"})
+                return replace(self.toolchain_scene(setup), unplanned=str(error))
+            raise
+        self.has_rehearsed = True
+        return scene
+
+    def guessed_scene(self, obstacle: str) -> Scene:
+        """Raises CannotCheck, with the obstacle to a better scene, where the cache is not enough either."""
         try:
             return self._guess(f"{obstacle}, so a build of llama.cpp's shape was judged instead")
         except CannotCheck:
@@ -59,32 +79,39 @@ class Project:
 
     def toolchain_scene(self, setup: Setup) -> Scene:
         """For a configure that does not get as far as link lines."""
-        self.can_rehearse = False
         return Scene(self.host, toolkits=self._toolkits(None), build_folder=self.folder.path, setup=setup)
 
-    def rehearse(self, arguments: Sequence[str] = (), repairs: Mapping[LinkKind, str] = {}) -> Scene:
-        rehearsed = self._rehearsal.run(arguments, repairs)
-        if (
-            not arguments
-            and not repairs
-            and self._first
-            and (change := self._first.first_difference(rehearsed.declared))
-        ):
+    def rehearse(self, arguments: Sequence[str] = ()) -> Scene:
+        """The earlier repairs are rehearsed too, or make would see other link lines and link again."""
+        generated, declared = self.rehearsal.run(arguments)
+        if not arguments and not self._module and (change := self.declared.first_difference(declared)):
             self._doubt = f"{change} changes on a second configure, which is the one that was judged"
-        nvcc = rehearsed.cuda.get("COMPILER") if rehearsed.cuda.get("COMPILER_ID") == "NVIDIA" else None
+        targets = tuple(map(read_repairs(self.folder).taken_off, generated.targets))
+        return replace(self._scene(targets, generated.sources, generated.bundled), doubt=self._doubt)
+
+    def sets(self, variable: str) -> bool:
+        """Return whether the project is seen to give a variable another value than the cache has."""
+        cached = self.folder.value(variable)
+        return any(row.get(variable, cached) != cached for row in self.declared.variables.values())
+
+    def _scene(
+        self, targets: tuple[Target, ...], sources: list[Sources], bundled: tuple[tuple[str, str], ...] = ()
+    ) -> Scene:
+        cuda = self.folder.language_facts("CUDA")
+        nvcc = cuda.get("COMPILER") if cuda.get("COMPILER_ID") == "NVIDIA" else None
         compiler = None
         if nvcc and os.path.exists(nvcc):
-            compiler = ask_nvcc(self.host, nvcc, rehearsed.cuda.get("HOST_COMPILER") or None)
+            compiler = ask_nvcc(self.host, nvcc, cuda.get("HOST_COMPILER") or None)
         return Scene(
             self.host,
-            rehearsed.targets,
+            targets,
             compiler=compiler,
             toolkits=self._toolkits(compiler),
             build_folder=self.folder.path,
             source_folder=self.folder.source,
-            doubt=self._doubt,
-            setup=of_targets(self.folder, rehearsed.cuda, rehearsed.sources),
-            wheel=read_wheel_plan(self.host, self.folder, rehearsed.installs),
+            bundled=bundled,
+            setup=of_targets(self.folder, cuda, sources),
+            wheel=read_wheel_plan(self.host, self.folder, bundled),
         )
 
     def _toolkits(self, compiler: Toolkit | None) -> tuple[Toolkit, ...]:

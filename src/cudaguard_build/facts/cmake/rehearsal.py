@@ -1,7 +1,8 @@
 """Runs CMake once more in a build folder, to read the link lines that it generates.
 
 It has to be the same folder: in another one, FetchContent and projects that write into their source
-tree would record that folder's path and corrupt the real build.
+tree would record that folder's path and corrupt the real build. Afterwards only the cache is put back, and
+build files that were not there are removed. Of any other file, nobody can tell who has written it.
 """
 
 import contextlib
@@ -10,34 +11,21 @@ import os
 import shutil
 import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ...edits import LinkKind
 from ...errors import CannotCheck
 from ...host import Host, read_bytes
-from ...records import record
-from ..scene import Install, Sources, Target
-from .codemodel import CLIENT, KINDS, Codemodel
 from .declared import Declared, read_declared
-from .folder import BuildFolder
+from .folder import BuildFolder, locked
+from .generated import Generated, read_build_files
 
 _DISARM = "_CUDAGUARD_REHEARSAL"  # CudaGuard.cmake reads this
 _TIME_LIMIT = 3600  # under the module, its own limit comes first
 _SET_BY_CMAKE_ITSELF = ("CMAKE_CACHE_", "CMAKE_CACHEFILE_DIR", "CMAKE_HOME_DIRECTORY")
 _GENERATOR_ENTRIES = ("CMAKE_GENERATOR", "CMAKE_EXTRA_GENERATOR")
-_BUILD_FILES = ("build.ninja", "build-*.ninja", "Makefile")
 _INJECTION_POINTS = ("CMAKE_PROJECT_INCLUDE_BEFORE", "CMAKE_PROJECT_INCLUDE")
-
-
-@record(frozen=True)
-class Rehearsed:
-    targets: tuple[Target, ...]
-    declared: Declared
-    cuda: dict[str, str]  # what CMake knows of the CUDA compiler
-    sources: list[Sources]
-    installs: dict[str, list[Install]]
 
 
 class ConfigureFailed(CannotCheck):
@@ -47,63 +35,45 @@ class ConfigureFailed(CannotCheck):
 
 
 class Rehearsal:
-    """A context manager, which leaves the folder as one unchanged configure would.
-
-    `module` is the CudaGuard.cmake to inject into a project that may not load it by itself.
-    """
+    """`module` is given by a command, which holds the folder's lock and has to bring the guard along."""
 
     def __init__(self, host: Host, folder: BuildFolder, module: str | None = None) -> None:
         self._host = replace(host.changed({_DISARM: folder.path}), time_limit=_TIME_LIMIT)
         self._folder = folder
         self._module = module
-        self._changed = False
+        self._has_tried_a_change = False
 
-    def __enter__(self) -> "Rehearsal":
-        with contextlib.suppress(OSError):  # `run` tells of a folder that cannot be written
-            os.makedirs(self._folder.scratch, exist_ok=True)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        try:
-            if self._changed:
-                # What was tried would otherwise stay in build rules, generated files and an IDE's reply.
-                with contextlib.suppress(CannotCheck, OSError), self._restoring():
-                    self._configure([])
-        finally:
-            shutil.rmtree(self._folder.scratch, ignore_errors=True)
-
-    def run(self, arguments: Sequence[str] = (), repairs: Mapping[LinkKind, str] = {}) -> Rehearsed:
-        """Configure with the folder's cache and `arguments`, and with `repairs` as more linker flags."""
-        arguments = [*arguments, *self._injection()]
-        self._changed = self._changed or bool(arguments or repairs)
+    def run(self, arguments: Sequence[str] = ()) -> tuple[Generated, Declared]:
+        """Configure with the folder's cache and `arguments`."""
+        self._has_tried_a_change |= bool(arguments)
         dump = Path(self._folder.scratch, "rehearsed")
         try:
-            with self._restoring(), self._query():
+            with self._restoring():
                 dump.unlink(missing_ok=True)
-                self._configure(arguments, repairs)
+                self._configure([*arguments, *self._injection()])
                 if not dump.exists():
                     raise CannotCheck("the project does not load the guard on its second configure")
                 declared = read_declared(str(dump))
-                model = Codemodel(self._folder, declared)
-                return Rehearsed(
-                    model.targets(), declared, model.language("CUDA"), model.sources, model.installs
-                )
+                return Generated(self._folder, read_build_files(self._folder), declared), declared
         except OSError as error:
             raise CannotCheck(f"the rehearsal cannot use {error.filename}: {error.strerror}") from error
 
-    def _injection(self) -> list[str]:
-        values = {name: self._folder.value(name) for name in _INJECTION_POINTS}
-        if not self._module or self._module in values.values():
-            return []
-        project = self._folder.value("CMAKE_PROJECT_NAME")
-        unused = next(
-            (name for name, value in values.items() if not value), f"CMAKE_PROJECT_{project}_INCLUDE"
-        )
-        return [f"-D{unused}={self._module}"]
+    def undo_changes(self) -> None:
+        """Configure with the unchanged settings, or what was tried would stay in generated files."""
+        if self._has_tried_a_change:
+            self._has_tried_a_change = False
+            with contextlib.suppress(CannotCheck, OSError), self._restoring():
+                self._configure([])
 
-    def _configure(self, arguments: Sequence[str], repairs: Mapping[LinkKind, str] = {}) -> None:
+    def _injection(self) -> list[str]:
+        if not self._module:
+            return []
+        unused = (name for name in _INJECTION_POINTS if not self._folder.value(name))
+        name = next(unused, f"CMAKE_PROJECT_{self._folder.value('CMAKE_PROJECT_NAME')}_INCLUDE")
+        return [f"-D{name}={self._module}"]
+
+    def _configure(self, arguments: Sequence[str]) -> None:
         folder = self._folder
-        write_repairs(folder, repairs)
         script = Path(folder.scratch, "cache.cmake")
         script.write_bytes(os.fsencode("".join(self._cache_script())))
         generator = " - ".join(filter(None, [folder.value("CMAKE_EXTRA_GENERATOR"), folder.generator]))
@@ -124,51 +94,36 @@ class Rehearsal:
 
     @contextlib.contextmanager
     def _restoring(self) -> Iterator[None]:
-        top = self._folder.path
-        cache = Path(top, "CMakeCache.txt")
-        saved = read_bytes(str(cache), 1 << 30) if cache.exists() else None
-        had = set(_build_files(top))
-        os.makedirs(self._folder.scratch, exist_ok=True)
-        with _signals_as_exceptions():
+        folder = self._folder
+        cache, saved = Path(folder.path, "CMakeCache.txt"), Path(folder.scratch, "CMakeCache.txt")
+        with contextlib.nullcontext() if self._module else locked(folder.path), _signals_as_exceptions():
+            had_cache, had_files = cache.exists(), set(self._build_files())
+            os.makedirs(folder.scratch, exist_ok=True)
+            if had_cache:  # now, so that putting it back needs no room on the disk
+                saved.write_bytes(read_bytes(str(cache), 1 << 30))
             try:
                 cache.touch()  # with no cache, CMake deletes what it knows of the compilers
                 yield
             finally:
-                # With build files left behind, `cmake --build` would run in a stopped folder.
-                for path in set(_build_files(top)) - had:
-                    os.remove(path)
-                if saved is None:
-                    cache.unlink(missing_ok=True)
-                else:
-                    # Newer than the build files, so that the next build configures for real first.
-                    restored = Path(self._folder.scratch, cache.name)
-                    restored.write_bytes(saved)
-                    restored.replace(cache)
+                with _uninterrupted():
+                    # With build files left behind, `cmake --build` would run in a stopped folder.
+                    for path in set(self._build_files()) - had_files:
+                        os.remove(path)
+                    if had_cache:
+                        # Newer than the build files, so that the next build configures for real first.
+                        saved.replace(cache)
+                        cache.touch()
+                        Path(folder.path, "CMakeFiles/cmake.check_cache").touch()
+                    else:
+                        cache.unlink(missing_ok=True)
+                    if self._module:
+                        shutil.rmtree(folder.scratch, ignore_errors=True)
 
-    @contextlib.contextmanager
-    def _query(self) -> Iterator[None]:
-        api = Path(self._folder.path, ".cmake/api/v1")
-        client = api / "query" / CLIENT
-        ours = [path for path in (*reversed(client.parents), api / "reply") if not path.exists()]
-        try:
-            client.mkdir(parents=True, exist_ok=True)
-            (client / "codemodel-v2").touch()
-            yield
-        finally:
-            for path in client, *ours:
-                shutil.rmtree(path, ignore_errors=True)
-
-
-def write_repairs(folder: BuildFolder, flags: Mapping[LinkKind, str]) -> None:
-    """CudaGuard.cmake adds each file's content to the link flags of the targets of that type."""
-    os.makedirs(folder.scratch, exist_ok=True)
-    for cmake_type, kind in KINDS.items():
-        Path(folder.scratch, f"repair-{cmake_type}").write_bytes(os.fsencode(flags.get(kind, "")))
-
-
-def _build_files(folder: str) -> Iterator[str]:
-    for pattern in _BUILD_FILES:
-        yield from glob.glob(f"{glob.escape(folder)}/{pattern}")
+    def _build_files(self) -> Iterator[str]:
+        for pattern in (
+            ("build.ninja", "build-*.ninja") if "Ninja" in self._folder.generator else ("Makefile",)
+        ):
+            yield from glob.glob(f"{glob.escape(self._folder.path)}/{pattern}")
 
 
 def _bracketed(text: str) -> str:
@@ -176,6 +131,15 @@ def _bracketed(text: str) -> str:
     while f"]{level}" in text:
         level += "="
     return f"[{level}[\n{text}]{level}]"  # CMake drops a newline that follows the bracket
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM, signal.SIGINT, signal.SIGTERM])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 
 from ...architectures import from_cmake_list, from_nvcc_flags
 from ...host import Host
@@ -61,11 +62,13 @@ def of_targets(folder: BuildFolder, cuda: Mapping[str, str], sources: list[Sourc
     if not cuda.get("COMPILER"):
         return Setup(None, required=False, vanished=_vanished(folder)) if _vanished(folder) else None
     compiled = [each for each in sources if each.language == "CUDA"]
-    codes = ((code, each.owner) for each in compiled for code in from_nvcc_flags(each.flags))
+    parse = cache(lambda flags: tuple(from_nvcc_flags(flags)))
+    codes = ((code, each.owner) for each in compiled for code in parse(each.flags))
     return Setup(
         nvcc=cuda["COMPILER"],
         host_compiler=cuda.get("HOST_COMPILER") or None,
         codes=tuple(dict.fromkeys(codes)),
+        optional=frozenset({each.owner for each in compiled} - {x.owner for x in compiled if not x.optional}),
         native="warned" if any("-arch=native" in each.flags for each in compiled) else None,
         remembered=cuda.get("COMPILER_VERSION"),
         vanished=_vanished(folder),

@@ -3,13 +3,11 @@
 import glob
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ...catalog import is_cuda_library
 from ...host import Host, read_bytes
 from ...settings import read_pyproject
-from ..scene import Install
 from ..wheel import PRELOADS, UNKNOWN_SITE, Wheel
 from .folder import BuildFolder
 
@@ -20,8 +18,8 @@ _BUILD_ENVIRONMENT = re.compile(
 _MOST_SOURCES = 2000
 
 
-def read_wheel_plan(host: Host, folder: BuildFolder, installs: Mapping[str, list[Install]]) -> Wheel | None:
-    if not folder.value("SKBUILD") or not folder.value("SKBUILD_PLATLIB_DIR"):
+def read_wheel_plan(host: Host, folder: BuildFolder, bundled: Iterable[tuple[str, str]]) -> Wheel | None:
+    if not folder.is_skbuild or not folder.value("SKBUILD_PLATLIB_DIR"):
         return None
     python = folder.value("Python_EXECUTABLE")
     mentions = [python, folder.value("CMAKE_PREFIX_PATH"), *host.entries("PATH")]
@@ -42,17 +40,13 @@ def read_wheel_plan(host: Host, folder: BuildFolder, installs: Mapping[str, list
         interpreter=os.path.realpath(python) if python else None,
         staging=folder.value("SKBUILD_PLATLIB_DIR"),
     )
-    bundled = [
-        (source, each) for source, copies in installs.items() if is_cuda_library(source) for each in copies
-    ]
-    places = ((wheel.place(f"{each.folder}/{os.path.basename(source)}"), source) for source, each in bundled)
-    return replace(wheel, files=tuple(places))
+    return replace(wheel, files=tuple((wheel.place(place), source) for place, source in bundled))
 
 
 def project_folder(folder: BuildFolder) -> str:
     """With cmake.source-dir, pyproject.toml lies above the top CMakeLists.txt."""
     path = folder.source
-    while folder.value("SKBUILD") and path != "/" and not os.path.exists(f"{path}/pyproject.toml"):
+    while folder.is_skbuild and path != "/" and not os.path.exists(f"{path}/pyproject.toml"):
         path = os.path.dirname(path)
     return folder.source if path == "/" else path
 

@@ -26,6 +26,7 @@ print(ascii({
     "own": site.getsitepackages([sys.prefix]), "user": site.getusersitepackages(), "system": system,
 }))
 """
+_IS_A_BROKEN_PYTHON = re.compile(r"Fatal Python error|Traceback|error while loading shared libraries|pyenv")
 
 
 @record(frozen=True)
@@ -62,7 +63,7 @@ def active_python(host: Host) -> str:
 
 
 def read_environment(host: Host, python: str) -> Environment:
-    """Raises InputError where there is no such file, and CannotCheck where it does not run."""
+    """Raises InputError where that is no Python, and CannotCheck where it is one that does not run."""
     executable = host.which(python)
     if not executable:
         if os.path.islink(host.absolute(python)):
@@ -77,7 +78,9 @@ def read_environment(host: Host, python: str) -> Environment:
         sites = _sites(host, answer)
     except (ValueError, SyntaxError, TypeError, KeyError):
         complaint = done.stderr.strip().rpartition("\n")[2]
-        raise CannotCheck(f"{python} does not answer like Python {complaint}".strip()) from None
+        if _IS_A_BROKEN_PYTHON.search(done.stderr):
+            raise CannotCheck(f"{python} does not start: {complaint}") from None
+        raise InputError(f"{python} is not Python 3: it does not answer like it") from None
     path = [host.absolute(entry) for entry in host.entries("PYTHONPATH") if entry]
     for site in sites:
         path += [site, *_added_by_pth_files(site)]

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 
 from ... import catalog
-from ...edits import RemoveFolder
+from ...edits import RemoveCacheFile
 from ...elf.binary import BadFile, Binary
 from ...errors import CannotCheck
-from ...host import Host, read_text
+from ...host import Host, list_folder, read_text
 from ...records import record
 from ...resolve.files import Files
 from ...resolve.glibc import Glibc
@@ -21,7 +21,10 @@ from ..scene import Scene
 from ..toolchain import Toolchain
 
 START = "from triton.backends.nvidia.driver import CudaUtils; CudaUtils()"
-_HELPERS = ("cuda_utils*.so", "__triton_launcher*.so")
+_HELPERS = ("cuda_utils", "__triton_launcher")
+# An entry's folder is named by a hash: MD5 or SHA-256 in hex, or SHA-256 in base 32 or 64.
+_CACHE_KEY = re.compile(r"[0-9a-f]{32}|[0-9a-f]{64}|[A-Z2-7]{52}|[\w-]{43}", re.ASCII)
+_CATCHES_A_BAD_HELPER = re.compile(r"_load_module_from_path\(.*\)\s+except\b.*\bImportError")
 
 
 @record(frozen=True)
@@ -33,7 +36,7 @@ class Triton:
     compiler: str | None
     python_h: str | None  # the path, if the file is missing
     linked: Binary | BadFile | None  # what the linker will take
-    bad_helpers: tuple[str, ...]
+    bad_helpers: tuple[str, ...]  # which this release would open, and not replace
     has_sound_helper: bool
 
 
@@ -49,14 +52,11 @@ def read_triton(scene: Scene, files: Files, glibc: Glibc, toolchain: Toolchain) 
     folders = _folders(host, glibc, reads_variable)
     compiler = host.which(host.env["CC"]) if "CC" in host.env else host.which("gcc") or host.which("clang")
     header = f"{python.include}/Python.h"
-    removed = tuple(f"{edit.path}/" for edit in scene.changes if isinstance(edit, RemoveFolder))
-    helpers = {path: _is_sound(files.open(path)) for path in _cached(host) if not path.startswith(removed)}
-    # A helper with another interpreter's suffix is never opened.
-    helpers = {
-        path: sound
-        for path, sound in helpers.items()
-        if ".cpython" not in path or path.endswith(python.suffix)
-    }
+    removed = {edit.path for edit in scene.changes if isinstance(edit, RemoveCacheFile)}
+    cached = {path: files.open(path) for path in _cached(host, python.suffix) if path not in removed}
+    helpers = {path: _is_sound(file) for path, file in cached.items() if _is_tritons(path, file)}
+    builder = read_text(python.locate("triton/runtime/build.py") or "")
+    rebuilds = link_name == NAME or bool(_CATCHES_A_BAD_HELPER.search(builder))
     return Triton(
         link_name=link_name,
         reads_variable=reads_variable,
@@ -65,7 +65,7 @@ def read_triton(scene: Scene, files: Files, glibc: Glibc, toolchain: Toolchain) 
         compiler=compiler,
         python_h=None if os.path.exists(header) else header,
         linked=_linked(host, files, toolchain, compiler, folders, link_name),
-        bad_helpers=tuple(path for path, sound in helpers.items() if not sound),
+        bad_helpers=tuple(path for path, sound in helpers.items() if not sound and not rebuilds),
         has_sound_helper=any(sound and "cuda_utils" in path for path, sound in helpers.items()),
     )
 
@@ -98,7 +98,8 @@ def _linked(
     return first
 
 
-def _cached(host: Host) -> Iterator[str]:
+def _cached(host: Host, suffix: str) -> Iterator[str]:
+    """Yield the files that this interpreter's Triton may take for its helpers."""
     env, home = host.env, host.env.get("HOME") or os.path.expanduser("~")
     user = env.get("LOGNAME") or env.get("USER") or _login()
     own = env.get("TRITON_CACHE_DIR") or f"{env.get('TRITON_HOME') or home}/.triton/cache"
@@ -107,8 +108,22 @@ def _cached(host: Host) -> Iterator[str]:
     if "TRITON_CACHE_DIR" not in env:  # inductor sets that variable only where the user has not
         entries.append(f"{glob.escape(host.absolute(inductor))}/triton/*/*")
     for entry in entries:
-        for helper in _HELPERS:
-            yield from sorted(glob.glob(f"{entry}/{helper}"))
+        for name in (helper + ending for helper in _HELPERS for ending in (".so", suffix)):
+            yield from sorted(glob.glob(f"{entry}/{name}"))
+
+
+def _is_tritons(path: str, file: Binary | BadFile | None) -> bool:
+    """People keep their own work in cache folders too, so a name alone proves nothing."""
+    folder, name = os.path.split(path)
+    if (
+        not _CACHE_KEY.fullmatch(os.path.basename(folder))
+        or os.path.islink(folder)
+        or not os.path.isfile(path)
+    ):
+        return False
+    if isinstance(file, Binary):
+        return bool(file.symbols and file.symbols.defines(f"PyInit_{name.partition('.')[0]}"))
+    return all(each == name or each == "lock" or "tmp" in each for each in list_folder(folder))
 
 
 def _login() -> str:

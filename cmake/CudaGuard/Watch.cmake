@@ -1,0 +1,92 @@
+# Watches on variables that CMake and its modules touch. Tests pin each of them.
+
+function(_cudaguard_start_watching)
+  # A fatal error skips deferred calls. CMake's own modules touch these just
+  # before theirs, so a healthy configure pays nothing.
+  foreach(
+    name
+    CMAKE_CUDA_COMPILER_ID_RUN
+    CMAKE_CUDA_COMPILER_ID_RESULT
+    CMAKE_CUDA_COMPILER_WORKS
+    CUDAToolkit_FIND_REQUIRED
+    CUDAToolkit_FOUND
+  )
+    variable_watch(${name} _cudaguard_watch)
+  endforeach()
+  variable_watch(CMAKE_FIND_PACKAGE_NAME _cudaguard_on_find_package)
+endfunction()
+
+# The targets that find_package() imports can be read only in its own folder.
+function(_cudaguard_on_find_package name access)
+  set(seen "_CUDAGUARD_FINDS_IN ${CMAKE_CURRENT_BINARY_DIR}")
+  get_property(is_seen GLOBAL PROPERTY "${seen}")
+  if(
+    NOT is_seen
+    AND access STREQUAL "MODIFIED_ACCESS"
+    AND NOT CMAKE_CURRENT_BINARY_DIR STREQUAL CMAKE_BINARY_DIR
+  )
+    set_property(GLOBAL PROPERTY "${seen}" TRUE)
+    cmake_language(DEFER CALL _cudaguard_last _cudaguard_record_imported 0)
+  endif()
+endfunction()
+
+function(_cudaguard_watch name access value)
+  # Judging reads watched variables too.
+  get_property(is_busy GLOBAL PROPERTY _CUDAGUARD_BUSY)
+  if(NOT is_busy)
+    set_property(GLOBAL PROPERTY _CUDAGUARD_BUSY TRUE)
+    _cudaguard_on_access("${name}" "${access}" "${value}" level text)
+    set_property(GLOBAL PROPERTY _CUDAGUARD_BUSY FALSE)
+    if(NOT text STREQUAL "")
+      message(${level} "${text}")
+    endif()
+  endif()
+endfunction()
+
+function(
+  _cudaguard_on_access
+  name
+  access
+  value
+  out_level
+  out_text
+)
+  set(${out_text} "" PARENT_SCOPE)
+  set(moment "")
+  set(required TRUE)
+  if(name STREQUAL "CMAKE_CUDA_COMPILER_ID_RUN" AND access STREQUAL "MODIFIED_ACCESS")
+    string(REGEX REPLACE ";.*" "" nvcc "${CMAKE_CUDA_COMPILER}")
+    get_filename_component(folder "${nvcc}" DIRECTORY)
+    if(NOT nvcc OR (IS_ABSOLUTE "${nvcc}" AND NOT EXISTS "${nvcc}"))
+      set(moment enable)
+    elseif(IS_SYMLINK "${nvcc}" AND NOT EXISTS "${folder}/nvcc.profile")
+      set(moment enable)
+    endif()
+  elseif(
+    name MATCHES "_ID_RESULT$"
+    AND access STREQUAL "MODIFIED_ACCESS"
+    AND NOT value STREQUAL "0"
+  )
+    set(moment enable)
+  elseif(name MATCHES "_WORKS$" AND value STREQUAL "FALSE")
+    set(moment enable)
+  elseif(name MATCHES "_FIND_REQUIRED$" AND access STREQUAL "READ_ACCESS" AND value)
+    if(NOT CUDAToolkit_FOUND)
+      set(moment find)
+    endif()
+  elseif(name MATCHES "_FOUND$" AND access STREQUAL "MODIFIED_ACCESS" AND value STREQUAL "FALSE")
+    set(moment find)
+    if(NOT CUDAToolkit_FIND_REQUIRED)
+      set(required FALSE)
+    endif()
+  endif()
+  get_property(has_spoken GLOBAL PROPERTY _CUDAGUARD_SPOKE_${moment}_${required})
+  if(moment AND NOT has_spoken)
+    _cudaguard_judge(${moment} ${required} level text)
+    set(${out_level} "${level}" PARENT_SCOPE)
+    set(${out_text} "${text}" PARENT_SCOPE)
+    if(NOT text STREQUAL "")
+      set_property(GLOBAL PROPERTY _CUDAGUARD_SPOKE_${moment}_${required} TRUE)
+    endif()
+  endif()
+endfunction()

@@ -1,0 +1,22 @@
+"""Starts the package that this module came with, installed or in a checkout. Any Python must parse this."""
+
+import os
+import site
+import sys
+
+TRY_ANOTHER_INTERPRETER = 13
+
+if sys.version_info < (3, 10):  # noqa: UP036
+    sys.exit(TRY_ANOTHER_INTERPRETER)
+above = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+home = os.path.dirname(above) if os.path.basename(above) == "cudaguard_build" else above + "/src"
+if home not in sys.path:
+    system = [entry for entry in sys.path if entry.endswith("-packages")]
+    sys.path.insert(sys.path.index(system[0]) if system else len(sys.path), home)
+    site.addsitedir(home)
+sys.path.append(site.getusersitepackages())
+try:
+    from cudaguard_build.configure import main
+except ImportError:
+    sys.exit(TRY_ANOTHER_INTERPRETER)
+sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,27 @@
+"""A time limit on all that the guard does in one configure."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class TimeIsUp(BaseException):
+    """No Exception, so that no step takes it for a failure of its own and carries on."""
+
+
+@contextmanager
+def time_limit(seconds: int) -> Iterator[None]:
+    """Raise TimeIsUp after `seconds`, and again after each further quarter of that.
+
+    The module kills the interpreter after twice the limit, so each step of winding up has to be short.
+    """
+
+    def give_up(*_: object) -> None:
+        raise TimeIsUp(f"the guard took over {seconds} s; CUDAGUARD_TIME_LIMIT gives it longer")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, seconds, seconds / 4)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)

@@ -1,0 +1,65 @@
+"""The commands in a folder's build files, whichever generator wrote them."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import field
+
+from ...edits import LinkKind
+from ...errors import CannotCheck
+from ...records import record
+
+KINDS: dict[str, LinkKind] = {
+    "EXECUTABLE": "program",
+    "SHARED_LIBRARY": "shared",
+    "MODULE_LIBRARY": "module",
+}
+
+
+@record()
+class TargetCommands:
+    name: str
+    object_folder: str
+    folder: str  # where its commands run
+    compiles: dict[tuple[str, str], None] = field(default_factory=dict)  # each language with its flags
+    type: str = "OBJECT_LIBRARY"
+    language: str = ""  # that links it
+    output: str = ""
+    link: str = ""  # one or more shell commands
+    written: int = 0  # when those were last changed, at the latest, in nanoseconds
+    is_default: bool = False  # built by a plain `cmake --build`
+
+
+@record(frozen=True)
+class BuildFiles:
+    targets: list[TargetCommands]
+    inputs: list[str]  # the files whose change calls for another configure
+
+
+def split_command(command: str) -> tuple[str, ...]:
+    """Return the words of a shell command."""
+    if not re.search(r"""['"\\]""", command):
+        return tuple(command.split())
+    try:
+        return tuple(word.replace("\\$", "$") for word in shlex.split(command))
+    except ValueError as error:
+        raise CannotCheck(f"the flags in {command.strip()[:200]!r} cannot be read: {error}") from None
+
+
+def link_driver(language: str, facts: Mapping[str, str]) -> tuple[str, ...]:
+    """Return the compiler that links a language's targets, from what CMake has recorded of it."""
+    if not facts.get("COMPILER"):
+        raise CannotCheck(f"CMake has recorded no {language} compiler")
+    if launcher := facts.get("HOST_LINK_LAUNCHER"):  # nvcc leaves linking to its host compiler
+        return (launcher,)
+    return facts["COMPILER"], *facts.get("COMPILER_ARG1", "").split()
+
+
+def reachable(needs: dict[str, list[str]], start: str) -> set[str]:
+    """Return all that a build of `start` builds."""
+    found, pending = {start}, [start]
+    while pending:
+        new = [each for each in needs.get(pending.pop(), ()) if each not in found]
+        found.update(new)
+        pending += new
+    return found

@@ -1,0 +1,98 @@
+"""Reads the commands in the files that CMake writes for make."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from ...host import modified, read_text
+from .commands import BuildFiles, TargetCommands, reachable, split_command
+
+_LINKING = re.compile(r'"Linking (\w+) (executable|shared library|shared module|static library) ')
+_TYPES = {
+    "executable": "EXECUTABLE",
+    "shared library": "SHARED_LIBRARY",
+    "shared module": "MODULE_LIBRARY",
+    "static library": "STATIC_LIBRARY",
+}
+_FLAGS = re.compile(r"^(\w+)_INCLUDES = (.*)\n+\1_FLAGS = (.*)", re.MULTILINE)
+_OF_ONE_SOURCE = re.compile(
+    r"^# Custom (flags|options|include directories): (.*?\.o)_[A-Z_]+ = (.*)", re.MULTILINE
+)
+_RESPONSE_FILE = re.compile(r'(?:@|--options-file )"?(CMakeFiles/[^\s"]+\.rsp)"?')
+
+
+def read_makefiles(top: str) -> BuildFiles:
+    listing = read_text(f"{top}/CMakeFiles/Makefile.cmake")
+    needs: dict[str, list[str]] = {}
+    for goal, need in re.findall(
+        r"^(.*all): (.*/all)$", read_text(f"{top}/CMakeFiles/Makefile2", 1 << 30), re.MULTILINE
+    ):
+        needs.setdefault(_unescaped(goal), []).append(_unescaped(need))
+    default = reachable(needs, "all")
+    targets = []
+    for objects in map(os.path.dirname, _list(listing, "CMAKE_DEPEND_INFO_FILES")):
+        target = _target(os.path.join(top, objects))
+        target.is_default = f"{objects}/all" in default
+        targets.append(target)
+    return BuildFiles(targets, [os.path.join(top, each) for each in _list(listing, "CMAKE_MAKEFILE_DEPENDS")])
+
+
+def _list(script: str, name: str) -> list[str]:
+    items = script.partition(f"set({name}\n")[2].partition("\n  )")[0]
+    return re.findall(r'^  "(.*)"$', items, re.MULTILINE)
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\(.)", r"\1", text).replace("$$", "$").replace("$(EQUALS)", "=")
+
+
+def _target(objects: str) -> TargetCommands:
+    folder = os.path.dirname(os.path.dirname(objects))
+    target = TargetCommands(os.path.basename(objects).removesuffix(".dir"), objects, folder)
+
+    def with_files(command: str) -> str:
+        return _RESPONSE_FILE.sub(lambda match: read_text(f"{folder}/{match[1]}").strip(), command)
+
+    compiles = _compiles(read_text(f"{objects}/flags.make").replace("$$", "$"))
+    target.compiles.update(((language, with_files(flags)), None) for language, flags in compiles)
+    if script := read_text(f"{objects}/link.txt", 1 << 30):
+        files = [f"{objects}/link.txt", *(f"{folder}/{each}" for each in _RESPONSE_FILE.findall(script))]
+        target.written = max(map(modified, files))
+        target.link = " && ".join(map(with_files, script.splitlines()))
+        words = split_command(target.link)
+        output = (
+            words[words.index("-o") + 1]
+            if "-o" in words
+            else next((x for x in words if x.endswith(".a")), "")
+        )
+        target.output = os.path.normpath(os.path.join(folder, output))
+        if match := _LINKING.search(read_text(f"{objects}/build.make", 1 << 30)):
+            target.language, target.type = match[1], _TYPES[match[2]]
+        else:  # CMAKE_RULE_MESSAGES is off
+            target.language, target.type = _guess_language(target, words), _guess_type(words)
+    return target
+
+
+def _compiles(flags_file: str) -> Iterator[tuple[str, str]]:
+    shared = {language: f"{includes} {flags}" for language, includes, flags in _FLAGS.findall(flags_file)}
+    yield from shared.items()
+    own: dict[str, str] = {}
+    for what, source, value in _OF_ONE_SOURCE.findall(flags_file):
+        words = (f'"-I{each}"' if what == "include directories" else each for each in value.split(";"))
+        own[source] = f"{own.get(source, '')} {' '.join(words)}"
+    for source, flags in own.items():
+        # The file does not say which language a source has.
+        is_cuda = "CUDA" in shared and (source.endswith(".cu.o") or len(shared) == 1 or "-I" not in flags)
+        for language in ["CUDA"] if is_cuda else shared.keys() - {"CUDA"}:
+            yield language, f"{flags} {shared[language]}"
+
+
+def _guess_language(target: TargetCommands, words: tuple[str, ...]) -> str:
+    languages = {language for language, _ in target.compiles}
+    return next((each for each in ("CXX", "CUDA") if each in languages), "CXX" if "++" in words[0] else "C")
+
+
+def _guess_type(words: tuple[str, ...]) -> str:
+    if "-shared" in words:
+        return "SHARED_LIBRARY" if any("-soname" in word for word in words) else "MODULE_LIBRARY"
+    return "EXECUTABLE" if "-o" in words else "STATIC_LIBRARY"

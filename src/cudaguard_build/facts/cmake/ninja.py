@@ -1,0 +1,96 @@
+"""Reads the commands in the files that CMake writes for Ninja."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Mapping
+
+from ...host import modified, read_text
+from .commands import BuildFiles, TargetCommands, reachable
+
+_STATEMENT = re.compile(
+    r"^(?:(build|rule|include) (.*)\n((?: +\S.*\n)*)|# Object build statements for \w+ target (.*))",
+    re.MULTILINE,
+)
+_BINDING = re.compile(r"^ +(\w+) = (.*)", re.MULTILINE)
+_REFERENCE = re.compile(r"\$(?:([ :$])|\{([\w.-]+)\}|([\w-]+))")
+_PATH = re.compile(r"(?:\$.|[^ :$])+|:")
+_RULE = re.compile(r"(\w+?)_(COMPILER|(EXECUTABLE|(?:SHARED|MODULE|STATIC)_LIBRARY)_LINKER)__")
+
+
+def read_ninja(top: str) -> BuildFiles:
+    """Under Ninja Multi-Config, the targets of every configuration."""
+    found = BuildFiles([], [])
+    for path in sorted(glob.glob(f"{glob.escape(top)}/build-*.ninja")) or [f"{top}/build.ninja"]:
+        _read_configuration(top, path, found)
+    return found
+
+
+def _read_configuration(top: str, path: str, found: BuildFiles) -> None:
+    rules: dict[str, dict[str, str]] = {}
+    needs: dict[str, list[str]] = {}
+    targets: dict[str, TargetCommands] = {}
+    owners: dict[str, TargetCommands] = {}  # of each output
+    name, written = "", modified(path)
+    for keyword, line, bindings, heading in _statements(top, path):
+        name = heading or name
+        if keyword == "rule":
+            rules[line] = dict(_BINDING.findall(bindings))
+        elif keyword == "build":
+            outputs, rule, explicit, inputs = _edge(line)
+            needs.update(dict.fromkeys(outputs, inputs))
+            if rule == "RERUN_CMAKE":
+                found.inputs.extend(os.path.join(top, each) for each in inputs)
+            elif (match := _RULE.match(rule)) and rule in rules:
+                values = {key: _expand(value, {}) for key, value in _BINDING.findall(bindings)}
+                objects = os.path.normpath(os.path.join(top, values.get("OBJECT_DIR", "")))
+                target = targets.setdefault(objects, TargetCommands(name, objects, top, written=written))
+                owners[outputs[0]] = target
+                if match[3]:
+                    target.language, target.type = match[1], match[3]
+                    target.output = os.path.normpath(os.path.join(top, outputs[0]))
+                    target.link = _link_command(rules[rule], values, explicit)
+                else:
+                    target.compiles[match[1], f"{values.get('INCLUDES', '')} {values.get('FLAGS', '')}"] = (
+                        None
+                    )
+    for output in reachable(needs, "all") & owners.keys():
+        owners[output].is_default = True
+    found.targets.extend(targets.values())
+
+
+def _statements(top: str, path: str) -> Iterator[tuple[str, str, str, str]]:
+    for statement in _STATEMENT.findall(read_text(path, 1 << 30)):
+        if statement[0] == "include":
+            yield from _statements(top, os.path.join(top, _expand(statement[1], {})))
+        else:
+            yield statement
+
+
+def _edge(line: str) -> tuple[list[str], str, list[str], list[str]]:
+    """Return the outputs, the rule, the inputs that the command gets, and all inputs."""
+    if "$" in line:
+        raw = _PATH.findall(line)
+        colon, words = raw.index(":"), [_expand(word, {}) for word in raw]
+    else:
+        words = line.replace(":", " :", 1).split()
+        colon = words.index(":")
+    rule, *inputs = words[colon + 1 :]
+    end = next((index for index, word in enumerate(inputs) if word in ("|", "||")), len(inputs))
+    outputs = [word for word in words[:colon] if word != "|"]
+    return outputs, rule, inputs[:end], [word for word in inputs if word not in ("|", "||")]
+
+
+def _link_command(rule: Mapping[str, str], values: Mapping[str, str], inputs: list[str]) -> str:
+    # One object from each folder tells whose code is linked.
+    objects = " ".join(
+        {os.path.dirname(each): each.replace(" ", "\\ ") for each in inputs if "'" not in each}.values()
+    )
+    values = {**values, "in": objects, "in_newline": objects, "PRE_LINK": ":", "POST_BUILD": ":"}
+    return _expand(rule["command"].replace("@$RSP_FILE", rule.get("rspfile_content", "")), values)
+
+
+def _expand(text: str, values: Mapping[str, str]) -> str:
+    if "$" not in text:
+        return text
+    return _REFERENCE.sub(lambda match: match[1] or values.get(match[2] or match[3], ""), text)
