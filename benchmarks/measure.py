@@ -33,15 +33,24 @@ def torch_probe(bench: Bench, python: Path | None, rounds: int) -> None:
 
 
 def configure(bench: Bench, scratch: Path, rounds: int) -> None:
-    def first_configure(*arguments: str) -> float:
-        shutil.rmtree(scratch / "build", ignore_errors=True)
-        command = ["cmake", "-S", bench.llama, "-B", scratch / "build", "-DGGML_CUDA=ON"]
-        return cpu_seconds([*command, *bench.cuda_defines, *arguments], bench.env)
-
     for generator in "Ninja", "Unix Makefiles":
-        plain = partial(first_configure, f"-G{generator}")
-        guarded = partial(plain, f"-DCMAKE_PROJECT_INCLUDE_BEFORE={bench.module}")
-        compare(f"guarded first configure of llama.cpp, {generator}", plain, guarded, rounds)
+        arguments = ["-G", generator, "-S", bench.llama, "-DGGML_CUDA=ON"]
+        _configures(bench, f"llama.cpp, {generator}", arguments, scratch, rounds)
+    source = scaling.project(scratch, 3000)
+    _configures(bench, "3,000 targets, Ninja", ["-GNinja", "-S", source], scratch, rounds)
+
+
+def _configures(bench: Bench, title: str, arguments: list[object], scratch: Path, rounds: int) -> None:
+    def seconds(is_guarded: bool, is_first: bool) -> float:
+        build = scratch / f"build-{is_guarded}"
+        if is_first:
+            shutil.rmtree(build, ignore_errors=True)
+        guard = [f"-DCMAKE_PROJECT_INCLUDE_BEFORE={bench.module}"] if is_guarded else []
+        return cpu_seconds(["cmake", *arguments, "-B", build, *bench.cuda_defines, *guard], bench.env)
+
+    for what, is_first in ("first configure", True), ("reconfigure", False):
+        plain, guarded = (partial(seconds, is_guarded, is_first) for is_guarded in (False, True))
+        compare(f"guarded {what} of {title}", plain, guarded, rounds)
 
 
 def main() -> None:

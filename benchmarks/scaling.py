@@ -10,20 +10,24 @@ from bench import Bench, call
 from timing import compare, cpu_seconds, usage_of
 
 
-def targets(bench: Bench, scratch: Path, rounds: int) -> None:
-    """Each program has a link line of its own, so none stands for another."""
+def project(scratch: Path, count: int) -> Path:
+    """Write a project in which each program links a library of its own, and those form a tree."""
+    source = scratch / f"targets-{count}"
+    source.mkdir()
+    lines = ["cmake_minimum_required(VERSION 3.22)", "project(many CXX)", "find_package(CUDAToolkit)"]
+    for n in range(count // 2):
+        below = f"library{n // 2}" if n else "CUDA::cudart CUDA::cublas"
+        lines += [f"add_library(library{n} SHARED a.cpp)", f"add_executable(program{n} a.cpp)"]
+        lines += [f"target_link_libraries(library{n} PRIVATE {below})"]
+        lines += [f"target_link_libraries(program{n} library{n})"]
+    (source / "CMakeLists.txt").write_text("\n".join(lines))
+    (source / "a.cpp").touch()
+    return source
 
+
+def targets(bench: Bench, scratch: Path, rounds: int) -> None:
     def configured(count: int) -> Callable[[], float]:
-        source = scratch / f"targets-{count}"
-        source.mkdir()
-        lines = ["cmake_minimum_required(VERSION 3.22)", "project(many CXX)", "find_package(CUDAToolkit)"]
-        for n in range(count // 2):
-            below = f"library{n // 2}" if n else "CUDA::cudart CUDA::cublas"
-            lines += [f"add_library(library{n} SHARED a.cpp)", f"add_executable(program{n} a.cpp)"]
-            lines += [f"target_link_libraries(library{n} PRIVATE {below})"]
-            lines += [f"target_link_libraries(program{n} library{n})"]
-        (source / "CMakeLists.txt").write_text("\n".join(lines))
-        (source / "a.cpp").touch()
+        source = project(scratch, count)
         usage_of(["cmake", "-GNinja", "-S", source, "-B", source / "build", *bench.cuda_defines], bench.env)
         return partial(cpu_seconds, [bench.cudaguard, "probe", "--build-dir", source / "build"], bench.env)
 

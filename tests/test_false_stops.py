@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 
 import pytest
 from support import parts
@@ -95,7 +96,9 @@ def test_a_folder_with_a_name_that_is_not_ascii(healthy, locale, charset, name_i
         assert "no fault found" in healthy.configure(f"-DCUDAGUARD_REHEARSE={setting}").stdout
     healthy.works()
     for arguments in ["--build-dir", "build"], ["build"]:
-        report = valid_report(sandbox.cudaguard("probe", *arguments, "--format=json", cwd=home).stdout)
+        # Without -I, Python itself cannot start in one of these folders.
+        command = [sys.executable, "-I", "-m", "cudaguard_build", "probe", *arguments, "--format=json"]
+        report = valid_report(sandbox.run(*command, cwd=home).stdout)
         assert findings(report) == [] and "load" in report["checked"]
 
 

@@ -69,7 +69,7 @@ endfunction()
 # Replaces the module in each cached CMAKE_PROJECT_*INCLUDE*, and sets whether any had it.
 function(_cudaguard_redirect_includes module stand_in out)
   set(${out} FALSE PARENT_SCOPE)
-  # A bare name, a superbuild's stand-in, or the stand-in of release 0.1.0.
+  # A bare name, a superbuild's stand-in, or the one that older scikit-build-core folders have.
   set(
     stands_for_it
     "^CudaGuard$|/\\.cmake/CudaGuard/CudaGuard\\.cmake$|/CudaGuardIfPresent\\.cmake$"

@@ -19,4 +19,6 @@ try:
     from cudaguard_build.configure import main
 except ImportError:
     sys.exit(TRY_ANOTHER_INTERPRETER)
-sys.exit(main(*sys.argv[1:]))
+status = main(*sys.argv[1:])
+sys.stdout.flush()
+os._exit(status)  # spares freeing each object

@@ -10,8 +10,10 @@ CODE = "not-checked"
 EXPLANATION = """\
 The guard could not judge the real build, so nothing is known to have passed.
 
-The reasons are a rehearsal that is not possible (the project holds a file lock, or fails or changes on a
-second configure), a system other than x86-64 or aarch64 glibc, no Python, or a fault of the guard itself.
+The reasons are a rehearsal that is needed and not possible (`rehearse` is never, or the project holds a file
+lock, or fails or changes on a second configure), a system other than x86-64 or aarch64 glibc, no Python, a
+guard that was uninstalled, or a fault of the guard itself.
+
 The build goes on. With the setting `required`, this is an error.
 """
 

@@ -34,6 +34,7 @@ class Graph:
         self.row = cache(self._row)
         self.direct = cache(self._direct)
         self.interface = cache(self._interface)
+        self.closure = cache(self._closure)
         self._resolve = cache(self._resolve_list)
 
     def type(self, item: str) -> str:
@@ -42,7 +43,7 @@ class Graph:
     def is_built(self, item: str) -> bool:
         return item in self.declared.targets
 
-    def closure(self, target: str, compiles: str | None = None) -> list[str]:
+    def _closure(self, target: str, compiles: str | None = None) -> list[str]:
         """Return the items of a target's link, or with `compiles` those that its compiles take from."""
         items = list(self.direct(target, compiles))
         seen = {target, *items}

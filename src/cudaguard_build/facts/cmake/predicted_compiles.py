@@ -36,8 +36,9 @@ class CompilePredictor:
     def __init__(self, graph: Graph, extensions: Mapping[str, str]) -> None:
         self._graph = graph
         self._extensions = extensions
+        has_headers = cache(_has_cuda_headers)
         self.of = cache(self._of)
-        self._has_cuda_headers = cache(_has_cuda_headers)
+        self._with_cuda_headers = cache(lambda folders: tuple(filter(has_headers, dict.fromkeys(folders))))
         self._lists_text = cache(lambda folder: read_text(f"{folder}/CMakeLists.txt"))
 
     def _of(self, target: str) -> Compiles:
@@ -80,7 +81,7 @@ class CompilePredictor:
         is_cuda = language == "CUDA"
         flags = self._cuda_flags(target, items, rows) if is_cuda else ""
         for own in dict.fromkeys(row.get("INCLUDE_DIRECTORIES", "") for row in rows):
-            found = tuple(filter(self._has_cuda_headers, dict.fromkeys([*evaluate(own, context), *shared])))
+            found = self._with_cuda_headers((*evaluate(own, context), *shared))
             orders = [(first, *found) for first in found]
             for plain, system in [*((each, ()) for each in orders), *(((), each) for each in orders or [()])]:
                 yield Sources(
