@@ -8,7 +8,7 @@ from pathlib import Path
 
 import scaling
 from bench import CHECKOUT, Bench
-from timing import compare, cpu_seconds, usage_of
+from timing import Command, compare, cpu_seconds, usage_of
 
 
 def bare_probe(bench: Bench, rounds: int) -> None:
@@ -40,7 +40,7 @@ def configure(bench: Bench, scratch: Path, rounds: int) -> None:
     _configures(bench, "3,000 targets, Ninja", ["-GNinja", "-S", source], scratch, rounds)
 
 
-def _configures(bench: Bench, title: str, arguments: list[object], scratch: Path, rounds: int) -> None:
+def _configures(bench: Bench, title: str, arguments: Command, scratch: Path, rounds: int) -> None:
     def seconds(is_guarded: bool, is_first: bool) -> float:
         build = scratch / f"build-{is_guarded}"
         if is_first:

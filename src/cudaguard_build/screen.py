@@ -8,8 +8,8 @@ from typing import NamedTuple
 from .checks import find_faults
 from .checks.fault import Fault
 from .errors import CannotCheck
-from .facts.cmake.graph import Unsure
-from .facts.cmake.predicted import Prediction, predict
+from .facts.cmake.predict.build import Prediction, predict
+from .facts.cmake.predict.graph import Unsure
 from .facts.cmake.project import Project
 from .facts.scene import Scene
 from .facts.survey import Survey

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from ...cmake_values import is_on, list_items
-from .declared import DIRECTORY_ID, Declared, Row
+from ....cmake_values import is_on, list_items
+from ..declared import DIRECTORY_ID, Declared, Row
 from .expressions import MAYBE, UNKNOWN, Context, evaluate
 
 _NOT_FOLLOWED = (
@@ -42,6 +42,15 @@ class Graph:
 
     def is_built(self, item: str) -> bool:
         return item in self.declared.targets
+
+    def variables(self, target: str) -> Row:
+        return self.declared.variables[self.row(target)["SOURCE_DIR"]]
+
+    def value(self, target: str, name: str) -> str:
+        """Return a property, or its form for this configuration, with its expressions evaluated."""
+        row = self.row(target)
+        value = row.get(f"{name}_{self.context.configuration.upper()}") or row.get(name, "")
+        return ";".join(certain(evaluate(value, self.context))) if "$<" in value else value
 
     def _closure(self, target: str, compiles: str | None = None) -> list[str]:
         """Return the items of a target's link, or with `compiles` those that its compiles take from."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from ...cmake_values import is_off, list_items
+from ....cmake_values import is_off, list_items
 
 # Marks in a result, which no property can hold. Each is followed by the text that it is about.
 UNKNOWN = "\x01"  # a value that only CMake can work out

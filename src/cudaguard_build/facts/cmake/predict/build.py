@@ -1,19 +1,21 @@
-"""Predicts a build from what the one real configure has declared."""
+"""Puts the predictions for each configuration together."""
 
+import os
 import re
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from ...cmake_values import list_items
-from ...host import list_folder
-from ..scene import Sources, Target
-from .declared import Declared
+from ....cmake_values import list_items
+from ....host import list_folder
+from ...scene import Sources, Target
+from ..declared import Declared
+from ..folder import BuildFolder
+from .compiles import CompilePredictor
 from .expressions import Context
-from .folder import BuildFolder
 from .graph import Graph, Unsure
-from .predicted_compiles import CompilePredictor
-from .predicted_links import LinkPredictor
+from .links import LinkPredictor
+from .outputs import predict_outputs
 
 
 class Prediction(NamedTuple):
@@ -49,13 +51,15 @@ def predict(folder: BuildFolder, declared: Declared) -> Prediction:
         compiles = CompilePredictor(graph, extensions)
         compiled = (name for name, row in declared.targets.items() if row["TYPE"] != "INTERFACE_LIBRARY")
         prediction.sources.extend(each for name in compiled for each in compiles.of(name).sources)
-        prefix = folder.value("SKBUILD_PLATLIB_DIR")
-        links = LinkPredictor(graph, compiles, facts, (folder.source, folder.path), prefix, is_multi_config)
+        outputs = predict_outputs(graph, is_multi_config)
+        links = LinkPredictor(folder, graph, compiles, outputs)
         for order, is_backwards in (forwards, False), (backwards, True):
             for target in links.targets(backwards=is_backwards):
                 order.setdefault(target.path, target)
-        prediction.library_names.update(links.library_names())
-        prediction.output_folders.update(links.output_folders())
+        for path, soname in outputs.values():
+            prediction.output_folders.add(os.path.dirname(path))
+            # An empty PREFIX cannot be told from an absent one.
+            prediction.library_names.update([soname, soname.removeprefix("lib")] if soname else ())
     prediction.orders.extend(dict.fromkeys([tuple(forwards.values()), tuple(backwards.values())]))
     return prediction
 

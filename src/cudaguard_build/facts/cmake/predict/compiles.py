@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from ... import catalog
-from ...cmake_values import is_off, is_on, list_items
-from ...host import read_text
-from ..scene import Sources
-from .declared import Row
+from .... import catalog
+from ....cmake_values import is_off, is_on, list_items
+from ....host import read_text
+from ...scene import Sources
+from ..declared import Row
 from .expressions import MAYBE, OBJECTS, UNKNOWN, evaluate
 from .graph import Graph, Unsure, certain
 
@@ -25,7 +25,6 @@ _SOURCE_PROPERTIES = re.compile(r"set_source_files_properties|set_property\s*\(\
 
 
 class Compiles(NamedTuple):
-    languages: frozenset[str]
     objects_of: tuple[str, ...]  # other targets, named through $<TARGET_OBJECTS:...>
     sources: tuple[Sources, ...]
 
@@ -41,6 +40,17 @@ class CompilePredictor:
         self._with_cuda_headers = cache(lambda folders: tuple(filter(has_headers, dict.fromkeys(folders))))
         self._lists_text = cache(lambda folder: read_text(f"{folder}/CMakeLists.txt"))
 
+    def with_objects(self, target: str) -> tuple[set[str], list[Sources]]:
+        """Return the languages and sources of a target, and of the object libraries that it takes in."""
+        graph = self._graph
+        named = (graph.declared.aliases.get(each, each) for each in self.of(target).objects_of)
+        linked = (item for item in graph.direct(target) if graph.type(item) == "OBJECT_LIBRARY")
+        owners = [target, *named, *linked]
+        if foreign := next((owner for owner in owners if not graph.is_built(owner)), None):
+            raise Unsure(f"{target} takes in the object files of {foreign}")
+        sources = [each for owner in owners for each in self.of(owner).sources]
+        return {each.language for each in sources}, sources
+
     def _of(self, target: str) -> Compiles:
         graph = self._graph
         context = graph.context._replace(compiles="CXX")
@@ -51,7 +61,7 @@ class CompilePredictor:
             if OBJECTS not in source and (found := self._language(target, source)):
                 by_language.setdefault(found[0], []).append(found[1])
         sources = (each for pair in by_language.items() for each in self._sources(target, *pair))
-        return Compiles(frozenset(by_language), tuple(each[1:] for each in objects), tuple(sources))
+        return Compiles(tuple(each[1:] for each in objects), tuple(sources))
 
     def _language(self, target: str, source: str) -> tuple[str, Row] | None:
         """Return the language and the properties of a source that is compiled."""
@@ -76,7 +86,7 @@ class CompilePredictor:
         context, items = graph.context._replace(compiles=language), graph.closure(target, language)
         shared = graph.gather(target, items, "INCLUDE_DIRECTORIES", context)
         shared += list_items(
-            graph.declared.variables[folder].get(f"CMAKE_{language}_STANDARD_INCLUDE_DIRECTORIES", "")
+            graph.variables(target).get(f"CMAKE_{language}_STANDARD_INCLUDE_DIRECTORIES", "")
         )
         is_cuda = language == "CUDA"
         flags = self._cuda_flags(target, items, rows) if is_cuda else ""
@@ -92,7 +102,7 @@ class CompilePredictor:
         graph = self._graph
         row, context = graph.row(target), graph.context._replace(compiles="CUDA")
         folder: str | None = row["SOURCE_DIR"]
-        variables = graph.declared.variables[row["SOURCE_DIR"]]
+        variables = graph.variables(target)
         while folder:
             if _HIDDEN_FLAGS.search(self._lists_text(folder)):
                 raise Unsure("add_definitions() may name an architecture")
