@@ -4,6 +4,7 @@ import os
 import sys
 
 import pytest
+from support import parts
 from support.project import MODULE
 from support.sandbox import findings
 
@@ -82,6 +83,11 @@ def test_in_a_checkout_it_takes_python_from_path(project):
     del project.sandbox.env["CUDAGUARD_PYTHON"]
     project.sandbox.put_first("PATH", os.path.dirname(sys.executable))
     project.stopped()
+
+
+def test_it_runs_under_condas_python(project):
+    project.sandbox.env["CUDAGUARD_PYTHON"] = str(parts.conda_python())
+    assert "error[library-unreachable]" in project.stopped() and project.report["fix"]
 
 
 def test_a_cuda_project_that_links_nothing_still_gets_a_report(project):

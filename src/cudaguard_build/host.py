@@ -143,7 +143,7 @@ def read_text(path: str, limit: int = 64 << 20) -> str:
 
 
 def temporary_folder(parent: str | None = None) -> contextlib.AbstractContextManager[str]:
-    import tempfile  # which is slow to import, and which a healthy check does not need
+    import tempfile  # which is slow to import, and which not every check needs
 
     return tempfile.TemporaryDirectory(dir=parent)
 

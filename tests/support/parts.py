@@ -71,6 +71,13 @@ def conda_toolkit():
     return once("conda-12.9", lambda folder: call(*create, folder))
 
 
+def conda_python():
+    """The oldest Python that is supported. conda builds it for an old glibc, so `os` lacks some functions."""
+    need("micromamba")
+    create = ["micromamba", "create", "-qy", "-c", "conda-forge", "python=3.10", "-p"]
+    return once("conda-python-3.10", lambda folder: call(*create, folder)) / "bin/python"
+
+
 def cudart12(minor):
     """The folder of the run-time wheel of CUDA 12.1 or 12.4, with lib and include."""
     version = {1: "12.1.105", 4: "12.4.127"}[minor]

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -102,14 +103,11 @@ class Toolchain:
         )
 
     def _writes_runpath(self, linker: list[str], start_file: str) -> bool:
-        """Distributions differ in this default and ld does not state it, so link a file in memory."""
-        descriptor = os.memfd_create("cudaguard")
-        try:
-            output = f"/proc/{os.getpid()}/fd/{descriptor}"
+        """Return whether ld writes RUNPATH by default. Distributions differ, and ld does not say."""
+        with tempfile.TemporaryFile() as file:
+            output = f"/proc/{os.getpid()}/fd/{file.fileno()}"
             self._host.run([*linker, "-shared", "-rpath=/", start_file, "-o", output])
             result = read_binary(output)
-        finally:
-            os.close(descriptor)
         return not (isinstance(result, Binary) and result.rpath and not result.runpath)
 
 
