@@ -9,8 +9,8 @@ from support.sandbox import findings
 from support.venv import CALLS_CUDART
 from support.world import fake_driver
 
+from cudaguard_build.commands.probe_paths import probe_given
 from cudaguard_build.host import Host
-from cudaguard_build.probes.given import probe_given
 from cudaguard_build.settings import Settings
 
 PROPRIETARY = "NVRM version: NVIDIA UNIX x86_64 Kernel Module  {}  Tue Mar  4 2025"

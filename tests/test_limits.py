@@ -12,12 +12,12 @@ import cudaguard_build
 from cudaguard_build import limits
 from cudaguard_build.elf.read import read_binary
 from cudaguard_build.errors import CannotCheck, InputError
-from cudaguard_build.facts.toolchain import Toolchain
 from cudaguard_build.host import Host
 from cudaguard_build.resolve.files import Disk, Files
 from cudaguard_build.resolve.ld_so_cache import parse_cache
 from cudaguard_build.resolve.ld_so_conf import configured_folders
 from cudaguard_build.resolve.link_inputs import InputFinder
+from cudaguard_build.system.linker_query import Toolchain
 
 
 def probe(*paths, **env):

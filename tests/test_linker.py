@@ -6,11 +6,11 @@ from support.world import World
 
 from cudaguard_build.elf.binary import Binary
 from cudaguard_build.elf.read import read_binary
-from cudaguard_build.facts.toolchain import Toolchain
 from cudaguard_build.host import Host
 from cudaguard_build.resolve.files import Disk, Files
 from cudaguard_build.resolve.link import link
 from cudaguard_build.resolve.link_inputs import InputFinder
+from cudaguard_build.system.linker_query import Toolchain
 
 ALL = {"bfd", "gold", "lld", "mold"}
 

@@ -13,9 +13,9 @@ from support.world import World, fake_driver, script
 import cudaguard_build
 from cudaguard_build.checks import CHECKS
 from cudaguard_build.errors import CannotCheck
-from cudaguard_build.facts.pairing import is_known_to_compile
-from cudaguard_build.facts.toolkit import ask_nvcc
 from cudaguard_build.host import Host
+from cudaguard_build.system.known_good_gcc import is_known_to_compile
+from cudaguard_build.system.toolkit import ask_nvcc
 
 CALLS_CUDART = "int cudaRuntimeGetVersion(int*); int use() { int v; return cudaRuntimeGetVersion(&v); }"
 MAIN = "int main() { return use(); }"

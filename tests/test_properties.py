@@ -22,10 +22,9 @@ from cudaguard_build.elf.device_code import device_code
 from cudaguard_build.elf.read import read_binary, read_note
 from cudaguard_build.elf.symbols import _gnu_hash
 from cudaguard_build.errors import CannotCheck, InputError
-from cudaguard_build.facts.python.requirements import _plainly_holds
-from cudaguard_build.facts.toolchain import Toolchain
 from cudaguard_build.host import Host
 from cudaguard_build.logs.clues import find_clues
+from cudaguard_build.python_env.requirements import _plainly_holds
 from cudaguard_build.render import FORMATS
 from cudaguard_build.resolve.files import Disk, Files
 from cudaguard_build.resolve.ld_so_cache import parse_cache
@@ -34,6 +33,7 @@ from cudaguard_build.resolve.link import link
 from cudaguard_build.resolve.link_inputs import InputFinder
 from cudaguard_build.resolve.link_line import parse_link_line
 from cudaguard_build.settings import Settings, load_settings
+from cudaguard_build.system.linker_query import Toolchain
 
 NO_TOOLS = {"PATH": "/nowhere"}
 EXTREMES = [bytes(4), b"\xff" * 4, b"\xff" * 8, b"\xff\xff\xff\x7f", b"\x01\0\0\0", b"\0\0\0\x80"]

@@ -8,7 +8,7 @@ from support import parts
 from support.sandbox import findings
 from support.world import World, fake_driver
 
-from cudaguard_build.facts.python.triton import START
+from cudaguard_build.simulate.hooks.triton import START
 
 BROKEN = [("error", "triton-helper", "load")]
 

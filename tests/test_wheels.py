@@ -11,7 +11,7 @@ from support import parts
 from support.sandbox import findings
 from support.venv import CALLS_CUDART
 
-from cudaguard_build.facts import wheel_file
+from cudaguard_build.inputs import wheel_file
 
 LISTS = """
 cmake_minimum_required(VERSION 3.22)

@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import BinaryIO, Literal
 
 from .checks import CHECKS
+from .commands.pipeline import not_checked
 from .errors import CannotCheck, InputError
-from .facts.cmake.folder import BuildFolder, read_build_folder
 from .host import Host, require_a_supported_system
+from .inputs.cmake.build_dir import BuildFolder, read_build_folder
 from .report import Report
 from .settings import Settings, load_settings
-from .verdict import not_checked
 
 StrPath = str | os.PathLike[str]
 
@@ -61,16 +61,16 @@ def probe(
     try:
         require_a_supported_system()
         if folder:
-            from .probes.build import probe_build
+            from .commands.probe_build_dir import probe_build
 
             return probe_build(host, settings, folder)
         if paths or interpreter is not None:
-            from .probes.given import probe_given
+            from .commands.probe_paths import probe_given
 
             return probe_given(
                 host, settings, [os.fspath(path) for path in paths], interpreter, compiler, confirm
             )
-        from .probes.machine import probe_machine
+        from .commands.probe_machine import probe_machine
 
         return probe_machine(host, settings, compiler, confirm)
     except CannotCheck as reason:
@@ -90,7 +90,7 @@ def diagnose(
 
     It runs cmake only for a `build_dir` whose configure was stopped, and an interpreter only for `python`.
     """
-    from .diagnosis import diagnose_log  # its patterns are not worth compiling for a probe
+    from .commands.diagnose import diagnose_log  # its patterns are not worth compiling for a probe
 
     host = Host(dict(os.environ if env is None else env), os.getcwd())
     if build_dir is not None and (nvcc or python):

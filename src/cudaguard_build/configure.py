@@ -12,19 +12,19 @@ from dataclasses import replace
 
 from .checks import CHECKS, shell_dependent
 from .cmake_values import is_off
+from .commands.guard_configure import judge_configure
+from .commands.pipeline import not_checked
 from .deadline import TimeIsUp, time_limit
 from .errors import CannotCheck, InputError, obstacle
-from .facts.cmake.caller import read_caller
-from .facts.cmake.declared import read_cache_rows, read_variables
-from .facts.cmake.folder import BuildFolder
-from .facts.cmake.skbuild import project_folder
-from .guard import judge_configure
 from .host import Host, require_a_supported_system
+from .inputs.cmake.build_dir import BuildFolder
+from .inputs.cmake.module_dump import read_cache_rows, read_variables
+from .inputs.cmake.parent_process import read_caller
+from .inputs.cmake.skbuild_wheel import project_folder
 from .render import as_json
 from .render.text import brief, printable, problems, verdict
 from .report import Report
 from .settings import load_settings
-from .verdict import not_checked
 
 _STATUS, _WARNING, _STOP = 10, 11, 12
 

@@ -13,7 +13,7 @@ class Model:
         def module(name):
             return importlib.import_module(f"{package}.{name}")
 
-        self.host, self.binary, self.toolchain = map(module, ["host", "elf.binary", "facts.toolchain"])
+        self.host, self.binary, self.toolchain = map(module, ["host", "elf.binary", "system.linker_query"])
         for name in "files", "glibc", "loader", "link", "link_inputs", "ld_so_conf":
             setattr(self, name, module(f"resolve.{name}"))
         self._tools = None

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..errors import CannotCheck
-from ..facts.survey import Survey
 from ..report import Finding, Severity
+from ..simulate.result import Survey
 from . import (
     arch_native,
     arch_uncovered,
@@ -14,7 +14,7 @@ from . import (
     compile_failed,
     cuda_absent,
     driver_absent,
-    driver_link,
+    driver_link_broken,
     driver_mismatch,
     driver_ptx,
     driver_shadowed,
@@ -40,7 +40,7 @@ from . import (
     triton_helper,
     wheels_overlap,
 )
-from .fault import Check, Fault
+from .helpers.protocol import Check, Fault
 
 _MODULES: tuple[Check, ...] = (
     nvcc_absent,
@@ -70,7 +70,7 @@ _MODULES: tuple[Check, ...] = (
     driver_mismatch,
     driver_too_old,
     driver_ptx,
-    driver_link,
+    driver_link_broken,
     driver_absent,
     cuda_absent,
     not_checked,

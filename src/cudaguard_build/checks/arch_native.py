@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from ..architectures import Code
 from ..edits import SetArchitectures
-from ..facts.survey import Survey
-from .fault import Fault
-from .toolchain import fault
+from ..simulate.result import Survey
+from .helpers.nvcc import fault
+from .helpers.protocol import Fault
 
 CODE = "arch-native"
 EXPLANATION = """\

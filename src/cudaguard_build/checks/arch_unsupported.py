@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from .. import catalog
 from ..architectures import Code
 from ..edits import Remedy, SetArchitectures
-from ..facts.survey import Survey
 from ..report import Evidence
-from .fault import Fault
-from .toolchain import fault, release, switches
-from .wording import listed
+from ..simulate.result import Survey
+from .helpers.evidence import listed
+from .helpers.nvcc import fault, release, switches
+from .helpers.protocol import Fault
 
 CODE = "arch-unsupported"
 EXPLANATION = """\

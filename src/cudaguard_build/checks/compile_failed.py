@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ..facts.survey import Survey
+from ..simulate.result import Survey
 from . import glibc_clash, host_compiler, parts_mismatch, toolkit_incomplete
-from .fault import Fault
-from .toolchain import fault, first_error, switches
+from .helpers.nvcc import fault, first_error, switches
+from .helpers.protocol import Fault
 
 CODE = "compile-failed"
 EXPLANATION = """\

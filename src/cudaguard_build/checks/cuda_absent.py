@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from ..facts.survey import Survey, involves_cuda
+from ..elf.cuda import involves_cuda
 from ..report import Finding
-from .fault import Fault
-from .wording import rebuild_llama_cpp_python
+from ..simulate.result import Survey
+from .helpers.evidence import rebuild_llama_cpp_python
+from .helpers.protocol import Fault
 
 CODE = "cuda-absent"
 EXPLANATION = """\

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from ..facts.driver import NAME
-from ..facts.survey import Survey
 from ..report import Evidence, Finding, Severity
-from .fault import Fault
-from .remedies import put_first
+from ..simulate.result import Survey
+from ..system.driver import NAME
+from .helpers.path_fixes import put_first
+from .helpers.protocol import Fault
 
 CODE = "driver-absent"
 EXPLANATION = """\

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..facts.driver import NAME, Driver
-from ..facts.survey import Survey
-from ..facts.versions import numbers, version_text
 from ..report import Evidence, Finding, Severity
-from .fault import Fault
-from .remedies import ways_to_driver
-from .wording import how_it_won
+from ..simulate.result import Survey
+from ..system.driver import NAME, Driver
+from ..system.versions import numbers, version_text
+from .helpers.evidence import how_it_won
+from .helpers.path_fixes import ways_to_driver
+from .helpers.protocol import Fault
 
 CODE = "driver-mismatch"
 EXPLANATION = """\

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from .. import catalog
 from ..architectures import Code
 from ..edits import SetArchitectures
-from ..facts.survey import Survey
-from ..facts.versions import numbers
 from ..report import Finding
-from .fault import Fault
-from .toolchain import release
+from ..simulate.result import Survey
+from ..system.versions import numbers
+from .helpers.nvcc import release
+from .helpers.protocol import Fault
 
 CODE = "driver-ptx"
 EXPLANATION = """\

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from ..facts.driver import NAME
-from ..facts.survey import Survey
 from ..report import Evidence, Finding
-from .fault import Fault
-from .remedies import ways_to_driver
-from .wording import described, how_it_won, search_rows
+from ..simulate.result import Survey
+from ..system.driver import NAME
+from .helpers.evidence import described, how_it_won, search_rows
+from .helpers.path_fixes import ways_to_driver
+from .helpers.protocol import Fault
 
 CODE = "driver-shadowed"
 EXPLANATION = """\

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from .. import catalog
-from ..facts.scene import interest
-from ..facts.survey import Survey
-from ..facts.versions import numbers
+from ..inputs.model import interest
 from ..report import Evidence, Finding
-from .fault import Fault
-from .remedies import ways_to_driver
-from .wording import how_it_won, listed
+from ..simulate.result import Survey
+from ..system.versions import numbers
+from .helpers.evidence import how_it_won, listed
+from .helpers.path_fixes import ways_to_driver
+from .helpers.protocol import Fault
 
 CODE = "driver-too-old"
 EXPLANATION = """\

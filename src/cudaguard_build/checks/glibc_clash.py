@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from ..edits import LinkToolkit
-from ..facts.survey import Survey
 from ..report import Evidence
-from .fault import Fault
-from .toolchain import fault, release, switches
-from .wording import listed
+from ..simulate.result import Survey
+from .helpers.evidence import listed
+from .helpers.nvcc import fault, release, switches
+from .helpers.protocol import Fault
 
 CODE = "glibc-clash"
 EXPLANATION = """\

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 
 from ..edits import AddCudaFlag, Remedy, UseHostCompiler
-from ..facts.survey import Survey
-from ..facts.versions import numbers
 from ..host import Host
 from ..report import Evidence
-from .fault import Fault
-from .toolchain import fault, first_error, release, switches
+from ..simulate.result import Survey
+from ..system.versions import numbers
+from .helpers.nvcc import fault, first_error, release, switches
+from .helpers.protocol import Fault
 
 CODE = "host-compiler"
 EXPLANATION = """\

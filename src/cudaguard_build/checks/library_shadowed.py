@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 from .. import catalog
 from ..elf.binary import Binary
-from ..facts.attempt import Attempt
-from ..facts.survey import Survey
-from ..facts.versions import is_stub
 from ..report import Evidence, Severity
 from ..resolve.trace import Search
-from .copies import good_copy
-from .fault import Fault
-from .hits import Hit, consequence, extent, finding, leading
-from .mismatches import mismatches
-from .remedies import ways_to_reach
-from .wording import described, how_it_won
+from ..simulate.outcome import Attempt
+from ..simulate.result import Survey
+from ..system.versions import is_stub
+from .helpers.better_copy import good_copy
+from .helpers.evidence import described, how_it_won
+from .helpers.failed_searches import Hit, consequence, extent, finding, leading
+from .helpers.path_fixes import ways_to_reach
+from .helpers.protocol import Fault
+from .helpers.undefined_symbols import mismatches
 
 CODE = "library-shadowed"
 EXPLANATION = """\

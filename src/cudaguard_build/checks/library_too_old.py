@@ -6,16 +6,16 @@ from functools import partial
 
 from .. import catalog
 from ..elf.binary import Binary
-from ..facts.python.requirements import demands_under_any_extra
-from ..facts.survey import Survey
-from ..facts.versions import Version, library_version, numbers
+from ..python_env.requirements import demands_under_any_extra
 from ..report import Evidence
-from .copies import good_copy
-from .fault import Fault
-from .hits import Hit, consequence, finding
-from .remedies import ways_to_reach
-from .wheels import own_package, replace_package
-from .wording import how_it_won
+from ..simulate.result import Survey
+from ..system.versions import Version, library_version, numbers
+from .helpers.better_copy import good_copy
+from .helpers.evidence import how_it_won
+from .helpers.failed_searches import Hit, consequence, finding
+from .helpers.package_fixes import own_package, replace_package
+from .helpers.path_fixes import ways_to_reach
+from .helpers.protocol import Fault
 
 CODE = "library-too-old"
 EXPLANATION = """\

@@ -7,18 +7,18 @@ from dataclasses import replace
 from .. import catalog
 from ..edits import AddLibrary, AddLinkFolder, Remedy
 from ..elf.binary import NOT_FOUND, BadFile, Binary
-from ..facts.attempt import Attempt
-from ..facts.survey import Survey
-from ..facts.wheel import UNKNOWN_SITE, major_of
+from ..inputs.wheel import UNKNOWN_SITE, major_of
 from ..report import Evidence
 from ..resolve.ld_so_conf import configured_folders
 from ..resolve.trace import Search
-from .copies import good_copy
-from .fault import Fault
-from .hits import Hit, consequence, extent, finding, leading, names_at_stage
-from .remedies import kinds_of, ways_to_reach
-from .wheels import add_packages
-from .wording import blame_module, folder_of, listed, other_majors, rebuild_llama_cpp_python
+from ..simulate.outcome import Attempt
+from ..simulate.result import Survey
+from .helpers.better_copy import good_copy
+from .helpers.evidence import blame_module, folder_of, listed, other_majors, rebuild_llama_cpp_python
+from .helpers.failed_searches import Hit, consequence, extent, finding, leading, names_at_stage
+from .helpers.package_fixes import add_packages
+from .helpers.path_fixes import kinds_of, ways_to_reach
+from .helpers.protocol import Fault
 
 CODE = "library-unreachable"
 EXPLANATION = """\

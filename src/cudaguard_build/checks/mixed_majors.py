@@ -10,18 +10,18 @@ from functools import cache
 from .. import catalog
 from ..edits import DropPathEntry, PrependPathEntry, Remedy, UseCompiler, UseToolkit
 from ..elf.binary import Binary
-from ..facts.planned import PlannedTarget
-from ..facts.python.torch import torch_of
-from ..facts.scene import Sources
-from ..facts.survey import Survey
-from ..facts.toolkit import Toolkit
-from ..facts.versions import Version, dotted, headers_version, numbers, toolkit_version_around
 from ..host import list_folder
+from ..inputs.model import Sources
 from ..records import record
 from ..report import Evidence, Finding
 from ..resolve.trace import Search
-from .fault import Fault
-from .wording import blame_module
+from ..simulate.hooks.torch import torch_of
+from ..simulate.link_plan import PlannedTarget
+from ..simulate.result import Survey
+from ..system.toolkit import Toolkit
+from ..system.versions import Version, dotted, headers_version, numbers, toolkit_version_around
+from .helpers.evidence import blame_module
+from .helpers.protocol import Fault
 
 CODE = "mixed-majors"
 EXPLANATION = """\

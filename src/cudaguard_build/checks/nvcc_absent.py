@@ -5,11 +5,11 @@ import os
 from collections.abc import Iterator
 
 from ..edits import UseCompiler
-from ..facts.survey import Survey
-from ..facts.toolkit import is_wheels
 from ..report import Evidence
-from .fault import Fault
-from .toolchain import fault, others, switches
+from ..simulate.result import Survey
+from ..system.toolkit import is_wheels
+from .helpers.nvcc import fault, others, switches
+from .helpers.protocol import Fault
 
 CODE = "nvcc-absent"
 EXPLANATION = """\

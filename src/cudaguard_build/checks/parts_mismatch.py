@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from ..facts.owners import owner_of
-from ..facts.survey import Survey
-from ..facts.toolkit import Toolkit
-from ..facts.versions import dotted, headers_version, numbers
 from ..host import read_text
 from ..report import Evidence
-from .fault import Fault
-from .toolchain import fault, first_error, release, switches
-from .wording import described
+from ..simulate.result import Survey
+from ..system.file_owners import owner_of
+from ..system.toolkit import Toolkit
+from ..system.versions import dotted, headers_version, numbers
+from .helpers.evidence import described
+from .helpers.nvcc import fault, first_error, release, switches
+from .helpers.protocol import Fault
 
 CODE = "parts-mismatch"
 EXPLANATION = """\

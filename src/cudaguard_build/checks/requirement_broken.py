@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from ..facts.python.requirements import are_plainly_met, pinned_version
-from ..facts.survey import Survey
+from ..python_env.requirements import are_plainly_met, pinned_version
 from ..report import Evidence, Finding
-from .fault import Fault
-from .mismatches import mismatches
-from .wheels import demands_on, install, own_package
+from ..simulate.result import Survey
+from .helpers.package_fixes import demands_on, install, own_package
+from .helpers.protocol import Fault
+from .helpers.undefined_symbols import mismatches
 
 CODE = "requirement-broken"
 EXPLANATION = """\

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..facts.survey import Survey
 from ..report import Finding
-from .fault import Fault
+from ..simulate.result import Survey
+from .helpers.protocol import Fault
 
 CODE = "runpath-temporary"
 EXPLANATION = """\

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from .. import catalog
 from ..edits import FLAG_VARIABLES
-from ..facts.survey import Survey
 from ..report import Evidence, Finding
-from .copies import good_copy
-from .fault import Fault
-from .hits import Hit, extent, leading, names_at_stage
-from .remedies import kinds_of, ways_to_reach
-from .wording import blame_module, listed
+from ..simulate.result import Survey
+from .helpers.better_copy import good_copy
+from .helpers.evidence import blame_module, listed
+from .helpers.failed_searches import Hit, extent, leading, names_at_stage
+from .helpers.path_fixes import kinds_of, ways_to_reach
+from .helpers.protocol import Fault
 
 CODE = "shell-dependent"
 EXPLANATION = """\

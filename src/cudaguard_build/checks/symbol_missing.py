@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from ..facts.survey import Survey
 from ..report import Evidence
-from .fault import Fault
-from .hits import consequence, extent, finding, leading
-from .mismatches import mismatches
-from .wording import described, how_it_won
+from ..simulate.result import Survey
+from .helpers.evidence import described, how_it_won
+from .helpers.failed_searches import consequence, extent, finding, leading
+from .helpers.protocol import Fault
+from .helpers.undefined_symbols import mismatches
 
 CODE = "symbol-missing"
 EXPLANATION = """\

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator
 
 from .. import catalog
 from ..edits import LinkToolkit, Remedy
-from ..facts.owners import owner_of
-from ..facts.survey import Survey
-from ..facts.toolkit import Toolkit, is_wheels
 from ..host import read_bytes
 from ..report import Evidence
-from .fault import Fault
-from .toolchain import fault, release, switches
-from .wording import listed
+from ..simulate.result import Survey
+from ..system.file_owners import owner_of
+from ..system.toolkit import Toolkit, is_wheels
+from .helpers.evidence import listed
+from .helpers.nvcc import fault, release, switches
+from .helpers.protocol import Fault
 
 CODE = "toolkit-incomplete"
 EXPLANATION = """\

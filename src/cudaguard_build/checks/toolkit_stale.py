@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from ..edits import UseCompiler
-from ..facts.survey import Survey
-from ..facts.versions import numbers
 from ..report import Evidence
-from .fault import Fault
-from .toolchain import fault, release, switches
+from ..simulate.result import Survey
+from ..system.versions import numbers
+from .helpers.nvcc import fault, release, switches
+from .helpers.protocol import Fault
 
 CODE = "toolkit-stale"
 EXPLANATION = """\

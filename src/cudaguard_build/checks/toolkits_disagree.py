@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator
 
-from ..facts.survey import Survey
-from ..facts.toolkit import is_wheels, toolkit_at
 from ..report import Evidence, Finding
-from .fault import Fault
-from .toolchain import others, release
+from ..simulate.result import Survey
+from ..system.toolkit import is_wheels, toolkit_at
+from .helpers.nvcc import others, release
+from .helpers.protocol import Fault
 
 CODE = "toolkits-disagree"
 EXPLANATION = """\

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 from ..edits import ChangePackage, Remedy
 from ..elf.binary import Binary
-from ..facts.attempt import Attempt
-from ..facts.python.installer import rebuild_command, source_of
-from ..facts.survey import Survey
+from ..python_env.installer import rebuild_command, source_of
 from ..report import Evidence
 from ..resolve.trace import Search, Unbound
-from .fault import Fault
-from .hits import Hit, consequence, finding
-from .mismatches import is_wanted_of_torch
-from .wording import described
+from ..simulate.outcome import Attempt
+from ..simulate.result import Survey
+from .helpers.evidence import described
+from .helpers.failed_searches import Hit, consequence, finding
+from .helpers.protocol import Fault
+from .helpers.undefined_symbols import is_wanted_of_torch
 
 CODE = "torch-mismatch"
 EXPLANATION = """\

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from ..edits import Edit, MakeLink, RemoveCacheFile, SetVariable
 from ..elf.binary import Binary
-from ..facts.driver import NAME
-from ..facts.python.triton import Triton
-from ..facts.survey import Survey
 from ..report import Evidence, Finding, Severity
-from .fault import Fault
-from .wording import listed
+from ..simulate.hooks.triton import Triton
+from ..simulate.result import Survey
+from ..system.driver import NAME
+from .helpers.evidence import listed
+from .helpers.protocol import Fault
 
 CODE = "triton-helper"
 EXPLANATION = """\

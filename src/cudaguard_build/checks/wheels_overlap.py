@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 
 from ..edits import ChangePackage, Remedy
-from ..facts.python.installer import pip_command
-from ..facts.python.packages import Package
-from ..facts.survey import Survey
+from ..python_env.distributions import Package
+from ..python_env.installer import pip_command
 from ..report import Evidence, Finding, Severity
-from .fault import Fault
-from .wheels import demands_on, install
+from ..simulate.result import Survey
+from .helpers.package_fixes import demands_on, install
+from .helpers.protocol import Fault
 
 CODE = "wheels-overlap"
 EXPLANATION = """\

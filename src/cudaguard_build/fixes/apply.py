@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..architectures import as_cmake_list
-from ..checks.wording import listed
+from ..checks.helpers.evidence import listed
 from ..edits import (
     AddCudaFlag,
     AddLibrary,
@@ -30,8 +30,8 @@ from ..edits import (
     UseToolkit,
 )
 from ..errors import CannotCheck
-from ..facts.scene import Scene, Target
 from ..host import Host
+from ..inputs.model import Scene, Target
 
 
 def linker_flags(

@@ -5,8 +5,8 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 
-from ..facts.cmake.caller import Caller
-from ..facts.cmake.folder import BuildFolder
+from ..inputs.cmake.build_dir import BuildFolder
+from ..inputs.cmake.parent_process import Caller
 
 
 def reconfigure_command(caller: Caller, folder: BuildFolder, arguments: Sequence[str]) -> str:

@@ -18,17 +18,17 @@ from ..edits import (
     UseToolkit,
 )
 from ..errors import CannotCheck
-from ..facts.cmake.caller import Caller
-from ..facts.cmake.project import Project
-from ..facts.cmake.setup import ARCHITECTURES, LIBRARY_ENTRY
-from ..facts.scene import Scene
-from ..facts.toolkit import toolkit_at
+from ..inputs.cmake.nvcc_from_cache import ARCHITECTURES, LIBRARY_ENTRY
+from ..inputs.cmake.parent_process import Caller
+from ..inputs.cmake.project import Project
+from ..inputs.model import Scene
 from ..report import Fix, Stage
+from ..system.toolkit import toolkit_at
 from .apply import apply, changed_variables, linker_flags, shell_lines, summary, with_flags
 from .cmake_command import reconfigure_command
-from .for_compiler import as_if_from_the_cache, compiler_defines, forgetting, setup_after
-from .for_toolkit import scene_with_toolkit
-from .workshop import Workshop
+from .compiler_change import as_if_from_the_cache, compiler_defines, forgetting, setup_after
+from .staging import Workshop
+from .toolkit_change import scene_with_toolkit
 
 # FindCUDAToolkit caches what it found, so a new CUDAToolkit_ROOT alone changes nothing.
 _FORGET_THE_TOOLKIT = (

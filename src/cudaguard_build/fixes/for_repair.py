@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 from ..edits import FLAG_VARIABLES, Edit, LinkEdit
 from ..errors import CannotCheck
-from ..facts.cmake.folder import BuildFolder
-from ..facts.cmake.repairs import Repairs
-from ..facts.scene import Scene
-from ..facts.toolkit import find_nvcc, is_wheels, toolkit_around
 from ..host import Host
+from ..inputs.cmake.build_dir import BuildFolder
+from ..inputs.cmake.repairs import Repairs
+from ..inputs.model import Scene
 from ..report import Fix, Stage
+from ..system.toolkit import find_nvcc, is_wheels, toolkit_around
 from .apply import apply, linker_flags, summary
 
 LINKED_TOOLKIT = "cudaguard-toolkit"  # in the build folder; CudaGuard.cmake knows this name too

@@ -18,11 +18,11 @@ from ..edits import (
     UseToolkit,
 )
 from ..errors import CannotCheck
-from ..facts.scene import Scene
 from ..host import Host
+from ..inputs.model import Scene
 from ..report import Fix, Stage
 from .apply import changed_variables, commands, linker_flags, shell_lines, summary, with_flags
-from .workshop import Workshop
+from .staging import Workshop
 
 Dialect = Callable[[Host, Edit], Iterator[tuple[str, str]]]
 

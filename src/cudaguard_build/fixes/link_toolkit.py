@@ -16,10 +16,10 @@ from pathlib import Path
 from .. import catalog
 from ..checks.glibc_clash import IS_MINE as CLASH
 from ..errors import CannotCheck, InputError
-from ..facts.setup import Examination, Setup
-from ..facts.toolkit import Toolkit, ask_nvcc
-from ..facts.versions import RUNTIME_HEADER, dotted
 from ..host import Host, list_folder, read_text, require_a_supported_system
+from ..system.nvcc_config import Examination, Setup
+from ..system.toolkit import Toolkit, ask_nvcc
+from ..system.versions import RUNTIME_HEADER, dotted
 
 _MARKER = "cudaguard-toolkit.json"
 _FORMAT = 1

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from ..checks import driver_absent, library_shadowed, not_checked
-from ..checks.fault import Fault
+from ..checks.helpers.protocol import Fault
 from ..edits import ChangePackage, Edit, LinkToolkit, PathEdit, ShellEdit, UseCompiler, UseHostCompiler
 from ..errors import CannotCheck
-from ..facts.scene import Scene
+from ..inputs.model import Scene
 from ..records import record
 from ..report import Fix, Stage
 

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import BinaryIO, NamedTuple
 
 from .. import catalog
-from .phrases import PHRASES
+from .signatures import PHRASES
 from .stream import REACH, windows
 
 _MOST_OF_A_KIND = 200

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from .. import catalog
 from ..report import Evidence, Finding, Stage
 from .clues import Clue
-from .phrases import PHRASES
+from .signatures import PHRASES
 
 Causes = Sequence[tuple[str, str]]
 CONTEXT = ("site", "file", "backend")

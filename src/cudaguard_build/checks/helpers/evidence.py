@@ -1,0 +1,103 @@
+"""How findings speak of files, folders and searches."""
+
+import itertools
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+
+from ... import catalog
+from ...elf.binary import BadFile, Binary
+from ...host import list_folder, tidy
+from ...report import Evidence, Place
+from ...resolve.trace import Search, Step
+from ...simulate.result import Survey
+from ...system.env_modules import module_that_added
+from ...system.file_owners import owner_of
+from ...system.versions import dotted, is_stub, toolkit_version_around, version_text
+
+PATH_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_RUN_PATH")
+_MOST_LISTED = 3
+
+
+def listed(names: Sequence[str]) -> str:
+    rest = len(names) - _MOST_LISTED
+    return ", ".join(names[:_MOST_LISTED]) + f" and {rest} more" if rest > 1 else ", ".join(names)
+
+
+def with_version(path: str, shown: str | None = None) -> str:
+    version = version_text(path)
+    return f"{shown or path} ({version})" if version else shown or path
+
+
+def described(path: str) -> str:
+    """A file with its version and the package that owns it."""
+    path = tidy(path)
+    owner = owner_of(path)
+    return f"{path} ({owner.manager} package {owner.name} {owner.version})" if owner else with_version(path)
+
+
+def folder_of(survey: Survey, library: str) -> str:
+    """The folder of a library, with the toolkit that it belongs to."""
+    toolkit = next((toolkit for toolkit in survey.scene.toolkits if toolkit.holds(library)), None)
+    version = dotted((toolkit and toolkit.version) or toolkit_version_around(library))
+    facts = [f"CUDA {version}"] if version and catalog.is_cuda_library(library) else []
+    if toolkit and os.path.exists(toolkit.nvcc):
+        facts.append(f"the toolkit of {toolkit.nvcc}")
+    return os.path.dirname(library) + (f" ({', '.join(facts)})" if facts else "")
+
+
+def blame_module(survey: Survey, variable: str, folder: str) -> Iterator[Evidence]:
+    if module := module_that_added(survey.scene.host, folder):
+        yield Evidence("set by", f"{module}, which puts {folder} on {variable}")
+
+
+def how_it_won(survey: Survey, search: Search) -> Iterator[Evidence]:
+    """The file at which a search ended, and the rule that led there."""
+    rule, path, _ = search.steps[-1]
+    assert path
+    how = (
+        f"an earlier load, which found it through {rule}"
+        if search.earlier and "earlier" not in rule
+        else rule
+    )
+    yield Evidence("it takes", f"{described(path) if search.found else path}, through {how}")
+    if rule in PATH_VARIABLES:
+        yield from blame_module(survey, rule, os.path.dirname(path))
+
+
+def other_majors(path: str) -> list[str]:
+    """The SONAMEs that lie where `path` was sought, and differ from it only in their number."""
+    folder, name = os.path.split(path)
+    prefix = name.partition(".so")[0] + ".so."
+    others = [other for other in list_folder(folder) if other.startswith(prefix) and other != name]
+    return [other for other in others if not any(other.startswith(f"{short}.") for short in others)]
+
+
+def search_rows(search: Search) -> tuple[Place, ...]:
+    """The trace, with each rule's empty folders on one row."""
+    rows = []
+    for rule, steps in itertools.groupby(search.steps, key=lambda step: step.rule):
+        results = {os.path.dirname(step.path or ""): _result(step) for step in steps}
+        empty = [folder for folder, result in results.items() if not result]
+        if empty:
+            where = empty[0] if len(empty) == 1 else f"{len(empty)} folders"
+            rows.append(Place(rule, where, "not there" if where else "no entry", tuple(filter(None, empty))))
+        rows += [Place(rule, folder, result, (folder,)) for folder, result in results.items() if result]
+    return tuple(rows)
+
+
+def _result(step: Step) -> str:
+    if isinstance(step.result, Binary):
+        return "a stub" if is_stub(step.result) else with_version(step.result.path, "found")
+    if isinstance(step.result, BadFile):
+        return step.result.what
+    if step.path and (others := other_majors(step.path)):
+        folder = os.path.dirname(step.path)
+        return "only " + ", ".join(with_version(os.path.join(folder, other), other) for other in others)
+    return ""
+
+
+def rebuild_llama_cpp_python(*defines: str) -> str:
+    """Without these flags pip keeps what is installed, or takes the old wheel from its cache."""
+    arguments = shlex.quote(" ".join(["-DGGML_CUDA=on", *defines]))
+    return f"CMAKE_ARGS={arguments} pip install --force-reinstall --no-deps --no-cache-dir llama-cpp-python"

@@ -1,0 +1,109 @@
+"""The edits that might make searches end at a chosen copy. `fixes` finds out which of them work."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from ... import catalog
+from ...edits import (
+    AddLibrary,
+    AddLinkFolder,
+    AddRpathLink,
+    AddRunpath,
+    DropPathEntry,
+    LinkKind,
+    PrependPathEntry,
+    Remedy,
+    UseRpathTag,
+)
+from ...elf.binary import Binary
+from ...host import list_folder
+from ...resolve.trace import Search
+from ...simulate.result import Survey
+from ...system.driver import Driver
+from .evidence import PATH_VARIABLES
+from .failed_searches import Hit
+
+_LIBRARY = re.compile(r"lib.+\.so(\.|$)")
+
+
+def ways_to_reach(survey: Survey, hits: Sequence[Hit], copy: Binary | None) -> tuple[Remedy, ...]:
+    """What is recorded in the binaries comes first: it holds in every shell."""
+    ways: list[Remedy] = []
+    to_build = [hit for hit in hits if survey.target_of(hit.attempt.resolution.root)]
+    if copy and to_build:
+        ways += _in_the_build(survey, to_build, copy)
+    ways.append(tuple(dict.fromkeys(_drop_the_winner(survey, [hit.search for hit in hits]))))
+    if copy and len(to_build) < len(hits):
+        ways.append((put_first(survey, copy),))
+    return tuple(dict.fromkeys(filter(None, ways)))
+
+
+def ways_to_driver(survey: Survey, driver: Driver, wanted: Sequence[Binary]) -> tuple[Remedy, ...]:
+    """The driver's folder differs between machines, so no binary should record it."""
+    first = ((put_first(survey, each),) for each in wanted)
+    return tuple(filter(None, [tuple(_drop_the_winner(survey, [driver.search])), *first]))
+
+
+def put_first(survey: Survey, library: Binary) -> PrependPathEntry:
+    """Return the edit that puts a library's folder first on LD_LIBRARY_PATH."""
+    host, folder = survey.scene.host, os.path.dirname(library.path)
+    later = {survey.disk.real_path(host.absolute(entry)) for entry in host.entries("LD_LIBRARY_PATH")}
+    supplied = {name for each in later - {survey.disk.real_path(folder)} for name in list_folder(each)}
+    others = _other_libraries(folder, [catalog.stem(library.path)]) if supplied else ()
+    return PrependPathEntry("LD_LIBRARY_PATH", folder, tuple(name for name in others if name in supplied))
+
+
+def kinds_of(survey: Survey, binaries: Sequence[Binary]) -> list[LinkKind]:
+    return list(dict.fromkeys(target.kind for each in binaries if (target := survey.target_of(each))))
+
+
+def _in_the_build(survey: Survey, hits: Sequence[Hit], copy: Binary) -> Iterator[Remedy]:
+    folder = os.path.dirname(copy.path)
+    direct = kinds_of(survey, [hit.search.requester for hit in hits if hit.search.direct])
+    yield tuple(AddLinkFolder(kind, folder) for kind in direct)
+    loads = [hit.search for hit in hits if hit.attempt.stage != "link"]
+    nearest = kinds_of(survey, [[each for each in search.chain if each.planned][-1] for search in loads])
+    runpath = tuple(AddRunpath(kind, folder) for kind in nearest)
+    yield runpath
+    linking = [hit.attempt.resolution.root for hit in hits if hit.attempt.stage == "link"]
+    yield tuple(AddRpathLink(kind, folder) for kind in kinds_of(survey, linking) if kind not in direct)
+    rpath: Remedy = (*map(UseRpathTag, nearest), *runpath)
+    yield rpath
+    # A prebuilt library with a RUNPATH inherits no path, so its user has to load the copy for it.
+    names = dict.fromkeys(search.name for search in loads if not search.requester.planned)
+    first = [AddLibrary(kind, os.path.join(folder, name), keep=True) for kind in nearest for name in names]
+    if first:
+        yield (*runpath, *first)
+        yield (*rpath, *first)
+
+
+def _drop_the_winner(survey: Survey, searches: Sequence[Search]) -> Iterator[DropPathEntry]:
+    host, real_path = survey.scene.host, survey.disk.real_path
+    for search in searches:
+        if (search.found or search.obstacle) and search.rule in PATH_VARIABLES:
+            path = search.steps[-1].path or ""
+            if search.rule == "LD_PRELOAD":
+                entries = host.env["LD_PRELOAD"].replace(":", " ").split()
+                guilty = [each for each in entries if os.path.basename(each) == os.path.basename(path)]
+            else:
+                folder = real_path(os.path.dirname(path))
+                entries = host.entries(search.rule)
+                entries += [
+                    part for each in entries if ";" in each for part in each.split(";")
+                ]  # as ld.so does
+                guilty = [each for each in entries if real_path(host.absolute(each)) == folder]
+            for entry in guilty:
+                others = _other_libraries(
+                    host.absolute(entry), {catalog.stem(each.name) for each in searches}
+                )
+                yield DropPathEntry(search.rule, entry, others)
+
+
+def _other_libraries(folder: str, stems: Collection[str]) -> tuple[str, ...]:
+    """Return one name for each library in a folder, but for `stems` and the toolkit's, which go together."""
+    names = {catalog.stem(name): name for name in reversed(list_folder(folder)) if _LIBRARY.match(name)}
+    others = (
+        name for stem, name in names.items() if stem not in stems and not catalog.comes_with_toolkit(name)
+    )
+    return tuple(sorted(others))

@@ -1,0 +1,24 @@
+"""What a check returns, and what a module of this package must offer."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+from ...edits import Remedy
+from ...records import record
+from ...report import Finding
+from ...simulate.result import Survey
+
+
+@record(frozen=True)
+class Fault:
+    finding: Finding
+    remedies: tuple[Remedy, ...] = ()  # to try, the most lasting first
+    extent: int = 1  # shrinks when a fix cures a part, such as the link and not yet the load
+    ignored: bool = False
+
+
+class Check(Protocol):
+    CODE: str
+    EXPLANATION: str  # its first line is the summary
+
+    def find(self, survey: Survey) -> Iterable[Fault]: ...

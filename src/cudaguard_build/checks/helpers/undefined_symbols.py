@@ -1,0 +1,114 @@
+"""Traces each undefined symbol or version to the search that chose the library which lacks it."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from ... import catalog
+from ...edits import Remedy
+from ...elf.binary import Binary
+from ...records import record
+from ...report import Severity
+from ...resolve.binding import satisfies
+from ...resolve.trace import Search, Unbound
+from ...simulate.outcome import Attempt
+from ...simulate.result import Survey
+from ...system.versions import is_stub
+from .better_copy import good_copy
+from .evidence import listed
+from .failed_searches import Hit
+from .package_fixes import replace_package
+
+_OF_TORCH = re.compile(rf"_{catalog.MANGLED_IN_TORCH}|(aoti_)?torch_|TH[PC]")
+
+
+@record()
+class Mismatch:
+    """All that one file lacks. With `provider` None, no library in particular was meant to have it."""
+
+    provider: Binary | None
+    better: Binary | None
+    hits: list[Hit]
+    lacks: list[Unbound]
+
+    @property
+    def names(self) -> str:
+        names = (each.symbol or f"version {each.version}" for each in self.lacks)
+        return listed(list(dict.fromkeys(names)))
+
+    @property
+    def severity(self) -> Severity:
+        """A lazy call fails only if it is made. That is certain enough only of the user's own CUDA calls."""
+        for symbol in self.lacks:
+            is_users_call = catalog.is_cuda_symbol(symbol.symbol or "") and not (
+                catalog.is_cuda_library(symbol.requester.path)
+                or (self.provider and catalog.is_driver_library(self.provider.path))
+            )
+            if not symbol.lazy or is_users_call:
+                return "error"
+        return "warning"
+
+    @property
+    def only_when_called(self) -> bool:
+        return all(symbol.lazy for symbol in self.lacks)
+
+    def reinstalls(self, survey: Survey) -> tuple[Remedy, ...]:
+        return tuple(replace_package(survey, self.provider.path, self.lacks)) if self.provider else ()
+
+    def symptom(self, attempt: Attempt) -> str:
+        first = self.lacks[0]
+        if attempt.stage == "link":
+            name = first.symbol or catalog.sample_symbol(first.library or "")
+            return f"undefined reference to `{name}{f'@{first.version}' if first.version else ''}'"
+        if not first.symbol:
+            return f"version `{first.version}' not found"
+        return f"undefined symbol: {first.symbol}" + (f", version {first.version}" if first.version else "")
+
+
+def is_wanted_of_torch(survey: Survey, symbol: Unbound) -> bool:
+    torch = survey.imports and survey.imports.torch
+    if not torch or symbol.requester.path.startswith(f"{torch.folder}/"):
+        return False
+    return bool(_OF_TORCH.match(symbol.symbol or ""))
+
+
+def mismatches(survey: Survey) -> list[Mismatch]:
+    by_file: dict[object, Mismatch] = {}
+    for attempt in survey.attempts:
+        for symbol in attempt.resolution.unbound:
+            if is_wanted_of_torch(survey, symbol):
+                continue
+            search, better = _blame(survey, attempt, symbol)
+            provider = search.found if search else None
+            if attempt.stage != "link" and provider and is_stub(provider):
+                continue  # reported as a stub
+            if attempt.stage == "install" and not (provider and catalog.is_cuda_library(provider.path)):
+                continue
+            key = provider.identity if provider else symbol.requester.identity
+            mismatch = by_file.setdefault(key, Mismatch(provider, better, [], []))
+            mismatch.hits.append(Hit(attempt, search or _own_search(attempt, symbol.requester)))
+            mismatch.lacks.append(symbol)
+    return list(by_file.values())
+
+
+def _blame(survey: Survey, attempt: Attempt, symbol: Unbound) -> tuple[Search | None, Binary | None]:
+    """An unversioned reference does not name its library, so ask which one has a copy that defines it."""
+    names = [symbol.library] if symbol.library else symbol.requester.needed
+    searches = list(_searches(attempt, names))
+    for search in searches:
+        if better := good_copy(survey, search, partial(satisfies, symbol=symbol)):
+            return search, better
+    likely = (each for each in searches if symbol.library or catalog.defines(each.name, symbol.symbol or ""))
+    return next(likely, None), None
+
+
+def _searches(attempt: Attempt, names: list[str] | tuple[str, ...]) -> Iterator[Search]:
+    for name in names:
+        search = attempt.resolution.search_for(name)
+        if search and search.found:
+            yield search
+
+
+def _own_search(attempt: Attempt, requester: Binary) -> Search:
+    chains = (search.chain for search in attempt.resolution.searches if search.found is requester)
+    return Search(requester.title, (*next(chains, ()), requester), ())

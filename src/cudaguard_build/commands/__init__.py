@@ -1,0 +1,1 @@
+"""Puts the steps together: input, simulation, checks, fix and report."""

@@ -1,0 +1,74 @@
+"""The files, wheels or interpreter that the user names."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+from ..errors import CannotCheck
+from ..fixes.for_shell import ShellMender
+from ..host import Host, temporary_folder
+from ..inputs.binaries import find_roots
+from ..inputs.machine import Machine
+from ..inputs.model import Scene
+from ..inputs.wheel import UNKNOWN_SITE, Wheel
+from ..python_env.environment import Environment, read_environment
+from ..report import Report, Skipped
+from ..settings import Settings
+from ..simulate.simulator import Surveyor
+from .confirm import confirm
+from .pipeline import judge
+from .tables import wheel_library_rows, wheel_row
+from .toolkit_notes import toolkit_notes
+
+
+def probe_given(
+    host: Host,
+    settings: Settings,
+    paths: Sequence[str],
+    python: str | Environment | None,
+    nvcc: str | None,
+    run_imports: bool,
+) -> Report:
+    """Files, wheels, an environment, or files as it would open them. Toolkit faults are notes."""
+    surveyor, machine = Surveyor(host, settings), Machine(host, nvcc)
+    if nvcc:
+        machine.insist_on_an_answer()
+    wheels = [path for path in paths if path.endswith(".whl") and not os.path.isdir(host.absolute(path))]
+    roots, skipped = find_roots(host, surveyor.disk, [path for path in paths if path not in wheels])
+    environment, gaps = None, []
+    try:
+        environment = read_environment(host, python) if isinstance(python, str) else python
+    except CannotCheck as reason:
+        gaps.append(Skipped("load", str(reason)))
+    with _unpacked(host, wheels, environment.site if environment else UNKNOWN_SITE) as read:
+        scene = Scene(host, roots=roots, toolkits=machine.toolkits, python=environment, wheel_files=read)
+        survey = surveyor.survey(scene)
+        survey.skipped += skipped
+        survey.gaps += gaps
+        notes = toolkit_notes(machine, survey, surveyor)
+        subject = ", ".join(paths) or (environment.python if environment else str(python))
+        with closing(ShellMender(host, lambda changed: replace(scene, host=changed))) as mender:
+            report = judge(subject, survey, surveyor, mender)
+        report = replace(
+            report,
+            findings=(*report.findings, *notes),
+            wheels=tuple(wheel_row(survey, wheel) for wheel in read),
+            libraries=tuple(
+                dict.fromkeys(row for wheel in read for row in wheel_library_rows(survey, wheel))
+            ),
+        )
+    return confirm(report, survey) if run_imports and environment else report
+
+
+@contextmanager
+def _unpacked(host: Host, wheels: Sequence[str], site: str) -> Iterator[tuple[Wheel, ...]]:
+    if not wheels:
+        yield ()
+        return
+    from ..inputs.wheel_file import read_wheel  # zipfile is slow to import
+
+    with temporary_folder() as scratch:
+        yield tuple(
+            read_wheel(host.absolute(each), each, f"{scratch}/{n}", site) for n, each in enumerate(wheels)
+        )

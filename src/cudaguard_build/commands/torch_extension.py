@@ -1,0 +1,62 @@
+"""The guard for extensions that setuptools builds with torch.utils.cpp_extension."""
+
+import os
+import sys
+from contextlib import closing
+from dataclasses import replace
+
+from ..checks import CHECKS
+from ..errors import CannotCheck, InputError
+from ..fixes.for_shell import SETUPTOOLS, ShellMender
+from ..host import Host, require_a_supported_system
+from ..inputs.model import Scene
+from ..inputs.nvcc_from_env import for_setuptools
+from ..render.text import problems
+from ..report import Report
+from ..settings import Settings, load_settings
+from ..simulate.hooks.torch import Torch
+from ..simulate.simulator import Surveyor
+from ..system.toolkit import find_nvcc, toolkit_around
+from .pipeline import judge, not_checked
+
+SUBJECT = "a torch extension"
+
+
+def guard_torch_extension() -> None:
+    """Call this in setup.py. It exits, with the cause and a fix, if the CUDA sources will not compile."""
+    host = Host(dict(os.environ), os.getcwd())
+    try:
+        settings = load_settings(host, CHECKS, project=host.cwd)
+    except InputError as error:
+        sys.exit(f"cudaguard: {error}")
+    if settings.mode == "OFF":
+        return
+    folders = (os.path.join(os.path.abspath(entry), "torch") for entry in sys.path)
+    folder = next((each for each in folders if os.path.exists(f"{each}/version.py")), None)
+    try:
+        require_a_supported_system()
+        if not folder:
+            raise CannotCheck("torch is not installed where this is built; try --no-build-isolation")
+        if not Torch(folder).cuda:
+            return
+        report = judge_extension(host, settings, Torch(folder))
+    except Exception as reason:  # its own failure blocks nobody
+        report = not_checked(SUBJECT, str(reason) or repr(reason), host, settings)
+    if report.failed:
+        sys.exit(problems(report))
+    if text := problems(report):
+        print(text, file=sys.stderr)
+
+
+def judge_extension(
+    host: Host, settings: Settings, torch: Torch, *, compiles: bool = True, mends: bool = True
+) -> Report:
+    toolkits = tuple(toolkit_around(sighting.nvcc) for sighting in find_nvcc(host))
+    release = (torch.version, torch.cuda) if torch.cuda else None
+
+    def scene_for(changed: Host) -> Scene:
+        return Scene(changed, toolkits=toolkits, setup=for_setuptools(changed, release, compiles=compiles))
+
+    surveyor = Surveyor(host, replace(settings, expect_cuda=False))
+    with closing(ShellMender(host, scene_for, SETUPTOOLS)) as mender:
+        return judge(SUBJECT, surveyor.survey(scene_for(host)), surveyor, mender if mends else None)

@@ -1,1 +1,0 @@
-"""Reads the machine: toolkits, the toolchain, a CMake build, built files."""

@@ -1,0 +1,35 @@
+"""Another toolkit's headers and libraries, for where no rehearsal can show what CMake makes of them."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ..inputs.model import Scene, Sources, Target
+from ..system.toolkit import Toolkit
+from ..system.versions import headers_version
+
+
+def scene_with_toolkit(scene: Scene, toolkit: Toolkit, moved: Mapping[str, str]) -> Scene:
+    """`moved` gives the new path of each library that FindCUDAToolkit had found elsewhere."""
+    folders = {os.path.dirname(old): os.path.dirname(new) for old, new in moved.items()}
+
+    def sources_after(sources: Sources) -> Sources:
+        # CMake passes the toolkit's headers with -isystem.
+        kept = (folder for folder in sources.system_includes if not headers_version(folder))
+        return replace(sources, system_includes=(*toolkit.include_folders, *kept))
+
+    def target_after(target: Target) -> Target:
+        implicit = set(map(os.path.realpath, target.implicit_folders))
+        in_rpath = {old: "" if os.path.realpath(new) in implicit else new for old, new in folders.items()}
+
+        def rewritten(text: str) -> str:
+            return moved.get(text) or re.sub(r"[^,:]+", lambda part: in_rpath.get(part[0], part[0]), text)
+
+        install = target.install and replace(target.install, old_rpath=rewritten(target.install.old_rpath))
+        libraries, sources = map(rewritten, target.libraries), map(sources_after, target.sources)
+        return replace(
+            target, libraries=tuple(libraries), sources=tuple(sources), install=install, calls=None
+        )
+
+    return replace(scene, targets=tuple(map(target_after, scene.targets)))

@@ -1,0 +1,168 @@
+"""Turns the commands in a folder's build files into targets."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+
+from ...elf.binary import Binary
+from ...elf.read import read_binary
+from ...errors import CannotCheck
+from ...host import modified
+from ..model import Install, Sources, Target
+from .build_dir import BuildFolder
+from .commands import KINDS, BuildFiles, TargetCommands, link_driver, split_command
+from .dedupe_targets import fold_alike
+from .install_rules import InstallRules
+from .makefiles import read_makefiles
+from .module_dump import Declared
+from .ninja import read_ninja
+
+_NAMES_THE_OUTPUT = re.compile(r"-shared$|-Wl,(--dependency-file=|-soname,)")
+
+
+def read_build_files(folder: BuildFolder) -> BuildFiles:
+    if "Ninja" in folder.generator:
+        return read_ninja(folder.path)
+    if folder.generator == "Unix Makefiles":
+        return read_makefiles(folder.path)
+    raise CannotCheck(f"only Ninja's and make's build files can be read, not those of {folder.generator}")
+
+
+class Generated:
+    """With `reads_built`, a target that is built already tells which libraries its code calls."""
+
+    def __init__(
+        self, folder: BuildFolder, files: BuildFiles, declared: Declared, *, reads_built: bool = False
+    ) -> None:
+        self._folder = folder
+        self._declared = declared
+        self._reads_built = reads_built
+        self._facts = cache(folder.language_facts)
+        self._sources = {each.object_folder: tuple(self._sources_of(each)) for each in files.targets}
+        self._by_output = {each.output: each for each in files.targets if each.output}
+        self._rules = InstallRules(folder.path)
+        self.sources = [each for group in self._sources.values() for each in group]  # linked or not
+        linked = (each for each in self._by_output.values() if each.type in KINDS)
+        self.targets = fold_alike(tuple(_dependencies_first({x.output: self._target(x) for x in linked})))
+        self.bundled = self._rules.bundled(word for target in self.targets for word in target.libraries)
+
+    def _sources_of(self, commands: TargetCommands) -> Iterator[Sources]:
+        for language, flags in commands.compiles:
+            includes, system_includes = _include_folders(split_command(flags), commands.folder)
+            is_cuda = language == "CUDA"
+            yield Sources(
+                language=language,
+                folder=self._source_folder(commands) if is_cuda else "",
+                owner=commands.name if is_cuda else "",
+                flags=flags if is_cuda else "",
+                includes=includes,
+                system_includes=system_includes,
+                optional=not commands.is_default,
+            )
+
+    def _source_folder(self, commands: TargetCommands) -> str:
+        """Without the declarations, it is taken to lie in the sources as it does in the build."""
+        below = commands.object_folder.removeprefix(self._folder.path).rpartition("/CMakeFiles/")[0]
+        return self._declared.get(commands.name, "SOURCE_DIR") or self._folder.source + below
+
+    def _target(self, commands: TargetCommands) -> Target:
+        facts, kind = self._facts(commands.language), KINDS[commands.type]
+        compiler = link_driver(commands.language, facts)
+        words = _arguments(commands, compiler)
+        soname = next((word.rpartition(",")[2] for word in words if word.startswith("-Wl,-soname,")), None)
+        objects = [os.path.join(commands.folder, word) for word in words if word.endswith(".o")]
+        words = [word for word in words if not word.endswith(".o") and not _NAMES_THE_OUTPUT.match(word)]
+        split = words.index("-o")
+        libraries = tuple(_from(commands.folder, word) for word in words[split + 2 :])
+        names = self._names(commands.name, libraries)
+        archives = (self._by_output[word] for word in libraries if word in self._by_output)
+        owners = [commands.object_folder, *map(self._owner, objects)]
+        owners += [x.object_folder for x in archives if x.type == "STATIC_LIBRARY" and x.name in names]
+        return Target(
+            name=commands.name,
+            kind=kind,
+            path=commands.output,
+            soname=soname if kind == "shared" else None,
+            language=commands.language,
+            compiler=compiler,
+            folder=commands.folder,
+            flags=tuple(words[:split]),
+            libraries=libraries,
+            names=names,
+            sources=tuple(each for owner in dict.fromkeys(owners) for each in self._sources.get(owner, ())),
+            implicit_folders=tuple(filter(None, facts.get("IMPLICIT_LINK_DIRECTORIES", "").split(";"))),
+            optional=not commands.is_default,
+            # Of several copies, the one deepest in a Python package is the one that gets loaded.
+            install=max(self._rules.of(commands.output), key=self._depth, default=None),
+            calls=self._calls(commands),
+        )
+
+    def _owner(self, object_file: str) -> str:
+        folder = os.path.normpath(object_file)
+        while folder not in self._sources and folder.strip("/"):
+            folder = os.path.dirname(folder)
+        return folder
+
+    def _names(self, target: str, libraries: Sequence[str]) -> frozenset[str]:
+        """Without the declarations: CMake puts what is inherited behind the library that hands it on."""
+        if target in self._declared.targets:
+            return self._declared.named_by(target)
+        names = []
+        for word in libraries:
+            own = self._by_output.get(word)
+            names.append(own.name if own else word)
+            if own and own.type == "SHARED_LIBRARY":
+                break
+        return frozenset(names)
+
+    def _depth(self, install: Install) -> tuple[bool, int]:
+        return install.folder.startswith(self._folder.value("SKBUILD_PLATLIB_DIR")), install.folder.count("/")
+
+    def _calls(self, commands: TargetCommands) -> frozenset[str] | None:
+        is_current = self._reads_built and modified(commands.output) >= commands.written
+        built = read_binary(commands.output) if is_current else None
+        return frozenset(built.needed) if isinstance(built, Binary) else None
+
+
+def _arguments(commands: TargetCommands, compiler: tuple[str, ...]) -> list[str]:
+    """Return what the compiler gets in the command that writes the output, without any launcher."""
+    steps: list[list[str]] = [[]]
+    for word in split_command(commands.link):
+        if word == "&&":
+            steps.append([])
+        else:
+            steps[-1].append(word)
+    for step in steps:
+        if "-o" in step:
+            return step[step.index(compiler[0]) + len(compiler) :] if compiler[0] in step else step[1:]
+    raise CannotCheck(f"the link command of {commands.name} names no output")
+
+
+def _from(folder: str, word: str) -> str:
+    """CMake names the project's own libraries by relative paths."""
+    is_relative_library = not word.startswith(("-", "/", "@")) and re.search(r"\.(a|so[\d.]*)$", word)
+    return os.path.normpath(os.path.join(folder, word)) if is_relative_library else word
+
+
+def _include_folders(words: tuple[str, ...], folder: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the folders of -I, and those of -isystem."""
+    found: dict[str, list[str]] = {"-I": [], "-isystem": []}
+    for word, following in itertools.pairwise((*words, "")):
+        for option, folders in found.items():
+            if word.startswith(option):
+                folders.append(os.path.join(folder, word.removeprefix(option).lstrip("=") or following))
+    return tuple(found["-I"]), tuple(found["-isystem"])
+
+
+def _dependencies_first(by_path: Mapping[str, Target]) -> Iterator[Target]:
+    seen: set[str] = set()
+    stack = [(target, False) for target in reversed(list(by_path.values()))]
+    while stack:
+        target, expanded = stack.pop()
+        if expanded:
+            yield target
+        elif target.path not in seen:
+            seen.add(target.path)
+            stack += [(target, True), *((by_path[x], False) for x in target.libraries if x in by_path)]

@@ -1,0 +1,37 @@
+"""Whether a folder's build files are those of its last configure."""
+
+import re
+
+from ...host import modified, read_text
+from .build_dir import BuildFolder
+from .build_files import read_build_files
+from .commands import BuildFiles
+
+
+def current_build_files(folder: BuildFolder) -> BuildFiles | None:
+    """Return None where there are none, or where a later configure has ended without writing new ones."""
+    generated, report = _generated_at(folder), f"{folder.path}/cudaguard-report.json"
+    is_stop = modified(report) >= generated and re.search(
+        r'^  "failed": true', read_text(report), re.MULTILINE
+    )
+    if not generated or is_stop:
+        return None
+    files = read_build_files(folder)
+    configured = modified(
+        f"{folder.path}/CMakeFiles/cmake.check_cache"
+    )  # which a failed configure writes too
+    inputs = [f"{folder.path}/CMakeCache.txt", *files.inputs]
+    return None if any(generated < modified(path) <= configured for path in inputs) else files
+
+
+def edited_input(folder: BuildFolder, files: BuildFiles) -> str | None:
+    """Return a file of the project that has changed since the build files were written."""
+    generated = _generated_at(folder)
+    return next((path for path in files.inputs if modified(path) > generated), None)
+
+
+def _generated_at(folder: BuildFolder) -> int:
+    """Return when CMake last finished writing them, or 0."""
+    if "Ninja" in folder.generator:
+        return modified(f"{folder.path}/build.ninja")
+    return modified(f"{folder.path}/Makefile") and modified(f"{folder.path}/CMakeFiles/Makefile.cmake")

@@ -1,0 +1,107 @@
+"""Reads the tables that the module writes during a configure; see cmake/CudaGuard/Export.cmake."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import field
+
+from ...host import read_text
+from ...records import record
+from .build_dir import Entry
+
+Row = Mapping[str, str]  # without its empty values
+
+_WORD = re.compile(r"[^;,<>$\s]+")
+_OPERATOR = re.compile(r"^[A-Z_01]*:(?!:)")  # of a generator expression
+# CMake brackets items that were added from another folder with an address, which differs on each run.
+DIRECTORY_ID = re.compile(r"::@(\([^)]*\))?")
+_PASSES_OBJECTS_ON = ("STATIC_LIBRARY", "OBJECT_LIBRARY", "INTERFACE_LIBRARY")
+_DECIDES_A_LINK = re.compile(
+    r"TYPE|SOURCES|(SO)?VERSION|(INTERFACE_)?LINK_LIBRARIES|LINK(ER_\w+|_OPTIONS|_FLAGS|_DIRECTORIES)"
+    r"|\w+_RPATH|CMAKE_\w+_(LINKER_FLAGS\w*|COMPILER_TARGET)"
+)
+
+
+@record()
+class Declared:
+    """What a project has told CMake by the end of a configure."""
+
+    targets: dict[str, Row] = field(default_factory=dict)  # their properties, by name
+    imported: dict[str, dict[str, Row]] = field(default_factory=dict)  # by name and the folder that made it
+    aliases: dict[str, str] = field(default_factory=dict)
+    folders: dict[str, Row] = field(default_factory=dict)  # their properties, by source folder
+    variables: dict[str, Row] = field(default_factory=dict)  # by source folder
+    sources: dict[str, Row] = field(default_factory=dict)  # their properties, by "folder//source"
+    repeats_a_folder: bool = False  # CMake then shows only one of its uses
+
+    def get(self, target: str, name: str) -> str:
+        return self.targets.get(target, {}).get(name, "")
+
+    def named_by(self, target: str) -> frozenset[str]:
+        """Return what a target links by its own choice, or by that of the static code that it takes in."""
+        names: set[str] = set()
+        pending = [self.get(target, "LINK_LIBRARIES")]
+        while pending:
+            for word in _WORD.findall(pending.pop()):
+                name = _OPERATOR.sub("", word)
+                name = self.aliases.get(name, name)
+                if name not in names and self.get(name, "TYPE") in _PASSES_OBJECTS_ON:
+                    pending += [self.get(name, "LINK_LIBRARIES"), self.get(name, "INTERFACE_LINK_LIBRARIES")]
+                names.add(name)
+        return frozenset(name for name in names if not name.startswith("::@"))
+
+    def first_difference(self, other: "Declared") -> str | None:
+        """Name a property or variable that decides a link, and that `other` has differently."""
+        for ours, theirs in (self.variables, other.variables), (self.targets, other.targets):
+            for owner in sorted({*ours, *theirs}):
+                first, second = ours.get(owner, {}), theirs.get(owner, {})
+                for name in filter(_DECIDES_A_LINK.fullmatch, {**first, **second}) if first != second else ():
+                    if _distinct_words(first.get(name, "")) != _distinct_words(second.get(name, "")):
+                        return f"{name} of {owner}"
+        return None
+
+
+def read_declared(path: str) -> Declared:
+    declared = Declared()
+    for kind, key, row in _rows(path):
+        match kind:
+            case "target":
+                declared.targets[key] = row
+            case "imported":
+                declared.imported.setdefault(key, {})[row["SOURCE_DIR"]] = row
+            case "alias" if row:
+                declared.aliases[key] = row["ALIASED_TARGET"]
+            case "folder":
+                declared.repeats_a_folder |= key in declared.folders
+                declared.folders[key] = row
+            case "variables":
+                declared.variables[key] = row
+            case "source":
+                declared.sources[key] = {name: value for name, value in row.items() if value != "NOTFOUND"}
+    return declared
+
+
+def read_cache_rows(path: str) -> dict[str, Entry]:
+    return {name: Entry(row.get("TYPE", ""), row.get("VALUE", "")) for _, name, row in _rows(path)}
+
+
+def read_variables(path: str) -> dict[str, str]:
+    return {name: row["VALUE"] for _, name, row in _rows(path) if row}
+
+
+def _rows(path: str) -> Iterator[tuple[str, str, Row]]:
+    columns: dict[str, list[str]] = {}
+    for row in read_text(path, 1 << 30).split("\x1e")[:-1]:
+        kind, key, *values = row.split("\x1f")
+        if kind.startswith("#"):
+            columns[kind[1:]] = values
+        else:
+            yield (
+                kind,
+                key,
+                {name: value for name, value in zip(columns[kind], values, strict=False) if value},
+            )
+
+
+def _distinct_words(value: str) -> list[str]:
+    """Projects that append to a cached variable repeat their flags on each configure."""
+    return list(dict.fromkeys(re.findall(r"[^;\s]+", DIRECTORY_ID.sub("", value))))

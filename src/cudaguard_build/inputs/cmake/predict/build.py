@@ -1,0 +1,70 @@
+"""Puts the predictions for each configuration together."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from ....cmake_values import list_items
+from ....host import list_folder
+from ...model import Sources, Target
+from ..build_dir import BuildFolder
+from ..module_dump import Declared
+from .compiles import CompilePredictor
+from .expressions import Context
+from .graph import Graph, Unsure
+from .links import LinkPredictor
+from .outputs import predict_outputs
+
+
+class Prediction(NamedTuple):
+    orders: list[tuple[Target, ...]]  # the same targets, with each order of libraries that is to be tried
+    sources: list[Sources]  # of every target, linked or not
+    library_names: set[str]  # the SONAMEs of the project's own libraries
+    output_folders: set[str]
+
+
+def predict(folder: BuildFolder, declared: Declared) -> Prediction:
+    """Raises Unsure where the declarations do not settle a compile or a link."""
+    if declared.repeats_a_folder:
+        raise Unsure("a source folder is added twice")
+    facts = cache(folder.language_facts)
+    if facts("CUDA").get("COMPILER_ID", "NVIDIA") != "NVIDIA":
+        raise Unsure("nvcc is not the CUDA compiler")
+    extensions = {
+        extension: language
+        for language in _languages(folder)
+        for extension in list_items(facts(language).get("SOURCE_FILE_EXTENSIONS", ""))
+    }
+    forwards: dict[str, Target] = {}
+    backwards: dict[str, Target] = {}
+    prediction = Prediction([], [], set(), set())
+    top, is_multi_config = declared.variables[folder.source], "Multi" in folder.generator
+    chosen = top.get("CMAKE_CONFIGURATION_TYPES" if is_multi_config else "CMAKE_BUILD_TYPE", "")
+    if not is_multi_config and any(
+        row.get("CMAKE_BUILD_TYPE", "") != chosen for row in declared.variables.values()
+    ):
+        raise Unsure("a subfolder sets another build type")
+    for configuration in list_items(chosen) or [""]:
+        graph = Graph(declared, Context(configuration, lambda name: facts(name).get("COMPILER_ID", "")))
+        compiles = CompilePredictor(graph, extensions)
+        compiled = (name for name, row in declared.targets.items() if row["TYPE"] != "INTERFACE_LIBRARY")
+        prediction.sources.extend(each for name in compiled for each in compiles.of(name).sources)
+        outputs = predict_outputs(graph, is_multi_config)
+        links = LinkPredictor(folder, graph, compiles, outputs)
+        for order, is_backwards in (forwards, False), (backwards, True):
+            for target in links.targets(backwards=is_backwards):
+                order.setdefault(target.path, target)
+        for path, soname in outputs.values():
+            prediction.output_folders.add(os.path.dirname(path))
+            # An empty PREFIX cannot be told from an absent one.
+            prediction.library_names.update([soname, soname.removeprefix("lib")] if soname else ())
+    prediction.orders.extend(dict.fromkeys([tuple(forwards.values()), tuple(backwards.values())]))
+    return prediction
+
+
+def _languages(folder: BuildFolder) -> Iterator[str]:
+    for name in list_folder(folder.compiler_files):
+        if match := re.fullmatch(r"CMake(\w+)Compiler\.cmake", name):
+            yield match[1]

@@ -1,0 +1,140 @@
+"""Predicts from the declarations how a target's sources will be compiled."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
+
+from .... import catalog
+from ....cmake_values import is_off, is_on, list_items
+from ....host import read_text
+from ...model import Sources
+from ..module_dump import Row
+from .expressions import MAYBE, OBJECTS, UNKNOWN, evaluate
+from .graph import Graph, Unsure, certain
+
+_ARCHITECTURE = re.compile(r"(\d+[af]?)(-real|-virtual)?")
+_ARCHITECTURE_WORD = re.compile(r"-arch|gencode|-code|-gpu-|sm_\d|compute_\d")
+# What add_definitions() passes on beside -D is kept where no command can read it.
+_HIDDEN_FLAGS = re.compile(
+    rf"add_definitions\s*\([^)]*({_ARCHITECTURE_WORD.pattern}|(?<![=\w])\$\{{\w*(arch|code|cuda|nvcc))",
+    re.IGNORECASE,
+)
+_SOURCE_PROPERTIES = re.compile(r"set_source_files_properties|set_property\s*\(\s*SOURCE", re.IGNORECASE)
+
+
+class Compiles(NamedTuple):
+    objects_of: tuple[str, ...]  # other targets, named through $<TARGET_OBJECTS:...>
+    sources: tuple[Sources, ...]
+
+
+class CompilePredictor:
+    """`extensions` gives the language for each extension that an enabled language compiles."""
+
+    def __init__(self, graph: Graph, extensions: Mapping[str, str]) -> None:
+        self._graph = graph
+        self._extensions = extensions
+        has_headers = cache(_has_cuda_headers)
+        self.of = cache(self._of)
+        self._with_cuda_headers = cache(lambda folders: tuple(filter(has_headers, dict.fromkeys(folders))))
+        self._lists_text = cache(lambda folder: read_text(f"{folder}/CMakeLists.txt"))
+
+    def with_objects(self, target: str) -> tuple[set[str], list[Sources]]:
+        """Return the languages and sources of a target, and of the object libraries that it takes in."""
+        graph = self._graph
+        named = (graph.declared.aliases.get(each, each) for each in self.of(target).objects_of)
+        linked = (item for item in graph.direct(target) if graph.type(item) == "OBJECT_LIBRARY")
+        owners = [target, *named, *linked]
+        if foreign := next((owner for owner in owners if not graph.is_built(owner)), None):
+            raise Unsure(f"{target} takes in the object files of {foreign}")
+        sources = [each for owner in owners for each in self.of(owner).sources]
+        return {each.language for each in sources}, sources
+
+    def _of(self, target: str) -> Compiles:
+        graph = self._graph
+        context = graph.context._replace(compiles="CXX")
+        listed = graph.gather(target, graph.closure(target, "CXX"), "SOURCES", context)
+        objects = certain([each for each in listed if OBJECTS in each])
+        by_language: dict[str, list[Row]] = {}
+        for source in listed:
+            if OBJECTS not in source and (found := self._language(target, source)):
+                by_language.setdefault(found[0], []).append(found[1])
+        sources = (each for pair in by_language.items() for each in self._sources(target, *pair))
+        return Compiles(tuple(each[1:] for each in objects), tuple(sources))
+
+    def _language(self, target: str, source: str) -> tuple[str, Row] | None:
+        """Return the language and the properties of a source that is compiled."""
+        folder = self._graph.row(target)["SOURCE_DIR"]
+        extension = os.path.splitext(source)[1][1:]
+        language = self._extensions.get(extension)
+        row = self._graph.declared.sources.get(f"{folder}//{source}")
+        if extension in ("o", "obj") or not extension:
+            raise Unsure(f"{target} takes in {source.lstrip(UNKNOWN + MAYBE)}, which may be an object file")
+        if row is None and language:
+            certain([source])
+            if language == "CUDA" or _SOURCE_PROPERTIES.search(self._lists_text(folder)):
+                raise Unsure(f"the properties of {source} cannot be read")
+        row = row or {}
+        language = row.get("LANGUAGE") or language
+        return (language, row) if language and not is_on(row.get("HEADER_FILE_ONLY", "")) else None
+
+    def _sources(self, target: str, language: str, rows: list[Row]) -> Iterator[Sources]:
+        """The order of include folders is not worked out, so each that has CUDA's is tried in each place."""
+        graph = self._graph
+        folder = graph.row(target)["SOURCE_DIR"]
+        context, items = graph.context._replace(compiles=language), graph.closure(target, language)
+        shared = graph.gather(target, items, "INCLUDE_DIRECTORIES", context)
+        shared += list_items(
+            graph.variables(target).get(f"CMAKE_{language}_STANDARD_INCLUDE_DIRECTORIES", "")
+        )
+        is_cuda = language == "CUDA"
+        flags = self._cuda_flags(target, items, rows) if is_cuda else ""
+        for own in dict.fromkeys(row.get("INCLUDE_DIRECTORIES", "") for row in rows):
+            found = self._with_cuda_headers((*evaluate(own, context), *shared))
+            orders = [(first, *found) for first in found]
+            for plain, system in [*((each, ()) for each in orders), *(((), each) for each in orders or [()])]:
+                yield Sources(
+                    language, folder if is_cuda else "", target if is_cuda else "", flags, plain, system
+                )
+
+    def _cuda_flags(self, target: str, items: list[str], rows: list[Row]) -> str:
+        graph = self._graph
+        row, context = graph.row(target), graph.context._replace(compiles="CUDA")
+        folder: str | None = row["SOURCE_DIR"]
+        variables = graph.variables(target)
+        while folder:
+            if _HIDDEN_FLAGS.search(self._lists_text(folder)):
+                raise Unsure("add_definitions() may name an architecture")
+            folder = graph.declared.folders[folder].get("PARENT_DIRECTORY")
+        options = graph.gather(target, items, "COMPILE_OPTIONS", context)
+        for each in rows:
+            options += evaluate(f"{each.get('COMPILE_FLAGS', '')};{each.get('COMPILE_OPTIONS', '')}", context)
+        certain([each for each in options if _ARCHITECTURE_WORD.search(each) or UNKNOWN in each])
+        return " ".join(
+            [
+                variables.get("CMAKE_CUDA_FLAGS", ""),
+                variables.get(f"CMAKE_CUDA_FLAGS_{context.configuration.upper()}", ""),
+                *_architecture_flags(row.get("CUDA_ARCHITECTURES", "")),
+                row.get("COMPILE_FLAGS", ""),
+                *options,
+            ]
+        )
+
+
+def _has_cuda_headers(folder: str) -> bool:
+    if UNKNOWN in folder or MAYBE in folder:
+        is_harmless = UNKNOWN not in folder and not _has_cuda_headers(folder.replace(MAYBE, ""))
+        return not is_harmless and bool(certain([folder]))
+    return any(os.path.exists(f"{folder}/{header}") for header in catalog.HEADERS.values())
+
+
+def _architecture_flags(value: str) -> Iterator[str]:
+    if value in ("native", "all", "all-major"):
+        yield f"-arch={value}"
+        return
+    for item in () if is_off(value) else list_items(value):
+        if not (match := _ARCHITECTURE.fullmatch(item)):
+            raise Unsure(f"CMake may refuse the architecture {item}")
+        kinds = {None: ("compute", "sm"), "-real": ("sm",), "-virtual": ("compute",)}[match[2]]
+        yield f"-code={','.join(f'{kind}_{match[1]}' for kind in kinds)}"

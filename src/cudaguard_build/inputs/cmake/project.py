@@ -1,0 +1,142 @@
+"""The scene of a CMake project: predicted, read from its build files, rehearsed, or guessed."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ...edits import FLAG_VARIABLES
+from ...errors import CannotCheck
+from ...host import Host
+from ...system.nvcc_config import Setup
+from ...system.toolkit import Toolkit, ask_nvcc, find_nvcc, toolkit_around, toolkit_at
+from ..model import Scene, Sources, Target
+from ..reference_build import cmake_version, default_compiler, typical_targets
+from .build_dir import BuildFolder
+from .commands import BuildFiles
+from .module_dump import Declared
+from .nvcc_from_cache import before_the_end, from_failure, of_targets
+from .repairs import read_repairs
+from .skbuild_wheel import read_wheel_plan
+
+if TYPE_CHECKING:  # a healthy configure reads no build files, and should not pay for the import
+    from .rehearsal import Rehearsal
+
+
+class Project:
+    """`declared` is of the last configure. A command passes `module`; without it, that is in progress."""
+
+    def __init__(
+        self, host: Host, folder: BuildFolder, declared: Declared, module: str | None = None
+    ) -> None:
+        self.host = host
+        self.folder = folder
+        self.declared = declared
+        self.has_rehearsed = False
+        self._module = module
+        self._doubt: str | None = None
+
+    @cached_property
+    def rehearsal(self) -> "Rehearsal":
+        from .rehearsal import Rehearsal
+
+        return Rehearsal(self.host, self.folder, self._module)
+
+    def predicted_scene(self, targets: tuple[Target, ...], sources: list[Sources]) -> Scene:
+        return replace(self._scene(targets, sources), knows_installs=False)
+
+    def generated_scene(self, files: BuildFiles) -> Scene:
+        from .build_files import Generated
+
+        generated = Generated(self.folder, files, self.declared, reads_built=True)
+        return self._scene(generated.targets, generated.sources, generated.bundled)
+
+    def rehearsed_scene(self) -> Scene:
+        """Raises CannotCheck where the rehearsal fails, unless that shows a fault of the toolchain."""
+        from .rehearsal import ConfigureFailed
+
+        try:
+            scene = self.rehearse()
+        except ConfigureFailed as error:
+            if setup := from_failure(self.host, self.folder, error.complaint):
+                return self.toolchain_scene(setup)
+            # In a folder whose last configure failed, the toolchain is the first suspect.
+            if self._module and re.search("CUDA|nvcc", error.complaint):
+                setup = before_the_end(self.host, self.folder, {"REQUIRED": "TRUE"})
+                return replace(self.toolchain_scene(setup), unplanned=str(error))
+            raise
+        self.has_rehearsed = True
+        return scene
+
+    def guessed_scene(self, obstacle: str) -> Scene:
+        """Raises CannotCheck, with the obstacle to a better scene, where the cache is not enough either."""
+        try:
+            return self._guess(f"{obstacle}, so a build of llama.cpp's shape was judged instead")
+        except CannotCheck:
+            raise CannotCheck(obstacle) from None
+
+    def toolchain_scene(self, setup: Setup) -> Scene:
+        """For a configure that does not get as far as link lines."""
+        return Scene(self.host, toolkits=self._toolkits(None), build_folder=self.folder.path, setup=setup)
+
+    def rehearse(self, arguments: Sequence[str] = ()) -> Scene:
+        """The earlier repairs are rehearsed too, or make would see other link lines and link again."""
+        generated, declared = self.rehearsal.run(arguments)
+        if not arguments and not self._module and (change := self.declared.first_difference(declared)):
+            self._doubt = f"{change} changes on a second configure, which is the one that was judged"
+        targets = tuple(map(read_repairs(self.folder).taken_off, generated.targets))
+        return replace(self._scene(targets, generated.sources, generated.bundled), doubt=self._doubt)
+
+    def sets(self, variable: str) -> bool:
+        """Return whether the project is seen to give a variable another value than the cache has."""
+        cached = self.folder.value(variable)
+        return any(row.get(variable, cached) != cached for row in self.declared.variables.values())
+
+    def _scene(
+        self, targets: tuple[Target, ...], sources: list[Sources], bundled: tuple[tuple[str, str], ...] = ()
+    ) -> Scene:
+        cuda = self.folder.language_facts("CUDA")
+        nvcc = cuda.get("COMPILER") if cuda.get("COMPILER_ID") == "NVIDIA" else None
+        compiler = None
+        if nvcc and os.path.exists(nvcc):
+            compiler = ask_nvcc(self.host, nvcc, cuda.get("HOST_COMPILER") or None)
+        return Scene(
+            self.host,
+            targets,
+            compiler=compiler,
+            toolkits=self._toolkits(compiler),
+            build_folder=self.folder.path,
+            source_folder=self.folder.source,
+            bundled=bundled,
+            setup=of_targets(self.folder, cuda, sources),
+            wheel=read_wheel_plan(self.host, self.folder, bundled),
+        )
+
+    def _toolkits(self, compiler: Toolkit | None) -> tuple[Toolkit, ...]:
+        roots = (
+            os.path.dirname(self.folder.value("CUDAToolkit_BIN_DIR")),
+            self.folder.value("CUDAToolkit_ROOT"),
+        )
+        found = [toolkit_at(root) for root in roots if root]
+        others = [toolkit_around(sighting.nvcc) for sighting in find_nvcc(self.host)]
+        return tuple(filter(None, [compiler, *found, *others]))
+
+    def _guess(self, doubt: str) -> Scene:
+        value = self.folder.value
+        nvcc = value("CMAKE_CUDA_COMPILER") or value("CUDAToolkit_NVCC_EXECUTABLE")
+        if not nvcc:
+            raise CannotCheck("the cache names no toolkit")
+        compiler = ask_nvcc(self.host, nvcc, value("CMAKE_CUDA_HOST_COMPILER"))
+        toolkits = self._toolkits(compiler)
+        cudart = value("CUDA_cudart_LIBRARY")
+        targets = typical_targets(
+            self.host,
+            nvcc=compiler,
+            libraries=next((toolkit for toolkit in toolkits if cudart and toolkit.holds(cudart)), compiler),
+            compiler=(cxx,) if (cxx := value("CMAKE_CXX_COMPILER")) else default_compiler(self.host),
+            flags={kind: value(name) for kind, name in FLAG_VARIABLES.items()},
+            cmake=cmake_version(self.host, self.folder.cmake),
+        )
+        return Scene(self.host, targets, (), compiler, toolkits, doubt=doubt)

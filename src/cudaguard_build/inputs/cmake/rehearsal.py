@@ -1,0 +1,161 @@
+"""Runs CMake once more in a build folder, to read the link lines that it generates.
+
+It has to be the same folder: in another one, FetchContent and projects that write into their source
+tree would record that folder's path and corrupt the real build. Afterwards only the cache is put back, and
+build files that were not there are removed. Of any other file, nobody can tell who has written it.
+"""
+
+import contextlib
+import glob
+import os
+import shutil
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ...errors import CannotCheck
+from ...host import Host, read_bytes
+from .build_dir import BuildFolder, locked
+from .build_files import Generated, read_build_files
+from .module_dump import Declared, read_declared
+
+_DISARM = "_CUDAGUARD_REHEARSAL"  # CudaGuard.cmake reads this
+_TIME_LIMIT = 3600  # under the module, its own limit comes first
+_SET_BY_CMAKE_ITSELF = ("CMAKE_CACHE_", "CMAKE_CACHEFILE_DIR", "CMAKE_HOME_DIRECTORY")
+_GENERATOR_ENTRIES = ("CMAKE_GENERATOR", "CMAKE_EXTRA_GENERATOR")
+_INJECTION_POINTS = ("CMAKE_PROJECT_INCLUDE_BEFORE", "CMAKE_PROJECT_INCLUDE")
+
+
+class ConfigureFailed(CannotCheck):
+    def __init__(self, stderr: str) -> None:
+        self.complaint = " ".join(stderr[max(stderr.find("CMake Error"), 0) :].split())
+        super().__init__(f"a second configure fails: {self.complaint[:200]}")
+
+
+class Rehearsal:
+    """`module` is given by a command, which holds the folder's lock and has to bring the guard along."""
+
+    def __init__(self, host: Host, folder: BuildFolder, module: str | None = None) -> None:
+        self._host = replace(host.changed({_DISARM: folder.path}), time_limit=_TIME_LIMIT)
+        self._folder = folder
+        self._module = module
+        self._has_tried_a_change = False
+
+    def run(self, arguments: Sequence[str] = ()) -> tuple[Generated, Declared]:
+        """Configure with the folder's cache and `arguments`."""
+        self._has_tried_a_change |= bool(arguments)
+        dump = Path(self._folder.scratch, "rehearsed")
+        try:
+            with self._restoring():
+                dump.unlink(missing_ok=True)
+                self._configure([*arguments, *self._injection()])
+                if not dump.exists():
+                    raise CannotCheck("the project does not load the guard on its second configure")
+                declared = read_declared(str(dump))
+                return Generated(self._folder, read_build_files(self._folder), declared), declared
+        except OSError as error:
+            raise CannotCheck(f"the rehearsal cannot use {error.filename}: {error.strerror}") from error
+
+    def undo_changes(self) -> None:
+        """Configure with the unchanged settings, or what was tried would stay in generated files."""
+        if self._has_tried_a_change:
+            self._has_tried_a_change = False
+            with contextlib.suppress(CannotCheck, OSError), self._restoring():
+                self._configure([])
+
+    def _injection(self) -> list[str]:
+        if not self._module:
+            return []
+        unused = (name for name in _INJECTION_POINTS if not self._folder.value(name))
+        name = next(unused, f"CMAKE_PROJECT_{self._folder.value('CMAKE_PROJECT_NAME')}_INCLUDE")
+        return [f"-D{name}={self._module}"]
+
+    def _configure(self, arguments: Sequence[str]) -> None:
+        folder = self._folder
+        script = Path(folder.scratch, "cache.cmake")
+        script.write_bytes(os.fsencode("".join(self._cache_script())))
+        generator = " - ".join(filter(None, [folder.value("CMAKE_EXTRA_GENERATOR"), folder.generator]))
+        command = [folder.cmake, "-G", generator, "-S", folder.source, "-B", folder.path]
+        done = self._host.run([*command, "-U*", "-C", str(script), *arguments])
+        if done.status:
+            raise ConfigureFailed(done.stderr)
+
+    def _cache_script(self) -> Iterator[str]:
+        """INTERNAL entries stay, so that compilers are not detected again."""
+        for name, (kind, value) in self._folder.cache.items():
+            if (
+                kind != "STATIC"
+                and name not in _GENERATOR_ENTRIES
+                and not name.startswith(_SET_BY_CMAKE_ITSELF)
+            ):
+                yield f'set({_bracketed(name)} {_bracketed(value)} CACHE {kind} "" FORCE)\n'
+
+    @contextlib.contextmanager
+    def _restoring(self) -> Iterator[None]:
+        folder = self._folder
+        cache, saved = Path(folder.path, "CMakeCache.txt"), Path(folder.scratch, "CMakeCache.txt")
+        with contextlib.nullcontext() if self._module else locked(folder.path), _signals_as_exceptions():
+            had_cache, had_files = cache.exists(), set(self._build_files())
+            os.makedirs(folder.scratch, exist_ok=True)
+            if had_cache:  # now, so that putting it back needs no room on the disk
+                saved.write_bytes(read_bytes(str(cache), 1 << 30))
+            try:
+                cache.touch()  # with no cache, CMake deletes what it knows of the compilers
+                yield
+            finally:
+                with _uninterrupted():
+                    # With build files left behind, `cmake --build` would run in a stopped folder.
+                    for path in set(self._build_files()) - had_files:
+                        os.remove(path)
+                    if had_cache:
+                        # Newer than the build files, so that the next build configures for real first.
+                        saved.replace(cache)
+                        cache.touch()
+                        Path(folder.path, "CMakeFiles/cmake.check_cache").touch()
+                    else:
+                        cache.unlink(missing_ok=True)
+                    if self._module:
+                        shutil.rmtree(folder.scratch, ignore_errors=True)
+
+    def _build_files(self) -> Iterator[str]:
+        for pattern in (
+            ("build.ninja", "build-*.ninja") if "Ninja" in self._folder.generator else ("Makefile",)
+        ):
+            yield from glob.glob(f"{glob.escape(self._folder.path)}/{pattern}")
+
+
+def _bracketed(text: str) -> str:
+    level = "="
+    while f"]{level}" in text:
+        level += "="
+    return f"[{level}[\n{text}]{level}]"  # CMake drops a newline that follows the bracket
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM, signal.SIGINT, signal.SIGTERM])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextlib.contextmanager
+def _signals_as_exceptions() -> Iterator[None]:
+    """Lets the clean-up run on the signals that would otherwise end Python at once."""
+
+    def leave(number: int, _: object) -> None:
+        raise SystemExit(128 + number)
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = [signal.SIGTERM, signal.SIGHUP] if in_main_thread else []
+    replaced = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in replaced:
+        signal.signal(number, leave)
+    try:
+        yield
+    finally:
+        for number in replaced:
+            signal.signal(number, signal.SIG_DFL)

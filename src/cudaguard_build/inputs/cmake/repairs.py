@@ -1,0 +1,54 @@
+"""The linker flags of CUDAGUARD_MODE=REPAIR, which stay in the build folder for the module to apply."""
+
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import field, replace
+
+from ...edits import LinkKind
+from ...host import read_text
+from ...records import record
+from ..model import Target
+from .build_dir import BuildFolder
+from .commands import KINDS, split_command
+
+
+@record(frozen=True)
+class Repairs:
+    flags: Mapping[LinkKind, str] = field(default_factory=dict)
+    go_last: bool = False  # behind the RUNPATH that CMake writes, not ahead of it
+
+    def taken_off(self, target: Target) -> Target:
+        """Return a target as it would be without these."""
+        words = split_command(self.flags.get(target.kind, ""))
+        if self.go_last:
+            return replace(target, libraries=_without(target.libraries, words))
+        return replace(target, flags=_without(target.flags, words))
+
+
+def read_repairs(folder: BuildFolder) -> Repairs:
+    for go_last in False, True:
+        texts = {kind: read_text(_path(folder, name, go_last)) for name, kind in KINDS.items()}
+        if any(texts.values()):
+            return Repairs({kind: text for kind, text in texts.items() if text}, go_last)
+    return Repairs()
+
+
+def write_repairs(folder: BuildFolder, repairs: Repairs) -> None:
+    shutil.rmtree(f"{folder.lasting}/repairs", ignore_errors=True)
+    for name, kind in KINDS.items():
+        if kind in repairs.flags:
+            os.makedirs(f"{folder.lasting}/repairs", exist_ok=True)
+            with open(_path(folder, name, repairs.go_last), "wb") as file:
+                file.write(os.fsencode(repairs.flags[kind]))
+
+
+def _path(folder: BuildFolder, cmake_type: str, go_last: bool) -> str:
+    return f"{folder.lasting}/repairs/{'last' if go_last else 'first'}-{cmake_type}"
+
+
+def _without(line: tuple[str, ...], words: Sequence[str]) -> tuple[str, ...]:
+    for start in reversed(range(len(line))) if words else ():
+        if line[start : start + len(words)] == words:
+            return line[:start] + line[start + len(words) :]
+    return line

@@ -1,0 +1,60 @@
+"""The wheel that a configure under scikit-build-core leads to."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ...host import Host, read_bytes
+from ...settings import read_pyproject
+from ..wheel import PRELOADS, UNKNOWN_SITE, Wheel
+from .build_dir import BuildFolder
+
+# The folders in which pip, build and uv make a build environment.
+_BUILD_ENVIRONMENT = re.compile(
+    r"(/[^:;]*?/(?:pip-build-env-[^/]+|build-env-[^/]+|builds-v\d+/[^/]+))(?=/|$)"
+)
+_MOST_SOURCES = 2000
+
+
+def read_wheel_plan(host: Host, folder: BuildFolder, bundled: Iterable[tuple[str, str]]) -> Wheel | None:
+    if not folder.is_skbuild or not folder.value("SKBUILD_PLATLIB_DIR"):
+        return None
+    python = folder.value("Python_EXECUTABLE")
+    mentions = [python, folder.value("CMAKE_PREFIX_PATH"), *host.entries("PATH")]
+    temporary = tuple(dict.fromkeys(found for text in mentions for found in _BUILD_ENVIRONMENT.findall(text)))
+    prefix = os.path.dirname(os.path.dirname(python))
+    sites = (
+        []
+        if _BUILD_ENVIRONMENT.match(python)
+        else glob.glob(f"{glob.escape(prefix)}/lib/python*/site-packages")
+    )
+    project = read_pyproject(project_folder(folder)).get("project", {})
+    optional = (each for group in project.get("optional-dependencies", {}).values() for each in group)
+    wheel = Wheel(
+        site=sites[0] if len(sites) == 1 else UNKNOWN_SITE,
+        declared=(*project.get("dependencies", ()), *optional),
+        preloads=any(PRELOADS.search(read_bytes(path)) for path in _python_sources(project_folder(folder))),
+        temporary=temporary,
+        interpreter=os.path.realpath(python) if python else None,
+        staging=folder.value("SKBUILD_PLATLIB_DIR"),
+    )
+    return replace(wheel, files=tuple((wheel.place(place), source) for place, source in bundled))
+
+
+def project_folder(folder: BuildFolder) -> str:
+    """With cmake.source-dir, pyproject.toml lies above the top CMakeLists.txt."""
+    path = folder.source
+    while folder.is_skbuild and path != "/" and not os.path.exists(f"{path}/pyproject.toml"):
+        path = os.path.dirname(path)
+    return folder.source if path == "/" else path
+
+
+def _python_sources(project: str) -> Iterator[str]:
+    packages = [
+        *glob.glob(f"{glob.escape(project)}/*/__init__.py"),
+        *glob.glob(f"{glob.escape(project)}/*/*/__init__.py"),
+    ]
+    for package in packages:
+        yield from glob.glob(f"{glob.escape(os.path.dirname(package))}/*.py")[:_MOST_SOURCES]

@@ -1,0 +1,87 @@
+"""What is to be judged, as one value: a build that has not run yet, or files that exist."""
+
+from ..edits import FileEdit, LinkKind
+from ..host import Host
+from ..python_env.environment import Environment
+from ..records import record
+from ..system.nvcc_config import Setup
+from ..system.toolkit import Toolkit
+from .wheel import Wheel
+
+
+@record(frozen=True)
+class Sources:
+    """Sources that are compiled alike."""
+
+    language: str
+    folder: str = ""  # of the CMakeLists.txt that names them
+    owner: str = ""
+    flags: str = ""
+    includes: tuple[str, ...] = ()
+    system_includes: tuple[str, ...] = ()
+    optional: bool = False  # not part of the default build
+
+
+@record(frozen=True)
+class Install:
+    folder: str
+    old_rpath: str = ""
+    new_rpath: str = ""
+
+
+@record(frozen=True)
+class Target:
+    """Something that a linker writes. Static libraries appear only through their users."""
+
+    name: str
+    kind: LinkKind
+    path: str
+    soname: str | None
+    language: str
+    compiler: tuple[str, ...]
+    folder: str  # where the link runs
+    flags: tuple[str, ...]
+    libraries: tuple[str, ...]
+    names: frozenset[str]  # what it links by its own choice, in the project's words
+    sources: tuple[Sources, ...] = ()
+    implicit_folders: tuple[str, ...] = ()  # which CMake keeps out of its RUNPATH
+    optional: bool = False  # not part of the default build
+    install: Install | None = None
+    alike: tuple[str, ...] = ()  # other targets that this one stands for
+    calls: frozenset[str] | None = None  # the libraries that its code needs, where it is built already
+
+
+def interest(name: str) -> tuple[bool, bool]:
+    """Sorts first the program that a user most likely builds the project for."""
+    return not name.endswith("server"), name.startswith("test")
+
+
+@record(frozen=True)
+class Root:
+    """An existing program or library, with the program that opens it where that is known."""
+
+    path: str
+    opened_by: str | None = None
+    only_if_cuda: bool = False  # it merely lies in a folder that was named, and shows no sign of CUDA there
+    neighbours: frozenset[str] = frozenset()  # the names of that folder's libraries that have none either
+
+
+@record(frozen=True)
+class Scene:
+    host: Host
+    targets: tuple[Target, ...] = ()  # each after those it links
+    roots: tuple[Root, ...] = ()
+    compiler: Toolkit | None = None  # the toolkit of the nvcc that compiles the targets
+    toolkits: tuple[Toolkit, ...] = ()  # all that are known, the likeliest first
+    build_folder: str | None = None
+    source_folder: str = ""
+    doubt: str | None = None  # why the real build may differ from this one
+    unplanned: str | None = None  # why the targets are missing, or out of date
+    knows_installs: bool = True  # otherwise each target's `install` is only what might happen
+    bundled: tuple[tuple[str, str], ...] = ()  # CUDA libraries that are installed too: where, and which
+    setup: Setup | None = None
+    wheel: Wheel | None = None  # which the targets go into
+    wheel_files: tuple[Wheel, ...] = ()
+    python: Environment | None = None
+    is_whole_machine: bool = False
+    changes: tuple[FileEdit, ...] = ()  # of a fix on trial, which the disk does not show

@@ -1,0 +1,87 @@
+"""A build of llama.cpp's shape, for where there is no real one to ask."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ..edits import LinkKind
+from ..errors import CannotCheck
+from ..host import Host
+from ..system.toolkit import Toolkit
+from ..system.versions import Version
+from .model import Install, Sources, Target
+
+# From this release on, FindCUDAToolkit puts the driver's stub on a program's link line.
+_CMAKE_PASSES_THE_STUB_ON = (3, 29)
+_BUILD = "/(build folder)"
+
+
+def cmake_version(host: Host, cmake: str = "cmake") -> Version | None:
+    path = host.which(cmake)
+    match = re.search(r"version (\d+)\.(\d+)", host.run([path, "--version"]).stdout) if path else None
+    return (int(match[1]), int(match[2])) if match else None
+
+
+def default_compiler(host: Host) -> tuple[str, ...]:
+    for command in host.env.get("CXX", ""), "c++", "g++", "clang++":
+        words = [command] if host.which(command) else command.split()
+        if path := words and host.which(words[0]):
+            return (path, *words[1:])
+    raise CannotCheck("there is no C++ compiler to ask which linker it runs")
+
+
+def typical_targets(
+    host: Host,
+    *,
+    nvcc: Toolkit,
+    libraries: Toolkit,
+    compiler: tuple[str, ...],
+    flags: Mapping[LinkKind, str],
+    cmake: Version | None,
+) -> tuple[Target, ...]:
+    """llama-server -> llama -> ggml-cuda, whose sources are all CUDA -> cudart, cuBLAS and the driver."""
+    paths = {name: libraries.library(f"lib{name}.so") for name in ("cudart", "cublas", "cuda")}
+    if not paths["cudart"]:
+        raise CannotCheck(
+            f"{libraries.root} has no libcudart.so for CMake to link; "
+            "`cudaguard link-toolkit` makes a toolkit of NVIDIA's pip wheels"
+        )
+    files = [path for path in paths.values() if path]
+    implicit = (*nvcc.link_folders, *filter(None, host.entries("LIBRARY_PATH")))
+    left_out = set(map(os.path.realpath, implicit))
+    folders = dict.fromkeys(os.path.dirname(path) for path in files if path != paths["cuda"])
+    runpath = ":".join(folder for folder in folders if os.path.realpath(folder) not in left_out)
+    passes_stub = cmake is None or cmake >= _CMAKE_PASSES_THE_STUB_ON
+    stub = [paths["cuda"]] if paths["cuda"] and passes_stub else []
+
+    def target(name: str, kind: LinkKind, rpath: str, names: list[str], inherited: list[str]) -> Target:
+        soname = f"lib{name}.so" if kind == "shared" else None
+        try:
+            words = tuple(shlex.split(flags[kind]))
+        except ValueError as error:
+            raise CannotCheck(f"the linker flags {flags[kind]!r} cannot be read: {error}") from None
+        search_path = ("-Xlinker", "-rpath", "-Xlinker", rpath) if rpath else ()
+        return Target(
+            name=name,
+            kind=kind,
+            path=f"{_BUILD}/{soname or name}",
+            soname=soname,
+            language="CXX",
+            compiler=compiler,
+            folder=host.cwd,
+            flags=words,
+            libraries=(*search_path, *names, *inherited),
+            names=frozenset(names),
+            install=Install("/(install folder)", rpath),
+        )
+
+    kernels = replace(
+        target("ggml-cuda", "shared", runpath, files, []),
+        language="CUDA",
+        sources=(Sources("CUDA", system_includes=libraries.include_folders),),
+        implicit_folders=implicit,
+    )
+    engine = target("llama", "shared", _BUILD, [kernels.path], stub)
+    return kernels, engine, target("llama-server", "program", _BUILD, [engine.path], stub)

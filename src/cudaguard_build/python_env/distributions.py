@@ -1,0 +1,73 @@
+"""Installed distributions, read straight from their metadata: importlib.metadata is slow to import."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from ..host import list_folder, read_bytes, read_text
+from ..records import record
+from ..report import Skipped
+from ..system.file_owners import canonical
+
+_END_OF_LIBRARY_LINE = re.compile(rb"(\.so[.\d]*),[^,\n]*,(\d{0,18})")
+_TOP_LEVEL = re.compile(rb"\n([^/,\n]+)")
+
+
+@record(frozen=True)
+class Package:
+    name: str
+    version: str
+    site: str
+    info: str
+
+    def read(self, name: str) -> str:
+        return read_text(f"{self.info}/{name}")
+
+    @cached_property
+    def _record(self) -> bytes:
+        return read_bytes(f"{self.info}/RECORD")
+
+    @cached_property
+    def libraries(self) -> Mapping[str, int | None]:
+        """Its shared objects, relative to `site`, with the size that it recorded."""
+        text = self._record
+        ends = _END_OF_LIBRARY_LINE.finditer(text)
+        lines = ((text[text.rfind(b"\n", 0, end.start()) + 1 : end.end(1)], end[2]) for end in ends)
+        return {os.fsdecode(path): int(size) if size else None for path, size in lines}
+
+    def intact_files(self, folder: str) -> dict[str, object]:
+        """The inodes of its libraries in one folder, by name; nothing unless all have their recorded size."""
+        inodes: dict[str, object] = {}
+        for relative, size in self.libraries.items():
+            if relative.startswith(folder):
+                path = f"{self.site}/{relative}"
+                if not os.path.exists(path) or (status := os.stat(path)).st_size != size:
+                    return {}
+                inodes[os.path.basename(relative)] = status.st_dev, status.st_ino
+        return inodes
+
+    @cached_property
+    def top_level(self) -> frozenset[str]:
+        return frozenset(map(os.fsdecode, set(_TOP_LEVEL.findall(b"\n" + self._record))))
+
+    @cached_property
+    def requires(self) -> list[str]:
+        headers = read_text(f"{self.info}/METADATA", 1 << 20).partition("\n\n")[0]
+        return re.findall(r"^Requires-Dist: *(.*\S)", headers, re.MULTILINE)
+
+
+def find_packages(path: Sequence[str]) -> tuple[dict[str, Package], list[Skipped]]:
+    """The first of each name on the import path, and what could not be read."""
+    packages: dict[str, Package] = {}
+    problems = []
+    for site in path:
+        if not os.access(site, os.R_OK | os.X_OK):
+            problems.append(Skipped("load", f"{site} cannot be read"))
+        for entry in list_folder(site):
+            if match := re.fullmatch(r"(\w[\w.]*)-(\d[^-]*)\.dist-info", entry):
+                package = Package(canonical(match[1]), match[2], site, f"{site}/{entry}")
+                packages.setdefault(package.name, package)
+                if not read_bytes(f"{package.info}/METADATA", 4096).count(b"Name:"):
+                    problems.append(Skipped("requirement-broken", f"{package.info} has no usable METADATA"))
+    return packages, problems

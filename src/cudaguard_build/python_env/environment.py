@@ -1,0 +1,132 @@
+"""An interpreter and its import path."""
+
+import ast
+import os
+import re
+import sys
+from functools import cached_property
+
+from ..errors import CannotCheck, InputError
+from ..host import Host, list_folder, read_text
+from ..records import record
+from ..report import Skipped
+from .distributions import Package, find_packages
+
+# Run with -I -S, so that no .pth file, sitecustomize or PYTHONPATH module runs. Python 3.8 must accept it.
+_QUESTION = """
+import _imp, os, site, sys
+base, here = sys.base_prefix, os.path.dirname(sys.executable)
+homes = [each for each in (here, os.path.dirname(here)) if os.path.isfile(each + "/pyvenv.cfg")]
+system = site.getsitepackages([base])
+include = "%s/include/python%d.%d%s" % (base, *sys.version_info[:2], sys.abiflags)
+sys.prefix = os.path.dirname(here) if homes else base
+print(ascii({
+    "program": os.path.realpath(sys.executable), "prefix": sys.prefix, "version": tuple(sys.version_info[:3]),
+    "suffix": _imp.extension_suffixes()[0], "include": include, "venv": homes[:1],
+    "own": site.getsitepackages([sys.prefix]), "user": site.getusersitepackages(), "system": system,
+}))
+"""
+_IS_A_BROKEN_PYTHON = re.compile(r"Fatal Python error|Traceback|error while loading shared libraries|pyenv")
+
+
+@record(frozen=True)
+class Environment:
+    python: str  # as the user would type it
+    program: str  # the real executable
+    prefix: str
+    version: tuple[int, ...]
+    suffix: str  # of extension modules
+    include: str
+    path: tuple[str, ...]  # sys.path without the standard library
+    site: str  # where an installer writes
+
+    @property
+    def packages(self) -> dict[str, Package]:
+        return self._listing[0]
+
+    @property
+    def problems(self) -> list[Skipped]:
+        return self._listing[1]
+
+    @cached_property
+    def _listing(self) -> tuple[dict[str, Package], list[Skipped]]:
+        return find_packages(self.path)
+
+    def locate(self, relative: str) -> str | None:
+        return next(filter(os.path.exists, (f"{folder}/{relative}" for folder in self.path)), None)
+
+
+def active_python(host: Host) -> str:
+    prefix = host.env.get("VIRTUAL_ENV") or host.env.get("CONDA_PREFIX")
+    has_python = prefix and os.path.lexists(f"{prefix}/bin/python")
+    return f"{prefix}/bin/python" if has_python else sys.executable
+
+
+def read_environment(host: Host, python: str) -> Environment:
+    """Raises InputError where that is no Python, and CannotCheck where it is one that does not run."""
+    executable = host.which(python)
+    if not executable:
+        if os.path.islink(host.absolute(python)):
+            raise CannotCheck(
+                f"{python} is a link to {os.path.realpath(host.absolute(python))}, which is gone"
+            )
+        raise InputError(f"{python} does not exist or cannot be run")
+    # An LD_PRELOAD library would be loaded, and it changes no path.
+    done = host.changed({"LD_PRELOAD": None}).run([executable, "-I", "-S", "-B", "-c", _QUESTION])
+    try:
+        answer = ast.literal_eval(done.stdout.strip())
+        sites = _sites(host, answer)
+    except (ValueError, SyntaxError, TypeError, KeyError):
+        complaint = done.stderr.strip().rpartition("\n")[2]
+        if _IS_A_BROKEN_PYTHON.search(done.stderr):
+            raise CannotCheck(f"{python} does not start: {complaint}") from None
+        raise InputError(f"{python} is not Python 3: it does not answer like it") from None
+    path = [host.absolute(entry) for entry in host.entries("PYTHONPATH") if entry]
+    for site in sites:
+        path += [site, *_added_by_pth_files(site)]
+    return Environment(
+        python=executable,
+        program=answer["program"],
+        prefix=answer["prefix"],
+        version=answer["version"],
+        suffix=answer["suffix"],
+        include=answer["include"],
+        path=tuple(
+            {os.path.realpath(each): os.path.normpath(each) for each in path if os.path.isdir(each)}.values()
+        ),
+        site=next(filter(os.path.isdir, answer["own"]), answer["own"][0]),
+    )
+
+
+def environment_around(site: str) -> Environment | None:
+    """From the layout alone, for a folder that a log names: its interpreter must not be run."""
+    match = re.fullmatch(r"(.*)/lib(?:64)?/python(\d)\.(\d+)/(?:site|dist)-packages", site)
+    if (
+        not match
+        or not os.path.isdir(site)
+        or not os.path.exists(python := f"{match[1]}/bin/python{match[2]}.{match[3]}")
+    ):
+        return None
+    program = os.path.realpath(python)
+    suffix = f".cpython-{match[2]}{match[3]}-{os.uname().machine}-linux-gnu.so"
+    include = f"{os.path.dirname(os.path.dirname(program))}/include/python{match[2]}.{match[3]}"
+    version = (int(match[2]), int(match[3]), 0)
+    return Environment(
+        python, program, match[1], version, suffix, include, (site, *_added_by_pth_files(site)), site
+    )
+
+
+def _sites(host: Host, answer: dict[str, list[str]]) -> list[str]:
+    user = [] if host.env.get("PYTHONNOUSERSITE") else [str(answer["user"])]
+    if not answer["venv"]:
+        return [*user, *answer["system"]]
+    settings = read_text(f"{answer['venv'][0]}/pyvenv.cfg").replace(" ", "").lower()
+    shares = "include-system-site-packages=false" not in settings
+    return [*answer["own"], *user, *answer["system"]] if shares else answer["own"]
+
+
+def _added_by_pth_files(site: str) -> list[str]:
+    files = [name for name in list_folder(site) if name.endswith(".pth")]
+    lines = [line.rstrip() for name in files for line in read_text(f"{site}/{name}").splitlines()]
+    is_path = (line for line in lines if line and "\0" not in line and not line.startswith(("#", "import ")))
+    return [os.path.join(site, line) for line in is_path]

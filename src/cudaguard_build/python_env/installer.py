@@ -1,0 +1,62 @@
+"""Commands in the tool that manages an environment."""
+
+import json
+import os
+import sys
+
+from ..host import Host, read_text
+from ..system.file_owners import Owner
+from .distributions import Package
+from .environment import Environment
+
+
+def pip_command(host: Host, python: Environment, verb: str, like: Package | None = None) -> tuple[str, ...]:
+    """uv where it installed `like` or made the environment, and pip otherwise."""
+    by_uv = (
+        like.read("INSTALLER").strip() == "uv"
+        if like
+        else "\nuv = " in read_text(f"{python.prefix}/pyvenv.cfg")
+    )
+    has_pip = python.locate("pip")
+    if (by_uv or not has_pip) and host.which("uv"):
+        return "uv", "pip", verb, "--python", python.python
+    pip = (
+        [python.python, "-m", "pip"] if has_pip else [sys.executable, "-m", "pip", "--python", python.python]
+    )
+    return *pip, verb, *(["--yes"] if verb == "uninstall" else [])
+
+
+def conda_command(host: Host, owner: Owner, version: str) -> tuple[str, ...]:
+    tools = [host.env.get("CONDA_EXE"), host.env.get("MAMBA_EXE"), "conda", "mamba", "micromamba"]
+    tool = next((each for each in tools if each and host.which(each)), "conda")
+    return tool, "install", "--yes", "--prefix", owner.home, f"{owner.name}={version}"
+
+
+def rebuild_command(host: Host, python: Environment, package: Package) -> tuple[str, ...]:
+    """Without these flags an installer takes the old wheel from its cache, or builds for another torch."""
+    install = pip_command(host, python, "install", package)
+    flags = [
+        "--force-reinstall",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-cache-dir",
+        "--no-binary",
+        package.name,
+    ]
+    # flash-attn's setup.py downloads a prebuilt wheel unless it is told not to.
+    forced = ["env", "FLASH_ATTENTION_FORCE_BUILD=TRUE"] if package.name == "flash-attn" else []
+    version = package.version.partition("+")[0]
+    return *forced, *install, *flags, *(source_of(package) or [f"{package.name}=={version}"])
+
+
+def source_of(package: Package) -> list[str]:
+    """The arguments that name the folder or repository that it was built from, if that is recorded."""
+    try:
+        origin = json.loads(package.read("direct_url.json"))
+        if vcs := origin.get("vcs_info"):
+            return [f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"]
+        is_there = not origin["url"].startswith("file://") or os.path.exists(origin["url"][7:])
+        editable = ["--editable"] if origin.get("dir_info", {}).get("editable") else []
+        return [*editable, origin["url"]] if is_there and not origin["url"].endswith(".whl") else []
+    except (ValueError, KeyError, AttributeError):
+        return []

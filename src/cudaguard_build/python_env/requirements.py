@@ -1,0 +1,102 @@
+"""What the installed packages ask of NVIDIA's wheels. `packaging` is imported only where needed."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from ..system.file_owners import canonical
+from .distributions import Package
+from .environment import Environment
+
+_OF_NVIDIA = re.compile(r"nvidia[-_]|cuda[-_]toolkit", re.IGNORECASE)
+_NAME_AND_SPECIFIER = re.compile(r"^([\w.-]+)(?:\[.*?\])?([^;]*)")
+_PLAIN_CLAUSE = re.compile(r"(\d{1,9}(?:\.\d{1,9})*)(==|>=|<)(\d{1,9}(?:\.\d{1,9})*)(\.\*)?")
+
+
+class Demand(NamedTuple):
+    by: Package
+    name: str
+    specifier: str
+
+    def allows(self, version: str) -> bool:
+        from packaging.specifiers import SpecifierSet
+
+        try:
+            return SpecifierSet(self.specifier).contains(version, prereleases=True)
+        except ValueError:
+            return True
+
+    def __str__(self) -> str:
+        return f"{self.by.name} {self.by.version} requires {self.name}{self.specifier}"
+
+
+def are_plainly_met(packages: Mapping[str, Package]) -> bool:
+    """Whether every demand on an installed wheel holds, whatever its marker. False where that is not plain.
+
+    It spares a healthy environment the import of `packaging`, which is a tenth of a probe.
+    """
+    for line in (line for each in packages.values() for line in each.requires if _OF_NVIDIA.match(line)):
+        name, specifier = _NAME_AND_SPECIFIER.findall(line)[0]
+        installed = packages.get(canonical(name))
+        if installed and installed.name.startswith("nvidia-"):
+            clauses = filter(None, specifier.replace(" ", "").split(","))
+            if not all(_plainly_holds(installed.version, clause) for clause in clauses):
+                return False
+    return True
+
+
+def _plainly_holds(version: str, clause: str) -> bool:
+    match = _PLAIN_CLAUSE.fullmatch(f"{version}{clause}")
+    if not match:
+        return False
+    have, named = (tuple(map(int, match[group].split("."))) for group in (1, 3))
+    if match[2] == "==":
+        return named == (have[: len(named)] if match[4] else have)
+    # Zeros at the end do not count, so 14 is not below 14.0.
+    return not match[4] and (have >= named if match[2] == ">=" else (*have, *[0] * len(named)) < named)
+
+
+def active_demands(python: Environment, packages: Mapping[str, Package]) -> list[Demand]:
+    """Those of every package, with the extras that another package asks it for."""
+    pending = [(package, "") for package in packages.values()]
+    seen = set(pending)
+    demands = []
+    for package, extra in pending:
+        for demand, extras in _demands(python, package, extra):
+            demands.append(demand)
+            wanted = {(packages[demand.name], each) for each in extras if demand.name in packages} - seen
+            seen |= wanted
+            pending += sorted(wanted, key=lambda pair: pair[1])
+    return list(dict.fromkeys(demands))
+
+
+def demands_under_any_extra(python: Environment, package: Package) -> list[Demand]:
+    extras = dict.fromkeys(re.findall(r"""extra *== *["']([\w.-]+)""", " ".join(package.requires)))
+    return [demand for extra in ("", *extras) for demand, _ in _demands(python, package, extra)]
+
+
+def _demands(python: Environment, package: Package, extra: str) -> Iterator[tuple[Demand, set[str]]]:
+    for line in filter(_OF_NVIDIA.match, package.requires):
+        named = re.findall(r"""extra *== *["']([\w.-]+)""", line)
+        if canonical(extra) not in (map(canonical, named) if named else [""]):
+            continue
+        from packaging.requirements import Requirement
+
+        full = ".".join(map(str, python.version))
+        target = {"python_version": full.rpartition(".")[0], "python_full_version": full, "extra": extra}
+        with contextlib.suppress(ValueError):
+            requirement = Requirement(line)
+            if not requirement.marker or requirement.marker.evaluate(target):
+                yield (
+                    Demand(package, canonical(requirement.name), str(requirement.specifier)),
+                    requirement.extras,
+                )
+
+
+def pinned_version(demands: Iterable[Demand]) -> str | None:
+    """The newest version that a demand names and all of them allow."""
+    demands = list(demands)
+    named = {each for demand in demands for each in re.findall(r"[=>~]=(\d+(?:\.\d+){2,})", demand.specifier)}
+    allowed = [version for version in named if all(demand.allows(version) for demand in demands)]
+    return max(allowed, key=lambda version: tuple(map(int, version.split("."))), default=None)

@@ -1,0 +1,1 @@
+"""Runs the linker and loader models over an input, and records what that covered."""

@@ -1,0 +1,147 @@
+"""`import torch`, as the installed release's own __init__.py does it."""
+
+import ast
+import os
+import re
+from dataclasses import replace
+from functools import cached_property
+
+from ...elf.binary import Binary
+from ...host import read_text
+from ...python_env.environment import Environment
+from ...records import record
+from ..interpreter import Session
+from ..outcome import Attempt
+
+Preload = tuple[str, str]  # a wheel's folder, and a pattern for the library
+_LOADING_CODE = re.compile(
+    r"^def (?:_preload_cuda|_load_global_deps|_get_cuda_dep)\w*\(.*?(?=^[^\s#)])", re.M | re.S
+)
+_PRELOAD = re.compile(r"'(\w+)'[:,] '(lib[\w-]+\.so[^']*)'")
+_IN_MAPS = re.compile(r"'([^']+)' not in _maps")
+
+
+@record(frozen=True)
+class _Plan:
+    on_failure: tuple[Preload, ...]  # then the load is tried again
+    on_success: tuple[Preload, ...]  # up to the first that fails
+    only_if_mapped: str
+    skips_missing: bool
+    searches_shared_folder: bool
+
+
+@record(frozen=True)
+class Torch:
+    folder: str
+
+    @cached_property
+    def _facts(self) -> dict[str, str]:
+        return dict(
+            re.findall(r"""^(\w+)[^=\n]*= *['"](.*)['"]""", read_text(f"{self.folder}/version.py"), re.M)
+        )
+
+    @property
+    def version(self) -> str:
+        return self._facts.get("__version__", "of unknown version")
+
+    @property
+    def cuda(self) -> str | None:
+        return self._facts.get("cuda")
+
+    @cached_property
+    def _plan(self) -> _Plan | None:
+        """None where the code is not of a shape that we know."""
+        try:
+            code = ast.parse("".join(_LOADING_CODE.findall(read_text(f"{self.folder}/__init__.py") + "\n.")))
+        except (SyntaxError, ValueError):
+            return None
+        load = next((each for each in code.body if getattr(each, "name", "") == "_load_global_deps"), None)
+        if not load or "CDLL" not in ast.unparse(load):
+            return None
+        text = ast.unparse(code)
+        attempt = next(
+            (n for n in ast.walk(load) if isinstance(n, ast.Try) and "CDLL" in ast.unparse(n)), None
+        )
+        body, handlers = (
+            "\n".join(map(ast.unparse, getattr(attempt, part, []))) for part in ("body", "handlers")
+        )
+        table = tuple(dict.fromkeys(_PRELOAD.findall(handlers) or _PRELOAD.findall(text)))
+        if "_preload" in body + handlers and not table:
+            return None
+        marker = _IN_MAPS.search(body)
+        return _Plan(
+            on_failure=table if "_preload" in handlers else (),
+            on_success=tuple(_PRELOAD.findall(body)) or (table if "_preload" in body else ()),
+            only_if_mapped=marker[1] if marker else "",
+            skips_missing="required=False" in body,
+            searches_shared_folder="f'cu{" in text,
+        )
+
+    def play(self, session: Session) -> bool:
+        """Returns whether the import works."""
+        modules = session.files.matching(self.folder, "_C.*so")
+        own = [path for path in modules if path.endswith(session.python.suffix)]
+        works = self._load_global_deps(session) and session.must_open(
+            [*own, *modules, f"{self.folder}/_C.so"][0]
+        )
+        if not self._plan:
+            doubt = "this release of torch loads its libraries in a way that the guard does not know"
+            session.attempts = [replace(attempt, doubt=doubt) for attempt in session.attempts]
+        return works
+
+    def _load_global_deps(self, session: Session) -> bool:
+        path, plan = f"{self.folder}/lib/libtorch_global_deps.so", self._plan
+        if not os.path.exists(path):  # a distribution's build links these directly
+            return True
+        first = session.open(path, share=True)
+        if first.works or not plan or not _names_one_of(first, plan.on_failure):
+            session.attempts.append(first)
+            if plan and first.works and any(plan.only_if_mapped in each for each in session.process.paths()):
+                self._preload_what_loads(session, plan)
+            return first.works
+        for preload in plan.on_failure:
+            if found := self._find(session, plan, preload):
+                if not session.must_open(found):
+                    return False
+            elif preload[0] != "nvtx":  # torch gives up, and the first failure is the one to mend
+                session.attempts.append(first)
+                return False
+        return session.must_open(path, share=True)
+
+    def _preload_what_loads(self, session: Session, plan: _Plan) -> None:
+        for preload in plan.on_success:
+            found = self._find(session, plan, preload)
+            attempt = session.open(found) if found else None
+            if attempt and attempt.resolution.works:
+                session.attempts.append(attempt)
+            elif attempt or not plan.skips_missing:
+                return
+
+    def _find(self, session: Session, plan: _Plan, preload: Preload) -> str | None:
+        folder, pattern = preload
+        shared = (
+            [f"nvidia/cu{self.cuda.partition('.')[0]}/lib"]
+            if self.cuda and plan.searches_shared_folder
+            else []
+        )
+        return session.in_wheels([f"nvidia/{folder}/lib", *shared, f"{folder}/lib"], pattern)
+
+
+def find_torch(python: Environment) -> Torch | None:
+    version = python.locate("torch/version.py")
+    return Torch(os.path.dirname(version)) if version else None
+
+
+def torch_of(binary: Binary) -> Torch | None:
+    """The torch that a planned binary is linked against."""
+    core = binary.linked_against.get("libc10.so") or binary.linked_against.get("libtorch.so")
+    folder = os.path.dirname(os.path.dirname(core.path)) if core else ""
+    return Torch(folder) if folder and os.path.exists(f"{folder}/version.py") else None
+
+
+def _names_one_of(failure: Attempt, preloads: tuple[Preload, ...]) -> bool:
+    """torch retries only if the loader's message, which tells of its first failure, names such a library."""
+    resolution = failure.resolution
+    messages = [search.name for search in resolution.failed]
+    messages += [f"{symbol.requester.path} {symbol.version}" for symbol in resolution.unbound]
+    return any(pattern.partition(".")[0] in messages[0] for _, pattern in preloads)

@@ -1,0 +1,140 @@
+"""The helper that Triton compiles when it starts, and those already in its caches."""
+
+import contextlib
+import getpass
+import glob
+import os
+import re
+from collections.abc import Iterator
+
+from ... import catalog
+from ...edits import RemoveCacheFile
+from ...elf.binary import BadFile, Binary
+from ...errors import CannotCheck
+from ...host import Host, list_folder, read_text
+from ...inputs.model import Scene
+from ...records import record
+from ...resolve.files import Files
+from ...resolve.glibc import Glibc
+from ...resolve.link_inputs import InputFinder
+from ...system.driver import NAME
+from ...system.linker_query import Toolchain
+
+START = "from triton.backends.nvidia.driver import CudaUtils; CudaUtils()"
+_HELPERS = ("cuda_utils", "__triton_launcher")
+# An entry's folder is named by a hash: MD5 or SHA-256 in hex, or SHA-256 in base 32 or 64.
+_CACHE_KEY = re.compile(r"[0-9a-f]{32}|[0-9a-f]{64}|[A-Z2-7]{52}|[\w-]{43}", re.ASCII)
+_CATCHES_A_BAD_HELPER = re.compile(r"_load_module_from_path\(.*\)\s+except\b.*\bImportError")
+
+
+@record(frozen=True)
+class Triton:
+    link_name: str  # libcuda.so up to 3.5, and libcuda.so.1 since
+    reads_variable: bool  # TRITON_LIBCUDA_PATH
+    folders: tuple[str, ...]  # which it passes as -L
+    has_libcuda: bool  # it asserts that one of those holds libcuda.so.1
+    compiler: str | None
+    python_h: str | None  # the path, if the file is missing
+    linked: Binary | BadFile | None  # what the linker will take
+    bad_helpers: tuple[str, ...]  # which this release would open, and not replace
+    has_sound_helper: bool
+
+
+def read_triton(scene: Scene, files: Files, glibc: Glibc, toolchain: Toolchain) -> Triton | None:
+    assert scene.python
+    host, python = scene.host, scene.python
+    source = python.locate("triton/backends/nvidia/driver.py") or python.locate("triton/common/build.py")
+    if not source:
+        return None
+    code = read_text(source)
+    link_name = NAME if re.search(rf"^libraries = \[.{NAME}.\]", code, re.MULTILINE) else "libcuda.so"
+    reads_variable = "libcuda_path" in code.lower()
+    folders = _folders(host, glibc, reads_variable)
+    compiler = host.which(host.env["CC"]) if "CC" in host.env else host.which("gcc") or host.which("clang")
+    header = f"{python.include}/Python.h"
+    removed = {edit.path for edit in scene.changes if isinstance(edit, RemoveCacheFile)}
+    cached = {path: files.open(path) for path in _cached(host, python.suffix) if path not in removed}
+    helpers = {path: _is_sound(file) for path, file in cached.items() if _is_tritons(path, file)}
+    builder = read_text(python.locate("triton/runtime/build.py") or "")
+    rebuilds = link_name == NAME or bool(_CATCHES_A_BAD_HELPER.search(builder))
+    return Triton(
+        link_name=link_name,
+        reads_variable=reads_variable,
+        folders=folders,
+        has_libcuda=any(_exists(files, f"{folder}/{NAME}") for folder in folders),
+        compiler=compiler,
+        python_h=None if os.path.exists(header) else header,
+        linked=_linked(host, files, toolchain, compiler, folders, link_name),
+        bad_helpers=tuple(path for path, sound in helpers.items() if not sound and not rebuilds),
+        has_sound_helper=any(sound and "cuda_utils" in path for path, sound in helpers.items()),
+    )
+
+
+def _exists(files: Files, path: str) -> bool:
+    return os.path.exists(files.links.get(path, path))
+
+
+def _folders(host: Host, glibc: Glibc, reads_variable: bool) -> tuple[str, ...]:
+    if reads_variable and (chosen := host.env.get("TRITON_LIBCUDA_PATH")):
+        return (host.absolute(chosen),)
+    cached = [os.path.dirname(host.system(path)) for path in glibc.cache.get(NAME, [])]
+    on_path = [host.absolute(each) for each in host.entries("LD_LIBRARY_PATH")]
+    return tuple(cached or [each for each in on_path if os.path.exists(f"{each}/{NAME}")])
+
+
+def _linked(
+    host: Host, files: Files, toolchain: Toolchain, compiler: str | None, folders: tuple[str, ...], name: str
+) -> Binary | BadFile | None:
+    first = next(filter(None, (files.open(f"{folder}/{name}") for folder in folders)), None)
+    if not folders or not compiler or (isinstance(first, Binary) and first.soname == NAME):
+        return first  # the usual case needs no question to the compiler
+    with contextlib.suppress(CannotCheck):
+        arguments = ["-shared", f"-l:{name}", *(f"-L{folder}" for folder in folders)]
+        linker, line = toolchain.link_command([compiler], arguments, host.cwd)
+        taken = next(
+            each for each in InputFinder(linker, host, files).resolve(line) if not each.item.implicit
+        )
+        return taken.library or taken.obstacle or first
+    return first
+
+
+def _cached(host: Host, suffix: str) -> Iterator[str]:
+    """Yield the files that this interpreter's Triton may take for its helpers."""
+    env, home = host.env, host.env.get("HOME") or os.path.expanduser("~")
+    user = env.get("LOGNAME") or env.get("USER") or _login()
+    own = env.get("TRITON_CACHE_DIR") or f"{env.get('TRITON_HOME') or home}/.triton/cache"
+    inductor = env.get("TORCHINDUCTOR_CACHE_DIR") or f"{env.get('TMPDIR') or '/tmp'}/torchinductor_{user}"
+    entries = [f"{glob.escape(host.absolute(own))}/*"]
+    if "TRITON_CACHE_DIR" not in env:  # inductor sets that variable only where the user has not
+        entries.append(f"{glob.escape(host.absolute(inductor))}/triton/*/*")
+    for entry in entries:
+        for name in (helper + ending for helper in _HELPERS for ending in (".so", suffix)):
+            yield from sorted(glob.glob(f"{entry}/{name}"))
+
+
+def _is_tritons(path: str, file: Binary | BadFile | None) -> bool:
+    """People keep their own work in cache folders too, so a name alone proves nothing."""
+    folder, name = os.path.split(path)
+    if (
+        not _CACHE_KEY.fullmatch(os.path.basename(folder))
+        or os.path.islink(folder)
+        or not os.path.isfile(path)
+    ):
+        return False
+    if isinstance(file, Binary):
+        return bool(file.symbols and file.symbols.defines(f"PyInit_{name.partition('.')[0]}"))
+    return all(each == name or each == "lock" or "tmp" in each for each in list_folder(folder))
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid_{os.getuid()}"
+
+
+def _is_sound(helper: Binary | BadFile | None) -> bool:
+    if not isinstance(helper, Binary):
+        return False
+    references = helper.symbols.references if helper.symbols else ()
+    return NAME in helper.needed or not any(catalog.defines(NAME, each.name) for each in references)

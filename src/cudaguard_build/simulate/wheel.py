@@ -1,0 +1,96 @@
+"""Loads a wheel's binaries as they will stand in site-packages."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from .. import catalog
+from ..elf.binary import Binary
+from ..elf.cuda import involves_cuda
+from ..errors import CannotCheck
+from ..host import Host
+from ..inputs.wheel import UNKNOWN_SITE, Wheel, major_of
+from ..report import Skipped
+from ..resolve.files import Files
+from ..resolve.trace import Search
+from .load import Loads
+from .outcome import Attempt
+from .result import Survey
+
+
+def survey_wheel_file(survey: Survey, wheel: Wheel, loads: Loads) -> None:
+    members = {
+        place: each for place, source in wheel.files if isinstance(each := survey.disk.read(source), Binary)
+    }
+    placed = [replace(binary, path=place) for place, binary in members.items()]
+    with_cuda = {place for place, binary in members.items() if involves_cuda(binary)}
+    try:
+        attempts = load_installed(wheel, placed, {}, survey.scene.host, loads, survey)
+    except CannotCheck as reason:
+        survey.skipped.append(Skipped("install", str(reason)))
+        return
+    survey.attempts += [
+        each for each in attempts if any(x.path in with_cuda for x in each.resolution.binaries())
+    ]
+    survey.checked.add("install")
+
+
+def load_installed(
+    wheel: Wheel,
+    binaries: Sequence[Binary],
+    others: Mapping[str, Binary],
+    host: Host,
+    loads: Loads,
+    survey: Survey,
+) -> list[Attempt]:
+    """Loads those of `binaries` that no other needs. They, and `others`, are taken to find one another."""
+    files = Files(survey.disk)
+
+    def load(root: Binary, assumed: Mapping[str, Binary]) -> Attempt:
+        return loads.load(loads.loaders(host, files, assumed)(root), root, python=wheel.interpreter)
+
+    files.vanishes = wheel.vanishes
+    for binary in binaries:
+        files.plan(binary, aliases=binary.planned)
+    files.place(wheel.files)
+    for binary in binaries:
+        for name in binary.needed:
+            supplier = wheel.supplier(name, major_of(binary))
+            if supplier and not files.open(path := f"{wheel.site}/{supplier[1]}/{name}"):
+                files.plan(Binary(path, binary.machine, soname=name, target=name), aliases=False)
+    own = {**others, **{binary.soname: binary for binary in binaries if binary.soname}}
+    # Where it is not known which of them are installed, each has to load on its own.
+    needed = {name for binary in binaries for name in binary.needed if survey.scene.knows_installs}
+    folders = {os.path.dirname(binary.path) for binary in binaries}
+    attempts = []
+    for root in (binary for binary in binaries if binary.soname not in needed):
+        attempt = load(root, own)
+        failed = [search for search in attempt.resolution.failed if catalog.is_cuda_library(search.name)]
+        excuses = {search.name: text for search in failed if (text := _excuse(wheel, search, folders))}
+        if excuses:
+            survey.skipped += [Skipped("install", text) for text in excuses.values()]
+            stand_ins = {name: Binary(name, root.machine, soname=name, target=name) for name in excuses}
+            attempt = load(root, {**own, **stand_ins})
+        lacking = [each for each in attempt.resolution.failed if not catalog.is_driver_library(each.name)]
+        if lacking and all(wheel.supplier(each.name, major_of(each.requester)) for each in lacking):
+            attempt = replace(
+                attempt, doubt="a declared dependency has it, so it works if that is loaded first"
+            )
+        attempts.append(replace(attempt, stage="install"))
+    return attempts
+
+
+def _excuse(wheel: Wheel, search: Search, own_folders: set[str]) -> str | None:
+    if catalog.is_driver_library(search.name):
+        return None
+    if wheel.preloads and (supplier := wheel.supplier(search.name, major_of(search.requester))):
+        return f"{search.name} comes from {supplier[0]}, which the package's Python code may load first"
+    for step in search.steps if wheel.site == UNKNOWN_SITE else ():
+        folder = os.path.normpath(os.path.dirname(step.path or ""))
+        tops = {each.split("/")[2] for each in own_folders if each.count("/") > 1}
+        is_elsewhere = folder != UNKNOWN_SITE and not any(
+            f"{folder}/".startswith(f"{UNKNOWN_SITE}/{top}/") for top in tops
+        )
+        if (step.path or "").startswith(UNKNOWN_SITE) and is_elsewhere:
+            return f"{search.name} is sought through $ORIGIN in an environment that cannot be known"
+    return None

@@ -1,0 +1,1 @@
+"""What is installed on this machine: toolkits, the driver, GPUs, and who owns a file."""
