@@ -17,7 +17,7 @@ from cudaguard_build.resolve.files import Disk, Files
 from cudaguard_build.resolve.ld_so_cache import parse_cache
 from cudaguard_build.resolve.ld_so_conf import configured_folders
 from cudaguard_build.resolve.link_inputs import InputFinder
-from cudaguard_build.system.linker_query import Toolchain
+from cudaguard_build.system.linker_query import LinkerQuery
 
 
 def probe(*paths, **env):
@@ -95,11 +95,11 @@ def test_a_script_or_response_file_that_names_itself(world):
     world.path("libx.so").write_text(f"GROUP({'libx.so ' * 500})")
     world.path("arguments").write_text("@arguments @arguments")
     host = Host(world.environment({}), str(world.root))
-    linker, line = Toolchain(host).link_command(["gcc"], ["libx.so"], host.cwd)
+    linker, line = LinkerQuery(host).link_command(["gcc"], ["libx.so"], host.cwd)
     with pytest.raises(CannotCheck, match="over 32 linker scripts"):
         list(InputFinder(linker, host, Files(Disk())).resolve(line))
     with pytest.raises(CannotCheck, match="over 32 response files"):
-        Toolchain(host).link_command(["gcc"], ["@arguments"], host.cwd)
+        LinkerQuery(host).link_command(["gcc"], ["@arguments"], host.cwd)
 
 
 def test_a_tool_that_never_stops_printing(world):

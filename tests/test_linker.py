@@ -10,7 +10,7 @@ from cudaguard_build.host import Host
 from cudaguard_build.resolve.files import Disk, Files
 from cudaguard_build.resolve.link import link
 from cudaguard_build.resolve.link_inputs import InputFinder
-from cudaguard_build.system.linker_query import Toolchain
+from cudaguard_build.system.linker_query import LinkerQuery
 
 ALL = {"bfd", "gold", "lld", "mold"}
 
@@ -41,7 +41,7 @@ def both(world, arguments, **env):
     arguments = ["main.o", "libm1.so", *arguments.replace("@", str(world.root)).split()]
     real = world.start(world.compiler, "-o", "app", *arguments, **env)
     host = Host(world.environment(env), str(world.root))
-    linker, line = Toolchain(host).link_command([world.compiler], arguments, host.cwd)
+    linker, line = LinkerQuery(host).link_command([world.compiler], arguments, host.cwd)
     output = Binary(f"{world.root}/app", linker.machine, target="app")
 
     def main_calls(inputs):

@@ -33,7 +33,7 @@ from cudaguard_build.resolve.link import link
 from cudaguard_build.resolve.link_inputs import InputFinder
 from cudaguard_build.resolve.link_line import parse_link_line
 from cudaguard_build.settings import Settings, load_settings
-from cudaguard_build.system.linker_query import Toolchain
+from cudaguard_build.system.linker_query import LinkerQuery
 
 NO_TOOLS = {"PATH": "/nowhere"}
 EXTREMES = [bytes(4), b"\xff" * 4, b"\xff" * 8, b"\xff\xff\xff\x7f", b"\x01\0\0\0", b"\0\0\0\x80"]
@@ -154,7 +154,7 @@ def test_every_spelling_of_rpath_reads_alike(samples, toolchain, folders, data):
 
 @pytest.fixture(scope="module")
 def toolchain():
-    return Toolchain(Host(dict(os.environ), "/"))
+    return LinkerQuery(Host(dict(os.environ), "/"))
 
 
 LINK_WORDS = ("-L", "-l", "-l:", "-L=", "-rpath", "-rpath-link=", "-z", "-m", "-", "--", "=", ".", "$ORIGIN")

@@ -1,4 +1,4 @@
-"""Toolchain faults. Each unguarded build really fails, the guard speaks first, and its fix works."""
+"""LinkerQuery faults. Each unguarded build really fails, the guard speaks first, and its fix works."""
 
 import json
 import os

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 
-class Code(NamedTuple):
+class GpuArch(NamedTuple):
     """Machine code for one architecture, or with `is_ptx` code that the driver compiles."""
 
     number: int
@@ -22,36 +22,37 @@ class Code(NamedTuple):
         return gpu >= self.number and ((self.is_ptx and not self.suffix) or gpu // 10 == self.number // 10)
 
 
-def from_cmake_list(text: str) -> Iterator[Code]:
+def from_cmake_list(text: str) -> Iterator[GpuArch]:
     for number, suffix, kind in re.findall(r"\b(\d{2,3})([af]?)(-real|-virtual)?\b", text):
-        yield from [Code(int(number), suffix)] if kind != "-virtual" else ()
-        yield from [Code(int(number), suffix, is_ptx=True)] if kind != "-real" else ()
+        yield from [GpuArch(int(number), suffix)] if kind != "-virtual" else ()
+        yield from [GpuArch(int(number), suffix, is_ptx=True)] if kind != "-real" else ()
 
 
-def from_torch_list(text: str) -> Iterator[Code]:
+def from_torch_list(text: str) -> Iterator[GpuArch]:
     for major, minor, suffix, ptx in re.findall(r"(\d+)\.(\d)([af]?)(\+PTX)?", text):
-        yield Code(int(major + minor), suffix)
-        yield from [Code(int(major + minor), suffix, is_ptx=True)] if ptx else ()
+        yield GpuArch(int(major + minor), suffix)
+        yield from [GpuArch(int(major + minor), suffix, is_ptx=True)] if ptx else ()
 
 
-def from_nvcc_flags(text: str) -> Iterator[Code]:
+def from_nvcc_flags(text: str) -> Iterator[GpuArch]:
     for option, value in re.findall(r"((?<![\w-])-?code|-arch|-gpu-architecture|-gpu-code)[= ]+(\S+)", text):
         for kind, number, suffix in re.findall(r"(sm|compute)_(\d+)([af]?)", value):
-            yield Code(int(number), suffix, kind == "compute")
-            yield from [Code(int(number), suffix, is_ptx=True)] if "arch" in option else ()
+            yield GpuArch(int(number), suffix, kind == "compute")
+            yield from [GpuArch(int(number), suffix, is_ptx=True)] if "arch" in option else ()
 
 
-def as_cmake_list(codes: Iterable[Code]) -> str:
+def as_cmake_list(architectures: Iterable[GpuArch]) -> str:
     kinds: dict[str, set[bool]] = {}
-    for code in codes:
-        kinds.setdefault(code.name, set()).add(code.is_ptx)
+    for arch in architectures:
+        kinds.setdefault(arch.name, set()).add(arch.is_ptx)
     return ";".join(
         name + ("" if len(ptx) > 1 else "-virtual" if True in ptx else "-real") for name, ptx in kinds.items()
     )
 
 
-def as_torch_list(codes: Iterable[Code]) -> str:
+def as_torch_list(architectures: Iterable[GpuArch]) -> str:
     names = {
-        code.name: f"{code.number / 10:.1f}{code.suffix}{'+PTX' * code.is_ptx}" for code in sorted(codes)
+        arch.name: f"{arch.number / 10:.1f}{arch.suffix}{'+PTX' * arch.is_ptx}"
+        for arch in sorted(architectures)
     }
     return ";".join(names.values())

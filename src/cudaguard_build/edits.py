@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from .architectures import Code
+from .architectures import GpuArch
 from .records import record
 
 LinkKind = Literal["program", "shared", "module"]
@@ -126,7 +126,7 @@ class AddCudaFlag:
 
 @record(frozen=True)
 class SetArchitectures:
-    codes: tuple[Code, ...]
+    architectures: tuple[GpuArch, ...]
 
 
 SetupEdit = UseCompiler | UseHostCompiler | AddCudaFlag | SetArchitectures

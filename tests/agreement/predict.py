@@ -38,7 +38,9 @@ class Model:
     def linked(self, job, flavour):
         host = self.host.Host(job.link_env, job.cwd)
         # The linkers are asked once for all worlds, so ld.so.conf has to be read again here.
-        self._tools = self._tools or self.toolchain.Toolchain(self.host.Host({"PATH": job.env["PATH"]}, "/"))
+        self._tools = self._tools or self.toolchain.LinkerQuery(
+            self.host.Host({"PATH": job.env["PATH"]}, "/")
+        )
         arguments = [f"-fuse-ld={flavour}", *job.link_arguments]
         linker, line = self._tools.link_command([job.compiler], arguments, job.cwd)
         if flavour == "bfd":

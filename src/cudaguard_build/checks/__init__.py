@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..errors import CannotCheck
 from ..report import Finding, Severity
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from . import (
     arch_native,
     arch_uncovered,
@@ -78,27 +78,27 @@ _MODULES: tuple[Check, ...] = (
 CHECKS = {check.CODE: check for check in _MODULES}
 
 
-def find_faults(survey: Survey) -> list[Fault]:
-    checks = (check for code, check in CHECKS.items() if code not in survey.settings.ignore)
-    return [fault for check in checks for fault in _find(check, survey)]
+def find_faults(simulation: Simulation) -> list[Fault]:
+    checks = (check for code, check in CHECKS.items() if code not in simulation.settings.ignore)
+    return [fault for check in checks for fault in _find(check, simulation)]
 
 
-def find_ignored_faults(survey: Survey) -> list[Fault]:
+def find_ignored_faults(simulation: Simulation) -> list[Fault]:
     """Return what the setting `ignore` hides. A fix need not cure these, and must not cause them."""
     faults: list[Fault] = []
-    for code in sorted(survey.settings.ignore):
+    for code in sorted(simulation.settings.ignore):
         with suppress(CannotCheck):
-            faults += [replace(fault, ignored=True) for fault in _find(CHECKS[code], survey)]
+            faults += [replace(fault, ignored=True) for fault in _find(CHECKS[code], simulation)]
     return faults
 
 
-def _find(check: Check, survey: Survey) -> Iterator[Fault]:
-    for fault in check.find(survey):
-        yield replace(fault, finding=replace(fault.finding, severity=_severity(fault.finding, survey)))
+def _find(check: Check, simulation: Simulation) -> Iterator[Fault]:
+    for fault in check.find(simulation):
+        yield replace(fault, finding=replace(fault.finding, severity=_severity(fault.finding, simulation)))
 
 
-def _severity(finding: Finding, survey: Survey) -> Severity:
-    settings = survey.settings
+def _severity(finding: Finding, simulation: Simulation) -> Severity:
+    settings = simulation.settings
     if finding.code == not_checked.CODE:
         return "error" if settings.required else finding.severity
     if finding.code.startswith("driver-"):
@@ -107,4 +107,4 @@ def _severity(finding: Finding, survey: Survey) -> Severity:
         is_about_here = finding.stage in ("load", "install")
     if is_about_here and settings.runtime == "elsewhere":
         return "note"
-    return "warning" if finding.severity == "error" and survey.scene.doubt else finding.severity
+    return "warning" if finding.severity == "error" and simulation.input.doubt else finding.severity

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..architectures import Code
+from ..architectures import GpuArch
 from ..edits import SetArchitectures
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from .helpers.nvcc import fault
 from .helpers.protocol import Fault
 
@@ -18,20 +18,20 @@ each generation that nvcc supports.
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    examined = survey.examined
-    if not examined or not examined.setup.native or not examined.toolkit or examined.gpus != ():
+def find(simulation: Simulation) -> Iterator[Fault]:
+    nvcc_probe = simulation.nvcc_probe
+    if not nvcc_probe or not nvcc_probe.nvcc_config.native or not nvcc_probe.toolkit or nvcc_probe.gpus != ():
         return
-    generations = {number // 10: number for number in reversed(examined.supported)}
-    numbers = sorted(survey.settings.target_arch or generations.values())
-    codes = (*map(Code, numbers), *(Code(number, is_ptx=True) for number in numbers[-1:]))
-    is_refused = examined.setup.native == "refused"
+    generations = {number // 10: number for number in reversed(nvcc_probe.supported)}
+    numbers = sorted(simulation.settings.target_arch or generations.values())
+    architectures = (*map(GpuArch, numbers), *(GpuArch(number, is_ptx=True) for number in numbers[-1:]))
+    is_refused = nvcc_probe.nvcc_config.native == "refused"
     outcome = "CMake refuses it" if is_refused else "nvcc will guess one"
     yield fault(
-        survey,
+        simulation,
         CODE,
         f"the architecture is `native`, and with no GPU here {outcome}",
-        remedies=[(SetArchitectures(codes),)] if codes else [],
+        remedies=[(SetArchitectures(architectures),)] if architectures else [],
         alternatives=["name the architecture of the GPU that will run this"],
         severity="error" if is_refused else "warning",
     )

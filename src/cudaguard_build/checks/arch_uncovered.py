@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..architectures import Code, as_cmake_list
+from ..architectures import GpuArch, as_cmake_list
 from ..edits import SetArchitectures
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from .helpers.nvcc import fault
 from .helpers.protocol import Fault
 
@@ -17,17 +17,20 @@ Machine code runs on its own generation, from its minor upward. PTX runs on anyt
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    examined = survey.examined
-    if not examined or not examined.setup.codes or examined.setup.native:
+def find(simulation: Simulation) -> Iterator[Fault]:
+    nvcc_probe = simulation.nvcc_probe
+    if not nvcc_probe or not nvcc_probe.nvcc_config.architectures or nvcc_probe.nvcc_config.native:
         return
-    codes = tuple(dict.fromkeys(code for code, _ in examined.setup.codes))
-    if left_out := [gpu for gpu in survey.gpus() or () if not any(code.runs_on(gpu) for code in codes)]:
+    architectures = tuple(dict.fromkeys(arch for arch, _ in nvcc_probe.nvcc_config.architectures))
+    if left_out := [
+        gpu for gpu in simulation.gpus() or () if not any(arch.runs_on(gpu) for arch in architectures)
+    ]:
+        built = as_cmake_list(architectures)
         yield fault(
-            survey,
+            simulation,
             CODE,
-            f"nothing in this build ({as_cmake_list(codes)}) runs on a GPU of architecture {left_out[0]}",
-            remedies=[(SetArchitectures((*codes, *map(Code, left_out))),)],
+            f"nothing in this build ({built}) runs on a GPU of architecture {left_out[0]}",
+            remedies=[(SetArchitectures((*architectures, *map(GpuArch, left_out))),)],
             symptom="no kernel image is available for execution on the device (error 209)",
             severity="warning",
         )

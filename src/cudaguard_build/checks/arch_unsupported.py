@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from .. import catalog
-from ..architectures import Code
+from ..architectures import GpuArch
 from ..edits import Remedy, SetArchitectures
 from ..report import Evidence
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from .helpers.evidence import listed
 from .helpers.nvcc import fault, release, switches
 from .helpers.protocol import Fault
@@ -22,41 +22,42 @@ default build leaves out, this is a warning.
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    examined = survey.examined
-    if not examined or not examined.toolkit or not examined.setup.codes:
+def find(simulation: Simulation) -> Iterator[Fault]:
+    nvcc_probe = simulation.nvcc_probe
+    if not nvcc_probe or not nvcc_probe.toolkit or not nvcc_probe.nvcc_config.architectures:
         return
-    codes = examined.setup.codes
+    architectures = nvcc_probe.nvcc_config.architectures
     verdicts = {
-        name: examined.supports(code) for name, code in {code.name: code for code, _ in codes}.items()
+        name: nvcc_probe.supports(arch)
+        for name, arch in {arch.name: arch for arch, _ in architectures}.items()
     }
-    bad = {code.name: code for code, _ in codes if not verdicts[code.name]}
+    bad = {arch.name: arch for arch, _ in architectures if not verdicts[arch.name]}
     if not bad:
         return
-    owners = list(dict.fromkeys(owner for code, owner in codes if code.name in bad))
-    kept = tuple(dict.fromkeys(code for code, _ in codes if code.name not in bad))
-    gpus = survey.gpus() or ()
-    remedies: list[Remedy] = list(switches(survey, examined))
-    if kept and all(any(code.runs_on(gpu) for code in kept) for gpu in gpus):
+    owners = list(dict.fromkeys(owner for arch, owner in architectures if arch.name in bad))
+    kept = tuple(dict.fromkeys(arch for arch, _ in architectures if arch.name not in bad))
+    gpus = simulation.gpus() or ()
+    remedies: list[Remedy] = list(switches(simulation, nvcc_probe))
+    if kept and all(any(arch.runs_on(gpu) for arch in kept) for gpu in gpus):
         remedies.append((SetArchitectures(kept),))
     evidence = [Evidence("asked by", listed(owners))]
-    evidence += [Evidence(name, _history(code, examined.supported)) for name, code in list(bad.items())[:4]]
-    is_optional = examined.setup.optional.issuperset(owners)
+    evidence += [Evidence(name, _history(arch, nvcc_probe.supported)) for name, arch in list(bad.items())[:4]]
+    is_optional = nvcc_probe.nvcc_config.optional.issuperset(owners)
     evidence += [Evidence("but", "it is not part of the default build")] if is_optional else []
     yield fault(
-        survey,
+        simulation,
         CODE,
-        f"{release(examined.toolkit)} does not build for the architecture {listed(list(bad))}",
+        f"{release(nvcc_probe.toolkit)} does not build for the architecture {listed(list(bad))}",
         evidence,
         remedies=remedies,
-        alternatives=[f"ask for some of {', '.join(map(str, examined.supported))}"],
+        alternatives=[f"ask for some of {', '.join(map(str, nvcc_probe.supported))}"],
         symptom=f"Unsupported gpu architecture 'compute_{next(iter(bad))}'",
         severity="warning" if is_optional else "error",
     )
 
 
-def _history(code: Code, supported: tuple[int, ...]) -> str:
-    dropped, added = catalog.dropped_in(code.number), catalog.added_in(code.number, code.suffix)
-    if dropped and (code.number < supported[0] or supported[-1] > 120):
+def _history(arch: GpuArch, supported: tuple[int, ...]) -> str:
+    dropped, added = catalog.dropped_in(arch.number), catalog.added_in(arch.number, arch.suffix)
+    if dropped and (arch.number < supported[0] or supported[-1] > 120):
         return f"dropped in CUDA {dropped}"
     return f"first built by CUDA {added}" if added else "unknown to this toolkit"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from . import glibc_clash, host_compiler, parts_mismatch, toolkit_incomplete
 from .helpers.nvcc import fault, first_error, switches
 from .helpers.protocol import Fault
@@ -16,18 +16,18 @@ toolkit such as nvvm or the crt headers, is the usual reason.
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    examined = survey.examined
+def find(simulation: Simulation) -> Iterator[Fault]:
+    nvcc_probe = simulation.nvcc_probe
     if (
-        not examined
-        or not examined.complaint
-        or examined.is_lone_symlink
-        or any(toolkit_incomplete.find(survey))
+        not nvcc_probe
+        or not nvcc_probe.compile_error
+        or nvcc_probe.is_lone_symlink
+        or any(toolkit_incomplete.find(simulation))
     ):
         return
     if not any(
-        check.search(examined.complaint)
-        for check in (glibc_clash.IS_MINE, host_compiler.IS_MINE, parts_mismatch.IS_MINE)
+        check.search(nvcc_probe.compile_error)
+        for check in (glibc_clash.ERROR_PATTERN, host_compiler.ERROR_PATTERN, parts_mismatch.ERROR_PATTERN)
     ):
-        message = f"nvcc cannot compile an empty kernel: {first_error(examined.complaint)}"
-        yield fault(survey, CODE, message, remedies=switches(survey, examined))
+        message = f"nvcc cannot compile an empty kernel: {first_error(nvcc_probe.compile_error)}"
+        yield fault(simulation, CODE, message, remedies=switches(simulation, nvcc_probe))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..elf.cuda import involves_cuda
 from ..report import Finding
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from .helpers.evidence import rebuild_llama_cpp_python
 from .helpers.protocol import Fault
 
@@ -17,24 +17,29 @@ was built without GGML_CUDA, or a project that carried on when it found no toolk
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    if not survey.settings.expect_cuda:
+def find(simulation: Simulation) -> Iterator[Fault]:
+    if not simulation.settings.expect_cuda:
         return
-    problems = list(_cpu_only_packages(survey))
-    scene = survey.scene
-    is_failing = scene.setup and scene.setup.required and not scene.targets and not scene.is_whole_machine
+    problems = list(_cpu_only_packages(simulation))
+    check_input = simulation.input
+    is_failing = (
+        check_input.nvcc_config
+        and check_input.nvcc_config.required
+        and not check_input.targets
+        and not check_input.is_whole_machine
+    )
     if (
         not problems
         and not is_failing
-        and not survey.uses_cuda()
-        and not survey.triton
-        and not (scene.doubt or survey.gaps)
+        and not simulation.uses_cuda()
+        and not simulation.triton
+        and not (check_input.doubt or simulation.gaps)
     ):
         subject = (
             "this build"
-            if scene.build_folder
+            if check_input.build_folder
             else "these files"
-            if scene.roots or scene.wheel_files
+            if check_input.roots or check_input.wheel_files
             else "this environment"
         )
         problems.append((f"there is no CUDA in {subject}", ()))
@@ -42,11 +47,11 @@ def find(survey: Survey) -> Iterator[Fault]:
         yield Fault(Finding(CODE, "error", "run", message, alternatives=ways))
 
 
-def _cpu_only_packages(survey: Survey) -> Iterator[tuple[str, tuple[str, ...]]]:
-    torch = survey.imports and survey.imports.torch
+def _cpu_only_packages(simulation: Simulation) -> Iterator[tuple[str, tuple[str, ...]]]:
+    torch = simulation.imports and simulation.imports.torch
     if torch and not torch.cuda:
         yield f"torch {torch.version} was built without CUDA", ("install one of torch's CUDA wheels",)
-    for attempt in survey.attempts:
-        is_llama = attempt.package == "llama-cpp-python" and attempt.works
-        if is_llama and not any(map(involves_cuda, attempt.resolution.binaries())):
+    for outcome in simulation.outcomes:
+        is_llama = outcome.package == "llama-cpp-python" and outcome.is_acceptable
+        if is_llama and not any(map(involves_cuda, outcome.resolution.binaries())):
             yield "llama-cpp-python was built without CUDA", (rebuild_llama_cpp_python(),)

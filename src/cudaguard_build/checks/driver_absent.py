@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..report import Evidence, Finding, Severity
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from ..system.driver import NAME
 from .helpers.path_fixes import put_first
 from .helpers.protocol import Fault
@@ -18,15 +18,17 @@ is a warning where a driver is on the machine, as under WSL or on a Jetson, and 
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    driver = survey.driver
+def find(simulation: Simulation) -> Iterator[Fault]:
+    driver = simulation.driver
     if not driver or driver.library or (driver.flaw and (driver.others or "PATH of" in driver.search.rule)):
         return
     bad = [step.result for step in driver.search.steps if step.result]
     evidence = [
         Evidence("instead", f"{each.path}, which is {getattr(each, 'what', driver.flaw)}") for each in bad
     ]
-    severity: Severity = "error" if survey.settings.require_driver else "warning" if driver.others else "note"
+    severity: Severity = (
+        "error" if simulation.settings.require_driver else "warning" if driver.others else "note"
+    )
     message = "there is no NVIDIA driver here: building works, and running on a GPU needs one"
     ways: tuple[str, ...] = ()
     if driver.others:
@@ -40,7 +42,7 @@ def find(survey: Survey) -> Iterator[Fault]:
         ways = (
             "outside the container: start it with --gpus all, and NVIDIA_DRIVER_CAPABILITIES=compute,utility",
         )
-    remedies = tuple((put_first(survey, each),) for each in driver.others)
+    remedies = tuple((put_first(simulation, each),) for each in driver.others)
     yield Fault(
         Finding(CODE, severity, "run", message, tuple(evidence), alternatives=ways, libraries=(NAME,)),
         remedies,

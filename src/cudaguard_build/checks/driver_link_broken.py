@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ..elf.binary import BadFile
 from ..report import Finding
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from ..system.driver import NAME
 from .helpers.protocol import Fault
 
@@ -19,12 +19,12 @@ Where Triton is affected, `triton-helper` reports it.
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    library = survey.driver and survey.driver.library
-    if not library or (survey.triton and survey.triton.link_name != NAME):
+def find(simulation: Simulation) -> Iterator[Fault]:
+    library = simulation.driver and simulation.driver.library
+    if not library or (simulation.triton and simulation.triton.link_name != NAME):
         return
     path = f"{os.path.dirname(library.path)}/libcuda.so"
-    link = survey.disk.read(path)
+    link = simulation.disk.read(path)
     if isinstance(link, BadFile) or (link and link.soname not in (None, NAME)):
         what = link.what if isinstance(link, BadFile) else f"another library, {link.soname}"
         message = f"{path} is {what}, so linking with -lcuda there goes wrong"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..report import Evidence, Finding, Severity
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from ..system.driver import NAME, Driver
 from ..system.versions import numbers, version_text
 from .helpers.evidence import how_it_won
@@ -30,13 +30,13 @@ class _Verdict(NamedTuple):
     error: int | None = None
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    driver = survey.driver
+def find(simulation: Simulation) -> Iterator[Fault]:
+    driver = simulation.driver
     if not driver or not driver.library or not (verdict := _judge(driver, version_text(driver.library.path))):
         return
     matching = [each for each in driver.others if version_text(each.path) == driver.module_version]
     evidence = [
-        *how_it_won(survey, driver.search),
+        *how_it_won(simulation, driver.search),
         *(Evidence("instead of", each.path) for each in matching[:1]),
     ]
     way = "reboot if the driver was upgraded; else install one release of all its parts"
@@ -54,7 +54,7 @@ def find(survey: Survey) -> Iterator[Fault]:
         alternatives=(way,) if verdict.error else (),
         libraries=(NAME,),
     )
-    yield Fault(found, ways_to_driver(survey, driver, matching) if matching and verdict.error else ())
+    yield Fault(found, ways_to_driver(simulation, driver, matching) if matching and verdict.error else ())
 
 
 def _judge(driver: Driver, version: str | None) -> _Verdict | None:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from .. import catalog
-from ..architectures import Code
+from ..architectures import GpuArch
 from ..edits import SetArchitectures
 from ..report import Finding
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from ..system.versions import numbers
 from .helpers.nvcc import release
 from .helpers.protocol import Fault
@@ -21,21 +21,25 @@ fix adds machine code for it.
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    examined = survey.examined
-    version = survey.settings.target_driver or (survey.driver and survey.driver.version)
+def find(simulation: Simulation) -> Iterator[Fault]:
+    nvcc_probe = simulation.nvcc_probe
+    version = simulation.settings.target_driver or (simulation.driver and simulation.driver.version)
     if not (
-        examined and version and examined.setup.codes and (toolkit := examined.toolkit) and toolkit.version
+        nvcc_probe
+        and version
+        and nvcc_probe.nvcc_config.architectures
+        and (toolkit := nvcc_probe.toolkit)
+        and toolkit.version
     ):
         return
     branch, lowest = catalog.DRIVER_BRANCH.get(toolkit.version), catalog.LOWEST_DRIVER.get(toolkit.version[0])
     if not (branch and lowest and numbers(lowest)[0] <= numbers(version)[0] < branch):
         return
-    codes = tuple(dict.fromkeys(code for code, _ in examined.setup.codes))
-    fitting = {gpu: [code for code in codes if code.runs_on(gpu)] for gpu in survey.gpus() or ()}
-    on_ptx = [gpu for gpu, found in fitting.items() if found and all(code.is_ptx for code in found)]
-    if on_ptx or (not fitting and all(code.is_ptx for code in codes)):
-        wanted = on_ptx or [code.number for code in codes]
+    architectures = tuple(dict.fromkeys(arch for arch, _ in nvcc_probe.nvcc_config.architectures))
+    fitting = {gpu: [arch for arch in architectures if arch.runs_on(gpu)] for gpu in simulation.gpus() or ()}
+    on_ptx = [gpu for gpu, found in fitting.items() if found and all(arch.is_ptx for arch in found)]
+    if on_ptx or (not fitting and all(arch.is_ptx for arch in architectures)):
+        wanted = on_ptx or [arch.number for arch in architectures]
         found = Finding(
             code=CODE,
             severity="error",
@@ -44,4 +48,4 @@ def find(survey: Survey) -> Iterator[Fault]:
             symptom="the provided PTX was compiled with an unsupported toolchain (error 222)",
             alternatives=(f"install driver {branch} or later",),
         )
-        yield Fault(found, ((SetArchitectures((*codes, *map(Code, wanted))),),))
+        yield Fault(found, ((SetArchitectures((*architectures, *map(GpuArch, wanted))),),))

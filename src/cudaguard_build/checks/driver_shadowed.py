@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..report import Evidence, Finding
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from ..system.driver import NAME
 from .helpers.evidence import described, how_it_won, search_rows
 from .helpers.path_fixes import ways_to_driver
@@ -19,8 +19,8 @@ package does the same harm, since only the library in /usr/lib/wsl/lib can reach
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    driver = survey.driver
+def find(simulation: Simulation) -> Iterator[Fault]:
+    driver = simulation.driver
     # With no driver here, a path that a binary records would still hide one where it is meant to run.
     if not driver or not driver.flaw or not (driver.others or "PATH of" in driver.search.rule):
         return
@@ -31,11 +31,11 @@ def find(survey: Survey) -> Iterator[Fault]:
         severity="error" if driver.others else "warning",
         stage="run",
         message=f"CUDA will see no GPU: the first {NAME} found is {driver.flaw}",
-        evidence=(*how_it_won(survey, search), *hidden),
+        evidence=(*how_it_won(simulation, search), *hidden),
         searcher="the loader",
         search=search_rows(search),
         symptom="CUDA driver is a stub library (error 34)" if driver.flaw == "a stub" else None,
         alternatives=(f"remove {search.steps[-1].path}",),
         libraries=(NAME,),
     )
-    yield Fault(found, ways_to_driver(survey, driver, driver.others))
+    yield Fault(found, ways_to_driver(simulation, driver, driver.others))

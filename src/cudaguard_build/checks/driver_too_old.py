@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from .. import catalog
-from ..inputs.model import interest
+from ..inputs.model import headline_order
 from ..report import Evidence, Finding
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from ..system.versions import numbers
 from .helpers.evidence import how_it_won, listed
 from .helpers.path_fixes import ways_to_driver
@@ -21,8 +21,8 @@ The setting `target-driver` names a version to judge in place of this machine's.
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    driver, target = survey.driver, survey.settings.target_driver
+def find(simulation: Simulation) -> Iterator[Fault]:
+    driver, target = simulation.driver, simulation.settings.target_driver
     version = target or (driver.version if driver else None)
     if not version:
         return
@@ -31,7 +31,7 @@ def find(survey: Survey) -> Iterator[Fault]:
         lowest = numbers(catalog.LOWEST_DRIVER.get(major, "0"))
         return numbers(version) >= lowest[: len(numbers(version))]
 
-    stranded = {user: major for user, major in _majors(survey) if not runs(major)}
+    stranded = {user: major for user, major in _majors(simulation) if not runs(major)}
     if not stranded:
         return
     major = max(stranded.values())
@@ -43,29 +43,31 @@ def find(survey: Survey) -> Iterator[Fault]:
     )
     ways = [f"install driver {lowest} or later {where}"]
     ways += [f"use a build for CUDA {older}" for older in sorted(filter(runs, catalog.LOWEST_DRIVER))[-1:]]
-    users = listed(sorted(stranded, key=interest))
-    optional = {name for name, each in survey.planned.items() if each.target.optional}
+    users = listed(sorted(stranded, key=headline_order))
+    optional = {name for name, each in simulation.planned.items() if each.target.optional}
     found = Finding(
         code=CODE,
         severity="warning" if optional.issuperset(stranded) else "error",
         stage="run",
         message=f"{users} will see no GPU: CUDA {major} needs driver {lowest}, and this is {version}",
-        evidence=tuple(how_it_won(survey, driver.search)) if driver else (Evidence("from", "target-driver"),),
+        evidence=tuple(how_it_won(simulation, driver.search))
+        if driver
+        else (Evidence("from", "target-driver"),),
         symptom="CUDA driver version is insufficient for CUDA runtime version (error 35)",
         alternatives=tuple(ways),
         targets=tuple(stranded),
     )
-    yield Fault(found, ways_to_driver(survey, driver, driver.others) if driver and driver.others else ())
+    yield Fault(found, ways_to_driver(simulation, driver, driver.others) if driver and driver.others else ())
 
 
-def _majors(survey: Survey) -> Iterator[tuple[str, int]]:
+def _majors(simulation: Simulation) -> Iterator[tuple[str, int]]:
     """Who needs which major, the lowest where a SONAME serves two."""
-    nvcc = survey.scene.compiler
-    for name, planned in survey.planned.items():
+    nvcc = simulation.input.compiler
+    for name, planned in simulation.planned.items():
         if nvcc and nvcc.version and any(sources.language == "CUDA" for sources in planned.target.sources):
             yield name, nvcc.version[0]
-    for attempt in survey.attempts:
-        root = attempt.resolution.root
-        needed = [catalog.majors(search.name) for search in attempt.resolution.searches]
-        if attempt.stage != "link" and not attempt.optional and any(needed):
-            yield attempt.package or root.title, max(min(majors) for majors in needed if majors)
+    for outcome in simulation.outcomes:
+        root = outcome.resolution.root
+        needed = [catalog.majors(search.name) for search in outcome.resolution.searches]
+        if outcome.stage != "link" and not outcome.optional and any(needed):
+            yield outcome.package or root.title, max(min(majors) for majors in needed if majors)

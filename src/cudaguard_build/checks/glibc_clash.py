@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ..edits import LinkToolkit
 from ..report import Evidence
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from .helpers.evidence import listed
 from .helpers.nvcc import fault, release, switches
 from .helpers.protocol import Fault
@@ -18,18 +18,22 @@ glibc 2.41 added sinpi and cospi, and 2.42 rsqrt, with an exception specificatio
 give them. Another compiler does not help. The cure that needs no root is a linked toolkit whose copy of
 crt/math_functions.h is patched; `cudaguard link-toolkit` does that where a trial shows the clash.
 """
-IS_MINE = re.compile(r'exception specification is incompatible with that of previous function "(\w+)"')
+ERROR_PATTERN = re.compile(r'exception specification is incompatible with that of previous function "(\w+)"')
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    examined = survey.examined
-    if examined and examined.toolkit and (names := list(dict.fromkeys(IS_MINE.findall(examined.complaint)))):
+def find(simulation: Simulation) -> Iterator[Fault]:
+    nvcc_probe = simulation.nvcc_probe
+    if (
+        nvcc_probe
+        and nvcc_probe.toolkit
+        and (names := list(dict.fromkeys(ERROR_PATTERN.findall(nvcc_probe.compile_error))))
+    ):
         yield fault(
-            survey,
+            simulation,
             CODE,
-            f"nothing will compile: the math headers of {release(examined.toolkit)} clash with this glibc",
+            f"nothing will compile: the math headers of {release(nvcc_probe.toolkit)} clash with this glibc",
             [Evidence("over", listed(names))],
-            remedies=[(LinkToolkit(examined.toolkit.nvcc),), *switches(survey, examined)],
+            remedies=[(LinkToolkit(nvcc_probe.toolkit.nvcc),), *switches(simulation, nvcc_probe)],
             alternatives=["install a newer toolkit"],
             symptom=f'exception specification is incompatible with that of previous function "{names[0]}"',
         )

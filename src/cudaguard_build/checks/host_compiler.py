@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ..edits import AddCudaFlag, Remedy, UseHostCompiler
 from ..host import Host
 from ..report import Evidence
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from ..system.versions import numbers
 from .helpers.nvcc import fault, first_error, release, switches
 from .helpers.protocol import Fault
@@ -26,34 +26,40 @@ _REFUSAL = re.compile(
 )
 _MISSING = re.compile(r"Failed to preprocess host compiler|^\S+: No such file or directory", re.MULTILINE)
 _IN_CXX_LIBRARY = re.compile(r"/c\+\+/.*error")
-IS_MINE = re.compile("|".join(each.pattern for each in (_REFUSAL, _MISSING, _IN_CXX_LIBRARY)), re.MULTILINE)
+ERROR_PATTERN = re.compile(
+    "|".join(each.pattern for each in (_REFUSAL, _MISSING, _IN_CXX_LIBRARY)), re.MULTILINE
+)
 _ELSEWHERE = ("/usr/bin/g++*", "/opt/rh/*/root/usr/bin/g++")
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    examined, host = survey.examined, survey.scene.host
-    if not examined or not examined.toolkit or not IS_MINE.search(complaint := examined.complaint):
+def find(simulation: Simulation) -> Iterator[Fault]:
+    nvcc_probe, host = simulation.nvcc_probe, simulation.input.host
+    if (
+        not nvcc_probe
+        or not nvcc_probe.toolkit
+        or not ERROR_PATTERN.search(compile_error := nvcc_probe.compile_error)
+    ):
         return
-    if examined.is_lone_symlink:
+    if nvcc_probe.is_lone_symlink:
         return
-    name = examined.setup.host_compiler or "gcc"
+    name = nvcc_probe.nvcc_config.host_compiler or "gcc"
     path = host.which(name)
     version = host.run([path, "-dumpversion"]).stdout.strip() if path else None
-    refusal = _REFUSAL.search(complaint)
+    refusal = _REFUSAL.search(compile_error)
     verb = "refuses" if refusal else "cannot compile with"
-    message = f"{release(examined.toolkit)} {verb} its host compiler, {path} (version {version})"
+    message = f"{release(nvcc_probe.toolkit)} {verb} its host compiler, {path} (version {version})"
     evidence = [Evidence("its limit", refusal[1] or refusal[2])] if refusal else []
     remedies: list[Remedy] = [(UseHostCompiler(each),) for each in _installed(host, path)]
-    remedies += switches(survey, examined)
+    remedies += switches(simulation, nvcc_probe)
     remedies += [(AddCudaFlag("-allow-unsupported-compiler"),)] if refusal else []
     yield fault(
-        survey,
+        simulation,
         CODE,
         message if path else f"nvcc's host compiler, {name}, is not installed",
         evidence,
         remedies=remedies,
         alternatives=["install a g++ that this toolkit supports, and name it in CUDAHOSTCXX"],
-        symptom=None if refusal else first_error(complaint),
+        symptom=None if refusal else first_error(compile_error),
     )
 
 

@@ -9,12 +9,12 @@ from .. import catalog
 from ..elf.binary import Binary
 from ..report import Evidence, Severity
 from ..resolve.trace import Search
-from ..simulate.outcome import Attempt
-from ..simulate.result import Survey
+from ..simulate.outcome import Outcome
+from ..simulate.result import Simulation
 from ..system.versions import is_stub
 from .helpers.better_copy import good_copy
 from .helpers.evidence import described, how_it_won
-from .helpers.failed_searches import Hit, consequence, extent, finding, leading
+from .helpers.failed_searches import FailedSearch, consequence, extent, finding, leading
 from .helpers.path_fixes import ways_to_reach
 from .helpers.protocol import Fault
 from .helpers.undefined_symbols import mismatches
@@ -40,39 +40,39 @@ class _Flaw(NamedTuple):
     effect: str | None = None  # where the program does start
 
 
-def find(survey: Survey) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Fault]:
     explained = set()
-    for mismatch in mismatches(survey):
+    for mismatch in mismatches(simulation):
         if mismatch.provider:
             explained.add(mismatch.provider.identity)
         if mismatch.better:
-            symptom = mismatch.symptom(leading(mismatch.hits).attempt)
+            symptom = mismatch.symptom(leading(mismatch.failures).outcome)
             effect = "will fail at a call" if mismatch.only_when_called else None
             flaw = _Flaw(f"a copy that lacks {mismatch.names}", symptom, mismatch.severity, effect)
-            fault = _fault(survey, mismatch.hits, flaw, mismatch.better)
-            yield replace(fault, remedies=(*mismatch.reinstalls(survey), *fault.remedies))
-    by_cause: dict[object, tuple[_Flaw, list[Hit]]] = {}
-    for attempt in survey.attempts:
-        for search in dict.fromkeys([*attempt.resolution.searches, *attempt.resolution.failed]):
+            fault = _fault(simulation, mismatch.failures, flaw, mismatch.better)
+            yield replace(fault, remedies=(*mismatch.reinstalls(simulation), *fault.remedies))
+    by_cause: dict[object, tuple[_Flaw, list[FailedSearch]]] = {}
+    for outcome in simulation.outcomes:
+        for search in dict.fromkeys([*outcome.resolution.searches, *outcome.resolution.failed]):
             is_explained = search.found and search.found.identity in explained
-            if not is_explained and (found := _flaw(survey, attempt, search)):
+            if not is_explained and (found := _flaw(simulation, outcome, search)):
                 cause = (os.path.dirname(search.steps[-1].path or ""), found.what)
-                by_cause.setdefault(cause, (found, []))[1].append(Hit(attempt, search))
-    for flaw, hits in by_cause.values():
-        yield _fault(survey, hits, flaw, good_copy(survey, leading(hits).search))
+                by_cause.setdefault(cause, (found, []))[1].append(FailedSearch(outcome, search))
+    for flaw, failures in by_cause.values():
+        yield _fault(simulation, failures, flaw, good_copy(simulation, leading(failures).search))
 
 
-def _flaw(survey: Survey, attempt: Attempt, search: Search) -> _Flaw | None:
+def _flaw(simulation: Simulation, outcome: Outcome, search: Search) -> _Flaw | None:
     found, name = search.found, search.name
     if found and found.planned:
         return None
-    is_cuda, loading = catalog.is_cuda_library(name), attempt.stage != "link"
-    if attempt.stage == "install" and not is_cuda:
+    is_cuda, loading = catalog.is_cuda_library(name), outcome.stage != "link"
+    if outcome.stage == "install" and not is_cuda:
         return None
     if loading and catalog.is_driver_library(name):
         return None  # the driver has checks of its own
     if search.obstacle and search.direct:
-        return None if _has_archive(survey, search) else _Flaw(search.obstacle.what)
+        return None if _has_archive(simulation, search) else _Flaw(search.obstacle.what)
     elif search.obstacle:
         symptom = f"{search.obstacle.path}: {search.obstacle.loader_says}"
         return _Flaw(search.obstacle.what, symptom if loading else None)
@@ -87,32 +87,32 @@ def _flaw(survey: Survey, attempt: Attempt, search: Search) -> _Flaw | None:
     return None
 
 
-def _has_archive(survey: Survey, search: Search) -> bool:
+def _has_archive(simulation: Simulation, search: Search) -> bool:
     """GNU ld and LLD pass over an empty file, and a static library may then stand in for it."""
-    planned = survey.planned[search.requester.title]
+    planned = simulation.planned[search.requester.title]
     archives = (catalog.stem(each.archive) for each in planned.linked.inputs if each.archive)
     is_empty = search.obstacle is not None and search.obstacle.what == "an empty file"
     return is_empty and planned.linker.flavour in ("bfd", "lld") and catalog.stem(search.name) in archives
 
 
-def _fault(survey: Survey, hits: list[Hit], flaw: _Flaw, better: Binary | None) -> Fault:
-    lead = leading(hits)
-    root, search = lead.attempt.resolution.root, lead.search
-    outcome = f"{root.title} {flaw.effect}" if flaw.effect else consequence(lead)
+def _fault(simulation: Simulation, failures: list[FailedSearch], flaw: _Flaw, better: Binary | None) -> Fault:
+    lead = leading(failures)
+    root, search = lead.outcome.resolution.root, lead.search
+    effect = f"{root.title} {flaw.effect}" if flaw.effect else consequence(lead)
     if search.direct and search.obstacle:
-        outcome = f"{root.title} will not get its library"
+        effect = f"{root.title} will not get its library"
     user = search.requester
     evidence = [] if user.planned else [Evidence("wanted by", described(user.path))]
-    evidence += how_it_won(survey, search)
+    evidence += how_it_won(simulation, search)
     if better:
         evidence.append(Evidence("instead of", better.path if better.planned else described(better.path)))
     found = finding(
         CODE,
-        hits,
-        f"{outcome}: the first {search.name} found is {flaw.what}",
+        failures,
+        f"{effect}: the first {search.name} found is {flaw.what}",
         evidence,
         symptom=flaw.symptom,
         alternatives=[f"remove or replace {search.steps[-1].path}"],
         at_most=flaw.severity,
     )
-    return Fault(found, ways_to_reach(survey, hits, better), extent(hits))
+    return Fault(found, ways_to_reach(simulation, failures, better), extent(failures))

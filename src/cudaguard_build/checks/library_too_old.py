@@ -6,13 +6,13 @@ from functools import partial
 
 from .. import catalog
 from ..elf.binary import Binary
-from ..python_env.requirements import demands_under_any_extra
+from ..python_env.requirements import requirements_under_any_extra
 from ..report import Evidence
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from ..system.versions import Version, library_version, numbers
 from .helpers.better_copy import good_copy
 from .helpers.evidence import how_it_won
-from .helpers.failed_searches import Hit, consequence, finding
+from .helpers.failed_searches import FailedSearch, consequence, finding
 from .helpers.package_fixes import own_package, replace_package
 from .helpers.path_fixes import ways_to_reach
 from .helpers.protocol import Fault
@@ -26,34 +26,34 @@ to the CPU if one is too old. The lowest version is taken from the package's own
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    if not (imports := survey.imports):
+def find(simulation: Simulation) -> Iterator[Fault]:
+    if not (imports := simulation.imports):
         return
-    for attempt in survey.attempts:
-        package = imports.packages.get(attempt.package or "")
-        search = next(iter(attempt.resolution.searches), None)
-        if not (package and attempt.first_use and search and search.found and not search.found.planned):
+    for outcome in simulation.outcomes:
+        package = imports.packages.get(outcome.package or "")
+        search = next(iter(outcome.resolution.searches), None)
+        if not (package and outcome.first_use and search and search.found and not search.found.planned):
             continue
         wheel = catalog.wheel_of(search.name, 12)
         family = wheel[0].removesuffix("-cu12") if wheel else ""
         version = library_version(search.found.path)
-        for demand in demands_under_any_extra(imports.python, package):
-            floor = numbers("".join(re.findall(r">=([\d.]+)", demand.specifier)[:1]))
+        for requirement in requirements_under_any_extra(imports.python, package):
+            floor = numbers("".join(re.findall(r">=([\d.]+)", requirement.specifier)[:1]))
             if (
-                re.fullmatch(rf"{family}(-cu\d+)?", demand.name)
+                re.fullmatch(rf"{family}(-cu\d+)?", requirement.name)
                 and version
                 and version < floor[: len(version)]
             ):
-                hit = Hit(attempt, search)
-                evidence = [*how_it_won(survey, search), Evidence("cause", str(demand))]
-                newer = good_copy(survey, search, partial(_is_at_least, floor))
-                is_own = own_package(survey, search.found.path)
+                failure = FailedSearch(outcome, search)
+                evidence = [*how_it_won(simulation, search), Evidence("cause", str(requirement))]
+                newer = good_copy(simulation, search, partial(_is_at_least, floor))
+                is_own = own_package(simulation, search.found.path)
                 remedies = (
-                    *replace_package(survey, search.found.path, (), [demand] if is_own else []),
-                    *ways_to_reach(survey, [hit], newer),
+                    *replace_package(simulation, search.found.path, (), [requirement] if is_own else []),
+                    *ways_to_reach(simulation, [failure], newer),
                 )
-                message = f"{consequence(hit)}: {search.name} is too old"
-                yield Fault(finding(CODE, [hit], message, evidence, at_most="warning"), remedies)
+                message = f"{consequence(failure)}: {search.name} is too old"
+                yield Fault(finding(CODE, [failure], message, evidence, at_most="warning"), remedies)
                 break
 
 

@@ -17,7 +17,7 @@ from ..report import Evidence, Finding
 from ..resolve.trace import Search
 from ..simulate.hooks.torch import torch_of
 from ..simulate.link_plan import PlannedTarget
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from ..system.toolkit import Toolkit
 from ..system.versions import Version, dotted, headers_version, numbers, toolkit_version_around
 from .helpers.evidence import blame_module
@@ -56,27 +56,27 @@ class _Part:
         return " or ".join(map(str, sorted(self.majors)))
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    reader = _PartReader(survey)
-    clashes = [(name, reader.of_target(each)) for name, each in survey.planned.items() if each.has_cuda]
+def find(simulation: Simulation) -> Iterator[Fault]:
+    reader = _PartReader(simulation)
+    clashes = [(name, reader.of_target(each)) for name, each in simulation.planned.items() if each.has_cuda]
     clashes += [
-        (binary.title, reader.needed_by(attempt.resolution.searches, binary))
-        for attempt in survey.attempts
-        for binary in attempt.resolution.binaries()
-        if not survey.target_of(attempt.resolution.root)
+        (binary.title, reader.needed_by(outcome.resolution.searches, binary))
+        for outcome in simulation.outcomes
+        for binary in outcome.resolution.binaries()
+        if not simulation.target_of(outcome.resolution.root)
     ]
     clashes = [(name, parts) for name, parts in clashes if _clash(parts)]
     certain = [(name, parts) for name, parts in clashes if _clash([part for part in parts if part.binding])]
-    optional = {name for name, each in survey.planned.items() if each.target.optional}
+    optional = {name for name, each in simulation.planned.items() if each.target.optional}
     certain = [(name, parts) for name, parts in certain if name not in optional]
     if clashes:
-        yield _fault(survey, certain or clashes, is_error=bool(certain))
+        yield _fault(simulation, certain or clashes, is_error=bool(certain))
         return
-    for attempt in survey.attempts:
-        binaries = attempt.resolution.binaries() if attempt.stage != "link" and not attempt.optional else []
-        parts = [part for each in binaries for part in reader.needed_by(attempt.resolution.searches, each)]
+    for outcome in simulation.outcomes:
+        binaries = outcome.resolution.binaries() if outcome.stage != "link" and not outcome.optional else []
+        parts = [part for each in binaries for part in reader.needed_by(outcome.resolution.searches, each)]
         if _clash(parts):
-            yield _fault(survey, [(attempt.resolution.root.title, parts)], is_error=False)
+            yield _fault(simulation, [(outcome.resolution.root.title, parts)], is_error=False)
             return
 
 
@@ -90,9 +90,9 @@ def _clash(parts: Sequence[_Part]) -> tuple[_Part, _Part] | None:
 
 
 class _PartReader:
-    def __init__(self, survey: Survey) -> None:
-        self._scene = survey.scene
-        self._real_path = survey.disk.real_path
+    def __init__(self, simulation: Simulation) -> None:
+        self._input = simulation.input
+        self._real_path = simulation.disk.real_path
         self._headers_version = cache(headers_version)
         self._version_around = cache(toolkit_version_around)
 
@@ -107,7 +107,7 @@ class _PartReader:
             if static and (version := self._version_around(static)):
                 libraries.append(_Part(os.path.basename(static), static, frozenset(version[:1]), version))
         parts = []
-        nvcc, torch = self._scene.compiler, torch_of(planned.binary)
+        nvcc, torch = self._input.compiler, torch_of(planned.binary)
         if torch and (cuda := numbers(torch.cuda or "")):
             parts.append(_Part("torch", torch.folder, frozenset(cuda[:1]), cuda))
         for sources in planned.target.sources:
@@ -130,7 +130,7 @@ class _PartReader:
 
     def _headers(self, sources: Sources) -> list[_Part]:
         """The first folder with the runtime's header. A folder that is also -isystem counts only as that."""
-        host, nvcc, is_cuda = self._scene.host, self._scene.compiler, sources.language == "CUDA"
+        host, nvcc, is_cuda = self._input.host, self._input.compiler, sources.language == "CUDA"
         plain = [
             *sources.includes,
             *(nvcc.include_folders if nvcc and is_cuda else ()),
@@ -147,11 +147,11 @@ class _PartReader:
         return []
 
 
-def _fault(survey: Survey, clashes: Sequence[tuple[str, list[_Part]]], is_error: bool) -> Fault:
+def _fault(simulation: Simulation, clashes: Sequence[tuple[str, list[_Part]]], is_error: bool) -> Fault:
     name, parts = clashes[0]
     pair = _clash(parts)
     assert pair
-    host, nvcc = survey.scene.host, survey.scene.compiler
+    host, nvcc = simulation.input.host, simulation.input.compiler
     evidence = [
         Evidence(
             part.label, f"CUDA {part.release}  {part.path}".strip() + (part.user and f", for {part.user}")
@@ -162,7 +162,7 @@ def _fault(survey: Survey, clashes: Sequence[tuple[str, list[_Part]]], is_error:
     for variable, part in itertools.product(_INCLUDE_VARIABLES, parts):
         if part.label == "headers" and part.path in host.entries(variable):
             evidence.append(Evidence("cause", f"{variable} brings those headers"))
-            evidence += blame_module(survey, variable, part.path)
+            evidence += blame_module(simulation, variable, part.path)
             remedies.append((DropPathEntry(variable, part.path, _other_headers(part.path, nvcc)),))
             remedies += [
                 (PrependPathEntry(variable, each),) for each in (nvcc.include_folders[:1] if nvcc else ())
@@ -170,10 +170,12 @@ def _fault(survey: Survey, clashes: Sequence[tuple[str, list[_Part]]], is_error:
     if nvcc and any(part.label == "nvcc" for part in parts):
         remedies += [(UseToolkit(nvcc.root),), (UseToolkit(nvcc.root, pin=True),)]
     for torch in (part for part in parts if part.label == "torch"):
-        suited = (each for each in survey.scene.toolkits if each.version and each.version[0] in torch.majors)
+        suited = (
+            each for each in simulation.input.toolkits if each.version and each.version[0] in torch.majors
+        )
         remedies += [(UseCompiler(each.nvcc, each.root),) for each in suited]
-    if survey.scene.doubt:
-        evidence.append(Evidence("but", survey.scene.doubt))
+    if simulation.input.doubt:
+        evidence.append(Evidence("but", simulation.input.doubt))
     first, second = (f"{part.label} of CUDA {part.release}" for part in pair)
     found = Finding(
         code=CODE,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..report import Finding
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from .helpers.protocol import Fault
 
 CODE = "not-checked"
@@ -18,10 +18,10 @@ The build goes on. With the setting `required`, this is an error.
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    if survey.scene.doubt:
-        yield Fault(Finding(CODE, "warning", "link", f"not checked: {survey.scene.doubt}"))
-    for gap in survey.gaps:
+def find(simulation: Simulation) -> Iterator[Fault]:
+    if simulation.input.doubt:
+        yield Fault(Finding(CODE, "warning", "link", f"not checked: {simulation.input.doubt}"))
+    for gap in simulation.gaps:
         yield Fault(
             Finding(CODE, "warning", "load" if gap.code == "load" else "link", f"not checked: {gap.reason}")
         )

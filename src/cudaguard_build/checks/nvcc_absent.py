@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ..edits import UseCompiler
 from ..report import Evidence
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from ..system.toolkit import is_wheels
 from .helpers.nvcc import fault, others, switches
 from .helpers.protocol import Fault
@@ -22,29 +22,31 @@ there, install NVIDIA's pip wheels and run `cudaguard link-toolkit`.
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    examined = survey.examined
-    if not examined or examined.setup.is_clang or examined.setup.vanished:
+def find(simulation: Simulation) -> Iterator[Fault]:
+    nvcc_probe = simulation.nvcc_probe
+    if not nvcc_probe or nvcc_probe.nvcc_config.is_clang or nvcc_probe.nvcc_config.vanished:
         return
-    setup = examined.setup
-    if setup.nvcc and examined.is_lone_symlink:
-        real = os.path.realpath(setup.nvcc)
-        message = f"{setup.nvcc} is a lone symlink, and nvcc called by it cannot find its toolkit"
+    nvcc_config = nvcc_probe.nvcc_config
+    if nvcc_config.nvcc and nvcc_probe.is_lone_symlink:
+        real = os.path.realpath(nvcc_config.nvcc)
+        message = f"{nvcc_config.nvcc} is a lone symlink, and nvcc called by it cannot find its toolkit"
         remedy = (UseCompiler(real, os.path.dirname(os.path.dirname(real))),)
         yield fault(
-            survey, CODE, message, remedies=[remedy], symptom="cuda_runtime.h: No such file or directory"
+            simulation, CODE, message, remedies=[remedy], symptom="cuda_runtime.h: No such file or directory"
         )
-    if examined.toolkit:
+    if nvcc_probe.toolkit:
         return
-    is_there = any(not is_wheels(toolkit) for toolkit in others(survey, examined))
-    is_asked_for = bool(survey.scene.build_folder or setup.torch) and setup.required
-    if not (is_there or is_asked_for or survey.scene.is_whole_machine):
+    is_there = any(not is_wheels(toolkit) for toolkit in others(simulation, nvcc_probe))
+    is_asked_for = bool(simulation.input.build_folder or nvcc_config.torch) and nvcc_config.required
+    if not (is_there or is_asked_for or simulation.input.is_whole_machine):
         return
-    message = f"there is no working nvcc at {setup.nvcc}" if setup.nvcc else "a build will find no nvcc"
-    pattern = glob.escape(survey.scene.host.system("/usr/local")) + "/cuda*/lib64/libcudart.so.*"
+    message = (
+        f"there is no working nvcc at {nvcc_config.nvcc}" if nvcc_config.nvcc else "a build will find no nvcc"
+    )
+    pattern = glob.escape(simulation.input.host.system("/usr/local")) + "/cuda*/lib64/libcudart.so.*"
     runtime = [] if is_there else sorted(glob.glob(pattern))[:1]
     evidence = (
-        [Evidence("cause", "no toolkit's bin folder is on PATH")] if is_there and not setup.nvcc else []
+        [Evidence("cause", "no toolkit's bin folder is on PATH")] if is_there and not nvcc_config.nvcc else []
     )
     evidence += [
         Evidence("cause", f"{os.path.dirname(path)} has only CUDA's run-time part") for path in runtime
@@ -53,11 +55,11 @@ def find(survey: Survey) -> Iterator[Fault]:
         "install the toolkit, or start from a devel image" if runtime else "install cudaguard-build[toolkit]"
     )
     yield fault(
-        survey,
+        simulation,
         CODE,
         message,
         evidence,
-        remedies=switches(survey, examined),
+        remedies=switches(simulation, nvcc_probe),
         alternatives=() if is_there else [f"{way}{'' if runtime else ', and run `cudaguard link-toolkit`'}"],
-        severity="error" if is_there or is_asked_for or setup.nvcc else "note",
+        severity="error" if is_there or is_asked_for or nvcc_config.nvcc else "note",
     )

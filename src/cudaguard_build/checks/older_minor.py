@@ -8,12 +8,12 @@ from .. import catalog
 from ..elf.binary import Binary
 from ..report import Evidence, Severity
 from ..resolve.trace import Search
-from ..simulate.outcome import Attempt
-from ..simulate.result import Survey
+from ..simulate.outcome import Outcome
+from ..simulate.result import Simulation
 from ..system.versions import dotted, is_stub, library_version
 from .helpers.better_copy import good_copy
 from .helpers.evidence import described, how_it_won
-from .helpers.failed_searches import Hit, extent, finding, leading
+from .helpers.failed_searches import FailedSearch, extent, finding, leading
 from .helpers.path_fixes import ways_to_reach
 from .helpers.protocol import Fault
 from .helpers.undefined_symbols import mismatches
@@ -32,34 +32,36 @@ out of the variable.
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Fault]:
     minor = cache(lambda path: (library_version(path) or ())[:2])
-    explained = {each.provider.identity for each in mismatches(survey) if each.provider}
-    by_folder: dict[str, dict[Hit, Binary]] = {}
-    for attempt in survey.attempts:
-        for search in attempt.resolution.searches if attempt.stage != "link" and not attempt.optional else ():
+    explained = {each.provider.identity for each in mismatches(simulation) if each.provider}
+    by_folder: dict[str, dict[FailedSearch, Binary]] = {}
+    for outcome in simulation.outcomes:
+        for search in outcome.resolution.searches if outcome.stage != "link" and not outcome.optional else ():
             found = search.found
             if not found or found.planned or found.identity in explained or not _is_toolkit_library(search):
                 continue
-            for expected in _expected(survey, attempt, search):
+            for expected in _expected(simulation, outcome, search):
                 if () < minor(found.path) < minor(expected.path) and not is_stub(found):
-                    by_folder.setdefault(os.path.dirname(found.path), {})[Hit(attempt, search)] = expected
+                    by_folder.setdefault(os.path.dirname(found.path), {})[FailedSearch(outcome, search)] = (
+                        expected
+                    )
     for expectations in by_folder.values():
-        hits = list(expectations)
-        lead = leading(hits)
+        failures = list(expectations)
+        lead = leading(failures)
         search, expected = lead.search, expectations[lead]
         assert search.found
         old, new = dotted(minor(search.found.path)), dotted(minor(expected.path))
-        message = f"{lead.attempt.resolution.root.title} will run on {search.name} {old} in place of {new}"
-        evidence = [*how_it_won(survey, search), Evidence("instead of", described(expected.path))]
-        copy = good_copy(survey, search, expected.is_same_file)
+        message = f"{lead.outcome.resolution.root.title} will run on {search.name} {old} in place of {new}"
+        evidence = [*how_it_won(simulation, search), Evidence("instead of", described(expected.path))]
+        copy = good_copy(simulation, search, expected.is_same_file)
         # Every symbol of an import has been seen to bind.
-        severity: Severity = "note" if lead.attempt.action else "warning"
-        found_older = finding(CODE, hits, message, evidence, at_most=severity)
+        severity: Severity = "note" if lead.outcome.action else "warning"
+        found_older = finding(CODE, failures, message, evidence, at_most=severity)
         yield Fault(
             found_older,
-            () if severity == "note" else ways_to_reach(survey, hits, copy or expected),
-            extent(hits),
+            () if severity == "note" else ways_to_reach(simulation, failures, copy or expected),
+            extent(failures),
         )
 
 
@@ -67,11 +69,11 @@ def _is_toolkit_library(search: Search) -> bool:
     return catalog.is_cuda_library(search.name) and not catalog.is_driver_library(search.name)
 
 
-def _expected(survey: Survey, attempt: Attempt, search: Search) -> Iterator[Binary]:
+def _expected(simulation: Simulation, outcome: Outcome, search: Search) -> Iterator[Binary]:
     for rule, path, _ in search.untried:
-        if path and rule.startswith("RUNPATH") and isinstance(copy := survey.disk.read(path), Binary):
+        if path and rule.startswith("RUNPATH") and isinstance(copy := simulation.disk.read(path), Binary):
             yield copy
             break
-    for binary in attempt.resolution.binaries():
+    for binary in outcome.resolution.binaries():
         if search.name in binary.linked_against and search.name in binary.needed:
             yield binary.linked_against[search.name]

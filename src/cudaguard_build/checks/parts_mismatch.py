@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ..host import read_text
 from ..report import Evidence
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from ..system.file_owners import owner_of
 from ..system.toolkit import Toolkit
 from ..system.versions import dotted, headers_version, numbers
@@ -22,50 +22,55 @@ the older ptxas rejects. CCCL (CUB, Thrust) refuses an nvcc whose minor differs 
 Install all parts through the cuda-toolkit package, at one version. With torch, nvcc must be of the CUDA major
 that torch was built for.
 """
-IS_MINE = re.compile(r"Unsupported \.version|Unsupported PTX version")
+ERROR_PATTERN = re.compile(r"Unsupported \.version|Unsupported PTX version")
 _CCCL_CHECK = "cccl/cuda/std/__cccl/cuda_toolkit.h"
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    examined = survey.examined
-    if not examined or not (toolkit := examined.toolkit) or not toolkit.version:
+def find(simulation: Simulation) -> Iterator[Fault]:
+    nvcc_probe = simulation.nvcc_probe
+    if not nvcc_probe or not (toolkit := nvcc_probe.toolkit) or not toolkit.version:
         return
-    remedies = list(switches(survey, examined))
+    remedies = list(switches(simulation, nvcc_probe))
     folder = next(iter(toolkit.include_folders), "")
     headers = headers_version(folder)
-    if examined.setup.torch and numbers(examined.setup.torch[1])[:1] != toolkit.version[:1]:
-        version, cuda = examined.setup.torch
+    if nvcc_probe.nvcc_config.torch and numbers(nvcc_probe.nvcc_config.torch[1])[:1] != toolkit.version[:1]:
+        version, cuda = nvcc_probe.nvcc_config.torch
         message = f"torch {version} was built for CUDA {cuda}, and nvcc is {release(toolkit)}"
         symptom = "The detected CUDA version mismatches the version that was used to compile PyTorch"
         yield fault(
-            survey, CODE, message, remedies=remedies, symptom=symptom, alternatives=[f"install CUDA {cuda}"]
+            simulation,
+            CODE,
+            message,
+            remedies=remedies,
+            symptom=symptom,
+            alternatives=[f"install CUDA {cuda}"],
         )
-    elif IS_MINE.search(examined.complaint):
+    elif ERROR_PATTERN.search(nvcc_probe.compile_error):
         parts = [
             Evidence(x, described(f"{toolkit.root}/{path}"))
             for x, path in (("nvvm", "nvvm/bin/cicc"), ("ptxas", "bin/ptxas"))
         ]
         yield fault(
-            survey,
+            simulation,
             CODE,
             "nothing will compile: nvvm is newer than ptxas, which rejects its PTX",
             parts,
             remedies=remedies,
             alternatives=[_reinstall(toolkit, "nvvm")],
-            symptom=first_error(examined.complaint).rpartition(" : ")[2],
+            symptom=first_error(nvcc_probe.compile_error).rpartition(" : ")[2],
         )
     elif (
         headers and headers != toolkit.version and "are incompatible" in read_text(f"{folder}/{_CCCL_CHECK}")
     ):
         yield fault(
-            survey,
+            simulation,
             CODE,
             f"CCCL will refuse to compile: nvcc is {release(toolkit)}, its headers {dotted(headers)}",
             [Evidence("headers", folder)],
             remedies=remedies,
             alternatives=[_reinstall(toolkit, "cudart,cccl")],
             symptom="CUDA compiler and CUDA toolkit headers are incompatible",
-            severity="error" if examined.setup.uses_cccl else "warning",
+            severity="error" if nvcc_probe.nvcc_config.uses_cccl else "warning",
         )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..report import Finding
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from .helpers.protocol import Fault
 
 CODE = "runpath-temporary"
@@ -16,11 +16,15 @@ path that starts with $ORIGIN. Where a library is then not found at all, `librar
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    wheel = survey.scene.wheel
-    installed = [attempt for attempt in survey.attempts if attempt.stage == "install" and attempt.works]
-    for binary in (each for attempt in installed for each in attempt.resolution.binaries()) if wheel else ():
-        for entry in (binary.runpath or binary.rpath or "").split(":") if survey.target_of(binary) else ():
+def find(simulation: Simulation) -> Iterator[Fault]:
+    wheel = simulation.input.wheel
+    installed = [
+        outcome for outcome in simulation.outcomes if outcome.stage == "install" and outcome.is_acceptable
+    ]
+    for binary in (each for outcome in installed for each in outcome.resolution.binaries()) if wheel else ():
+        for entry in (
+            (binary.runpath or binary.rpath or "").split(":") if simulation.target_of(binary) else ()
+        ):
             if wheel and entry.startswith("/") and wheel.vanishes(entry):
                 message = f"{binary.title} will have a RUNPATH to {entry}, which is deleted after the build"
                 way = "use an INSTALL_RPATH that starts with $ORIGIN"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..report import Evidence
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from .helpers.evidence import described, how_it_won
 from .helpers.failed_searches import consequence, extent, finding, leading
 from .helpers.protocol import Fault
@@ -22,30 +22,33 @@ user again with the release that is here.
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    for mismatch in mismatches(survey):
+def find(simulation: Simulation) -> Iterator[Fault]:
+    for mismatch in mismatches(simulation):
         if mismatch.better:
             continue
-        lead = leading(mismatch.hits)
+        lead = leading(mismatch.failures)
         requester = mismatch.lacks[0].requester
         user = requester.title
-        outcome = consequence(lead)
+        effect = consequence(lead)
         if mismatch.only_when_called:
-            outcome = f"{lead.attempt.resolution.root.title} will fail at a call"
+            effect = f"{lead.outcome.resolution.root.title} will fail at a call"
         if mismatch.provider:
-            message = f"{outcome}: {lead.search.name} lacks {mismatch.names}"
-            evidence = [*how_it_won(survey, lead.search), Evidence("wanted by", described(requester.path))]
+            message = f"{effect}: {lead.search.name} lacks {mismatch.names}"
+            evidence = [
+                *how_it_won(simulation, lead.search),
+                Evidence("wanted by", described(requester.path)),
+            ]
             way_out = f"install a {lead.search.name} as new as the one that {user} was built with"
         else:
-            message, evidence = f"{outcome}: no library defines {mismatch.names}", []
+            message, evidence = f"{effect}: no library defines {mismatch.names}", []
             way_out = f"link {user} again, with the library that defines it"
         found = finding(
             CODE,
-            mismatch.hits,
+            mismatch.failures,
             message,
             evidence,
-            symptom=mismatch.symptom(lead.attempt),
+            symptom=mismatch.symptom(lead.outcome),
             alternatives=[way_out],
             at_most=mismatch.severity,
         )
-        yield Fault(found, mismatch.reinstalls(survey), extent(mismatch.hits))
+        yield Fault(found, mismatch.reinstalls(simulation), extent(mismatch.failures))

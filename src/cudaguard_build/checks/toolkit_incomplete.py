@@ -10,7 +10,7 @@ from .. import catalog
 from ..edits import LinkToolkit, Remedy
 from ..host import read_bytes
 from ..report import Evidence
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from ..system.file_owners import owner_of
 from ..system.toolkit import Toolkit, is_wheels
 from .helpers.evidence import listed
@@ -29,15 +29,17 @@ _MOST_SOURCES = 20_000
 _FILES = {"cuda_driver": "cuda", "nvml": "nvidia-ml"}
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    examined = survey.examined
-    toolkit = examined and examined.libraries
-    if not examined or not toolkit or examined.setup.vanished or examined.is_lone_symlink:
+def find(simulation: Simulation) -> Iterator[Fault]:
+    nvcc_probe = simulation.nvcc_probe
+    toolkit = nvcc_probe and nvcc_probe.libraries
+    if not nvcc_probe or not toolkit or nvcc_probe.nvcc_config.vanished or nvcc_probe.is_lone_symlink:
         return
-    if not examined.toolkit and not toolkit.version:
+    if not nvcc_probe.toolkit and not toolkit.version:
         return  # no toolkit at all
-    lacking = {name: files for name in examined.setup.components if (files := list(_lacks(toolkit, name)))}
-    headers = list(_missing_headers(survey, toolkit))
+    lacking = {
+        name: files for name in nvcc_probe.nvcc_config.components if (files := list(_lacks(toolkit, name)))
+    }
+    headers = list(_missing_headers(simulation, toolkit))
     is_certain = lacking or not all(is_optional for _, is_optional in headers)
     lacking |= {name: [catalog.HEADERS[name]] for name, _ in headers}
     if not lacking:
@@ -55,11 +57,11 @@ def find(survey: Survey) -> Iterator[Fault]:
         )
     remedies: list[Remedy] = [(LinkToolkit(toolkit.nvcc),)] if unlinked == files else []
     yield fault(
-        survey,
+        simulation,
         CODE,
         f"{toolkit.root} ({release(toolkit)}) lacks {listed(files)}",
         evidence,
-        remedies=[*remedies, *switches(survey, examined)],
+        remedies=[*remedies, *switches(simulation, nvcc_probe)],
         alternatives=[] if is_wheels(toolkit) and remedies else [_install(toolkit, list(lacking))],
         severity="error" if is_certain else "warning",
     )
@@ -81,15 +83,15 @@ def _has_header(toolkit: Toolkit, header: str, more: Iterable[str] = ()) -> bool
     return any(os.path.exists(f"{folder}/{header}") for folder in folders)
 
 
-def _missing_headers(survey: Survey, toolkit: Toolkit) -> Iterator[tuple[str, bool]]:
+def _missing_headers(simulation: Simulation, toolkit: Toolkit) -> Iterator[tuple[str, bool]]:
     """Yield each linked library whose header is included and not found, and whether that code is optional."""
-    scene = survey.scene
-    from_shell = [*scene.host.entries("CPATH"), *scene.host.entries("CPLUS_INCLUDE_PATH")]
-    for planned in survey.planned.values() if scene.source_folder else ():
+    check_input = simulation.input
+    from_shell = [*check_input.host.entries("CPATH"), *check_input.host.entries("CPLUS_INCLUDE_PATH")]
+    for planned in simulation.planned.values() if check_input.source_folder else ():
         for name in catalog.HEADERS.keys() & map(catalog.stem, planned.binary.needed):
             for sources in planned.target.sources:
                 own = (*sources.includes, *sources.system_includes, *from_shell)
-                folder = os.path.join(scene.source_folder, sources.folder)
+                folder = os.path.join(check_input.source_folder, sources.folder)
                 if sources.language == "CUDA" and not _has_header(toolkit, catalog.HEADERS[name], own):
                     yield from (
                         [(name, sources.optional)]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..edits import UseCompiler
 from ..report import Evidence
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from ..system.versions import numbers
 from .helpers.nvcc import fault, release, switches
 from .helpers.protocol import Fault
@@ -18,25 +18,24 @@ forget those and keeps your own options, which `--fresh` or a new CMAKE_CUDA_COM
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    if not (examined := survey.examined):
+def find(simulation: Simulation) -> Iterator[Fault]:
+    if not (nvcc_probe := simulation.nvcc_probe):
         return
-    setup, toolkit = examined.setup, examined.toolkit
+    nvcc_config, toolkit = nvcc_probe.nvcc_config, nvcc_probe.toolkit
     again = [(UseCompiler(toolkit.nvcc, toolkit.root),)] if toolkit else []
-    if setup.vanished:
+    if nvcc_config.vanished:
         # With a compiler that still works, the library may be one that nothing links.
         yield fault(
-            survey,
+            simulation,
             CODE,
-            f"this build folder remembers {setup.vanished[0]}, which is gone",
-            [Evidence("also gone", path) for path in setup.vanished[1:3]],
-            remedies=[*again, *switches(survey, examined)],
+            f"this build folder remembers {nvcc_config.vanished[0]}, which is gone",
+            [Evidence("also gone", path) for path in nvcc_config.vanished[1:3]],
+            remedies=[*again, *switches(simulation, nvcc_probe)],
             severity="warning"
-            if toolkit and not any("cudart" in path for path in setup.vanished)
+            if toolkit and not any("cudart" in path for path in nvcc_config.vanished)
             else "error",
         )
-    elif toolkit and setup.remembered and numbers(setup.remembered)[:2] != toolkit.version:
-        message = (
-            f"this build folder was configured for nvcc {setup.remembered}, which is now {release(toolkit)}"
-        )
-        yield fault(survey, CODE, message, remedies=again, severity="warning")
+    elif toolkit and nvcc_config.remembered and numbers(nvcc_config.remembered)[:2] != toolkit.version:
+        old, new = nvcc_config.remembered, release(toolkit)
+        message = f"this build folder was configured for nvcc {old}, which is now {new}"
+        yield fault(simulation, CODE, message, remedies=again, severity="warning")

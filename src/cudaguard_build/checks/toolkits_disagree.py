@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from ..report import Evidence, Finding
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from ..system.toolkit import is_wheels, toolkit_at
 from .helpers.nvcc import others, release
 from .helpers.protocol import Fault
@@ -19,9 +19,11 @@ note. Where it does break a build, that finding's fix chooses a toolkit.
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    examined, host = survey.examined, survey.scene.host
-    if not (survey.scene.is_whole_machine and examined and (used := examined.toolkit) and used.version):
+def find(simulation: Simulation) -> Iterator[Fault]:
+    nvcc_probe, host = simulation.nvcc_probe, simulation.input.host
+    if not (
+        simulation.input.is_whole_machine and nvcc_probe and (used := nvcc_probe.toolkit) and used.version
+    ):
         return
     roots = {name: host.env.get(name) for name in ("CUDAToolkit_ROOT", "CUDA_PATH", "CUDA_HOME")}
     on_path = host.which("nvcc")
@@ -34,7 +36,7 @@ def find(survey: Survey) -> Iterator[Fault]:
     ]
     newer = [
         each
-        for each in others(survey, examined)
+        for each in others(simulation, nvcc_probe)
         if not is_wheels(each) and (each.version or ()) > used.version
     ]
     evidence += [Evidence("newer", f"{each.nvcc} ({release(each)})") for each in newer[:1]]

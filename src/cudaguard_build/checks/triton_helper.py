@@ -8,7 +8,7 @@ from ..edits import Edit, MakeLink, RemoveCacheFile, SetVariable
 from ..elf.binary import Binary
 from ..report import Evidence, Finding, Severity
 from ..simulate.hooks.triton import Triton
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 from ..system.driver import NAME
 from .helpers.evidence import listed
 from .helpers.protocol import Fault
@@ -35,10 +35,10 @@ class _Obstacle(NamedTuple):
     is_libcuda: bool = True
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    if not (triton := survey.triton):
+def find(simulation: Simulation) -> Iterator[Fault]:
+    if not (triton := simulation.triton):
         return
-    driver = survey.driver.library if survey.driver else None
+    driver = simulation.driver.library if simulation.driver else None
     obstacle = _obstacle(triton, driver) if driver else None
     bad = triton.bad_helpers
     if not obstacle and not bad:
@@ -48,9 +48,9 @@ def find(survey: Survey) -> Iterator[Fault]:
     ways = []
     if obstacle:
         ways.append(obstacle.way_out)
-        edits += _point_at(survey, triton, driver) if obstacle.is_libcuda and driver else ()
+        edits += _point_at(simulation, triton, driver) if obstacle.is_libcuda and driver else ()
     edits += dict.fromkeys(RemoveCacheFile(path) for path in bad)
-    severity = _severity(survey, triton, obstacle) if obstacle and not bad else "error"
+    severity = _severity(simulation, triton, obstacle) if obstacle and not bad else "error"
     cause = (
         obstacle.text
         if obstacle
@@ -95,10 +95,10 @@ def _obstacle(triton: Triton, driver: Binary) -> _Obstacle | None:
     return _Obstacle(f"{link} is {linked.what if linked else 'missing'}", "cannot find -lcuda", mend)
 
 
-def _severity(survey: Survey, triton: Triton, obstacle: _Obstacle) -> Severity:
-    assert survey.imports
-    packages = survey.imports.packages
-    is_wanted = not survey.imports.torch or any(
+def _severity(simulation: Simulation, triton: Triton, obstacle: _Obstacle) -> Severity:
+    assert simulation.imports
+    packages = simulation.imports.packages
+    is_wanted = not simulation.imports.torch or any(
         line.startswith("triton") and "extra" not in line
         for name, package in packages.items()
         if name != "torch"
@@ -108,14 +108,14 @@ def _severity(survey: Survey, triton: Triton, obstacle: _Obstacle) -> Severity:
     return "error" if is_certain and not (triton.has_sound_helper and triton.has_libcuda) else "warning"
 
 
-def _point_at(survey: Survey, triton: Triton, driver: Binary) -> list[Edit]:
+def _point_at(simulation: Simulation, triton: Triton, driver: Binary) -> list[Edit]:
     """A folder of the user's own needs no root, and its links follow an upgrade of the driver."""
     folder = os.path.dirname(driver.path)
     if not triton.reads_variable:
         return [MakeLink(f"{folder}/{triton.link_name}", driver.path)]
-    beside = survey.disk.read(f"{folder}/{triton.link_name}")
+    beside = simulation.disk.read(f"{folder}/{triton.link_name}")
     if isinstance(beside, Binary) and beside.soname == NAME:
         return [SetVariable("TRITON_LIBCUDA_PATH", folder)]
-    own = f"{survey.scene.host.data_folder()}/libcuda"
+    own = f"{simulation.input.host.data_folder()}/libcuda"
     links = [MakeLink(f"{own}/{name}", driver.path) for name in ("libcuda.so", NAME)]
     return [*links, SetVariable("TRITON_LIBCUDA_PATH", own)]

@@ -7,8 +7,8 @@ from ..edits import ChangePackage, Remedy
 from ..python_env.distributions import Package
 from ..python_env.installer import pip_command
 from ..report import Evidence, Finding, Severity
-from ..simulate.result import Survey
-from .helpers.package_fixes import demands_on, install
+from ..simulate.result import Simulation
+from .helpers.package_fixes import install, requirements_on
 from .helpers.protocol import Fault
 
 CODE = "wheels-overlap"
@@ -21,11 +21,11 @@ needed again. Where both are needed, their users need separate environments.
 """
 
 
-def find(survey: Survey) -> Iterator[Fault]:
-    if not survey.imports or survey.scene.roots:
+def find(simulation: Simulation) -> Iterator[Fault]:
+    if not simulation.imports or simulation.input.roots:
         return
     claims: dict[str, list[Package]] = {}
-    for package in survey.imports.packages.values():
+    for package in simulation.imports.packages.values():
         for relative in package.libraries if package.name.startswith(("nvidia-", "cupy")) else ():
             claims.setdefault(f"{package.site}/{relative}", []).append(package)
     overwritten: dict[tuple[Package, Package], list[str]] = {}
@@ -38,22 +38,27 @@ def find(survey: Survey) -> Iterator[Fault]:
             ):
                 overwritten.setdefault((winner, loser), []).append(path)
     for (winner, loser), paths in overwritten.items():
-        yield _fault(survey, winner, loser, paths)
+        yield _fault(simulation, winner, loser, paths)
 
 
-def _fault(survey: Survey, winner: Package, loser: Package, paths: list[str]) -> Fault:
-    assert survey.imports
-    wants_winner, wants_loser = demands_on(survey, winner.name), demands_on(survey, loser.name)
-    real_path = survey.disk.real_path
-    loaded = {real_path(each.path) for attempt in survey.attempts for each in attempt.resolution.binaries()}
+def _fault(simulation: Simulation, winner: Package, loser: Package, paths: list[str]) -> Fault:
+    assert simulation.imports
+    wants_winner, wants_loser = (
+        requirements_on(simulation, winner.name),
+        requirements_on(simulation, loser.name),
+    )
+    real_path = simulation.disk.real_path
+    loaded = {
+        real_path(each.path) for outcome in simulation.outcomes for each in outcome.resolution.binaries()
+    }
     severity: Severity = "note" if wants_winner and not wants_loser else "warning"
     if wants_loser and not wants_winner and loaded & set(map(real_path, paths)):
         severity = "error"
     remedies: tuple[Remedy, ...] = ()
     if wants_loser and not wants_winner:
-        command = pip_command(survey.scene.host, survey.imports.python, "uninstall", winner)
+        command = pip_command(simulation.input.host, simulation.imports.python, "uninstall", winner)
         removal = ChangePackage(winner.name, None, (*command, winner.name))
-        remedies = ((removal, install(survey, loser.name, loser.version, "--force-reinstall")),)
+        remedies = ((removal, install(simulation, loser.name, loser.version, "--force-reinstall")),)
     found = Finding(
         code=CODE,
         severity=severity,

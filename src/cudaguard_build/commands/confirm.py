@@ -8,26 +8,26 @@ from ..errors import CannotCheck
 from ..host import Host, temporary_folder
 from ..report import Confirmation, Report
 from ..simulate.hooks.triton import START
-from ..simulate.result import Survey
+from ..simulate.result import Simulation
 
 _TIME_LIMIT = 300
 _IGNORE_WORKING_FOLDER = "import sys; sys.path[:] = filter(None, sys.path)"
 
 
-def confirm(report: Report, survey: Survey) -> Report:
+def confirm(report: Report, simulation: Simulation) -> Report:
     """An import that really fails also fails the report, whatever was predicted."""
-    confirmations = tuple(_confirmations(report, survey))
+    confirmations = tuple(_confirmations(report, simulation))
     is_surprise = any(each.predicted_to_work and not each.works for each in confirmations)
     return replace(report, confirmations=confirmations, failed=report.failed or is_surprise)
 
 
-def _confirmations(report: Report, survey: Survey) -> Iterator[Confirmation]:
-    assert survey.imports
-    host, python = replace(survey.scene.host, time_limit=_TIME_LIMIT), survey.imports.python.python
+def _confirmations(report: Report, simulation: Simulation) -> Iterator[Confirmation]:
+    assert simulation.imports
+    host, python = replace(simulation.input.host, time_limit=_TIME_LIMIT), simulation.imports.python.python
     only_variables = report.fix.env if report.fix and not report.fix.commands else None
-    for statement, predicted in _predictions(report, survey).items():
+    for statement, predicted in _predictions(report, simulation).items():
         # A helper that Triton builds for this trial must not stay in the user's cache.
-        isolate = not (survey.triton and survey.triton.bad_helpers)
+        isolate = not (simulation.triton and simulation.triton.bad_helpers)
         works, output = _run(host, python, statement, isolate)
         after = None
         if only_variables and not works:
@@ -37,13 +37,13 @@ def _confirmations(report: Report, survey: Survey) -> Iterator[Confirmation]:
         )
 
 
-def _predictions(report: Report, survey: Survey) -> dict[str, bool]:
+def _predictions(report: Report, simulation: Simulation) -> dict[str, bool]:
     predictions: dict[str, bool] = {}
-    for attempt in survey.attempts:
-        if attempt.action and attempt.action.startswith("import ") and not attempt.optional:
-            statement = f"import torch; {attempt.action}" if attempt.after_torch else attempt.action
-            predictions[statement] = predictions.get(statement, True) and attempt.resolution.works
-    if survey.triton and survey.driver and survey.driver.library:
+    for outcome in simulation.outcomes:
+        if outcome.action and outcome.action.startswith("import ") and not outcome.optional:
+            statement = f"import torch; {outcome.action}" if outcome.after_torch else outcome.action
+            predictions[statement] = predictions.get(statement, True) and outcome.resolution.works
+    if simulation.triton and simulation.driver and simulation.driver.library:
         predictions[START] = not any(finding.code == triton_helper.CODE for finding in report.findings)
     return predictions
 

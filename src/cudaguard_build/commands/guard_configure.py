@@ -8,16 +8,16 @@ from ..checks import find_faults
 from ..deadline import TimeIsUp
 from ..errors import CannotCheck
 from ..inputs.cmake.build_dir import BuildFolder
-from ..inputs.cmake.module_dump import read_declared
+from ..inputs.cmake.module_dump import read_module_dump
 from ..inputs.cmake.nvcc_from_cache import before_the_end, set_by_the_project
 from ..inputs.cmake.parent_process import Caller
 from ..inputs.cmake.project import Project
 from ..inputs.cmake.repairs import Repairs, write_repairs
-from ..inputs.model import Scene
+from ..inputs.model import CheckInput
 from ..report import Report
 from ..settings import Settings
-from ..simulate.result import Survey
-from ..simulate.simulator import Surveyor
+from ..simulate.result import Simulation
+from ..simulate.simulator import Simulator
 from .pipeline import judge, without_fix
 from .screen import Screening, screen
 
@@ -29,39 +29,41 @@ def judge_configure(
 ) -> Report:
     """MOMENT is `enable` or `find` where that step is failing, `end`, or `none` at an end without CUDA."""
     host, moment = caller.host, variables.get("MOMENT")
-    project = Project(host, folder, read_declared(f"{folder.lasting}/declared"))
+    project = Project(host, folder, read_module_dump(f"{folder.lasting}/declared"))
     if moment == "end":
         return _judge_finished(project, caller, settings)
-    scene = project.toolchain_scene(before_the_end(host, folder, variables))
+    check_input = project.toolchain_input(before_the_end(host, folder, variables))
     was_sought = moment != "none" or "CMAKE_CUDA_COMPILER" in folder.cache
     settings = settings if moment == "none" else replace(settings, expect_cuda=False)
-    surveyor = Surveyor(host, settings, folder.scratch)
-    survey = surveyor.survey(scene if was_sought else replace(scene, setup=None))
-    return _with_fix(project, caller, survey, surveyor, set_by_the_project(folder, variables))
+    simulator = Simulator(host, settings, folder.scratch)
+    simulation = simulator.run(check_input if was_sought else replace(check_input, nvcc_config=None))
+    return _with_fix(project, caller, simulation, simulator, set_by_the_project(folder, variables))
 
 
 def _judge_finished(project: Project, caller: Caller, settings: Settings) -> Report:
-    surveyor = Surveyor(project.host, settings, project.folder.scratch)
-    screening = Screening() if settings.rehearse == "always" else screen(project, surveyor)
-    survey = screening.cleared
-    if survey and (settings.mode != "REPAIR" or settings.rehearse == "never" or not _is_repairable(survey)):
+    simulator = Simulator(project.host, settings, project.folder.scratch)
+    screening = Screening() if settings.rehearse == "always" else screen(project, simulator)
+    simulation = screening.cleared
+    if simulation and (
+        settings.mode != "REPAIR" or settings.rehearse == "never" or not _is_repairable(simulation)
+    ):
         write_repairs(project.folder, Repairs())
-        return judge(SUBJECT, survey, surveyor, None)
-    survey = surveyor.survey(_exact_scene(project, caller, settings, screening))
+        return judge(SUBJECT, simulation, simulator, None)
+    simulation = simulator.run(_exact_input(project, caller, settings, screening))
     if settings.mode != "REPAIR":
         write_repairs(project.folder, Repairs())
-    elif not survey.scene.doubt and (report := _repaired(project, survey, surveyor)):
+    elif not simulation.input.doubt and (report := _repaired(project, simulation, simulator)):
         return report
-    return _with_fix(project, caller, survey, surveyor)
+    return _with_fix(project, caller, simulation, simulator)
 
 
-def _is_repairable(cleared: Survey) -> bool:
+def _is_repairable(cleared: Simulation) -> bool:
     """REPAIR also mends what is only a note: a build that will not load once installed, or in a new shell."""
     is_install_unknown = "load" in cleared.checked and "install" not in cleared.checked
     return is_install_unknown or any(fault.remedies for fault in find_faults(cleared))
 
 
-def _exact_scene(project: Project, caller: Caller, settings: Settings, screening: Screening) -> Scene:
+def _exact_input(project: Project, caller: Caller, settings: Settings, screening: Screening) -> CheckInput:
     """Rehearse; where that is not possible, fall back on a scene whose findings are only warnings."""
     if settings.rehearse == "never":
         obstacle = f"rehearse is never, and one configure cannot clear this build: {screening.reason}"
@@ -69,41 +71,45 @@ def _exact_scene(project: Project, caller: Caller, settings: Settings, screening
         obstacle = "the project holds a file lock"
     else:
         try:
-            return project.rehearsed_scene()
+            return project.rehearsed_input()
         except (CannotCheck, TimeIsUp) as error:
             obstacle = str(error)
     if screening.predicted:
         return replace(screening.predicted, doubt=f"{obstacle}, so the link lines were only predicted")
-    return project.guessed_scene(obstacle)
+    return project.guessed_input(obstacle)
 
 
-def _repaired(project: Project, survey: Survey, surveyor: Surveyor) -> Report | None:
-    from ..fixes.for_repair import Repairer  # a healthy configure does not need the fixes
+def _repaired(project: Project, simulation: Simulation, simulator: Simulator) -> Report | None:
+    from ..fixes.for_repair import RepairBackend  # a healthy configure does not need the fixes
 
-    repairer = Repairer(survey.scene)
-    fix = judge(SUBJECT, survey, surveyor, repairer, even_notes=True).fix
-    write_repairs(project.folder, repairer.repairs if fix else Repairs())
+    backend = RepairBackend(simulation.input)
+    fix = judge(SUBJECT, simulation, simulator, backend, even_notes=True).fix
+    write_repairs(project.folder, backend.repairs if fix else Repairs())
     if not fix:
         return None
-    report = judge(SUBJECT, surveyor.survey(repairer.repaired), surveyor, None)
+    report = judge(SUBJECT, simulator.run(backend.repaired), simulator, None)
     return replace(report, repairs=tuple(fix.summary.split("; ")))
 
 
 def _with_fix(
-    project: Project, caller: Caller, survey: Survey, surveyor: Surveyor, fixed: frozenset[str] = frozenset()
+    project: Project,
+    caller: Caller,
+    simulation: Simulation,
+    simulator: Simulator,
+    fixed: frozenset[str] = frozenset(),
 ) -> Report:
     """A fix is rehearsed only for a build that is stopped: one that goes on has run twice already."""
-    from ..fixes.for_cmake import CMakeMender
+    from ..fixes.for_cmake import CMakeBackend
 
-    def attempt(rehearses: bool) -> Report:
-        with closing(CMakeMender(project, survey.scene, caller, fixed, rehearses=rehearses)) as mender:
-            return judge(SUBJECT, survey, surveyor, mender)
+    def judge_with_fix(rehearses: bool) -> Report:
+        with closing(CMakeBackend(project, simulation.input, caller, fixed, rehearses=rehearses)) as backend:
+            return judge(SUBJECT, simulation, simulator, backend)
 
-    report = judge(SUBJECT, survey, surveyor, None)
+    report = judge(SUBJECT, simulation, simulator, None)
     try:
         if report.failed and project.has_rehearsed:
             with suppress(TimeIsUp):  # the models alone are quick
-                return attempt(rehearses=True)
-        return attempt(rehearses=False)
+                return judge_with_fix(rehearses=True)
+        return judge_with_fix(rehearses=False)
     except TimeIsUp as reason:
         return without_fix(report, str(reason))

@@ -5,19 +5,19 @@ from contextlib import closing
 from dataclasses import replace
 
 from ..errors import CannotCheck
-from ..fixes.for_cmake import CMakeMender
+from ..fixes.for_cmake import CMakeBackend
 from ..host import Host
 from ..inputs.cmake.build_dir import BuildFolder, locked, read_build_folder
 from ..inputs.cmake.freshness import current_build_files, edited_input
-from ..inputs.cmake.module_dump import read_declared
+from ..inputs.cmake.module_dump import read_module_dump
 from ..inputs.cmake.nvcc_from_cache import before_the_end
 from ..inputs.cmake.parent_process import Caller
 from ..inputs.cmake.project import Project
-from ..inputs.model import Scene
+from ..inputs.model import CheckInput
 from ..module_path import cmake_module
 from ..report import Report, Skipped
 from ..settings import Settings
-from ..simulate.simulator import Surveyor
+from ..simulate.simulator import Simulator
 from .pipeline import judge
 
 
@@ -26,29 +26,31 @@ def probe_build(host: Host, settings: Settings, folder: BuildFolder) -> Report:
     with locked(folder.path):
         folder = read_build_folder(host, folder.path)  # another's rehearsal may have been under way
         files = current_build_files(folder)
-        declared = read_declared(f"{folder.lasting}/declared")
+        declared = read_module_dump(f"{folder.lasting}/declared")
         project = Project(host, folder, declared, module=str(cmake_module()))
-        setup = before_the_end(host, folder, {"REQUIRED": "TRUE"})
-        if setup.vanished and not host.which(setup.nvcc or "/"):
-            scene = project.toolchain_scene(setup)
+        nvcc_config = before_the_end(host, folder, {"REQUIRED": "TRUE"})
+        if nvcc_config.vanished and not host.which(nvcc_config.nvcc or "/"):
+            check_input = project.toolchain_input(nvcc_config)
         elif files:
-            scene = project.generated_scene(files)
+            check_input = project.generated_input(files)
             if edited := edited_input(folder, files):
                 reason = f"{os.path.normpath(edited)} has changed since the configure that was judged"
-                scene = replace(scene, unplanned=reason)
+                check_input = replace(check_input, unplanned=reason)
         else:
-            scene = _stopped_scene(project, settings)
-        surveyor = Surveyor(host, settings)
-        with closing(CMakeMender(project, scene, Caller(host), rehearses=project.has_rehearsed)) as mender:
-            survey = surveyor.survey(scene)
-            survey.gaps += [Skipped("link", scene.unplanned)] if scene.unplanned else []
-            return judge(folder.path, survey, surveyor, mender)
+            check_input = _stopped_input(project, settings)
+        simulator = Simulator(host, settings)
+        with closing(
+            CMakeBackend(project, check_input, Caller(host), rehearses=project.has_rehearsed)
+        ) as backend:
+            simulation = simulator.run(check_input)
+            simulation.gaps += [Skipped("link", check_input.unplanned)] if check_input.unplanned else []
+            return judge(folder.path, simulation, simulator, backend)
 
 
-def _stopped_scene(project: Project, settings: Settings) -> Scene:
+def _stopped_input(project: Project, settings: Settings) -> CheckInput:
     if settings.rehearse == "never":
-        return project.guessed_scene("the last configure was stopped, and rehearse is never")
+        return project.guessed_input("the last configure was stopped, and rehearse is never")
     try:
-        return project.rehearsed_scene()
+        return project.rehearsed_input()
     except CannotCheck as obstacle:
-        return project.guessed_scene(str(obstacle))
+        return project.guessed_input(str(obstacle))

@@ -4,14 +4,14 @@ from contextlib import closing
 from dataclasses import replace
 
 from ..errors import CannotCheck, InputError
-from ..fixes.for_shell import ShellMender
+from ..fixes.for_shell import ShellBackend
 from ..host import Host
 from ..inputs.machine import Machine
-from ..inputs.model import Scene
+from ..inputs.model import CheckInput
 from ..python_env.environment import Environment, active_python, read_environment
 from ..report import Report, Skipped
 from ..settings import Settings
-from ..simulate.simulator import Surveyor
+from ..simulate.simulator import Simulator
 from .confirm import confirm
 from .pipeline import judge
 from .tables import machine_library_rows
@@ -23,7 +23,7 @@ _CHOOSERS = {"CC", "CUDA_HOME", "CUDA_PATH", "CUDACXX", "CUDAHOSTCXX", "CUDAFLAG
 
 def probe_machine(host: Host, settings: Settings, nvcc: str | None, run_imports: bool) -> Report:
     """The toolkit that a build would take, the driver, and the active Python environment."""
-    machine, surveyor = Machine(host, nvcc), Surveyor(host, settings)
+    machine, simulator = Machine(host, nvcc), Simulator(host, settings)
     machine.insist_on_an_answer()
     gaps: list[Skipped] = []
     python: Environment | None = None
@@ -32,23 +32,25 @@ def probe_machine(host: Host, settings: Settings, nvcc: str | None, run_imports:
     except (CannotCheck, InputError) as reason:
         gaps.append(Skipped("load", str(reason)))
 
-    def scene_for(changed: Host) -> Scene:
+    def input_for(changed: Host) -> CheckInput:
         build = machine.typical_build(changed, trial="always" if run_imports else "in doubt")
         return replace(build, python=python, is_whole_machine=True)
 
-    survey = surveyor.survey(scene_for(machine.host))
-    survey.gaps += gaps
-    survey.skipped += (
-        [] if survey.scene.targets else [Skipped("link", survey.scene.unplanned or "there is no nvcc")]
+    simulation = simulator.run(input_for(machine.host))
+    simulation.gaps += gaps
+    simulation.skipped += (
+        []
+        if simulation.input.targets
+        else [Skipped("link", simulation.input.unplanned or "there is no nvcc")]
     )
-    subjects = [TYPICAL if survey.planned else "", python.python if python else ""]
-    with closing(ShellMender(machine.host, scene_for)) as mender:
-        report = judge(" or ".join(filter(None, subjects)) or "this machine", survey, surveyor, mender)
-    is_judged = bool(survey.scene.compiler) and not _CHOOSERS & machine.host.env.keys()
+    subjects = [TYPICAL if simulation.planned else "", python.python if python else ""]
+    with closing(ShellBackend(machine.host, input_for)) as backend:
+        report = judge(" or ".join(filter(None, subjects)) or "this machine", simulation, simulator, backend)
+    is_judged = bool(simulation.input.compiler) and not _CHOOSERS & machine.host.env.keys()
     report = replace(
         report,
-        findings=(*report.findings, *extension_notes(survey, compiles=not is_judged)),
+        findings=(*report.findings, *extension_notes(simulation, compiles=not is_judged)),
         toolkits=tuple(machine.toolkit_rows()),
-        libraries=tuple(machine_library_rows(machine, surveyor)),
+        libraries=tuple(machine_library_rows(machine, simulator)),
     )
-    return confirm(report, survey) if run_imports and python else report
+    return confirm(report, simulation) if run_imports and python else report

@@ -6,16 +6,16 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from ..errors import CannotCheck
-from ..fixes.for_shell import ShellMender
+from ..fixes.for_shell import ShellBackend
 from ..host import Host, temporary_folder
 from ..inputs.binaries import find_roots
 from ..inputs.machine import Machine
-from ..inputs.model import Scene
+from ..inputs.model import CheckInput
 from ..inputs.wheel import UNKNOWN_SITE, Wheel
 from ..python_env.environment import Environment, read_environment
 from ..report import Report, Skipped
 from ..settings import Settings
-from ..simulate.simulator import Surveyor
+from ..simulate.simulator import Simulator
 from .confirm import confirm
 from .pipeline import judge
 from .tables import wheel_library_rows, wheel_row
@@ -31,34 +31,36 @@ def probe_given(
     run_imports: bool,
 ) -> Report:
     """Files, wheels, an environment, or files as it would open them. Toolkit faults are notes."""
-    surveyor, machine = Surveyor(host, settings), Machine(host, nvcc)
+    simulator, machine = Simulator(host, settings), Machine(host, nvcc)
     if nvcc:
         machine.insist_on_an_answer()
     wheels = [path for path in paths if path.endswith(".whl") and not os.path.isdir(host.absolute(path))]
-    roots, skipped = find_roots(host, surveyor.disk, [path for path in paths if path not in wheels])
+    roots, skipped = find_roots(host, simulator.disk, [path for path in paths if path not in wheels])
     environment, gaps = None, []
     try:
         environment = read_environment(host, python) if isinstance(python, str) else python
     except CannotCheck as reason:
         gaps.append(Skipped("load", str(reason)))
     with _unpacked(host, wheels, environment.site if environment else UNKNOWN_SITE) as read:
-        scene = Scene(host, roots=roots, toolkits=machine.toolkits, python=environment, wheel_files=read)
-        survey = surveyor.survey(scene)
-        survey.skipped += skipped
-        survey.gaps += gaps
-        notes = toolkit_notes(machine, survey, surveyor)
+        check_input = CheckInput(
+            host, roots=roots, toolkits=machine.toolkits, python=environment, wheel_files=read
+        )
+        simulation = simulator.run(check_input)
+        simulation.skipped += skipped
+        simulation.gaps += gaps
+        notes = toolkit_notes(machine, simulation, simulator)
         subject = ", ".join(paths) or (environment.python if environment else str(python))
-        with closing(ShellMender(host, lambda changed: replace(scene, host=changed))) as mender:
-            report = judge(subject, survey, surveyor, mender)
+        with closing(ShellBackend(host, lambda changed: replace(check_input, host=changed))) as backend:
+            report = judge(subject, simulation, simulator, backend)
         report = replace(
             report,
             findings=(*report.findings, *notes),
-            wheels=tuple(wheel_row(survey, wheel) for wheel in read),
+            wheels=tuple(wheel_row(simulation, wheel) for wheel in read),
             libraries=tuple(
-                dict.fromkeys(row for wheel in read for row in wheel_library_rows(survey, wheel))
+                dict.fromkeys(row for wheel in read for row in wheel_library_rows(simulation, wheel))
             ),
         )
-    return confirm(report, survey) if run_imports and environment else report
+    return confirm(report, simulation) if run_imports and environment else report
 
 
 @contextmanager

@@ -12,10 +12,10 @@ from ..host import list_folder
 from ..inputs.cmake.predict.build import Prediction, predict
 from ..inputs.cmake.predict.graph import Unsure
 from ..inputs.cmake.project import Project
-from ..inputs.model import Scene
+from ..inputs.model import CheckInput
 from ..report import Skipped
-from ..simulate.result import Survey
-from ..simulate.simulator import Surveyor
+from ..simulate.result import Simulation
+from ..simulate.simulator import Simulator
 
 _INSTALL_UNKNOWN = (
     "install rules were not read, and a library is found only through the build folder's RUNPATH"
@@ -23,47 +23,49 @@ _INSTALL_UNKNOWN = (
 
 
 class Screening(NamedTuple):
-    cleared: Survey | None = None
-    predicted: Scene | None = None  # of a build that is not cleared, where it could be worked out
+    cleared: Simulation | None = None
+    predicted: CheckInput | None = None  # of a build that is not cleared, where it could be worked out
     reason: str = ""  # why it is not
 
 
-def screen(project: Project, surveyor: Surveyor) -> Screening:
+def screen(project: Project, simulator: Simulator) -> Screening:
     """A build is cleared only if it has no error or warning in any of the forms that it may take."""
     try:
         prediction = predict(project.folder, project.declared)
-        scenes = [project.predicted_scene(targets, prediction.sources) for targets in prediction.orders]
-        surveys = []
-        for scene in scenes:
-            survey = surveyor.survey(scene)
-            faults = find_faults(survey)
+        check_inputs = [project.predicted_input(targets, prediction.sources) for targets in prediction.orders]
+        simulations = []
+        for check_input in check_inputs:
+            simulation = simulator.run(check_input)
+            faults = find_faults(simulation)
             if serious := next((each for each in faults if each.finding.severity != "note"), None):
-                return Screening(predicted=scene, reason=f"it seems to have the fault {serious.finding.code}")
-            if reason := next(_loose_ends(survey, prediction), None):
+                return Screening(
+                    predicted=check_input, reason=f"it seems to have the fault {serious.finding.code}"
+                )
+            if reason := next(_loose_ends(simulation, prediction), None):
                 raise Unsure(reason)
-            surveys.append((survey, faults))
+            simulations.append((simulation, faults))
     except (Unsure, CannotCheck) as reason:
         return Screening(reason=str(reason))
-    survey = surveys[0][0]
-    if not survey.scene.wheel and not all(_installs_anywhere(*each) for each in surveys):
-        survey = replace(
-            survey,
-            attempts=[attempt for attempt in survey.attempts if attempt.stage != "install"],
-            checked=survey.checked - {"install"},
-            skipped=[*survey.skipped, Skipped("install", _INSTALL_UNKNOWN)],
+    simulation = simulations[0][0]
+    if not simulation.input.wheel and not all(_installs_anywhere(*each) for each in simulations):
+        simulation = replace(
+            simulation,
+            outcomes=[outcome for outcome in simulation.outcomes if outcome.stage != "install"],
+            checked=simulation.checked - {"install"},
+            skipped=[*simulation.skipped, Skipped("install", _INSTALL_UNKNOWN)],
         )
-    return Screening(cleared=survey)
+    return Screening(cleared=simulation)
 
 
-def _installs_anywhere(survey: Survey, faults: list[Fault]) -> bool:
+def _installs_anywhere(simulation: Simulation, faults: list[Fault]) -> bool:
     return not any(fault.finding.stage == "install" for fault in faults)
 
 
-def _loose_ends(survey: Survey, prediction: Prediction) -> Iterator[str]:
+def _loose_ends(simulation: Simulation, prediction: Prediction) -> Iterator[str]:
     """Yield what a prediction has passed over, and what could make the real build differ."""
-    host = survey.scene.host
+    host = simulation.input.host
     folders = [*host.entries("LD_LIBRARY_PATH"), *host.entries("LD_RUN_PATH")]
-    for planned in survey.planned.values():
+    for planned in simulation.planned.values():
         name = planned.target.name
         for found in planned.linked.inputs if planned.has_cuda else ():
             if found.item.searched and not (found.item.implicit or found.library or found.archive):
@@ -72,7 +74,9 @@ def _loose_ends(survey: Survey, prediction: Prediction) -> Iterator[str]:
                 yield f"{found.library.title} has no SONAME, so CMake may link it in another way"
         folders += [*planned.line.rpath, *planned.line.rpath_link]
         installed = planned.installed()
-        for entry in (installed.runpath or installed.rpath or "").split(":") if survey.scene.wheel else ():
+        for entry in (
+            (installed.runpath or installed.rpath or "").split(":") if simulation.input.wheel else ()
+        ):
             if "$" in entry and entry.rstrip("/.") not in ("$ORIGIN", "${ORIGIN}"):
                 yield f"where {entry} leads depends on where {name} is installed"
     # Targets that are alike were judged through one of them, but a search goes by each one's name.

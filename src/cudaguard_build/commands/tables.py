@@ -9,18 +9,18 @@ from ..elf.device_code import device_code
 from ..inputs.machine import Machine
 from ..inputs.wheel import Wheel, major_of
 from ..report import LibraryRow, WheelRow
-from ..simulate.result import Survey
-from ..simulate.simulator import Surveyor
+from ..simulate.result import Simulation
+from ..simulate.simulator import Simulator
 from ..system.versions import is_stub, version_text
 
 
-def _binaries(survey: Survey, wheel: Wheel) -> list[Binary]:
-    return [each for _, source in wheel.files if isinstance(each := survey.disk.read(source), Binary)]
+def _binaries(simulation: Simulation, wheel: Wheel) -> list[Binary]:
+    return [each for _, source in wheel.files if isinstance(each := simulation.disk.read(source), Binary)]
 
 
-def wheel_row(survey: Survey, wheel: Wheel) -> WheelRow:
+def wheel_row(simulation: Simulation, wheel: Wheel) -> WheelRow:
     """Coverage is judged for each compiled source: a union would overstate it."""
-    binaries = _binaries(survey, wheel)
+    binaries = _binaries(simulation, wheel)
     major = max(
         (min(x) for each in binaries for name in each.needed if (x := catalog.majors(name))), default=None
     )
@@ -33,18 +33,18 @@ def wheel_row(survey: Survey, wheel: Wheel) -> WheelRow:
     return WheelRow(wheel.name, major, catalog.LOWEST_DRIVER.get(major or 0), whole, partial)
 
 
-def wheel_library_rows(survey: Survey, wheel: Wheel) -> Iterator[LibraryRow]:
+def wheel_library_rows(simulation: Simulation, wheel: Wheel) -> Iterator[LibraryRow]:
     """Each CUDA library that the wheel needs, and where it will come from."""
     users = {
         name: each
-        for each in _binaries(survey, wheel)
+        for each in _binaries(simulation, wheel)
         for name in each.needed
         if catalog.is_cuda_library(name)
     }
     own = dict(wheel.files)
     for name, user in users.items():
         search = next(
-            filter(None, (attempt.resolution.search_for(name) for attempt in survey.attempts)), None
+            filter(None, (outcome.resolution.search_for(name) for outcome in simulation.outcomes)), None
         )
         supplier = wheel.supplier(name, major_of(user))
         found = search.found if search and search.found and search.rule != "assumed" else None
@@ -63,14 +63,14 @@ def wheel_library_rows(survey: Survey, wheel: Wheel) -> Iterator[LibraryRow]:
             yield LibraryRow(name, None, None, supplier and f"{supplier[0]}, if that is loaded first")
 
 
-def machine_library_rows(machine: Machine, surveyor: Surveyor) -> Iterator[LibraryRow]:
+def machine_library_rows(machine: Machine, simulator: Simulator) -> Iterator[LibraryRow]:
     """Yield what the loader picks for the toolkit's major, or with no toolkit for any major."""
     compiler = machine.compiler()
     majors = compiler.version[:1] if compiler and compiler.version else (13, 12, 11)
     for stem in "cudart", "cublas", "cuda":
         sonames = [catalog.soname(stem, major) or f"lib{stem}.so.{major}" for major in majors]
         names = ["libcuda.so.1"] if stem == "cuda" else sonames
-        searches = [surveyor.find(machine.host, name) for name in names]
+        searches = [simulator.find(machine.host, name) for name in names]
         for search in searches:
             if found := search.found:
                 version = "stub" if is_stub(found) else version_text(found.path)

@@ -7,34 +7,34 @@ from ..errors import CannotCheck
 from ..inputs.machine import Machine
 from ..report import Finding, Report, Skipped
 from ..settings import Settings
-from ..simulate.result import Survey
-from ..simulate.simulator import Surveyor
+from ..simulate.result import Simulation
+from ..simulate.simulator import Simulator
 from .pipeline import judge
 from .torch_extension import judge_extension
 
 TYPICAL = "a build of llama.cpp's shape"
 
 
-def toolkit_notes(machine: Machine, survey: Survey, surveyor: Surveyor) -> list[Finding]:
+def toolkit_notes(machine: Machine, simulation: Simulation, simulator: Simulator) -> list[Finding]:
     """Judged without a trial compile, which would cost more than all the rest."""
-    notes = extension_notes(survey, compiles=False)
-    surveyor = surveyor.under(_without_driver(survey.settings))
+    notes = extension_notes(simulation, compiles=False)
+    simulator = simulator.under(_without_driver(simulation.settings))
     try:
         if machine.compiler():
-            scene = machine.typical_build(machine.host, trial="never")
-            notes += _as_notes(judge(TYPICAL, surveyor.survey(scene), surveyor, None))
+            check_input = machine.typical_build(machine.host, trial="never")
+            notes += _as_notes(judge(TYPICAL, simulator.run(check_input), simulator, None))
     except CannotCheck as reason:
-        survey.skipped.append(Skipped("link", str(reason)))
+        simulation.skipped.append(Skipped("link", str(reason)))
     return notes
 
 
-def extension_notes(survey: Survey, *, compiles: bool) -> list[Finding]:
-    torch = survey.imports.torch if survey.imports else None
-    if not (torch and torch.cuda and survey.scene.toolkits):
+def extension_notes(simulation: Simulation, *, compiles: bool) -> list[Finding]:
+    torch = simulation.imports.torch if simulation.imports else None
+    if not (torch and torch.cuda and simulation.input.toolkits):
         return []
     try:
-        host, settings = survey.scene.host, _without_driver(survey.settings)
-        return _as_notes(judge_extension(host, settings, torch, compiles=compiles, mends=False))
+        host, settings = simulation.input.host, _without_driver(simulation.settings)
+        return _as_notes(judge_extension(host, settings, torch, compiles=compiles, finds_fix=False))
     except CannotCheck:
         return []  # the toolkit's own judgement has the same obstacle, and tells of it
 

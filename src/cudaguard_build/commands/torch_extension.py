@@ -7,15 +7,15 @@ from dataclasses import replace
 
 from ..checks import CHECKS
 from ..errors import CannotCheck, InputError
-from ..fixes.for_shell import SETUPTOOLS, ShellMender
+from ..fixes.for_shell import SETUPTOOLS, ShellBackend
 from ..host import Host, require_a_supported_system
-from ..inputs.model import Scene
+from ..inputs.model import CheckInput
 from ..inputs.nvcc_from_env import for_setuptools
 from ..render.text import problems
 from ..report import Report
 from ..settings import Settings, load_settings
 from ..simulate.hooks.torch import Torch
-from ..simulate.simulator import Surveyor
+from ..simulate.simulator import Simulator
 from ..system.toolkit import find_nvcc, toolkit_around
 from .pipeline import judge, not_checked
 
@@ -49,14 +49,16 @@ def guard_torch_extension() -> None:
 
 
 def judge_extension(
-    host: Host, settings: Settings, torch: Torch, *, compiles: bool = True, mends: bool = True
+    host: Host, settings: Settings, torch: Torch, *, compiles: bool = True, finds_fix: bool = True
 ) -> Report:
-    toolkits = tuple(toolkit_around(sighting.nvcc) for sighting in find_nvcc(host))
+    toolkits = tuple(toolkit_around(candidate.nvcc) for candidate in find_nvcc(host))
     release = (torch.version, torch.cuda) if torch.cuda else None
 
-    def scene_for(changed: Host) -> Scene:
-        return Scene(changed, toolkits=toolkits, setup=for_setuptools(changed, release, compiles=compiles))
+    def input_for(changed: Host) -> CheckInput:
+        return CheckInput(
+            changed, toolkits=toolkits, nvcc_config=for_setuptools(changed, release, compiles=compiles)
+        )
 
-    surveyor = Surveyor(host, replace(settings, expect_cuda=False))
-    with closing(ShellMender(host, scene_for, SETUPTOOLS)) as mender:
-        return judge(SUBJECT, surveyor.survey(scene_for(host)), surveyor, mender if mends else None)
+    simulator = Simulator(host, replace(settings, expect_cuda=False))
+    with closing(ShellBackend(host, input_for, SETUPTOOLS)) as backend:
+        return judge(SUBJECT, simulator.run(input_for(host)), simulator, backend if finds_fix else None)

@@ -31,7 +31,7 @@ from ..edits import (
 )
 from ..errors import CannotCheck
 from ..host import Host
-from ..inputs.model import Scene, Target
+from ..inputs.model import CheckInput, Target
 
 
 def linker_flags(
@@ -129,22 +129,22 @@ def _assigned(name: str, old: str, new: str) -> str:
     return "".join([before and shlex.quote(before), f'"${name}"', after and shlex.quote(after)])
 
 
-def apply(scene: Scene, edits: Sequence[Edit], *, to_every_kind: bool = False) -> Scene:
+def apply(check_input: CheckInput, edits: Sequence[Edit], *, to_every_kind: bool = False) -> CheckInput:
     """All but the choice of a toolkit, whose effect depends on who finds the toolkit.
 
     Flags go last on a link line where they go to every kind of target, and where the project bundles CUDA
     libraries: its own RUNPATH has to stay ahead of any folder of this machine.
     """
-    kinds = {target.kind for target in scene.targets}
+    kinds = {target.kind for target in check_input.targets}
     flags = {kind: linker_flags(edits, None if to_every_kind else kind) for kind in kinds}
 
     def changed(target: Target) -> Target:
-        if to_every_kind or scene.bundled:
+        if to_every_kind or check_input.bundled:
             return replace(target, libraries=(*target.libraries, *flags[target.kind]))
         return replace(target, flags=(*target.flags, *flags[target.kind]))
 
-    host = scene.host.changed(changed_variables(scene.host, edits))
-    return replace(scene, host=host, targets=tuple(map(changed, scene.targets)))
+    host = check_input.host.changed(changed_variables(check_input.host, edits))
+    return replace(check_input, host=host, targets=tuple(map(changed, check_input.targets)))
 
 
 def summary(edits: Sequence[Edit]) -> str:
@@ -184,6 +184,6 @@ def _phrases(edits: Sequence[Edit]) -> Iterator[str]:
             case AddCudaFlag():
                 yield f"pass {edit.flag} to nvcc"
             case SetArchitectures():
-                yield f"build for {as_cmake_list(edit.codes).replace(';', ', ')}"
+                yield f"build for {as_cmake_list(edit.architectures).replace(';', ', ')}"
             case UseToolkit():
                 yield f"take CUDA's headers and libraries from {edit.root}"

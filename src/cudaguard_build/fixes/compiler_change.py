@@ -3,46 +3,53 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..architectures import Code, as_cmake_list, from_cmake_list
+from ..architectures import GpuArch, as_cmake_list, from_cmake_list
 from ..edits import AddCudaFlag, Edit, SetArchitectures, UseCompiler, UseHostCompiler
 from ..host import Host
 from ..inputs.cmake.build_dir import BuildFolder
 from ..inputs.cmake.nvcc_from_cache import ARCHITECTURES
-from ..system.nvcc_config import Setup
+from ..system.nvcc_config import NvccConfig
 from .apply import with_flags
 
 # An internal of CMake: without it, a new compiler makes CMake drop the whole cache. A test pins it.
 DETECT_AGAIN = "-UCMAKE_PLATFORM_INFO_INITIALIZED"
 
 
-def setup_after(setup: Setup, edits: Sequence[Edit]) -> Setup:
+def config_after(nvcc_config: NvccConfig, edits: Sequence[Edit]) -> NvccConfig:
     for edit in edits:
         match edit:
             case UseCompiler():
-                components = tuple(dict.fromkeys(["cudart", *setup.components]))
-                setup = replace(setup, nvcc=edit.nvcc, root=edit.root, components=components)
-                setup = replace(setup, compiles=True, remembered=None, vanished=(), is_clang=False)
-            case UseHostCompiler():
-                setup = replace(setup, host_compiler=edit.path)
-            case AddCudaFlag():
-                setup = replace(setup, flags=(*setup.flags, edit.flag))
-            case SetArchitectures():
-                others = (pair for pair in setup.codes if pair[1] != ARCHITECTURES)
-                setup = replace(
-                    setup, codes=(*others, *((code, ARCHITECTURES) for code in edit.codes)), native=None
+                components = tuple(dict.fromkeys(["cudart", *nvcc_config.components]))
+                nvcc_config = replace(nvcc_config, nvcc=edit.nvcc, root=edit.root, components=components)
+                nvcc_config = replace(
+                    nvcc_config, compiles=True, remembered=None, vanished=(), is_clang=False
                 )
-    return setup
+            case UseHostCompiler():
+                nvcc_config = replace(nvcc_config, host_compiler=edit.path)
+            case AddCudaFlag():
+                nvcc_config = replace(nvcc_config, flags=(*nvcc_config.flags, edit.flag))
+            case SetArchitectures():
+                others = (pair for pair in nvcc_config.architectures if pair[1] != ARCHITECTURES)
+                nvcc_config = replace(
+                    nvcc_config,
+                    architectures=(*others, *((arch, ARCHITECTURES) for arch in edit.architectures)),
+                    native=None,
+                )
+    return nvcc_config
 
 
-def as_if_from_the_cache(setup: Setup, folder: BuildFolder) -> Setup:
+def as_if_from_the_cache(nvcc_config: NvccConfig, folder: BuildFolder) -> NvccConfig:
     """Credit CMAKE_CUDA_ARCHITECTURES with the targets' architectures, unless they are seen to ignore it."""
     cached = set(from_cmake_list(folder.value(ARCHITECTURES)))
-    by_owner: dict[str, set[Code]] = {}
-    for code, owner in setup.codes:
-        by_owner.setdefault(owner, set()).add(code)
-    follows = {owner for owner, codes in by_owner.items() if not cached or codes == cached}
+    by_owner: dict[str, set[GpuArch]] = {}
+    for arch, owner in nvcc_config.architectures:
+        by_owner.setdefault(owner, set()).add(arch)
+    follows = {owner for owner, architectures in by_owner.items() if not cached or architectures == cached}
     return replace(
-        setup, codes=tuple((code, ARCHITECTURES if x in follows else x) for code, x in setup.codes)
+        nvcc_config,
+        architectures=tuple(
+            (arch, ARCHITECTURES if x in follows else x) for arch, x in nvcc_config.architectures
+        ),
     )
 
 
@@ -58,7 +65,7 @@ def compiler_defines(host: Host, folder: BuildFolder, edits: Sequence[Edit]) -> 
                 flags = folder.value("CMAKE_CUDA_FLAGS") or host.env.get("CUDAFLAGS", "")
                 defines["CMAKE_CUDA_FLAGS"] = with_flags(flags, [edit.flag])
             case SetArchitectures():
-                defines[ARCHITECTURES] = as_cmake_list(edit.codes)
+                defines[ARCHITECTURES] = as_cmake_list(edit.architectures)
     return defines
 
 

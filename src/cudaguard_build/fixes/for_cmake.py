@@ -21,14 +21,14 @@ from ..errors import CannotCheck
 from ..inputs.cmake.nvcc_from_cache import ARCHITECTURES, LIBRARY_ENTRY
 from ..inputs.cmake.parent_process import Caller
 from ..inputs.cmake.project import Project
-from ..inputs.model import Scene
+from ..inputs.model import CheckInput
 from ..report import Fix, Stage
 from ..system.toolkit import toolkit_at
 from .apply import apply, changed_variables, linker_flags, shell_lines, summary, with_flags
 from .cmake_command import reconfigure_command
-from .compiler_change import as_if_from_the_cache, compiler_defines, forgetting, setup_after
-from .staging import Workshop
-from .toolkit_change import scene_with_toolkit
+from .compiler_change import as_if_from_the_cache, compiler_defines, config_after, forgetting
+from .staging import Staging
+from .toolkit_change import input_with_toolkit
 
 # FindCUDAToolkit caches what it found, so a new CUDAToolkit_ROOT alone changes nothing.
 _FORGET_THE_TOOLKIT = (
@@ -45,7 +45,7 @@ _INSTALL_AGAIN = (
 _SET_ON_THE_LINE = "; if that command sets CMAKE_ARGS itself, add these options there"
 
 
-class CMakeMender:
+class CMakeBackend:
     """`fixed` are variables that the project itself sets, so that a -D would change nothing.
 
     Unless it `rehearses`, it runs no CMake and writes nothing into the build folder.
@@ -54,7 +54,7 @@ class CMakeMender:
     def __init__(
         self,
         project: Project,
-        scene: Scene,
+        check_input: CheckInput,
         caller: Caller,
         fixed: frozenset[str] = frozenset(),
         *,
@@ -62,29 +62,29 @@ class CMakeMender:
     ) -> None:
         self._project = project
         self._folder = project.folder
-        self._scene = scene
+        self._input = check_input
         self._caller = caller
         self._fixed = fixed
         self._rehearses = rehearses
         self._rehearse = cache(project.rehearse)
-        self._workshop = Workshop(scene.host)
+        self._staging = Staging(check_input.host)
 
     def close(self) -> None:
         try:
             if self._rehearses:
                 self._project.rehearsal.undo_changes()
         finally:
-            self._workshop.close()
+            self._staging.close()
 
-    def scene_after(self, edits: Sequence[Edit]) -> Scene:
-        edits = self._workshop.prepared(edits)
+    def input_after(self, edits: Sequence[Edit]) -> CheckInput:
+        edits = self._staging.prepared(edits)
         return apply(self._configured(edits), edits)
 
-    def spell(
-        self, edits: Sequence[Edit], holds: Callable[[Scene], bool], stages: tuple[Stage, ...]
+    def to_fix(
+        self, edits: Sequence[Edit], holds: Callable[[CheckInput], bool], stages: tuple[Stage, ...]
     ) -> Fix | None:
-        made = self._workshop.prepared(edits)
-        host, variables, preset = self._scene.host, self._variables(made), self._caller.preset
+        made = self._staging.prepared(edits)
+        host, variables, preset = self._input.host, self._variables(made), self._caller.preset
         for flags in self._spellings(made):
             defines = {**self._defines(made), **flags}
             arguments = self._arguments(defines)
@@ -97,7 +97,7 @@ class CMakeMender:
                     continue
             elif not self._holds_on_the_models(flags, made, holds):
                 continue
-            elif self._scene.doubt or ARCHITECTURES in defines:  # the project may not read that variable
+            elif self._input.doubt or ARCHITECTURES in defines:  # the project may not read that variable
                 stages = ()
             if self._folder.is_skbuild:
                 own = host.env.get("CMAKE_ARGS", "")
@@ -112,33 +112,41 @@ class CMakeMender:
                     reconfigure_command(self._caller, self._folder, arguments),
                 ]
                 fix = Fix(summary(made), stages, "\n".join(lines), variables, defines)
-            return self._workshop.for_real(fix, edits)
+            return self._staging.for_real(fix, edits)
         return None
 
-    def _configured(self, edits: Sequence[Edit]) -> Scene:
+    def _configured(self, edits: Sequence[Edit]) -> CheckInput:
         """Return the scene after all of the edits but those to linker flags and the shell."""
-        scene, preset, defines = self._scene, self._caller.preset, self._defines(edits)
+        check_input, preset, defines = self._input, self._caller.preset, self._defines(edits)
         if (preset and preset.environment & self._variables(edits).keys()) or self._fixed & defines.keys():
             raise CannotCheck("the project or its preset sets that again")
         if self._is_for_the_compiler(edits):
-            assert scene.setup
-            return replace(scene, targets=(), compiler=None, setup=setup_after(scene.setup, edits))
+            assert check_input.nvcc_config
+            return replace(
+                check_input,
+                targets=(),
+                compiler=None,
+                nvcc_config=config_after(check_input.nvcc_config, edits),
+            )
         if not defines:
-            return scene
+            return check_input
         if self._rehearses:
             return self._rehearse(self._arguments(defines))
-        if scene.setup and ARCHITECTURES in defines:
-            scene = replace(scene, setup=setup_after(as_if_from_the_cache(scene.setup, self._folder), edits))
+        if check_input.nvcc_config and ARCHITECTURES in defines:
+            check_input = replace(
+                check_input,
+                nvcc_config=config_after(as_if_from_the_cache(check_input.nvcc_config, self._folder), edits),
+            )
         for edit in (edit for edit in edits if isinstance(edit, UseToolkit)):
-            if not edit.pin or not scene.targets:
+            if not edit.pin or not check_input.targets:
                 raise CannotCheck("only a rehearsal shows which libraries CMake finds under a root")
             moved = {
                 self._folder.value(name): path
                 for name, path in defines.items()
                 if LIBRARY_ENTRY.fullmatch(name)
             }
-            scene = scene_with_toolkit(scene, toolkit_at(edit.root), moved)
-        return scene
+            check_input = input_with_toolkit(check_input, toolkit_at(edit.root), moved)
+        return check_input
 
     def _is_for_the_compiler(self, edits: Sequence[Edit]) -> bool:
         """Such edits are tried on a trial compile. A rehearsal of another compiler would wipe the cache."""
@@ -146,18 +154,18 @@ class CMakeMender:
             isinstance(edit, UseCompiler | UseHostCompiler | AddCudaFlag) for edit in edits
         )
         return changes_compiler or (
-            not self._scene.targets and any(isinstance(each, SetupEdit) for each in edits)
+            not self._input.targets and any(isinstance(each, SetupEdit) for each in edits)
         )
 
     def _holds_on_the_models(
-        self, flags: dict[str, str], edits: Sequence[Edit], holds: Callable[[Scene], bool]
+        self, flags: dict[str, str], edits: Sequence[Edit], holds: Callable[[CheckInput], bool]
     ) -> bool:
         to_every_kind = any(name.endswith("_STANDARD_LIBRARIES") for name in flags)
         is_kept = not any(map(self._project.sets, flags))
         return is_kept and holds(apply(self._configured(edits), edits, to_every_kind=to_every_kind))
 
     def _holds_for_real(
-        self, arguments: tuple[str, ...], edits: Sequence[Edit], holds: Callable[[Scene], bool]
+        self, arguments: tuple[str, ...], edits: Sequence[Edit], holds: Callable[[CheckInput], bool]
     ) -> bool:
         try:
             return holds(apply(self._rehearse(arguments), [x for x in edits if not isinstance(x, LinkEdit)]))
@@ -165,8 +173,8 @@ class CMakeMender:
             return False
 
     def _variables(self, edits: Sequence[Edit]) -> dict[str, str | None]:
-        variables = changed_variables(self._scene.host, edits)
-        if self._scene.host.env.get("CUDAHOSTCXX"):  # which outranks the cache
+        variables = changed_variables(self._input.host, edits)
+        if self._input.host.env.get("CUDAHOSTCXX"):  # which outranks the cache
             variables.update(
                 ("CUDAHOSTCXX", edit.path) for edit in edits if isinstance(edit, UseHostCompiler)
             )
@@ -174,7 +182,7 @@ class CMakeMender:
 
     def _defines(self, edits: Sequence[Edit]) -> dict[str, str]:
         """All but the linker flags, which have more than one spelling."""
-        defines = compiler_defines(self._scene.host, self._folder, edits)
+        defines = compiler_defines(self._input.host, self._folder, edits)
         for edit in edits:
             defines.update(self._toolkit_defines(edit) if isinstance(edit, UseToolkit) else {})
         return defines
@@ -191,11 +199,11 @@ class CMakeMender:
 
         So those come first where no rehearsal will tell. They also go behind the project's own RUNPATH.
         """
-        languages = dict.fromkeys(target.language for target in self._scene.targets)
+        languages = dict.fromkeys(target.language for target in self._input.targets)
         flags = linker_flags(edits, spelt_out=True)
         names = [f"CMAKE_{language}_STANDARD_LIBRARIES" for language in languages if flags]
         last_on_the_line = {name: with_flags(self._folder.value(name), flags) for name in names}
-        usual = [] if self._scene.bundled else list(self._linker_flag_variables(edits))
+        usual = [] if self._input.bundled else list(self._linker_flag_variables(edits))
         return [*usual, last_on_the_line] if self._rehearses else [last_on_the_line, *usual]
 
     def _linker_flag_variables(self, edits: Sequence[Edit]) -> Iterator[dict[str, str]]:

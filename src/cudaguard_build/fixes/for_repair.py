@@ -9,7 +9,7 @@ from ..errors import CannotCheck
 from ..host import Host
 from ..inputs.cmake.build_dir import BuildFolder
 from ..inputs.cmake.repairs import Repairs
-from ..inputs.model import Scene
+from ..inputs.model import CheckInput
 from ..report import Fix, Stage
 from ..system.toolkit import find_nvcc, is_wheels, toolkit_around
 from .apply import apply, linker_flags, summary
@@ -17,22 +17,24 @@ from .apply import apply, linker_flags, summary
 LINKED_TOOLKIT = "cudaguard-toolkit"  # in the build folder; CudaGuard.cmake knows this name too
 
 
-class Repairer:
+class RepairBackend:
     """Adds linker flags to the targets. It changes no variable of the shell, and no toolkit."""
 
-    def __init__(self, scene: Scene) -> None:
-        self._scene = self.repaired = scene
+    def __init__(self, check_input: CheckInput) -> None:
+        self._input = self.repaired = check_input
         self.repairs = Repairs()
 
-    def scene_after(self, edits: Sequence[Edit]) -> Scene:
+    def input_after(self, edits: Sequence[Edit]) -> CheckInput:
         if not all(isinstance(edit, LinkEdit) for edit in edits):
             raise CannotCheck("only search paths are repaired")
-        return apply(self._scene, edits)
+        return apply(self._input, edits)
 
-    def spell(self, edits: Sequence[Edit], holds: Callable[[Scene], bool], stages: tuple[Stage, ...]) -> Fix:
+    def to_fix(
+        self, edits: Sequence[Edit], holds: Callable[[CheckInput], bool], stages: tuple[Stage, ...]
+    ) -> Fix:
         """The module adds these after all the project's code, so nothing can overwrite them."""
         flags = {kind: shlex.join(found) for kind in FLAG_VARIABLES if (found := linker_flags(edits, kind))}
-        self.repairs, self.repaired = Repairs(flags, bool(self._scene.bundled)), self.scene_after(edits)
+        self.repairs, self.repaired = Repairs(flags, bool(self._input.bundled)), self.input_after(edits)
         return Fix(summary(edits), stages, "")
 
 
@@ -40,12 +42,14 @@ def link_wheels(host: Host, folder: BuildFolder, variables: Mapping[str, str]) -
     """Where the toolkit that the user chose is NVIDIA's wheels, link it in the build folder."""
     root = variables.get("CUDAToolkit_ROOT") or host.env.get("CUDAToolkit_ROOT")
     named = variables.get("CMAKE_CUDA_COMPILER", "").partition(";")[0] or host.env.get("CUDACXX")
-    sightings = find_nvcc(host)
+    candidates = find_nvcc(host)
     chosen = (
-        named or (root and f"{root}/bin/nvcc") or next((each.nvcc for each in sightings if each.usable), None)
+        named
+        or (root and f"{root}/bin/nvcc")
+        or next((each.nvcc for each in candidates if each.usable), None)
     )
     # With no choice made, the wheels are taken only if there is no other toolkit to mean.
-    nvcc = host.which(chosen) if chosen else sightings[0].nvcc if len(sightings) == 1 else None
+    nvcc = host.which(chosen) if chosen else candidates[0].nvcc if len(candidates) == 1 else None
     if not nvcc or not is_wheels(toolkit := toolkit_around(nvcc)):
         return None
     if root and os.path.realpath(root) != os.path.realpath(toolkit.root):

@@ -19,10 +19,10 @@ from ..edits import (
 )
 from ..errors import CannotCheck
 from ..host import Host
-from ..inputs.model import Scene
+from ..inputs.model import CheckInput
 from ..report import Fix, Stage
 from .apply import changed_variables, commands, linker_flags, shell_lines, summary, with_flags
-from .staging import Workshop
+from .staging import Staging
 
 Dialect = Callable[[Host, Edit], Iterator[tuple[str, str]]]
 
@@ -40,7 +40,7 @@ def _for_cmake(host: Host, edit: Edit) -> Iterator[tuple[str, str]]:
         case AddCudaFlag():
             yield "CUDAFLAGS", with_flags(host.env.get("CUDAFLAGS", ""), [edit.flag])
         case SetArchitectures():
-            yield "CUDAARCHS", as_cmake_list(edit.codes)
+            yield "CUDAARCHS", as_cmake_list(edit.architectures)
 
 
 def _for_setuptools(host: Host, edit: Edit) -> Iterator[tuple[str, str]]:
@@ -55,28 +55,32 @@ def _for_setuptools(host: Host, edit: Edit) -> Iterator[tuple[str, str]]:
         case AddCudaFlag():
             yield "NVCC_APPEND_FLAGS", with_flags(host.env.get("NVCC_APPEND_FLAGS", ""), [edit.flag])
         case SetArchitectures():
-            yield "TORCH_CUDA_ARCH_LIST", as_torch_list(edit.codes)
+            yield "TORCH_CUDA_ARCH_LIST", as_torch_list(edit.architectures)
 
 
 SETUPTOOLS: Dialect = _for_setuptools
 
 
-class ShellMender:
+class ShellBackend:
     """`scene_for` reads the machine as a given environment shows it."""
 
-    def __init__(self, host: Host, scene_for: Callable[[Host], Scene], dialect: Dialect = _for_cmake) -> None:
+    def __init__(
+        self, host: Host, input_for: Callable[[Host], CheckInput], dialect: Dialect = _for_cmake
+    ) -> None:
         self._host = host
-        self._scene_for = scene_for
+        self._input_for = input_for
         self._dialect = dialect
-        self._workshop = Workshop(host)
-        self.close = self._workshop.close
+        self._staging = Staging(host)
+        self.close = self._staging.close
 
-    def scene_after(self, edits: Sequence[Edit]) -> Scene:
-        scene = self._scene_for(self._host.changed(self._variables(self._workshop.prepared(edits))))
-        return replace(scene, changes=tuple(edit for edit in edits if isinstance(edit, FileEdit)))
+    def input_after(self, edits: Sequence[Edit]) -> CheckInput:
+        check_input = self._input_for(self._host.changed(self._variables(self._staging.prepared(edits))))
+        return replace(check_input, changes=tuple(edit for edit in edits if isinstance(edit, FileEdit)))
 
-    def spell(self, edits: Sequence[Edit], holds: Callable[[Scene], bool], stages: tuple[Stage, ...]) -> Fix:
-        made = self._workshop.prepared(edits)
+    def to_fix(
+        self, edits: Sequence[Edit], holds: Callable[[CheckInput], bool], stages: tuple[Stage, ...]
+    ) -> Fix:
+        made = self._staging.prepared(edits)
         variables, to_run = self._variables(made), commands(made)
         is_cached = self._dialect is _for_cmake and any(
             isinstance(x, LinkEdit | SetupEdit | UseToolkit) for x in made
@@ -85,7 +89,7 @@ class ShellMender:
         shell = "\n".join([*shell_lines(self._host, variables), *map(shlex.join, to_run)])
         # The files of a package that is not installed yet cannot be read.
         tried = () if any(isinstance(edit, ChangePackage) for edit in edits) else stages
-        return self._workshop.for_real(
+        return self._staging.for_real(
             Fix(summary(made) + caveat, tried, shell, variables, commands=to_run), edits
         )
 

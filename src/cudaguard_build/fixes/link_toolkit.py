@@ -14,10 +14,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from .. import catalog
-from ..checks.glibc_clash import IS_MINE as CLASH
+from ..checks.glibc_clash import ERROR_PATTERN as CLASH
 from ..errors import CannotCheck, InputError
 from ..host import Host, list_folder, read_text, require_a_supported_system
-from ..system.nvcc_config import Examination, Setup
+from ..system.nvcc_config import NvccConfig, NvccProbe
 from ..system.toolkit import Toolkit, ask_nvcc
 from ..system.versions import RUNTIME_HEADER, dotted
 
@@ -136,8 +136,8 @@ def _link_each(source: Path, folder: Path, wanted: Callable[[str], object] = boo
 
 def _patch_math_header(host: Host, toolkit: Path) -> str:
     """Where a trial shows a clash with glibc, declare those functions as glibc does, in a copy."""
-    setup = Setup(f"{toolkit}/bin/nvcc", host.env.get("CUDAHOSTCXX"), compiles=True)
-    names = sorted(set(CLASH.findall(Examination(setup, host, str(toolkit)).complaint)))
+    nvcc_config = NvccConfig(f"{toolkit}/bin/nvcc", host.env.get("CUDAHOSTCXX"), compiles=True)
+    names = sorted(set(CLASH.findall(NvccProbe(nvcc_config, host, str(toolkit)).compile_error)))
     if not names:
         return ""
     # gcc may resolve a symlinked system header, and would then take its neighbours from the original.

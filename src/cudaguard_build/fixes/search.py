@@ -9,24 +9,24 @@ from ..checks import driver_absent, library_shadowed, not_checked
 from ..checks.helpers.protocol import Fault
 from ..edits import ChangePackage, Edit, LinkToolkit, PathEdit, ShellEdit, UseCompiler, UseHostCompiler
 from ..errors import CannotCheck
-from ..inputs.model import Scene
+from ..inputs.model import CheckInput
 from ..records import record
 from ..report import Fix, Stage
 
 _MOST_TRIALS = 40
 _ONE_AT_MOST = (UseCompiler, LinkToolkit, UseHostCompiler)
-_NO_CURE = (library_shadowed.CODE, driver_absent.CODE, not_checked.CODE)
-Judge = Callable[[Scene], list[Fault]]
+_MUST_NOT_INTRODUCE = (library_shadowed.CODE, driver_absent.CODE, not_checked.CODE)
+Judge = Callable[[CheckInput], list[Fault]]
 
 
-class Mender(Protocol):
+class FixBackend(Protocol):
     """The place where a user stands: a build folder, or a shell."""
 
-    def scene_after(self, edits: Sequence[Edit]) -> Scene:
+    def input_after(self, edits: Sequence[Edit]) -> CheckInput:
         """Raises CannotCheck for edits that cannot be made here."""
 
-    def spell(
-        self, edits: Sequence[Edit], holds: Callable[[Scene], bool], stages: tuple[Stage, ...]
+    def to_fix(
+        self, edits: Sequence[Edit], holds: Callable[[CheckInput], bool], stages: tuple[Stage, ...]
     ) -> Fix | None:
         """Write the edits in a form for which `holds` is true of the real result."""
 
@@ -66,7 +66,7 @@ class _Trial:
         losses = set()
         for fault in self.faults:
             finding = fault.finding
-            if finding.code in _NO_CURE:
+            if finding.code in _MUST_NOT_INTRODUCE:
                 losses |= {(finding.code, name) for name in finding.libraries or (finding.message,)}
             elif fault.ignored and finding.severity != "note":
                 losses |= {(finding.code, name) for name in finding.libraries or ("",)}
@@ -74,13 +74,13 @@ class _Trial:
 
 
 def find_fix(
-    faults: list[Fault], judge: Judge, mender: Mender, stages: tuple[Stage, ...], even_notes: bool
+    faults: list[Fault], judge: Judge, backend: FixBackend, stages: tuple[Stage, ...], even_notes: bool
 ) -> Fix | None:
     """None unless every error goes and, where there are only warnings, some of those."""
 
-    def attempt(edits: Sequence[Edit]) -> _Trial | None:
+    def trial_of(edits: Sequence[Edit]) -> _Trial | None:
         try:
-            return _Trial(tuple(edits), judge(mender.scene_after(edits)))
+            return _Trial(tuple(edits), judge(backend.input_after(edits)))
         except CannotCheck:
             return None
 
@@ -90,31 +90,31 @@ def find_fix(
         improves = result.cost.errors == 0 and result.cost[: 2 + even_notes] < start.cost[: 2 + even_notes]
         return improves and result.losses <= start.losses
 
-    best = min(filter(acceptable, _explore(start, attempt)), key=lambda result: result.cost, default=None)
+    best = min(filter(acceptable, _explore(start, trial_of)), key=lambda result: result.cost, default=None)
     if not best:
         return None
     # The model cannot see that uninstalling one package deletes the files of another.
     for edit in [each for each in best.edits if len(best.edits) > 1 and not isinstance(each, ChangePackage)]:
-        shorter = attempt([other for other in best.edits if other != edit])
+        shorter = trial_of([other for other in best.edits if other != edit])
         if shorter and acceptable(shorter) and shorter.cost <= best.cost:
             best = shorter
     goal = best.cost[:3]
     if any(fault.finding.stage == "install" for fault in best.to_cure):
         stages = tuple(stage for stage in stages if stage != "install")
 
-    def holds(scene: Scene) -> bool:
-        result = _Trial((), judge(scene))
+    def holds(check_input: CheckInput) -> bool:
+        result = _Trial((), judge(check_input))
         return result.cost[:3] <= goal and result.losses <= start.losses
 
     try:
-        fix = mender.spell(best.edits, holds, stages)
+        fix = backend.to_fix(best.edits, holds, stages)
     except CannotCheck:
         return None
     # A control code in a path could not be shown, so the lines would not be those to paste.
     return fix if fix and all(line.isprintable() for line in fix.shell.split("\n")) else None
 
 
-def _explore(start: _Trial, attempt: Callable[[Sequence[Edit]], _Trial | None]) -> list[_Trial]:
+def _explore(start: _Trial, trial_of: Callable[[Sequence[Edit]], _Trial | None]) -> list[_Trial]:
     """Best first, because one cure may uncover the next fault."""
     order = itertools.count()
     queue = [(start.cost, next(order), start)]
@@ -129,7 +129,7 @@ def _explore(start: _Trial, attempt: Callable[[Sequence[Edit]], _Trial | None]) 
             if frozenset(edits) in seen:
                 continue
             seen.add(frozenset(edits))
-            if result := attempt(edits):
+            if result := trial_of(edits):
                 results.append(result)
                 heapq.heappush(queue, (result.cost, next(order), result))
             if (result and not any(result.cost) and result.losses <= start.losses) or len(

@@ -29,7 +29,7 @@ from ..system.versions import dotted
 _SYNTAX = re.compile(r"[:;$]")
 
 
-class Workshop:
+class Staging:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._toolkits: dict[LinkToolkit, str] = {}

@@ -5,12 +5,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..inputs.model import Scene, Sources, Target
+from ..inputs.model import CheckInput, Sources, Target
 from ..system.toolkit import Toolkit
 from ..system.versions import headers_version
 
 
-def scene_with_toolkit(scene: Scene, toolkit: Toolkit, moved: Mapping[str, str]) -> Scene:
+def input_with_toolkit(check_input: CheckInput, toolkit: Toolkit, moved: Mapping[str, str]) -> CheckInput:
     """`moved` gives the new path of each library that FindCUDAToolkit had found elsewhere."""
     folders = {os.path.dirname(old): os.path.dirname(new) for old, new in moved.items()}
 
@@ -32,4 +32,4 @@ def scene_with_toolkit(scene: Scene, toolkit: Toolkit, moved: Mapping[str, str])
             target, libraries=tuple(libraries), sources=tuple(sources), install=install, calls=None
         )
 
-    return replace(scene, targets=tuple(map(target_after, scene.targets)))
+    return replace(check_input, targets=tuple(map(target_after, check_input.targets)))

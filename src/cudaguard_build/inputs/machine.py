@@ -12,7 +12,7 @@ from ..report import ToolkitRow
 from ..system.known_good_gcc import is_known_to_compile
 from ..system.toolkit import Toolkit, ask_nvcc, find_nvcc, toolkit_around, toolkit_at
 from ..system.versions import dotted
-from .model import Scene
+from .model import CheckInput
 from .nvcc_from_env import for_cmake
 from .reference_build import cmake_version, default_compiler, typical_targets
 
@@ -25,14 +25,14 @@ class Machine:
             raise InputError(f"{nvcc} does not exist or cannot be run")
         self.host = host.changed({"CUDACXX": nvcc}) if nvcc else host
         self._is_named = bool(nvcc)
-        self._sightings = find_nvcc(self.host)
+        self._candidates = find_nvcc(self.host)
         self._cmake = cache(partial(cmake_version, host))
         self._is_known_to_compile = cache(partial(is_known_to_compile, host=host))
-        self.toolkits = tuple(toolkit_around(sighting.nvcc) for sighting in self._sightings)
+        self.toolkits = tuple(toolkit_around(candidate.nvcc) for candidate in self._candidates)
 
     def compiler(self, host: Host | None = None) -> Toolkit | None:
         host = host or self.host
-        used = next((sighting.nvcc for sighting in find_nvcc(host) if sighting.usable), None)
+        used = next((candidate.nvcc for candidate in find_nvcc(host) if candidate.usable), None)
         return (
             ask_nvcc(host, used, host.env.get("CUDAHOSTCXX") or None)
             if used and "clang" not in used.rpartition("/")[2]
@@ -46,18 +46,21 @@ class Machine:
         except CannotCheck as reason:
             raise InputError(str(reason)) from None
 
-    def typical_build(self, host: Host, *, trial: Literal["always", "in doubt", "never"]) -> Scene:
+    def typical_build(self, host: Host, *, trial: Literal["always", "in doubt", "never"]) -> CheckInput:
         """With no targets where the toolkit or the C++ compiler is missing: other checks tell of that."""
         compiler = self.compiler(host)
-        setup = for_cmake(host, compiler.nvcc if compiler else None, compiles=trial != "never")
-        if trial == "in doubt" and compiler and not (setup.flags or setup.host_compiler):
-            setup = replace(setup, compiles=not self._is_known_to_compile(compiler))
-        scene = Scene(
-            host, compiler=compiler, toolkits=tuple(filter(None, [compiler, *self.toolkits])), setup=setup
+        nvcc_config = for_cmake(host, compiler.nvcc if compiler else None, compiles=trial != "never")
+        if trial == "in doubt" and compiler and not (nvcc_config.flags or nvcc_config.host_compiler):
+            nvcc_config = replace(nvcc_config, compiles=not self._is_known_to_compile(compiler))
+        check_input = CheckInput(
+            host,
+            compiler=compiler,
+            toolkits=tuple(filter(None, [compiler, *self.toolkits])),
+            nvcc_config=nvcc_config,
         )
-        if not compiler or setup.nvcc != compiler.nvcc:
-            return scene
-        libraries = toolkit_at(setup.root) if setup.root else compiler
+        if not compiler or nvcc_config.nvcc != compiler.nvcc:
+            return check_input
+        libraries = toolkit_at(nvcc_config.root) if nvcc_config.root else compiler
         try:
             targets = typical_targets(
                 host,
@@ -68,14 +71,14 @@ class Machine:
                 cmake=self._cmake(),
             )
         except CannotCheck as reason:
-            return replace(scene, unplanned=str(reason))
-        return replace(scene, targets=targets)
+            return replace(check_input, unplanned=str(reason))
+        return replace(check_input, targets=targets)
 
     def toolkit_rows(self) -> Iterator[ToolkitRow]:
         compiler = self.compiler()
-        for sighting, described in zip(self._sightings, self.toolkits, strict=True):
-            toolkit = compiler if compiler and compiler.nvcc == sighting.nvcc else described
-            found_by = "--nvcc" if self._is_named and sighting.found_by == "CUDACXX" else sighting.found_by
+        for candidate, described in zip(self._candidates, self.toolkits, strict=True):
+            toolkit = compiler if compiler and compiler.nvcc == candidate.nvcc else described
+            found_by = "--nvcc" if self._is_named and candidate.found_by == "CUDACXX" else candidate.found_by
             yield ToolkitRow(
-                sighting.nvcc, toolkit.root, dotted(toolkit.version), found_by, toolkit is compiler
+                candidate.nvcc, toolkit.root, dotted(toolkit.version), found_by, toolkit is compiler
             )

@@ -4,7 +4,7 @@ from ..edits import FileEdit, LinkKind
 from ..host import Host
 from ..python_env.environment import Environment
 from ..records import record
-from ..system.nvcc_config import Setup
+from ..system.nvcc_config import NvccConfig
 from ..system.toolkit import Toolkit
 from .wheel import Wheel
 
@@ -51,7 +51,7 @@ class Target:
     calls: frozenset[str] | None = None  # the libraries that its code needs, where it is built already
 
 
-def interest(name: str) -> tuple[bool, bool]:
+def headline_order(name: str) -> tuple[bool, bool]:
     """Sorts first the program that a user most likely builds the project for."""
     return not name.endswith("server"), name.startswith("test")
 
@@ -67,7 +67,7 @@ class Root:
 
 
 @record(frozen=True)
-class Scene:
+class CheckInput:
     host: Host
     targets: tuple[Target, ...] = ()  # each after those it links
     roots: tuple[Root, ...] = ()
@@ -79,7 +79,7 @@ class Scene:
     unplanned: str | None = None  # why the targets are missing, or out of date
     knows_installs: bool = True  # otherwise each target's `install` is only what might happen
     bundled: tuple[tuple[str, str], ...] = ()  # CUDA libraries that are installed too: where, and which
-    setup: Setup | None = None
+    nvcc_config: NvccConfig | None = None
     wheel: Wheel | None = None  # which the targets go into
     wheel_files: tuple[Wheel, ...] = ()
     python: Environment | None = None

@@ -5,7 +5,7 @@ import shlex
 
 from ..architectures import from_cmake_list, from_nvcc_flags, from_torch_list
 from ..host import Host
-from ..system.nvcc_config import Setup
+from ..system.nvcc_config import NvccConfig
 
 
 def words(text: str) -> tuple[str, ...]:
@@ -15,18 +15,18 @@ def words(text: str) -> tuple[str, ...]:
         return tuple(text.split())
 
 
-def for_cmake(host: Host, nvcc: str | None, *, compiles: bool) -> Setup:
+def for_cmake(host: Host, nvcc: str | None, *, compiles: bool) -> NvccConfig:
     """Of a project like llama.cpp, in a new build folder."""
     env = host.env
     named = env.get("CUDACXX", "").strip()
     is_missing = named and not (host.which(named) or host.which(named.split()[0]))
-    codes = [(code, "CUDAARCHS") for code in from_cmake_list(env.get("CUDAARCHS", ""))]
-    codes += [(code, "CUDAFLAGS") for code in from_nvcc_flags(env.get("CUDAFLAGS", ""))]
-    return Setup(
+    architectures = [(arch, "CUDAARCHS") for arch in from_cmake_list(env.get("CUDAARCHS", ""))]
+    architectures += [(arch, "CUDAFLAGS") for arch in from_nvcc_flags(env.get("CUDAFLAGS", ""))]
+    return NvccConfig(
         nvcc=named if is_missing else nvcc,
         host_compiler=env.get("CUDAHOSTCXX") or None,
         flags=words(env.get("CUDAFLAGS", "")),
-        codes=tuple(codes),
+        architectures=tuple(architectures),
         native="warned" if env.get("CUDAARCHS") == "native" else None,
         root=host.absolute(env["CUDAToolkit_ROOT"]) if env.get("CUDAToolkit_ROOT") else None,
         components=("cudart", "cublas"),
@@ -36,17 +36,17 @@ def for_cmake(host: Host, nvcc: str | None, *, compiles: bool) -> Setup:
     )
 
 
-def for_setuptools(host: Host, torch: tuple[str, str] | None, *, compiles: bool) -> Setup:
+def for_setuptools(host: Host, torch: tuple[str, str] | None, *, compiles: bool) -> NvccConfig:
     """Return what torch.utils.cpp_extension would choose. `torch` is its version and its CUDA release."""
     on_path = host.which("nvcc")
     home = host.env.get("CUDA_HOME") or host.env.get("CUDA_PATH")
     home = home or (os.path.dirname(os.path.dirname(on_path)) if on_path else host.system("/usr/local/cuda"))
     nvcc = host.absolute(f"{home}/bin/nvcc")
     variable = "TORCH_CUDA_ARCH_LIST"
-    return Setup(
+    return NvccConfig(
         nvcc=nvcc if os.path.exists(nvcc) else None,
         host_compiler=host.env.get("CC") or None,
-        codes=tuple((code, variable) for code in from_torch_list(host.env.get(variable, ""))),
+        architectures=tuple((arch, variable) for arch in from_torch_list(host.env.get(variable, ""))),
         compiles=compiles,
         torch=torch,
     )

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import BinaryIO, NamedTuple
 
 from .. import catalog
-from .signatures import PHRASES
+from .signatures import SIGNATURES
 from .stream import REACH, windows
 
 _MOST_OF_A_KIND = 200
@@ -149,7 +149,9 @@ _PATTERNS: list[tuple[str, str, Callable[[re.Match[str]], Iterator[Clue]]]] = [
 def find_clues(source: BinaryIO) -> list[Clue]:
     """In a fixed order, so that the same failure gives the same clues however it was pasted."""
     patterns = [(word, re.compile(pattern), read) for word, pattern, read in _PATTERNS]
-    phrases = [(kind, phrase.word, re.compile(phrase.pattern)) for kind, phrase in PHRASES.items()]
+    signatures = [
+        (kind, signature.word, re.compile(signature.pattern)) for kind, signature in SIGNATURES.items()
+    ]
     found: dict[str, set[Clue]] = {}
 
     def matches(pattern: re.Pattern[str], text: str, start: int, end: int) -> Iterator[re.Match[str]]:
@@ -161,7 +163,7 @@ def find_clues(source: BinaryIO) -> list[Clue]:
                 for clue in read(match):
                     if len(alike := found.setdefault(clue.kind, set())) < _MOST_OF_A_KIND:
                         alike.add(clue)
-        for kind, words, pattern in phrases:
+        for kind, words, pattern in signatures:
             if kind not in found and any(word in text for word in words.split("|")):
                 for match in matches(pattern, text, start, end):
                     found.setdefault(kind, {Clue(kind, detail=next(filter(None, match.groups()), ""))})

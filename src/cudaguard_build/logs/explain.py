@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from .. import catalog
 from ..report import Evidence, Finding, Stage
 from .clues import Clue
-from .signatures import PHRASES
+from .signatures import SIGNATURES
 
 Causes = Sequence[tuple[str, str]]
 CONTEXT = ("site", "file", "backend")
@@ -26,12 +26,12 @@ def explain(clues: Sequence[Clue]) -> list[Finding]:
     findings = [
         _finding(*told, alike, command) for kind, alike in by_kind.items() if (told := _told(kind, alike))
     ]
-    phrases = {kind: PHRASES[kind] for kind in by_kind if kind in PHRASES}
-    has_cause = bool(findings) or any(not phrase.is_effect for phrase in phrases.values())
-    for kind, phrase in phrases.items():
-        if not (phrase.is_effect and has_cause):
-            proves = phrase.proves.format(by_kind[kind][0].detail).rstrip(": ")
-            findings.append(_finding(phrase.code, phrase.stage, proves, phrase.causes, (), command))
+    signatures = {kind: SIGNATURES[kind] for kind in by_kind if kind in SIGNATURES}
+    has_cause = bool(findings) or any(not signature.is_effect for signature in signatures.values())
+    for kind, signature in signatures.items():
+        if not (signature.is_effect and has_cause):
+            proves = signature.proves.format(by_kind[kind][0].detail).rstrip(": ")
+            findings.append(_finding(signature.code, signature.stage, proves, signature.causes, (), command))
     return findings
 
 
@@ -104,7 +104,7 @@ def _told(kind: str, clues: Sequence[Clue]) -> tuple[str, Stage, str, Causes] | 
                 "driver-absent",
                 "run",
                 f"the loader did not find the driver, {names[0]}",
-                PHRASES["no-driver"].causes,
+                SIGNATURES["no-driver"].causes,
             )
         case "load":
             elsewhere = f"{cuda} is installed where the loader does not look"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ..report import Stage
 
 
-class Phrase(NamedTuple):
+class Signature(NamedTuple):
     word: str  # one of these, parted by |, is in any text that the pattern matches
     pattern: str  # its first group that matches fills the {} of `proves`
     code: str
@@ -23,8 +23,8 @@ _NO_DRIVER = (
 )
 _ON_PATH = "put the toolkit's lib64 folder on LD_LIBRARY_PATH"
 
-PHRASES = {
-    "no-nvcc": Phrase(
+SIGNATURES = {
+    "no-nvcc": Signature(
         "could be found|nvcc|Toolkit not|HOME environment",
         r"No CMAKE_?CUDA_?COMPILER could be found|Failed to find nvcc|Could not find `?nvcc"
         r"|nvcc: (?:command )?not found"
@@ -37,7 +37,7 @@ PHRASES = {
             ("there is no toolkit, or only a run-time image", "install one, or start from a devel image"),
         ),
     ),
-    "incomplete": Phrase(
+    "incomplete": Signature(
         "CUDAToolkit|CUDA::|fatal error",
         r"Could NOT find CUDAToolkit \(missing: (\w{1,40})|links to:?\s{1,8}(?:target\s)?\"?(CUDA::\w{1,40})"
         r"|fatal error: ((?:cuda|cublas|cudnn|cusparse|nvml|nccl)\w{0,30}\.h): No such file",
@@ -50,7 +50,7 @@ PHRASES = {
             ("nvcc is called through a lone symlink", "name the real nvcc in CUDACXX"),
         ),
     ),
-    "host-compiler": Phrase(
+    "host-compiler": Signature(
         "unsupported",
         r"unsupported (?:GNU|clang|Microsoft Visual Studio) version!(?: (gcc versions later than \d{1,2}))?",
         "host-compiler",
@@ -61,7 +61,7 @@ PHRASES = {
             ("an old nvcc hides a newer toolkit", "name the newer nvcc in CUDACXX"),
         ),
     ),
-    "architecture": Phrase(
+    "architecture": Signature(
         "nsupported gpu arch|nvcc fatal",
         r"Unsupported gpu architecture [`'\"]?(?:compute|sm)_?(\w{1,8})",
         "arch-unsupported",
@@ -72,7 +72,7 @@ PHRASES = {
             ("the architecture is not needed", "take it out of CMAKE_CUDA_ARCHITECTURES"),
         ),
     ),
-    "native": Phrase(
+    "native": Signature(
         "native",
         r"is set to \"?native\"?, but no",
         "arch-native",
@@ -80,7 +80,7 @@ PHRASES = {
         "the architecture is `native`, and CMake saw no GPU",
         (("it is built in a container or on a login node", "name the GPU in CMAKE_CUDA_ARCHITECTURES"),),
     ),
-    "glibc": Phrase(
+    "glibc": Signature(
         "exception spec",
         r"exception specification is incompatible with that of previous function \"?((?:sinpi|cospi|rsqrt))",
         "glibc-clash",
@@ -88,7 +88,7 @@ PHRASES = {
         "the toolkit's math headers clash with glibc over {}",
         (("glibc is 2.41 or later", "use a newer toolkit, or one patched by `cudaguard link-toolkit`"),),
     ),
-    "parts": Phrase(
+    "parts": Signature(
         "Unsupported .version|incompatible",
         r"Unsupported \.version \d|CUDA compiler and CUDA toolkit headers are incompatible",
         "parts-mismatch",
@@ -101,7 +101,7 @@ PHRASES = {
             ),
         ),
     ),
-    "torch-nvcc": Phrase(
+    "torch-nvcc": Signature(
         "mismatches",
         r"detected CUDA version \(([\d.]{1,8})\) mismatches",
         "parts-mismatch",
@@ -109,7 +109,7 @@ PHRASES = {
         "nvcc is CUDA {}, and torch was built for another major",
         (("CUDA_HOME or PATH names another toolkit", "set CUDA_HOME to one of torch.version.cuda"),),
     ),
-    "broken-nvcc": Phrase(
+    "broken-nvcc": Signature(
         "identification source|default CUDA arch",
         r"Compiling the CUDA compiler identification source|Failed to detect a default CUDA arch",
         "compile-failed",
@@ -118,7 +118,7 @@ PHRASES = {
         (("the host compiler or glibc is too new for it", "name an older g++ in CUDAHOSTCXX"),),
         is_effect=True,
     ),
-    "no-toolset": Phrase(
+    "no-toolset": Signature(
         "toolset",
         r"No CUDA toolset found",
         "toolkit-incomplete",
@@ -133,7 +133,7 @@ PHRASES = {
             ("that integration is not wanted", "configure with -G Ninja from a developer prompt"),
         ),
     ),
-    "dll": Phrase(
+    "dll": Signature(
         ".dll|DLL",
         r"(?:Error loading|Could not (?:find module|load(?: dynamic)? library)|[Ff]ailed to load)"
         r"[^\n]{0,300}?((?:\w{0,20}cu(?:da|blas|dnn|fft)[\w-]{0,30}|ggml-cuda|llama)\.dll)"
@@ -154,7 +154,7 @@ PHRASES = {
             ("the Visual C++ runtime is missing", "install Microsoft's redistributable"),
         ),
     ),
-    "cpu-torch": Phrase(
+    "cpu-torch": Signature(
         "Torch not",
         r"Torch not compiled with CUDA enabled",
         "cuda-absent",
@@ -162,7 +162,7 @@ PHRASES = {
         "torch was built without CUDA",
         (("a CPU-only wheel is installed", "install one of torch's CUDA wheels"),),
     ),
-    "jax": Phrase(
+    "jax": Signature(
         "Outdated|Unable to load|jaxlib",
         r"Outdated (cu\w{1,12}|CUDA) installation found|Unable to load (cu\w{1,12}|CUDA)\. Is it installed"
         r"|a (CUDA)-enabled jaxlib is not installed",
@@ -177,7 +177,7 @@ PHRASES = {
             ),
         ),
     ),
-    "cupy": Phrase(
+    "cupy": Signature(
         "CuPy|Failure finding",
         r"Failed to import CuPy|CuPy failed to load|Failure finding \"?lib(?:nvrtc|cu)",
         "library-unreachable",
@@ -189,7 +189,7 @@ PHRASES = {
         ),
         is_effect=True,
     ),
-    "triton-libcuda": Phrase(
+    "triton-libcuda": Signature(
         "cannot found",
         r"libcuda\.so cannot found",
         "triton-helper",
@@ -197,7 +197,7 @@ PHRASES = {
         "Triton saw no libcuda",
         (("ldconfig does not know the driver's folder", "set TRITON_LIBCUDA_PATH to it"), _NO_DRIVER),
     ),
-    "no-driver": Phrase(
+    "no-driver": Signature(
         "no NVIDIA driver",
         r"Found no NVIDIA driver",
         "driver-absent",
@@ -205,7 +205,7 @@ PHRASES = {
         "there is no NVIDIA driver",
         (_NO_DRIVER,),
     ),
-    "error-34": Phrase(
+    "error-34": Signature(
         "stub lib|StubLib|STUB",
         r"CUDA driver is a stub library|cudaErrorStubLibrary|CUDA_?ERROR_?STUB_?LIBRARY",
         "driver-shadowed",
@@ -213,7 +213,7 @@ PHRASES = {
         "the toolkit's stub was loaded in the driver's place (error 34)",
         (("a stubs folder is on LD_LIBRARY_PATH or in a RUNPATH", "take it out"),),
     ),
-    "error-35": Phrase(
+    "error-35": Signature(
         "nsufficient|too old",
         r"driver version is insufficient|cudaErrorInsufficientDriver|driver on your system is too old",
         "driver-too-old",
@@ -221,7 +221,7 @@ PHRASES = {
         "the driver is missing, or too old for this CUDA major (error 35)",
         (("the driver is too old", _UPGRADE), _OLDER_BUILD, _NO_DRIVER),
     ),
-    "error-209": Phrase(
+    "error-209": Signature(
         "kernel image|NoKernel|BINARY",
         r"no kernel image is available|cudaErrorNoKernelImage|CUDA_?ERROR_?NO_?BINARY_?FOR_?GPU",
         "arch-uncovered",
@@ -235,7 +235,7 @@ PHRASES = {
             ("the wheel is older than the GPU, or has dropped it", "install one for another CUDA release"),
         ),
     ),
-    "error-222": Phrase(
+    "error-222": Signature(
         "PTX|Ptx",
         r"PTX was compiled with an unsupported toolchain|UnsupportedPtxVersion|UNSUPPORTED_?PTX_?VERSION",
         "driver-ptx",
@@ -246,7 +246,7 @@ PHRASES = {
             ("the driver is older than the toolkit", _UPGRADE),
         ),
     ),
-    "error-803": Phrase(
+    "error-803": Signature(
         "display driver|ismatch|MISMATCH",
         r"unsupported display driver / cuda|SystemDriverMismatch|SYSTEM_?DRIVER_?MISMATCH"
         r"|Driver/library version mismatch",
@@ -258,7 +258,7 @@ PHRASES = {
             ("an image carries its own libcuda", "take its compat folder off the loader's path"),
         ),
     ),
-    "error-804": Phrase(
+    "error-804": Signature(
         "forward compat|CompatNot|COMPAT",
         r"forward compatibility was attempted|CompatNotSupportedOnDevice|COMPAT_?NOT_?SUPPORTED",
         "driver-mismatch",
@@ -269,7 +269,7 @@ PHRASES = {
             ("cuda-compat is on the loader's path", "remove that package"),
         ),
     ),
-    "cpu-fallback": Phrase(
+    "cpu-fallback": Signature(
         "no usable GPU|without GPU|failed to initialize CUDA|GPU offload",
         r"no usable GPU found|compiled without GPU (?:offload )?support"
         r"|not compiled with GPU offload|failed to initialize CUDA",

@@ -14,7 +14,7 @@ _NAME_AND_SPECIFIER = re.compile(r"^([\w.-]+)(?:\[.*?\])?([^;]*)")
 _PLAIN_CLAUSE = re.compile(r"(\d{1,9}(?:\.\d{1,9})*)(==|>=|<)(\d{1,9}(?:\.\d{1,9})*)(\.\*)?")
 
 
-class Demand(NamedTuple):
+class Requirement(NamedTuple):
     by: Package
     name: str
     specifier: str
@@ -57,46 +57,58 @@ def _plainly_holds(version: str, clause: str) -> bool:
     return not match[4] and (have >= named if match[2] == ">=" else (*have, *[0] * len(named)) < named)
 
 
-def active_demands(python: Environment, packages: Mapping[str, Package]) -> list[Demand]:
+def active_requirements(python: Environment, packages: Mapping[str, Package]) -> list[Requirement]:
     """Those of every package, with the extras that another package asks it for."""
     pending = [(package, "") for package in packages.values()]
     seen = set(pending)
-    demands = []
+    requirements = []
     for package, extra in pending:
-        for demand, extras in _demands(python, package, extra):
-            demands.append(demand)
-            wanted = {(packages[demand.name], each) for each in extras if demand.name in packages} - seen
+        for requirement, extras in _requirements(python, package, extra):
+            requirements.append(requirement)
+            wanted = {
+                (packages[requirement.name], each) for each in extras if requirement.name in packages
+            } - seen
             seen |= wanted
             pending += sorted(wanted, key=lambda pair: pair[1])
-    return list(dict.fromkeys(demands))
+    return list(dict.fromkeys(requirements))
 
 
-def demands_under_any_extra(python: Environment, package: Package) -> list[Demand]:
+def requirements_under_any_extra(python: Environment, package: Package) -> list[Requirement]:
     extras = dict.fromkeys(re.findall(r"""extra *== *["']([\w.-]+)""", " ".join(package.requires)))
-    return [demand for extra in ("", *extras) for demand, _ in _demands(python, package, extra)]
+    return [
+        requirement for extra in ("", *extras) for requirement, _ in _requirements(python, package, extra)
+    ]
 
 
-def _demands(python: Environment, package: Package, extra: str) -> Iterator[tuple[Demand, set[str]]]:
+def _requirements(
+    python: Environment, package: Package, extra: str
+) -> Iterator[tuple[Requirement, set[str]]]:
     for line in filter(_OF_NVIDIA.match, package.requires):
         named = re.findall(r"""extra *== *["']([\w.-]+)""", line)
         if canonical(extra) not in (map(canonical, named) if named else [""]):
             continue
-        from packaging.requirements import Requirement
+        from packaging import requirements
 
         full = ".".join(map(str, python.version))
         target = {"python_version": full.rpartition(".")[0], "python_full_version": full, "extra": extra}
         with contextlib.suppress(ValueError):
-            requirement = Requirement(line)
-            if not requirement.marker or requirement.marker.evaluate(target):
+            parsed = requirements.Requirement(line)
+            if not parsed.marker or parsed.marker.evaluate(target):
                 yield (
-                    Demand(package, canonical(requirement.name), str(requirement.specifier)),
-                    requirement.extras,
+                    Requirement(package, canonical(parsed.name), str(parsed.specifier)),
+                    parsed.extras,
                 )
 
 
-def pinned_version(demands: Iterable[Demand]) -> str | None:
+def pinned_version(requirements: Iterable[Requirement]) -> str | None:
     """The newest version that a demand names and all of them allow."""
-    demands = list(demands)
-    named = {each for demand in demands for each in re.findall(r"[=>~]=(\d+(?:\.\d+){2,})", demand.specifier)}
-    allowed = [version for version in named if all(demand.allows(version) for demand in demands)]
+    requirements = list(requirements)
+    named = {
+        each
+        for requirement in requirements
+        for each in re.findall(r"[=>~]=(\d+(?:\.\d+){2,})", requirement.specifier)
+    }
+    allowed = [
+        version for version in named if all(requirement.allows(version) for requirement in requirements)
+    ]
     return max(allowed, key=lambda version: tuple(map(int, version.split("."))), default=None)

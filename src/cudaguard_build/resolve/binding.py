@@ -29,18 +29,18 @@ def undefined_symbols(
     direct = {name: chosen[name] for name in requester.needed if name in chosen}
     # Most symbols come from a direct dependency, and the same few files meet in every program.
     key = (requester.identity, linking, *(binary.identity for binary in direct.values()))
-    if key not in disk.leftovers:
+    if key not in disk.unresolved_cache:
         is_whole = _is_among_its_own(requester, direct, disk)
         references = symbols.read_references(unversioned_cxx=False) if is_whole else symbols.references
-        disk.leftovers[key] = _not_from_own_needs(references, direct, linking)
-    asserted, remaining = disk.leftovers[key]
+        disk.unresolved_cache[key] = _not_from_own_needs(references, direct, linking)
+    asserted, remaining = disk.unresolved_cache[key]
     if remaining:
         tables = tuple(binary.symbols for binary in scope if binary.symbols)
-        if (key, tables) not in disk.leftovers:
+        if (key, tables) not in disk.unresolved_cache:
             for table in tables:
                 remaining = table.lacking(remaining, linking=linking)
-            disk.leftovers[key, tables] = asserted, remaining
-        remaining = disk.leftovers[key, tables][1]
+            disk.unresolved_cache[key, tables] = asserted, remaining
+        remaining = disk.unresolved_cache[key, tables][1]
     can_wait = not linking and not requester.bind_now
     return [
         Unbound(requester, each.library, each.name, each.version, can_wait and symbols.is_only_called(each))

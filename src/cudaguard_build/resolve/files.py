@@ -21,7 +21,7 @@ class Disk:
         self.read = cache(self._read)
         self.real_path = cache(os.path.realpath)
         self.is_folder = cache(os.path.isdir)
-        self.leftovers: dict[object, tuple[list[Reference], list[Reference]]] = {}
+        self.unresolved_cache: dict[object, tuple[list[Reference], list[Reference]]] = {}
         self.intact: dict[str, object] = {}  # by name, the files of a wheel that is as it was installed
         self._by_inode: dict[object, Binary] = {}
 

@@ -11,19 +11,19 @@ from ..edits import ChangePackage
 from ..elf.binary import Binary
 from ..elf.cuda import needs_torch
 from ..errors import CannotCheck
-from ..inputs.model import Scene
+from ..inputs.model import CheckInput
 from ..python_env.distributions import Package
 from ..python_env.environment import Environment
 from ..python_env.extensions import Extension, find_extensions
-from ..python_env.requirements import Demand, active_demands
+from ..python_env.requirements import Requirement, active_requirements
 from ..records import record
 from ..report import Skipped
 from ..resolve.files import Files
 from ..resolve.loader import Loader, Process
-from .hooks.frameworks import play_bitsandbytes, play_cupy, play_jax, play_llama_cpp
+from .hooks.frameworks import simulate_bitsandbytes, simulate_cupy, simulate_jax, simulate_llama_cpp
 from .hooks.torch import Torch, find_torch
-from .interpreter import Session
-from .outcome import Attempt
+from .interpreter import Interpreter
+from .outcome import Outcome
 
 _PLAYED_IN_THEIR_OWN_WAY = ("torch", "functorch", "triton", "cupy", "cupy_backends", "cupyx", "nvidia")
 _DEEPEST_VENDORED = 50
@@ -34,26 +34,26 @@ class Imports:
     python: Environment
     packages: Mapping[str, Package]  # as a fix on trial would leave them
     torch: Torch | None
-    attempts: list[Attempt] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
 
     @cached_property
-    def demands(self) -> list[Demand]:
-        return active_demands(self.python, self.packages)
+    def requirements(self) -> list[Requirement]:
+        return active_requirements(self.python, self.packages)
 
 
 class Importer:
-    def __init__(self, scene: Scene, files: Files, loader_for: Callable[[Binary], Loader]) -> None:
-        assert scene.python
-        self._scene = scene
-        self._python = python = scene.python
+    def __init__(self, check_input: CheckInput, files: Files, loader_for: Callable[[Binary], Loader]) -> None:
+        assert check_input.python
+        self._input = check_input
+        self._python = python = check_input.python
         self._files = files
         program = files.open(python.program)
         if not isinstance(program, Binary) or not program.interpreter:
             raise CannotCheck(f"{python.program} is not a dynamically linked ELF program")
         self._loader = loader_for(program)
-        self._start = Session(python, files, Process(self._loader, program))
-        self._changes = {edit.name: edit for edit in scene.changes if isinstance(edit, ChangePackage)}
+        self._start = Interpreter(python, files, Process(self._loader, program))
+        self._changes = {edit.name: edit for edit in check_input.changes if isinstance(edit, ChangePackage)}
         self.result = Imports(python, self._packages(), find_torch(python), skipped=list(python.problems))
 
     def _packages(self) -> dict[str, Package]:
@@ -65,35 +65,39 @@ class Importer:
         return packages
 
     @cached_property
-    def _after_torch(self) -> Session | None:
+    def _after_torch(self) -> Interpreter | None:
         if package := self._python.packages.get("torch"):
             self._files.disk.intact = package.intact_files("torch/lib/")
-        session = self._start.then("import torch", "torch")
-        works = self.result.torch and self.result.torch.play(session)
-        self.result.attempts += session.attempts
-        return session if works else None
+        interpreter = self._start.then("import torch", "torch")
+        works = self.result.torch and self.result.torch.simulate_import(interpreter)
+        self.result.outcomes += interpreter.outcomes
+        return interpreter if works else None
 
-    def play_all(self) -> None:
-        host, start, torch = self._scene.host, self._start, self.result.torch
+    def simulate_all(self) -> None:
+        host, start, torch = self._input.host, self._start, self.result.torch
         extensions = find_extensions(self._python, self.result.skipped)
-        sessions = [*play_jax(start), *play_cupy(start, host, extensions), *play_llama_cpp(start, host)]
+        interpreters = [
+            *simulate_jax(start),
+            *simulate_cupy(start, host, extensions),
+            *simulate_llama_cpp(start, host),
+        ]
         if torch and self._after_torch:
-            sessions += play_bitsandbytes(self._after_torch, host, torch)
-        self.result.attempts += [attempt for session in sessions for attempt in session.attempts]
+            interpreters += simulate_bitsandbytes(self._after_torch, host, torch)
+        self.result.outcomes += [outcome for interpreter in interpreters for outcome in interpreter.outcomes]
         by_package: dict[str, list[Extension]] = {}
         for extension in extensions:
             is_rebuilt = (change := self._changes.get(extension.package or "")) and change.rebuilds
             if extension.top not in _PLAYED_IN_THEIR_OWN_WAY and not is_rebuilt and self._counts(extension):
                 by_package.setdefault(extension.top, []).append(extension)
         for siblings in by_package.values():
-            self.result.attempts += self._play_package(siblings)
+            self.result.outcomes += self._simulate_package(siblings)
 
-    def play_file(self, library: Binary) -> None:
+    def simulate_file(self, library: Binary) -> None:
         """A library that the user names, as this interpreter would open it."""
         if start := self._start_for(library):
-            self.result.attempts.append(replace(start.then("", None).open(library.path), action=None))
+            self.result.outcomes.append(replace(start.then("", None).open(library.path), action=None))
 
-    def _start_for(self, library: Binary) -> Session | None:
+    def _start_for(self, library: Binary) -> Interpreter | None:
         """None where torch is needed and does not import, which is reported by itself."""
         return self._after_torch if self.result.torch and self._reaches(library, needs_torch) else self._start
 
@@ -119,29 +123,36 @@ class Importer:
                 seen.add(name)
         return False
 
-    def _play_package(self, siblings: Sequence[Extension]) -> Iterator[Attempt]:
-        played = {extension: attempt for extension in siblings if (attempt := self._play(extension))}
-        another_works = any(attempt.works for attempt in played.values())
-        for extension, attempt in played.items():
-            yield attempt if attempt.works else _weigh(attempt, extension, another_works)
+    def _simulate_package(self, siblings: Sequence[Extension]) -> Iterator[Outcome]:
+        outcomes = {
+            extension: outcome for extension in siblings if (outcome := self._simulate_import(extension))
+        }
+        another_works = any(outcome.is_acceptable for outcome in outcomes.values())
+        for extension, outcome in outcomes.items():
+            yield outcome if outcome.is_acceptable else _weigh(outcome, extension, another_works)
 
-    def _play(self, extension: Extension) -> Attempt | None:
+    def _simulate_import(self, extension: Extension) -> Outcome | None:
         library = self._files.open(extension.path)
         assert isinstance(library, Binary)
         action = f"import {extension.module}"
         if not (start := self._start_for(library)):
             return None
-        attempt = start.then(action, extension.package).open(extension.path)
-        if not attempt.works and self.result.torch and extension.may_import_torch and self._after_torch:
+        outcome = start.then(action, extension.package).open(extension.path)
+        if (
+            not outcome.is_acceptable
+            and self.result.torch
+            and extension.may_import_torch
+            and self._after_torch
+        ):
             start = self._after_torch
-            attempt = start.then(action, extension.package).open(extension.path)
+            outcome = start.then(action, extension.package).open(extension.path)
         # A library of another framework is loaded by importing that framework.
-        of_others = any(not catalog.is_cuda_library(search.name) for search in attempt.resolution.failed)
-        if not attempt.works and (extension.may_preload or of_others):
-            attempt = self._with_preloads(start.then(action, extension.package), extension, attempt)
-        return replace(attempt, after_torch=start is not self._start)
+        of_others = any(not catalog.is_cuda_library(search.name) for search in outcome.resolution.failed)
+        if not outcome.is_acceptable and (extension.may_preload or of_others):
+            outcome = self._with_preloads(start.then(action, extension.package), extension, outcome)
+        return replace(outcome, after_torch=start is not self._start)
 
-    def _with_preloads(self, session: Session, extension: Extension, attempt: Attempt) -> Attempt:
+    def _with_preloads(self, interpreter: Interpreter, extension: Extension, outcome: Outcome) -> Outcome:
         """The package opens libraries by itself. Suppose that it opens each one that the environment has."""
         patterns = (
             f"{glob.escape(entry)}/*/{below}"
@@ -152,22 +163,24 @@ class Importer:
         folders.append(os.path.dirname(extension.path) + "/")
         tried: set[str] = set()
 
-        def supply(failure: Attempt) -> bool:
+        def supply(failure: Outcome) -> bool:
             names = [search.name for search in failure.resolution.failed if search.name not in tried]
             tried.update(names)
             paths = [next(filter(os.path.exists, (each + name for each in folders)), None) for name in names]
             for path in filter(None, paths):
-                while not (preload := session.open(path, share=True)).works and supply(preload):
+                while not (preload := interpreter.open(path, share=True)).is_acceptable and supply(preload):
                     pass
             return any(paths)
 
-        while not attempt.works and supply(attempt):
-            attempt = session.open(extension.path)
+        while not outcome.is_acceptable and supply(outcome):
+            outcome = interpreter.open(extension.path)
         doubt = f"{extension.top} opens libraries by itself, in a way that the guard does not know"
-        return replace(attempt, doubt=doubt) if extension.may_preload and not attempt.works else attempt
+        return (
+            replace(outcome, doubt=doubt) if extension.may_preload and not outcome.is_acceptable else outcome
+        )
 
 
-def _weigh(failure: Attempt, extension: Extension, another_works: bool) -> Attempt:
+def _weigh(failure: Outcome, extension: Extension, another_works: bool) -> Outcome:
     """Packages ship optional plugins, and variants for each CUDA major."""
     usage = extension.usage
     if usage.at_import or ((usage.plainly or not (usage.lazily or usage.guarded)) and not another_works):

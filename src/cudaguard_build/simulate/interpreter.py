@@ -8,11 +8,11 @@ from ..records import record
 from ..resolve.files import Files
 from ..resolve.loader import Process
 from ..resolve.trace import Resolution, Search, Step
-from .outcome import Attempt
+from .outcome import Outcome
 
 
 @record()
-class Session:
+class Interpreter:
     """Gathers the loads of one action, such as `import torch`."""
 
     python: Environment
@@ -20,32 +20,32 @@ class Session:
     process: Process
     action: str = ""
     package: str | None = None
-    attempts: list[Attempt] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
 
-    def then(self, action: str, package: str | None) -> "Session":
+    def then(self, action: str, package: str | None) -> "Interpreter":
         """Another action, in a copy of the process as it now stands."""
-        return Session(self.python, self.files, self.process.fork(), action, package)
+        return Interpreter(self.python, self.files, self.process.fork(), action, package)
 
-    def open(self, path: str, *, share: bool = False) -> Attempt:
+    def open(self, path: str, *, share: bool = False) -> Outcome:
         """ctypes.CDLL of a path, or the import of an extension. The caller decides whether it counts."""
         library = self.files.open(path)
         if isinstance(library, Binary):
-            return self.attempt(self.process.dlopen(library, share=share))
+            return self.outcome(self.process.dlopen(library, share=share))
         bad = library or BadFile(path, "missing", "fail")
         root = Binary(path, self.process.started.root.machine)
         failure = Search(root.title, (root,), (Step("full path", path, bad),), obstacle=bad)
-        return self.attempt(Resolution(root, [failure], [failure]))
+        return self.outcome(Resolution(root, [failure], [failure]))
 
     def must_open(self, path: str, *, share: bool = False) -> bool:
-        self.attempts.append(self.open(path, share=share))
-        return self.attempts[-1].works
+        self.outcomes.append(self.open(path, share=share))
+        return self.outcomes[-1].is_acceptable
 
-    def on_first_use(self, attempt: Attempt) -> None:
+    def on_first_use(self, outcome: Outcome) -> None:
         doubt = "it is opened on first use, not by the import"
-        self.attempts.append(replace(attempt, doubt=doubt, first_use=True))
+        self.outcomes.append(replace(outcome, doubt=doubt, first_use=True))
 
-    def attempt(self, resolution: Resolution) -> Attempt:
-        return Attempt("load", resolution, action=self.action, package=self.package)
+    def outcome(self, resolution: Resolution) -> Outcome:
+        return Outcome("load", resolution, action=self.action, package=self.package)
 
     def in_wheels(self, folders: list[str], pattern: str) -> str | None:
         """The first match in one of `folders`, below the first entry of the import path that has any."""

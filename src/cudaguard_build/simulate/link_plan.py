@@ -8,14 +8,14 @@ from functools import cache, partial
 
 from .. import catalog
 from ..elf.binary import Binary
-from ..inputs.model import Scene, Target
+from ..inputs.model import CheckInput, Target
 from ..records import record
 from ..resolve.files import Disk, Files
 from ..resolve.link import Linked, link
 from ..resolve.link_inputs import InputFinder, Resolved
 from ..resolve.link_line import LinkLine
 from ..resolve.linker import Linker
-from ..system.linker_query import Toolchain
+from ..system.linker_query import LinkerQuery
 
 _NAME_OF_FILE = {"cuda_driver": "cuda", "nvml": "nvidia-ml"}
 
@@ -49,14 +49,16 @@ class PlannedTarget:
 class Plan:
     """With `uses_inherited`, code is taken to call every library on its link line, not only its own."""
 
-    def __init__(self, scene: Scene, toolchain: Toolchain, disk: Disk, *, uses_inherited: bool) -> None:
+    def __init__(
+        self, check_input: CheckInput, linker_query: LinkerQuery, disk: Disk, *, uses_inherited: bool
+    ) -> None:
         self.files = Files(disk)
         self.targets: dict[str, PlannedTarget] = {}
-        finder_for = cache(lambda ld, cwd: InputFinder(ld, replace(scene.host, cwd=cwd), self.files))
-        for target in scene.targets:
+        finder_for = cache(lambda ld, cwd: InputFinder(ld, replace(check_input.host, cwd=cwd), self.files))
+        for target in check_input.targets:
             shared = () if target.kind == "program" else ("-shared",)
             arguments = (*shared, *target.flags, *target.libraries)
-            linker, line = toolchain.link_command(target.compiler, arguments, target.folder)
+            linker, line = linker_query.link_command(target.compiler, arguments, target.folder)
             output = Binary(
                 target.path, linker.machine, soname=target.soname, target=target.name, alike=target.alike
             )
@@ -69,7 +71,7 @@ class Plan:
                 or any(map(catalog.is_cuda_library, below))
                 or any(each.has_cuda for each in self._planned_among(linked.inputs))
             )
-            doubt = scene.doubt or _doubt(target, linker)
+            doubt = check_input.doubt or _doubt(target, linker)
             self.targets[target.path] = PlannedTarget(target, linker, line, linked, below, has_cuda, doubt)
 
     def with_cuda(self) -> list[PlannedTarget]:

@@ -13,8 +13,8 @@ from ..resolve.files import Disk, Files
 from ..resolve.glibc import INTERPRETERS, Glibc, read_glibc
 from ..resolve.loader import Loader, Process
 from .hooks.torch import Torch, torch_of
-from .interpreter import Session
-from .outcome import Attempt
+from .interpreter import Interpreter
+from .outcome import Outcome
 
 LoaderFor = Callable[[Binary], Loader]
 
@@ -33,28 +33,31 @@ class Loads:
 
     def load(
         self, loader: Loader, root: Binary, programs: Sequence[Binary] = (), python: str | None = None
-    ) -> Attempt:
+    ) -> Outcome:
         """Start a program, or open a library in `python`, or in an unknown host like one of `programs`."""
         if root.is_program:
-            return Attempt("load", Process(loader, root).started)
-        interpreter = self._disk.read(python) if python else None
-        opener = interpreter if isinstance(interpreter, Binary) and root.planned else None
+            return Outcome("load", Process(loader, root).started)
+        program = self._disk.read(python) if python else None
+        opener = program if isinstance(program, Binary) and root.planned else None
         torch = torch_of(root)
         after_torch = torch and self._after_import(torch, loader, opener)
-        attempt = Attempt("load", (after_torch or Process(loader, opener)).dlopen(root))
-        if attempt.works or after_torch:
-            return attempt
+        outcome = Outcome("load", (after_torch or Process(loader, opener)).dlopen(root))
+        if outcome.is_acceptable or after_torch:
+            return outcome
         if needs_torch(root):
-            return replace(attempt, doubt="it may work after `import torch`, which loads libraries first")
+            return replace(outcome, doubt="it may work after `import torch`, which loads libraries first")
         for program in programs:
             process = Process(loader, program)
-            if Attempt("load", process.started).works and Attempt("load", process.dlopen(root)).works:
-                return replace(attempt, doubt=f"it works when {program.title} opens it")
-        return attempt
+            if (
+                Outcome("load", process.started).is_acceptable
+                and Outcome("load", process.dlopen(root)).is_acceptable
+            ):
+                return replace(outcome, doubt=f"it works when {program.title} opens it")
+        return outcome
 
-    def _after_import(self, torch: Torch, loader: Loader, interpreter: Binary | None) -> Process | None:
+    def _after_import(self, torch: Torch, loader: Loader, program: Binary | None) -> Process | None:
         """The torch that an extension is built against stands for the one that it will run with."""
         site, files = os.path.dirname(torch.folder), Files(self._disk)
         python = Environment("", "", "", (), ".so", "", (site,), site)
-        session = Session(python, files, Process(Loader(loader.host, files, loader.glibc), interpreter))
-        return session.process.fork(loader) if torch.play(session) else None
+        interpreter = Interpreter(python, files, Process(Loader(loader.host, files, loader.glibc), program))
+        return interpreter.process.fork(loader) if torch.simulate_import(interpreter) else None

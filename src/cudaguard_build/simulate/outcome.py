@@ -8,7 +8,7 @@ from ..resolve.trace import Resolution
 
 
 @record(frozen=True)
-class Attempt:
+class Outcome:
     stage: Stage
     resolution: Resolution
     linker: Linker | None = None  # the one that links, or linked, the root
@@ -20,7 +20,7 @@ class Attempt:
     first_use: bool = False
 
     @property
-    def works(self) -> bool:
+    def is_acceptable(self) -> bool:
         """A driver that is missing at load does not count: builders often have none."""
         failed = self.resolution.failed
         if self.stage != "link":

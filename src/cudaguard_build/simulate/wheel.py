@@ -14,25 +14,27 @@ from ..report import Skipped
 from ..resolve.files import Files
 from ..resolve.trace import Search
 from .load import Loads
-from .outcome import Attempt
-from .result import Survey
+from .outcome import Outcome
+from .result import Simulation
 
 
-def survey_wheel_file(survey: Survey, wheel: Wheel, loads: Loads) -> None:
+def simulate_wheel_file(simulation: Simulation, wheel: Wheel, loads: Loads) -> None:
     members = {
-        place: each for place, source in wheel.files if isinstance(each := survey.disk.read(source), Binary)
+        place: each
+        for place, source in wheel.files
+        if isinstance(each := simulation.disk.read(source), Binary)
     }
     placed = [replace(binary, path=place) for place, binary in members.items()]
     with_cuda = {place for place, binary in members.items() if involves_cuda(binary)}
     try:
-        attempts = load_installed(wheel, placed, {}, survey.scene.host, loads, survey)
+        outcomes = load_installed(wheel, placed, {}, simulation.input.host, loads, simulation)
     except CannotCheck as reason:
-        survey.skipped.append(Skipped("install", str(reason)))
+        simulation.skipped.append(Skipped("install", str(reason)))
         return
-    survey.attempts += [
-        each for each in attempts if any(x.path in with_cuda for x in each.resolution.binaries())
+    simulation.outcomes += [
+        each for each in outcomes if any(x.path in with_cuda for x in each.resolution.binaries())
     ]
-    survey.checked.add("install")
+    simulation.checked.add("install")
 
 
 def load_installed(
@@ -41,12 +43,12 @@ def load_installed(
     others: Mapping[str, Binary],
     host: Host,
     loads: Loads,
-    survey: Survey,
-) -> list[Attempt]:
+    simulation: Simulation,
+) -> list[Outcome]:
     """Loads those of `binaries` that no other needs. They, and `others`, are taken to find one another."""
-    files = Files(survey.disk)
+    files = Files(simulation.disk)
 
-    def load(root: Binary, assumed: Mapping[str, Binary]) -> Attempt:
+    def load(root: Binary, assumed: Mapping[str, Binary]) -> Outcome:
         return loads.load(loads.loaders(host, files, assumed)(root), root, python=wheel.interpreter)
 
     files.vanishes = wheel.vanishes
@@ -60,24 +62,24 @@ def load_installed(
                 files.plan(Binary(path, binary.machine, soname=name, target=name), aliases=False)
     own = {**others, **{binary.soname: binary for binary in binaries if binary.soname}}
     # Where it is not known which of them are installed, each has to load on its own.
-    needed = {name for binary in binaries for name in binary.needed if survey.scene.knows_installs}
+    needed = {name for binary in binaries for name in binary.needed if simulation.input.knows_installs}
     folders = {os.path.dirname(binary.path) for binary in binaries}
-    attempts = []
+    outcomes = []
     for root in (binary for binary in binaries if binary.soname not in needed):
-        attempt = load(root, own)
-        failed = [search for search in attempt.resolution.failed if catalog.is_cuda_library(search.name)]
+        outcome = load(root, own)
+        failed = [search for search in outcome.resolution.failed if catalog.is_cuda_library(search.name)]
         excuses = {search.name: text for search in failed if (text := _excuse(wheel, search, folders))}
         if excuses:
-            survey.skipped += [Skipped("install", text) for text in excuses.values()]
+            simulation.skipped += [Skipped("install", text) for text in excuses.values()]
             stand_ins = {name: Binary(name, root.machine, soname=name, target=name) for name in excuses}
-            attempt = load(root, {**own, **stand_ins})
-        lacking = [each for each in attempt.resolution.failed if not catalog.is_driver_library(each.name)]
+            outcome = load(root, {**own, **stand_ins})
+        lacking = [each for each in outcome.resolution.failed if not catalog.is_driver_library(each.name)]
         if lacking and all(wheel.supplier(each.name, major_of(each.requester)) for each in lacking):
-            attempt = replace(
-                attempt, doubt="a declared dependency has it, so it works if that is loaded first"
+            outcome = replace(
+                outcome, doubt="a declared dependency has it, so it works if that is loaded first"
             )
-        attempts.append(replace(attempt, stage="install"))
-    return attempts
+        outcomes.append(replace(outcome, stage="install"))
+    return outcomes
 
 
 def _excuse(wheel: Wheel, search: Search, own_folders: set[str]) -> str | None:

@@ -34,7 +34,7 @@ _FLAVOURS: dict[Flavour, str] = {
 _TITLES = {"bfd": "GNU ld", "gold": "gold", "lld": "LLD", "mold": "mold"}
 
 
-class Toolchain:
+class LinkerQuery:
     """Each distinct question is put to the real tools once."""
 
     def __init__(self, host: Host) -> None:

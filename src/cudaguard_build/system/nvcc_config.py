@@ -5,7 +5,7 @@ import os
 import re
 from functools import cached_property
 
-from ..architectures import Code
+from ..architectures import GpuArch
 from ..errors import CannotCheck
 from ..host import Host, temporary_folder
 from ..records import record
@@ -16,11 +16,11 @@ _ARCHITECTURE_OPTION = re.compile(r"-(gencode|arch|code|-generate-code|-gpu-arch
 
 
 @record(frozen=True)
-class Setup:
+class NvccConfig:
     nvcc: str | None  # None where the build finds none
     host_compiler: str | None = None
     flags: tuple[str, ...] = ()
-    codes: tuple[tuple[Code, str], ...] = ()  # each with the target or variable that asks for it
+    architectures: tuple[tuple[GpuArch, str], ...] = ()  # each with the target or variable that asks for it
     optional: frozenset[str] = frozenset()  # those of the targets that the default build leaves out
     native: str | None = None  # "warned" or "refused": what CMake does with `native` and no GPU
     root: str | None = None  # where find_package(CUDAToolkit) is sent
@@ -35,39 +35,39 @@ class Setup:
 
 
 @record(frozen=True, eq=False)
-class Examination:
+class NvccProbe:
     """Each question is put to nvcc when a check first asks it."""
 
-    setup: Setup
+    nvcc_config: NvccConfig
     host: Host
     scratch: str | None = None
 
     @cached_property
     def toolkit(self) -> Toolkit | None:
-        nvcc = self.setup.nvcc
-        if not nvcc or self.setup.is_clang or not self.host.which(nvcc):
+        nvcc = self.nvcc_config.nvcc
+        if not nvcc or self.nvcc_config.is_clang or not self.host.which(nvcc):
             return None
         try:
-            return ask_nvcc(self.host, nvcc, self.setup.host_compiler)
+            return ask_nvcc(self.host, nvcc, self.nvcc_config.host_compiler)
         except NotNvcc:
             return None
 
     @property
     def libraries(self) -> Toolkit | None:
-        root = self.setup.root
+        root = self.nvcc_config.root
         is_other = root and not (
             self.toolkit and os.path.realpath(root) == os.path.realpath(self.toolkit.root)
         )
         return toolkit_at(root) if root and is_other and os.path.isdir(root) else self.toolkit
 
     @cached_property
-    def complaint(self) -> str:
+    def compile_error(self) -> str:
         """What nvcc says of a source that only includes its headers; empty if that compiles."""
-        if not (self.setup.compiles and self.toolkit):
+        if not (self.nvcc_config.compiles and self.toolkit):
             return ""
         # CMake passes the first to every compile, so a project's flags may rely on it.
-        flags = ["-forward-unknown-to-host-compiler", *_without_architectures(self.setup.flags)]
-        chosen = ["-ccbin", self.setup.host_compiler] if self.setup.host_compiler else []
+        flags = ["-forward-unknown-to-host-compiler", *_without_architectures(self.nvcc_config.flags)]
+        chosen = ["-ccbin", self.nvcc_config.host_compiler] if self.nvcc_config.host_compiler else []
         with temporary_folder(self.scratch) as folder:
             with open(f"{folder}/trial.cu", "w") as source:
                 source.write("#include <functional>\n__global__ void kernel() {}\n")
@@ -85,14 +85,14 @@ class Examination:
             return tuple(sorted(map(int, re.findall(r"^compute_(\d+)$", said, re.MULTILINE))))
         return ()
 
-    def supports(self, code: Code) -> bool:
+    def supports(self, arch: GpuArch) -> bool:
         """nvcc lists no `a` and `f` forms, so those are put to it one by one."""
         if not self.supported or not self.toolkit:
             return True
-        if code.number not in self.supported or not code.suffix:
-            return code.number in self.supported
+        if arch.number not in self.supported or not arch.suffix:
+            return arch.number in self.supported
         said = self.host.run(
-            [self.toolkit.nvcc, f"-arch=sm_{code.name}", "--dryrun", "-E", "-x", "cu", "/dev/null"]
+            [self.toolkit.nvcc, f"-arch=sm_{arch.name}", "--dryrun", "-E", "-x", "cu", "/dev/null"]
         )
         return not re.search(r"Unsupported gpu architecture|is not defined for option", said.stderr)
 
@@ -103,11 +103,11 @@ class Examination:
     @cached_property
     def is_lone_symlink(self) -> bool:
         """nvcc looks for its profile beside the path that it was called by."""
-        nvcc = self.setup.nvcc or ""
+        nvcc = self.nvcc_config.nvcc or ""
         has_profile = (
             os.path.exists(f"{os.path.dirname(each)}/nvcc.profile") for each in (nvcc, os.path.realpath(nvcc))
         )
-        return os.path.islink(nvcc) and list(has_profile) == [False, True] and bool(self.complaint)
+        return os.path.islink(nvcc) and list(has_profile) == [False, True] and bool(self.compile_error)
 
 
 def _without_architectures(flags: tuple[str, ...]) -> list[str]:

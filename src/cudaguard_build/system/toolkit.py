@@ -41,7 +41,7 @@ class Toolkit:
 
 
 @record(frozen=True)
-class Sighting:
+class NvccCandidate:
     nvcc: str
     found_by: str
     usable: bool  # CMake would take it as the compiler, unless it meets another first
@@ -96,33 +96,35 @@ def _ask(host: Host, nvcc: str, host_compiler: str | None) -> Toolkit:
     )
 
 
-def find_nvcc(host: Host) -> list[Sighting]:
+def find_nvcc(host: Host) -> list[NvccCandidate]:
     """Every nvcc in sight, the one that CMake would take first."""
-    unique: dict[str, Sighting] = {}
-    for sighting in _sightings(host):
-        if os.path.isfile(sighting.nvcc) and os.access(sighting.nvcc, os.X_OK):
+    unique: dict[str, NvccCandidate] = {}
+    for candidate in _candidates(host):
+        if os.path.isfile(candidate.nvcc) and os.access(candidate.nvcc, os.X_OK):
             # By folder, because what a link to nvcc can do depends on where it lies.
-            unique.setdefault(os.path.realpath(os.path.dirname(sighting.nvcc)), sighting)
+            unique.setdefault(os.path.realpath(os.path.dirname(candidate.nvcc)), candidate)
     return list(unique.values())
 
 
-def _sightings(host: Host) -> Iterator[Sighting]:
+def _candidates(host: Host) -> Iterator[NvccCandidate]:
     named = host.env.get("CUDACXX", "").strip()
     if found := named and (host.which(named) or host.which(named.split()[0])):
-        yield Sighting(found, "CUDACXX", usable=True)
+        yield NvccCandidate(found, "CUDACXX", usable=True)
     for folder in host.entries("PATH"):
-        yield Sighting(host.absolute(os.path.join(folder, "nvcc")), "PATH", usable=True)
+        yield NvccCandidate(host.absolute(os.path.join(folder, "nvcc")), "PATH", usable=True)
     for variable in "CUDA_PATH", *_ROOT_VARIABLES:
         if root := host.env.get(variable):
-            yield Sighting(host.absolute(os.path.join(root, "bin/nvcc")), variable, variable == "CUDA_PATH")
+            yield NvccCandidate(
+                host.absolute(os.path.join(root, "bin/nvcc")), variable, variable == "CUDA_PATH"
+            )
     for pattern in _USUAL_ROOTS:
         for root in sorted(glob.glob(glob.escape(host.system("")) + pattern)):
-            yield Sighting(f"{root}/bin/nvcc", "usual place", usable=False)
+            yield NvccCandidate(f"{root}/bin/nvcc", "usual place", usable=False)
     for nvcc in sorted(glob.glob(glob.escape(host.data_folder()) + "/cuda-*/bin/nvcc")):
-        yield Sighting(nvcc, "link-toolkit", usable=False)
+        yield NvccCandidate(nvcc, "link-toolkit", usable=False)
     for prefix in filter(None, (host.env.get("VIRTUAL_ENV"), host.env.get("CONDA_PREFIX"), sys.prefix)):
         for nvcc in sorted(glob.glob(glob.escape(prefix) + "/lib/python*/site-packages/nvidia/cu*/bin/nvcc")):
-            yield Sighting(nvcc, "pip wheels", usable=False)
+            yield NvccCandidate(nvcc, "pip wheels", usable=False)
 
 
 def _folders(paths: list[str]) -> tuple[str, ...]:

@@ -7,50 +7,56 @@ from collections.abc import Callable, Iterator
 from ...elf.binary import Binary
 from ...host import tidy
 from ...resolve.trace import Search
-from ...simulate.result import Survey
+from ...simulate.result import Simulation
 from ...system.versions import is_stub
 
 # A folder with one of these serves a whole system or environment: on a RUNPATH it could displace much.
 _SIGNS_OF_A_SHARED_FOLDER = ("libc.so.6", "libstdc++.so.6", "libgcc_s.so.1", "libgomp.so.1", "libz.so.1")
 
 
-def good_copy(survey: Survey, search: Search, suits: Callable[[Binary], bool] = bool) -> Binary | None:
+def good_copy(
+    simulation: Simulation, search: Search, suits: Callable[[Binary], bool] = bool
+) -> Binary | None:
     """A real library of the name sought, other than the one that was found."""
     linked = search.requester.linked_against.get(search.name)
     if linked and linked.planned:
         return linked
-    for folder in _folders(survey, search, linked):
-        copy = survey.disk.read(os.path.join(tidy(folder), search.name))
+    for folder in _folders(simulation, search, linked):
+        copy = simulation.disk.read(os.path.join(tidy(folder), search.name))
         if (
             isinstance(copy, Binary)
             and copy.machine == search.requester.machine
             and not (search.found and copy.is_same_file(search.found))
             and (search.direct or (copy.soname in (None, search.name) and not is_stub(copy)))
-            and not (survey.scene.wheel and not search.direct and survey.scene.wheel.vanishes(copy.path))
+            and not (
+                simulation.input.wheel and not search.direct and simulation.input.wheel.vanishes(copy.path)
+            )
             and suits(copy)
         ):
             return copy
     return None
 
 
-def _folders(survey: Survey, search: Search, linked: Binary | None) -> Iterator[str]:
+def _folders(simulation: Simulation, search: Search, linked: Binary | None) -> Iterator[str]:
     if linked:
-        named, real = os.path.dirname(linked.path), os.path.dirname(survey.disk.real_path(linked.path))
+        named, real = os.path.dirname(linked.path), os.path.dirname(simulation.disk.real_path(linked.path))
         is_shared = any(os.path.exists(os.path.join(named, sign)) for sign in _SIGNS_OF_A_SHARED_FOLDER)
-        will_go = named.startswith(f"{survey.scene.build_folder}/")
+        will_go = named.startswith(f"{simulation.input.build_folder}/")
         yield from (real, named) if is_shared or will_go or ".." in named else (named, real)
     yield from (os.path.dirname(candidate.path) for candidate in search.untried if candidate.path)
     if not search.requester.planned:
-        own = os.path.dirname(survey.disk.real_path(search.requester.path))
+        own = os.path.dirname(simulation.disk.real_path(search.requester.path))
         yield own
         site, marker, _ = own.rpartition("/nvidia/")
         yield from sorted(glob.glob(glob.escape(site) + "/nvidia/*/lib")) if marker else ()
-    for site in survey.scene.python.path if survey.scene.python and not search.requester.planned else ():
+    for site in (
+        simulation.input.python.path if simulation.input.python and not search.requester.planned else ()
+    ):
         yield from sorted(glob.glob(glob.escape(site) + "/nvidia/*/lib"))
-    if wheel := survey.scene.wheel:
+    if wheel := simulation.input.wheel:
         yield from sorted(glob.glob(glob.escape(wheel.site) + "/nvidia/*/lib"))
-    for toolkit in survey.scene.toolkits:
+    for toolkit in simulation.input.toolkits:
         yield from toolkit.library_folders
         yield from (f"{folder}/stubs" for folder in toolkit.library_folders)
-    host = survey.scene.host
+    host = simulation.input.host
     yield from (host.absolute(entry) for entry in host.entries("LIBRARY_PATH"))

@@ -10,7 +10,7 @@ from ...elf.binary import BadFile, Binary
 from ...host import list_folder, tidy
 from ...report import Evidence, Place
 from ...resolve.trace import Search, Step
-from ...simulate.result import Survey
+from ...simulate.result import Simulation
 from ...system.env_modules import module_that_added
 from ...system.file_owners import owner_of
 from ...system.versions import dotted, is_stub, toolkit_version_around, version_text
@@ -36,9 +36,9 @@ def described(path: str) -> str:
     return f"{path} ({owner.manager} package {owner.name} {owner.version})" if owner else with_version(path)
 
 
-def folder_of(survey: Survey, library: str) -> str:
+def folder_of(simulation: Simulation, library: str) -> str:
     """The folder of a library, with the toolkit that it belongs to."""
-    toolkit = next((toolkit for toolkit in survey.scene.toolkits if toolkit.holds(library)), None)
+    toolkit = next((toolkit for toolkit in simulation.input.toolkits if toolkit.holds(library)), None)
     version = dotted((toolkit and toolkit.version) or toolkit_version_around(library))
     facts = [f"CUDA {version}"] if version and catalog.is_cuda_library(library) else []
     if toolkit and os.path.exists(toolkit.nvcc):
@@ -46,12 +46,12 @@ def folder_of(survey: Survey, library: str) -> str:
     return os.path.dirname(library) + (f" ({', '.join(facts)})" if facts else "")
 
 
-def blame_module(survey: Survey, variable: str, folder: str) -> Iterator[Evidence]:
-    if module := module_that_added(survey.scene.host, folder):
+def blame_module(simulation: Simulation, variable: str, folder: str) -> Iterator[Evidence]:
+    if module := module_that_added(simulation.input.host, folder):
         yield Evidence("set by", f"{module}, which puts {folder} on {variable}")
 
 
-def how_it_won(survey: Survey, search: Search) -> Iterator[Evidence]:
+def how_it_won(simulation: Simulation, search: Search) -> Iterator[Evidence]:
     """The file at which a search ended, and the rule that led there."""
     rule, path, _ = search.steps[-1]
     assert path
@@ -62,7 +62,7 @@ def how_it_won(survey: Survey, search: Search) -> Iterator[Evidence]:
     )
     yield Evidence("it takes", f"{described(path) if search.found else path}, through {how}")
     if rule in PATH_VARIABLES:
-        yield from blame_module(survey, rule, os.path.dirname(path))
+        yield from blame_module(simulation, rule, os.path.dirname(path))
 
 
 def other_majors(path: str) -> list[str]:

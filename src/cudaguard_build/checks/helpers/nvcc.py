@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from ...edits import LinkToolkit, Remedy, UseCompiler
 from ...report import Evidence, Finding, Severity
-from ...simulate.result import Survey
-from ...system.nvcc_config import Examination
+from ...simulate.result import Simulation
+from ...system.nvcc_config import NvccProbe
 from ...system.toolkit import Toolkit, is_wheels
 from ...system.versions import dotted
 from .protocol import Fault
@@ -16,13 +16,13 @@ def release(toolkit: Toolkit) -> str:
     return f"CUDA {dotted(toolkit.version) or 'of unknown version'}"
 
 
-def others(survey: Survey, examined: Examination) -> list[Toolkit]:
+def others(simulation: Simulation, nvcc_probe: NvccProbe) -> list[Toolkit]:
     """Newest first, and those that CMake takes as they are before pip's wheels."""
-    root = os.path.realpath(examined.toolkit.root) if examined.toolkit else None
+    root = os.path.realpath(nvcc_probe.toolkit.root) if nvcc_probe.toolkit else None
     own = f"{root}/targets/"  # conda has a second nvcc under targets
     unique = {
         os.path.realpath(each.root): each
-        for each in reversed(survey.scene.toolkits)
+        for each in reversed(simulation.input.toolkits)
         if os.path.exists(each.nvcc)
     }
     usable = [
@@ -33,13 +33,13 @@ def others(survey: Survey, examined: Examination) -> list[Toolkit]:
     return sorted(usable, key=lambda each: (not is_wheels(each), each.version), reverse=True)
 
 
-def switches(survey: Survey, examined: Examination) -> Iterator[Remedy]:
-    for toolkit in others(survey, examined):
+def switches(simulation: Simulation, nvcc_probe: NvccProbe) -> Iterator[Remedy]:
+    for toolkit in others(simulation, nvcc_probe):
         yield (LinkToolkit(toolkit.nvcc) if is_wheels(toolkit) else UseCompiler(toolkit.nvcc, toolkit.root),)
 
 
 def fault(
-    survey: Survey,
+    simulation: Simulation,
     code: str,
     message: str,
     evidence: Iterable[Evidence] = (),
@@ -50,15 +50,15 @@ def fault(
     severity: Severity = "error",
 ) -> Fault:
     """Optional CUDA is never stopped."""
-    examined = survey.examined
-    assert examined
-    toolkit = examined.toolkit
+    nvcc_probe = simulation.nvcc_probe
+    assert nvcc_probe
+    toolkit = nvcc_probe.toolkit
     rows = [Evidence("nvcc", f"{toolkit.nvcc} ({release(toolkit)})")] if toolkit else []
     rows += [
         *evidence,
-        *(Evidence("also here", f"{x.nvcc} ({release(x)})") for x in others(survey, examined)[:4]),
+        *(Evidence("also here", f"{x.nvcc} ({release(x)})") for x in others(simulation, nvcc_probe)[:4]),
     ]
-    if severity == "error" and not examined.setup.required:
+    if severity == "error" and not nvcc_probe.nvcc_config.required:
         severity = "warning"
     found = Finding(
         code, severity, "compile", message, tuple(rows), symptom=symptom, alternatives=tuple(alternatives)
@@ -66,6 +66,6 @@ def fault(
     return Fault(found, tuple(remedies))
 
 
-def first_error(complaint: str) -> str:
-    lines = complaint.splitlines()
+def first_error(compile_error: str) -> str:
+    lines = compile_error.splitlines()
     return next((line for line in lines if "error" in line or "fatal" in line), lines[0]).strip()[:300]

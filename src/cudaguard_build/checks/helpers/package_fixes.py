@@ -7,25 +7,27 @@ from collections.abc import Iterator, Sequence
 from ... import catalog
 from ...edits import ChangePackage, PrependPathEntry, Remedy
 from ...python_env.installer import conda_command, pip_command
-from ...python_env.requirements import Demand, pinned_version
+from ...python_env.requirements import Requirement, pinned_version
 from ...resolve.trace import Search, Unbound
-from ...simulate.result import Survey
+from ...simulate.result import Simulation
 from ...system.file_owners import Owner, owner_of
 
 
-def demands_on(survey: Survey, name: str) -> list[Demand]:
-    return [each for each in survey.imports.demands if each.name == name] if survey.imports else []
+def requirements_on(simulation: Simulation, name: str) -> list[Requirement]:
+    return (
+        [each for each in simulation.imports.requirements if each.name == name] if simulation.imports else []
+    )
 
 
 def install(
-    survey: Survey, name: str, version: str, *flags: str, brings: Sequence[str] = ()
+    simulation: Simulation, name: str, version: str, *flags: str, brings: Sequence[str] = ()
 ) -> ChangePackage:
     """A new package gets its dependencies. Replacing one touches nothing else."""
-    assert survey.imports
-    python = survey.imports.python
+    assert simulation.imports
+    python = simulation.imports.python
     old = python.packages.get(name)
     command = (
-        *pip_command(survey.scene.host, python, "install", old),
+        *pip_command(simulation.input.host, python, "install", old),
         *(["--no-deps"] if old else []),
         *flags,
     )
@@ -33,20 +35,20 @@ def install(
     return ChangePackage(name, version, (*command, f"{name}=={version}"), (*brings, *replaced))
 
 
-def own_package(survey: Survey, path: str) -> Owner | None:
+def own_package(simulation: Simulation, path: str) -> Owner | None:
     """The package of this environment that a file belongs to."""
-    owner = survey.imports and owner_of(path)
-    if not survey.imports or not owner:
+    owner = simulation.imports and owner_of(path)
+    if not simulation.imports or not owner:
         return None
-    python = survey.imports.python
+    python = simulation.imports.python
     return owner if owner.home in map(os.path.realpath, (*python.path, python.prefix)) else None
 
 
 def replace_package(
-    survey: Survey, path: str, lacks: Sequence[Unbound], floor: Sequence[Demand] = ()
+    simulation: Simulation, path: str, lacks: Sequence[Unbound], floor: Sequence[Requirement] = ()
 ) -> Iterator[Remedy]:
     """For a library of the environment that is too old."""
-    owner = own_package(survey, path)
+    owner = own_package(simulation, path)
     if not owner or not catalog.is_cuda_library(path):
         return
     # nvJitLink names its symbols after the release that added them.
@@ -55,51 +57,55 @@ def replace_package(
     minor = ".".join(map(str, release)) if release else None
     if owner.manager == "conda":
         if minor:
-            yield (ChangePackage(owner.name, minor, conda_command(survey.scene.host, owner, minor), (path,)),)
+            yield (
+                ChangePackage(owner.name, minor, conda_command(simulation.input.host, owner, minor), (path,)),
+            )
         return
-    demands = [*demands_on(survey, owner.name), *floor]
-    needs = [Demand(demands[0].by, owner.name, f">={minor}")] if demands and minor else []
-    version = pinned_version([*demands, *needs])
-    if not version and minor and all(demand.allows(f"{minor}.999") for demand in demands):
+    requirements = [*requirements_on(simulation, owner.name), *floor]
+    needs = [Requirement(requirements[0].by, owner.name, f">={minor}")] if requirements and minor else []
+    version = pinned_version([*requirements, *needs])
+    if not version and minor and all(requirement.allows(f"{minor}.999") for requirement in requirements):
         version = f"{minor}.*"
     if version and version != owner.version:
-        yield (install(survey, owner.name, version),)
+        yield (install(simulation, owner.name, version),)
 
 
-def add_packages(survey: Survey, searches: Sequence[Search], *, only_required: bool) -> Iterator[Remedy]:
+def add_packages(
+    simulation: Simulation, searches: Sequence[Search], *, only_required: bool
+) -> Iterator[Remedy]:
     """For libraries that the environment lacks."""
-    if not survey.imports:
+    if not simulation.imports:
         return
     wanted: dict[tuple[str, str], list[str]] = {}
     for search in searches:
-        wheel = catalog.wheel_of(search.name, _major(survey, search))
-        if not wheel or (only_required and not demands_on(survey, wheel[0])):
+        wheel = catalog.wheel_of(search.name, _major(simulation, search))
+        if not wheel or (only_required and not requirements_on(simulation, wheel[0])):
             return
         wanted.setdefault(wheel, []).append(search.name)
-    site = survey.imports.python.site
+    site = simulation.imports.python.site
     installs, paths = [], []
     for (name, folder), sonames in wanted.items():
-        present = survey.imports.packages.get(name)
+        present = simulation.imports.packages.get(name)
         series = sonames[0].partition(".so.")[2].partition(".")[0]
-        version = pinned_version(demands_on(survey, name)) or f"{series}.*"
+        version = pinned_version(requirements_on(simulation, name)) or f"{series}.*"
         if present and (
             not present.version.startswith(f"{series}.") or os.path.exists(f"{site}/{folder}/{sonames[0]}")
         ):
             return  # something else relies on the series that is there
         flags = ["--force-reinstall"] if present else []
         installs.append(
-            install(survey, name, version, *flags, brings=[f"{site}/{folder}/{x}" for x in sonames])
+            install(simulation, name, version, *flags, brings=[f"{site}/{folder}/{x}" for x in sonames])
         )
         paths.append(PrependPathEntry("LD_LIBRARY_PATH", f"{site}/{folder}"))
     yield tuple(installs)
     yield (*installs, *paths)
 
 
-def _major(survey: Survey, search: Search) -> int:
+def _major(simulation: Simulation, search: Search) -> int:
     """Some SONAMEs serve two majors, so ask those around it, and then torch."""
     for name in search.name, *search.requester.needed:
         if len(majors := catalog.majors(name)) == 1:
             return min(majors)
-    torch = survey.imports and survey.imports.torch
+    torch = simulation.imports and simulation.imports.torch
     named = re.search(r"cuda(\d\d)", search.requester.path)
     return int(named[1]) if named else int(torch.cuda.partition(".")[0]) if torch and torch.cuda else 12

@@ -19,55 +19,57 @@ from ...edits import (
 from ...elf.binary import Binary
 from ...host import list_folder
 from ...resolve.trace import Search
-from ...simulate.result import Survey
+from ...simulate.result import Simulation
 from ...system.driver import Driver
 from .evidence import PATH_VARIABLES
-from .failed_searches import Hit
+from .failed_searches import FailedSearch
 
 _LIBRARY = re.compile(r"lib.+\.so(\.|$)")
 
 
-def ways_to_reach(survey: Survey, hits: Sequence[Hit], copy: Binary | None) -> tuple[Remedy, ...]:
+def ways_to_reach(
+    simulation: Simulation, failures: Sequence[FailedSearch], copy: Binary | None
+) -> tuple[Remedy, ...]:
     """What is recorded in the binaries comes first: it holds in every shell."""
     ways: list[Remedy] = []
-    to_build = [hit for hit in hits if survey.target_of(hit.attempt.resolution.root)]
+    to_build = [failure for failure in failures if simulation.target_of(failure.outcome.resolution.root)]
     if copy and to_build:
-        ways += _in_the_build(survey, to_build, copy)
-    ways.append(tuple(dict.fromkeys(_drop_the_winner(survey, [hit.search for hit in hits]))))
-    if copy and len(to_build) < len(hits):
-        ways.append((put_first(survey, copy),))
+        ways += _in_the_build(simulation, to_build, copy)
+    ways.append(tuple(dict.fromkeys(_drop_the_winner(simulation, [failure.search for failure in failures]))))
+    if copy and len(to_build) < len(failures):
+        ways.append((put_first(simulation, copy),))
     return tuple(dict.fromkeys(filter(None, ways)))
 
 
-def ways_to_driver(survey: Survey, driver: Driver, wanted: Sequence[Binary]) -> tuple[Remedy, ...]:
+def ways_to_driver(simulation: Simulation, driver: Driver, wanted: Sequence[Binary]) -> tuple[Remedy, ...]:
     """The driver's folder differs between machines, so no binary should record it."""
-    first = ((put_first(survey, each),) for each in wanted)
-    return tuple(filter(None, [tuple(_drop_the_winner(survey, [driver.search])), *first]))
+    first = ((put_first(simulation, each),) for each in wanted)
+    return tuple(filter(None, [tuple(_drop_the_winner(simulation, [driver.search])), *first]))
 
 
-def put_first(survey: Survey, library: Binary) -> PrependPathEntry:
+def put_first(simulation: Simulation, library: Binary) -> PrependPathEntry:
     """Return the edit that puts a library's folder first on LD_LIBRARY_PATH."""
-    host, folder = survey.scene.host, os.path.dirname(library.path)
-    later = {survey.disk.real_path(host.absolute(entry)) for entry in host.entries("LD_LIBRARY_PATH")}
-    supplied = {name for each in later - {survey.disk.real_path(folder)} for name in list_folder(each)}
+    host, folder = simulation.input.host, os.path.dirname(library.path)
+    later = {simulation.disk.real_path(host.absolute(entry)) for entry in host.entries("LD_LIBRARY_PATH")}
+    supplied = {name for each in later - {simulation.disk.real_path(folder)} for name in list_folder(each)}
     others = _other_libraries(folder, [catalog.stem(library.path)]) if supplied else ()
     return PrependPathEntry("LD_LIBRARY_PATH", folder, tuple(name for name in others if name in supplied))
 
 
-def kinds_of(survey: Survey, binaries: Sequence[Binary]) -> list[LinkKind]:
-    return list(dict.fromkeys(target.kind for each in binaries if (target := survey.target_of(each))))
+def kinds_of(simulation: Simulation, binaries: Sequence[Binary]) -> list[LinkKind]:
+    return list(dict.fromkeys(target.kind for each in binaries if (target := simulation.target_of(each))))
 
 
-def _in_the_build(survey: Survey, hits: Sequence[Hit], copy: Binary) -> Iterator[Remedy]:
+def _in_the_build(simulation: Simulation, failures: Sequence[FailedSearch], copy: Binary) -> Iterator[Remedy]:
     folder = os.path.dirname(copy.path)
-    direct = kinds_of(survey, [hit.search.requester for hit in hits if hit.search.direct])
+    direct = kinds_of(simulation, [failure.search.requester for failure in failures if failure.search.direct])
     yield tuple(AddLinkFolder(kind, folder) for kind in direct)
-    loads = [hit.search for hit in hits if hit.attempt.stage != "link"]
-    nearest = kinds_of(survey, [[each for each in search.chain if each.planned][-1] for search in loads])
+    loads = [failure.search for failure in failures if failure.outcome.stage != "link"]
+    nearest = kinds_of(simulation, [[each for each in search.chain if each.planned][-1] for search in loads])
     runpath = tuple(AddRunpath(kind, folder) for kind in nearest)
     yield runpath
-    linking = [hit.attempt.resolution.root for hit in hits if hit.attempt.stage == "link"]
-    yield tuple(AddRpathLink(kind, folder) for kind in kinds_of(survey, linking) if kind not in direct)
+    linking = [failure.outcome.resolution.root for failure in failures if failure.outcome.stage == "link"]
+    yield tuple(AddRpathLink(kind, folder) for kind in kinds_of(simulation, linking) if kind not in direct)
     rpath: Remedy = (*map(UseRpathTag, nearest), *runpath)
     yield rpath
     # A prebuilt library with a RUNPATH inherits no path, so its user has to load the copy for it.
@@ -78,8 +80,8 @@ def _in_the_build(survey: Survey, hits: Sequence[Hit], copy: Binary) -> Iterator
         yield (*rpath, *first)
 
 
-def _drop_the_winner(survey: Survey, searches: Sequence[Search]) -> Iterator[DropPathEntry]:
-    host, real_path = survey.scene.host, survey.disk.real_path
+def _drop_the_winner(simulation: Simulation, searches: Sequence[Search]) -> Iterator[DropPathEntry]:
+    host, real_path = simulation.input.host, simulation.disk.real_path
     for search in searches:
         if (search.found or search.obstacle) and search.rule in PATH_VARIABLES:
             path = search.steps[-1].path or ""

@@ -6,7 +6,7 @@ from typing import Protocol
 from ...edits import Remedy
 from ...records import record
 from ...report import Finding
-from ...simulate.result import Survey
+from ...simulate.result import Simulation
 
 
 @record(frozen=True)
@@ -21,4 +21,4 @@ class Check(Protocol):
     CODE: str
     EXPLANATION: str  # its first line is the summary
 
-    def find(self, survey: Survey) -> Iterable[Fault]: ...
+    def find(self, simulation: Simulation) -> Iterable[Fault]: ...

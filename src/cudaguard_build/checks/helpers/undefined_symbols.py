@@ -11,12 +11,12 @@ from ...records import record
 from ...report import Severity
 from ...resolve.binding import satisfies
 from ...resolve.trace import Search, Unbound
-from ...simulate.outcome import Attempt
-from ...simulate.result import Survey
+from ...simulate.outcome import Outcome
+from ...simulate.result import Simulation
 from ...system.versions import is_stub
 from .better_copy import good_copy
 from .evidence import listed
-from .failed_searches import Hit
+from .failed_searches import FailedSearch
 from .package_fixes import replace_package
 
 _OF_TORCH = re.compile(rf"_{catalog.MANGLED_IN_TORCH}|(aoti_)?torch_|TH[PC]")
@@ -28,7 +28,7 @@ class Mismatch:
 
     provider: Binary | None
     better: Binary | None
-    hits: list[Hit]
+    failures: list[FailedSearch]
     lacks: list[Unbound]
 
     @property
@@ -52,12 +52,12 @@ class Mismatch:
     def only_when_called(self) -> bool:
         return all(symbol.lazy for symbol in self.lacks)
 
-    def reinstalls(self, survey: Survey) -> tuple[Remedy, ...]:
-        return tuple(replace_package(survey, self.provider.path, self.lacks)) if self.provider else ()
+    def reinstalls(self, simulation: Simulation) -> tuple[Remedy, ...]:
+        return tuple(replace_package(simulation, self.provider.path, self.lacks)) if self.provider else ()
 
-    def symptom(self, attempt: Attempt) -> str:
+    def symptom(self, outcome: Outcome) -> str:
         first = self.lacks[0]
-        if attempt.stage == "link":
+        if outcome.stage == "link":
             name = first.symbol or catalog.sample_symbol(first.library or "")
             return f"undefined reference to `{name}{f'@{first.version}' if first.version else ''}'"
         if not first.symbol:
@@ -65,50 +65,50 @@ class Mismatch:
         return f"undefined symbol: {first.symbol}" + (f", version {first.version}" if first.version else "")
 
 
-def is_wanted_of_torch(survey: Survey, symbol: Unbound) -> bool:
-    torch = survey.imports and survey.imports.torch
+def is_wanted_of_torch(simulation: Simulation, symbol: Unbound) -> bool:
+    torch = simulation.imports and simulation.imports.torch
     if not torch or symbol.requester.path.startswith(f"{torch.folder}/"):
         return False
     return bool(_OF_TORCH.match(symbol.symbol or ""))
 
 
-def mismatches(survey: Survey) -> list[Mismatch]:
+def mismatches(simulation: Simulation) -> list[Mismatch]:
     by_file: dict[object, Mismatch] = {}
-    for attempt in survey.attempts:
-        for symbol in attempt.resolution.unbound:
-            if is_wanted_of_torch(survey, symbol):
+    for outcome in simulation.outcomes:
+        for symbol in outcome.resolution.unbound:
+            if is_wanted_of_torch(simulation, symbol):
                 continue
-            search, better = _blame(survey, attempt, symbol)
+            search, better = _blame(simulation, outcome, symbol)
             provider = search.found if search else None
-            if attempt.stage != "link" and provider and is_stub(provider):
+            if outcome.stage != "link" and provider and is_stub(provider):
                 continue  # reported as a stub
-            if attempt.stage == "install" and not (provider and catalog.is_cuda_library(provider.path)):
+            if outcome.stage == "install" and not (provider and catalog.is_cuda_library(provider.path)):
                 continue
             key = provider.identity if provider else symbol.requester.identity
             mismatch = by_file.setdefault(key, Mismatch(provider, better, [], []))
-            mismatch.hits.append(Hit(attempt, search or _own_search(attempt, symbol.requester)))
+            mismatch.failures.append(FailedSearch(outcome, search or _own_search(outcome, symbol.requester)))
             mismatch.lacks.append(symbol)
     return list(by_file.values())
 
 
-def _blame(survey: Survey, attempt: Attempt, symbol: Unbound) -> tuple[Search | None, Binary | None]:
+def _blame(simulation: Simulation, outcome: Outcome, symbol: Unbound) -> tuple[Search | None, Binary | None]:
     """An unversioned reference does not name its library, so ask which one has a copy that defines it."""
     names = [symbol.library] if symbol.library else symbol.requester.needed
-    searches = list(_searches(attempt, names))
+    searches = list(_searches(outcome, names))
     for search in searches:
-        if better := good_copy(survey, search, partial(satisfies, symbol=symbol)):
+        if better := good_copy(simulation, search, partial(satisfies, symbol=symbol)):
             return search, better
     likely = (each for each in searches if symbol.library or catalog.defines(each.name, symbol.symbol or ""))
     return next(likely, None), None
 
 
-def _searches(attempt: Attempt, names: list[str] | tuple[str, ...]) -> Iterator[Search]:
+def _searches(outcome: Outcome, names: list[str] | tuple[str, ...]) -> Iterator[Search]:
     for name in names:
-        search = attempt.resolution.search_for(name)
+        search = outcome.resolution.search_for(name)
         if search and search.found:
             yield search
 
 
-def _own_search(attempt: Attempt, requester: Binary) -> Search:
-    chains = (search.chain for search in attempt.resolution.searches if search.found is requester)
+def _own_search(outcome: Outcome, requester: Binary) -> Search:
+    chains = (search.chain for search in outcome.resolution.searches if search.found is requester)
     return Search(requester.title, (*next(chains, ()), requester), ())

@@ -16,7 +16,7 @@ from .commands import KINDS, BuildFiles, TargetCommands, link_driver, split_comm
 from .dedupe_targets import fold_alike
 from .install_rules import InstallRules
 from .makefiles import read_makefiles
-from .module_dump import Declared
+from .module_dump import ModuleDump
 from .ninja import read_ninja
 
 _NAMES_THE_OUTPUT = re.compile(r"-shared$|-Wl,(--dependency-file=|-soname,)")
@@ -34,7 +34,7 @@ class Generated:
     """With `reads_built`, a target that is built already tells which libraries its code calls."""
 
     def __init__(
-        self, folder: BuildFolder, files: BuildFiles, declared: Declared, *, reads_built: bool = False
+        self, folder: BuildFolder, files: BuildFiles, declared: ModuleDump, *, reads_built: bool = False
     ) -> None:
         self._folder = folder
         self._declared = declared

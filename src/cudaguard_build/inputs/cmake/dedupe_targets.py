@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 
-from ..model import Target, interest
+from ..model import Target, headline_order
 
 
 def fold_alike(targets: tuple[Target, ...]) -> tuple[Target, ...]:
@@ -20,6 +20,6 @@ def _link_of(program: Target) -> Target:
 
 
 def _fold(group: list[Target]) -> Target:
-    first, *others = sorted(group, key=lambda target: interest(target.name))
+    first, *others = sorted(group, key=lambda target: headline_order(target.name))
     sources = tuple(dict.fromkeys(each for target in (first, *others) for each in target.sources))
     return replace(first, sources=sources, alike=tuple(target.name for target in others))

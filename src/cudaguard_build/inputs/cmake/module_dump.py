@@ -22,7 +22,7 @@ _DECIDES_A_LINK = re.compile(
 
 
 @record()
-class Declared:
+class ModuleDump:
     """What a project has told CMake by the end of a configure."""
 
     targets: dict[str, Row] = field(default_factory=dict)  # their properties, by name
@@ -49,7 +49,7 @@ class Declared:
                 names.add(name)
         return frozenset(name for name in names if not name.startswith("::@"))
 
-    def first_difference(self, other: "Declared") -> str | None:
+    def first_difference(self, other: "ModuleDump") -> str | None:
         """Name a property or variable that decides a link, and that `other` has differently."""
         for ours, theirs in (self.variables, other.variables), (self.targets, other.targets):
             for owner in sorted({*ours, *theirs}):
@@ -60,8 +60,8 @@ class Declared:
         return None
 
 
-def read_declared(path: str) -> Declared:
-    declared = Declared()
+def read_module_dump(path: str) -> ModuleDump:
+    declared = ModuleDump()
     for kind, key, row in _rows(path):
         match kind:
             case "target":

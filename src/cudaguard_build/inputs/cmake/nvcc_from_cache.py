@@ -8,7 +8,7 @@ from functools import cache
 
 from ...architectures import from_cmake_list, from_nvcc_flags
 from ...host import Host
-from ...system.nvcc_config import Setup
+from ...system.nvcc_config import NvccConfig
 from ...system.toolkit import toolkit_at
 from ...system.versions import numbers
 from ..model import Sources
@@ -19,7 +19,7 @@ ARCHITECTURES = "CMAKE_CUDA_ARCHITECTURES"
 LIBRARY_ENTRY = re.compile(r"CUDA_(\w+_LIBRARY|CUDART)")
 
 
-def before_the_end(host: Host, folder: BuildFolder, variables: Mapping[str, str]) -> Setup:
+def before_the_end(host: Host, folder: BuildFolder, variables: Mapping[str, str]) -> NvccConfig:
     """Of a configure in which enabling the language or finding the toolkit is failing, or has failed."""
 
     def value(name: str) -> str:
@@ -32,16 +32,16 @@ def before_the_end(host: Host, folder: BuildFolder, variables: Mapping[str, str]
     if variables.get("MOMENT") == "none":  # check_language() has forgotten which one it tried
         named = named or host.env.get("CUDACXX") or host.which("nvcc") or ""
     flags = value("CMAKE_CUDA_FLAGS") or host.env.get("CUDAFLAGS", "")
-    architectures = value(ARCHITECTURES) or host.env.get("CUDAARCHS", "")
+    listed = value(ARCHITECTURES) or host.env.get("CUDAARCHS", "")
     knows_native = numbers(variables.get("CMAKE_VERSION", "4")) >= (3, 24)
-    codes = [(code, ARCHITECTURES) for code in from_cmake_list(architectures)]
-    codes += [(code, "CMAKE_CUDA_FLAGS") for code in from_nvcc_flags(flags)]
-    return Setup(
+    architectures = [(arch, ARCHITECTURES) for arch in from_cmake_list(listed)]
+    architectures += [(arch, "CMAKE_CUDA_FLAGS") for arch in from_nvcc_flags(flags)]
+    return NvccConfig(
         nvcc=(host.which(named) or named) if named else None,
         host_compiler=value("CMAKE_CUDA_HOST_COMPILER") or host.env.get("CUDAHOSTCXX") or None,
         flags=words(flags),
-        codes=() if is_finding else tuple(codes),
-        native="refused" if architectures == "native" and not is_finding and not knows_native else None,
+        architectures=() if is_finding else tuple(architectures),
+        native="refused" if listed == "native" and not is_finding and not knows_native else None,
         root=(value("CUDAToolkit_ROOT") or host.env.get("CUDAToolkit_ROOT") or None) if is_finding else None,
         components=("cudart",),
         compiles=not is_finding or os.path.islink(named),
@@ -57,17 +57,17 @@ def set_by_the_project(folder: BuildFolder, variables: Mapping[str, str]) -> fro
     return frozenset(name for name in hidden if variables[name] != folder.value(name))
 
 
-def of_targets(folder: BuildFolder, cuda: Mapping[str, str], sources: list[Sources]) -> Setup | None:
+def of_targets(folder: BuildFolder, cuda: Mapping[str, str], sources: list[Sources]) -> NvccConfig | None:
     """Of a configure that went through. `cuda` is what CMake recorded of the compiler."""
     if not cuda.get("COMPILER"):
-        return Setup(None, required=False, vanished=_vanished(folder)) if _vanished(folder) else None
+        return NvccConfig(None, required=False, vanished=_vanished(folder)) if _vanished(folder) else None
     compiled = [each for each in sources if each.language == "CUDA"]
     parse = cache(lambda flags: tuple(from_nvcc_flags(flags)))
-    codes = ((code, each.owner) for each in compiled for code in parse(each.flags))
-    return Setup(
+    architectures = ((arch, each.owner) for each in compiled for arch in parse(each.flags))
+    return NvccConfig(
         nvcc=cuda["COMPILER"],
         host_compiler=cuda.get("HOST_COMPILER") or None,
-        codes=tuple(dict.fromkeys(codes)),
+        architectures=tuple(dict.fromkeys(architectures)),
         optional=frozenset({each.owner for each in compiled} - {x.owner for x in compiled if not x.optional}),
         native="warned" if any("-arch=native" in each.flags for each in compiled) else None,
         remembered=cuda.get("COMPILER_VERSION"),
@@ -76,20 +76,20 @@ def of_targets(folder: BuildFolder, cuda: Mapping[str, str], sources: list[Sourc
     )
 
 
-def from_failure(host: Host, folder: BuildFolder, complaint: str) -> Setup | None:
+def from_failure(host: Host, folder: BuildFolder, complaint: str) -> NvccConfig | None:
     """For the two faults of a toolchain that CMake reports only when it generates."""
     missing = re.findall(
         r"links to:? (?:target )?\"?CUDA::(\w+)|contains: CUDA::(\w+)", " ".join(complaint.split())
     )
     if not missing and not re.search(r"no (NVIDIA )?GPU was\s+detected", complaint):
         return None
-    setup = before_the_end(host, folder, {"MOMENT": "find", "REQUIRED": "TRUE"})
+    nvcc_config = before_the_end(host, folder, {"MOMENT": "find", "REQUIRED": "TRUE"})
     binaries = folder.value("CUDAToolkit_BIN_DIR")
     components = tuple(dict.fromkeys(first or second for first, second in missing))
-    root = os.path.dirname(binaries) if binaries else setup.root
+    root = os.path.dirname(binaries) if binaries else nvcc_config.root
     if missing and root and all(toolkit_at(root).library(f"lib{name}.so") for name in components):
         return None  # the toolkit is whole, so CMake has looked elsewhere
-    return replace(setup, components=components, root=root, native=None if missing else "refused")
+    return replace(nvcc_config, components=components, root=root, native=None if missing else "refused")
 
 
 def _vanished(folder: BuildFolder) -> tuple[str, ...]:

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 from ...edits import FLAG_VARIABLES
 from ...errors import CannotCheck
 from ...host import Host
-from ...system.nvcc_config import Setup
+from ...system.nvcc_config import NvccConfig
 from ...system.toolkit import Toolkit, ask_nvcc, find_nvcc, toolkit_around, toolkit_at
-from ..model import Scene, Sources, Target
+from ..model import CheckInput, Sources, Target
 from ..reference_build import cmake_version, default_compiler, typical_targets
 from .build_dir import BuildFolder
 from .commands import BuildFiles
-from .module_dump import Declared
+from .module_dump import ModuleDump
 from .nvcc_from_cache import before_the_end, from_failure, of_targets
 from .repairs import read_repairs
 from .skbuild_wheel import read_wheel_plan
@@ -29,7 +29,7 @@ class Project:
     """`declared` is of the last configure. A command passes `module`; without it, that is in progress."""
 
     def __init__(
-        self, host: Host, folder: BuildFolder, declared: Declared, module: str | None = None
+        self, host: Host, folder: BuildFolder, declared: ModuleDump, module: str | None = None
     ) -> None:
         self.host = host
         self.folder = folder
@@ -44,65 +44,67 @@ class Project:
 
         return Rehearsal(self.host, self.folder, self._module)
 
-    def predicted_scene(self, targets: tuple[Target, ...], sources: list[Sources]) -> Scene:
-        return replace(self._scene(targets, sources), knows_installs=False)
+    def predicted_input(self, targets: tuple[Target, ...], sources: list[Sources]) -> CheckInput:
+        return replace(self._input(targets, sources), knows_installs=False)
 
-    def generated_scene(self, files: BuildFiles) -> Scene:
+    def generated_input(self, files: BuildFiles) -> CheckInput:
         from .build_files import Generated
 
         generated = Generated(self.folder, files, self.declared, reads_built=True)
-        return self._scene(generated.targets, generated.sources, generated.bundled)
+        return self._input(generated.targets, generated.sources, generated.bundled)
 
-    def rehearsed_scene(self) -> Scene:
+    def rehearsed_input(self) -> CheckInput:
         """Raises CannotCheck where the rehearsal fails, unless that shows a fault of the toolchain."""
         from .rehearsal import ConfigureFailed
 
         try:
-            scene = self.rehearse()
+            check_input = self.rehearse()
         except ConfigureFailed as error:
-            if setup := from_failure(self.host, self.folder, error.complaint):
-                return self.toolchain_scene(setup)
+            if nvcc_config := from_failure(self.host, self.folder, error.complaint):
+                return self.toolchain_input(nvcc_config)
             # In a folder whose last configure failed, the toolchain is the first suspect.
             if self._module and re.search("CUDA|nvcc", error.complaint):
-                setup = before_the_end(self.host, self.folder, {"REQUIRED": "TRUE"})
-                return replace(self.toolchain_scene(setup), unplanned=str(error))
+                nvcc_config = before_the_end(self.host, self.folder, {"REQUIRED": "TRUE"})
+                return replace(self.toolchain_input(nvcc_config), unplanned=str(error))
             raise
         self.has_rehearsed = True
-        return scene
+        return check_input
 
-    def guessed_scene(self, obstacle: str) -> Scene:
+    def guessed_input(self, obstacle: str) -> CheckInput:
         """Raises CannotCheck, with the obstacle to a better scene, where the cache is not enough either."""
         try:
             return self._guess(f"{obstacle}, so a build of llama.cpp's shape was judged instead")
         except CannotCheck:
             raise CannotCheck(obstacle) from None
 
-    def toolchain_scene(self, setup: Setup) -> Scene:
+    def toolchain_input(self, nvcc_config: NvccConfig) -> CheckInput:
         """For a configure that does not get as far as link lines."""
-        return Scene(self.host, toolkits=self._toolkits(None), build_folder=self.folder.path, setup=setup)
+        return CheckInput(
+            self.host, toolkits=self._toolkits(None), build_folder=self.folder.path, nvcc_config=nvcc_config
+        )
 
-    def rehearse(self, arguments: Sequence[str] = ()) -> Scene:
+    def rehearse(self, arguments: Sequence[str] = ()) -> CheckInput:
         """The earlier repairs are rehearsed too, or make would see other link lines and link again."""
         generated, declared = self.rehearsal.run(arguments)
         if not arguments and not self._module and (change := self.declared.first_difference(declared)):
             self._doubt = f"{change} changes on a second configure, which is the one that was judged"
         targets = tuple(map(read_repairs(self.folder).taken_off, generated.targets))
-        return replace(self._scene(targets, generated.sources, generated.bundled), doubt=self._doubt)
+        return replace(self._input(targets, generated.sources, generated.bundled), doubt=self._doubt)
 
     def sets(self, variable: str) -> bool:
         """Return whether the project is seen to give a variable another value than the cache has."""
         cached = self.folder.value(variable)
         return any(row.get(variable, cached) != cached for row in self.declared.variables.values())
 
-    def _scene(
+    def _input(
         self, targets: tuple[Target, ...], sources: list[Sources], bundled: tuple[tuple[str, str], ...] = ()
-    ) -> Scene:
+    ) -> CheckInput:
         cuda = self.folder.language_facts("CUDA")
         nvcc = cuda.get("COMPILER") if cuda.get("COMPILER_ID") == "NVIDIA" else None
         compiler = None
         if nvcc and os.path.exists(nvcc):
             compiler = ask_nvcc(self.host, nvcc, cuda.get("HOST_COMPILER") or None)
-        return Scene(
+        return CheckInput(
             self.host,
             targets,
             compiler=compiler,
@@ -110,7 +112,7 @@ class Project:
             build_folder=self.folder.path,
             source_folder=self.folder.source,
             bundled=bundled,
-            setup=of_targets(self.folder, cuda, sources),
+            nvcc_config=of_targets(self.folder, cuda, sources),
             wheel=read_wheel_plan(self.host, self.folder, bundled),
         )
 
@@ -120,10 +122,10 @@ class Project:
             self.folder.value("CUDAToolkit_ROOT"),
         )
         found = [toolkit_at(root) for root in roots if root]
-        others = [toolkit_around(sighting.nvcc) for sighting in find_nvcc(self.host)]
+        others = [toolkit_around(candidate.nvcc) for candidate in find_nvcc(self.host)]
         return tuple(filter(None, [compiler, *found, *others]))
 
-    def _guess(self, doubt: str) -> Scene:
+    def _guess(self, doubt: str) -> CheckInput:
         value = self.folder.value
         nvcc = value("CMAKE_CUDA_COMPILER") or value("CUDAToolkit_NVCC_EXECUTABLE")
         if not nvcc:
@@ -139,4 +141,4 @@ class Project:
             flags={kind: value(name) for kind, name in FLAG_VARIABLES.items()},
             cmake=cmake_version(self.host, self.folder.cmake),
         )
-        return Scene(self.host, targets, (), compiler, toolkits, doubt=doubt)
+        return CheckInput(self.host, targets, (), compiler, toolkits, doubt=doubt)

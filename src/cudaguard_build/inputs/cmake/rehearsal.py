@@ -19,7 +19,7 @@ from ...errors import CannotCheck
 from ...host import Host, read_bytes
 from .build_dir import BuildFolder, locked
 from .build_files import Generated, read_build_files
-from .module_dump import Declared, read_declared
+from .module_dump import ModuleDump, read_module_dump
 
 _DISARM = "_CUDAGUARD_REHEARSAL"  # CudaGuard.cmake reads this
 _TIME_LIMIT = 3600  # under the module, its own limit comes first
@@ -43,7 +43,7 @@ class Rehearsal:
         self._module = module
         self._has_tried_a_change = False
 
-    def run(self, arguments: Sequence[str] = ()) -> tuple[Generated, Declared]:
+    def run(self, arguments: Sequence[str] = ()) -> tuple[Generated, ModuleDump]:
         """Configure with the folder's cache and `arguments`."""
         self._has_tried_a_change |= bool(arguments)
         dump = Path(self._folder.scratch, "rehearsed")
@@ -53,7 +53,7 @@ class Rehearsal:
                 self._configure([*arguments, *self._injection()])
                 if not dump.exists():
                     raise CannotCheck("the project does not load the guard on its second configure")
-                declared = read_declared(str(dump))
+                declared = read_module_dump(str(dump))
                 return Generated(self._folder, read_build_files(self._folder), declared), declared
         except OSError as error:
             raise CannotCheck(f"the rehearsal cannot use {error.filename}: {error.strerror}") from error

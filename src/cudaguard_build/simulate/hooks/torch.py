@@ -10,8 +10,8 @@ from ...elf.binary import Binary
 from ...host import read_text
 from ...python_env.environment import Environment
 from ...records import record
-from ..interpreter import Session
-from ..outcome import Attempt
+from ..interpreter import Interpreter
+from ..outcome import Outcome
 
 Preload = tuple[str, str]  # a wheel's folder, and a pattern for the library
 _LOADING_CODE = re.compile(
@@ -59,11 +59,11 @@ class Torch:
         if not load or "CDLL" not in ast.unparse(load):
             return None
         text = ast.unparse(code)
-        attempt = next(
+        guarded = next(
             (n for n in ast.walk(load) if isinstance(n, ast.Try) and "CDLL" in ast.unparse(n)), None
         )
         body, handlers = (
-            "\n".join(map(ast.unparse, getattr(attempt, part, []))) for part in ("body", "handlers")
+            "\n".join(map(ast.unparse, getattr(guarded, part, []))) for part in ("body", "handlers")
         )
         table = tuple(dict.fromkeys(_PRELOAD.findall(handlers) or _PRELOAD.findall(text)))
         if "_preload" in body + handlers and not table:
@@ -77,54 +77,58 @@ class Torch:
             searches_shared_folder="f'cu{" in text,
         )
 
-    def play(self, session: Session) -> bool:
+    def simulate_import(self, interpreter: Interpreter) -> bool:
         """Returns whether the import works."""
-        modules = session.files.matching(self.folder, "_C.*so")
-        own = [path for path in modules if path.endswith(session.python.suffix)]
-        works = self._load_global_deps(session) and session.must_open(
+        modules = interpreter.files.matching(self.folder, "_C.*so")
+        own = [path for path in modules if path.endswith(interpreter.python.suffix)]
+        works = self._load_global_deps(interpreter) and interpreter.must_open(
             [*own, *modules, f"{self.folder}/_C.so"][0]
         )
         if not self._plan:
             doubt = "this release of torch loads its libraries in a way that the guard does not know"
-            session.attempts = [replace(attempt, doubt=doubt) for attempt in session.attempts]
+            interpreter.outcomes = [replace(outcome, doubt=doubt) for outcome in interpreter.outcomes]
         return works
 
-    def _load_global_deps(self, session: Session) -> bool:
+    def _load_global_deps(self, interpreter: Interpreter) -> bool:
         path, plan = f"{self.folder}/lib/libtorch_global_deps.so", self._plan
         if not os.path.exists(path):  # a distribution's build links these directly
             return True
-        first = session.open(path, share=True)
-        if first.works or not plan or not _names_one_of(first, plan.on_failure):
-            session.attempts.append(first)
-            if plan and first.works and any(plan.only_if_mapped in each for each in session.process.paths()):
-                self._preload_what_loads(session, plan)
-            return first.works
+        first = interpreter.open(path, share=True)
+        if first.is_acceptable or not plan or not _names_one_of(first, plan.on_failure):
+            interpreter.outcomes.append(first)
+            if (
+                plan
+                and first.is_acceptable
+                and any(plan.only_if_mapped in each for each in interpreter.process.paths())
+            ):
+                self._preload_what_loads(interpreter, plan)
+            return first.is_acceptable
         for preload in plan.on_failure:
-            if found := self._find(session, plan, preload):
-                if not session.must_open(found):
+            if found := self._find(interpreter, plan, preload):
+                if not interpreter.must_open(found):
                     return False
             elif preload[0] != "nvtx":  # torch gives up, and the first failure is the one to mend
-                session.attempts.append(first)
+                interpreter.outcomes.append(first)
                 return False
-        return session.must_open(path, share=True)
+        return interpreter.must_open(path, share=True)
 
-    def _preload_what_loads(self, session: Session, plan: _Plan) -> None:
+    def _preload_what_loads(self, interpreter: Interpreter, plan: _Plan) -> None:
         for preload in plan.on_success:
-            found = self._find(session, plan, preload)
-            attempt = session.open(found) if found else None
-            if attempt and attempt.resolution.works:
-                session.attempts.append(attempt)
-            elif attempt or not plan.skips_missing:
+            found = self._find(interpreter, plan, preload)
+            outcome = interpreter.open(found) if found else None
+            if outcome and outcome.resolution.works:
+                interpreter.outcomes.append(outcome)
+            elif outcome or not plan.skips_missing:
                 return
 
-    def _find(self, session: Session, plan: _Plan, preload: Preload) -> str | None:
+    def _find(self, interpreter: Interpreter, plan: _Plan, preload: Preload) -> str | None:
         folder, pattern = preload
         shared = (
             [f"nvidia/cu{self.cuda.partition('.')[0]}/lib"]
             if self.cuda and plan.searches_shared_folder
             else []
         )
-        return session.in_wheels([f"nvidia/{folder}/lib", *shared, f"{folder}/lib"], pattern)
+        return interpreter.in_wheels([f"nvidia/{folder}/lib", *shared, f"{folder}/lib"], pattern)
 
 
 def find_torch(python: Environment) -> Torch | None:
@@ -139,7 +143,7 @@ def torch_of(binary: Binary) -> Torch | None:
     return Torch(folder) if folder and os.path.exists(f"{folder}/version.py") else None
 
 
-def _names_one_of(failure: Attempt, preloads: tuple[Preload, ...]) -> bool:
+def _names_one_of(failure: Outcome, preloads: tuple[Preload, ...]) -> bool:
     """torch retries only if the loader's message, which tells of its first failure, names such a library."""
     resolution = failure.resolution
     messages = [search.name for search in resolution.failed]

@@ -12,13 +12,13 @@ from ...edits import RemoveCacheFile
 from ...elf.binary import BadFile, Binary
 from ...errors import CannotCheck
 from ...host import Host, list_folder, read_text
-from ...inputs.model import Scene
+from ...inputs.model import CheckInput
 from ...records import record
 from ...resolve.files import Files
 from ...resolve.glibc import Glibc
 from ...resolve.link_inputs import InputFinder
 from ...system.driver import NAME
-from ...system.linker_query import Toolchain
+from ...system.linker_query import LinkerQuery
 
 START = "from triton.backends.nvidia.driver import CudaUtils; CudaUtils()"
 _HELPERS = ("cuda_utils", "__triton_launcher")
@@ -40,9 +40,11 @@ class Triton:
     has_sound_helper: bool
 
 
-def read_triton(scene: Scene, files: Files, glibc: Glibc, toolchain: Toolchain) -> Triton | None:
-    assert scene.python
-    host, python = scene.host, scene.python
+def read_triton(
+    check_input: CheckInput, files: Files, glibc: Glibc, linker_query: LinkerQuery
+) -> Triton | None:
+    assert check_input.python
+    host, python = check_input.host, check_input.python
     source = python.locate("triton/backends/nvidia/driver.py") or python.locate("triton/common/build.py")
     if not source:
         return None
@@ -52,7 +54,7 @@ def read_triton(scene: Scene, files: Files, glibc: Glibc, toolchain: Toolchain) 
     folders = _folders(host, glibc, reads_variable)
     compiler = host.which(host.env["CC"]) if "CC" in host.env else host.which("gcc") or host.which("clang")
     header = f"{python.include}/Python.h"
-    removed = {edit.path for edit in scene.changes if isinstance(edit, RemoveCacheFile)}
+    removed = {edit.path for edit in check_input.changes if isinstance(edit, RemoveCacheFile)}
     cached = {path: files.open(path) for path in _cached(host, python.suffix) if path not in removed}
     helpers = {path: _is_sound(file) for path, file in cached.items() if _is_tritons(path, file)}
     builder = read_text(python.locate("triton/runtime/build.py") or "")
@@ -64,7 +66,7 @@ def read_triton(scene: Scene, files: Files, glibc: Glibc, toolchain: Toolchain) 
         has_libcuda=any(_exists(files, f"{folder}/{NAME}") for folder in folders),
         compiler=compiler,
         python_h=None if os.path.exists(header) else header,
-        linked=_linked(host, files, toolchain, compiler, folders, link_name),
+        linked=_linked(host, files, linker_query, compiler, folders, link_name),
         bad_helpers=tuple(path for path, sound in helpers.items() if not sound and not rebuilds),
         has_sound_helper=any(sound and "cuda_utils" in path for path, sound in helpers.items()),
     )
@@ -83,14 +85,19 @@ def _folders(host: Host, glibc: Glibc, reads_variable: bool) -> tuple[str, ...]:
 
 
 def _linked(
-    host: Host, files: Files, toolchain: Toolchain, compiler: str | None, folders: tuple[str, ...], name: str
+    host: Host,
+    files: Files,
+    linker_query: LinkerQuery,
+    compiler: str | None,
+    folders: tuple[str, ...],
+    name: str,
 ) -> Binary | BadFile | None:
     first = next(filter(None, (files.open(f"{folder}/{name}") for folder in folders)), None)
     if not folders or not compiler or (isinstance(first, Binary) and first.soname == NAME):
         return first  # the usual case needs no question to the compiler
     with contextlib.suppress(CannotCheck):
         arguments = ["-shared", f"-l:{name}", *(f"-L{folder}" for folder in folders)]
-        linker, line = toolchain.link_command([compiler], arguments, host.cwd)
+        linker, line = linker_query.link_command([compiler], arguments, host.cwd)
         taken = next(
             each for each in InputFinder(linker, host, files).resolve(line) if not each.item.implicit
         )

@@ -10,7 +10,7 @@ from ....cmake_values import list_items
 from ....host import list_folder
 from ...model import Sources, Target
 from ..build_dir import BuildFolder
-from ..module_dump import Declared
+from ..module_dump import ModuleDump
 from .compiles import CompilePredictor
 from .expressions import Context
 from .graph import Graph, Unsure
@@ -25,7 +25,7 @@ class Prediction(NamedTuple):
     output_folders: set[str]
 
 
-def predict(folder: BuildFolder, declared: Declared) -> Prediction:
+def predict(folder: BuildFolder, declared: ModuleDump) -> Prediction:
     """Raises Unsure where the declarations do not settle a compile or a link."""
     if declared.repeats_a_folder:
         raise Unsure("a source folder is added twice")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from ....cmake_values import is_on, list_items
-from ..module_dump import DIRECTORY_ID, Declared, Row
+from ..module_dump import DIRECTORY_ID, ModuleDump, Row
 from .expressions import MAYBE, UNKNOWN, Context, evaluate
 
 _NOT_FOLLOWED = (
@@ -25,7 +25,7 @@ class Unsure(Exception):
 class Graph:
     """An item is the name of a target, or a word for the linker such as `m`, `-lm` or a path."""
 
-    def __init__(self, declared: Declared, context: Context) -> None:
+    def __init__(self, declared: ModuleDump, context: Context) -> None:
         self.declared = declared
         self.context = context
         self._imported_names = {
