@@ -104,7 +104,7 @@ def test_the_planned_binary_matches_the_real_one(shared_world, flavour, flags):
 
 def test_a_librarys_own_path_comes_after_ld_library_path(world):
     arrange(world, "-Wl,--disable-new-dtags,-rpath,$ORIGIN/good")
-    assert both(world, "").search_for("libx.so.1").rule == "RPATH of libm1.so"
+    assert str(both(world, "").search_for("libx.so.1").rule) == "RPATH of libm1.so"
     assert not both(world, "", LD_LIBRARY_PATH="@/old").works
 
 
@@ -122,7 +122,7 @@ def test_a_sysroot_prefixes_rpath_and_not_rpath_link(world):
     assert both(world, "--sysroot=@/sysroot -Wl,-rpath-link,@/good").works
     world.path("sysroot/etc/ld.so.conf").write_text("/inside\n")
     world.path("sysroot/inside").symlink_to(world.root / "good")
-    assert both(world, "--sysroot=@/sysroot").search_for("libx.so.1").rule == "ld.so.conf"
+    assert str(both(world, "--sysroot=@/sysroot").search_for("libx.so.1").rule) == "ld.so.conf"
 
 
 @pytest.mark.parametrize("compiler", ["clang", "aarch64-linux-gnu-gcc"])

@@ -80,7 +80,7 @@ def test_search_order(world, middle, program, library_path, expected):
 
 def test_the_trace_gives_each_place_with_its_rule(world):
     _, predicted = agree(world, build(world, [RUNPATH + "@/a"]), 1, LD_LIBRARY_PATH="/one:/two")
-    assert [(step.rule, step.path) for step in predicted.search_for("libx.so").steps] == [
+    assert [(str(step.rule), step.path) for step in predicted.search_for("libx.so").steps] == [
         ("LD_LIBRARY_PATH", "/one/libx.so"),
         ("LD_LIBRARY_PATH", "/two/libx.so"),
         ("RUNPATH of libm1.so", f"{world.root}/a/libx.so"),

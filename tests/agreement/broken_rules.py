@@ -27,7 +27,7 @@ RULES = {
     "weak references must bind": ("resolve/binding.py", "if not each.weak]", "]"),
     "nothing binds lazily": ("resolve/binding.py", "can_wait and", "False and"),
     "any version of a symbol will do": ("elf/symbols.py", "version == reference.version or", "True or"),
-    "ld ignores -rpath-link": (_LINKER, '"-rpath-link": line.rpath_link', '"-rpath-link": []'),
+    "ld ignores -rpath-link": (_LINKER, "LINK_OPTION), line.rpath_link", "LINK_OPTION), []"),
     "ld looks in -L for a library's needs": (_LINKER, "prefixed(line.rpath)", "[*line.rpath, *line.folders]"),
     "ld ignores LD_LIBRARY_PATH": (_LINKER, 'host.entries("LD_LIBRARY_PATH")', "[]"),
     "ld ignores ld.so.conf": (_LINKER, "prefixed(linker.configured)", "[]"),

@@ -76,7 +76,7 @@ class Model:
 def _tried(resolution):
     """ld.so ends at the first failure. The model goes on, to tell of the others too."""
     for search in resolution.searches:
-        is_searched = search.steps and search.rule not in ("LD_PRELOAD", "full path")
+        is_searched = search.steps and str(search.rule) not in ("LD_PRELOAD", "full path")
         if is_searched and not search.earlier:
             yield search.name, [step.path for step in search.steps if step.path]
         if not search.found:

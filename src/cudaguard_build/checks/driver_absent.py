@@ -20,7 +20,7 @@ is a warning where a driver is on the machine, as under WSL or on a Jetson, and 
 
 def find(simulation: Simulation) -> Iterator[Fault]:
     driver = simulation.driver
-    if not driver or driver.library or (driver.flaw and (driver.others or "PATH of" in driver.search.rule)):
+    if not driver or driver.library or (driver.flaw and (driver.others or driver.search.rule.is_recorded)):
         return
     bad = [step.result for step in driver.search.steps if step.result]
     evidence = [

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ..report import Evidence, Finding
 from ..simulate.result import Simulation
 from ..system.driver import NAME
+from ..system.versions import is_stub
 from .helpers.evidence import described, how_it_won, search_rows
 from .helpers.path_fixes import ways_to_driver
 from .helpers.protocol import Fault
@@ -22,7 +23,7 @@ package does the same harm, since only the library in /usr/lib/wsl/lib can reach
 def find(simulation: Simulation) -> Iterator[Fault]:
     driver = simulation.driver
     # With no driver here, a path that a binary records would still hide one where it is meant to run.
-    if not driver or not driver.flaw or not (driver.others or "PATH of" in driver.search.rule):
+    if not driver or not driver.flaw or not (driver.others or driver.search.rule.is_recorded):
         return
     search = driver.search
     hidden = [Evidence("instead of", described(each.path)) for each in driver.others[:1]]
@@ -34,7 +35,9 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         evidence=(*how_it_won(simulation, search), *hidden),
         searcher="the loader",
         search=search_rows(search),
-        symptom="CUDA driver is a stub library (error 34)" if driver.flaw == "a stub" else None,
+        symptom="CUDA driver is a stub library (error 34)"
+        if search.found and is_stub(search.found)
+        else None,
         alternatives=(f"remove {search.steps[-1].path}",),
         libraries=(NAME,),
     )

@@ -91,7 +91,7 @@ def _has_archive(simulation: Simulation, search: Search) -> bool:
     """GNU ld and LLD pass over an empty file, and a static library may then stand in for it."""
     planned = simulation.planned[search.requester.title]
     archives = (catalog.stem(each.archive) for each in planned.linked.inputs if each.archive)
-    is_empty = search.obstacle is not None and search.obstacle.what == "an empty file"
+    is_empty = search.obstacle is not None and search.obstacle.is_empty
     return is_empty and planned.linker.flavour in ("bfd", "lld") and catalog.stem(search.name) in archives
 
 

@@ -10,6 +10,7 @@ from ..elf.binary import NOT_FOUND, BadFile, Binary
 from ..inputs.wheel import UNKNOWN_SITE, major_of
 from ..report import Evidence
 from ..resolve.ld_so_conf import configured_folders
+from ..resolve.rules import RuleKind
 from ..resolve.trace import Search
 from ..simulate.outcome import Outcome
 from ..simulate.result import Simulation
@@ -60,7 +61,7 @@ def _counts(simulation: Simulation, outcome: Outcome, search: Search) -> bool:
 
 
 def _with_doubt(outcome: Outcome, search: Search) -> Outcome:
-    if search.direct and search.steps[0].rule == "link line":
+    if search.direct and search.steps[0].rule.kind is RuleKind.LINK_LINE:
         return replace(outcome, doubt="a step of the build may yet write that file")
     return outcome
 
@@ -157,8 +158,8 @@ def _linked(search: Search) -> list[Binary]:
 
 def _other_majors(simulation: Simulation, search: Search) -> Iterator[Evidence]:
     for rule, path, _ in search.steps:
-        if rule == "LD_LIBRARY_PATH" and path and other_majors(path):
-            yield from blame_module(simulation, rule, os.path.dirname(path))
+        if rule.kind is RuleKind.LD_LIBRARY_PATH and path and other_majors(path):
+            yield from blame_module(simulation, "LD_LIBRARY_PATH", os.path.dirname(path))
 
 
 def _symptom(lead: FailedSearch) -> str | None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import field
 from functools import cache
+from typing import Literal
 
 from .. import catalog
 from ..edits import DropPathEntry, PrependPathEntry, Remedy, UseCompiler, UseToolkit
@@ -42,7 +43,8 @@ _COMPILERS_INCLUDES = ("/usr/local/include", "/usr/include")
 
 @record(frozen=True)
 class _Part:
-    label: str
+    label: str  # for display
+    kind: Literal["nvcc", "headers", "torch", "cudart", "library"]
     path: str
     majors: frozenset[int]
     version: Version | None
@@ -83,7 +85,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
 def _clash(parts: Sequence[_Part]) -> tuple[_Part, _Part] | None:
     if any(max(part.majors) > catalog.NEWEST_KNOWN_MAJOR for part in parts):
         # The table of SONAMEs ends before this toolkit.
-        parts = [part for part in parts if not part.label.startswith("lib") or "cudart" in part.label]
+        parts = [part for part in parts if part.kind != "library"]
     return next(
         (pair for pair in itertools.combinations(parts, 2) if not pair[0].majors & pair[1].majors), None
     )
@@ -101,18 +103,20 @@ class _PartReader:
         for found in planned.linked.inputs:
             if found.library and found.name in planned.binary.needed:
                 libraries += self._library(found.name, found.library.path)
-        if not any("cudart" in part.label for part in libraries):
+        if not any(part.kind == "cudart" for part in libraries):
             archives = [each.archive for each in planned.linked.inputs if each.archive]
             static = next((path for path in archives if catalog.stem(path) == "cudart"), None)
             if static and (version := self._version_around(static)):
-                libraries.append(_Part(os.path.basename(static), static, frozenset(version[:1]), version))
+                libraries.append(
+                    _Part(os.path.basename(static), "cudart", static, frozenset(version[:1]), version)
+                )
         parts = []
         nvcc, torch = self._input.compiler, torch_of(planned.binary)
         if torch and (cuda := numbers(torch.cuda or "")):
-            parts.append(_Part("torch", torch.folder, frozenset(cuda[:1]), cuda))
+            parts.append(_Part("torch", "torch", torch.folder, frozenset(cuda[:1]), cuda))
         for sources in planned.target.sources:
             if sources.language == "CUDA" and nvcc and nvcc.version:
-                parts.append(_Part("nvcc", nvcc.nvcc, frozenset(nvcc.version[:1]), nvcc.version))
+                parts.append(_Part("nvcc", "nvcc", nvcc.nvcc, frozenset(nvcc.version[:1]), nvcc.version))
             if sources.language == "CUDA" or libraries:
                 parts += self._headers(sources)
         return list(dict.fromkeys([*parts, *libraries]))
@@ -125,7 +129,18 @@ class _PartReader:
     def _library(self, name: str, path: str, user: str = "") -> list[_Part]:
         majors = catalog.majors(name)
         return (
-            [_Part(name, path, majors, self._version_around(path) if path else None, user)] if majors else []
+            [
+                _Part(
+                    name,
+                    "cudart" if catalog.stem(name) == "cudart" else "library",
+                    path,
+                    majors,
+                    self._version_around(path) if path else None,
+                    user,
+                )
+            ]
+            if majors
+            else []
         )
 
     def _headers(self, sources: Sources) -> list[_Part]:
@@ -143,7 +158,7 @@ class _PartReader:
             each for each in plain if self._real_path(host.absolute(each)) not in demoted
         ] + system:
             if version := self._headers_version(host.absolute(folder)):
-                return [_Part("headers", folder, frozenset(version[:1]), version, binding=is_cuda)]
+                return [_Part("headers", "headers", folder, frozenset(version[:1]), version, binding=is_cuda)]
         return []
 
 
@@ -160,16 +175,16 @@ def _fault(simulation: Simulation, clashes: Sequence[tuple[str, list[_Part]]], i
     ]
     remedies: list[Remedy] = []
     for variable, part in itertools.product(_INCLUDE_VARIABLES, parts):
-        if part.label == "headers" and part.path in host.entries(variable):
+        if part.kind == "headers" and part.path in host.entries(variable):
             evidence.append(Evidence("cause", f"{variable} brings those headers"))
             evidence += blame_module(simulation, variable, part.path)
             remedies.append((DropPathEntry(variable, part.path, _other_headers(part.path, nvcc)),))
             remedies += [
                 (PrependPathEntry(variable, each),) for each in (nvcc.include_folders[:1] if nvcc else ())
             ]
-    if nvcc and any(part.label == "nvcc" for part in parts):
+    if nvcc and any(part.kind == "nvcc" for part in parts):
         remedies += [(UseToolkit(nvcc.root),), (UseToolkit(nvcc.root, pin=True),)]
-    for torch in (part for part in parts if part.label == "torch"):
+    for torch in (part for part in parts if part.kind == "torch"):
         suited = (
             each for each in simulation.input.toolkits if each.version and each.version[0] in torch.majors
         )
@@ -184,7 +199,7 @@ def _fault(simulation: Simulation, clashes: Sequence[tuple[str, list[_Part]]], i
         message=f"{name} will run on mixed CUDA majors: {first} with {second}",
         evidence=tuple(evidence),
         alternatives=("build every part with the nvcc, headers and libraries of one major",),
-        libraries=tuple(dict.fromkeys(part.label for part in parts if part.label.startswith("lib"))),
+        libraries=tuple(dict.fromkeys(part.label for part in parts if part.kind in ("cudart", "library"))),
         targets=tuple(dict.fromkeys(name for name, _ in clashes)),
     )
     return Fault(found, tuple(remedies), len(parts))

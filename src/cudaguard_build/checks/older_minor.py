@@ -7,6 +7,7 @@ from functools import cache
 from .. import catalog
 from ..elf.binary import Binary
 from ..report import Evidence, Severity
+from ..resolve.rules import RuleKind
 from ..resolve.trace import Search
 from ..simulate.outcome import Outcome
 from ..simulate.result import Simulation
@@ -71,7 +72,7 @@ def _is_toolkit_library(search: Search) -> bool:
 
 def _expected(simulation: Simulation, outcome: Outcome, search: Search) -> Iterator[Binary]:
     for rule, path, _ in search.untried:
-        if path and rule.startswith("RUNPATH") and isinstance(copy := simulation.disk.read(path), Binary):
+        if path and rule.kind is RuleKind.RUNPATH and isinstance(copy := simulation.disk.read(path), Binary):
             yield copy
             break
     for binary in outcome.resolution.binaries():

@@ -9,6 +9,7 @@ from ..elf.device_code import device_code
 from ..inputs.machine import Machine
 from ..inputs.wheel import Wheel, major_of
 from ..report import LibraryRow, WheelRow
+from ..resolve.rules import RuleKind
 from ..simulate.result import Simulation
 from ..simulate.simulator import Simulator
 from ..system.versions import is_stub, version_text
@@ -47,7 +48,7 @@ def wheel_library_rows(simulation: Simulation, wheel: Wheel) -> Iterator[Library
             filter(None, (outcome.resolution.search_for(name) for outcome in simulation.outcomes)), None
         )
         supplier = wheel.supplier(name, major_of(user))
-        found = search.found if search and search.found and search.rule != "assumed" else None
+        found = search.found if search and search.found and search.rule.kind is not RuleKind.ASSUMED else None
         if catalog.is_driver_library(name):
             yield LibraryRow(
                 name, found.path if found else None, None, "the driver of the machine that runs it"
@@ -74,6 +75,6 @@ def machine_library_rows(machine: Machine, simulator: Simulator) -> Iterator[Lib
         for search in searches:
             if found := search.found:
                 version = "stub" if is_stub(found) else version_text(found.path)
-                yield LibraryRow(search.name, found.path, version, search.rule)
+                yield LibraryRow(search.name, found.path, version, str(search.rule))
         if not any(search.found for search in searches):
             yield LibraryRow(names[0] if len(names) == 1 else f"lib{stem}", None, None, None)

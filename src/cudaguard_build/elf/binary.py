@@ -71,3 +71,4 @@ class BadFile:
     loader_says: str = NOT_FOUND
     kind: Literal["unopenable", "folder", "32-bit", "foreign", "corrupt", "hollow", "other"] = "other"
     linkable: Binary | None = None
+    is_empty: bool = False

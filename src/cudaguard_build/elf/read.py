@@ -73,7 +73,7 @@ def read_binary(path: str) -> Binary | BadFile | None:
             return BadFile(path, "not a regular file", "fail", "file too short")
         if status.st_size < _HEADER.size:
             what = "too short to be an ELF file" if status.st_size else "an empty file"
-            return BadFile(path, what, "fail", "file too short")
+            return BadFile(path, what, "fail", "file too short", is_empty=not status.st_size)
         data = open_contents(path)
     except OSError as error:
         if error.errno in _OUT_OF_RESOURCES:  # which says nothing about the file

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from .. import catalog
 from ..elf.binary import Binary
 from ..elf.symbols import Reference
-from .files import Disk
+from .files import Files
 from .trace import Unbound
 
 
@@ -21,26 +21,28 @@ def missing_versions(requester: Binary, chosen: Mapping[str, Binary]) -> Iterato
 
 
 def undefined_symbols(
-    requester: Binary, chosen: Mapping[str, Binary], scope: Sequence[Binary], disk: Disk, *, linking: bool
+    requester: Binary, chosen: Mapping[str, Binary], scope: Sequence[Binary], files: Files, *, linking: bool
 ) -> list[Unbound]:
     """The strong references of a file that no file in `scope` defines."""
     if not (symbols := requester.symbols):
         return []
     direct = {name: chosen[name] for name in requester.needed if name in chosen}
     # Most symbols come from a direct dependency, and the same few files meet in every program.
-    key = (requester.identity, linking, *(binary.identity for binary in direct.values()))
-    if key not in disk.unresolved_cache:
-        is_whole = _is_among_its_own(requester, direct, disk)
-        references = symbols.read_references(unversioned_cxx=False) if is_whole else symbols.references
-        disk.unresolved_cache[key] = _not_from_own_needs(references, direct, linking)
-    asserted, remaining = disk.unresolved_cache[key]
+    is_intact = _is_intact(requester, direct, files.intact)
+    key = (requester.identity, linking, is_intact, *(binary.identity for binary in direct.values()))
+    cache = files.disk.unresolved_cache
+    if key not in cache:
+        # C++ calls between the untouched files of one wheel bind, and are most of torch's references.
+        references = symbols.read_references(unversioned_cxx=False) if is_intact else symbols.references
+        cache[key] = _not_from_own_needs(references, direct, linking)
+    asserted, remaining = cache[key]
     if remaining:
         tables = tuple(binary.symbols for binary in scope if binary.symbols)
-        if (key, tables) not in disk.unresolved_cache:
+        if (key, tables) not in cache:
             for table in tables:
                 remaining = table.lacking(remaining, linking=linking)
-            disk.unresolved_cache[key, tables] = asserted, remaining
-        remaining = disk.unresolved_cache[key, tables][1]
+            cache[key, tables] = asserted, remaining
+        remaining = cache[key, tables][1]
     can_wait = not linking and not requester.bind_now
     return [
         Unbound(requester, each.library, each.name, each.version, can_wait and symbols.is_only_called(each))
@@ -49,9 +51,8 @@ def undefined_symbols(
     ]
 
 
-def _is_among_its_own(requester: Binary, direct: Mapping[str, Binary], disk: Disk) -> bool:
-    """C++ calls between the untouched files of one wheel bind. They are most of torch's references."""
-    intact = disk.intact
+def _is_intact(requester: Binary, direct: Mapping[str, Binary], intact: Mapping[str, object]) -> bool:
+    """Return whether a file, and those of its own wheel that it needs, are the ones that were installed."""
     return intact.get(os.path.basename(requester.path)) == requester.identity and all(
         intact[name] == binary.identity for name, binary in direct.items() if name in intact
     )

@@ -4,7 +4,7 @@ import contextlib
 import fnmatch
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 
@@ -22,7 +22,6 @@ class Disk:
         self.real_path = cache(os.path.realpath)
         self.is_folder = cache(os.path.isdir)
         self.unresolved_cache: dict[object, tuple[list[Reference], list[Reference]]] = {}
-        self.intact: dict[str, object] = {}  # by name, the files of a wheel that is as it was installed
         self._by_inode: dict[object, Binary] = {}
 
     def _read(self, path: str) -> Binary | BadFile | None:
@@ -37,11 +36,27 @@ class Disk:
 
 
 class Files:
-    def __init__(self, disk: Disk) -> None:
+    """`links` are the symlinks that a fix would make, and `vanishes` is true of a path that will be gone.
+
+    `intact` gives, by name, the identity of each library of a wheel that is as it was installed.
+    """
+
+    def __init__(
+        self,
+        disk: Disk,
+        *,
+        links: Mapping[str, str] = {},
+        vanishes: Callable[[str], bool] | None = None,
+        intact: Mapping[str, object] = {},
+    ) -> None:
         self.disk = disk
+        self.intact = intact
+        self._links = links
+        self._vanishes = vanishes
         self._planned: dict[str, dict[str, Binary]] = {}
-        self.links: dict[str, str] = {}  # symlinks that a fix would make
-        self.vanishes: Callable[[str], bool] | None = None  # true of what will be gone by then
+
+    def exists(self, path: str) -> bool:
+        return os.path.exists(self._links.get(path, path))
 
     def matching(self, folder: str, pattern: str) -> list[str]:
         real = self.disk.real_path(folder)
@@ -64,6 +79,6 @@ class Files:
         folder, _, name = path.rpartition("/")
         if name in self._planned and (binary := self._planned[name].get(self.disk.real_path(folder))):
             return binary
-        if self.vanishes and self.vanishes(path):
+        if self._vanishes and self._vanishes(path):
             return None
-        return self.disk.read(self.links.get(path, path))
+        return self.disk.read(self._links.get(path, path))

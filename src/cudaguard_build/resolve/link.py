@@ -118,8 +118,7 @@ class _Verifier:
             if library.planned:
                 breaking |= absent - library.unused
                 self._resolution.unbound += self._versions_lost(library)
-            disk = self._finder.files.disk
-            for symbol in undefined_symbols(library, self._chosen, scope, disk, linking=True):
+            for symbol in undefined_symbols(library, self._chosen, scope, self._finder.files, linking=True):
                 if self._is_excused(symbol, direct):
                     continue
                 if symbol.library in absent or (absent and not symbol.library):

@@ -9,6 +9,7 @@ from ..elf.binary import Binary
 from ..host import Host
 from ..records import record
 from .link_line import Input, LinkLine
+from .rules import Rule, RuleKind
 from .trace import Candidate
 
 Flavour = Literal["bfd", "gold", "lld", "mold"]
@@ -30,11 +31,11 @@ class Linker:
 def places_for_input(item: Input, line: LinkLine, linker: Linker, host: Host) -> Iterator[Candidate]:
     """Where a linker looks for a file or a -l of its command line."""
     if not item.searched:
-        yield Candidate("link line", host.absolute(item.name))
+        yield Candidate(Rule(RuleKind.LINK_LINE), host.absolute(item.name))
         return
     suffixes = (".a",) if item.static else (".so", ".a")
     names = [item.name[1:]] if item.name.startswith(":") else [f"lib{item.name}{end}" for end in suffixes]
-    for rule, folders in ("-L", line.folders), ("built in", linker.folders):
+    for rule, folders in (Rule(RuleKind.L_OPTION), line.folders), (Rule(RuleKind.BUILT_IN), linker.folders):
         for folder in folders:
             for name in names:
                 yield Candidate(rule, host.absolute(os.path.join(_under_sysroot(folder, line, linker), name)))
@@ -45,7 +46,7 @@ def places_for_dependency(
 ) -> Iterator[Candidate]:
     """Where GNU ld looks for a DT_NEEDED entry. Never in -L, LIBRARY_PATH or ld.so.cache."""
     if name.startswith("/"):
-        yield Candidate("full path", name)
+        yield Candidate(Rule(RuleKind.FULL_PATH), name)
         return
 
     def prefixed(folders: Iterable[str]) -> list[str]:
@@ -53,18 +54,18 @@ def places_for_dependency(
 
     use_run_path = linker.native and not line.rpath and not line.rpath_link
     own = requester.runpath or requester.rpath
-    tag = "RUNPATH" if requester.runpath else "RPATH"
-    rules = {
-        "-rpath-link": line.rpath_link,
-        "-rpath": prefixed(line.rpath),
-        "LD_RUN_PATH": host.entries("LD_RUN_PATH") if use_run_path else [],
-        "LD_LIBRARY_PATH": host.entries("LD_LIBRARY_PATH") if linker.native else [],
-        f"{tag} of {requester.title}": prefixed(own.split(":")) if own else [],
-        "ld.so.conf": prefixed(linker.configured),
-        "built in": [_under_sysroot(folder, line, linker) for folder in linker.folders],
-    }
+    tag = RuleKind.RUNPATH if requester.runpath else RuleKind.RPATH
+    rules = [
+        (Rule(RuleKind.RPATH_LINK_OPTION), line.rpath_link),
+        (Rule(RuleKind.RPATH_OPTION), prefixed(line.rpath)),
+        (Rule(RuleKind.LD_RUN_PATH), host.entries("LD_RUN_PATH") if use_run_path else []),
+        (Rule(RuleKind.LD_LIBRARY_PATH), host.entries("LD_LIBRARY_PATH") if linker.native else []),
+        (Rule(tag, requester.title), prefixed(own.split(":")) if own else []),
+        (Rule(RuleKind.LD_SO_CONF), prefixed(linker.configured)),
+        (Rule(RuleKind.BUILT_IN), [_under_sysroot(folder, line, linker) for folder in linker.folders]),
+    ]
     tokens = {"ORIGIN": os.path.dirname(requester.path), "LIB": "lib64"}
-    for rule, folders in rules.items():
+    for rule, folders in rules:
         for folder in folders:
             if "$" in folder:
                 folder = re.sub(r"\$\{?(ORIGIN|LIB)\b\}?", lambda match: tokens[match[1]], folder)

@@ -15,10 +15,12 @@ from ..host import Host, read_text
 from .binding import could_come_from_unseen_code, missing_versions, undefined_symbols
 from .files import Files
 from .glibc import Glibc
+from .rules import Rule, RuleKind
 from .trace import Candidate, Effort, Resolution, Search, Step, Unbound
 
 Chain = tuple[Binary, ...]
 _TOKEN = re.compile(r"\$(?:\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)(?!\w))")
+_FULL_PATH = Rule(RuleKind.FULL_PATH)
 _PIE = "cannot dynamically load position-independent executable"
 
 
@@ -33,10 +35,10 @@ class Loader:
         self._prefixes = cache(self._prefixes_of)
         from_file = read_text(host.system("/etc/ld.so.preload")).split()
         from_variable = re.findall(r"[^ :]+", host.env.get("LD_PRELOAD", ""))
-        self.preloads = [("LD_PRELOAD", name) for name in from_variable]
-        self.preloads += [("ld.so.preload", name) for name in from_file]
+        self.preloads = [(Rule(RuleKind.LD_PRELOAD), name) for name in from_variable]
+        self.preloads += [(Rule(RuleKind.LD_SO_PRELOAD), name) for name in from_file]
 
-    def search(self, name: str, chain: Chain, program: Binary, rule: str = "full path") -> Search:
+    def search(self, name: str, chain: Chain, program: Binary, rule: Rule = _FULL_PATH) -> Search:
         """Look for one name on behalf of the last of `chain`."""
         if "/" in name:
             candidates = [Candidate(rule, self._expand(name, chain[-1]))]
@@ -57,8 +59,8 @@ class Loader:
             if result and result.loader == "abandon" and not in_subfolder:
                 abandoned = rule
         if assumed := self._assumed.get(name):
-            return Search(name, chain, (*steps, Step("assumed", assumed.path, assumed)), found=assumed)
-        return Search(name, chain, tuple(steps))
+            steps.append(Step(Rule(RuleKind.ASSUMED), assumed.path, assumed))
+        return Search(name, chain, tuple(steps), found=assumed)
 
     def _open(self, path: str) -> Binary | BadFile | None:
         result = self.files.open(path)
@@ -73,20 +75,20 @@ class Loader:
         if requester.runpath is None:
             for ancestor in dict.fromkeys([*reversed(chain), program]):
                 if ancestor.runpath is None and ancestor.rpath:
-                    yield from self._in(f"RPATH of {ancestor.title}", ancestor.rpath, ancestor, name)
+                    yield from self._in(Rule(RuleKind.RPATH, ancestor.title), ancestor.rpath, ancestor, name)
         library_path = self.host.env.get("LD_LIBRARY_PATH", "").replace(";", ":")
-        yield from self._in("LD_LIBRARY_PATH", library_path, program, name)
-        yield from self._in(f"RUNPATH of {requester.title}", requester.runpath or "", requester, name)
+        yield from self._in(Rule(RuleKind.LD_LIBRARY_PATH), library_path, program, name)
+        yield from self._in(Rule(RuleKind.RUNPATH, requester.title), requester.runpath or "", requester, name)
         cached = self.glibc.cached(name)
         cached = cached and self.host.system(cached)
         if requester.no_default_folders:
             hidden = cached and cached.startswith(tuple(folder + "/" for folder in self.glibc.folders))
-            yield Candidate("ld.so.cache", None if hidden else cached)
+            yield Candidate(Rule(RuleKind.LD_SO_CACHE), None if hidden else cached)
         else:
-            yield Candidate("ld.so.cache", cached)
-            yield from self._in("built in", ":".join(self.glibc.folders), requester, name)
+            yield Candidate(Rule(RuleKind.LD_SO_CACHE), cached)
+            yield from self._in(Rule(RuleKind.BUILT_IN), ":".join(self.glibc.folders), requester, name)
 
-    def _in(self, rule: str, entries: str, owner: Binary, name: str) -> list[Candidate]:
+    def _in(self, rule: Rule, entries: str, owner: Binary, name: str) -> list[Candidate]:
         prefixes = self._prefixes(entries, owner if "$" in entries else None)
         return [Candidate(rule, prefix + name, in_subfolder) for prefix, in_subfolder in prefixes]
 
@@ -146,7 +148,7 @@ class Process:
 
     def dlopen(self, library: Binary, *, share: bool = False) -> Resolution:
         """Open a library by its path with RTLD_NOW, as Python and ggml do. `share` is RTLD_GLOBAL."""
-        step = Step("an earlier load", library.path, library)
+        step = Step(Rule(RuleKind.EARLIER_LOAD), library.path, library)
         search = self._unless_refused(Search(library.soname or library.path, (library,), (step,), library))
         return self._dlopen(search, share) if search.found else Resolution(library, failed=[search])
 
@@ -252,7 +254,7 @@ class Process:
         explained = {symbol.library for symbol in versions} | self._absent
         unseen_code = not self._program_is_known or any(member.planned for member in scope)
         lacks_a_library = not self._absent.isdisjoint(binary.needed)
-        symbols = undefined_symbols(binary, self._chosen, scope, self._loader.files.disk, linking=False)
+        symbols = undefined_symbols(binary, self._chosen, scope, self._loader.files, linking=False)
         return versions + [
             symbol
             for symbol in symbols

@@ -6,16 +6,17 @@ from typing import NamedTuple
 from .. import limits
 from ..elf.binary import BadFile, Binary
 from ..records import record
+from .rules import Rule
 
 
 class Candidate(NamedTuple):
-    rule: str
+    rule: Rule
     path: str | None  # None where the rule has no entry for this name
     in_subfolder: bool = False  # one of those that ld.so tries by itself, such as glibc-hwcaps
 
 
 class Step(NamedTuple):
-    rule: str
+    rule: Rule
     path: str | None
     result: Binary | BadFile | None
 
@@ -36,7 +37,7 @@ class Search:
         return self.chain[-1]
 
     @property
-    def rule(self) -> str:
+    def rule(self) -> Rule:
         return self.steps[-1].rule
 
 

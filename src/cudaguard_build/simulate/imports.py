@@ -20,6 +20,7 @@ from ..records import record
 from ..report import Skipped
 from ..resolve.files import Files
 from ..resolve.loader import Loader, Process
+from ..resolve.rules import Rule, RuleKind
 from .hooks.frameworks import simulate_bitsandbytes, simulate_cupy, simulate_jax, simulate_llama_cpp
 from .hooks.torch import Torch, find_torch
 from .interpreter import Interpreter
@@ -66,8 +67,6 @@ class Importer:
 
     @cached_property
     def _after_torch(self) -> Interpreter | None:
-        if package := self._python.packages.get("torch"):
-            self._files.disk.intact = package.intact_files("torch/lib/")
         interpreter = self._start.then("import torch", "torch")
         works = self.result.torch and self.result.torch.simulate_import(interpreter)
         self.result.outcomes += interpreter.outcomes
@@ -118,7 +117,7 @@ class Importer:
                 return True
             for name in each.needed if each.rpath or each.runpath else ():
                 search = self._loader.search(name, (library, each), self._start.process.started.root)
-                if search.found and "PATH" in search.rule and len(pending) < _DEEPEST_VENDORED:
+                if search.found and _is_own_path(search.rule) and len(pending) < _DEEPEST_VENDORED:
                     pending += [search.found] if each is library or name not in seen else []
                 seen.add(name)
         return False
@@ -178,6 +177,11 @@ class Importer:
         return (
             replace(outcome, doubt=doubt) if extension.may_preload and not outcome.is_acceptable else outcome
         )
+
+
+def _is_own_path(rule: Rule) -> bool:
+    """LD_LIBRARY_PATH counts, since it outranks the RUNPATH that would have found the library."""
+    return rule.is_recorded or rule.kind is RuleKind.LD_LIBRARY_PATH
 
 
 def _weigh(failure: Outcome, extension: Extension, another_works: bool) -> Outcome:

@@ -7,6 +7,7 @@ from ..python_env.environment import Environment
 from ..records import record
 from ..resolve.files import Files
 from ..resolve.loader import Process
+from ..resolve.rules import Rule, RuleKind
 from ..resolve.trace import Resolution, Search, Step
 from .outcome import Outcome
 
@@ -33,7 +34,7 @@ class Interpreter:
             return self.outcome(self.process.dlopen(library, share=share))
         bad = library or BadFile(path, "missing", "fail")
         root = Binary(path, self.process.started.root.machine)
-        failure = Search(root.title, (root,), (Step("full path", path, bad),), obstacle=bad)
+        failure = Search(root.title, (root,), (Step(Rule(RuleKind.FULL_PATH), path, bad),), obstacle=bad)
         return self.outcome(Resolution(root, [failure], [failure]))
 
     def must_open(self, path: str, *, share: bool = False) -> bool:

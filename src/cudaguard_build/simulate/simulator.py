@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..edits import ChangePackage, FileEdit, MakeLink
+from ..edits import ChangePackage, MakeLink
 from ..elf.binary import Binary
 from ..elf.cuda import involves_cuda, needs_torch
 from ..errors import CannotCheck
@@ -20,6 +20,7 @@ from ..system import driver
 from ..system.linker_query import LinkerQuery
 from ..system.nvcc_config import NvccProbe
 from .build import simulate_build
+from .hooks.torch import intact_libraries
 from .hooks.triton import read_triton
 from .imports import Importer
 from .load import LoaderFor, Loads
@@ -86,7 +87,7 @@ class Simulator:
 
     def _simulate_files(self, simulation: Simulation) -> None:
         check_input = simulation.input
-        files = _files_after(check_input.changes, self.disk)
+        files = _files_of(check_input, self.disk)
         loader_for = self._loads.loaders(check_input.host, files)
         roots = list(check_input.roots)
         if check_input.python:
@@ -170,11 +171,13 @@ def _leads_to_cuda(outcome: Outcome) -> bool:
     return is_named_so or any(map(involves_cuda, outcome.resolution.binaries()))
 
 
-def _files_after(changes: Sequence[FileEdit], disk: Disk) -> Files:
-    files = Files(disk)
-    for change in changes:
-        if isinstance(change, MakeLink):
-            files.links[change.path] = change.target
+def _files_of(check_input: CheckInput, disk: Disk) -> Files:
+    """Return the files as they will stand after the fix that is on trial, if any."""
+    links = {change.path: change.target for change in check_input.changes if isinstance(change, MakeLink)}
+    files = Files(
+        disk, links=links, intact=intact_libraries(check_input.python) if check_input.python else {}
+    )
+    for change in check_input.changes:
         for path in change.libraries if isinstance(change, ChangePackage) else ():
             name = os.path.basename(path)
             files.plan(Binary(path, os.uname().machine, soname=name, target=name), aliases=False)

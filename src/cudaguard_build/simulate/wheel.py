@@ -46,12 +46,11 @@ def load_installed(
     simulation: Simulation,
 ) -> list[Outcome]:
     """Loads those of `binaries` that no other needs. They, and `others`, are taken to find one another."""
-    files = Files(simulation.disk)
+    files = Files(simulation.disk, vanishes=wheel.vanishes)
 
     def load(root: Binary, assumed: Mapping[str, Binary]) -> Outcome:
         return loads.load(loads.loaders(host, files, assumed)(root), root, python=wheel.interpreter)
 
-    files.vanishes = wheel.vanishes
     for binary in binaries:
         files.plan(binary, aliases=binary.planned)
     files.place(wheel.files)

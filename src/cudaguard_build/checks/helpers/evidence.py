@@ -9,13 +9,13 @@ from ... import catalog
 from ...elf.binary import BadFile, Binary
 from ...host import list_folder, tidy
 from ...report import Evidence, Place
+from ...resolve.rules import RuleKind
 from ...resolve.trace import Search, Step
 from ...simulate.result import Simulation
 from ...system.env_modules import module_that_added
 from ...system.file_owners import owner_of
 from ...system.versions import dotted, is_stub, toolkit_version_around, version_text
 
-PATH_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_RUN_PATH")
 _MOST_LISTED = 3
 
 
@@ -57,12 +57,12 @@ def how_it_won(simulation: Simulation, search: Search) -> Iterator[Evidence]:
     assert path
     how = (
         f"an earlier load, which found it through {rule}"
-        if search.earlier and "earlier" not in rule
-        else rule
+        if search.earlier and rule.kind is not RuleKind.EARLIER_LOAD
+        else str(rule)
     )
     yield Evidence("it takes", f"{described(path) if search.found else path}, through {how}")
-    if rule in PATH_VARIABLES:
-        yield from blame_module(simulation, rule, os.path.dirname(path))
+    if rule.variable:
+        yield from blame_module(simulation, rule.variable, os.path.dirname(path))
 
 
 def other_majors(path: str) -> list[str]:
@@ -81,8 +81,10 @@ def search_rows(search: Search) -> tuple[Place, ...]:
         empty = [folder for folder, result in results.items() if not result]
         if empty:
             where = empty[0] if len(empty) == 1 else f"{len(empty)} folders"
-            rows.append(Place(rule, where, "not there" if where else "no entry", tuple(filter(None, empty))))
-        rows += [Place(rule, folder, result, (folder,)) for folder, result in results.items() if result]
+            rows.append(
+                Place(str(rule), where, "not there" if where else "no entry", tuple(filter(None, empty)))
+            )
+        rows += [Place(str(rule), folder, result, (folder,)) for folder, result in results.items() if result]
     return tuple(rows)
 
 

@@ -18,10 +18,10 @@ from ...edits import (
 )
 from ...elf.binary import Binary
 from ...host import list_folder
+from ...resolve.rules import RuleKind
 from ...resolve.trace import Search
 from ...simulate.result import Simulation
 from ...system.driver import Driver
-from .evidence import PATH_VARIABLES
 from .failed_searches import FailedSearch
 
 _LIBRARY = re.compile(r"lib.+\.so(\.|$)")
@@ -83,14 +83,14 @@ def _in_the_build(simulation: Simulation, failures: Sequence[FailedSearch], copy
 def _drop_the_winner(simulation: Simulation, searches: Sequence[Search]) -> Iterator[DropPathEntry]:
     host, real_path = simulation.input.host, simulation.disk.real_path
     for search in searches:
-        if (search.found or search.obstacle) and search.rule in PATH_VARIABLES:
+        if (search.found or search.obstacle) and (variable := search.rule.variable):
             path = search.steps[-1].path or ""
-            if search.rule == "LD_PRELOAD":
+            if search.rule.kind is RuleKind.LD_PRELOAD:
                 entries = host.env["LD_PRELOAD"].replace(":", " ").split()
                 guilty = [each for each in entries if os.path.basename(each) == os.path.basename(path)]
             else:
                 folder = real_path(os.path.dirname(path))
-                entries = host.entries(search.rule)
+                entries = host.entries(variable)
                 entries += [
                     part for each in entries if ";" in each for part in each.split(";")
                 ]  # as ld.so does
@@ -99,7 +99,7 @@ def _drop_the_winner(simulation: Simulation, searches: Sequence[Search]) -> Iter
                 others = _other_libraries(
                     host.absolute(entry), {catalog.stem(each.name) for each in searches}
                 )
-                yield DropPathEntry(search.rule, entry, others)
+                yield DropPathEntry(variable, entry, others)
 
 
 def _other_libraries(folder: str, stems: Collection[str]) -> tuple[str, ...]:

@@ -149,3 +149,9 @@ def _names_one_of(failure: Outcome, preloads: tuple[Preload, ...]) -> bool:
     messages = [search.name for search in resolution.failed]
     messages += [f"{symbol.requester.path} {symbol.version}" for symbol in resolution.unbound]
     return any(pattern.partition(".")[0] in messages[0] for _, pattern in preloads)
+
+
+def intact_libraries(python: Environment) -> dict[str, object]:
+    """Return the identities of torch's own libraries by name, or none if one of them was changed."""
+    package = python.packages.get("torch")
+    return package.intact_files("torch/lib/") if package else {}

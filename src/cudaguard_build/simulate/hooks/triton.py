@@ -63,17 +63,13 @@ def read_triton(
         link_name=link_name,
         reads_variable=reads_variable,
         folders=folders,
-        has_libcuda=any(_exists(files, f"{folder}/{NAME}") for folder in folders),
+        has_libcuda=any(files.exists(f"{folder}/{NAME}") for folder in folders),
         compiler=compiler,
         python_h=None if os.path.exists(header) else header,
         linked=_linked(host, files, linker_query, compiler, folders, link_name),
         bad_helpers=tuple(path for path, sound in helpers.items() if not sound and not rebuilds),
         has_sound_helper=any(sound and "cuda_utils" in path for path, sound in helpers.items()),
     )
-
-
-def _exists(files: Files, path: str) -> bool:
-    return os.path.exists(files.links.get(path, path))
 
 
 def _folders(host: Host, glibc: Glibc, reads_variable: bool) -> tuple[str, ...]:
