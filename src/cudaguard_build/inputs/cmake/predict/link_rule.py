@@ -25,7 +25,7 @@ _CROSS_COMPILES = re.compile(r"CMAKE_(SYSROOT\w*|\w+_COMPILER_(TARGET|EXTERNAL_T
 _PLACEHOLDER = re.compile(r"(-o )?<[A-Z_]+>")
 
 
-class GpuArch(NamedTuple):
+class Languages(NamedTuple):
     """The languages of what is linked."""
 
     linked_as: str
@@ -41,7 +41,7 @@ class LinkRule(NamedTuple):
 
 
 def predict_link_rule(
-    variables: Row, configuration: str, kind: LinkKind, code: GpuArch, items: Items
+    variables: Row, configuration: str, kind: LinkKind, code: Languages, items: Items
 ) -> LinkRule:
     if unusual := next(filter(_CROSS_COMPILES.fullmatch, variables), None):
         raise Unsure(f"{unusual} is set")

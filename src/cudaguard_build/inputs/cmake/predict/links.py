@@ -16,7 +16,7 @@ from ..commands import KINDS, link_driver, split_command
 from .compiles import CompilePredictor
 from .graph import Graph, Unsure, certain, certain_flags
 from .items import Items
-from .link_rule import GpuArch, LinkRule, predict_link_rule
+from .link_rule import Languages, LinkRule, predict_link_rule
 from .outputs import Output
 
 _PREFERENCE = {"ASM": 0, "C": 10, "CUDA": 15, "CXX": 30}  # the highest of a target's languages links it
@@ -109,7 +109,7 @@ class LinkPredictor:
         has_cuda = any(".so" in name and catalog.is_cuda_library(name) for name in names)
         return has_cuda or self._items.explicit(folders, implicit) != folders
 
-    def _predict_rule(self, folder: str, kind: LinkKind, code: GpuArch) -> LinkRule:
+    def _predict_rule(self, folder: str, kind: LinkKind, code: Languages) -> LinkRule:
         variables, configuration = self._graph.declared.variables[folder], self._graph.context.configuration
         return predict_link_rule(variables, configuration, kind, code, self._items)
 
@@ -167,7 +167,7 @@ class LinkPredictor:
             builds_with_install=is_on(row.get("BUILD_WITH_INSTALL_RPATH", "")),
         )
 
-    def _code(self, name: str, names: frozenset[str]) -> tuple[GpuArch, tuple[Sources, ...]]:
+    def _code(self, name: str, names: frozenset[str]) -> tuple[Languages, tuple[Sources, ...]]:
         """Return a target's languages and sources, with those of the static code that it takes in."""
         graph, compiles = self._graph, self._compiles
         own, sources = compiles.with_objects(name)
@@ -186,7 +186,7 @@ class LinkPredictor:
             raise Unsure(f"{name} is not made of C, C++ and CUDA")
         # Without their owner and flags, so that targets which differ in nothing else are alike.
         alike = (Sources(x.language, x.folder, "", "", x.includes, x.system_includes) for x in sources)
-        code = GpuArch(language, frozenset(own | others), graph.value(name, "CUDA_RUNTIME_LIBRARY"))
+        code = Languages(language, frozenset(own | others), graph.value(name, "CUDA_RUNTIME_LIBRARY"))
         return code, tuple(dict.fromkeys(alike))
 
     def _target(self, link: _Link, group: list[str], step: int) -> Target:
