@@ -10,9 +10,11 @@ from support.sandbox import valid_report
 from cudaguard_build import Finding, Report, limits
 
 
-@pytest.mark.parametrize("script", ["write_findings.py", "write_schema.py"])
+@pytest.mark.parametrize(
+    "script", ["docs/write_findings.py", "docs/write_schema.py", "cmake/write_protocol.py"]
+)
 def test_a_generated_page_is_up_to_date(script):
-    writer = runpy.run_path(str(CHECKOUT / "docs" / script))
+    writer = runpy.run_path(str(CHECKOUT / script))
     assert writer["PAGE"].read_text() == writer["page"]()
 
 

@@ -1,33 +1,28 @@
 # Keeps a build folder usable after the guard is uninstalled. The cache would go
 # on naming the module, and the next regeneration would die on the missing file.
 
-# Not under CMakeFiles, which people delete while they keep the cache.
-function(_cudaguard_lasting_folder out)
-  set(${out} "${CMAKE_BINARY_DIR}/.cmake/CudaGuard" PARENT_SCOPE)
-endfunction()
-
 # Points the cache at a stand-in in the build folder. That includes the module
 # while it is there, and afterwards a copy, which says "not checked".
 function(_cudaguard_leave_stand_in)
+  _cudaguard_protocol()
   get_property(module GLOBAL PROPERTY _CUDAGUARD_MODULE)
   get_property(gone GLOBAL PROPERTY _CUDAGUARD_GONE)
-  if("${module}" STREQUAL "" OR NOT "${gone}" STREQUAL "" OR DEFINED ENV{_CUDAGUARD_REHEARSAL})
+  if("${module}" STREQUAL "" OR NOT "${gone}" STREQUAL "" OR REHEARSAL)
     return()
   endif()
   get_filename_component(home "${module}" DIRECTORY)
-  _cudaguard_lasting_folder(lasting)
 
-  _cudaguard_redirect_includes("${module}" "${lasting}/CudaGuard.cmake" is_needed)
+  _cudaguard_redirect_includes("${module}" "${FILE_LASTING}/CudaGuard.cmake" is_needed)
   if("$CACHE{CudaGuard_DIR}" MATCHES "." AND CMAKE_FIND_PACKAGE_NAME STREQUAL "CudaGuard")
-    set_property(CACHE CudaGuard_DIR PROPERTY VALUE "${lasting}")
+    set_property(CACHE CudaGuard_DIR PROPERTY VALUE "${FILE_LASTING}")
     set(is_needed TRUE)
   endif()
   set(path "$CACHE{CMAKE_MODULE_PATH}")
   foreach(entry IN LISTS path)
     _cudaguard_is_same_file("${entry}/CudaGuard.cmake" "${module}" is_ours)
     if(is_ours)
-      if(NOT lasting IN_LIST path)
-        set_property(CACHE CMAKE_MODULE_PATH PROPERTY VALUE "${path};${lasting}")
+      if(NOT FILE_LASTING IN_LIST path)
+        set_property(CACHE CMAKE_MODULE_PATH PROPERTY VALUE "${path};${FILE_LASTING}")
       endif()
       set(is_needed TRUE)
     endif()
@@ -38,7 +33,7 @@ function(_cudaguard_leave_stand_in)
 
   file(
     COPY "${module}" "${home}/CudaGuard"
-    DESTINATION "${lasting}/copy"
+    DESTINATION "${FILE_LASTING}/copy"
     NO_SOURCE_PERMISSIONS
     PATTERN __pycache__
     EXCLUDE
@@ -57,11 +52,11 @@ endif()
   )
   foreach(name CudaGuard.cmake CudaGuardConfig.cmake)
     set(old "")
-    if(EXISTS "${lasting}/${name}")
-      file(READ "${lasting}/${name}" old)
+    if(EXISTS "${FILE_LASTING}/${name}")
+      file(READ "${FILE_LASTING}/${name}" old)
     endif()
     if(NOT old STREQUAL stand_in)
-      file(WRITE "${lasting}/${name}" "${stand_in}")
+      file(WRITE "${FILE_LASTING}/${name}" "${stand_in}")
     endif()
   endforeach()
 endfunction()

@@ -1,34 +1,17 @@
-# Has Python judge the build. This is the whole protocol; configure.py is its other side.
-#
-# The module writes tables (see Export.cmake):
-#   CMakeFiles/CudaGuard/cache      the cache as it stands in memory
-#   CMakeFiles/CudaGuard/settings   CUDAGUARD_*, a few of CMake's variables, and
-#     MOMENT       start, before CUDA is sought; enable or find, where that step
-#                  is failing; end; or none, at an end without CUDA
-#     REQUIRED     whether the project cannot go on without CUDA
-#     TIME_LIMIT   in seconds
-#   .cmake/CudaGuard/declared       at the end, what the project has declared
-#
-# Python writes cudaguard-report.json and .cmake/CudaGuard/repairs, prints the
-# message, and exits with
-#   10  a status line   11  a warning   12  a stop   13  try another interpreter
-#
-# A rehearsal has _CUDAGUARD_REHEARSAL in its environment. There the module only
-# writes CMakeFiles/CudaGuard/rehearsed, like `declared`, and applies the repairs.
+# Has Python judge the build. protocol.py in the Python package describes the exchange.
 
-# Sets a status of 10, 11 or 12 with the message, or another with the reason.
-function(_cudaguard_ask_python moment needs_cuda out_status out_text)
-  set(scratch "${CMAKE_BINARY_DIR}/CMakeFiles/CudaGuard")
-  file(REMOVE_RECURSE "${scratch}")
+# Sets Python's status and its message, or an empty status and the reason why there is none.
+function(_cudaguard_ask_python phase needs_cuda out_status out_text)
+  _cudaguard_protocol()
+  file(REMOVE_RECURSE "${FILE_SCRATCH}")
   _cudaguard_time_limit(time_limit)
-  _cudaguard_write_cache("${scratch}/cache")
-  _cudaguard_write_settings("${scratch}/settings" ${moment} ${needs_cuda} ${time_limit})
-  if(moment STREQUAL "end")
-    _cudaguard_lasting_folder(lasting)
-    _cudaguard_write_declarations("${lasting}/declared")
+  _cudaguard_write_cache("${FILE_CACHE}")
+  _cudaguard_write_settings("${FILE_SETTINGS}" ${phase} ${needs_cuda} ${time_limit})
+  if(phase STREQUAL PHASE_END)
+    _cudaguard_write_declarations("${FILE_DECLARED}")
   endif()
   _cudaguard_run_python(${time_limit} status text)
-  file(REMOVE_RECURSE "${scratch}")
+  file(REMOVE_RECURSE "${FILE_SCRATCH}")
   set(${out_status} "${status}" PARENT_SCOPE)
   set(${out_text} "${text}" PARENT_SCOPE)
 endfunction()
@@ -52,6 +35,7 @@ function(_cudaguard_interpreters out)
 endfunction()
 
 function(_cudaguard_run_python time_limit out_status out_text)
+  _cudaguard_protocol()
   set(${out_status} "" PARENT_SCOPE)
   if(NOT CMAKE_HOST_SYSTEM_NAME STREQUAL "Linux")
     string(REPLACE Darwin macOS system "${CMAKE_HOST_SYSTEM_NAME}")
@@ -62,6 +46,11 @@ function(_cudaguard_run_python time_limit out_status out_text)
   get_filename_component(home "${module}" DIRECTORY)
   file(REAL_PATH /proc/self process)
   math(EXPR time_limit "2 * ${time_limit}") # Python keeps to the limit itself, unless it hangs
+  _cudaguard_setting_or_pyproject(verbose verbose)
+  set(echo "")
+  if(verbose)
+    set(echo ECHO_ERROR_VARIABLE)
+  endif()
   _cudaguard_interpreters(interpreters)
   foreach(python IN LISTS interpreters)
     # -I shuts out the project's files and PYTHONPATH. CMake's text is UTF-8 under any locale.
@@ -73,8 +62,9 @@ function(_cudaguard_run_python time_limit out_status out_text)
       RESULT_VARIABLE status
       OUTPUT_VARIABLE text
       ERROR_VARIABLE complaint
+      ${echo}
     )
-    if(status MATCHES "^1[012]$")
+    if(status MATCHES "^(${STATUS_LINE}|${STATUS_WARNING}|${STATUS_STOP})$")
       set(${out_status} ${status} PARENT_SCOPE)
       set(${out_text} "${text}" PARENT_SCOPE)
       return()
@@ -84,7 +74,7 @@ function(_cudaguard_run_python time_limit out_status out_text)
     elseif(status STREQUAL "0")
       set(${out_text} "${python} does not answer like Python; set CUDAGUARD_PYTHON" PARENT_SCOPE)
       return()
-    elseif(NOT status MATCHES "^(13|127)$|[Nn]o such file")
+    elseif(NOT status MATCHES "^(${STATUS_TRY_ANOTHER_PYTHON}|127)$|[Nn]o such file")
       string(REGEX MATCH "[^\n]+\n*$" complaint "${complaint}")
       string(STRIP "${python} ended with ${status} ${complaint}" reason)
       set(${out_text} "${reason}" PARENT_SCOPE)
@@ -99,38 +89,20 @@ function(_cudaguard_run_python time_limit out_status out_text)
   )
 endfunction()
 
-function(_cudaguard_write_unchecked path severity status reason)
+# Writes the report where Python could not.
+function(_cudaguard_write_unchecked severity status reason)
+  _cudaguard_protocol()
   string(REGEX REPLACE "[^ -~]" "?" reason "${reason}")
   string(REGEX REPLACE "([\\\"])" "\\\\\\1" reason "${reason}")
   set(failed false)
-  if(status EQUAL 12)
+  if(status EQUAL STATUS_STOP)
     set(failed true)
   endif()
-  string(
-    CONFIGURE
-      [[
-{
-  "schema_version": 1,
-  "subject": "this build",
-  "failed": @failed@,
-  "checked": [],
-  "skipped": [{"code": "link", "reason": "@reason@"}, {"code": "load", "reason": "@reason@"}],
-  "findings": [{
-    "code": "not-checked", "severity": "@severity@", "stage": "link", "message": "not checked: @reason@",
-    "evidence": [], "searcher": null, "search": [], "symptom": null,
-    "alternatives": [], "libraries": [], "targets": []
-  }],
-  "fix": null,
-  "toolkits": [],
-  "libraries": [],
-  "wheels": [],
-  "confirmations": [],
-  "repairs": [],
-  "statement": null
-}
-]]
-    text
-    @ONLY
-  )
-  file(WRITE "${path}" "${text}")
+  set(outcome "not checked")
+  if(severity STREQUAL "error")
+    set(outcome failed)
+  endif()
+  file(READ "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/unchecked.json.in" template)
+  string(CONFIGURE "${template}" text @ONLY)
+  file(WRITE "${FILE_REPORT}" "${text}")
 endfunction()

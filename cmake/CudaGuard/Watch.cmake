@@ -1,4 +1,16 @@
-# Watches on variables that CMake and its modules touch. Tests pin each of them.
+# Every use of CMake's internals: watches on variables that CMake and its modules
+# touch. Tests pin each of them, on CMake 3.22 and on the newest 4.x.
+#
+#   Variable                       Touched by                        Means
+#   CMAKE_CUDA_COMPILER_ID_RUN     CMakeDetermineCUDACompiler        a compiler is chosen, or none
+#   CMAKE_CUDA_COMPILER_ID_RESULT  CMakeDetermineCompilerId          not 0: its first compile failed
+#   CMAKE_CUDA_COMPILER_WORKS      CMakeTestCUDACompiler             FALSE: the test program failed
+#   CUDAToolkit_FIND_REQUIRED      FindCUDAToolkit, which reads it   it is about to give up
+#   CUDAToolkit_FOUND              FindCUDAToolkit                   FALSE: it has given up
+#   CMAKE_FIND_PACKAGE_NAME        find_package()                    this folder may import targets
+#
+# Detect.cmake also reads _EP_CMAKE_ARGS and _EP_CMAKE_CACHE_ARGS, the target
+# properties in which ExternalProject keeps its arguments.
 
 function(_cudaguard_start_watching)
   # A fatal error skips deferred calls. CMake's own modules touch these just
@@ -52,41 +64,42 @@ function(
   out_text
 )
   set(${out_text} "" PARENT_SCOPE)
-  set(moment "")
+  _cudaguard_protocol()
+  set(phase "")
   set(required TRUE)
   if(name STREQUAL "CMAKE_CUDA_COMPILER_ID_RUN" AND access STREQUAL "MODIFIED_ACCESS")
     string(REGEX REPLACE ";.*" "" nvcc "${CMAKE_CUDA_COMPILER}")
     get_filename_component(folder "${nvcc}" DIRECTORY)
     if(NOT nvcc OR (IS_ABSOLUTE "${nvcc}" AND NOT EXISTS "${nvcc}"))
-      set(moment enable)
+      set(phase ${PHASE_ENABLE})
     elseif(IS_SYMLINK "${nvcc}" AND NOT EXISTS "${folder}/nvcc.profile")
-      set(moment enable)
+      set(phase ${PHASE_ENABLE})
     endif()
   elseif(
     name MATCHES "_ID_RESULT$"
     AND access STREQUAL "MODIFIED_ACCESS"
     AND NOT value STREQUAL "0"
   )
-    set(moment enable)
+    set(phase ${PHASE_ENABLE})
   elseif(name MATCHES "_WORKS$" AND value STREQUAL "FALSE")
-    set(moment enable)
+    set(phase ${PHASE_ENABLE})
   elseif(name MATCHES "_FIND_REQUIRED$" AND access STREQUAL "READ_ACCESS" AND value)
     if(NOT CUDAToolkit_FOUND)
-      set(moment find)
+      set(phase ${PHASE_FIND})
     endif()
   elseif(name MATCHES "_FOUND$" AND access STREQUAL "MODIFIED_ACCESS" AND value STREQUAL "FALSE")
-    set(moment find)
+    set(phase ${PHASE_FIND})
     if(NOT CUDAToolkit_FIND_REQUIRED)
       set(required FALSE)
     endif()
   endif()
-  get_property(has_spoken GLOBAL PROPERTY _CUDAGUARD_SPOKE_${moment}_${required})
-  if(moment AND NOT has_spoken)
-    _cudaguard_judge(${moment} ${required} level text)
+  get_property(has_spoken GLOBAL PROPERTY _CUDAGUARD_SPOKE_${phase}_${required})
+  if(phase AND NOT has_spoken)
+    _cudaguard_judge(${phase} ${required} level text)
     set(${out_level} "${level}" PARENT_SCOPE)
     set(${out_text} "${text}" PARENT_SCOPE)
     if(NOT text STREQUAL "")
-      set_property(GLOBAL PROPERTY _CUDAGUARD_SPOKE_${moment}_${required} TRUE)
+      set_property(GLOBAL PROPERTY _CUDAGUARD_SPOKE_${phase}_${required} TRUE)
     endif()
   endif()
 endfunction()

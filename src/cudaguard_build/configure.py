@@ -1,6 +1,6 @@
 """The way in for CudaGuard.cmake, which calls this at the end of a configure, or where CUDA fails before.
 
-cmake/CudaGuard/Python.cmake describes what the two exchange.
+protocol.py describes what the two exchange.
 """
 
 import gc
@@ -21,27 +21,30 @@ from .inputs.cmake.build_dir import BuildFolder
 from .inputs.cmake.module_dump import read_cache_rows, read_variables
 from .inputs.cmake.parent_process import read_caller
 from .inputs.cmake.skbuild_wheel import project_folder
+from .protocol import File, Phase, Request, Status, parse_request
 from .render import as_json
 from .render.text import brief, printable, problems, verdict
 from .report import Report
 from .settings import load_settings
 
-_STATUS, _WARNING, _STOP = 10, 11, 12
-
 
 def main(build: str, process: str) -> int:
     """`process` is the calling CMake's folder under /proc."""
     gc.disable()
-    scratch = BuildFolder(build, {}).scratch
     try:
-        variables = read_variables(f"{scratch}/settings")
-        folder = BuildFolder(build, read_cache_rows(f"{scratch}/cache"), variables["CMAKE_VERSION"])
-        return _main(folder, variables, process)
+        request = parse_request(read_variables(File.SETTINGS.under(build)))
+        folder = BuildFolder(
+            build, read_cache_rows(File.CACHE.under(build)), request.variables["CMAKE_VERSION"]
+        )
+        return _main(folder, request, process)
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)  # the module cannot, once CMake is killed
+        shutil.rmtree(
+            File.SCRATCH.under(build), ignore_errors=True
+        )  # the module cannot, once CMake is killed
 
 
-def _main(folder: BuildFolder, variables: dict[str, str], process: str) -> int:
+def _main(folder: BuildFolder, request: Request, process: str) -> int:
+    variables = request.variables
     host = Host(dict(os.environ), os.getcwd())
     try:
         is_cross = not is_off(variables.get("CMAKE_CROSSCOMPILING", ""))
@@ -49,49 +52,48 @@ def _main(folder: BuildFolder, variables: dict[str, str], process: str) -> int:
             host, CHECKS, project=project_folder(folder), cmake_variables=variables, cross_compiling=is_cross
         )
     except InputError as error:
-        return _say(_STOP, printable(str(error)))
+        return _say(Status.STOP, printable(str(error)))
     if settings.mode == "OFF":
-        shutil.rmtree(f"{folder.lasting}/repairs", ignore_errors=True)
-        return _say(_STATUS, "")
-    if variables.get("MOMENT") == "start":
+        shutil.rmtree(folder.file(File.REPAIRS), ignore_errors=True)
+        return _say(Status.LINE, "")
+    if request.phase is Phase.START:
         from .fixes.for_repair import link_wheels
 
         caller = read_caller(host, process, folder.source)
         with suppress(InputError, CannotCheck):  # the step that fails will tell
             require_a_supported_system()
             if settings.mode == "REPAIR" and (repair := link_wheels(caller.host, folder, variables)):
-                return _say(_STATUS, printable(f"repaired: {repair}"))
-        return _say(_STATUS, "")
-    is_early = variables.get("MOMENT") in ("enable", "find")
+                return _say(Status.LINE, printable(f"repaired: {repair}"))
+        return _say(Status.LINE, "")
     try:
         require_a_supported_system()
-        with time_limit(int(variables["TIME_LIMIT"])):
-            report = judge_configure(read_caller(host, process, folder.source), folder, variables, settings)
+        with time_limit(request.time_limit):
+            report = judge_configure(read_caller(host, process, folder.source), folder, request, settings)
     except (CannotCheck, TimeIsUp) as reason:
         report = not_checked(folder.path, str(reason), host, settings)
     except Exception as error:
         report = not_checked(folder.path, obstacle(error) or f"a bug in the guard: {error!r}", host, settings)
     serious = [finding for finding in report.findings if finding.severity != "note"]
-    if not serious and variables.get("MOMENT") != "end":
-        return _say(_STATUS, "")  # CMake's own words, or the project's, follow
-    if is_early and variables.get("REQUIRED") != "TRUE":
+    if not serious and request.phase is not Phase.END:
+        return _say(Status.LINE, "")  # CMake's own words, or the project's, follow
+    if request.phase in (Phase.ENABLE, Phase.FIND) and not request.needs_cuda:
         report = replace(report, failed=False)
     lines = [*(printable(f"repaired: {each}") for each in report.repairs), *_save(report, folder)]
     if serious:
-        return _say(_STOP if report.failed else _WARNING, "\n".join([*lines, problems(report)]))
-    return _say(_STATUS, "\n-- CudaGuard: ".join([*lines, _healthy(report)]))
+        return _say(Status.STOP if report.failed else Status.WARNING, "\n".join([*lines, problems(report)]))
+    return _say(Status.LINE, "\n-- CudaGuard: ".join([*lines, _healthy(report)]))
 
 
 def _save(report: Report, folder: BuildFolder) -> list[str]:
     """Write the report, and return a line to show if that fails. The verdict stands either way."""
-    path = f"{folder.path}/cudaguard-report.json"
+    path = folder.file(File.REPORT)
     try:
         with open(path, "w") as file:
             file.write(as_json(report) + "\n")
     except OSError as error:
         with suppress(OSError):
             os.remove(path)
-        return [f"cudaguard-report.json cannot be written: {error.strerror}"]
+        return [f"{File.REPORT.value} cannot be written: {error.strerror}"]
     return []
 
 
@@ -99,10 +101,10 @@ def _healthy(report: Report) -> str:
     """One line, unless the build works only by the grace of this shell."""
     notes = [finding for finding in report.findings if not finding.code.startswith("driver-")]
     shown = [finding for finding in notes if finding.code == shell_dependent.CODE]
-    more = "; cudaguard-report.json has notes" if len(shown) < len(notes) else ""
+    more = f"; {File.REPORT.value} has notes" if len(shown) < len(notes) else ""
     return "\n".join([verdict(report) + more, *(printable(line) for note in shown for line in brief(note))])
 
 
-def _say(status: int, text: str) -> int:
+def _say(status: Status, text: str) -> int:
     sys.stdout.buffer.write(os.fsencode(text))
     return status

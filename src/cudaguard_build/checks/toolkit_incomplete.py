@@ -26,7 +26,6 @@ wheels have no unversioned names, and `lib` where nvcc looks for `lib64`; `cudag
 toolkit of them. find_package(CUDAToolkit) succeeds without cuBLAS, and CMake fails later on the target.
 """
 _MOST_SOURCES = 20_000
-_FILES = {"cuda_driver": "cuda", "nvml": "nvidia-ml"}
 
 
 def find(simulation: Simulation) -> Iterator[Fault]:
@@ -68,8 +67,10 @@ def find(simulation: Simulation) -> Iterator[Fault]:
 
 
 def _lacks(toolkit: Toolkit, component: str) -> Iterator[str]:
-    name = _FILES.get(component, component)
-    file = f"lib{name}.a" if name.endswith("_static") or name == "culibos" else f"lib{name}.so"
+    """Yield the files of one of FindCUDAToolkit's targets that the toolkit does not have."""
+    library = catalog.library_of_component(component)
+    ending = "_static.a" if component.endswith("_static") else ".a" if library.is_static else ".so"
+    file = f"lib{library.stem}{ending}"
     found = toolkit.library(file)
     if not found or ("/stubs/" in found and not catalog.is_driver_library(file)):
         yield file
@@ -112,14 +113,11 @@ def _is_included_below(folder: str, header: str) -> bool:
 
 
 def _install(toolkit: Toolkit, components: list[str]) -> str:
-    """In the manager that installed the rest."""
-    names = [
-        {"cublasLt": "cublas", "cuda_driver": "driver"}.get(x, x.removesuffix("_static").lower())
-        for x in components
-    ]
-    packages = [
-        f"{'cuda-' if x in ('cudart', 'nvrtc', 'driver', 'nvml', 'cupti') else 'lib'}{x}-dev" for x in names
-    ]
+    """Return the command that adds components, in the package manager that installed the rest."""
+    libraries = map(catalog.library_of_component, components)
+    bases = list(dict.fromkeys(each.package or f"lib{each.stem.lower()}" for each in libraries))
+    packages = [f"{base}-dev" for base in bases]
+    names = [base.removeprefix("cuda-").removeprefix("lib") for base in bases]
     major, minor = (*(toolkit.version or ()), 0, 0)[:2]
     owner = owner_of(toolkit.nvcc)
     if owner and owner.manager == "conda":

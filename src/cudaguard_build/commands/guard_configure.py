@@ -1,6 +1,5 @@
 """Reaches the verdict on a configure in progress: the screen, the rehearsal, a repair, and the fix."""
 
-from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 
@@ -9,11 +8,12 @@ from ..deadline import TimeIsUp
 from ..errors import CannotCheck
 from ..inputs.cmake.build_dir import BuildFolder
 from ..inputs.cmake.module_dump import read_module_dump
-from ..inputs.cmake.nvcc_from_cache import before_the_end, set_by_the_project
+from ..inputs.cmake.nvcc_from_cache import of_failed_configure, set_by_the_project
 from ..inputs.cmake.parent_process import Caller
 from ..inputs.cmake.project import Project
 from ..inputs.cmake.repairs import Repairs, write_repairs
 from ..inputs.model import CheckInput
+from ..protocol import File, Phase, Request
 from ..report import Report
 from ..settings import Settings
 from ..simulate.result import Simulation
@@ -24,24 +24,25 @@ from .screen import Screening, screen
 SUBJECT = "this build"
 
 
-def judge_configure(
-    caller: Caller, folder: BuildFolder, variables: Mapping[str, str], settings: Settings
-) -> Report:
-    """MOMENT is `enable` or `find` where that step is failing, `end`, or `none` at an end without CUDA."""
-    host, moment = caller.host, variables.get("MOMENT")
-    project = Project(host, folder, read_module_dump(f"{folder.lasting}/declared"))
-    if moment == "end":
+def judge_configure(caller: Caller, folder: BuildFolder, request: Request, settings: Settings) -> Report:
+    """Return the verdict on the whole build at the end, and on the toolchain alone at any other phase."""
+    host, phase, variables = caller.host, request.phase, request.variables
+    project = Project(host, folder, read_module_dump(folder.file(File.DECLARED)))
+    if phase is Phase.END:
         return _judge_finished(project, caller, settings)
-    check_input = project.toolchain_input(before_the_end(host, folder, variables))
-    was_sought = moment != "none" or "CMAKE_CUDA_COMPILER" in folder.cache
-    settings = settings if moment == "none" else replace(settings, expect_cuda=False)
-    simulator = Simulator(host, settings, folder.scratch)
-    simulation = simulator.run(check_input if was_sought else replace(check_input, nvcc_config=None))
+    config = of_failed_configure(host, folder, phase, variables, needs_cuda=request.needs_cuda)
+    check_input = project.toolchain_input(config)
+    if phase is not Phase.END_WITHOUT_CUDA:
+        settings = replace(settings, expect_cuda=False)
+    elif "CMAKE_CUDA_COMPILER" not in folder.cache:  # nobody has looked for one
+        check_input = replace(check_input, nvcc_config=None)
+    simulator = Simulator(host, settings, folder.file(File.SCRATCH))
+    simulation = simulator.run(check_input)
     return _with_fix(project, caller, simulation, simulator, set_by_the_project(folder, variables))
 
 
 def _judge_finished(project: Project, caller: Caller, settings: Settings) -> Report:
-    simulator = Simulator(project.host, settings, project.folder.scratch)
+    simulator = Simulator(project.host, settings, project.folder.file(File.SCRATCH))
     screening = Screening() if settings.rehearse == "always" else screen(project, simulator)
     simulation = screening.cleared
     if simulation and (

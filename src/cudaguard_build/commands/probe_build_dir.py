@@ -10,11 +10,12 @@ from ..host import Host
 from ..inputs.cmake.build_dir import BuildFolder, locked, read_build_folder
 from ..inputs.cmake.freshness import current_build_files, edited_input
 from ..inputs.cmake.module_dump import read_module_dump
-from ..inputs.cmake.nvcc_from_cache import before_the_end
+from ..inputs.cmake.nvcc_from_cache import of_failed_configure
 from ..inputs.cmake.parent_process import Caller
 from ..inputs.cmake.project import Project
 from ..inputs.model import CheckInput
 from ..module_path import cmake_module
+from ..protocol import File
 from ..report import Report, Skipped
 from ..settings import Settings
 from ..simulate.simulator import Simulator
@@ -26,9 +27,9 @@ def probe_build(host: Host, settings: Settings, folder: BuildFolder) -> Report:
     with locked(folder.path):
         folder = read_build_folder(host, folder.path)  # another's rehearsal may have been under way
         files = current_build_files(folder)
-        declared = read_module_dump(f"{folder.lasting}/declared")
+        declared = read_module_dump(folder.file(File.DECLARED))
         project = Project(host, folder, declared, module=str(cmake_module()))
-        nvcc_config = before_the_end(host, folder, {"REQUIRED": "TRUE"})
+        nvcc_config = of_failed_configure(host, folder)
         if nvcc_config.vanished and not host.which(nvcc_config.nvcc or "/"):
             check_input = project.toolchain_input(nvcc_config)
         elif files:

@@ -10,11 +10,10 @@ from ..host import Host
 from ..inputs.cmake.build_dir import BuildFolder
 from ..inputs.cmake.repairs import Repairs
 from ..inputs.model import CheckInput
+from ..protocol import File
 from ..report import Fix, Stage
 from ..system.toolkit import find_nvcc, is_wheels, toolkit_around
 from .apply import apply, linker_flags, summary
-
-LINKED_TOOLKIT = "cudaguard-toolkit"  # in the build folder; CudaGuard.cmake knows this name too
 
 
 class RepairBackend:
@@ -56,5 +55,5 @@ def link_wheels(host: Host, folder: BuildFolder, variables: Mapping[str, str]) -
         return None
     from .link_toolkit import link_toolkit  # few configures need it, or what it imports
 
-    link_toolkit(host, f"{folder.path}/{LINKED_TOOLKIT}", nvcc, ())
-    return f"use the wheels in {toolkit.root} through links in {folder.path}/{LINKED_TOOLKIT}"
+    link_toolkit(host, folder.file(File.LINKED_TOOLKIT), nvcc, ())
+    return f"use the wheels in {toolkit.root} through links in {folder.file(File.LINKED_TOOLKIT)}"

@@ -103,7 +103,7 @@ def _assemble(source: Toolkit, toolkit: Path) -> None:
         _link_each(folder / "crt", toolkit / "include/crt")
         _link_each(folder, toolkit / "include")
     for folder in *map(Path, source.library_folders), *(each / "lib" for each in _siblings(root)):
-        _link_each(folder, toolkit / "lib64", _is_of_toolkit)
+        _link_each(folder, toolkit / "lib64", catalog.may_belong_in_a_toolkit)
         _link_each(folder / "stubs", toolkit / "lib64/stubs")
     _link_each(
         root / "lib/cmake", toolkit / "lib64/cmake", re.compile("cccl|cub|thrust|libcudacxx").fullmatch
@@ -121,10 +121,6 @@ def _siblings(source: Path) -> list[Path]:
     return [
         source.parent / name for name in sorted(set(re.findall(r"^nvidia/(\w+)/lib/", text, re.MULTILINE)))
     ]
-
-
-def _is_of_toolkit(name: str) -> bool:
-    return not catalog.is_driver_library(name) and bool(re.match(r"lib(cu(?!rl|ps|rses)|nv|npp|nccl)", name))
 
 
 def _link_each(source: Path, folder: Path, wanted: Callable[[str], object] = bool) -> None:

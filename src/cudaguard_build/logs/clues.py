@@ -23,7 +23,6 @@ _PATH = r"([^\s:,'\"`]{1,400})"
 _OF_TORCH = re.compile(rf"_?{catalog.MANGLED_IN_TORCH}")
 _JIT_RELEASE = re.compile(r"nvJitLink[A-Za-z]+_?(1\d)_?(\d{1,2})")
 _NUMBER_LABELS = ("rror", "code", "status", "returned")
-_OWNERS = "cudart cuda cublasLt cublas cudnn cufft curand cusolver cusparse nccl nvrtc nvJitLink nvidia-ml"
 
 
 class Clue(NamedTuple):
@@ -54,10 +53,8 @@ def _existing(line: str, tail: str) -> str:
 
 
 def _owner(symbol: str) -> str:
-    if symbol.lstrip("_").startswith("cublasLt"):
-        return "libcublasLt.so"
-    names = (f"lib{stem}.so" for stem in _OWNERS.split())
-    return next((name for name in names if catalog.defines(name, symbol)), "")
+    library = catalog.library_of_symbol(symbol)
+    return f"lib{library.stem}.so" if library else ""
 
 
 def _undefined_at_link(match: re.Match[str]) -> Iterator[Clue]:

@@ -17,8 +17,6 @@ from ..resolve.link_line import LinkLine
 from ..resolve.linker import Linker
 from ..system.linker_query import LinkerQuery
 
-_NAME_OF_FILE = {"cuda_driver": "cuda", "nvml": "nvidia-ml"}
-
 
 @record(frozen=True)
 class PlannedTarget:
@@ -107,7 +105,7 @@ class Plan:
 def _plain(name: str) -> str:
     """`cudart` for CUDA::cudart, -lcudart and /path/libcudart.so."""
     name = catalog.stem(re.sub(r"^.*::|^-l:?", "", name))
-    return _NAME_OF_FILE.get(name, name).lower()
+    return name.lower() if name.endswith("_static") else catalog.library_of_component(name).stem.lower()
 
 
 def _doubt(target: Target, linker: Linker) -> str | None:

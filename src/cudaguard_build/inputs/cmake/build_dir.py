@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ...cmake_values import is_off
 from ...errors import InputError
 from ...host import Host, modified, read_text
+from ...protocol import File
 from ...records import record
 
 _ENTRY = re.compile(r'^(?:"([^"]*)"|([^#/\n:=][^\n:=]*)):([A-Z]+)=(.*?)[ \t\r]*$', re.MULTILINE)
@@ -46,15 +47,9 @@ class BuildFolder:
     def is_skbuild(self) -> bool:
         return not is_off(self.value("SKBUILD"))
 
-    @property
-    def scratch(self) -> str:
-        """Where the module and the rehearsal exchange files. The module knows this name too."""
-        return f"{self.path}/CMakeFiles/CudaGuard"
-
-    @property
-    def lasting(self) -> str:
-        """Where the guard keeps files from one configure to the next. The module knows this name too."""
-        return f"{self.path}/.cmake/CudaGuard"
+    def file(self, which: File) -> str:
+        """Return the path of one of the guard's own files."""
+        return which.under(self.path)
 
     @property
     def compiler_files(self) -> str:

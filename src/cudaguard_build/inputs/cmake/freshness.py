@@ -3,6 +3,7 @@
 import re
 
 from ...host import modified, read_text
+from ...protocol import File
 from .build_dir import BuildFolder
 from .build_files import read_build_files
 from .commands import BuildFiles
@@ -10,7 +11,7 @@ from .commands import BuildFiles
 
 def current_build_files(folder: BuildFolder) -> BuildFiles | None:
     """Return None where there are none, or where a later configure has ended without writing new ones."""
-    generated, report = _generated_at(folder), f"{folder.path}/cudaguard-report.json"
+    generated, report = _generated_at(folder), folder.file(File.REPORT)
     is_stop = modified(report) >= generated and re.search(
         r'^  "failed": true', read_text(report), re.MULTILINE
     )

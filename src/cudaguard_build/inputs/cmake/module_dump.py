@@ -1,10 +1,11 @@
-"""Reads the tables that the module writes during a configure; see cmake/CudaGuard/Export.cmake."""
+"""Reads the tables that the module writes during a configure; Tables.cmake has their columns."""
 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import field
 
 from ...host import read_text
+from ...protocol import FIELD_END, ROW_END
 from ...records import record
 from .build_dir import Entry
 
@@ -31,6 +32,7 @@ class ModuleDump:
     folders: dict[str, Row] = field(default_factory=dict)  # their properties, by source folder
     variables: dict[str, Row] = field(default_factory=dict)  # by source folder
     sources: dict[str, Row] = field(default_factory=dict)  # their properties, by "folder//source"
+    external: list[str] = field(default_factory=list)  # the ExternalProjects that are given CUDA options
     repeats_a_folder: bool = False  # CMake then shows only one of its uses
 
     def get(self, target: str, name: str) -> str:
@@ -70,6 +72,8 @@ def read_module_dump(path: str) -> ModuleDump:
                 declared.imported.setdefault(key, {})[row["SOURCE_DIR"]] = row
             case "alias" if row:
                 declared.aliases[key] = row["ALIASED_TARGET"]
+            case "external" if row:
+                declared.external.append(key)
             case "folder":
                 declared.repeats_a_folder |= key in declared.folders
                 declared.folders[key] = row
@@ -90,8 +94,8 @@ def read_variables(path: str) -> dict[str, str]:
 
 def _rows(path: str) -> Iterator[tuple[str, str, Row]]:
     columns: dict[str, list[str]] = {}
-    for row in read_text(path, 1 << 30).split("\x1e")[:-1]:
-        kind, key, *values = row.split("\x1f")
+    for row in read_text(path, 1 << 30).split(ROW_END)[:-1]:
+        kind, key, *values = row.split(FIELD_END)
         if kind.startswith("#"):
             columns[kind[1:]] = values
         else:

@@ -8,6 +8,7 @@ from functools import cache
 
 from ...architectures import from_cmake_list, from_nvcc_flags
 from ...host import Host
+from ...protocol import Phase
 from ...system.nvcc_config import NvccConfig
 from ...system.toolkit import toolkit_at
 from ...system.versions import numbers
@@ -19,17 +20,24 @@ ARCHITECTURES = "CMAKE_CUDA_ARCHITECTURES"
 LIBRARY_ENTRY = re.compile(r"CUDA_(\w+_LIBRARY|CUDART)")
 
 
-def before_the_end(host: Host, folder: BuildFolder, variables: Mapping[str, str]) -> NvccConfig:
-    """Of a configure in which enabling the language or finding the toolkit is failing, or has failed."""
+def of_failed_configure(
+    host: Host,
+    folder: BuildFolder,
+    phase: Phase = Phase.ENABLE,
+    variables: Mapping[str, str] = {},
+    *,
+    needs_cuda: bool = True,
+) -> NvccConfig:
+    """Read nvcc's settings from a configure that failed before CUDA was enabled or found."""
 
     def value(name: str) -> str:
         text = variables.get(name) or folder.value(name)
         return "" if text.endswith("NOTFOUND") else text
 
-    is_finding = variables.get("MOMENT") == "find"
+    is_finding = phase is Phase.FIND
     named = value("CUDAToolkit_NVCC_EXECUTABLE") if is_finding else ""
     named = named or value("CMAKE_CUDA_COMPILER").partition(";")[0]
-    if variables.get("MOMENT") == "none":  # check_language() has forgotten which one it tried
+    if phase is Phase.END_WITHOUT_CUDA:  # check_language() has forgotten which one it tried
         named = named or host.env.get("CUDACXX") or host.which("nvcc") or ""
     flags = value("CMAKE_CUDA_FLAGS") or host.env.get("CUDAFLAGS", "")
     listed = value(ARCHITECTURES) or host.env.get("CUDAARCHS", "")
@@ -45,7 +53,7 @@ def before_the_end(host: Host, folder: BuildFolder, variables: Mapping[str, str]
         root=(value("CUDAToolkit_ROOT") or host.env.get("CUDAToolkit_ROOT") or None) if is_finding else None,
         components=("cudart",),
         compiles=not is_finding or os.path.islink(named),
-        required=variables.get("REQUIRED") == "TRUE",
+        required=needs_cuda,
         vanished=_vanished(folder),
         is_clang="clang" in os.path.basename(named),
     )
@@ -83,7 +91,7 @@ def from_failure(host: Host, folder: BuildFolder, complaint: str) -> NvccConfig 
     )
     if not missing and not re.search(r"no (NVIDIA )?GPU was\s+detected", complaint):
         return None
-    nvcc_config = before_the_end(host, folder, {"MOMENT": "find", "REQUIRED": "TRUE"})
+    nvcc_config = of_failed_configure(host, folder, Phase.FIND)
     binaries = folder.value("CUDAToolkit_BIN_DIR")
     components = tuple(dict.fromkeys(first or second for first, second in missing))
     root = os.path.dirname(binaries) if binaries else nvcc_config.root

@@ -17,7 +17,7 @@ from ..reference_build import cmake_version, default_compiler, typical_targets
 from .build_dir import BuildFolder
 from .commands import BuildFiles
 from .module_dump import ModuleDump
-from .nvcc_from_cache import before_the_end, from_failure, of_targets
+from .nvcc_from_cache import from_failure, of_failed_configure, of_targets
 from .repairs import read_repairs
 from .skbuild_wheel import read_wheel_plan
 
@@ -64,7 +64,7 @@ class Project:
                 return self.toolchain_input(nvcc_config)
             # In a folder whose last configure failed, the toolchain is the first suspect.
             if self._module and re.search("CUDA|nvcc", error.complaint):
-                nvcc_config = before_the_end(self.host, self.folder, {"REQUIRED": "TRUE"})
+                nvcc_config = of_failed_configure(self.host, self.folder)
                 return replace(self.toolchain_input(nvcc_config), unplanned=str(error))
             raise
         self.has_rehearsed = True

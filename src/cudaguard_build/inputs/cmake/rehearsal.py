@@ -17,11 +17,11 @@ from pathlib import Path
 
 from ...errors import CannotCheck
 from ...host import Host, read_bytes
+from ...protocol import REHEARSAL_VARIABLE, File
 from .build_dir import BuildFolder, locked
 from .build_files import Generated, read_build_files
 from .module_dump import ModuleDump, read_module_dump
 
-_DISARM = "_CUDAGUARD_REHEARSAL"  # CudaGuard.cmake reads this
 _TIME_LIMIT = 3600  # under the module, its own limit comes first
 _SET_BY_CMAKE_ITSELF = ("CMAKE_CACHE_", "CMAKE_CACHEFILE_DIR", "CMAKE_HOME_DIRECTORY")
 _GENERATOR_ENTRIES = ("CMAKE_GENERATOR", "CMAKE_EXTRA_GENERATOR")
@@ -38,15 +38,16 @@ class Rehearsal:
     """`module` is given by a command, which holds the folder's lock and has to bring the guard along."""
 
     def __init__(self, host: Host, folder: BuildFolder, module: str | None = None) -> None:
-        self._host = replace(host.changed({_DISARM: folder.path}), time_limit=_TIME_LIMIT)
+        self._host = replace(host.changed({REHEARSAL_VARIABLE: folder.path}), time_limit=_TIME_LIMIT)
         self._folder = folder
+        self._scratch = folder.file(File.SCRATCH)
         self._module = module
         self._has_tried_a_change = False
 
     def run(self, arguments: Sequence[str] = ()) -> tuple[Generated, ModuleDump]:
         """Configure with the folder's cache and `arguments`."""
         self._has_tried_a_change |= bool(arguments)
-        dump = Path(self._folder.scratch, "rehearsed")
+        dump = Path(self._folder.file(File.REHEARSED))
         try:
             with self._restoring():
                 dump.unlink(missing_ok=True)
@@ -74,7 +75,7 @@ class Rehearsal:
 
     def _configure(self, arguments: Sequence[str]) -> None:
         folder = self._folder
-        script = Path(folder.scratch, "cache.cmake")
+        script = Path(self._scratch, "cache.cmake")
         script.write_bytes(os.fsencode("".join(self._cache_script())))
         generator = " - ".join(filter(None, [folder.value("CMAKE_EXTRA_GENERATOR"), folder.generator]))
         command = [folder.cmake, "-G", generator, "-S", folder.source, "-B", folder.path]
@@ -95,10 +96,10 @@ class Rehearsal:
     @contextlib.contextmanager
     def _restoring(self) -> Iterator[None]:
         folder = self._folder
-        cache, saved = Path(folder.path, "CMakeCache.txt"), Path(folder.scratch, "CMakeCache.txt")
+        cache, saved = Path(folder.path, "CMakeCache.txt"), Path(self._scratch, "CMakeCache.txt")
         with contextlib.nullcontext() if self._module else locked(folder.path), _signals_as_exceptions():
             had_cache, had_files = cache.exists(), set(self._build_files())
-            os.makedirs(folder.scratch, exist_ok=True)
+            os.makedirs(self._scratch, exist_ok=True)
             if had_cache:  # now, so that putting it back needs no room on the disk
                 saved.write_bytes(read_bytes(str(cache), 1 << 30))
             try:
@@ -117,7 +118,7 @@ class Rehearsal:
                     else:
                         cache.unlink(missing_ok=True)
                     if self._module:
-                        shutil.rmtree(folder.scratch, ignore_errors=True)
+                        shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _build_files(self) -> Iterator[str]:
         for pattern in (

@@ -7,6 +7,7 @@ from dataclasses import field, replace
 
 from ...edits import LinkKind
 from ...host import read_text
+from ...protocol import File
 from ...records import record
 from ..model import Target
 from .build_dir import BuildFolder
@@ -35,16 +36,16 @@ def read_repairs(folder: BuildFolder) -> Repairs:
 
 
 def write_repairs(folder: BuildFolder, repairs: Repairs) -> None:
-    shutil.rmtree(f"{folder.lasting}/repairs", ignore_errors=True)
+    shutil.rmtree(folder.file(File.REPAIRS), ignore_errors=True)
     for name, kind in KINDS.items():
         if kind in repairs.flags:
-            os.makedirs(f"{folder.lasting}/repairs", exist_ok=True)
+            os.makedirs(folder.file(File.REPAIRS), exist_ok=True)
             with open(_path(folder, name, repairs.go_last), "wb") as file:
                 file.write(os.fsencode(repairs.flags[kind]))
 
 
 def _path(folder: BuildFolder, cmake_type: str, go_last: bool) -> str:
-    return f"{folder.lasting}/repairs/{'last' if go_last else 'first'}-{cmake_type}"
+    return f"{folder.file(File.REPAIRS)}/{'last' if go_last else 'first'}-{cmake_type}"
 
 
 def _without(line: tuple[str, ...], words: Sequence[str]) -> tuple[str, ...]:

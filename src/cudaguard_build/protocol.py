@@ -1,0 +1,64 @@
+"""All that the CMake module and Python exchange. cmake/write_protocol.py gives the module these names.
+
+The module writes tables and starts Python with the build folder and CMake's own folder under /proc. Python
+writes the report and the repairs, prints the message, and exits with a Status.
+
+A table's rows end with ROW_END, and their fields are parted by FIELD_END. A row is its kind, a key, and
+values; one whose kind starts with # names the columns of that kind.
+"""
+
+from collections.abc import Mapping
+from enum import Enum, IntEnum
+from typing import NamedTuple
+
+FIELD_END, ROW_END = "\x1f", "\x1e"
+# Holds the build folder during a rehearsal. There the module only writes REHEARSED and applies the repairs.
+REHEARSAL_VARIABLE = "_CUDAGUARD_REHEARSAL"
+
+
+class File(Enum):
+    """Paths below the build folder."""
+
+    SCRATCH = "CMakeFiles/CudaGuard"  # removed after each call
+    CACHE = f"{SCRATCH}/cache"  # a table of the cache as it stands in memory
+    SETTINGS = f"{SCRATCH}/settings"  # a table of the Request
+    REHEARSED = f"{SCRATCH}/rehearsed"  # as DECLARED, of a rehearsal
+    LASTING = ".cmake/CudaGuard"  # not under CMakeFiles, which people delete while they keep the cache
+    DECLARED = f"{LASTING}/declared"  # tables of what the project has declared by the END
+    REPAIRS = f"{LASTING}/repairs"  # a file of linker flags for each place on the line and type of target
+    REPORT = "cudaguard-report.json"
+    LINKED_TOOLKIT = "cudaguard-toolkit"
+
+    def under(self, build_folder: str) -> str:
+        return f"{build_folder}/{self.value}"
+
+
+class Phase(Enum):
+    """The point of the configure at which the module calls."""
+
+    START = "start"  # under REPAIR, before the project looks for CUDA
+    ENABLE = "enable"  # enable_language(CUDA) is failing
+    FIND = "find"  # find_package(CUDAToolkit) is failing
+    END = "end"
+    END_WITHOUT_CUDA = "none"  # though CUDA was looked for, or is expected
+
+
+class Status(IntEnum):
+    """Python's exit status. Any other means that it has failed."""
+
+    LINE = 10  # show the text, if any, as a status line
+    WARNING = 11
+    STOP = 12
+    TRY_ANOTHER_PYTHON = 13  # from launch.py
+
+
+class Request(NamedTuple):
+    phase: Phase
+    needs_cuda: bool  # the project cannot go on without it
+    time_limit: int  # in seconds
+    variables: Mapping[str, str]  # CUDAGUARD_*, and a few of CMake's
+
+
+def parse_request(table: Mapping[str, str]) -> Request:
+    """Return the request that the rows of File.SETTINGS make."""
+    return Request(Phase(table["PHASE"]), table["NEEDS_CUDA"] == "TRUE", int(table["TIME_LIMIT"]), table)
