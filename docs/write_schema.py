@@ -7,9 +7,11 @@ import typing
 from collections.abc import Mapping
 from pathlib import Path
 
-from cudaguard_build.report import SCHEMA_VERSION, Report
+from cudaguard_build.report import SCHEMA_VERSION, Report, ReportOutcome
 
 PAGE = Path(__file__).with_name("report.schema.json")
+# A report of the first release has none of these.
+_ADDED_LATER = {"coverage", "predicts_failure"}
 _PLAIN = {str: "string", bool: "boolean", int: "integer", type(None): "null"}
 
 
@@ -17,7 +19,8 @@ def described(kind: typing.Any) -> dict[str, typing.Any]:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if dataclasses.is_dataclass(kind):
         properties = {name: described(each) for name, each in typing.get_type_hints(kind).items()}
-        return {"type": "object", "required": list(properties), "properties": properties}
+        required = [name for name in properties if name not in _ADDED_LATER]
+        return {"type": "object", "required": required, "properties": properties}
     if origin is typing.Literal:
         return {"enum": list(arguments)}
     if origin is tuple:
@@ -34,7 +37,8 @@ def described(kind: typing.Any) -> dict[str, typing.Any]:
 def page() -> str:
     report = described(Report)
     report["required"].insert(0, "schema_version")
-    report["properties"] = {"schema_version": {"const": SCHEMA_VERSION}, **report["properties"]}
+    first = {"schema_version": {"const": SCHEMA_VERSION}, "outcome": described(ReportOutcome)}
+    report["properties"] = {**first, **report["properties"]}
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "cudaguard-build report"}
     return json.dumps({**head, **report}, indent=2) + "\n"
 

@@ -7,8 +7,6 @@ from support import parts
 from support.sandbox import findings
 from support.world import World, fake_driver
 
-from cudaguard_build.fixes.apply import shell_lines
-from cudaguard_build.host import Host
 from cudaguard_build.render.markdown import masked
 
 CALLS_NVJITLINK = (
@@ -26,7 +24,7 @@ CALLS_NVJITLINK = (
     ],
 )
 def test_a_line_that_adds_to_a_variable_does_not_repeat_it(old, new):
-    (line,) = shell_lines(Host({"X": old}, "/"), {"X": new})
+    line = assignment_line(Assignment("X", old, new))
     assert "hunter2" not in line
     assert parts.call("/bin/sh", "-uc", f'{line}; printf %s "$X"', env={"X": old}).split() == new.split()
 

@@ -32,6 +32,7 @@ def probe(
     require_driver: bool | None = None,
     expect_cuda: bool | None = None,
     rehearse: Literal["auto", "always", "never"] | None = None,
+    verbose: bool | None = None,
     env: Mapping[str, str] | None = None,
 ) -> Report:
     """Check files, a configured CMake folder or a Python environment; with none of them, this machine.
@@ -55,8 +56,10 @@ def probe(
         "require-driver": require_driver,
         "expect-cuda": expect_cuda,
         "rehearse": rehearse,
+        "verbose": verbose,
     }
     settings = _settings(host, folder, flags)
+    host = replace(host, verbose=settings.verbose)
     compiler, interpreter = (None if each is None else os.fspath(each) for each in (nvcc, python))
     try:
         require_a_supported_system()
@@ -84,6 +87,7 @@ def diagnose(
     python: StrPath | None = None,
     nvcc: StrPath | None = None,
     ignore: Iterable[str] | None = None,
+    verbose: bool | None = None,
     env: Mapping[str, str] | None = None,
 ) -> Report:
     """Explain the failure in a log, given as a path or an open binary file.
@@ -96,7 +100,8 @@ def diagnose(
     if build_dir is not None and (nvcc or python):
         raise InputError("a build folder is checked on its own, without --python or --nvcc")
     folder = None if build_dir is None else read_build_folder(host, os.fspath(build_dir))
-    settings = _settings(host, folder, {"ignore": _codes(ignore)})
+    settings = _settings(host, folder, {"ignore": _codes(ignore), "verbose": verbose})
+    host = replace(host, verbose=settings.verbose)
     compiler, interpreter = (None if each is None else os.fspath(each) for each in (nvcc, python))
     with ExitStack() as stack:
         try:

@@ -12,7 +12,8 @@ from typing import NoReturn
 
 from .api import diagnose, probe
 from .checks import CHECKS
-from .errors import InputError, obstacle
+from .cmake_values import constant
+from .errors import InputError, bug_report, obstacle
 from .host import Host
 from .module_path import cmake_module
 from .render import FORMATS
@@ -31,11 +32,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(200_000)  # a check builds many small objects, and little garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")  # a path is printed as the bytes that it is
+    arguments = argparse.Namespace(verbose=None)
     try:
         if sys.stdout is None:
             raise InputError("standard output is closed")
         try:
-            arguments = _parser().parse_args(argv)
+            _parser().parse_args(argv, arguments)
             status: int = arguments.run(arguments)
         finally:
             sys.stdout.flush()
@@ -49,9 +51,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if reason := obstacle(error):
             return _complain(reason, 2)
-        return _complain(f"not checked, because of a bug of ours: {error!r}", 3)
+        return _complain(
+            f"not checked, because of a bug of ours: {bug_report(error, _is_verbose(arguments))}", 3
+        )
     finally:
         gc.freeze()  # spares the collection at exit
+
+
+def _is_verbose(arguments: argparse.Namespace) -> bool:
+    """Go by the flag and the variable alone, since reading the settings may be what has failed."""
+    return bool(arguments.verbose or constant(os.environ.get("CUDAGUARD_VERBOSE", "")))
 
 
 def _complain(line: str, status: int) -> int:
@@ -99,6 +108,7 @@ def _parser() -> argparse.ArgumentParser:
     command = commands.add_parser("link-toolkit", help="make a toolkit for CMake of NVIDIA's pip wheels")
     command.add_argument("folder", metavar="DIR")
     command.add_argument("--nvcc", metavar="EXE", help="the wheels' nvcc, if not in this environment")
+    _add_verbose(command)
     command.set_defaults(run=_link_toolkit)
 
     command = commands.add_parser("explain", help="list the codes, or explain one")
@@ -123,6 +133,12 @@ def _add_shared_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--nvcc", metavar="EXE", help="the nvcc to judge in place of the one a build finds")
     command.add_argument("--format", default="text", metavar="|".join(FORMATS))
     command.add_argument("--ignore", action="append", metavar="CODES", help="codes to drop, split by commas")
+    _add_verbose(command)
+
+
+def _add_verbose(command: argparse.ArgumentParser) -> None:
+    shows = "show each tool that is run, each step's time, and the traceback of a bug"
+    command.add_argument("--verbose", action="store_true", default=None, help=shows)
 
 
 def _probe(arguments: argparse.Namespace) -> int:
@@ -152,7 +168,8 @@ def _report(arguments: argparse.Namespace, check: Callable[..., Report]) -> int:
 def _link_toolkit(arguments: argparse.Namespace) -> int:
     from .fixes.link_toolkit import link_toolkit  # a probe does not need what it imports
 
-    return _print(link_toolkit(Host(os.environ, os.getcwd()), arguments.folder, arguments.nvcc, sys.path))
+    host = Host(os.environ, os.getcwd(), verbose=_is_verbose(arguments))
+    return _print(link_toolkit(host, arguments.folder, arguments.nvcc, sys.path))
 
 
 def _explain(arguments: argparse.Namespace) -> int:

@@ -11,11 +11,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from .checks import CHECKS, shell_dependent
-from .cmake_values import is_off
+from .cmake_values import is_off, list_items
 from .commands.guard_configure import judge_configure
 from .commands.pipeline import not_checked
 from .deadline import TimeIsUp, time_limit
-from .errors import CannotCheck, InputError, obstacle
+from .errors import CannotCheck, InputError, bug_report, obstacle
 from .host import Host, require_a_supported_system
 from .inputs.cmake.build_dir import BuildFolder
 from .inputs.cmake.module_dump import read_cache_rows, read_variables
@@ -46,6 +46,10 @@ def main(build: str, process: str) -> int:
 def _main(folder: BuildFolder, request: Request, process: str) -> int:
     variables = request.variables
     host = Host(dict(os.environ), os.getcwd())
+    if folder.is_skbuild:  # -I has hidden pip's build environment, whose `packaging` a bare checkout needs
+        sys.path += (
+            each for each in list_items(folder.value("CMAKE_PREFIX_PATH")) if each.endswith("-packages")
+        )
     try:
         is_cross = not is_off(variables.get("CMAKE_CROSSCOMPILING", ""))
         settings = load_settings(
@@ -53,6 +57,7 @@ def _main(folder: BuildFolder, request: Request, process: str) -> int:
         )
     except InputError as error:
         return _say(Status.STOP, printable(str(error)))
+    host = replace(host, verbose=settings.verbose)
     if settings.mode == "OFF":
         shutil.rmtree(folder.file(File.REPAIRS), ignore_errors=True)
         return _say(Status.LINE, "")
@@ -67,12 +72,13 @@ def _main(folder: BuildFolder, request: Request, process: str) -> int:
         return _say(Status.LINE, "")
     try:
         require_a_supported_system()
-        with time_limit(request.time_limit):
+        with time_limit(request.time_limit), host.timed(f"all of the phase {request.phase.value}"):
             report = judge_configure(read_caller(host, process, folder.source), folder, request, settings)
     except (CannotCheck, TimeIsUp) as reason:
         report = not_checked(folder.path, str(reason), host, settings)
     except Exception as error:
-        report = not_checked(folder.path, obstacle(error) or f"a bug in the guard: {error!r}", host, settings)
+        cause = obstacle(error) or f"a bug in the guard: {bug_report(error, host.verbose)}"
+        report = not_checked(folder.path, cause, host, settings)
     serious = [finding for finding in report.findings if finding.severity != "note"]
     if not serious and request.phase is not Phase.END:
         return _say(Status.LINE, "")  # CMake's own words, or the project's, follow

@@ -1,8 +1,11 @@
 """The two ways in which a check ends without a verdict."""
 
 import errno
+import sys
 
 _CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+# A bare checkout runs without these, until a step needs one.
+_DEPENDENCIES = {"packaging": "packaging", "elftools": "pyelftools", "tomli": "tomli"}
 
 
 class InputError(Exception):
@@ -13,12 +16,26 @@ class CannotCheck(Exception):
     """A tool or the system did not give what a check needs. The message is the reason to report."""
 
 
+def bug_report(error: BaseException, verbose: bool) -> str:
+    """Return one line on a bug of ours. Under `verbose`, also print its traceback."""
+    if not verbose:
+        return f"{error!r}; CUDAGUARD_VERBOSE=1 shows where"
+    import traceback  # which is slow to import
+
+    traceback.print_exception(error)
+    return repr(error)
+
+
 def obstacle(error: BaseException) -> str | None:
-    """Return a plain line for an error that the machine's limits have caused, and None for any other."""
+    """Return a plain line for an error that the machine has caused, and None for any other."""
     if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
         return "there is not enough memory"
     if isinstance(error, OSError) and error.errno in _CANNOT_WRITE:
         return f"{error.filename or 'the output'} cannot be written: {error.strerror}"
+    if isinstance(error, ModuleNotFoundError) and (
+        name := _DEPENDENCIES.get(str(error.name).partition(".")[0])
+    ):
+        return f"this needs the package {name}, which {sys.executable} does not have"
     if isinstance(error, FileNotFoundError) and "No usable temporary directory" in str(error):
         return "no temporary folder can be written to; free some room, or set TMPDIR"
     return None

@@ -3,12 +3,13 @@
 import contextlib
 import os
 import selectors
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from typing import Any
 
@@ -33,7 +34,23 @@ class Host:
     cwd: str
     root: str = "/"
     time_limit: float = 20
+    verbose: bool = False
     answers: dict[object, Any] = field(default_factory=dict)  # of slow tools; changed copies share them
+
+    def log(self, text: str) -> None:
+        """Print to stderr under --verbose."""
+        if self.verbose:
+            with contextlib.suppress(OSError):  # a lost debug line must not change the verdict
+                print(f"cudaguard: {text}", file=sys.stderr, flush=True)
+
+    @contextlib.contextmanager
+    def timed(self, step: str) -> Iterator[None]:
+        """Log how long a step takes."""
+        start = time.monotonic()
+        try:
+            yield
+        finally:
+            self.log(f"{time.monotonic() - start:6.3f} s  {step}")
 
     def system(self, path: str) -> str:
         """Where one of the system's own paths, such as /etc/ld.so.cache, lies."""
@@ -66,6 +83,13 @@ class Host:
 
     def run(self, argv: Sequence[str]) -> Output:
         """Run a tool of the toolchain. It and its children are killed at the time limit."""
+        with self.timed("run " + shlex.join("SCRIPT" if "\n" in word else word for word in argv)):
+            output = self._run(argv)
+        if output.status:
+            self.log(f"          it ended with {output.status}: {output.stderr.strip()[-2000:]}")
+        return output
+
+    def _run(self, argv: Sequence[str]) -> Output:
         try:
             process = subprocess.Popen(
                 argv,

@@ -4,23 +4,23 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from .records import record
-
 Severity = Literal["error", "warning", "note"]
 Stage = Literal["compile", "link", "load", "install", "run"]
+Kind = Literal["build", "target", "file", "package", "environment", "driver", "gpu", "setting"]
+ReportOutcome = Literal["passed", "failed", "not checked"]
 
 SCHEMA_VERSION = 1
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 STAGES: tuple[Stage, ...] = ("compile", "link", "load", "install", "run")
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Evidence:
     label: str
     text: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Place:
     """One row of a search: the rule that led there, the folder or folders, and what is there."""
 
@@ -45,6 +45,7 @@ class Finding:
     alternatives: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
+    predicts_failure: bool = False  # of a note: something will fail, though not what was asked about
 
 
 @dataclass(frozen=True)
@@ -67,13 +68,25 @@ class Fix:
         return [f"-U{name}" if value is None else f"-D{name}={value}" for name, value in self.defines.items()]
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Skipped:
     code: str
     reason: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
+class CoverageRow:
+    """Things of one kind that were judged for a stage, or skipped for one reason."""
+
+    stage: Stage
+    kind: Kind
+    names: tuple[str, ...]  # none where the row is about all of the stage
+    judged: bool
+    reason: str | None
+    essential: bool  # without it, the outcome is "not checked"
+
+
+@dataclass(frozen=True)
 class ToolkitRow:
     nvcc: str
     root: str
@@ -82,7 +95,7 @@ class ToolkitRow:
     used: bool
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class LibraryRow:
     """The copy of a library that the loader would pick; `path` is None where it finds none."""
 
@@ -92,7 +105,7 @@ class LibraryRow:
     found_by: str | None
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class WheelRow:
     path: str
     cuda: int | None  # the major that it needs
@@ -101,7 +114,7 @@ class WheelRow:
     partial_architectures: tuple[str, ...]  # that only some has
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Confirmation:
     """A real import, tried under `--confirm`. `works_after_fix` is None where the fix was not tried."""
 
@@ -129,10 +142,20 @@ class Report:
     confirmations: tuple[Confirmation, ...] = ()
     repairs: tuple[str, ...] = ()
     statement: str | None = None  # in place of "no fault found"
+    coverage: tuple[CoverageRow, ...] = ()
+
+    @property
+    def outcome(self) -> ReportOutcome:
+        """Unlike `failed`, this is "failed" under the mode WARN too."""
+        if self.failed or any(finding.severity == "error" for finding in self.findings):
+            return "failed"
+        has_gaps = any(row.essential and not row.judged for row in self.coverage)
+        has_judged = self.checked or any(row.judged for row in self.coverage)
+        return "passed" if has_judged and not has_gaps else "not checked"
 
     def to_dict(self) -> dict[str, Any]:
         """Return the data of the JSON report."""
-        return {"schema_version": SCHEMA_VERSION, **_with_lists(asdict(self))}
+        return {"schema_version": SCHEMA_VERSION, "outcome": self.outcome, **_with_lists(asdict(self))}
 
 
 def _with_lists(value: Any) -> Any:

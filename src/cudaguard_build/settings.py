@@ -23,6 +23,7 @@ _KEYS = (
     "require-driver",
     "expect-cuda",
     "rehearse",
+    "verbose",
 )
 _CHOICES = {
     "mode": ("ERROR", "WARN", "OFF", "REPAIR"),
@@ -47,6 +48,7 @@ class Settings:
     require_driver: bool = False
     expect_cuda: bool = False
     rehearse: str = "auto"
+    verbose: bool = False
 
 
 def load_settings(

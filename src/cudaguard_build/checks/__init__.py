@@ -1,81 +1,36 @@
 """One module per code: its rule, its explanation, and the edits that might cure it."""
 
+import importlib
+import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from ..errors import CannotCheck
+from ..host import list_folder
 from ..report import Finding, Severity
 from ..simulate.result import Simulation
-from . import (
-    arch_native,
-    arch_uncovered,
-    arch_unsupported,
-    compile_failed,
-    cuda_absent,
-    driver_absent,
-    driver_link_broken,
-    driver_mismatch,
-    driver_ptx,
-    driver_shadowed,
-    driver_too_old,
-    glibc_clash,
-    host_compiler,
-    library_shadowed,
-    library_too_old,
-    library_unreachable,
-    mixed_majors,
-    not_checked,
-    nvcc_absent,
-    older_minor,
-    parts_mismatch,
-    requirement_broken,
-    runpath_temporary,
-    shell_dependent,
-    symbol_missing,
-    toolkit_incomplete,
-    toolkit_stale,
-    toolkits_disagree,
-    torch_mismatch,
-    triton_helper,
-    wheels_overlap,
-)
+from . import not_checked
 from .helpers.protocol import Check, Fault
 
-_MODULES: tuple[Check, ...] = (
-    nvcc_absent,
-    toolkit_stale,
-    toolkit_incomplete,
-    parts_mismatch,
-    host_compiler,
-    glibc_clash,
-    compile_failed,
-    arch_unsupported,
-    arch_native,
-    arch_uncovered,
-    toolkits_disagree,
-    mixed_majors,
-    library_unreachable,
-    library_shadowed,
-    symbol_missing,
-    older_minor,
-    runpath_temporary,
-    shell_dependent,
-    library_too_old,
-    torch_mismatch,
-    wheels_overlap,
-    requirement_broken,
-    triton_helper,
-    driver_shadowed,
-    driver_mismatch,
-    driver_too_old,
-    driver_ptx,
-    driver_link_broken,
-    driver_absent,
-    cuda_absent,
-    not_checked,
-)
-CHECKS = {check.CODE: check for check in _MODULES}
+# Findings of one severity are reported in this order, causes before their effects. Other checks come last.
+_ORDER = """
+    nvcc_absent toolkit_stale toolkit_incomplete parts_mismatch host_compiler glibc_clash compile_failed
+    arch_unsupported arch_native arch_uncovered toolkits_disagree mixed_majors library_unreachable
+    library_shadowed symbol_missing older_minor runpath_temporary shell_dependent library_too_old
+    torch_mismatch wheels_overlap requirement_broken triton_helper driver_shadowed driver_mismatch
+    driver_too_old driver_ptx driver_link_broken driver_absent cuda_absent not_checked
+""".split()  # noqa: SIM905
+
+
+def _all_checks() -> Iterator[Check]:
+    files = (name for name in list_folder(os.path.dirname(__file__)) if re.fullmatch(r"[a-z]\w*\.py", name))
+    for name in dict.fromkeys([*_ORDER, *(name[:-3] for name in files)]):
+        yield importlib.import_module(f"{__name__}.{name}")
+
+
+CHECKS = {check.CODE: check for check in _all_checks()}
 
 
 def find_faults(simulation: Simulation) -> list[Fault]:
@@ -94,7 +49,9 @@ def find_ignored_faults(simulation: Simulation) -> list[Fault]:
 
 def _find(check: Check, simulation: Simulation) -> Iterator[Fault]:
     for fault in check.find(simulation):
-        yield replace(fault, finding=replace(fault.finding, severity=_severity(fault.finding, simulation)))
+        found, severity = fault.finding, _severity(fault.finding, simulation)
+        predicts_failure = found.predicts_failure or (found.severity == "error" and severity == "note")
+        yield replace(fault, finding=replace(found, severity=severity, predicts_failure=predicts_failure))
 
 
 def _severity(finding: Finding, simulation: Simulation) -> Severity:

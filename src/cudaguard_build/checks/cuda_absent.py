@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from ..coverage import Weight
 from ..elf.cuda import involves_cuda
 from ..report import Finding
+from ..simulate.hooks import hook_for
+from ..simulate.inventory import take_inventory
 from ..simulate.result import Simulation
-from .helpers.evidence import rebuild_llama_cpp_python
 from .helpers.protocol import Fault
 
 CODE = "cuda-absent"
@@ -21,37 +23,30 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     if not simulation.settings.expect_cuda:
         return
     problems = list(_cpu_only_packages(simulation))
-    check_input = simulation.input
-    is_failing = (
-        check_input.nvcc_config
-        and check_input.nvcc_config.required
-        and not check_input.targets
-        and not check_input.is_whole_machine
-    )
-    if (
-        not problems
-        and not is_failing
-        and not simulation.uses_cuda()
-        and not simulation.triton
-        and not (check_input.doubt or simulation.gaps)
-    ):
-        subject = (
-            "this build"
-            if check_input.build_folder
-            else "these files"
-            if check_input.roots or check_input.wheel_files
-            else "this environment"
-        )
-        problems.append((f"there is no CUDA in {subject}", ()))
+    if not problems and not _may_use_cuda(simulation):
+        check_input = simulation.input
+        given = "these files" if check_input.roots or check_input.wheel_files else "this environment"
+        problems.append((f"there is no CUDA in {'this build' if check_input.build_folder else given}", ()))
     for message, ways in problems:
         yield Fault(Finding(CODE, "error", "run", message, alternatives=ways))
+
+
+def _may_use_cuda(simulation: Simulation) -> bool:
+    check_input, config = simulation.input, simulation.input.nvcc_config
+    is_failing = config and config.required and not check_input.targets and not check_input.is_whole_machine
+    if is_failing or simulation.uses_cuda() or simulation.triton or check_input.doubt:
+        return True
+    return any(
+        not item.is_judged and item.weight > Weight.MINOR and item.kind != "setting"
+        for item in take_inventory(simulation)
+    )
 
 
 def _cpu_only_packages(simulation: Simulation) -> Iterator[tuple[str, tuple[str, ...]]]:
     torch = simulation.imports and simulation.imports.torch
     if torch and not torch.cuda:
         yield f"torch {torch.version} was built without CUDA", ("install one of torch's CUDA wheels",)
-    for outcome in simulation.outcomes:
-        is_llama = outcome.package == "llama-cpp-python" and outcome.is_acceptable
-        if is_llama and not any(map(involves_cuda, outcome.resolution.binaries())):
-            yield "llama-cpp-python was built without CUDA", (rebuild_llama_cpp_python(),)
+    for outcome in (each for each in simulation.outcomes if each.package and each.is_acceptable):
+        rebuild_command = hook_for(outcome.package).rebuild_command
+        if rebuild_command and not any(map(involves_cuda, outcome.resolution.binaries())):
+            yield f"{outcome.package} was built without CUDA", (rebuild_command([]),)

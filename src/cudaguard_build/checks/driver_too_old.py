@@ -31,7 +31,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         lowest = numbers(catalog.LOWEST_DRIVER.get(major, "0"))
         return numbers(version) >= lowest[: len(numbers(version))]
 
-    stranded = {user: major for user, major in _majors(simulation) if not runs(major)}
+    stranded = {user: major for user, major in simulation.majors() if not runs(major)}
     if not stranded:
         return
     major = max(stranded.values())
@@ -58,16 +58,3 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         targets=tuple(stranded),
     )
     yield Fault(found, ways_to_driver(simulation, driver, driver.others) if driver and driver.others else ())
-
-
-def _majors(simulation: Simulation) -> Iterator[tuple[str, int]]:
-    """Who needs which major, the lowest where a SONAME serves two."""
-    nvcc = simulation.input.compiler
-    for name, planned in simulation.planned.items():
-        if nvcc and nvcc.version and any(sources.language == "CUDA" for sources in planned.target.sources):
-            yield name, nvcc.version[0]
-    for outcome in simulation.outcomes:
-        root = outcome.resolution.root
-        needed = [catalog.majors(search.name) for search in outcome.resolution.searches]
-        if outcome.stage != "link" and not outcome.optional and any(needed):
-            yield outcome.package or root.title, max(min(majors) for majors in needed if majors)

@@ -12,10 +12,11 @@ from ..report import Evidence
 from ..resolve.ld_so_conf import configured_folders
 from ..resolve.rules import RuleKind
 from ..resolve.trace import Search
+from ..simulate.hooks import hook_for
 from ..simulate.outcome import Outcome
 from ..simulate.result import Simulation
 from .helpers.better_copy import good_copy
-from .helpers.evidence import blame_module, folder_of, listed, other_majors, rebuild_llama_cpp_python
+from .helpers.evidence import blame_module, folder_of, listed, other_majors
 from .helpers.failed_searches import FailedSearch, consequence, extent, finding, leading, names_at_stage
 from .helpers.package_fixes import add_packages
 from .helpers.path_fixes import kinds_of, ways_to_reach
@@ -189,9 +190,9 @@ def _alternatives(simulation: Simulation, lead: FailedSearch, copy: Binary | Non
             f"add to CMakeLists.txt: {line}" if requester.planned else f"give it the RUNPATH $ORIGIN/{way}"
         )
         yield f"as its author, depend on {supplier[0]} and {lasting}"
-    if outcome.package == "llama-cpp-python" and copy:
+    if copy and outcome.package and (rebuild_command := hook_for(outcome.package).rebuild_command):
         flags = f"-DCMAKE_SHARED_LINKER_FLAGS=-Wl,-rpath,{os.path.dirname(copy.path)}"
-        yield rebuild_llama_cpp_python(flags)
+        yield rebuild_command([flags])
     if not copy:
         needs = " or ".join(map(str, sorted(catalog.majors(search.name))))
         yield f"install the package that has {search.name}" + (f" (CUDA {needs})" if needs else "")

@@ -30,7 +30,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         if each.stage != "link" and not each.optional
     }
     by_folder: dict[str, list[FailedSearch]] = {}
-    for outcome in simulation.in_new_shell:
+    for outcome in (each for each in simulation.in_new_shell if not each.optional):
         for search in outcome.resolution.failed:
             today = now[outcome.resolution.root.path].search_for(search.name)
             if today and today.found and not catalog.is_driver_library(search.name):

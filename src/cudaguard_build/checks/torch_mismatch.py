@@ -8,6 +8,7 @@ from ..elf.binary import Binary
 from ..python_env.installer import rebuild_command, source_of
 from ..report import Evidence
 from ..resolve.trace import Search, Unbound
+from ..simulate.hooks import hook_for
 from ..simulate.outcome import Outcome
 from ..simulate.result import Simulation
 from .helpers.evidence import described
@@ -52,7 +53,8 @@ def _fault(simulation: Simulation, outcome: Outcome, symbol: Unbound) -> Fault:
     remedies: tuple[Remedy, ...] = ()
     ways = [f"build {user.title} again, against this torch"]
     if package:
-        command = rebuild_command(simulation.input.host, imports.python, package)
+        variables = hook_for(package.name).rebuild_variables
+        command = rebuild_command(simulation.input.host, imports.python, package, variables)
         ways = [f"install the {package.name} that was built for torch {torch.version}"]
         # A wheel with this tag was built here, so there is a source to build it from again.
         if source_of(package) or "-linux_" in package.read("WHEEL"):

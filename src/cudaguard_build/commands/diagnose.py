@@ -33,7 +33,8 @@ def diagnose_log(
     python: str | None,
     nvcc: str | None,
 ) -> Report:
-    clues = find_clues(log)
+    with host.timed("read the log"):
+        clues = find_clues(log)
     told = [finding for finding in explain(clues) if finding.code not in settings.ignore]
     if not told:
         return Report(_SUBJECT, statement="the log shows no CUDA failure that the guard knows")

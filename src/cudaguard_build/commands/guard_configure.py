@@ -18,7 +18,7 @@ from ..report import Report
 from ..settings import Settings
 from ..simulate.result import Simulation
 from ..simulate.simulator import Simulator
-from .pipeline import judge, without_fix
+from .pipeline import judge, plan_fix, without_fix
 from .screen import Screening, screen
 
 SUBJECT = "this build"
@@ -43,7 +43,10 @@ def judge_configure(caller: Caller, folder: BuildFolder, request: Request, setti
 
 def _judge_finished(project: Project, caller: Caller, settings: Settings) -> Report:
     simulator = Simulator(project.host, settings, project.folder.file(File.SCRATCH))
-    screening = Screening() if settings.rehearse == "always" else screen(project, simulator)
+    with project.host.timed("screen"):
+        screening = Screening() if settings.rehearse == "always" else screen(project, simulator)
+    if screening.reason:
+        project.host.log(f"the screen does not clear this build: {screening.reason}")
     simulation = screening.cleared
     if simulation and (
         settings.mode != "REPAIR" or settings.rehearse == "never" or not _is_repairable(simulation)
@@ -60,7 +63,7 @@ def _judge_finished(project: Project, caller: Caller, settings: Settings) -> Rep
 
 def _is_repairable(cleared: Simulation) -> bool:
     """REPAIR also mends what is only a note: a build that will not load once installed, or in a new shell."""
-    is_install_unknown = "load" in cleared.checked and "install" not in cleared.checked
+    is_install_unknown = cleared.has_given_up("install") and not cleared.has_given_up("load")
     return is_install_unknown or any(fault.remedies for fault in find_faults(cleared))
 
 
@@ -84,12 +87,12 @@ def _repaired(project: Project, simulation: Simulation, simulator: Simulator) ->
     from ..fixes.for_repair import RepairBackend  # a healthy configure does not need the fixes
 
     backend = RepairBackend(simulation.input)
-    fix = judge(SUBJECT, simulation, simulator, backend, even_notes=True).fix
-    write_repairs(project.folder, backend.repairs if fix else Repairs())
-    if not fix:
+    plan = plan_fix(find_faults(simulation), simulation, simulator, backend, even_notes=True)
+    write_repairs(project.folder, backend.repairs(plan.edits) if plan else Repairs())
+    if not plan:
         return None
-    report = judge(SUBJECT, simulator.run(backend.repaired), simulator, None)
-    return replace(report, repairs=tuple(fix.summary.split("; ")))
+    report = judge(SUBJECT, simulator.run(backend.input_after(plan.edits)), simulator, None)
+    return replace(report, repairs=tuple(plan.summary.split("; ")))
 
 
 def _with_fix(

@@ -5,36 +5,57 @@ from typing import TYPE_CHECKING
 
 from ..checks import find_faults, find_ignored_faults
 from ..checks.helpers.protocol import Fault
+from ..checks.not_checked import CODE as NOT_CHECKED
+from ..checks.not_checked import required_finding
 from ..errors import obstacle
 from ..host import Host
 from ..inputs.model import CheckInput
-from ..report import SEVERITIES, STAGES, Report, Skipped, Stage
+from ..report import SEVERITIES, Report, Skipped, Stage
 from ..resolve.files import Disk
 from ..settings import Settings
+from ..simulate.inventory import take_inventory
 from ..simulate.result import Simulation
 from ..simulate.simulator import Simulator
+from .coverage_rows import items_to_report, with_coverage
 
 if TYPE_CHECKING:  # a healthy check does not need the fixes
+    from ..fixes.plan import FixPlan
     from ..fixes.search import FixBackend
 
 _TRIED_STAGES: tuple[Stage, ...] = ("link", "load", "install")
 
 
-def judge(
-    subject: str,
+def judge(subject: str, simulation: Simulation, simulator: Simulator, backend: "FixBackend | None") -> Report:
+    """Run the checks, and with a `backend` look for the fix."""
+    with simulation.input.host.timed("checks"):
+        faults = find_faults(simulation)
+        report = _report(subject, simulation, faults)
+    try:
+        plan = plan_fix(faults, simulation, simulator, backend) if backend else None
+    except (OSError, MemoryError) as error:
+        return without_fix(report, obstacle(error) or str(error))
+    if not plan:
+        return report
+    from ..fixes.shell import spell
+
+    return replace(report, fix=spell(plan))
+
+
+def plan_fix(
+    faults: list[Fault],
     simulation: Simulation,
     simulator: Simulator,
-    backend: "FixBackend | None",
+    backend: "FixBackend",
     *,
     even_notes: bool = False,
-) -> Report:
-    faults = find_faults(simulation)
-    report = _report(subject, simulation, faults)
-    if not backend or not any(x.remedies and (even_notes or x.finding.severity != "note") for x in faults):
-        return report
+) -> "FixPlan | None":
+    """Return the steps that cure the errors and warnings among `faults`, if any do."""
+    if not any(each.remedies and (even_notes or each.finding.severity != "note") for each in faults):
+        return None
     from ..fixes.search import find_fix
 
-    stages = tuple(stage for stage in _TRIED_STAGES if stage in simulation.checked)
+    judged = {item.stage for item in take_inventory(simulation) if item.is_judged}
+    stages = tuple(stage for stage in _TRIED_STAGES if stage in judged)
     if any(fault.finding.stage == "compile" and fault.finding.severity != "note" for fault in faults):
         stages = ("compile", *stages)
 
@@ -42,11 +63,8 @@ def judge(
         trial = simulator.run(check_input)
         return [*find_faults(trial), *find_ignored_faults(trial)]
 
-    try:
-        fix = find_fix([*faults, *find_ignored_faults(simulation)], faults_of, backend, stages, even_notes)
-    except (OSError, MemoryError) as error:
-        return without_fix(report, obstacle(error) or str(error))
-    return replace(report, fix=fix)
+    with simulation.input.host.timed("search for a fix"):
+        return find_fix([*faults, *find_ignored_faults(simulation)], faults_of, backend, stages, even_notes)
 
 
 def without_fix(report: Report, reason: str) -> Report:
@@ -60,19 +78,12 @@ def not_checked(subject: str, reason: str, host: Host, settings: Settings) -> Re
 
 
 def _report(subject: str, simulation: Simulation, faults: list[Fault]) -> Report:
-    settings = simulation.settings
-    findings = sorted((fault.finding for fault in faults), key=lambda each: SEVERITIES.index(each.severity))
+    settings, items = simulation.settings, items_to_report(simulation)
+    findings = [fault.finding for fault in faults]
+    # Not a check's work: a fix cannot cure it, and a trial must not be held to it.
+    if settings.required and NOT_CHECKED not in settings.ignore and (unmet := required_finding(items)):
+        findings.append(unmet)
+    findings.sort(key=lambda each: SEVERITIES.index(each.severity))
     failing = SEVERITIES[: SEVERITIES.index(settings.fail_on) + 1]
-    checked, skipped = (
-        [stage for stage in STAGES if stage in simulation.checked],
-        [*simulation.gaps, *simulation.skipped],
-    )
-    if doubt := simulation.input.doubt:
-        checked, skipped = [], [Skipped(stage, doubt) for stage in ("link", "load")]
-    return Report(
-        subject=subject,
-        failed=settings.mode != "WARN" and any(finding.severity in failing for finding in findings),
-        checked=tuple(checked),
-        skipped=tuple(dict.fromkeys(skipped)),
-        findings=tuple(findings),
-    )
+    failed = settings.mode != "WARN" and any(finding.severity in failing for finding in findings)
+    return with_coverage(Report(subject, failed, findings=tuple(findings)), items)

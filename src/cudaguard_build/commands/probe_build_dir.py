@@ -4,6 +4,7 @@ import os
 from contextlib import closing
 from dataclasses import replace
 
+from ..coverage import Item, Weight
 from ..errors import CannotCheck
 from ..fixes.for_cmake import CMakeBackend
 from ..host import Host
@@ -16,7 +17,7 @@ from ..inputs.cmake.project import Project
 from ..inputs.model import CheckInput
 from ..module_path import cmake_module
 from ..protocol import File
-from ..report import Report, Skipped
+from ..report import Report
 from ..settings import Settings
 from ..simulate.simulator import Simulator
 from .pipeline import judge
@@ -36,7 +37,8 @@ def probe_build(host: Host, settings: Settings, folder: BuildFolder) -> Report:
             check_input = project.generated_input(files)
             if edited := edited_input(folder, files):
                 reason = f"{os.path.normpath(edited)} has changed since the configure that was judged"
-                check_input = replace(check_input, unplanned=reason)
+                stale = Item("link", "build", "", reason, Weight.LOUD)
+                check_input = replace(check_input, skipped=(*check_input.skipped, stale))
         else:
             check_input = _stopped_input(project, settings)
         simulator = Simulator(host, settings)
@@ -44,7 +46,6 @@ def probe_build(host: Host, settings: Settings, folder: BuildFolder) -> Report:
             CMakeBackend(project, check_input, Caller(host), rehearses=project.has_rehearsed)
         ) as backend:
             simulation = simulator.run(check_input)
-            simulation.gaps += [Skipped("link", check_input.unplanned)] if check_input.unplanned else []
             return judge(folder.path, simulation, simulator, backend)
 
 

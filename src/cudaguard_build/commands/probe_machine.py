@@ -3,13 +3,14 @@
 from contextlib import closing
 from dataclasses import replace
 
+from ..coverage import Item, Weight
 from ..errors import CannotCheck, InputError
 from ..fixes.for_shell import ShellBackend
 from ..host import Host
 from ..inputs.machine import Machine
 from ..inputs.model import CheckInput
 from ..python_env.environment import Environment, active_python, read_environment
-from ..report import Report, Skipped
+from ..report import Report
 from ..settings import Settings
 from ..simulate.simulator import Simulator
 from .confirm import confirm
@@ -25,24 +26,18 @@ def probe_machine(host: Host, settings: Settings, nvcc: str | None, run_imports:
     """The toolkit that a build would take, the driver, and the active Python environment."""
     machine, simulator = Machine(host, nvcc), Simulator(host, settings)
     machine.insist_on_an_answer()
-    gaps: list[Skipped] = []
+    skipped: list[Item] = []
     python: Environment | None = None
     try:
         python = read_environment(host, active_python(host))
     except (CannotCheck, InputError) as reason:
-        gaps.append(Skipped("load", str(reason)))
+        skipped.append(Item("load", "environment", "", str(reason), Weight.LOUD))
 
     def input_for(changed: Host) -> CheckInput:
         build = machine.typical_build(changed, trial="always" if run_imports else "in doubt")
-        return replace(build, python=python, is_whole_machine=True)
+        return replace(build, python=python, is_whole_machine=True, skipped=(*build.skipped, *skipped))
 
     simulation = simulator.run(input_for(machine.host))
-    simulation.gaps += gaps
-    simulation.skipped += (
-        []
-        if simulation.input.targets
-        else [Skipped("link", simulation.input.unplanned or "there is no nvcc")]
-    )
     subjects = [TYPICAL if simulation.planned else "", python.python if python else ""]
     with closing(ShellBackend(machine.host, input_for)) as backend:
         report = judge(" or ".join(filter(None, subjects)) or "this machine", simulation, simulator, backend)

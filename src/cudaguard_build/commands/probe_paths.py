@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
+from ..coverage import Item, Weight
 from ..errors import CannotCheck
 from ..fixes.for_shell import ShellBackend
 from ..host import Host, temporary_folder
-from ..inputs.binaries import find_roots
+from ..inputs.binaries import read_paths
 from ..inputs.machine import Machine
-from ..inputs.model import CheckInput
 from ..inputs.wheel import UNKNOWN_SITE, Wheel
 from ..python_env.environment import Environment, read_environment
-from ..report import Report, Skipped
+from ..report import Report
 from ..settings import Settings
 from ..simulate.simulator import Simulator
 from .confirm import confirm
@@ -35,26 +35,24 @@ def probe_given(
     if nvcc:
         machine.insist_on_an_answer()
     wheels = [path for path in paths if path.endswith(".whl") and not os.path.isdir(host.absolute(path))]
-    roots, skipped = find_roots(host, simulator.disk, [path for path in paths if path not in wheels])
-    environment, gaps = None, []
+    given = read_paths(host, simulator.disk, [path for path in paths if path not in wheels])
+    environment = None
     try:
         environment = read_environment(host, python) if isinstance(python, str) else python
     except CannotCheck as reason:
-        gaps.append(Skipped("load", str(reason)))
+        unread = Item("load", "environment", "", str(reason), Weight.LOUD)
+        given = replace(given, skipped=(*given.skipped, unread))
     with _unpacked(host, wheels, environment.site if environment else UNKNOWN_SITE) as read:
-        check_input = CheckInput(
-            host, roots=roots, toolkits=machine.toolkits, python=environment, wheel_files=read
-        )
+        check_input = replace(given, toolkits=machine.toolkits, python=environment, wheel_files=read)
         simulation = simulator.run(check_input)
-        simulation.skipped += skipped
-        simulation.gaps += gaps
-        notes = toolkit_notes(machine, simulation, simulator)
+        notes, untold = toolkit_notes(machine, simulation, simulator)
         subject = ", ".join(paths) or (environment.python if environment else str(python))
         with closing(ShellBackend(host, lambda changed: replace(check_input, host=changed))) as backend:
             report = judge(subject, simulation, simulator, backend)
         report = replace(
             report,
             findings=(*report.findings, *notes),
+            skipped=(*report.skipped, *untold),
             wheels=tuple(wheel_row(simulation, wheel) for wheel in read),
             libraries=tuple(
                 dict.fromkeys(row for wheel in read for row in wheel_library_rows(simulation, wheel))

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from ..checks import find_faults
 from ..checks.helpers.protocol import Fault
+from ..coverage import Item, Weight
 from ..errors import CannotCheck
 from ..host import list_folder
 from ..inputs.cmake.predict.build import Prediction, predict
 from ..inputs.cmake.predict.graph import Unsure
 from ..inputs.cmake.project import Project
 from ..inputs.model import CheckInput
-from ..report import Skipped
 from ..simulate.result import Simulation
 from ..simulate.simulator import Simulator
 
@@ -51,8 +51,7 @@ def screen(project: Project, simulator: Simulator) -> Screening:
         simulation = replace(
             simulation,
             outcomes=[outcome for outcome in simulation.outcomes if outcome.stage != "install"],
-            checked=simulation.checked - {"install"},
-            skipped=[*simulation.skipped, Skipped("install", _INSTALL_UNKNOWN)],
+            skipped=[*simulation.skipped, Item("install", "build", "", _INSTALL_UNKNOWN, Weight.MINOR)],
         )
     return Screening(cleared=simulation)
 

@@ -15,8 +15,10 @@ from .torch_extension import judge_extension
 TYPICAL = "a build of llama.cpp's shape"
 
 
-def toolkit_notes(machine: Machine, simulation: Simulation, simulator: Simulator) -> list[Finding]:
-    """Judged without a trial compile, which would cost more than all the rest."""
+def toolkit_notes(
+    machine: Machine, simulation: Simulation, simulator: Simulator
+) -> tuple[list[Finding], list[Skipped]]:
+    """Return the notes, and why any could not be made. A trial compile would cost more than all the rest."""
     notes = extension_notes(simulation, compiles=False)
     simulator = simulator.under(_without_driver(simulation.settings))
     try:
@@ -24,8 +26,8 @@ def toolkit_notes(machine: Machine, simulation: Simulation, simulator: Simulator
             check_input = machine.typical_build(machine.host, trial="never")
             notes += _as_notes(judge(TYPICAL, simulator.run(check_input), simulator, None))
     except CannotCheck as reason:
-        simulation.skipped.append(Skipped("link", str(reason)))
-    return notes
+        return notes, [Skipped("link", str(reason))]
+    return notes, []
 
 
 def extension_notes(simulation: Simulation, *, compiles: bool) -> list[Finding]:
@@ -47,5 +49,11 @@ def _without_driver(settings: Settings) -> Settings:
 def _as_notes(report: Report) -> list[Finding]:
     serious = (finding for finding in report.findings if finding.severity != "note")
     return [
-        replace(each, severity="note", message=f"for {report.subject}, {each.message}") for each in serious
+        replace(
+            each,
+            severity="note",
+            predicts_failure=each.severity == "error",
+            message=f"for {report.subject}, {each.message}",
+        )
+        for each in serious
     ]

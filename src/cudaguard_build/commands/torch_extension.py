@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from ..checks import CHECKS
-from ..errors import CannotCheck, InputError
+from ..errors import CannotCheck, InputError, bug_report, obstacle
 from ..fixes.for_shell import SETUPTOOLS, ShellBackend
 from ..host import Host, require_a_supported_system
 from ..inputs.model import CheckInput
@@ -29,6 +29,7 @@ def guard_torch_extension() -> None:
         settings = load_settings(host, CHECKS, project=host.cwd)
     except InputError as error:
         sys.exit(f"cudaguard: {error}")
+    host = replace(host, verbose=settings.verbose)
     if settings.mode == "OFF":
         return
     folders = (os.path.join(os.path.abspath(entry), "torch") for entry in sys.path)
@@ -40,8 +41,11 @@ def guard_torch_extension() -> None:
         if not Torch(folder).cuda:
             return
         report = judge_extension(host, settings, Torch(folder))
-    except Exception as reason:  # its own failure blocks nobody
-        report = not_checked(SUBJECT, str(reason) or repr(reason), host, settings)
+    except CannotCheck as reason:
+        report = not_checked(SUBJECT, str(reason), host, settings)
+    except Exception as error:  # its own failure blocks nobody
+        cause = obstacle(error) or f"a bug in the guard: {bug_report(error, host.verbose)}"
+        report = not_checked(SUBJECT, cause, host, settings)
     if report.failed:
         sys.exit(problems(report))
     if text := problems(report):

@@ -7,6 +7,7 @@ from .binary import Binary
 from .contents import Contents, open_contents, unpack
 from .read import DAMAGE, Parser
 
+_SECTION = ".nv_fatbin"
 _CONTAINER = struct.Struct("<IHHQ")  # magic, version, header size, size of the entries
 _ENTRY = struct.Struct("<H2xIQ12xI8xQ")  # kind, header size, payload size, SM number, flags
 _MAGIC = 0xBA55ED50
@@ -15,14 +16,22 @@ _SUFFIXES = {0x100000: "a", 0x200000: "f"}
 
 
 def has_device_code(binary: Binary) -> bool:
-    return not binary.planned and next(device_code(binary.path), None) is not None
+    """This is asked of many files in a healthy probe, which should not pay for importing pyelftools."""
+    try:
+        return not binary.planned and Parser(binary.path, open_contents(binary.path)).names_a_section(
+            _SECTION.encode()
+        )
+    except (OSError, *DAMAGE):
+        return False
 
 
 def device_code(path: str) -> Iterator[frozenset[str]]:
-    """For each compiled source, its targets: `sm_86` for machine code, `compute_86` for PTX."""
+    """Yield the targets of each compiled source: `sm_86` for machine code, `compute_86` for PTX."""
+    from .sections import section_span
+
     try:
         data = open_contents(path)
-        offset, end = Parser(path, data).section(b".nv_fatbin")
+        offset, end = section_span(path, _SECTION)
         while offset + _CONTAINER.size <= end:
             magic, _, header, size = unpack(_CONTAINER, data, offset)
             if magic != _MAGIC or header < _CONTAINER.size:

@@ -21,7 +21,7 @@ from .symbols import SymbolTable, Tables
 MAGIC = b"\x7fELF"
 _HEADER = struct.Struct("<16xHH12xQQ6xHHHHH")
 _SEGMENT = struct.Struct("<I4xQQ8xQ")
-_SECTION = struct.Struct("<I20xQQ")  # name, offset, size
+_SECTION = struct.Struct("<24xQQ")  # offset, size
 _DYNAMIC = struct.Struct("<QQ")
 # Each of these three ends with the distance to the next of its kind.
 _VERDEF = struct.Struct("<2xHH6xII")  # flags, index, distance to its name
@@ -169,16 +169,15 @@ class Parser:
                 return notes[start : start + int.from_bytes(notes[name - 8 : name - 4], "little")]
         return b""
 
-    def section(self, name: bytes) -> tuple[int, int]:
-        """Where a section starts and ends in the file; (0, 0) if there is none of that name."""
-        header, data, wanted = self._header, self._data, name + b"\0"
-        offsets = (header.sections_at + n * header.section_size for n in range(header.sections))
-        sections = [unpack(_SECTION, data, offset) for offset in offsets]
-        for name_at, offset, size in sections if header.section_of_names < len(sections) else ():
-            start = sections[header.section_of_names][1] + name_at
-            if data[start : start + len(wanted)] == wanted:
-                return offset, min(offset + size, len(data))
-        return 0, 0
+    def names_a_section(self, name: bytes) -> bool:
+        """Return whether the table of section names holds this one."""
+        header = self._header
+        if not 0 < header.section_of_names < header.sections:
+            return False
+        start, size = unpack(
+            _SECTION, self._data, header.sections_at + header.section_of_names * header.section_size
+        )
+        return name + b"\0" in self._data[start : start + min(size, limits.TEXT_BYTES)]
 
     def _read_tags(self) -> None:
         for segment in self._of_type(_PT_DYNAMIC)[:1]:

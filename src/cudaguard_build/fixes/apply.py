@@ -107,28 +107,6 @@ def commands(edits: Sequence[Edit]) -> tuple[tuple[str, ...], ...]:
     return tuple(dict.fromkeys(found))
 
 
-def shell_lines(host: Host, variables: dict[str, str | None]) -> list[str]:
-    return [
-        f"unset {name}"
-        if value is None
-        else f"export {name}={_assigned(name, host.env.get(name, ''), value)}"
-        for name, value in variables.items()
-    ]
-
-
-def _assigned(name: str, old: str, new: str) -> str:
-    """What a variable holds already may be a secret, so a value that only adds to it refers to it."""
-    if old.strip() and new.startswith(f"{old.strip()} "):
-        before, after = "", new.removeprefix(old.strip())
-    elif old and new.endswith(f":{old}"):
-        before, after = new.removesuffix(old), ""
-    else:
-        return shlex.quote(new)
-    if not re.search(r'["$`!\\]', before + after):
-        return f'"{before}${name}{after}"'
-    return "".join([before and shlex.quote(before), f'"${name}"', after and shlex.quote(after)])
-
-
 def apply(check_input: CheckInput, edits: Sequence[Edit], *, to_every_kind: bool = False) -> CheckInput:
     """All but the choice of a toolkit, whose effect depends on who finds the toolkit.
 

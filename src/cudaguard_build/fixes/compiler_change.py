@@ -1,6 +1,6 @@
 """Changes of the CUDA compiler. They are tried on the model: a rehearsal would wipe the cache."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..architectures import GpuArch, as_cmake_list, from_cmake_list
@@ -69,7 +69,7 @@ def compiler_defines(host: Host, folder: BuildFolder, edits: Sequence[Edit]) -> 
     return defines
 
 
-def forgetting(folder: BuildFolder, defines: dict[str, str]) -> list[str]:
+def forgetting(folder: BuildFolder, defines: Mapping[str, str]) -> list[str]:
     """The -U options without which those defines do nothing, or drop the user's own."""
     if not defines.keys() & {"CMAKE_CUDA_COMPILER", "CMAKE_CUDA_HOST_COMPILER"}:
         return []

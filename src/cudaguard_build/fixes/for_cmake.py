@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -22,11 +22,12 @@ from ..inputs.cmake.nvcc_from_cache import ARCHITECTURES, LIBRARY_ENTRY
 from ..inputs.cmake.parent_process import Caller
 from ..inputs.cmake.project import Project
 from ..inputs.model import CheckInput
-from ..report import Fix, Stage
+from ..report import Stage
 from ..system.toolkit import toolkit_at
-from .apply import apply, changed_variables, linker_flags, shell_lines, summary, with_flags
+from .apply import apply, changed_variables, linker_flags, with_flags
 from .cmake_command import reconfigure_command
 from .compiler_change import as_if_from_the_cache, compiler_defines, config_after, forgetting
+from .plan import Assignment, FixPlan, assignments
 from .staging import Staging
 from .toolkit_change import input_with_toolkit
 
@@ -77,43 +78,53 @@ class CMakeBackend:
             self._staging.close()
 
     def input_after(self, edits: Sequence[Edit]) -> CheckInput:
-        edits = self._staging.prepared(edits)
+        edits = self._staging.for_trial(edits)
         return apply(self._configured(edits), edits)
 
-    def to_fix(
+    def to_plan(
         self, edits: Sequence[Edit], holds: Callable[[CheckInput], bool], stages: tuple[Stage, ...]
-    ) -> Fix | None:
-        made = self._staging.prepared(edits)
-        host, variables, preset = self._input.host, self._variables(made), self._caller.preset
-        for flags in self._spellings(made):
-            defines = {**self._defines(made), **flags}
+    ) -> FixPlan | None:
+        """Return the plan with the first choice of flag variables that holds."""
+        trial, lasting = self._staging.for_trial(edits), self._staging.for_real(edits)
+        preset = self._caller.preset
+        for flags, lasting_flags in zip(
+            self._flag_choices(trial), self._flag_choices(lasting.edits), strict=True
+        ):
+            defines = {**self._defines(trial), **flags}
             arguments = self._arguments(defines)
             if preset and preset.variables & flags.keys():
                 continue  # the next `cmake --preset` would undo it
-            if self._is_for_the_compiler(made):
+            if self._is_for_the_compiler(trial):
                 stages = ("compile",)
             elif self._rehearses:
-                if arguments and not self._holds_for_real(arguments, made, holds):
+                if arguments and not self._holds_for_real(arguments, trial, holds):
                     continue
-            elif not self._holds_on_the_models(flags, made, holds):
+            elif not self._holds_on_the_models(flags, trial, holds):
                 continue
             elif self._input.doubt or ARCHITECTURES in defines:  # the project may not read that variable
                 stages = ()
-            if self._folder.is_skbuild:
-                own = host.env.get("CMAKE_ARGS", "")
-                exported = {**variables, "CMAKE_ARGS": with_flags(own, arguments)} if arguments else variables
-                advice = _INSTALL_AGAIN + (_SET_ON_THE_LINE if own and arguments else "")
-                fix = Fix(
-                    summary(made) + advice, stages, "\n".join(shell_lines(host, exported)), variables, defines
-                )
-            else:
-                lines = [
-                    *shell_lines(host, variables),
-                    reconfigure_command(self._caller, self._folder, arguments),
-                ]
-                fix = Fix(summary(made), stages, "\n".join(lines), variables, defines)
-            return self._staging.for_real(fix, edits)
+            plan = FixPlan(
+                edits=tuple(edits),
+                summary=lasting.summary,
+                verified=stages,
+                preparations=lasting.preparations,
+                assignments=assignments(self._input.host.env, self._variables(lasting.edits)),
+                defines={**self._defines(lasting.edits), **lasting_flags},
+            )
+            return self._with_last_step(plan)
         return None
+
+    def _with_last_step(self, plan: FixPlan) -> FixPlan:
+        """Add the step that brings the defines into this build."""
+        arguments = self._arguments(plan.defines)
+        if not self._folder.is_skbuild:
+            return replace(plan, reconfigure=reconfigure_command(self._caller, self._folder, arguments))
+        own = self._input.host.env.get("CMAKE_ARGS", "")
+        return replace(
+            plan,
+            summary=plan.summary + _INSTALL_AGAIN + (_SET_ON_THE_LINE if own and arguments else ""),
+            cmake_args=Assignment("CMAKE_ARGS", own, with_flags(own, arguments)) if arguments else None,
+        )
 
     def _configured(self, edits: Sequence[Edit]) -> CheckInput:
         """Return the scene after all of the edits but those to linker flags and the shell."""
@@ -187,17 +198,18 @@ class CMakeBackend:
             defines.update(self._toolkit_defines(edit) if isinstance(edit, UseToolkit) else {})
         return defines
 
-    def _arguments(self, defines: dict[str, str]) -> tuple[str, ...]:
+    def _arguments(self, defines: Mapping[str, str]) -> tuple[str, ...]:
         forget = [
             *(_FORGET_THE_TOOLKIT if "CUDAToolkit_ROOT" in defines else ()),
             *forgetting(self._folder, defines),
         ]
         return *forget, *(f"-D{name}={value}" for name, value in defines.items())
 
-    def _spellings(self, edits: Sequence[Edit]) -> list[dict[str, str]]:
-        """Projects often overwrite CMAKE_*_LINKER_FLAGS, and hardly ever CMAKE_*_STANDARD_LIBRARIES.
+    def _flag_choices(self, edits: Sequence[Edit]) -> list[dict[str, str]]:
+        """Return each set of variables that could carry the linker flags, in the order to try.
 
-        So those come first where no rehearsal will tell. They also go behind the project's own RUNPATH.
+        Projects often overwrite CMAKE_*_LINKER_FLAGS, and hardly ever CMAKE_*_STANDARD_LIBRARIES. So those
+        come first where no rehearsal will tell. They also go behind the project's own RUNPATH.
         """
         languages = dict.fromkeys(target.language for target in self._input.targets)
         flags = linker_flags(edits, spelt_out=True)

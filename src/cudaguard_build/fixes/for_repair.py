@@ -11,30 +11,32 @@ from ..inputs.cmake.build_dir import BuildFolder
 from ..inputs.cmake.repairs import Repairs
 from ..inputs.model import CheckInput
 from ..protocol import File
-from ..report import Fix, Stage
+from ..report import Stage
 from ..system.toolkit import find_nvcc, is_wheels, toolkit_around
 from .apply import apply, linker_flags, summary
+from .plan import FixPlan
 
 
 class RepairBackend:
     """Adds linker flags to the targets. It changes no variable of the shell, and no toolkit."""
 
     def __init__(self, check_input: CheckInput) -> None:
-        self._input = self.repaired = check_input
-        self.repairs = Repairs()
+        self._input = check_input
 
     def input_after(self, edits: Sequence[Edit]) -> CheckInput:
         if not all(isinstance(edit, LinkEdit) for edit in edits):
             raise CannotCheck("only search paths are repaired")
         return apply(self._input, edits)
 
-    def to_fix(
+    def to_plan(
         self, edits: Sequence[Edit], holds: Callable[[CheckInput], bool], stages: tuple[Stage, ...]
-    ) -> Fix:
-        """The module adds these after all the project's code, so nothing can overwrite them."""
+    ) -> FixPlan:
+        """The module adds the flags after all the project's code, so nothing can overwrite them."""
+        return FixPlan(tuple(edits), summary(edits), stages)
+
+    def repairs(self, edits: Sequence[Edit]) -> Repairs:
         flags = {kind: shlex.join(found) for kind in FLAG_VARIABLES if (found := linker_flags(edits, kind))}
-        self.repairs, self.repaired = Repairs(flags, bool(self._input.bundled)), self.input_after(edits)
-        return Fix(summary(edits), stages, "")
+        return Repairs(flags, bool(self._input.bundled))
 
 
 def link_wheels(host: Host, folder: BuildFolder, variables: Mapping[str, str]) -> str | None:

@@ -1,6 +1,5 @@
 """Fixes made of variables and commands: for files that exist, and for a build that has not begun."""
 
-import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -20,8 +19,9 @@ from ..edits import (
 from ..errors import CannotCheck
 from ..host import Host
 from ..inputs.model import CheckInput
-from ..report import Fix, Stage
-from .apply import changed_variables, commands, linker_flags, shell_lines, summary, with_flags
+from ..report import Stage
+from .apply import changed_variables, commands, linker_flags, with_flags
+from .plan import FixPlan, assignments
 from .staging import Staging
 
 Dialect = Callable[[Host, Edit], Iterator[tuple[str, str]]]
@@ -74,23 +74,25 @@ class ShellBackend:
         self.close = self._staging.close
 
     def input_after(self, edits: Sequence[Edit]) -> CheckInput:
-        check_input = self._input_for(self._host.changed(self._variables(self._staging.prepared(edits))))
+        check_input = self._input_for(self._host.changed(self._variables(self._staging.for_trial(edits))))
         return replace(check_input, changes=tuple(edit for edit in edits if isinstance(edit, FileEdit)))
 
-    def to_fix(
+    def to_plan(
         self, edits: Sequence[Edit], holds: Callable[[CheckInput], bool], stages: tuple[Stage, ...]
-    ) -> Fix:
-        made = self._staging.prepared(edits)
-        variables, to_run = self._variables(made), commands(made)
+    ) -> FixPlan:
+        lasting = self._staging.for_real(edits)
         is_cached = self._dialect is _for_cmake and any(
-            isinstance(x, LinkEdit | SetupEdit | UseToolkit) for x in made
+            isinstance(edit, LinkEdit | SetupEdit | UseToolkit) for edit in lasting.edits
         )
         caveat = " (CMake reads this only in a new build folder)" if is_cached else ""
-        shell = "\n".join([*shell_lines(self._host, variables), *map(shlex.join, to_run)])
-        # The files of a package that is not installed yet cannot be read.
-        tried = () if any(isinstance(edit, ChangePackage) for edit in edits) else stages
-        return self._staging.for_real(
-            Fix(summary(made) + caveat, tried, shell, variables, commands=to_run), edits
+        return FixPlan(
+            edits=tuple(edits),
+            summary=lasting.summary + caveat,
+            # The files of a package that is not installed yet cannot be read.
+            verified=() if any(isinstance(edit, ChangePackage) for edit in edits) else stages,
+            preparations=lasting.preparations,
+            assignments=assignments(self._host.env, self._variables(lasting.edits)),
+            commands=commands(lasting.edits),
         )
 
     def _variables(self, edits: Sequence[Edit]) -> dict[str, str | None]:

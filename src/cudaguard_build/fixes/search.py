@@ -11,7 +11,8 @@ from ..edits import ChangePackage, Edit, LinkToolkit, PathEdit, ShellEdit, UseCo
 from ..errors import CannotCheck
 from ..inputs.model import CheckInput
 from ..records import record
-from ..report import Fix, Stage
+from ..report import Stage
+from .plan import FixPlan
 
 _MOST_TRIALS = 40
 _ONE_AT_MOST = (UseCompiler, LinkToolkit, UseHostCompiler)
@@ -25,10 +26,10 @@ class FixBackend(Protocol):
     def input_after(self, edits: Sequence[Edit]) -> CheckInput:
         """Raises CannotCheck for edits that cannot be made here."""
 
-    def to_fix(
+    def to_plan(
         self, edits: Sequence[Edit], holds: Callable[[CheckInput], bool], stages: tuple[Stage, ...]
-    ) -> Fix | None:
-        """Write the edits in a form for which `holds` is true of the real result."""
+    ) -> FixPlan | None:
+        """Return steps that make the edits so that `holds` is true of the real result, if there are any."""
 
 
 class _Cost(NamedTuple):
@@ -75,7 +76,7 @@ class _Trial:
 
 def find_fix(
     faults: list[Fault], judge: Judge, backend: FixBackend, stages: tuple[Stage, ...], even_notes: bool
-) -> Fix | None:
+) -> FixPlan | None:
     """None unless every error goes and, where there are only warnings, some of those."""
 
     def trial_of(edits: Sequence[Edit]) -> _Trial | None:
@@ -107,11 +108,9 @@ def find_fix(
         return result.cost[:3] <= goal and result.losses <= start.losses
 
     try:
-        fix = backend.to_fix(best.edits, holds, stages)
+        return backend.to_plan(best.edits, holds, stages)
     except CannotCheck:
         return None
-    # A control code in a path could not be shown, so the lines would not be those to paste.
-    return fix if fix and all(line.isprintable() for line in fix.shell.split("\n")) else None
 
 
 def _explore(start: _Trial, trial_of: Callable[[Sequence[Edit]], _Trial | None]) -> list[_Trial]:

@@ -2,12 +2,13 @@
 
 import os
 import re
-import shlex
 import sys
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
 from ..edits import (
     AddLibrary,
@@ -21,83 +22,92 @@ from ..edits import (
 )
 from ..errors import CannotCheck, InputError
 from ..host import Host, temporary_folder
-from ..report import Fix
 from ..system.toolkit import toolkit_at
 from ..system.versions import dotted
+from .apply import summary
+from .plan import Command
 
 # ld.so, CMake or make would split or expand a folder with one of these, so the fix names a link to it.
 _SYNTAX = re.compile(r"[:;$]")
 
 
+class Lasting(NamedTuple):
+    """Edits that name lasting folders, with the commands that make those."""
+
+    edits: list[Edit]
+    preparations: tuple[Command, ...]
+    summary: str
+
+
 class Staging:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._toolkits: dict[LinkToolkit, str] = {}
-        self._aliases: dict[str, str] = {}
         self._folders = ExitStack()
+        self._toolkit = cache(self._make_toolkit)
+        self._alias = cache(self._make_alias)
         self.close = self._folders.close
 
-    def prepared(self, edits: Sequence[Edit]) -> list[Edit]:
-        """The edits to try, with what they need made."""
-        return list(map(self._prepare, edits))
+    def for_trial(self, edits: Sequence[Edit]) -> list[Edit]:
+        """Return the edits with what they need made in temporary folders."""
+        return [_relocated(edit, self._toolkit, self._alias) for edit in edits]
 
-    def _prepare(self, edit: Edit) -> Edit:
-        match edit:
-            case LinkToolkit():
-                root = self._toolkit(edit)
-                return UseCompiler(f"{root}/bin/nvcc", root)
-            case AddRunpath() | AddRpathLink() | AddLinkFolder():
-                return replace(edit, folder=self._alias(edit.folder))
-            case AddLibrary():
-                folder, name = os.path.split(edit.path)
-                return replace(edit, path=os.path.join(self._alias(folder), name))
-            case PrependPathEntry():
-                return replace(edit, entry=self._alias(edit.entry))
-        return edit
-
-    def _toolkit(self, edit: LinkToolkit) -> str:
-        if edit not in self._toolkits:
-            from .link_toolkit import link_toolkit  # few checks need it, or what it imports
-
-            self._toolkits[edit] = self._folders.enter_context(temporary_folder())
-            try:
-                link_toolkit(self._host, self._toolkits[edit], edit.nvcc, ())
-            except InputError as error:
-                raise CannotCheck(str(error)) from None
-        return self._toolkits[edit]
-
-    def _alias(self, folder: str) -> str:
-        if _SYNTAX.search(folder) and os.path.isdir(folder) and folder not in self._aliases:
-            self._aliases[folder] = self._folders.enter_context(temporary_folder()) + "/link"
-            os.symlink(folder, self._aliases[folder])
-        return self._aliases.get(folder, folder)
-
-    def for_real(self, fix: Fix, edits: Sequence[Edit]) -> Fix:
-        """The fix that was tried, with lasting folders and the commands that make them."""
+    def for_real(self, edits: Sequence[Edit]) -> Lasting:
         data = self._host.data_folder()
-        for folder, trial in self._aliases.items():
-            if os.path.basename(os.path.dirname(trial)) in fix.shell:
-                lasting = f"{data}/links/{zlib.crc32(os.fsencode(folder)):08x}"
-                commands = [("mkdir", "-p", os.path.dirname(lasting)), ("ln", "-sfn", folder, lasting)]
-                fix = _moved(fix, trial, lasting, commands, f"give {folder} a plain name")
-        if edit := next((each for each in reversed(edits) if isinstance(each, LinkToolkit)), None):
-            trial = self._toolkits[edit]
-            lasting = f"{data}/cuda-{dotted(toolkit_at(trial).version)}"
-            if os.path.realpath(edit.nvcc).startswith(lasting):
+        steps: dict[str, list[Command]] = {}  # by what they do
+
+        def toolkit(nvcc: str) -> str:
+            root = f"{data}/cuda-{dotted(toolkit_at(self._toolkit(nvcc)).version)}"
+            if os.path.realpath(nvcc).startswith(root):
                 raise CannotCheck("a linked toolkit cannot be made of itself")
-            command = (sys.executable, "-m", "cudaguard_build", "link-toolkit", lasting, "--nvcc", edit.nvcc)
-            fix = _moved(fix, trial, lasting, [command], f"link a toolkit in {lasting}")
-        return fix
+            command = (sys.executable, "-m", "cudaguard_build", "link-toolkit", root, "--nvcc", nvcc)
+            steps[f"link a toolkit in {root}"] = [command]
+            return root
+
+        def alias(folder: str) -> str:
+            link = f"{data}/links/{zlib.crc32(os.fsencode(folder)):08x}"
+            steps[f"give {folder} a plain name"] = [
+                ("mkdir", "-p", f"{data}/links"),
+                ("ln", "-sfn", folder, link),
+            ]
+            return link
+
+        lasting = [_relocated(edit, toolkit, alias) for edit in edits]
+        if steps and re.search(r"[^\w@%+=./-]", data):  # the trial had no such character to show its effect
+            raise CannotCheck(f"{data} cannot be named in a flag")
+        preparations = tuple(dict.fromkeys(command for each in steps.values() for command in each))
+        return Lasting(lasting, preparations, ", and ".join([*steps, summary(lasting)]))
+
+    def _make_toolkit(self, nvcc: str) -> str:
+        from .link_toolkit import link_toolkit  # few checks need it, or what it imports
+
+        root = self._folders.enter_context(temporary_folder())
+        try:
+            link_toolkit(self._host, root, nvcc, ())
+        except InputError as error:
+            raise CannotCheck(str(error)) from None
+        return root
+
+    def _make_alias(self, folder: str) -> str:
+        link = self._folders.enter_context(temporary_folder()) + "/link"
+        os.symlink(folder, link)
+        return link
 
 
-def _moved(fix: Fix, trial: str, lasting: str, commands: Sequence[tuple[str, ...]], summary: str) -> Fix:
-    if "'" in trial or re.search(r"[^\w@%+=./-]", lasting):
-        raise CannotCheck(f"{lasting} cannot be named in a flag")
-    return replace(
-        fix,
-        summary=f"{summary}, and {fix.summary.replace(trial, lasting)}",
-        shell="\n".join([*map(shlex.join, commands), fix.shell.replace(trial, lasting)]),
-        env={name: value and value.replace(trial, lasting) for name, value in fix.env.items()},
-        defines={name: value and value.replace(trial, lasting) for name, value in fix.defines.items()},
-        commands=(*commands, *fix.commands),
-    )
+def _relocated(edit: Edit, toolkit: Callable[[str], str], alias: Callable[[str], str]) -> Edit:
+    """`toolkit` gives the root of the linked toolkit for an nvcc, and `alias` the link to a folder."""
+
+    def plain(folder: str) -> str:
+        return alias(folder) if _SYNTAX.search(folder) and os.path.isdir(folder) else folder
+
+    match edit:
+        case LinkToolkit():
+            root = toolkit(edit.nvcc)
+            return UseCompiler(f"{root}/bin/nvcc", root)
+        case AddRunpath() | AddRpathLink() | AddLinkFolder():
+            return replace(edit, folder=plain(edit.folder))
+        case AddLibrary():
+            folder, name = os.path.split(edit.path)
+            return replace(edit, path=os.path.join(plain(folder), name))
+        case PrependPathEntry():
+            return replace(edit, entry=plain(edit.entry))
+    return edit

@@ -4,22 +4,23 @@ import os
 from collections.abc import Iterator, Sequence
 
 from .. import catalog
+from ..coverage import Item
 from ..elf.binary import BadFile, Binary
 from ..elf.cuda import involves_cuda
 from ..elf.read import MAGIC
 from ..errors import InputError
 from ..host import Host, list_folder, read_bytes
-from ..report import Skipped
 from ..resolve.files import Disk
-from .model import Root
+from .model import CheckInput, Root
 
 _OPENS_GGML_BACKENDS = ("libggml", "libllama", "libwhisper", "llama-", "whisper-")
 
 
-def find_roots(host: Host, disk: Disk, paths: Sequence[str]) -> tuple[tuple[Root, ...], list[Skipped]]:
-    """In a folder, a library that another file there needs is judged through that file."""
+def read_paths(host: Host, disk: Disk, paths: Sequence[str]) -> CheckInput:
+    """Return the files to load. In a folder, a library that another file needs is judged through that."""
+    with_cuda: list[Binary] = []
     candidates: list[tuple[Binary, Root]] = []
-    skipped: list[Skipped] = []
+    skipped: list[Item] = []
     for given in paths:
         path = host.absolute(given)
         if os.path.isdir(path):
@@ -27,6 +28,7 @@ def find_roots(host: Host, disk: Disk, paths: Sequence[str]) -> tuple[tuple[Root
             if not found:
                 raise InputError(f"{given} holds no ELF program or shared library")
             candidates += _roots_of_folder(found, disk)
+            with_cuda += filter(involves_cuda, found)
         elif isinstance(binary := disk.read(path), Binary):
             candidates.append((binary, Root(binary.path)))
         else:
@@ -36,7 +38,15 @@ def find_roots(host: Host, disk: Disk, paths: Sequence[str]) -> tuple[tuple[Root
         for backend in _ggml_backends(binary, disk):
             backends.setdefault(backend.identity, Root(backend.path, binary.path, root.only_if_cuda))
     named = {binary.identity: root for binary, root in candidates if binary.identity not in backends}
-    return (*named.values(), *backends.values()), skipped
+    roots = {**named, **backends}
+    below = {binary.identity: binary.path for binary in with_cuda if binary.identity not in roots}
+    return CheckInput(
+        host, roots=tuple(roots.values()), below_roots=tuple(below.values()), skipped=tuple(skipped)
+    )
+
+
+def is_ggml_backend(path: str) -> bool:
+    return os.path.basename(path).startswith("libggml-")
 
 
 def _roots_of_folder(found: Sequence[Binary], disk: Disk) -> Iterator[tuple[Binary, Root]]:
@@ -56,9 +66,9 @@ def _roots_of_folder(found: Sequence[Binary], disk: Disk) -> Iterator[tuple[Bina
         yield binary, Root(binary.path, only_if_cuda=binary not in with_cuda, neighbours=neighbours)
 
 
-def _walk(folder: str, disk: Disk, skipped: list[Skipped]) -> Iterator[Binary]:
+def _walk(folder: str, disk: Disk, skipped: list[Item]) -> Iterator[Binary]:
     def unreadable(error: OSError) -> None:
-        skipped.append(Skipped("load", f"{error.filename} cannot be read: {error.strerror}"))
+        skipped.append(Item("load", "file", error.filename, f"it cannot be read: {error.strerror}"))
 
     for parent, folders, names in os.walk(folder, onerror=unreadable):
         folders[:] = sorted(name for name in folders if name not in ("CMakeFiles", "stubs"))
@@ -67,7 +77,7 @@ def _walk(folder: str, disk: Disk, skipped: list[Skipped]) -> Iterator[Binary]:
             if not name.endswith((".o", ".cubin")) and read_bytes(path, 4) == MAGIC:
                 binary = disk.read(path)
                 if isinstance(binary, BadFile):
-                    skipped.append(Skipped("load", f"{path} is {binary.what}"))
+                    skipped.append(Item("load", "file", path, f"it is {binary.what}"))
                 elif binary and (binary.needed or catalog.is_cuda_library(name)):
                     yield binary
 
@@ -79,7 +89,7 @@ def _ggml_backends(program: Binary, disk: Disk) -> Iterator[Binary]:
     ):
         folder = os.path.dirname(os.path.realpath(program.path))
         for name in list_folder(folder):
-            if name.startswith("libggml-") and name.endswith(".so"):
+            if is_ggml_backend(name) and name.endswith(".so"):
                 backend = disk.read(os.path.join(folder, name))
                 if isinstance(backend, Binary) and backend.machine == program.machine:
                     yield backend

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Literal
 
+from ..coverage import Item, Weight
 from ..edits import FLAG_VARIABLES
 from ..errors import CannotCheck, InputError
 from ..host import Host
@@ -59,7 +60,9 @@ class Machine:
             nvcc_config=nvcc_config,
         )
         if not compiler or nvcc_config.nvcc != compiler.nvcc:
-            return check_input
+            return replace(
+                check_input, skipped=(Item("link", "build", "", "there is no nvcc", Weight.MINOR),)
+            )
         libraries = toolkit_at(nvcc_config.root) if nvcc_config.root else compiler
         try:
             targets = typical_targets(
@@ -71,7 +74,7 @@ class Machine:
                 cmake=self._cmake(),
             )
         except CannotCheck as reason:
-            return replace(check_input, unplanned=str(reason))
+            return replace(check_input, skipped=(Item("link", "build", "", str(reason)),))
         return replace(check_input, targets=targets)
 
     def toolkit_rows(self) -> Iterator[ToolkitRow]:

@@ -1,5 +1,6 @@
 """What is to be judged, as one value: a build that has not run yet, or files that exist."""
 
+from ..coverage import Item
 from ..edits import FileEdit, LinkKind
 from ..host import Host
 from ..python_env.environment import Environment
@@ -15,7 +16,7 @@ class Sources:
 
     language: str
     folder: str = ""  # of the CMakeLists.txt that names them
-    owner: str = ""
+    owner: str = ""  # the target; this and the flags are kept only for CUDA code, in whichever language
     flags: str = ""
     includes: tuple[str, ...] = ()
     system_includes: tuple[str, ...] = ()
@@ -68,15 +69,18 @@ class Root:
 
 @record(frozen=True)
 class CheckInput:
+    """simulate/inventory has to be told of each field, and lists what the field brings into sight."""
+
     host: Host
     targets: tuple[Target, ...] = ()  # each after those it links
     roots: tuple[Root, ...] = ()
+    below_roots: tuple[str, ...] = ()  # libraries with CUDA that are judged through a root that needs them
     compiler: Toolkit | None = None  # the toolkit of the nvcc that compiles the targets
     toolkits: tuple[Toolkit, ...] = ()  # all that are known, the likeliest first
     build_folder: str | None = None
     source_folder: str = ""
     doubt: str | None = None  # why the real build may differ from this one
-    unplanned: str | None = None  # why the targets are missing, or out of date
+    skipped: tuple[Item, ...] = ()  # what was in sight, and could not be made a part of this
     knows_installs: bool = True  # otherwise each target's `install` is only what might happen
     bundled: tuple[tuple[str, str], ...] = ()  # CUDA libraries that are installed too: where, and which
     nvcc_config: NvccConfig | None = None

@@ -2,15 +2,20 @@
 
 import os
 import re
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from .. import catalog
 from ..elf.binary import Binary
 from ..records import record
 from ..system.file_owners import canonical
 
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
+
 UNKNOWN_SITE = "/(site-packages)"
 PRELOADS = re.compile(catalog.OPENS_A_LIBRARY + b"|" + catalog.IMPORTS_TORCH)
-_BRINGS_ALL = re.compile(r"torch$|jax\[.*cuda|cupy.*\[.*ctk|cuda-toolkit\[.*\ball\b|tensorflow\[.*cuda")
 
 
 @record(frozen=True)
@@ -37,17 +42,37 @@ class Wheel:
         if not (wheel := catalog.wheel_of(soname, major)):
             return None
         extra = "cublas" if "cublas" in soname else catalog.stem(soname).lower()
-        for requirement in self.declared:
-            name = canonical(re.split(r"[^\w.\[\], -]|(?<=\w) (?!\[)", requirement.strip())[0]).replace(
-                " ", ""
-            )
-            series = re.search(r"[=~]=\s*(\d+)", requirement)
-            in_toolkit = re.match(rf"cuda-toolkit\[.*\b{extra}\b", name) and not (
-                series and int(series[1]) != major
-            )
-            if name == wheel[0] or in_toolkit or _BRINGS_ALL.match(name):
-                return requirement, wheel[1]
+        for text, requirement in self._requirements:
+            name, extras = canonical(requirement.name), set(map(canonical, requirement.extras))
+            pinned = {
+                each.version.partition(".")[0]
+                for each in requirement.specifier
+                if each.operator in ("==", "~=")
+            }
+            in_toolkit = name == "cuda-toolkit" and extras & {extra, "all"} and pinned <= {str(major)}
+            if name == wheel[0] or in_toolkit or _brings_all(name, extras):
+                return text, wheel[1]
         return None
+
+    @cached_property
+    def _requirements(self) -> list[tuple[str, "Requirement"]]:
+        """Those of `declared` that an installer would accept."""
+        if not self.declared:
+            return []
+        from packaging.requirements import InvalidRequirement, Requirement  # slow, and only wheels need it
+
+        requirements = []
+        for text in self.declared:
+            with suppress(InvalidRequirement):
+                requirements.append((text, Requirement(text)))
+        return requirements
+
+
+def _brings_all(name: str, extras: set[str]) -> bool:
+    """Return whether a dependency is a framework that depends on all of NVIDIA's wheels."""
+    if name in ("jax", "tensorflow"):
+        return any("cuda" in extra for extra in extras)
+    return name == "torch" or (name.startswith("cupy") and "ctk" in extras)
 
 
 def major_of(binary: Binary) -> int:

@@ -32,24 +32,32 @@ class Clue(NamedTuple):
     detail: str = ""
 
 
-def _before(match: re.Match[str]) -> str:
-    text = match.string[max(match.start() - REACH // 2, 0) : match.start()]
-    words = text.rsplit(None, 2)[-2:]
-    found = _PATH_BEFORE.search(
-        words[-2] if words[-1:] == ["error:"] and len(words) > 1 else "".join(words[-1:])
-    )
-    return _whole_path(text, found[1]) if found else ""
+class _Paths:
+    """Reads the paths in one log. Where a path with a space or a quote begins, only the disk can tell."""
+
+    def __init__(self) -> None:
+        self._existing = lru_cache(256)(_existing)  # a log repeats its lines
+
+    def before(self, match: re.Match[str]) -> str:
+        """Return the path that stands right before a match, if any."""
+        text = match.string[max(match.start() - REACH // 2, 0) : match.start()]
+        words = text.rsplit(None, 2)[-2:]
+        found = _PATH_BEFORE.search(
+            words[-2] if words[-1:] == ["error:"] and len(words) > 1 else "".join(words[-1:])
+        )
+        return self.whole(text, found[1]) if found else ""
+
+    def whole(self, text: str, tail: str) -> str:
+        """Return the path in `text` whose last word is `tail`."""
+        return self._existing(text[: text.rfind(tail)].rpartition("\n")[2], tail)
 
 
-def _whole_path(text: str, tail: str) -> str:
-    """Where a path with a space or a quote begins, only the disk can tell."""
-    return _existing(text[: text.rfind(tail)].rpartition("\n")[2], tail)
-
-
-@lru_cache(256)
 def _existing(line: str, tail: str) -> str:
     paths = (line[start.start() :] + tail for start in _START_OF_PATH.finditer(line))
     return next(filter(os.path.exists, itertools.islice(paths, _MOST_STARTS)), tail)
+
+
+_Reader = Callable[[re.Match[str], _Paths], Iterator[Clue]]
 
 
 def _owner(symbol: str) -> str:
@@ -57,16 +65,16 @@ def _owner(symbol: str) -> str:
     return f"lib{library.stem}.so" if library else ""
 
 
-def _undefined_at_link(match: re.Match[str]) -> Iterator[Clue]:
+def _undefined_at_link(match: re.Match[str], paths: _Paths) -> Iterator[Clue]:
     version = match[2] or match[3] or ""
     library = version if catalog.is_cuda_library(version) else _owner(match[1])
-    path = _before(match) if "reference" in match[0] else ""
+    path = paths.before(match) if "reference" in match[0] else ""
     if library:
         yield Clue("link", library, path if re.search(r"\.so[.\d]*$", path) else "")
 
 
-def _undefined_symbol(match: re.Match[str]) -> Iterator[Clue]:
-    symbol, version, path = match[1], match[2] or match[3] or "", _before(match)
+def _undefined_symbol(match: re.Match[str], paths: _Paths) -> Iterator[Clue]:
+    symbol, version, path = match[1], match[2] or match[3] or "", paths.before(match)
     library = version if catalog.is_cuda_library(version) else _owner(symbol)
     if re.search(r"(lld|mold)$", path) or (library and match[2]):
         yield from [Clue("link", library)] if library else ()
@@ -79,8 +87,8 @@ def _undefined_symbol(match: re.Match[str]) -> Iterator[Clue]:
         yield Clue("symbol", library, path, f"{release[1]}.{release[2]}" if release else "")
 
 
-def _of_library(kind: str, path_group: int = 0) -> Callable[[re.Match[str]], Iterator[Clue]]:
-    def clues(match: re.Match[str]) -> Iterator[Clue]:
+def _of_library(kind: str, path_group: int = 0) -> _Reader:
+    def clues(match: re.Match[str], paths: _Paths) -> Iterator[Clue]:
         name = match[1] if match[1].startswith("lib") else f"lib{match[1]}.so"
         if catalog.is_cuda_library(name):
             yield Clue(kind, name, match[path_group] if path_group else "")
@@ -88,7 +96,7 @@ def _of_library(kind: str, path_group: int = 0) -> Callable[[re.Match[str]], Ite
     return clues
 
 
-def _not_loaded(match: re.Match[str]) -> Iterator[Clue]:
+def _not_loaded(match: re.Match[str], paths: _Paths) -> Iterator[Clue]:
     before = match.string[max(match.start() - REACH // 2, 0) : match.start()]
     named = re.search(_LIBRARY + r"$", before[-80:])
     program = (
@@ -99,20 +107,20 @@ def _not_loaded(match: re.Match[str]) -> Iterator[Clue]:
     if named and catalog.is_cuda_library(named[1]):
         is_missing = "cannot open" in match[0] or "not found" in match[0]
         yield Clue(
-            "load" if is_missing else "bad-file", named[1], _whole_path(before, program[1]) if program else ""
+            "load" if is_missing else "bad-file", named[1], paths.whole(before, program[1]) if program else ""
         )
 
 
-def _numbered(match: re.Match[str]) -> Iterator[Clue]:
+def _numbered(match: re.Match[str], paths: _Paths) -> Iterator[Clue]:
     """Other tools have errors of these numbers too, so a word of CUDA's must come shortly before."""
     before = re.split(r"[\n\d]", match.string[max(match.start() - 70, 0) : match.start()])[-1]
     if re.search("CUDA|cuda|cu[A-Z]", before):
         yield Clue(f"error-{match[1]}")
 
 
-def _context(kind: str) -> Callable[[re.Match[str]], Iterator[Clue]]:
-    def clues(match: re.Match[str]) -> Iterator[Clue]:
-        path = match[1] if match.groups() else _before(match) + match[0].rstrip("/")
+def _context(kind: str) -> _Reader:
+    def clues(match: re.Match[str], paths: _Paths) -> Iterator[Clue]:
+        path = match[1] if match.groups() else paths.before(match) + match[0].rstrip("/")
         yield Clue(kind, path=path)
 
     return clues
@@ -120,7 +128,7 @@ def _context(kind: str) -> Callable[[re.Match[str]], Iterator[Clue]]:
 
 _SYMBOL = r"[`'\"]?([\w.]{1,600})(?:@@?([\w.+-]{1,60}))?"
 # Each with a word that a window must hold for the pattern to be worth running.
-_PATTERNS: list[tuple[str, str, Callable[[re.Match[str]], Iterator[Clue]]]] = [
+_PATTERNS: list[tuple[str, str, _Reader]] = [
     (
         "undefined",
         rf"undefined\sreference(?:\sto|:|\sdue\sto\s\S{{1,40}}:)\s{{1,4}}{_SYMBOL}(?:',\sversion\s'{_LIBRARY})?",
@@ -147,9 +155,10 @@ def find_clues(source: BinaryIO) -> list[Clue]:
     """In a fixed order, so that the same failure gives the same clues however it was pasted."""
     patterns = [(word, re.compile(pattern), read) for word, pattern, read in _PATTERNS]
     signatures = [
-        (kind, signature.word, re.compile(signature.pattern)) for kind, signature in SIGNATURES.items()
+        (kind, signature.words, re.compile(signature.pattern)) for kind, signature in SIGNATURES.items()
     ]
     found: dict[str, set[Clue]] = {}
+    paths = _Paths()
 
     def matches(pattern: re.Pattern[str], text: str, start: int, end: int) -> Iterator[re.Match[str]]:
         return (match for match in pattern.finditer(text, start) if match.start() < end)
@@ -157,7 +166,7 @@ def find_clues(source: BinaryIO) -> list[Clue]:
     for text, start, end in windows(source):
         for word, pattern, read in patterns:
             for match in matches(pattern, text, start, end) if word in text else ():
-                for clue in read(match):
+                for clue in read(match, paths):
                     if len(alike := found.setdefault(clue.kind, set())) < _MOST_OF_A_KIND:
                         alike.add(clue)
         for kind, words, pattern in signatures:

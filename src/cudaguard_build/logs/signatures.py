@@ -6,12 +6,13 @@ from ..report import Stage
 
 
 class Signature(NamedTuple):
-    word: str  # one of these, parted by |, is in any text that the pattern matches
+    words: str  # one of these, parted by |, is in any text that the pattern matches
     pattern: str  # its first group that matches fills the {} of `proves`
     code: str
     stage: Stage
     proves: str
     causes: tuple[tuple[str, str], ...]
+    examples: tuple[str, ...]  # a line for each alternative of the pattern, which a test runs
     is_effect: bool = False  # left out where the log also shows a cause
 
 
@@ -36,6 +37,14 @@ SIGNATURES = {
             ("a toolkit is installed and not on PATH", "export CUDACXX=/usr/local/cuda/bin/nvcc"),
             ("there is no toolkit, or only a run-time image", "install one, or start from a devel image"),
         ),
+        examples=(
+            "No CMAKE_CUDA_COMPILER could be found.",
+            "Failed to find nvcc.",
+            "Could not find nvcc, please set CUDAToolkit_ROOT.",
+            "sh: 1: nvcc: not found",
+            "CUDA Toolkit not found",
+            "OSError: CUDA_HOME environment variable is not set.",
+        ),
     ),
     "incomplete": Signature(
         "CUDAToolkit|CUDA::|fatal error",
@@ -49,6 +58,11 @@ SIGNATURES = {
             ("the toolkit is NVIDIA's pip wheels", "run `cudaguard link-toolkit`, and use that folder"),
             ("nvcc is called through a lone symlink", "name the real nvcc in CUDACXX"),
         ),
+        examples=(
+            "Could NOT find CUDAToolkit (missing: CUDA_CUDART)",
+            'Target "app" links to: CUDA::cublas',
+            "fatal error: cublas_v2.h: No such file or directory",
+        ),
     ),
     "host-compiler": Signature(
         "unsupported",
@@ -60,6 +74,7 @@ SIGNATURES = {
             ("the compiler is newer than this toolkit supports", "name an older g++ in CUDAHOSTCXX"),
             ("an old nvcc hides a newer toolkit", "name the newer nvcc in CUDACXX"),
         ),
+        examples=("#error -- unsupported GNU version! gcc versions later than 13 are not supported!",),
     ),
     "architecture": Signature(
         "nsupported gpu arch|nvcc fatal",
@@ -71,6 +86,7 @@ SIGNATURES = {
             ("the toolkit is older than that GPU, or has dropped it", "use a toolkit that has it"),
             ("the architecture is not needed", "take it out of CMAKE_CUDA_ARCHITECTURES"),
         ),
+        examples=("nvcc fatal   : Unsupported gpu architecture 'compute_61'",),
     ),
     "native": Signature(
         "native",
@@ -79,6 +95,7 @@ SIGNATURES = {
         "compile",
         "the architecture is `native`, and CMake saw no GPU",
         (("it is built in a container or on a login node", "name the GPU in CMAKE_CUDA_ARCHITECTURES"),),
+        examples=('CUDA_ARCHITECTURES is set to "native", but no GPU was detected.',),
     ),
     "glibc": Signature(
         "exception spec",
@@ -87,6 +104,7 @@ SIGNATURES = {
         "compile",
         "the toolkit's math headers clash with glibc over {}",
         (("glibc is 2.41 or later", "use a newer toolkit, or one patched by `cudaguard link-toolkit`"),),
+        examples=('error: exception specification is incompatible with that of previous function "cospi"',),
     ),
     "parts": Signature(
         "Unsupported .version|incompatible",
@@ -100,6 +118,10 @@ SIGNATURES = {
                 "install them all through cuda-toolkit, at one version",
             ),
         ),
+        examples=(
+            "fatal   : Unsupported .version 9.1; current version is '9.0'",
+            '#error "CUDA compiler and CUDA toolkit headers are incompatible"',
+        ),
     ),
     "torch-nvcc": Signature(
         "mismatches",
@@ -108,6 +130,7 @@ SIGNATURES = {
         "compile",
         "nvcc is CUDA {}, and torch was built for another major",
         (("CUDA_HOME or PATH names another toolkit", "set CUDA_HOME to one of torch.version.cuda"),),
+        examples=("The detected CUDA version (13.0) mismatches the version that was used to compile",),
     ),
     "broken-nvcc": Signature(
         "identification source|default CUDA arch",
@@ -116,6 +139,10 @@ SIGNATURES = {
         "compile",
         "nvcc could not compile CMake's test source",
         (("the host compiler or glibc is too new for it", "name an older g++ in CUDAHOSTCXX"),),
+        examples=(
+            'Compiling the CUDA compiler identification source file "CMakeCUDACompilerId.cu" failed.',
+            "Failed to detect a default CUDA architecture.",
+        ),
         is_effect=True,
     ),
     "no-toolset": Signature(
@@ -132,6 +159,7 @@ SIGNATURES = {
             ),
             ("that integration is not wanted", "configure with -G Ninja from a developer prompt"),
         ),
+        examples=("No CUDA toolset found.",),
     ),
     "dll": Signature(
         ".dll|DLL",
@@ -153,6 +181,11 @@ SIGNATURES = {
             ),
             ("the Visual C++ runtime is missing", "install Microsoft's redistributable"),
         ),
+        examples=(
+            "FileNotFoundError: Could not find module 'C:/venv/llama_cpp/lib/llama.dll'",
+            "cublas64_12.dll was not found",
+            "ImportError: DLL load failed while importing flash_attn_2_cuda",
+        ),
     ),
     "cpu-torch": Signature(
         "Torch not",
@@ -161,6 +194,7 @@ SIGNATURES = {
         "run",
         "torch was built without CUDA",
         (("a CPU-only wheel is installed", "install one of torch's CUDA wheels"),),
+        examples=("AssertionError: Torch not compiled with CUDA enabled",),
     ),
     "jax": Signature(
         "Outdated|Unable to load|jaxlib",
@@ -176,6 +210,11 @@ SIGNATURES = {
                 "pip install --upgrade 'jax[cuda13]', or cuda12",
             ),
         ),
+        examples=(
+            "Outdated cuDNN installation found.",
+            "Unable to load cuSPARSE. Is it installed?",
+            "An NVIDIA GPU may be present on this machine, but a CUDA-enabled jaxlib is not installed.",
+        ),
     ),
     "cupy": Signature(
         "CuPy|Failure finding",
@@ -187,6 +226,11 @@ SIGNATURES = {
             ("its wheel is for another CUDA major", "install the cupy-cudaNNx that fits"),
             ("the loader is not told of the toolkit", _ON_PATH),
         ),
+        examples=(
+            "Failed to import CuPy.",
+            "RuntimeError: CuPy failed to load libnvrtc.so.12",
+            'Failure finding "libnvrtc.so"',
+        ),
         is_effect=True,
     ),
     "triton-libcuda": Signature(
@@ -196,6 +240,7 @@ SIGNATURES = {
         "load",
         "Triton saw no libcuda",
         (("ldconfig does not know the driver's folder", "set TRITON_LIBCUDA_PATH to it"), _NO_DRIVER),
+        examples=("AssertionError: libcuda.so cannot found!",),
     ),
     "no-driver": Signature(
         "no NVIDIA driver",
@@ -204,6 +249,7 @@ SIGNATURES = {
         "run",
         "there is no NVIDIA driver",
         (_NO_DRIVER,),
+        examples=("RuntimeError: Found no NVIDIA driver on your system.",),
     ),
     "error-34": Signature(
         "stub lib|StubLib|STUB",
@@ -212,6 +258,7 @@ SIGNATURES = {
         "run",
         "the toolkit's stub was loaded in the driver's place (error 34)",
         (("a stubs folder is on LD_LIBRARY_PATH or in a RUNPATH", "take it out"),),
+        examples=("CUDA driver is a stub library", "cudaErrorStubLibrary", "CUDA_ERROR_STUB_LIBRARY"),
     ),
     "error-35": Signature(
         "nsufficient|too old",
@@ -220,6 +267,11 @@ SIGNATURES = {
         "run",
         "the driver is missing, or too old for this CUDA major (error 35)",
         (("the driver is too old", _UPGRADE), _OLDER_BUILD, _NO_DRIVER),
+        examples=(
+            "CUDA driver version is insufficient for CUDA runtime version",
+            "cudaErrorInsufficientDriver",
+            "The NVIDIA driver on your system is too old",
+        ),
     ),
     "error-209": Signature(
         "kernel image|NoKernel|BINARY",
@@ -234,6 +286,11 @@ SIGNATURES = {
             ),
             ("the wheel is older than the GPU, or has dropped it", "install one for another CUDA release"),
         ),
+        examples=(
+            "no kernel image is available for execution on the device",
+            "cudaErrorNoKernelImageForDevice",
+            "CUDA_ERROR_NO_BINARY_FOR_GPU",
+        ),
     ),
     "error-222": Signature(
         "PTX|Ptx",
@@ -244,6 +301,11 @@ SIGNATURES = {
         (
             ("the build has no machine code for the GPU", "add its architecture"),
             ("the driver is older than the toolkit", _UPGRADE),
+        ),
+        examples=(
+            "the provided PTX was compiled with an unsupported toolchain",
+            "cudaErrorUnsupportedPtxVersion",
+            "CUDA_ERROR_UNSUPPORTED_PTX_VERSION",
         ),
     ),
     "error-803": Signature(
@@ -257,6 +319,12 @@ SIGNATURES = {
             ("the driver was upgraded without a reboot", "reboot"),
             ("an image carries its own libcuda", "take its compat folder off the loader's path"),
         ),
+        examples=(
+            "system has unsupported display driver / cuda driver combination",
+            "cudaErrorSystemDriverMismatch",
+            "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH",
+            "Failed to initialize NVML: Driver/library version mismatch",
+        ),
     ),
     "error-804": Signature(
         "forward compat|CompatNot|COMPAT",
@@ -267,6 +335,11 @@ SIGNATURES = {
         (
             ("the image's CUDA is newer than the driver", _UPGRADE),
             ("cuda-compat is on the loader's path", "remove that package"),
+        ),
+        examples=(
+            "forward compatibility was attempted on non supported HW",
+            "cudaErrorCompatNotSupportedOnDevice",
+            "CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE",
         ),
     ),
     "cpu-fallback": Signature(
@@ -280,6 +353,12 @@ SIGNATURES = {
             ("it was built without CUDA", "configure with -DGGML_CUDA=ON"),
             ("libggml-cuda.so cannot find cudart or cuBLAS, and is dropped in silence", _ON_PATH),
             _NO_DRIVER,
+        ),
+        examples=(
+            "warning: no usable GPU found, --gpu-layers option will be ignored",
+            "llama.cpp was compiled without GPU support",
+            "warning: not compiled with GPU offload support",
+            "ggml_cuda_init: failed to initialize CUDA",
         ),
         is_effect=True,
     ),

@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+from ..coverage import Item, Weight
 from ..host import list_folder, read_bytes, read_text
 from ..records import record
-from ..report import Skipped
 from ..system.file_owners import canonical
 
 _END_OF_LIBRARY_LINE = re.compile(rb"(\.so[.\d]*),[^,\n]*,(\d{0,18})")
@@ -57,17 +57,18 @@ class Package:
         return re.findall(r"^Requires-Dist: *(.*\S)", headers, re.MULTILINE)
 
 
-def find_packages(path: Sequence[str]) -> tuple[dict[str, Package], list[Skipped]]:
+def find_packages(path: Sequence[str]) -> tuple[dict[str, Package], list[Item]]:
     """The first of each name on the import path, and what could not be read."""
     packages: dict[str, Package] = {}
     problems = []
     for site in path:
         if not os.access(site, os.R_OK | os.X_OK):
-            problems.append(Skipped("load", f"{site} cannot be read"))
+            problems.append(Item("load", "file", site, "it cannot be read"))
         for entry in list_folder(site):
             if match := re.fullmatch(r"(\w[\w.]*)-(\d[^-]*)\.dist-info", entry):
                 package = Package(canonical(match[1]), match[2], site, f"{site}/{entry}")
                 packages.setdefault(package.name, package)
                 if not read_bytes(f"{package.info}/METADATA", 4096).count(b"Name:"):
-                    problems.append(Skipped("requirement-broken", f"{package.info} has no usable METADATA"))
+                    reason = f"{package.info} has no usable METADATA"
+                    problems.append(Item("load", "package", "", reason, Weight.MINOR, "requirement-broken"))
     return packages, problems

@@ -6,10 +6,10 @@ import re
 import sys
 from functools import cached_property
 
+from ..coverage import Item
 from ..errors import CannotCheck, InputError
 from ..host import Host, list_folder, read_text
 from ..records import record
-from ..report import Skipped
 from .distributions import Package, find_packages
 
 # Run with -I -S, so that no .pth file, sitecustomize or PYTHONPATH module runs. Python 3.8 must accept it.
@@ -45,11 +45,11 @@ class Environment:
         return self._listing[0]
 
     @property
-    def problems(self) -> list[Skipped]:
+    def problems(self) -> list[Item]:
         return self._listing[1]
 
     @cached_property
-    def _listing(self) -> tuple[dict[str, Package], list[Skipped]]:
+    def _listing(self) -> tuple[dict[str, Package], list[Item]]:
         return find_packages(self.path)
 
     def locate(self, relative: str) -> str | None:

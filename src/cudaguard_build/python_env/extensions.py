@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from .. import catalog
+from ..coverage import Item
 from ..host import read_bytes
 from ..records import record
-from ..report import Skipped
 from .environment import Environment
 
 _MOST_ENTRIES = 50_000  # per folder of the import path that no RECORD describes
@@ -100,7 +100,7 @@ def _imports_of(name: str, source: bytes) -> Iterator[str]:
         pending += [(child, context) for child in ast.iter_child_nodes(node)]
 
 
-def find_extensions(python: Environment, skipped: list[Skipped]) -> list[Extension]:
+def find_extensions(python: Environment, skipped: list[Item]) -> list[Extension]:
     """Files whose names this interpreter would import. A package that an earlier folder hides is left out."""
     endings = (python.suffix, ".abi3.so", ".so")
     found: dict[str, Extension] = {}
@@ -118,18 +118,19 @@ def find_extensions(python: Environment, skipped: list[Skipped]) -> list[Extensi
     return list(found.values())
 
 
-def _undescribed(folder: str, described: frozenset[str], skipped: list[Skipped]) -> Iterator[str]:
+def _undescribed(folder: str, described: frozenset[str], skipped: list[Item]) -> Iterator[str]:
     pending, budget = [""], _MOST_ENTRIES
     for relative in pending:
         try:
             entries = sorted(os.scandir(f"{folder}/{relative}"), key=lambda entry: entry.name)
         except OSError as error:
-            skipped.append(Skipped("load", f"{folder}/{relative} cannot be read: {error.strerror}"))
+            skipped.append(
+                Item("load", "file", f"{folder}/{relative}", f"it cannot be read: {error.strerror}")
+            )
             continue
         if (budget := budget - len(entries)) < 0:
-            skipped.append(
-                Skipped("load", f"{folder} has over {_MOST_ENTRIES} entries, and was not read whole")
-            )
+            reason = f"it has over {_MOST_ENTRIES} entries, and was not read whole"
+            skipped.append(Item("load", "file", folder, reason))
             return
         for entry in entries:
             if not relative and entry.name in described:

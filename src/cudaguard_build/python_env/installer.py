@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Sequence
 
 from ..host import Host, read_text
 from ..system.file_owners import Owner
@@ -32,7 +33,9 @@ def conda_command(host: Host, owner: Owner, version: str) -> tuple[str, ...]:
     return tool, "install", "--yes", "--prefix", owner.home, f"{owner.name}={version}"
 
 
-def rebuild_command(host: Host, python: Environment, package: Package) -> tuple[str, ...]:
+def rebuild_command(
+    host: Host, python: Environment, package: Package, variables: Sequence[str]
+) -> tuple[str, ...]:
     """Without these flags an installer takes the old wheel from its cache, or builds for another torch."""
     install = pip_command(host, python, "install", package)
     flags = [
@@ -43,8 +46,7 @@ def rebuild_command(host: Host, python: Environment, package: Package) -> tuple[
         "--no-binary",
         package.name,
     ]
-    # flash-attn's setup.py downloads a prebuilt wheel unless it is told not to.
-    forced = ["env", "FLASH_ATTENTION_FORCE_BUILD=TRUE"] if package.name == "flash-attn" else []
+    forced = ["env", *variables] if variables else []
     version = package.version.partition("+")[0]
     return *forced, *install, *flags, *(source_of(package) or [f"{package.name}=={version}"])
 

@@ -1,7 +1,7 @@
 """Workflow commands, which GitHub Actions shows as annotations."""
 
 from ..report import Report
-from .text import fix_lines, in_full, printable, verdict
+from .text import confirmed, fix_lines, in_full, printable, verdict
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 
@@ -14,7 +14,8 @@ def annotations(report: Report) -> str:
         commands.append(_command(_COMMANDS[finding.severity], finding.code, lines))
     commands += [_command("notice", f"skipped {each.code}", [each.reason]) for each in report.skipped]
     if all(finding.severity == "note" for finding in report.findings):
-        commands.append(_command("notice", "passed", [verdict(report)]))
+        lines = [verdict(report), *(confirmed(each) for each in report.confirmations if not each.held)]
+        commands.append(_command("error" if report.outcome == "failed" else "notice", report.outcome, lines))
     return "\n".join(commands)
 
 

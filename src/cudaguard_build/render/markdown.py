@@ -25,7 +25,7 @@ def markdown(report: Report) -> str:
         for severity in ("error", "warning")
     }
     summary = ", ".join(f"{count} {name}{'s' * (count > 1)}" for name, count in counts.items() if count)
-    return f"### cudaguard: {summary or 'no fault found'}\n\n{fence}text\n{body}\n{fence}"
+    return f"### cudaguard: {report.outcome}{summary and f' ({summary})'}\n\n{fence}text\n{body}\n{fence}"
 
 
 def masked(rendered: str, home: str, users: Iterable[str]) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..report import Confirmation, Finding, Fix, Report
+from .closing_line import closing_line, joined
 
 _MOST_IN_FULL = 3
 _CONTROL_CODE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -14,11 +15,9 @@ def text(report: Report) -> str:
     serious = [finding for finding in report.findings if finding.severity != "note"]
     for finding in report.findings:
         lines += brief(finding) if finding.severity == "note" else ()
-    lines += map(_confirmed, report.confirmations)
+    lines += map(confirmed, report.confirmations)
     lines += [f"skipped {each.code}: {each.reason}" for each in report.skipped if each.code != "fix"]
-    return "\n".join(
-        [*map(printable, lines), problems(report) if serious or report.failed else verdict(report)]
-    )
+    return "\n".join([*map(printable, lines), problems(report) if serious else verdict(report)])
 
 
 def problems(report: Report) -> str:
@@ -33,10 +32,7 @@ def problems(report: Report) -> str:
 
 
 def verdict(report: Report) -> str:
-    if report.statement or not report.checked:
-        return report.statement or printable(f"nothing could be checked in {report.subject}")
-    stages = [stage for stage in report.checked if stage not in ("compile", "run")]
-    return printable(f"no fault found in {report.subject}" + (f" (checked {_and(stages)})" if stages else ""))
+    return printable(closing_line(report))
 
 
 def headline(finding: Finding) -> str:
@@ -61,7 +57,7 @@ def in_full(finding: Finding) -> Iterator[str]:
 
 
 def fix_lines(fix: Fix) -> list[str]:
-    tried = f"checked for {_and(fix.verified)}" if fix.verified else "not tried here"
+    tried = f"checked for {joined(fix.verified)}" if fix.verified else "not tried here"
     return [f"fix ({tried}): {fix.summary}", *(f"  {line}" for line in fix.shell.splitlines())]
 
 
@@ -69,7 +65,7 @@ def printable(line: str) -> str:
     return _CONTROL_CODE.sub(lambda match: f"\\x{ord(match[0]):02x}", line)
 
 
-def _confirmed(result: Confirmation) -> str:
+def confirmed(result: Confirmation) -> str:
     outcome = "works" if result.works else f"fails with {result.output}"
     after = {None: "", True: "; works after the fix", False: "; still fails after the fix"}[
         result.works_after_fix
@@ -108,7 +104,3 @@ def _columns(rows: Sequence[Sequence[str]], indent: str, gap: str = "  ") -> Ite
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield indent + gap.join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-
-
-def _and(words: Sequence[str]) -> str:
-    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else words[0]

@@ -1,17 +1,18 @@
 """Links, loads and installs a build's targets on the models."""
 
 import os
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ..coverage import Item, Weight
 from ..elf.binary import Binary
 from ..errors import CannotCheck
 from ..host import Host
 from ..inputs.model import CheckInput
 from ..inputs.wheel import Wheel
-from ..report import Skipped
 from ..resolve.files import Files
 from ..system.linker_query import LinkerQuery
-from .link_plan import Plan
+from .link_plan import Plan, PlannedTarget
 from .load import Loads
 from .outcome import Outcome
 from .result import Simulation
@@ -23,7 +24,6 @@ def simulate_build(simulation: Simulation, linker_query: LinkerQuery, loads: Loa
     new_shell = check_input.host.changed({"LD_LIBRARY_PATH": None})
     plan = Plan(check_input, linker_query, simulation.disk, uses_inherited=False)
     simulation.planned = {each.target.name: each for each in plan.targets.values()}
-    simulation.checked |= {"compile", "link"}
     simulation.outcomes = _links(plan)
 
     def run(plan: Plan, host: Host) -> list[Outcome]:
@@ -42,12 +42,14 @@ def simulate_build(simulation: Simulation, linker_query: LinkerQuery, loads: Loa
         simulation.in_new_shell = run(plan, new_shell) if check_input.host.env.get("LD_LIBRARY_PATH") else []
         installed = [] if check_input.wheel else _installed(check_input, plan, new_shell, loads)
         simulation.outcomes = [*_excused_by_bundling(check_input, simulation.outcomes, installed), *installed]
-        simulation.checked |= {"load", "install"}
     except CannotCheck as reason:
-        simulation.skipped += [Skipped(stage, str(reason)) for stage in ("load", "install")]
+        simulation.skipped += [
+            Item("load", "build", "", str(reason)),
+            Item("install", "build", "", str(reason), Weight.MINOR),
+        ]
     if any(not outcome.is_acceptable and not outcome.optional for outcome in simulation.outcomes):
         plan = Plan(check_input, linker_query, simulation.disk, uses_inherited=True)
-        outcomes = _links(plan) + (run(plan, check_input.host) if "load" in simulation.checked else [])
+        outcomes = _links(plan) + ([] if simulation.has_given_up("load") else run(plan, check_input.host))
         doomed = {outcome.resolution.root.path for outcome in outcomes if not outcome.is_acceptable}
         doubt = "it works if the code also calls a library that its target only inherits"
         simulation.outcomes = [
@@ -66,30 +68,50 @@ def _by_soname(binaries: list[Binary]) -> dict[str, Binary]:
     return {binary.soname: binary for binary in binaries if binary.soname}
 
 
-def _in_place(check_input: CheckInput, plan: Plan, host: Host, loads: Loads) -> list[Outcome]:
-    """A target that is installed may be meant to find the project's own libraries only there."""
-    built = [each.binary for each in plan.targets.values()]
-    strict, lenient = loads.loaders(host, plan.files), loads.loaders(host, plan.files, _by_soname(built))
-    programs = [binary for binary in built if binary.is_program]
-    outcomes = []
-    for planned in plan.load_roots():
-        root = planned.binary
-        loader_for = lenient if planned.target.install and check_input.knows_installs else strict
-        outcome = loads.load(loader_for(root), root, programs)
-        outcomes.append(replace(outcome, linker=planned.linker, doubt=planned.doubt or outcome.doubt))
+def _load_each(targets: Sequence[PlannedTarget], load: Callable[[PlannedTarget], Outcome]) -> list[Outcome]:
+    """Load the programs and modules, and then the shared libraries that none of those has loaded.
+
+    Who opens such a library is not known, so its failure is only a note.
+    """
+    outcomes = [load(planned) for planned in targets if planned.target.kind != "shared"]
+    loaded = {binary.target for outcome in outcomes for binary in outcome.resolution.binaries()}
+    for planned in reversed(targets):
+        if planned.target.name not in loaded:
+            outcomes.append(replace(load(planned), optional=True))
+            loaded.update(binary.target for binary in outcomes[-1].resolution.binaries())
     return outcomes
 
 
+def _in_place(check_input: CheckInput, plan: Plan, host: Host, loads: Loads) -> list[Outcome]:
+    """Load each target in the build folder."""
+    built = [each.binary for each in plan.targets.values()]
+    strict, lenient = loads.loaders(host, plan.files), loads.loaders(host, plan.files, _by_soname(built))
+    programs = [binary for binary in built if binary.is_program]
+
+    def load(planned: PlannedTarget) -> Outcome:
+        # A target that is installed may be meant to find the project's own libraries only there.
+        is_installed = planned.target.install and check_input.knows_installs
+        loader_for = lenient if is_installed or planned.target.kind == "shared" else strict
+        outcome = loads.load(loader_for(planned.binary), planned.binary, programs)
+        return replace(outcome, linker=planned.linker, doubt=planned.doubt or outcome.doubt)
+
+    return _load_each(plan.with_cuda(), load)
+
+
 def _installed(check_input: CheckInput, plan: Plan, host: Host, loads: Loads) -> list[Outcome]:
-    """The project's own libraries are taken as found: that is the install prefix's business."""
+    """Load each installed target. The project's own libraries are taken as found there."""
     files = Files(plan.files.disk)
     final = {path: each.installed() for path, each in plan.targets.items()}
     for binary in final.values():
         files.plan(binary)
     files.place(check_input.bundled)
     loader_for = loads.loaders(host, files, _by_soname(list(final.values())))
-    roots = [final[each.target.path] for each in plan.load_roots() if each.target.install]
-    return [replace(loads.load(loader_for(root), root), stage="install", optional=True) for root in roots]
+
+    def load(planned: PlannedTarget) -> Outcome:
+        root = final[planned.target.path]
+        return replace(loads.load(loader_for(root), root), stage="install", optional=True)
+
+    return _load_each([each for each in plan.with_cuda() if each.target.install], load)
 
 
 def _excused_by_bundling(

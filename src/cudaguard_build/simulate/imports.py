@@ -7,9 +7,10 @@ from dataclasses import field, replace
 from functools import cached_property
 
 from .. import catalog
+from ..coverage import Item
 from ..edits import ChangePackage
 from ..elf.binary import Binary
-from ..elf.cuda import needs_torch
+from ..elf.cuda import involves_cuda, needs_torch
 from ..errors import CannotCheck
 from ..inputs.model import CheckInput
 from ..python_env.distributions import Package
@@ -17,16 +18,15 @@ from ..python_env.environment import Environment
 from ..python_env.extensions import Extension, find_extensions
 from ..python_env.requirements import Requirement, active_requirements
 from ..records import record
-from ..report import Skipped
 from ..resolve.files import Files
 from ..resolve.loader import Loader, Process
 from ..resolve.rules import Rule, RuleKind
-from .hooks.frameworks import simulate_bitsandbytes, simulate_cupy, simulate_jax, simulate_llama_cpp
+from .hook import Hook, ImportContext
+from .hooks import all_hooks, hook_for
 from .hooks.torch import Torch, find_torch
 from .interpreter import Interpreter
 from .outcome import Outcome
 
-_PLAYED_IN_THEIR_OWN_WAY = ("torch", "functorch", "triton", "cupy", "cupy_backends", "cupyx", "nvidia")
 _DEEPEST_VENDORED = 50
 
 
@@ -36,7 +36,10 @@ class Imports:
     packages: Mapping[str, Package]  # as a fix on trial would leave them
     torch: Torch | None
     outcomes: list[Outcome] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
+    skipped: list[Item] = field(default_factory=list)
+    # These two are filled where the whole environment is judged.
+    simulated: set[Hook] = field(default_factory=set)  # the hooks that found their package
+    cuda_files: list[tuple[str, Binary]] = field(default_factory=list)  # of other packages, with their names
 
     @cached_property
     def requirements(self) -> list[Requirement]:
@@ -73,23 +76,36 @@ class Importer:
         return interpreter if works else None
 
     def simulate_all(self) -> None:
-        host, start, torch = self._input.host, self._start, self.result.torch
-        extensions = find_extensions(self._python, self.result.skipped)
-        interpreters = [
-            *simulate_jax(start),
-            *simulate_cupy(start, host, extensions),
-            *simulate_llama_cpp(start, host),
-        ]
-        if torch and self._after_torch:
-            interpreters += simulate_bitsandbytes(self._after_torch, host, torch)
-        self.result.outcomes += [outcome for interpreter in interpreters for outcome in interpreter.outcomes]
+        """Run torch's import, each hook, and the import of every other extension module that needs CUDA."""
+        result, torch = self.result, self.result.torch
+        extensions = find_extensions(self._python, result.skipped)
+        after_torch, cuda = (self._after_torch, torch.cuda) if torch else (None, None)
+        context = ImportContext(self._input.host, extensions, self._start, after_torch, cuda)
+        for hook in all_hooks():
+            for interpreter in hook.simulate(context) if hook.simulate else ():
+                result.outcomes += interpreter.outcomes
+                result.simulated.add(hook)
         by_package: dict[str, list[Extension]] = {}
-        for extension in extensions:
-            is_rebuilt = (change := self._changes.get(extension.package or "")) and change.rebuilds
-            if extension.top not in _PLAYED_IN_THEIR_OWN_WAY and not is_rebuilt and self._counts(extension):
-                by_package.setdefault(extension.top, []).append(extension)
+        for extension, library in self._other_libraries(extensions):
+            is_module = bool(library.symbols and library.symbols.defines(f"PyInit_{extension.name}"))
+            if not is_module and hook_for(extension.package) in result.simulated:
+                continue  # the hook knows which of its package's libraries get opened
+            if self._reaches(library, lambda each: involves_cuda(each) or needs_torch(each)):
+                if is_module:
+                    by_package.setdefault(extension.top, []).append(extension)
+                if cuda or self._reaches(library, _needs_cuda_or_cuda_torch):
+                    result.cuda_files.append((extension.package or extension.top, library))
         for siblings in by_package.values():
-            self.result.outcomes += self._simulate_package(siblings)
+            result.outcomes += self._simulate_package(siblings)
+
+    def _other_libraries(self, extensions: Sequence[Extension]) -> Iterator[tuple[Extension, Binary]]:
+        """Yield those that no hook has claimed, and that the fix on trial does not build again."""
+        claimed = {module for hook in all_hooks() for module in hook.modules}
+        rebuilt = {name for name, change in self._changes.items() if change.rebuilds}
+        for extension in extensions:
+            is_other = extension.top not in claimed and extension.package not in rebuilt
+            if is_other and isinstance(library := self._files.open(extension.path), Binary):
+                yield extension, library
 
     def simulate_file(self, library: Binary) -> None:
         """A library that the user names, as this interpreter would open it."""
@@ -99,15 +115,6 @@ class Importer:
     def _start_for(self, library: Binary) -> Interpreter | None:
         """None where torch is needed and does not import, which is reported by itself."""
         return self._after_torch if self.result.torch and self._reaches(library, needs_torch) else self._start
-
-    def _counts(self, extension: Extension) -> bool:
-        def needs_cuda(library: Binary) -> bool:
-            return needs_torch(library) or any(map(catalog.is_cuda_library, library.needed))
-
-        library = self._files.open(extension.path)
-        if not isinstance(library, Binary) or not library.symbols:
-            return False
-        return library.symbols.defines(f"PyInit_{extension.name}") and self._reaches(library, needs_cuda)
 
     def _reaches(self, library: Binary, wanted: Callable[[Binary], bool]) -> bool:
         """Whether it, or a library that it brings through a search path of its own, is `wanted`."""
@@ -177,6 +184,10 @@ class Importer:
         return (
             replace(outcome, doubt=doubt) if extension.may_preload and not outcome.is_acceptable else outcome
         )
+
+
+def _needs_cuda_or_cuda_torch(library: Binary) -> bool:
+    return involves_cuda(library) or not {"libtorch_cuda.so", "libc10_cuda.so"}.isdisjoint(library.needed)
 
 
 def _is_own_path(rule: Rule) -> bool:

@@ -75,9 +75,6 @@ class Plan:
     def with_cuda(self) -> list[PlannedTarget]:
         return [planned for planned in self.targets.values() if planned.has_cuda]
 
-    def load_roots(self) -> list[PlannedTarget]:
-        return [planned for planned in self.with_cuda() if planned.target.kind != "shared"]
-
     def _planned_among(self, inputs: list[Resolved]) -> Iterator[PlannedTarget]:
         return (self.targets[each.library.path] for each in inputs if each.library and each.library.planned)
 

@@ -5,13 +5,13 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ..coverage import Item, Weight
 from ..edits import ChangePackage, MakeLink
 from ..elf.binary import Binary
 from ..elf.cuda import involves_cuda, needs_torch
 from ..errors import CannotCheck
 from ..host import Host
 from ..inputs.model import CheckInput, Root
-from ..report import Skipped
 from ..resolve.files import Disk, Files
 from ..resolve.loader import Process
 from ..resolve.trace import Search
@@ -47,18 +47,21 @@ class Simulator:
         return twin
 
     def run(self, check_input: CheckInput) -> Simulation:
-        simulation = Simulation(check_input, self.disk, self._settings)
+        simulation, timed = Simulation(check_input, self.disk, self._settings), check_input.host.timed
         if check_input.nvcc_config:
             self._probe_nvcc(simulation)
         if check_input.targets:
             try:
-                simulate_build(simulation, self._linker_query, self._loads)
+                with timed(f"simulate {len(check_input.targets)} distinct links, and their loads"):
+                    simulate_build(simulation, self._linker_query, self._loads)
             except CannotCheck as reason:
-                simulation.gaps.append(Skipped("link", str(reason)))
+                simulation.skipped.append(Item("link", "build", "", str(reason), Weight.LOUD))
         for wheel in check_input.wheel_files:
-            simulate_wheel_file(simulation, wheel, self._loads)
+            with timed(f"simulate {wheel.name}"):
+                simulate_wheel_file(simulation, wheel, self._loads)
         if check_input.roots or check_input.python:
-            self._simulate_files(simulation)
+            with timed("simulate the loads of files and imports"):
+                self._simulate_files(simulation)
         self._find_driver(simulation)
         return simulation
 
@@ -75,15 +78,7 @@ class Simulator:
             nvcc_config,
             *(host.env.get(name) for name in ("NVCC_APPEND_FLAGS", "CPATH", "CPLUS_INCLUDE_PATH")),
         )
-        nvcc_probe = self._nvcc_probes.setdefault(key, NvccProbe(nvcc_config, host, self._scratch))
-        simulation.nvcc_probe = nvcc_probe
-        if nvcc_config.is_clang:
-            reason = "clang compiles the CUDA sources, and only nvcc can be asked"
-            simulation.skipped += [
-                Skipped(code, reason) for code in ("host-compiler", "parts-mismatch", "arch-unsupported")
-            ]
-        elif nvcc_probe.toolkit:
-            simulation.checked.add("compile")
+        simulation.nvcc_probe = self._nvcc_probes.setdefault(key, NvccProbe(nvcc_config, host, self._scratch))
 
     def _simulate_files(self, simulation: Simulation) -> None:
         check_input = simulation.input
@@ -107,8 +102,6 @@ class Simulator:
             simulation.outcomes += importer.result.outcomes
             simulation.skipped += importer.result.skipped
         simulation.outcomes += self._open_roots(roots, files, loader_for, simulation)
-        if simulation.outcomes or check_input.python or check_input.wheel_files:
-            simulation.checked.add("load")
 
     def _open_roots(
         self, roots: Sequence[Root], files: Files, loader_for: LoaderFor, simulation: Simulation
@@ -125,8 +118,8 @@ class Simulator:
                 else:
                     outcome = self._loads.load(loader_for(binary), binary, programs)
             except CannotCheck as reason:
-                record = simulation.skipped if root.only_if_cuda else simulation.gaps
-                record.append(Skipped("load", f"{binary.title}: {reason}"))
+                weight = Weight.MINOR if root.only_if_cuda else Weight.LOUD
+                simulation.skipped.append(Item("load", "file", binary.path, str(reason), weight))
                 continue
             failed = {search.name for search in outcome.resolution.failed}
             if root.only_if_cuda and not _leads_to_cuda(outcome):
@@ -136,8 +129,8 @@ class Simulator:
             else:
                 yield outcome
         if unrelated:
-            what = "programs and libraries that have nothing to do with CUDA"
-            simulation.skipped.append(Skipped("load", f"{what} were not judged: {unrelated}"))
+            remark = f"programs and libraries that have nothing to do with CUDA were not judged: {unrelated}"
+            simulation.skipped.append(Item("load", "file", "", remark, Weight.MINOR, "unrelated"))
 
     def _find_driver(self, simulation: Simulation) -> None:
         """cudart opens the driver by name, unless something that was loaded needs it outright."""
@@ -148,21 +141,15 @@ class Simulator:
             or simulation.uses_cuda()
         ):
             return
-        if self._settings.target_driver:
-            simulation.checked.add("run")
-        elif "load" in simulation.checked or not check_input.targets:
-            loads = [
-                each.resolution for each in simulation.outcomes if each.stage != "link" and not each.optional
-            ]
-            needed = next(filter(None, (each.search_for(driver.NAME) for each in loads)), None)
-            search = needed or self.find(check_input.host, driver.NAME, loads[0].root if loads else None)
-            simulation.driver = driver.Driver(check_input.host, self.disk, search)
-            if simulation.driver.version:
-                simulation.checked.add("run")
-            elif simulation.driver.library:
-                simulation.skipped.append(
-                    Skipped("driver-too-old", "this driver's files do not state its version")
-                )
+        has_no_load = simulation.has_given_up("link") or simulation.has_given_up("load")
+        if self._settings.target_driver or (has_no_load and not check_input.python):
+            return
+        loads = [
+            each.resolution for each in simulation.outcomes if each.stage != "link" and not each.optional
+        ]
+        needed = next(filter(None, (each.search_for(driver.NAME) for each in loads)), None)
+        search = needed or self.find(check_input.host, driver.NAME, loads[0].root if loads else None)
+        simulation.driver = driver.Driver(check_input.host, self.disk, search)
 
 
 def _leads_to_cuda(outcome: Outcome) -> bool:

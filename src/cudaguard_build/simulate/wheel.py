@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from .. import catalog
+from ..coverage import Item, Weight
 from ..elf.binary import Binary
 from ..elf.cuda import involves_cuda
 from ..errors import CannotCheck
 from ..host import Host
 from ..inputs.wheel import UNKNOWN_SITE, Wheel, major_of
-from ..report import Skipped
 from ..resolve.files import Files
 from ..resolve.trace import Search
 from .load import Loads
@@ -29,12 +29,11 @@ def simulate_wheel_file(simulation: Simulation, wheel: Wheel, loads: Loads) -> N
     try:
         outcomes = load_installed(wheel, placed, {}, simulation.input.host, loads, simulation)
     except CannotCheck as reason:
-        simulation.skipped.append(Skipped("install", str(reason)))
+        simulation.skipped.append(Item("install", "file", wheel.name, str(reason)))
         return
     simulation.outcomes += [
         each for each in outcomes if any(x.path in with_cuda for x in each.resolution.binaries())
     ]
-    simulation.checked.add("install")
 
 
 def load_installed(
@@ -69,7 +68,9 @@ def load_installed(
         failed = [search for search in outcome.resolution.failed if catalog.is_cuda_library(search.name)]
         excuses = {search.name: text for search in failed if (text := _excuse(wheel, search, folders))}
         if excuses:
-            simulation.skipped += [Skipped("install", text) for text in excuses.values()]
+            simulation.skipped += [
+                Item("install", "build", "", text, Weight.MINOR) for text in excuses.values()
+            ]
             stand_ins = {name: Binary(name, root.machine, soname=name, target=name) for name in excuses}
             outcome = load(root, {**own, **stand_ins})
         lacking = [each for each in outcome.resolution.failed if not catalog.is_driver_library(each.name)]

@@ -21,6 +21,7 @@ class NvccConfig:
     host_compiler: str | None = None
     flags: tuple[str, ...] = ()
     architectures: tuple[tuple[GpuArch, str], ...] = ()  # each with the target or variable that asks for it
+    targets: tuple[str, ...] = ()  # that have CUDA sources, where a build is known
     optional: frozenset[str] = frozenset()  # those of the targets that the default build leaves out
     native: str | None = None  # "warned" or "refused": what CMake does with `native` and no GPU
     root: str | None = None  # where find_package(CUDAToolkit) is sent

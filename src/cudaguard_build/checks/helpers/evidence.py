@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import shlex
 from collections.abc import Iterator, Sequence
 
 from ... import catalog
@@ -22,6 +21,11 @@ _MOST_LISTED = 3
 def listed(names: Sequence[str]) -> str:
     rest = len(names) - _MOST_LISTED
     return ", ".join(names[:_MOST_LISTED]) + f" and {rest} more" if rest > 1 else ", ".join(names)
+
+
+def with_names(names: Sequence[str], reason: str) -> str:
+    """Return the reason why something was skipped, after the names that it has."""
+    return f"{listed(list(filter(None, names)))}: {reason}" if any(names) else reason
 
 
 def with_version(path: str, shown: str | None = None) -> str:
@@ -97,9 +101,3 @@ def _result(step: Step) -> str:
         folder = os.path.dirname(step.path)
         return "only " + ", ".join(with_version(os.path.join(folder, other), other) for other in others)
     return ""
-
-
-def rebuild_llama_cpp_python(*defines: str) -> str:
-    """Without these flags pip keeps what is installed, or takes the old wheel from its cache."""
-    arguments = shlex.quote(" ".join(["-DGGML_CUDA=on", *defines]))
-    return f"CMAKE_ARGS={arguments} pip install --force-reinstall --no-deps --no-cache-dir llama-cpp-python"

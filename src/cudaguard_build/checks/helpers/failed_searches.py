@@ -1,9 +1,9 @@
 """The searches that one cause spoils, and the finding that tells of them."""
 
-import os
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ...inputs.binaries import is_ggml_backend
 from ...inputs.model import headline_order
 from ...report import STAGES, Evidence, Finding, Severity
 from ...resolve.trace import Search
@@ -77,7 +77,7 @@ def finding(
     rows = [Evidence("needed by", " -> ".join(binary.title for binary in search.chain)), *evidence]
     if len(targets) > 1:
         rows.append(Evidence("also hits", listed(targets[1:])))
-    if at_most == "error" and outcome.stage == "load" and os.path.basename(root.path).startswith("libggml-"):
+    if at_most == "error" and outcome.stage == "load" and is_ggml_backend(root.path):
         rows.append(
             Evidence("effect", "ggml drops a backend that fails to load, and silently runs on the CPU")
         )
@@ -95,6 +95,7 @@ def finding(
         alternatives=tuple(alternatives),
         libraries=tuple(dict.fromkeys(failure.search.name for failure in failures)),
         targets=tuple(targets),
+        predicts_failure=outcome.optional and at_most == "error",
     )
 
 

@@ -14,6 +14,7 @@ from ..model import Install, Sources, Target
 from .build_dir import BuildFolder
 from .commands import KINDS, BuildFiles, TargetCommands, link_driver, split_command
 from .dedupe_targets import fold_alike
+from .hidden_compiles import CUDA_OPTION
 from .install_rules import InstallRules
 from .makefiles import read_makefiles
 from .module_dump import ModuleDump
@@ -43,6 +44,7 @@ class Generated:
         self._sources = {each.object_folder: tuple(self._sources_of(each)) for each in files.targets}
         self._by_output = {each.output: each for each in files.targets if each.output}
         self._rules = InstallRules(folder.path)
+        self.custom = files.custom
         self.sources = [each for group in self._sources.values() for each in group]  # linked or not
         linked = (each for each in self._by_output.values() if each.type in KINDS)
         self.targets = fold_alike(tuple(_dependencies_first({x.output: self._target(x) for x in linked})))
@@ -51,7 +53,7 @@ class Generated:
     def _sources_of(self, commands: TargetCommands) -> Iterator[Sources]:
         for language, flags in commands.compiles:
             includes, system_includes = _include_folders(split_command(flags), commands.folder)
-            is_cuda = language == "CUDA"
+            is_cuda = language == "CUDA" or bool(CUDA_OPTION.search(flags))
             yield Sources(
                 language=language,
                 folder=self._source_folder(commands) if is_cuda else "",

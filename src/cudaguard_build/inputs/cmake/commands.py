@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import field
+from typing import NamedTuple
 
 from ...edits import LinkKind
 from ...errors import CannotCheck
@@ -30,9 +31,16 @@ class TargetCommands:
     is_default: bool = False  # built by a plain `cmake --build`
 
 
+class CustomCommand(NamedTuple):
+    outputs: list[str]
+    inputs: list[str]
+    command: str
+
+
 @record(frozen=True)
 class BuildFiles:
     targets: list[TargetCommands]
+    custom: list[CustomCommand]
     inputs: list[str]  # the files whose change calls for another configure
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from ...host import modified, read_text
-from .commands import BuildFiles, TargetCommands, reachable, split_command
+from .commands import BuildFiles, CustomCommand, TargetCommands, reachable, split_command
 
 _LINKING = re.compile(r'"Linking (\w+) (executable|shared library|shared module|static library) ')
 _TYPES = {
@@ -18,6 +18,8 @@ _FLAGS = re.compile(r"^(\w+)_INCLUDES = (.*)\n+\1_FLAGS = (.*)", re.MULTILINE)
 _OF_ONE_SOURCE = re.compile(
     r"^# Custom (flags|options|include directories): (.*?\.o)_[A-Z_]+ = (.*)", re.MULTILINE
 )
+_CMAKES_OWN_RECIPE = re.compile(r"_DEFINES\)|cmake_link_script|cmake_depends|cmake_clean")
+_PREREQUISITE = re.compile(r"^([^#\s].*?): ?(.*)$", re.MULTILINE)
 _RESPONSE_FILE = re.compile(r'(?:@|--options-file )"?(CMakeFiles/[^\s"]+\.rsp)"?')
 
 
@@ -30,11 +32,16 @@ def read_makefiles(top: str) -> BuildFiles:
         needs.setdefault(_unescaped(goal), []).append(_unescaped(need))
     default = reachable(needs, "all")
     targets = []
+    custom: list[CustomCommand] = []
     for objects in map(os.path.dirname, _list(listing, "CMAKE_DEPEND_INFO_FILES")):
-        target = _target(os.path.join(top, objects))
+        rules = read_text(f"{top}/{objects}/build.make", 1 << 30)
+        custom += _custom_commands(rules)
+        target = _target(os.path.join(top, objects), rules)
         target.is_default = f"{objects}/all" in default
         targets.append(target)
-    return BuildFiles(targets, [os.path.join(top, each) for each in _list(listing, "CMAKE_MAKEFILE_DEPENDS")])
+    return BuildFiles(
+        targets, custom, [os.path.join(top, each) for each in _list(listing, "CMAKE_MAKEFILE_DEPENDS")]
+    )
 
 
 def _list(script: str, name: str) -> list[str]:
@@ -46,7 +53,19 @@ def _unescaped(text: str) -> str:
     return re.sub(r"\\(.)", r"\1", text).replace("$$", "$").replace("$(EQUALS)", "=")
 
 
-def _target(objects: str) -> TargetCommands:
+def _custom_commands(rules: str) -> Iterator[CustomCommand]:
+    """Yield the rules of a build.make that CMake has not written for its own compiles and links."""
+    for block in rules.split("\n\n"):
+        head, _, recipe = block.partition("\n\t")
+        if recipe and not _CMAKES_OWN_RECIPE.search(recipe) and (pairs := _PREREQUISITE.findall(head)):
+            outputs, inputs = (
+                list(map(_unescaped, dict.fromkeys(part))) for part in zip(*pairs, strict=True)
+            )
+            steps = (line for line in recipe.split("\n\t") if "cmake_echo_color" not in line)
+            yield CustomCommand(outputs, inputs, " && ".join(steps))
+
+
+def _target(objects: str, rules: str) -> TargetCommands:
     folder = os.path.dirname(os.path.dirname(objects))
     target = TargetCommands(os.path.basename(objects).removesuffix(".dir"), objects, folder)
 
@@ -66,7 +85,7 @@ def _target(objects: str) -> TargetCommands:
             else next((x for x in words if x.endswith(".a")), "")
         )
         target.output = os.path.normpath(os.path.join(folder, output))
-        if match := _LINKING.search(read_text(f"{objects}/build.make", 1 << 30)):
+        if match := _LINKING.search(rules):
             target.language, target.type = match[1], _TYPES[match[2]]
         else:  # CMAKE_RULE_MESSAGES is off
             target.language, target.type = _guess_language(target, words), _guess_type(words)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ...host import modified, read_text
-from .commands import BuildFiles, TargetCommands, reachable
+from .commands import BuildFiles, CustomCommand, TargetCommands, reachable
 
 _STATEMENT = re.compile(
     r"^(?:(build|rule|include) (.*)\n((?: +\S.*\n)*)|# Object build statements for \w+ target (.*))",
@@ -20,7 +20,7 @@ _RULE = re.compile(r"(\w+?)_(COMPILER|(EXECUTABLE|(?:SHARED|MODULE|STATIC)_LIBRA
 
 def read_ninja(top: str) -> BuildFiles:
     """Under Ninja Multi-Config, the targets of every configuration."""
-    found = BuildFiles([], [])
+    found = BuildFiles([], [], [])
     for path in sorted(glob.glob(f"{glob.escape(top)}/build-*.ninja")) or [f"{top}/build.ninja"]:
         _read_configuration(top, path, found)
     return found
@@ -41,6 +41,9 @@ def _read_configuration(top: str, path: str, found: BuildFiles) -> None:
             needs.update(dict.fromkeys(outputs, inputs))
             if rule == "RERUN_CMAKE":
                 found.inputs.extend(os.path.join(top, each) for each in inputs)
+            elif rule == "CUSTOM_COMMAND":
+                command = dict(_BINDING.findall(bindings)).get("COMMAND", "")
+                found.custom.append(CustomCommand(outputs, explicit, _expand(command, {})))
             elif (match := _RULE.match(rule)) and rule in rules:
                 values = {key: _expand(value, {}) for key, value in _BINDING.findall(bindings)}
                 objects = os.path.normpath(os.path.join(top, values.get("OBJECT_DIR", "")))

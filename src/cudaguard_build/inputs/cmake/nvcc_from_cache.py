@@ -76,6 +76,7 @@ def of_targets(folder: BuildFolder, cuda: Mapping[str, str], sources: list[Sourc
         nvcc=cuda["COMPILER"],
         host_compiler=cuda.get("HOST_COMPILER") or None,
         architectures=tuple(dict.fromkeys(architectures)),
+        targets=tuple(dict.fromkeys(each.owner for each in compiled)),
         optional=frozenset({each.owner for each in compiled} - {x.owner for x in compiled if not x.optional}),
         native="warned" if any("-arch=native" in each.flags for each in compiled) else None,
         remembered=cuda.get("COMPILER_VERSION"),

@@ -1,6 +1,7 @@
 """The running CMake that called the guard, as /proc shows it."""
 
 import os
+from dataclasses import replace
 
 from ...host import Host, list_folder, read_text
 from ...records import record
@@ -29,7 +30,7 @@ def read_caller(host: Host, process: str, source: str) -> Caller:
     started_with = {name: value for name, _, value in (entry.partition("=") for entry in entries) if name}
     names = _values("--preset", arguments)
     preset = read_preset(source, names[-1].removeprefix("=")) if names else None
-    caller = Host(started_with or host.env, host.cwd, host.root)
+    caller = replace(host, env=started_with or host.env)
     overrides: tuple[str, ...] = ()
     if preset:
         caller = caller.changed({name: host.env.get(name) for name in preset.environment})

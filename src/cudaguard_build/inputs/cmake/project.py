@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ...coverage import Item, Weight
 from ...edits import FLAG_VARIABLES
 from ...errors import CannotCheck
 from ...host import Host
@@ -15,7 +16,8 @@ from ...system.toolkit import Toolkit, ask_nvcc, find_nvcc, toolkit_around, tool
 from ..model import CheckInput, Sources, Target
 from ..reference_build import cmake_version, default_compiler, typical_targets
 from .build_dir import BuildFolder
-from .commands import BuildFiles
+from .commands import BuildFiles, CustomCommand
+from .hidden_compiles import hidden_compiles
 from .module_dump import ModuleDump
 from .nvcc_from_cache import from_failure, of_failed_configure, of_targets
 from .repairs import read_repairs
@@ -51,7 +53,7 @@ class Project:
         from .build_files import Generated
 
         generated = Generated(self.folder, files, self.declared, reads_built=True)
-        return self._input(generated.targets, generated.sources, generated.bundled)
+        return self._input(generated.targets, generated.sources, generated.bundled, generated.custom)
 
     def rehearsed_input(self) -> CheckInput:
         """Raises CannotCheck where the rehearsal fails, unless that shows a fault of the toolchain."""
@@ -65,7 +67,10 @@ class Project:
             # In a folder whose last configure failed, the toolchain is the first suspect.
             if self._module and re.search("CUDA|nvcc", error.complaint):
                 nvcc_config = of_failed_configure(self.host, self.folder)
-                return replace(self.toolchain_input(nvcc_config), unplanned=str(error))
+                return replace(
+                    self.toolchain_input(nvcc_config),
+                    skipped=(Item("link", "build", "", str(error), Weight.LOUD),),
+                )
             raise
         self.has_rehearsed = True
         return check_input
@@ -89,7 +94,9 @@ class Project:
         if not arguments and not self._module and (change := self.declared.first_difference(declared)):
             self._doubt = f"{change} changes on a second configure, which is the one that was judged"
         targets = tuple(map(read_repairs(self.folder).taken_off, generated.targets))
-        return replace(self._input(targets, generated.sources, generated.bundled), doubt=self._doubt)
+        return replace(
+            self._input(targets, generated.sources, generated.bundled, generated.custom), doubt=self._doubt
+        )
 
     def sets(self, variable: str) -> bool:
         """Return whether the project is seen to give a variable another value than the cache has."""
@@ -97,7 +104,11 @@ class Project:
         return any(row.get(variable, cached) != cached for row in self.declared.variables.values())
 
     def _input(
-        self, targets: tuple[Target, ...], sources: list[Sources], bundled: tuple[tuple[str, str], ...] = ()
+        self,
+        targets: tuple[Target, ...],
+        sources: list[Sources],
+        bundled: tuple[tuple[str, str], ...] = (),
+        custom: Sequence[CustomCommand] = (),
     ) -> CheckInput:
         cuda = self.folder.language_facts("CUDA")
         nvcc = cuda.get("COMPILER") if cuda.get("COMPILER_ID") == "NVIDIA" else None
@@ -112,6 +123,7 @@ class Project:
             build_folder=self.folder.path,
             source_folder=self.folder.source,
             bundled=bundled,
+            skipped=tuple(hidden_compiles(self.folder, self.declared, sources, custom)),
             nvcc_config=of_targets(self.folder, cuda, sources),
             wheel=read_wheel_plan(self.host, self.folder, bundled),
         )
@@ -141,4 +153,4 @@ class Project:
             flags={kind: value(name) for kind, name in FLAG_VARIABLES.items()},
             cmake=cmake_version(self.host, self.folder.cmake),
         )
-        return CheckInput(self.host, targets, (), compiler, toolkits, doubt=doubt)
+        return CheckInput(self.host, targets, compiler=compiler, toolkits=toolkits, doubt=doubt)

@@ -10,6 +10,7 @@ from ...elf.binary import Binary
 from ...host import read_text
 from ...python_env.environment import Environment
 from ...records import record
+from ..hook import Hook
 from ..interpreter import Interpreter
 from ..outcome import Outcome
 
@@ -155,3 +156,7 @@ def intact_libraries(python: Environment) -> dict[str, object]:
     """Return the identities of torch's own libraries by name, or none if one of them was changed."""
     package = python.packages.get("torch")
     return package.intact_files("torch/lib/") if package else {}
+
+
+# Other packages build on its import, so the Importer runs that itself, before all hooks.
+HOOK = Hook("torch", modules=("torch", "functorch"))

@@ -19,6 +19,7 @@ from ...resolve.glibc import Glibc
 from ...resolve.link_inputs import InputFinder
 from ...system.driver import NAME
 from ...system.linker_query import LinkerQuery
+from ..hook import Hook
 
 START = "from triton.backends.nvidia.driver import CudaUtils; CudaUtils()"
 _HELPERS = ("cuda_utils", "__triton_launcher")
@@ -141,3 +142,7 @@ def _is_sound(helper: Binary | BadFile | None) -> bool:
         return False
     references = helper.symbols.references if helper.symbols else ()
     return NAME in helper.needed or not any(catalog.defines(NAME, each.name) for each in references)
+
+
+# Its import loads no CUDA. The simulator calls read_triton for what it does when it starts.
+HOOK = Hook("(pytorch-)?triton", modules=("triton",))

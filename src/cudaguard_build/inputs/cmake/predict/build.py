@@ -10,6 +10,7 @@ from ....cmake_values import list_items
 from ....host import list_folder
 from ...model import Sources, Target
 from ..build_dir import BuildFolder
+from ..hidden_compiles import file_that_may_call_nvcc
 from ..module_dump import ModuleDump
 from .compiles import CompilePredictor
 from .expressions import Context
@@ -32,6 +33,8 @@ def predict(folder: BuildFolder, declared: ModuleDump) -> Prediction:
     facts = cache(folder.language_facts)
     if facts("CUDA").get("COMPILER_ID", "NVIDIA") != "NVIDIA":
         raise Unsure("nvcc is not the CUDA compiler")
+    if path := file_that_may_call_nvcc(declared):
+        raise Unsure(f"{path} may compile CUDA code with a custom command")
     extensions = {
         extension: language
         for language in _languages(folder)

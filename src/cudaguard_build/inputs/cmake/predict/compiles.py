@@ -10,7 +10,8 @@ from .... import catalog
 from ....cmake_values import is_off, is_on, list_items
 from ....host import read_text
 from ...model import Sources
-from ..module_dump import Row
+from ..hidden_compiles import CUDA_OPTION
+from ..module_dump import ModuleDump, Row
 from .expressions import MAYBE, OBJECTS, UNKNOWN, evaluate
 from .graph import Graph, Unsure, certain
 
@@ -21,6 +22,7 @@ _HIDDEN_FLAGS = re.compile(
     rf"add_definitions\s*\([^)]*({_ARCHITECTURE_WORD.pattern}|(?<![=\w])\$\{{\w*(arch|code|cuda|nvcc))",
     re.IGNORECASE,
 )
+_COMPILE_OPTIONS = {"COMPILE_FLAGS", "COMPILE_OPTIONS", "INTERFACE_COMPILE_OPTIONS"}
 _SOURCE_PROPERTIES = re.compile(r"set_source_files_properties|set_property\s*\(\s*SOURCE", re.IGNORECASE)
 
 
@@ -36,6 +38,7 @@ class CompilePredictor:
         self._graph = graph
         self._extensions = extensions
         has_headers = cache(_has_cuda_headers)
+        self._names_cuda_options = _names_cuda_options(graph.declared)
         self.of = cache(self._of)
         self._with_cuda_headers = cache(lambda folders: tuple(filter(has_headers, dict.fromkeys(folders))))
         self._lists_text = cache(lambda folder: read_text(f"{folder}/CMakeLists.txt"))
@@ -88,8 +91,13 @@ class CompilePredictor:
         shared += list_items(
             graph.variables(target).get(f"CMAKE_{language}_STANDARD_INCLUDE_DIRECTORIES", "")
         )
-        is_cuda = language == "CUDA"
-        flags = self._cuda_flags(target, items, rows) if is_cuda else ""
+        if language == "CUDA":
+            flags = self._cuda_flags(target, items, rows)
+        else:
+            flags = (
+                self._flags_for_cuda_code(target, language, items, rows) if self._names_cuda_options else ""
+            )
+        is_cuda = language == "CUDA" or bool(flags)
         for own in dict.fromkeys(row.get("INCLUDE_DIRECTORIES", "") for row in rows):
             found = self._with_cuda_headers((*evaluate(own, context), *shared))
             orders = [(first, *found) for first in found]
@@ -97,6 +105,15 @@ class CompilePredictor:
                 yield Sources(
                     language, folder if is_cuda else "", target if is_cuda else "", flags, plain, system
                 )
+
+    def _flags_for_cuda_code(self, target: str, language: str, items: list[str], rows: list[Row]) -> str:
+        """Return the flags of C or C++ sources if they show those to be CUDA code, and else nothing."""
+        graph = self._graph
+        options = graph.gather(target, items, "COMPILE_OPTIONS", graph.context._replace(compiles=language))
+        options += (value for name, value in graph.variables(target).items() if f"_{language}_FLAGS" in name)
+        options += (row.get("COMPILE_FLAGS", "") for row in (graph.row(target), *rows))
+        options += (row.get("COMPILE_OPTIONS", "") for row in rows)
+        return " ".join(filter(CUDA_OPTION.search, options))
 
     def _cuda_flags(self, target: str, items: list[str], rows: list[Row]) -> str:
         graph = self._graph
@@ -120,6 +137,17 @@ class CompilePredictor:
                 *options,
             ]
         )
+
+
+def _names_cuda_options(declared: ModuleDump) -> bool:
+    """Return whether any compile option is one for CUDA code. Few projects need a closer look."""
+    imported = (row for rows in declared.imported.values() for row in rows.values())
+    rows = (*declared.targets.values(), *declared.sources.values(), *imported)
+    values = {value for row in rows for name, value in row.items() if name in _COMPILE_OPTIONS}
+    values |= {
+        value for row in declared.variables.values() for name, value in row.items() if "CUDA" not in name
+    }
+    return any(map(CUDA_OPTION.search, values))
 
 
 def _has_cuda_headers(folder: str) -> bool:

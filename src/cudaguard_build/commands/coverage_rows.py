@@ -1,0 +1,47 @@
+"""Turns a simulation's inventory into the report's `coverage`, `checked` and `skipped`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..checks.helpers.evidence import with_names
+from ..coverage import Item, Weight
+from ..report import STAGES, CoverageRow, Report, Skipped
+from ..simulate.inventory import take_inventory
+from ..simulate.result import Simulation
+
+
+def items_to_report(simulation: Simulation) -> list[Item]:
+    """Return the inventory, weighed under the settings. Of a doubtful input, nothing counts as judged."""
+    if doubt := simulation.input.doubt:
+        return [Item("link", "build", "", doubt, Weight.LOUD), Item("load", "build", "", doubt, Weight.LOUD)]
+    runs_elsewhere = simulation.settings.runtime == "elsewhere"
+    return [
+        item._replace(weight=Weight.MINOR)
+        if runs_elsewhere and item.stage in ("load", "install") and item.weight is Weight.ESSENTIAL
+        else item
+        for item in take_inventory(simulation)
+    ]
+
+
+def with_coverage(report: Report, items: Sequence[Item]) -> Report:
+    names: dict[Item, list[str]] = {}
+    for item in sorted(items, key=lambda each: STAGES.index(each.stage)):
+        names.setdefault(item._replace(name=""), []).extend([item.name] if item.name else ())
+    # An item with a code is about one check; where that leaves a stage unjudged, another item says so.
+    rows = [
+        CoverageRow(key.stage, key.kind, tuple(group), key.is_judged, key.reason, key.weight > Weight.MINOR)
+        for key, group in names.items()
+        if not key.code
+    ]
+    partial = {row.stage for row in rows if not row.judged}
+    skipped = (
+        Skipped(key.code or key.stage, with_names(group, key.reason))
+        for key, group in names.items()
+        if key.reason
+    )
+    return replace(
+        report,
+        coverage=tuple(rows),
+        checked=tuple(dict.fromkeys(row.stage for row in rows if row.stage not in partial)),
+        skipped=tuple(dict.fromkeys(skipped)),
+    )

@@ -1,0 +1,89 @@
+"""Finds the compiles of CUDA code that do not go through CMake's CUDA language, and so are not judged."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from ...coverage import Item
+from ...host import list_folder, read_text
+from ..model import Sources
+from .build_dir import BuildFolder
+from .commands import CustomCommand
+from .module_dump import ModuleDump
+
+# Options of nvcc, clang and nvc++ that only CUDA code is given.
+CUDA_OPTION = re.compile(
+    r"(?<![\w-])(-arch[= ;](sm_|compute_|native|all)|--?gencode|--generate-code|-x[ ;]?cu(da)?\b"
+    r"|--cuda-gpu-arch|--offload-arch=sm_|-cuda\b|-gpu=cc)"
+)
+_NVCC = re.compile(r"""(?<![^/\s"';])nvcc[\w.-]*(?![^\s"';])""")
+_COMPILED = (".o", ".obj", ".ptx", ".cubin", ".fatbin", ".optixir", ".a", ".so")
+_CONFIGURE_STEP = re.compile(r"-stamp/(?:\w+/)?([^/]+)-configure$")
+_CUDA_IS_ON = re.compile(r"-D(?!CUDAGUARD)\w*CUDA\w*(:\w+)?=(?!(?i:0|off|false|no)?(\s|$))")
+_MAY_CALL_NVCC = re.compile(
+    r"^[ \t]*(add_custom_(command|target)\s*\([^)]*(nvcc|cuda_compiler|\.(cu|ptx|cubin|fatbin|optixir)\b)"
+    r"|cuda_(compile\w*|wrap_srcs)\s*\()",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def hidden_compiles(
+    folder: BuildFolder, declared: ModuleDump, sources: Sequence[Sources], custom: Sequence[CustomCommand]
+) -> Iterator[Item]:
+    """Yield each as a skipped item."""
+    compiler = folder.language_facts("CXX").get("COMPILER", "")
+    if wrapper := _NVCC.search(f"{compiler} {folder.value('CMAKE_CXX_COMPILER_LAUNCHER')}"):
+        yield Item(
+            "compile", "build", "the C++ sources", f"they go through {wrapper[0]}, which is not followed"
+        )
+    else:
+        for owner in dict.fromkeys(each.owner for each in sources if each.owner and each.language != "CUDA"):
+            yield Item("compile", "target", owner, "CUDA code is compiled as C or C++, which is not followed")
+    external = list(declared.external)
+    for each in custom:
+        if (step := _CONFIGURE_STEP.search(each.outputs[0])) and _CUDA_IS_ON.search(each.command):
+            external.append(step[1])
+        elif not step and (name := _compiled_by(each)):
+            yield Item(
+                "compile", "file", name, "a custom command compiles it, and its flags are not followed"
+            )
+    for name in dict.fromkeys(external):
+        reason = "it is an ExternalProject, whose own configure is not guarded"
+        yield from (Item(stage, "build", name, reason) for stage in ("compile", "link", "load"))
+
+
+def _compiled_by(custom: CustomCommand) -> str | None:
+    """Return the name of the CUDA source, or else of the output, of a command that compiles CUDA code."""
+    named = [*custom.inputs, *custom.command.replace('"', " ").split()]
+    source = next((each for each in named if each.endswith(".cu")), None)
+    is_compile = _NVCC.search(custom.command) or CUDA_OPTION.search(custom.command)
+    if is_compile or (source and any(each.endswith(_COMPILED) for each in custom.outputs)):
+        return os.path.basename(source or custom.outputs[0])
+    return None
+
+
+def file_that_may_call_nvcc(declared: ModuleDump) -> str | None:
+    """Return a CMake file of the project whose text shows a custom command for CUDA code.
+
+    No command of CMake lists custom commands, so this is all that the one configure can tell of them.
+    """
+    for folder in declared.folders:
+        paths = [f"{folder}/CMakeLists.txt"]
+        for name in list_folder(folder):
+            if name.endswith(".cmake"):
+                paths.append(f"{folder}/{name}")
+            elif (
+                name.lower().startswith("cmake")
+                and name != "CMakeFiles"
+                and not name.startswith("cmake-build")
+            ):
+                walk = os.walk(f"{folder}/{name}")
+                paths += (
+                    f"{parent}/{each}"
+                    for parent, _, names in walk
+                    for each in names
+                    if each.endswith(".cmake")
+                )
+        if found := next((path for path in paths if _MAY_CALL_NVCC.search(read_text(path))), None):
+            return found
+    return None

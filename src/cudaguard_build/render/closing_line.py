@@ -1,0 +1,62 @@
+"""The line that ends a report with no error or warning: the outcome, and what it covers."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from ..report import CoverageRow, Report
+
+_MOST_SKIPPED = 3
+
+
+def closing_line(report: Report) -> str:
+    if report.statement:
+        return report.statement
+    parts = [
+        f"{verb} {joined(words)}"
+        for verb, words in (("checked", _checked(report)), ("skipped", _skipped(report)))
+        if words
+    ]
+    return _headline(report) + (f" ({'; '.join(parts)})" if parts else "")
+
+
+def joined(words: Sequence[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else words[0]
+
+
+def _headline(report: Report) -> str:
+    subject = report.subject
+    if report.outcome == "failed":
+        return f"the check of {subject} failed"
+    if report.outcome == "not checked":
+        is_partial = any(row.judged for row in report.coverage)
+        return (
+            f"{subject} was only partly checked" if is_partial else f"nothing could be checked in {subject}"
+        )
+    if any(finding.predicts_failure for finding in report.findings):
+        return f"no error in {subject}, but a note predicts a failure"
+    return f"no fault found in {subject}"
+
+
+def _checked(report: Report) -> list[str]:
+    words: list[str] = [stage for stage in report.checked if stage != "run"]
+    return words + [
+        name for row in report.coverage if row.judged and row.stage == "run" for name in row.names
+    ]
+
+
+def _skipped(report: Report) -> list[str]:
+    rows = sorted((row for row in report.coverage if not row.judged), key=lambda row: not row.essential)
+    words = list(dict.fromkeys(_phrases(rows)))
+    return words if len(words) <= _MOST_SKIPPED else [*words[: _MOST_SKIPPED - 1], "more"]
+
+
+def _phrases(rows: Sequence[CoverageRow]) -> Iterator[str]:
+    names: dict[str, list[str]] = {}
+    for row in rows:
+        if row.stage == "run" and row.kind != "package":
+            yield from row.names
+        else:
+            names.setdefault("first use" if row.stage == "run" else row.stage, []).extend(row.names)
+    for stage, group in names.items():
+        more = f" +{len(set(group)) - 1}" if len(set(group)) > 1 else ""
+        yield f"{stage} of {os.path.basename(group[0].rstrip('/'))}{more}" if group else stage

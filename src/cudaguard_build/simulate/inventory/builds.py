@@ -1,0 +1,51 @@
+"""The compiles, links and loads of a build."""
+
+from collections.abc import Iterator
+
+from ...coverage import Item, Weight
+from ..result import Simulation
+from .loads import Loaded
+
+_NEED_NVCC = ("host-compiler", "parts-mismatch", "arch-unsupported")
+
+
+def compiles(simulation: Simulation) -> Iterator[Item]:
+    probe = simulation.nvcc_probe
+    assert probe
+    config = probe.nvcc_config
+    reason = "there is no nvcc that works"
+    if config.is_clang:
+        reason = "clang compiles the CUDA sources, and only nvcc can be asked"
+        yield from (Item("compile", "build", "", reason, Weight.MINOR, code) for code in _NEED_NVCC)
+    for name in config.targets:
+        yield Item("compile", "target", name, reason).judged_if(probe.toolkit)
+    if not config.targets and (probe.toolkit or config.is_clang):
+        yield Item("compile", "build", "", reason).judged_if(probe.toolkit)
+    if config.torch:
+        yield Item("link", "build", "", "the link of a torch extension is not followed")
+
+
+def links_and_loads(simulation: Simulation) -> Iterator[Item]:
+    with_cuda = [planned for planned in simulation.planned.values() if planned.has_cuda]
+    outcomes, in_wheel = simulation.outcomes, bool(simulation.input.wheel)
+    linked = {outcome.resolution.root.target for outcome in outcomes if outcome.stage == "link"}
+    # Nobody runs the build folder of a wheel, so there the load is that of what is installed.
+    loaded = Loaded(each for each in outcomes if each.stage == ("install" if in_wheel else "load"))
+    installed = {x.target for each in outcomes if each.stage == "install" for x in each.resolution.binaries()}
+    for planned in with_cuda:
+        target = planned.target
+        for name in target.name, *target.alike:
+            yield Item("link", "target", name).judged_if(target.name in linked)
+            if target.install or not in_wheel:
+                yield loaded.item(Item("load", "target", name), planned.binary)
+            if target.install:
+                item = Item("install", "target", name, weight=Weight.MINOR)
+                yield item.judged_if(target.name in installed)
+    # Where no target is installed, or none is linked with CUDA, that is the stage's whole answer.
+    if simulation.planned:
+        if not with_cuda:
+            yield Item("link", "build", "", None)
+        if not any(each.target.install or not in_wheel for each in with_cuda):
+            yield Item("load", "build", "", None)
+        if not any(each.target.install for each in with_cuda):
+            yield Item("install", "build", "", None)

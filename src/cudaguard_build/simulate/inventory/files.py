@@ -1,0 +1,39 @@
+"""The files and wheels that the user names."""
+
+from collections.abc import Iterator
+
+from ...coverage import Item
+from ...elf.binary import Binary
+from ...elf.cuda import involves_cuda
+from ..result import Simulation
+from .loads import Loaded
+
+
+def roots(simulation: Simulation) -> Iterator[Item]:
+    loaded = Loaded(simulation.outcomes)
+    for root in simulation.input.roots:
+        binary = simulation.disk.read(root.path)
+        assert isinstance(binary, Binary)
+        item = loaded.item(Item("load", "file", root.path, "it needs torch, which does not import"), binary)
+        if item.is_judged or not root.only_if_cuda:
+            yield item
+
+
+def below_roots(simulation: Simulation) -> Iterator[Item]:
+    loaded, reason = Loaded(simulation.outcomes), "the files that need it do not load this copy"
+    for path in simulation.input.below_roots:
+        binary = simulation.disk.read(path)
+        assert isinstance(binary, Binary)
+        yield loaded.item(Item("load", "file", path, reason), binary)
+
+
+def wheels(simulation: Simulation) -> Iterator[Item]:
+    loaded, reason = Loaded(simulation.outcomes), "the files that need it do not load this copy"
+    given_up = {item.name for item in simulation.skipped}
+    for wheel in (each for each in simulation.input.wheel_files if each.name not in given_up):
+        yield Item("install", "file", wheel.name, None)
+        for place, source in wheel.files:
+            binary = simulation.disk.read(source)
+            if isinstance(binary, Binary) and involves_cuda(binary):
+                name = place.removeprefix(f"{wheel.site}/")
+                yield loaded.item(Item("install", "file", name, reason), binary)

@@ -1,0 +1,81 @@
+"""The driver and the GPUs that the result has to run on: this machine's, or those that a setting names."""
+
+from collections.abc import Iterator, Sequence
+
+from ... import catalog
+from ...architectures import GpuArch
+from ...coverage import Item, Weight
+from ...elf.cuda import involves_cuda
+from ..result import Simulation
+
+
+def driver(simulation: Simulation, others: Sequence[Item]) -> Iterator[Item]:
+    """`others` are the compiles, links and loads."""
+    if simulation.settings.target_driver:
+        reason = _unknown_major(simulation, others)
+        if not reason and not any(simulation.majors()):
+            reason = "nothing that was judged names a CUDA major"
+        yield Item("run", "setting", "target-driver", reason)
+    elif simulation.driver and simulation.driver.version:
+        yield Item("run", "driver", "the driver", _unknown_major(simulation, others), Weight.MINOR)
+    elif simulation.driver and simulation.driver.library:
+        reason = "this driver's files do not state its version"
+        yield Item("run", "driver", "", reason, Weight.MINOR, "driver-too-old")
+
+
+def _unknown_major(simulation: Simulation, others: Sequence[Item]) -> str | None:
+    """Return why some CUDA code cannot be compared with a driver's version."""
+    majors = dict(simulation.majors())
+    if newer := set(majors.values()) - catalog.LOWEST_DRIVER.keys():
+        return f"the lowest driver for CUDA {max(newer)} is not known"
+    for outcome in simulation.outcomes:
+        root = outcome.resolution.root
+        name = outcome.package or root.title
+        is_unknown = not (root.planned or outcome.optional or name in majors)
+        if is_unknown and any(map(involves_cuda, outcome.resolution.binaries())):
+            return f"{name} names no CUDA major, as with a static cudart"
+    return _skipped_code(others)
+
+
+def gpus(simulation: Simulation, others: Sequence[Item]) -> Iterator[Item]:
+    """`others` are the compiles, links and loads."""
+    if simulation.settings.target_arch:
+        yield Item("run", "setting", "target-arch", _unknown_architectures(simulation, others))
+    elif _has_a_gpu(simulation) and (_has_built_code(simulation) or simulation.input.build_folder):
+        reason = _unknown_architectures(simulation, others)
+        yield Item("run", "gpu", "the GPU", reason, Weight.MINOR)
+
+
+def _has_a_gpu(simulation: Simulation) -> bool:
+    here = simulation.driver if simulation.settings.runtime == "here" else None
+    return bool(here and (here.gpus or here.wsl_library))
+
+
+def _has_built_code(simulation: Simulation) -> bool:
+    built = (each.resolution for each in simulation.outcomes if not each.resolution.root.planned)
+    return any(involves_cuda(binary) for each in built for binary in each.binaries())
+
+
+def _unknown_architectures(simulation: Simulation, others: Sequence[Item]) -> str | None:
+    """Return why some CUDA code was not compared with the GPUs."""
+    if _has_built_code(simulation):
+        return "the GPU code in built files and packages is not read"
+    config = simulation.input.nvcc_config
+    if not config or config.native or not config.architectures:
+        return "no compile in sight names its architectures"
+    if not (gpus := simulation.gpus()):
+        return "nvidia-smi does not tell the GPU's architecture"
+    by_owner: dict[str, list[GpuArch]] = {owner: [] for owner in config.targets}
+    for arch, owner in config.architectures:
+        by_owner.get(owner, []).append(arch)
+    for gpu in gpus:
+        lacking = [owner for owner, own in by_owner.items() if not any(arch.runs_on(gpu) for arch in own)]
+        # Where all lack it, that is a finding.
+        if lacking and any(arch.runs_on(gpu) for arch, _ in config.architectures):
+            return f"{lacking[0]} names no architecture for {gpu}, and only the build as a whole is judged"
+    return _skipped_code(others)
+
+
+def _skipped_code(others: Sequence[Item]) -> str | None:
+    is_partial = any(not item.is_judged and item.weight > Weight.MINOR for item in others)
+    return "it was applied only to the CUDA code that was judged" if is_partial else None

@@ -1,0 +1,38 @@
+"""Tells from a simulation's outcomes whether the load of a binary was judged."""
+
+from collections.abc import Iterable
+
+from ... import catalog
+from ...coverage import Item
+from ...elf.binary import Binary
+from ..outcome import Outcome
+
+
+class Loaded:
+    """An optional load that fails settles nothing: its real opener may supply what it lacks."""
+
+    def __init__(self, outcomes: Iterable[Outcome]) -> None:
+        self._judged: set[object] = set()
+        self._unsettled: set[object] = set()
+        for outcome in outcomes:
+            keys = (_key(binary) for binary in outcome.resolution.binaries())
+            (self._unsettled if _is_unsettled(outcome) else self._judged).update(keys)
+
+    def item(self, item: Item, binary: Binary) -> Item:
+        """Return the item as judged if the binary was, and else with the best reason."""
+        if _key(binary) in self._unsettled:
+            item = item._replace(reason="it does not load on its own, and what opens it is not known")
+        return item.judged_if(_key(binary) in self._judged)
+
+
+def _key(binary: Binary) -> object:
+    """A target stays the same when it is installed elsewhere."""
+    return binary.target or binary.identity
+
+
+def _is_unsettled(outcome: Outcome) -> bool:
+    if not outcome.optional or outcome.is_acceptable:
+        return False
+    names = (search.name for search in outcome.resolution.failed)
+    lacks_cuda = any(catalog.is_cuda_library(name) or "cuda" in name for name in names)
+    return lacks_cuda or bool(outcome.resolution.unbound) or outcome.resolution.root.planned
