@@ -186,6 +186,12 @@ function(_cudaguard_define_project_tables)
     IMPORTED_TARGETS
     PARENT_DIRECTORY
   )
+  _cudaguard_define_table(
+    files
+    [[get_property( OUT GLOBAL PROPERTY NAME)]]
+    _CUDAGUARD_LIST_FILES
+    _CUDAGUARD_ARMED_FIRST
+  )
   _cudaguard_define_table(external [[_cudaguard_cuda_options( OUT "${subject}")]] CUDA_OPTIONS)
   # The folder is the caller's. get_property() would create the source file.
   _cudaguard_define_table(

@@ -10,7 +10,7 @@ from support import parts
 from support.sandbox import findings, valid_report
 
 MODULE = parts.CHECKOUT / "cmake/CudaGuard.cmake"
-PROJECTS = Path(__file__).parents[1] / "projects"
+PROJECTS = Path(__file__).parents[1] / "cmake/projects"
 MIXED_MAJORS = 42  # the sample program's exit status
 
 
@@ -34,7 +34,7 @@ class Project:
         """Whenever a test's configure passes, rehearse a copy of it in the same place."""
         said = done.stdout if isinstance(done.stdout, str) else ""
         cache = self.folder / "CMakeCache.txt"
-        if "CudaGuard: no fault found" not in said or not cache.exists() or b"SKBUILD" in cache.read_bytes():
+        if "-- CudaGuard: " not in said or not cache.exists() or b"SKBUILD" in cache.read_bytes():
             return
         with tempfile.TemporaryDirectory() as scratch:
             copies = {folder: Path(scratch, str(n)) for n, folder in enumerate({self.source, self.folder})}

@@ -17,9 +17,14 @@ _SYSTEM_LIBRARIES = [f"{top}/{os.uname().machine}-linux-gnu" for top in ("/lib",
 _SYSTEM_LIBRARIES += ["/usr/lib64", "/usr/lib", "/usr/local/lib"]
 # The header of a 32-bit library. Mounted over a file, it makes every linker and loader pass that file by.
 _PASSED_BY = b"\x7fELF\x01\x01\x01".ljust(16, b"\0") + b"\x03\0\x03\0\x01".ljust(112, b"\0")
-_SCHEMA = jsonschema.Draft202012Validator(
-    json.loads((parts.CHECKOUT / "docs/report.schema.json").read_text())
-)
+# A report has to stay valid under the schema of each release.
+_SCHEMAS = [
+    jsonschema.Draft202012Validator(json.loads(path.read_text()))
+    for path in (
+        parts.CHECKOUT / "docs/report.schema.json",
+        *Path(__file__).parent.glob("report.schema.*.json"),
+    )
+]
 
 
 def _machines_own_cuda():
@@ -108,7 +113,8 @@ class Sandbox:
 
 def valid_report(text):
     report = json.loads(text)
-    _SCHEMA.validate(report)
+    for schema in _SCHEMAS:
+        schema.validate(report)
     return report
 
 
@@ -120,3 +126,9 @@ def findings(report, *severities):
         for each in report["findings"]
         if each["severity"] in wanted
     ]
+
+
+def skipped(report):
+    """The stage and name of each thing that was not judged."""
+    rows = (row for row in report["coverage"] if not row["judged"])
+    return [(row["stage"], name) for row in rows for name in row["names"] or [""]]

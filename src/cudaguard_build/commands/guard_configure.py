@@ -80,6 +80,8 @@ def _exact_input(project: Project, caller: Caller, settings: Settings, screening
             obstacle = str(error)
     if screening.predicted:
         return replace(screening.predicted, doubt=f"{obstacle}, so the link lines were only predicted")
+    if settings.rehearse == "never":  # nothing speaks against this build, so a guess would only mislead
+        raise CannotCheck(obstacle)
     return project.guessed_input(obstacle)
 
 

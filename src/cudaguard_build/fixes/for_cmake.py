@@ -215,8 +215,10 @@ class CMakeBackend:
         flags = linker_flags(edits, spelt_out=True)
         names = [f"CMAKE_{language}_STANDARD_LIBRARIES" for language in languages if flags]
         last_on_the_line = {name: with_flags(self._folder.value(name), flags) for name in names}
-        usual = [] if self._input.bundled else list(self._linker_flag_variables(edits))
-        return [*usual, last_on_the_line] if self._rehearses else [last_on_the_line, *usual]
+        choices = [] if self._input.bundled else list(self._linker_flag_variables(edits))
+        choices.insert(1 if self._rehearses else 0, last_on_the_line)
+        # A -D would have to repeat what a variable holds already, which may be a secret.
+        return sorted(choices, key=lambda choice: any(self._folder.value(name).strip() for name in choice))
 
     def _linker_flag_variables(self, edits: Sequence[Edit]) -> Iterator[dict[str, str]]:
         value = self._folder.value

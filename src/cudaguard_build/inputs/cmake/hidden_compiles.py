@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ...coverage import Item
-from ...host import list_folder, read_text
 from ..model import Sources
 from .build_dir import BuildFolder
 from .commands import CustomCommand
@@ -20,11 +19,6 @@ _NVCC = re.compile(r"""(?<![^/\s"';])nvcc[\w.-]*(?![^\s"';])""")
 _COMPILED = (".o", ".obj", ".ptx", ".cubin", ".fatbin", ".optixir", ".a", ".so")
 _CONFIGURE_STEP = re.compile(r"-stamp/(?:\w+/)?([^/]+)-configure$")
 _CUDA_IS_ON = re.compile(r"-D(?!CUDAGUARD)\w*CUDA\w*(:\w+)?=(?!(?i:0|off|false|no)?(\s|$))")
-_MAY_CALL_NVCC = re.compile(
-    r"^[ \t]*(add_custom_(command|target)\s*\([^)]*(nvcc|cuda_compiler|\.(cu|ptx|cubin|fatbin|optixir)\b)"
-    r"|cuda_(compile\w*|wrap_srcs)\s*\()",
-    re.IGNORECASE | re.MULTILINE,
-)
 
 
 def hidden_compiles(
@@ -59,31 +53,4 @@ def _compiled_by(custom: CustomCommand) -> str | None:
     is_compile = _NVCC.search(custom.command) or CUDA_OPTION.search(custom.command)
     if is_compile or (source and any(each.endswith(_COMPILED) for each in custom.outputs)):
         return os.path.basename(source or custom.outputs[0])
-    return None
-
-
-def file_that_may_call_nvcc(declared: ModuleDump) -> str | None:
-    """Return a CMake file of the project whose text shows a custom command for CUDA code.
-
-    No command of CMake lists custom commands, so this is all that the one configure can tell of them.
-    """
-    for folder in declared.folders:
-        paths = [f"{folder}/CMakeLists.txt"]
-        for name in list_folder(folder):
-            if name.endswith(".cmake"):
-                paths.append(f"{folder}/{name}")
-            elif (
-                name.lower().startswith("cmake")
-                and name != "CMakeFiles"
-                and not name.startswith("cmake-build")
-            ):
-                walk = os.walk(f"{folder}/{name}")
-                paths += (
-                    f"{parent}/{each}"
-                    for parent, _, names in walk
-                    for each in names
-                    if each.endswith(".cmake")
-                )
-        if found := next((path for path in paths if _MAY_CALL_NVCC.search(read_text(path))), None):
-            return found
     return None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import field
 
+from ...cmake_values import list_items
 from ...host import read_text
 from ...protocol import FIELD_END, ROW_END
 from ...records import record
@@ -33,6 +34,8 @@ class ModuleDump:
     variables: dict[str, Row] = field(default_factory=dict)  # by source folder
     sources: dict[str, Row] = field(default_factory=dict)  # their properties, by "folder//source"
     external: list[str] = field(default_factory=list)  # the ExternalProjects that are given CUDA options
+    list_files: list[str] = field(default_factory=list)  # that CMake has read since the guard was armed
+    is_armed_first: bool = False  # before the first project() had ended
     repeats_a_folder: bool = False  # CMake then shows only one of its uses
 
     def get(self, target: str, name: str) -> str:
@@ -74,6 +77,9 @@ def read_module_dump(path: str) -> ModuleDump:
                 declared.aliases[key] = row["ALIASED_TARGET"]
             case "external" if row:
                 declared.external.append(key)
+            case "files":
+                declared.list_files = list(dict.fromkeys(list_items(row.get("_CUDAGUARD_LIST_FILES", ""))))
+                declared.is_armed_first = "_CUDAGUARD_ARMED_FIRST" in row
             case "folder":
                 declared.repeats_a_folder |= key in declared.folders
                 declared.folders[key] = row

@@ -10,12 +10,12 @@ from ....cmake_values import list_items
 from ....host import list_folder
 from ...model import Sources, Target
 from ..build_dir import BuildFolder
-from ..hidden_compiles import file_that_may_call_nvcc
 from ..module_dump import ModuleDump
 from .compiles import CompilePredictor
 from .expressions import Context
 from .graph import Graph, Unsure
 from .links import LinkPredictor
+from .list_files import refuse_unreadable_commands
 from .outputs import predict_outputs
 
 
@@ -33,8 +33,7 @@ def predict(folder: BuildFolder, declared: ModuleDump) -> Prediction:
     facts = cache(folder.language_facts)
     if facts("CUDA").get("COMPILER_ID", "NVIDIA") != "NVIDIA":
         raise Unsure("nvcc is not the CUDA compiler")
-    if path := file_that_may_call_nvcc(declared):
-        raise Unsure(f"{path} may compile CUDA code with a custom command")
+    refuse_unreadable_commands(folder, declared, compiles_cuda=bool(facts("CUDA")))
     extensions = {
         extension: language
         for language in _languages(folder)

@@ -17,11 +17,6 @@ from .graph import Graph, Unsure, certain
 
 _ARCHITECTURE = re.compile(r"(\d+[af]?)(-real|-virtual)?")
 _ARCHITECTURE_WORD = re.compile(r"-arch|gencode|-code|-gpu-|sm_\d|compute_\d")
-# What add_definitions() passes on beside -D is kept where no command can read it.
-_HIDDEN_FLAGS = re.compile(
-    rf"add_definitions\s*\([^)]*({_ARCHITECTURE_WORD.pattern}|(?<![=\w])\$\{{\w*(arch|code|cuda|nvcc))",
-    re.IGNORECASE,
-)
 _COMPILE_OPTIONS = {"COMPILE_FLAGS", "COMPILE_OPTIONS", "INTERFACE_COMPILE_OPTIONS"}
 _SOURCE_PROPERTIES = re.compile(r"set_source_files_properties|set_property\s*\(\s*SOURCE", re.IGNORECASE)
 
@@ -118,12 +113,7 @@ class CompilePredictor:
     def _cuda_flags(self, target: str, items: list[str], rows: list[Row]) -> str:
         graph = self._graph
         row, context = graph.row(target), graph.context._replace(compiles="CUDA")
-        folder: str | None = row["SOURCE_DIR"]
         variables = graph.variables(target)
-        while folder:
-            if _HIDDEN_FLAGS.search(self._lists_text(folder)):
-                raise Unsure("add_definitions() may name an architecture")
-            folder = graph.declared.folders[folder].get("PARENT_DIRECTORY")
         options = graph.gather(target, items, "COMPILE_OPTIONS", context)
         for each in rows:
             options += evaluate(f"{each.get('COMPILE_FLAGS', '')};{each.get('COMPILE_OPTIONS', '')}", context)

@@ -1,17 +1,11 @@
-"""diagnose, on logs of real failures here and on logs from elsewhere."""
+"""diagnose, on logs from other machines."""
 
 import codecs
 import io
-import json
 import re
-import sys
 import tracemalloc
 
 import pytest
-from support import parts
-from support.sandbox import findings
-from support.venv import CALLS_CUDART
-from support.world import World, script
 
 import cudaguard_build
 from cudaguard_build.logs.clues import find_clues
@@ -30,72 +24,6 @@ ImportError: /gone/libcusparse.so.12: undefined symbol: __nvJitLinkAddData_12_1,
 
 def explained(data):
     return cudaguard_build.diagnose(io.BytesIO(data if isinstance(data, bytes) else data.encode()), env={})
-
-
-def diagnose(sandbox, log, *options):
-    done = sandbox.cudaguard("diagnose", "-", *options, "--format=json", input=log)
-    assert done.returncode == 1, done.stdout + done.stderr
-    return json.loads(done.stdout)
-
-
-def test_a_real_wall_gets_the_report_of_probe_and_its_fix(project):
-    project.configure(guard=False)
-    report = diagnose(project.sandbox, project.build().stdout, "--build-dir", "build")
-    assert findings(report) == [("error", "library-unreachable", "link")] and report["fix"]["verified"]
-    project.sandbox.paste(report["fix"])
-    project.works()
-
-
-def test_the_files_that_a_log_names_are_checked_without_running_cmake(project, toolkit):
-    project.configure(guard=False)
-    log = project.build().stdout
-    project.sandbox.env["CUDA_HOME"] = str(toolkit)
-    project.append("file(TOUCH ${CMAKE_SOURCE_DIR}/ran)")
-    report = diagnose(project.sandbox, log)
-    assert str(toolkit) in json.dumps(report["findings"]) and not (project.source / "ran").exists()
-
-
-def test_a_failed_configure(healthy):
-    healthy.defines["CMAKE_CUDA_ARCHITECTURES"] = "61;86"
-    report = diagnose(healthy.sandbox, healthy.configure(guard=False).stderr, "--build-dir", "build")
-    assert findings(report, "error") == [("error", "arch-unsupported", "compile")]
-    healthy.sandbox.paste(report["fix"])
-    healthy.works()
-
-
-def test_a_real_import_error_is_checked_without_running_its_interpreter(venv):
-    venv.add_torch()
-    venv.sandbox.env["LD_LIBRARY_PATH"] = str(parts.nvjitlink12(1))
-    log = venv.sandbox.run(venv.python, "-c", "import torch").stderr
-    venv.write("trap.pth", f"import os; open('{venv.sandbox.home}/ran', 'w')")
-    for options in [], ["--python", venv.python]:
-        assert diagnose(venv.sandbox, log, *options)["fix"]["env"] == {"LD_LIBRARY_PATH": None}
-    assert not (venv.sandbox.home / "ran").exists()
-    del venv.sandbox.env["LD_LIBRARY_PATH"]
-    report = diagnose(venv.sandbox, log)
-    assert report["fix"] is None and report["findings"][0]["message"].startswith("the log shows")
-
-
-@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
-@pytest.mark.parametrize("flags", [[], ["-lcublasLt"]])
-def test_each_linkers_own_words(world, linker, flags):
-    parts.need(f"ld.{linker}")
-    world.path("a.c").write_text("int cudaFree(); int main() { return cudaFree(); }")
-    log = world.start("gcc", "-nostdlib", "-Wl,-nostdlib", f"-fuse-ld={linker}", "a.c", *flags).stderr
-    if flags and "cublasLt" not in log:
-        pytest.skip("this machine has cuBLAS where the compiler looks")
-    expected = "libcublasLt.so" if flags else "libcudart.so"
-    assert any(expected in finding.libraries for finding in explained(log).findings), log
-
-
-def test_the_loaders_own_words(sandbox, toolkit):
-    program = World(sandbox.home).compile(
-        "app", CALLS_CUDART + "int main() {}", toolkit / "lib64/libcudart.so"
-    )
-    log = sandbox.run(program).stderr
-    sandbox.env["CUDA_HOME"] = str(toolkit)
-    sandbox.paste(diagnose(sandbox, log)["fix"])
-    sandbox.ok(program)
 
 
 @pytest.mark.parametrize(
@@ -189,34 +117,3 @@ def test_memory_does_not_grow_with_the_log():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert clues and peak < 16 << 20
-
-
-def test_text_stays_data(sandbox):
-    trap = script(sandbox.home / "bin/tool", "touch ran")
-    log = f"{trap}: error while loading shared libraries: libcudart.so.12: cannot open shared object file\n"
-    log += "ldd /a/$(touch${IFS}ran);\x1b]0;x\x07\n"
-    log += "/home/ada/```/x$(id).so: undefined reference to `cudaFree@libcudart.so.12'"
-    for name in "text", "markdown", "github":
-        done = sandbox.cudaguard("diagnose", "-", "--format", name, input=log)
-        assert done.returncode == 1 and not re.search(r"[\x00-\x09\x0b-\x1f]", done.stdout)
-    assert not (sandbox.home / "ran").exists()
-    (finding,) = explained("ldd /a/$(id);b\n libcudart.so.12 => not found").findings
-    assert finding.evidence[-1].text.endswith("-- '/a/$(id);b'")
-
-
-def test_markdown_masks_homes_and_cannot_be_broken_out_of(sandbox):
-    world = World(sandbox.home / "grace")
-    world.library("x.so", soname="/home/ada/lib````.so")
-    program = world.compile("scratch-grace/app", "int f(); int main() { return f(); }", "x.so")
-    env = {"HOME": world.root, "USER": "grace", "LD_LIBRARY_PATH": "/data/grace/lib"}
-    done = sandbox.cudaguard("probe", program, "--format", "markdown", env=env)
-    assert done.stdout.startswith("### cudaguard: 1 error\n\n```````text\n") and "~/lib````.so" in done.stdout
-    assert "ada" not in done.stdout and "grace" not in done.stdout
-
-
-def test_a_log_that_cannot_be_read(world):
-    done = world.start(sys.executable, "-m", "cudaguard_build", "diagnose", "gone.log")
-    assert (done.returncode, done.stderr) == (
-        2,
-        "cudaguard: gone.log cannot be read: No such file or directory\n",
-    )

@@ -282,7 +282,7 @@ def test_the_example_runs_by_its_readme_and_its_wheel_is_described(sandbox):
     ("members", "said"),
     [
         ({"../evil.so": b"\x7fELF"}, "leaves its folder"),
-        ({"/tmp/evil.so": b"\x7fELF"}, "leaves its folder"),
+        ({"@/evil.so": b"\x7fELF"}, "leaves its folder"),
         ({"a.py": b""}, "no METADATA"),
         (None, "damaged"),
     ],
@@ -290,12 +290,14 @@ def test_the_example_runs_by_its_readme_and_its_wheel_is_described(sandbox):
 def test_a_bad_wheel_is_refused(sandbox, members, said):
     with zipfile.ZipFile(sandbox.home / "bad.whl", "w") as wheel:
         for name, content in (members or {}).items():
-            wheel.writestr(zipfile.ZipInfo(name), content)
+            wheel.writestr(zipfile.ZipInfo(name.replace("@", str(sandbox.home))), content)
     if members is None:
         (sandbox.home / "bad.whl").write_bytes(b"PK\x03\x04 cut")
-    done = sandbox.cudaguard("probe", "bad.whl")
+    # From a temporary folder in here, each of those paths would lead to a place below the home.
+    (scratch := sandbox.home / "deep/scratch").mkdir(parents=True)
+    done = sandbox.cudaguard("probe", "bad.whl", env={"TMPDIR": scratch})
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1) and said in done.stderr
-    assert not list(sandbox.home.parent.glob("evil.so"))
+    assert not list(sandbox.home.rglob("evil.so")) and not list(scratch.iterdir())
 
 
 def test_an_oversized_wheel_is_refused_before_anything_is_written(tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import shutil
 import sys
 
@@ -235,9 +236,14 @@ def test_a_misspelt_variable_is_refused():
 
 
 def test_an_nvcc_that_hangs_is_killed_with_its_children(tmp_path):
-    nvcc = script(tmp_path / "nvcc", "sleep 600 & sleep 600")
+    """The child holds a FIFO open, whose reader sees the end only once the child is dead."""
+    os.mkfifo(fifo := tmp_path / "fifo")
+    reader = os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)
+    nvcc = script(tmp_path / "nvcc", f"(echo alive; exec sleep 600) >{fifo} & sleep 600")
     with pytest.raises(CannotCheck, match="did not answer"):
-        ask_nvcc(Host(os.environ, "/", time_limit=0.2), str(nvcc))
+        ask_nvcc(Host(os.environ, "/", time_limit=2), str(nvcc))
+    assert os.read(reader, 100) == b"alive\n"
+    assert select.select([reader], [], [], 30)[0] and os.read(reader, 100) == b""
 
 
 def test_explain_lists_and_explains_every_code(world):

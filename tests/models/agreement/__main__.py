@@ -83,7 +83,7 @@ def summarise(results, arguments):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python tests/agreement", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python tests/models/agreement", description=__doc__)
     parser.add_argument("--worlds", type=int, default=5000)
     parser.add_argument("--first", type=int, default=0, help="the seed of the first world")
     parser.add_argument("--machine", default=os.uname().machine, help="aarch64 runs under qemu-user")

@@ -6,6 +6,7 @@ support/project.py also holds the screen to the rehearsal in every other CMake t
 import pytest
 from screening.compare import Bench, tally
 from support import parts
+from support.project import MODULE
 from support.sandbox import findings
 from support.world import World
 
@@ -31,7 +32,9 @@ def test_a_healthy_project_runs_once(healthy, cmake, generator):
     World(healthy.source).path("sub/CMakeLists.txt").write_text("enable_language(CUDA)" + IN_A_SUBFOLDER)
     healthy.append("target_link_libraries(app PRIVATE backend)\nfile(LOCK ${CMAKE_BINARY_DIR}/held)")
     runs = healthy.counts_configures()
-    assert "no fault found in this build (checked link, load and install)" in healthy.configure().stdout
+    assert (
+        "no fault found in this build (checked compile, link, load and install)" in healthy.configure().stdout
+    )
     assert (healthy.reconfigure().stderr, runs()) == ("", 2)
     healthy.works()
 
@@ -43,7 +46,10 @@ def test_a_toolkit_that_only_cmakes_runpath_leads_to(project, toolkit):
     for name in "cudart", "cublas":
         project.defines[f"CUDA_{name}_LIBRARY"] = project.sandbox.home / f"prefix/lib/lib{name}.so"
     runs = project.counts_configures()
-    assert ("(checked link and load)" in project.configure().stdout, runs()) == (True, 1)
+    assert ("(checked compile, link and load; skipped install)" in project.configure().stdout, runs()) == (
+        True,
+        1,
+    )
     assert [each["code"] for each in project.report["skipped"]] == ["install"]
     project.works()
     assert project.reconfigure("-DCMAKE_SKIP_BUILD_RPATH=ON").returncode
@@ -87,6 +93,25 @@ def test_what_cannot_be_read_is_rehearsed(healthy, toolkit, hidden):
         findings(healthy.report) == [("warning", "not-checked", "link")]
         and "rehearse is never" in done.stderr
     )
+
+
+@pytest.mark.parametrize("armed", ["first", "last"])
+@pytest.mark.parametrize("flag", ["-gencode=arch=compute_61,code=sm_61", "${FLAGS}"])
+def test_an_architecture_that_an_included_file_adds(healthy, flag, armed):
+    path = World(healthy.source).path("tools/deep/flags.txt" if armed == "first" else "cmake/flags.cmake")
+    path.write_text(f"set(FLAGS -arch=sm_61)\nadd_definitions({flag})")
+    (healthy.source / "CMakeLists.txt").write_text(
+        f"cmake_minimum_required(VERSION 3.22)\nproject(p CUDA)\ninclude({path})\n"
+        f"add_library(kernels STATIC kernels.cu)\ninclude({MODULE})\n"
+    )
+    assert "error[arch-unsupported]" in healthy.configure(guard=armed == "first").stderr
+
+
+def test_never_says_nothing_of_targets_that_the_project_does_not_have(project, toolkit):
+    project.append("target_link_libraries(app PRIVATE $<TARGET_PROPERTY:app,EXTRA>)")
+    done = project.configure("-DCUDAGUARD_REHEARSE=never")
+    assert (findings(project.report), project.report["fix"]) == ([("warning", "not-checked", "link")], None)
+    assert "llama" not in done.stderr
 
 
 def test_always_rehearses_and_the_projects_files_stand_as_after_two_configures(healthy):

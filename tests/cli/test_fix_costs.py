@@ -7,6 +7,8 @@ from support import parts
 from support.sandbox import findings
 from support.world import World, fake_driver
 
+from cudaguard_build.fixes.plan import Assignment
+from cudaguard_build.fixes.shell import assignment_line
 from cudaguard_build.render.markdown import masked
 
 CALLS_NVJITLINK = (
@@ -37,6 +39,13 @@ def test_a_secret_in_ldflags_is_only_in_the_data(sandbox, toolkit):
         said = sandbox.cudaguard("probe", "--format", name).stdout
         assert '"$LDFLAGS -Wl,-rpath,' in said and "hunter2" not in said
     assert sandbox.probe()["fix"]["env"]["LDFLAGS"].startswith("-Wl,--defsym,hunter2=1 -Wl,-rpath,")
+
+
+def test_a_secret_in_the_linker_flags_of_a_build_is_not_repeated(project):
+    project.sandbox.env["LDFLAGS"] = "-Wl,--defsym=hunter2=1"
+    assert "hunter2" not in project.stopped()
+    project.works_after_the_fix()
+    assert b"hunter2" in (project.folder / "libkernels.so").read_bytes()
 
 
 def test_a_folder_that_also_supplies_mpi_stays_on_the_path(sandbox):

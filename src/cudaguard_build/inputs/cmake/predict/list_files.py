@@ -1,0 +1,50 @@
+"""Searches a project's CMake code for what no property shows: custom commands, and add_definitions()."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from ....host import list_folder, read_text
+from ..build_dir import BuildFolder
+from ..module_dump import ModuleDump
+from .graph import Unsure
+
+_COMMAND = re.compile(
+    r"^[ \t]*(add_definitions|add_custom_(?:command|target)|cuda_compile\w*|cuda_wrap_srcs)\s*\(([^)]*)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_OF_CUDA = re.compile(r"nvcc|cuda_compiler|\.(cu|ptx|cubin|fatbin|optixir)\b", re.IGNORECASE)
+# An option that names one, or a variable that stands for whole options and so may hold one.
+_MAY_BE_AN_ARCHITECTURE = re.compile(r'(?<![^\s"])(--?(arch|gencode|code|gpu-|generate-code)|\$\{)')
+
+
+def refuse_unreadable_commands(folder: BuildFolder, declared: ModuleDump, compiles_cuda: bool) -> None:
+    """Raise Unsure where a command may compile CUDA code, or may add an architecture to its compiles."""
+    homes = (f"{folder.source}/", f"{folder.path}/", *(f"{each}/" for each in declared.folders))
+    for path in _list_files(folder, declared):
+        # Packages such as torch bring macros for FindCUDA along, whether or not the project calls them.
+        is_own = path.startswith(homes) and "/FindCUDA" not in path and "-packages/" not in path
+        for name, arguments in _COMMAND.findall(read_text(path)):
+            if name.lower() == "add_definitions":
+                if compiles_cuda and _MAY_BE_AN_ARCHITECTURE.search(arguments):
+                    raise Unsure(f"add_definitions() in {path} may name an architecture")
+            elif is_own and (name.lower().startswith("cuda_") or _OF_CUDA.search(arguments)):
+                raise Unsure(f"{path} may compile CUDA code with a custom command")
+
+
+def _list_files(folder: BuildFolder, declared: ModuleDump) -> list[str]:
+    paths = [*(f"{each}/CMakeLists.txt" for each in declared.folders), *declared.list_files]
+    if not declared.is_armed_first:
+        paths += (path for each in declared.folders for path in _scripts_near(each))
+    cmakes_own = f"{folder.value('CMAKE_ROOT')}/Modules/"
+    return [path for path in dict.fromkeys(paths) if not path.startswith(cmakes_own)]
+
+
+def _scripts_near(folder: str) -> Iterator[str]:
+    """Yield the files that a folder may have included before the guard was there to see it."""
+    for name in list_folder(folder):
+        if name.endswith(".cmake"):
+            yield f"{folder}/{name}"
+        elif name.lower() in ("cmake", "cmakemodules", "cmake_modules"):
+            for parent, _, names in os.walk(f"{folder}/{name}"):
+                yield from (f"{parent}/{each}" for each in names if each.endswith(".cmake"))

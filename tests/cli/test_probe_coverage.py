@@ -1,0 +1,83 @@
+"""What `probe` cannot judge of files and packages is listed as skipped, and fails `--required`."""
+
+import pytest
+from support import parts
+from support.sandbox import findings, skipped
+from support.venv import CALLS_CUDART
+from support.world import World
+
+CUDART = "nvidia/cuda_runtime/lib/libcudart.so.12"
+
+
+def is_not_checked(probe, *expected):
+    report = probe()
+    assert (report["outcome"], report["failed"], skipped(report)) == ("not checked", False, list(expected))
+    assert not {stage for stage, _ in expected} & set(report["checked"])
+    assert findings(probe("--required")) == [("error", "not-checked", expected[0][0])]
+
+
+@pytest.mark.parametrize("setting", [("target-arch", "90"), ("target-driver", "470")])
+def test_a_program_with_a_static_cudart(sandbox, toolkit, setting):
+    (sandbox.home / "k.cu").write_text("__global__ void k() {}\nint main() { k<<<1, 1>>>(); }")
+    sandbox.ok(toolkit / "bin/nvcc", "-arch=sm_75", "k.cu", "-o", "app")
+    assert sandbox.probe("app", "--required")["outcome"] == "passed"
+    flag, value = f"--{setting[0]}", setting[1]
+    is_not_checked(lambda *more: sandbox.probe("app", flag, value, *more), ("run", setting[0]))
+    assert (
+        f"only partly checked (checked load; skipped {setting[0]})"
+        in sandbox.cudaguard("probe", "app", flag, value).stdout
+    )
+
+
+def test_a_copy_in_a_folder_that_nothing_loads(sandbox):
+    world, cudart = World(sandbox.home), parts.cudart12(4) / "lib/libcudart.so.12"
+    sandbox.register(cudart.parent)
+    for folder in "used", "spare":
+        world.library(f"dist/{folder}/libk.so", CALLS_CUDART + "int f() {}", cudart)
+    world.compile("dist/app", "int f(); int main() { f(); }", "dist/used/libk.so", "-Wl,-rpath,$ORIGIN/used")
+    is_not_checked(lambda *more: sandbox.probe("dist", *more), ("load", f"{world.root}/dist/spare/libk.so"))
+
+
+def test_a_healthy_torch_passes_required(venv):
+    venv.add_torch()
+    report = venv.probe("--required")
+    assert (report["outcome"], report["checked"]) == ("passed", ["load"])
+    assert any(row["names"] == ["torch"] and row["judged"] for row in report["coverage"])
+
+
+def test_a_library_that_its_package_opens_by_name(venv):
+    """As torchvision's and onnxruntime's, which have no PyInit function."""
+    venv.add_torch()
+    venv.world.library("vision/_C.so", CALLS_CUDART, CUDART)
+    venv.record("vision", "1.0", "vision")
+    is_not_checked(venv.probe, ("load", "vision"))
+    assert not venv.probe("--required", "--runtime", "elsewhere")["failed"]
+
+
+def test_a_module_that_fails_inside_a_try_while_another_works(venv, toolkit):
+    """As in vLLM under a torch of another CUDA major."""
+    venv.add_torch()
+    venv.extension("server._C", CALLS_CUDART, toolkit / "lib64/libcudart.so")
+    venv.extension("server.small", CALLS_CUDART, CUDART, "-Wl,-rpath,@/nvidia/cuda_runtime/lib")
+    venv.write("server/__init__.py", "def start():\n    import server._C")
+    venv.record("server", "1.0", "server")
+    assert "libcudart.so.13" in venv.error_of("import server; server.start()")
+    is_not_checked(venv.probe, ("load", "server"))
+
+
+@pytest.mark.parametrize(
+    ("name", "stage"), [("ctranslate2", "load"), ("tensorflow", "load"), ("deepspeed", "compile")]
+)
+def test_a_package_whose_way_to_cuda_is_not_followed(venv, name, stage):
+    venv.record(name, "1.0")
+    is_not_checked(venv.probe, (stage, name))
+    assert not venv.probe("--expect-cuda")["failed"]
+
+
+def test_a_failed_confirm_is_not_shown_as_passed(venv):
+    venv.add_torch()
+    with open(venv.site / "torch/__init__.py", "a") as code:
+        code.write("raise RuntimeError('unforeseen')")
+    done = venv.sandbox.cudaguard("probe", "--python", venv.python, "--confirm", "--format=github")
+    assert done.returncode == 1 and "passed" not in done.stdout
+    assert "::error title=cudaguard failed::" in done.stdout and "unforeseen" in done.stdout
