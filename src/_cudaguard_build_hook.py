@@ -16,10 +16,10 @@ _FILES = {
 
 class HookFinder:
     def find_spec(self, *_: object) -> None:
-        """It finds no modules."""
+        """Return None: this finder supplies no modules."""
 
     def invalidate_caches(self) -> None:
-        """It keeps none."""
+        """Do nothing: this finder keeps no cache."""
 
     def find_distributions(self, context: object = None) -> list[object]:
         if "scikit_build_core" not in sys.modules or getattr(context, "name", None):

@@ -29,7 +29,7 @@ from .settings import load_settings
 
 
 def main(build: str, process: str) -> int:
-    """`process` is the calling CMake's folder under /proc."""
+    """Answer one call of the module, and return its Status. `process` is CMake's folder under /proc."""
     gc.disable()
     try:
         request = parse_request(read_variables(File.SETTINGS.under(build)))
@@ -104,7 +104,7 @@ def _save(report: Report, folder: BuildFolder) -> list[str]:
 
 
 def _healthy(report: Report) -> str:
-    """One line, unless the build works only by the grace of this shell."""
+    """Return the closing line, and any note that the build works only in this shell."""
     notes = [finding for finding in report.findings if not finding.code.startswith("driver-")]
     shown = [finding for finding in notes if finding.code == shell_dependent.CODE]
     more = f"; {File.REPORT.value} has notes" if len(shown) < len(notes) else ""

@@ -15,7 +15,10 @@ class Weight(IntEnum):
 
 
 class Item(NamedTuple):
-    """An item counts as skipped until something shows that it was judged."""
+    """One compile, link, file, package or setting, at one stage.
+
+    An item counts as skipped until something shows that it was judged.
+    """
 
     stage: Stage
     kind: Kind

@@ -6,7 +6,10 @@ from contextlib import contextmanager
 
 
 class TimeIsUp(BaseException):
-    """No Exception, so that no step takes it for a failure of its own and carries on."""
+    """The time limit has passed.
+
+    It is no Exception, so that no step takes it for a failure of its own and carries on.
+    """
 
 
 @contextmanager

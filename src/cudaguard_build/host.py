@@ -53,14 +53,14 @@ class Host:
             self.log(f"{time.monotonic() - start:6.3f} s  {step}")
 
     def system(self, path: str) -> str:
-        """Where one of the system's own paths, such as /etc/ld.so.cache, lies."""
+        """Return where one of the system's own paths, such as /etc/ld.so.cache, lies."""
         return self.root.rstrip("/") + path
 
     def exists(self, system_path: str) -> bool:
         return os.path.exists(self.system(system_path))
 
     def data_folder(self) -> str:
-        """Where a fix may put what has to last."""
+        """Return where a fix may put what has to last."""
         home = self.env.get("HOME") or os.path.expanduser("~")
         return f"{self.env.get('XDG_DATA_HOME') or f'{home}/.local/share'}/cudaguard"
 
@@ -68,7 +68,7 @@ class Host:
         return path if path.startswith("/") else os.path.join(self.cwd, path)
 
     def entries(self, variable: str) -> list[str]:
-        """The entries of a path variable. An empty one stands for the working folder."""
+        """Return the entries of a path variable. An empty one stands for the working folder."""
         value = self.env.get(variable)
         return value.split(":") if value else []
 
@@ -115,7 +115,7 @@ class Host:
 
 
 def _output_of(process: "subprocess.Popen[bytes]", time_limit: float, name: str) -> list[bytes]:
-    """As communicate(), which would keep all that a runaway tool prints."""
+    """Return a tool's stdout and stderr. Unlike communicate(), this stops at a limit on their size."""
     assert process.stdout and process.stderr
     said = {process.stdout.fileno(): bytearray(), process.stderr.fileno(): bytearray()}
     deadline = time.monotonic() + time_limit
@@ -136,7 +136,7 @@ def _output_of(process: "subprocess.Popen[bytes]", time_limit: float, name: str)
 
 
 def require_a_supported_system() -> None:
-    """Raises CannotCheck anywhere but on Linux with glibc."""
+    """Raise CannotCheck anywhere but on Linux with glibc."""
     system = {"win32": "Windows", "darwin": "macOS"}.get(sys.platform, sys.platform)
     if system == "linux":
         with contextlib.suppress(ValueError, OSError):
@@ -153,7 +153,7 @@ def unsupported(system: str) -> CannotCheck:
 
 
 def read_bytes(path: str, limit: int = 64 << 20) -> bytes:
-    """The start of a file, or nothing where it cannot be read. A FIFO does not block."""
+    """Return the start of a file, or nothing where it cannot be read. A FIFO does not block."""
     try:
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _NO_WAIT)) as file:
             # read() sets aside all that it is asked for. Files under /proc state no size.
@@ -173,7 +173,7 @@ def temporary_folder(parent: str | None = None) -> contextlib.AbstractContextMan
 
 
 def tidy(path: str) -> str:
-    """Without `..`, where no symlink makes that another file."""
+    """Return the path without `..`, where no symlink makes that another file."""
     short = os.path.normpath(path)
     return short if os.path.realpath(short) == os.path.realpath(path) else path
 

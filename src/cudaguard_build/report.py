@@ -50,7 +50,10 @@ class Finding:
 
 @dataclass(frozen=True)
 class Fix:
-    """`shell` mends things where they stand; the rest is the same fix for an empty build folder."""
+    """One fix for all errors and warnings.
+
+    `shell` mends things where they stand; the rest is the same fix for an empty build folder.
+    """
 
     summary: str
     verified: tuple[Stage, ...]
@@ -128,7 +131,10 @@ class Confirmation:
 
 @dataclass(frozen=True)
 class Report:
-    """`failed` is the verdict under the settings: it stops a configure and makes `probe` exit 1."""
+    """The result of a check.
+
+    `failed` is the verdict under the settings: it stops a configure and makes `probe` exit 1.
+    """
 
     subject: str
     failed: bool = False
@@ -146,7 +152,7 @@ class Report:
 
     @property
     def outcome(self) -> ReportOutcome:
-        """Unlike `failed`, this is "failed" under the mode WARN too."""
+        """The verdict that every format shows. Unlike `failed`, it is "failed" under the mode WARN too."""
         if self.failed or any(finding.severity == "error" for finding in self.findings):
             return "failed"
         has_gaps = any(row.essential and not row.judged for row in self.coverage)

@@ -18,7 +18,10 @@ _MOST_FOLDERS = 20_000
 
 
 def defaults(env: Mapping[str, str]) -> dict[str, Any]:
-    """Without build isolation this is asked for every project, so one with no word of CUDA gets nothing."""
+    """Return the settings that arm the guard in a project that mentions CUDA.
+
+    Without build isolation this is asked for every project, so one with no word of CUDA gets nothing.
+    """
     own = b"\n".join(
         [read_bytes("pyproject.toml"), read_bytes("CMakeLists.txt"), os.fsencode(env.get("CMAKE_ARGS", ""))]
     )

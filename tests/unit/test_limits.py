@@ -108,9 +108,9 @@ def test_a_tool_that_never_stops_printing(world):
 
 
 def test_libraries_that_need_each_other(world):
-    first = world.library("liba.so")
+    first = world.library("libnccl.so")
     world.library("libb.so", "", "-Wl,--no-as-needed,-rpath,@", first)
-    world.library("liba.so", "", "-Wl,--no-as-needed,-rpath,@", "libb.so")
+    world.library("libnccl.so", "", "-Wl,--no-as-needed,-rpath,@", "libb.so")
     report = probe(world.root)
     assert (report["checked"], findings(report)) == (["load"], [])
 

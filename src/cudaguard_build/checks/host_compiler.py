@@ -64,7 +64,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
 
 
 def _installed(host: Host, used: str | None) -> list[str]:
-    """GCC before clang, and the newest of each first."""
+    """Return the other C++ compilers here: GCC before clang, and the newest of each first."""
     patterns = [
         f"{glob.escape(host.absolute(x))}/{name}*"
         for x in host.entries("PATH")

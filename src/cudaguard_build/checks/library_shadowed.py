@@ -88,7 +88,7 @@ def _flaw(simulation: Simulation, outcome: Outcome, search: Search) -> _Flaw | N
 
 
 def _has_archive(simulation: Simulation, search: Search) -> bool:
-    """GNU ld and LLD pass over an empty file, and a static library may then stand in for it."""
+    """Return whether a static library stands in for an empty file, which GNU ld and LLD pass over."""
     planned = simulation.planned[search.requester.title]
     archives = (catalog.stem(each.archive) for each in planned.linked.inputs if each.archive)
     is_empty = search.obstacle is not None and search.obstacle.is_empty

@@ -144,7 +144,10 @@ class _PartReader:
         )
 
     def _headers(self, sources: Sources) -> list[_Part]:
-        """The first folder with the runtime's header. A folder that is also -isystem counts only as that."""
+        """Return the runtime headers that a compile finds first.
+
+        A folder that is also -isystem ranks as that.
+        """
         host, nvcc, is_cuda = self._input.host, self._input.compiler, sources.language == "CUDA"
         plain = [
             *sources.includes,

@@ -69,7 +69,7 @@ def _fault(simulation: Simulation, outcome: Outcome, symbol: Unbound) -> Fault:
 
 
 def _abi(binary: Binary) -> str | None:
-    """By how std::string is spelt in the symbols that it needs."""
+    """Return the C++ ABI that a file uses, by how std::string is spelt in the symbols that it needs."""
     names = [each.raw_name for each in binary.symbols.references] if binary.symbols else []
     if any(b"__cxx11" in name for name in names):
         return "C++11"

@@ -109,7 +109,10 @@ def _severity(simulation: Simulation, triton: Triton, obstacle: _Obstacle) -> Se
 
 
 def _point_at(simulation: Simulation, triton: Triton, driver: Binary) -> list[Edit]:
-    """A folder of the user's own needs no root, and its links follow an upgrade of the driver."""
+    """Return the edits that give Triton a sound libcuda.so.
+
+    A folder of the user's own needs no root, and its links follow an upgrade of the driver.
+    """
     folder = os.path.dirname(driver.path)
     if not triton.reads_variable:
         return [MakeLink(f"{folder}/{triton.link_name}", driver.path)]

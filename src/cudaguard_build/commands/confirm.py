@@ -15,7 +15,7 @@ _IGNORE_WORKING_FOLDER = "import sys; sys.path[:] = filter(None, sys.path)"
 
 
 def confirm(report: Report, simulation: Simulation) -> Report:
-    """An import that really fails also fails the report, whatever was predicted."""
+    """Run the real imports, and add their results. One that fails unforeseen fails the report."""
     confirmations = tuple(_confirmations(report, simulation))
     is_surprise = any(each.predicted_to_work and not each.works for each in confirmations)
     return replace(report, confirmations=confirmations, failed=report.failed or is_surprise)

@@ -66,7 +66,10 @@ def diagnose_log(
 def _check_named(
     host: Host, settings: Settings, clues: Sequence[Clue], told: Sequence[Finding]
 ) -> Report | None:
-    """A path may exist here by chance, so a result counts only if it is the failure that the log shows."""
+    """Check the files and environments that a log names, if they are here.
+
+    A path may exist here by chance, so a result counts only if it is the failure that the log shows.
+    """
     sites = (host.absolute(clue.path) for clue in clues if clue.kind == "site")
     environments = list(filter(None, map(environment_around, sites)))[:3]
     files = list(dict.fromkeys(_files_here(host, clues)))[:_MOST_FILES]

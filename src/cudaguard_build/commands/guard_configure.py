@@ -62,13 +62,13 @@ def _judge_finished(project: Project, caller: Caller, settings: Settings) -> Rep
 
 
 def _is_repairable(cleared: Simulation) -> bool:
-    """REPAIR also mends what is only a note: a build that will not load once installed, or in a new shell."""
+    """Return whether REPAIR may have a note to mend: no load once installed, or in a new shell."""
     is_install_unknown = cleared.has_given_up("install") and not cleared.has_given_up("load")
     return is_install_unknown or any(fault.remedies for fault in find_faults(cleared))
 
 
 def _exact_input(project: Project, caller: Caller, settings: Settings, screening: Screening) -> CheckInput:
-    """Rehearse; where that is not possible, fall back on a scene whose findings are only warnings."""
+    """Rehearse; where that is not possible, fall back on an input whose findings are only warnings."""
     if settings.rehearse == "never":
         obstacle = f"rehearse is never, and one configure cannot clear this build: {screening.reason}"
     elif caller.holds_a_lock:
@@ -104,7 +104,10 @@ def _with_fix(
     simulator: Simulator,
     fixed: frozenset[str] = frozenset(),
 ) -> Report:
-    """A fix is rehearsed only for a build that is stopped: one that goes on has run twice already."""
+    """Return the report with its fix.
+
+    A fix is rehearsed only for a build that is stopped: one that goes on has run twice already.
+    """
     from ..fixes.for_cmake import CMakeBackend
 
     def judge_with_fix(rehearses: bool) -> Report:

@@ -1,4 +1,4 @@
-"""From a scene to a report: survey, check, find the fix."""
+"""From a simulation to a report: run the checks, and find the fix."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING

@@ -24,7 +24,7 @@ from .pipeline import judge
 
 
 def probe_build(host: Host, settings: Settings, folder: BuildFolder) -> Report:
-    """A folder that can be built is only read. One whose last configure was stopped is rehearsed."""
+    """Judge a build folder: from its build files, or by a rehearsal if its last configure was stopped."""
     with locked(folder.path):
         folder = read_build_folder(host, folder.path)  # another's rehearsal may have been under way
         files = current_build_files(folder)

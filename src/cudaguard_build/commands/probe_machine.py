@@ -23,7 +23,7 @@ _CHOOSERS = {"CC", "CUDA_HOME", "CUDA_PATH", "CUDACXX", "CUDAHOSTCXX", "CUDAFLAG
 
 
 def probe_machine(host: Host, settings: Settings, nvcc: str | None, run_imports: bool) -> Report:
-    """The toolkit that a build would take, the driver, and the active Python environment."""
+    """Judge the toolkit that a build would take, the driver, and the active Python environment."""
     machine, simulator = Machine(host, nvcc), Simulator(host, settings)
     machine.insist_on_an_answer()
     skipped: list[Item] = []

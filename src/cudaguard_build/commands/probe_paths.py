@@ -30,7 +30,7 @@ def probe_given(
     nvcc: str | None,
     run_imports: bool,
 ) -> Report:
-    """Files, wheels, an environment, or files as it would open them. Toolkit faults are notes."""
+    """Judge files, wheels, an environment, or files as it would open them. Toolkit faults are notes."""
     simulator, machine = Simulator(host, settings), Machine(host, nvcc)
     if nvcc:
         machine.insist_on_an_answer()

@@ -29,7 +29,7 @@ class Screening(NamedTuple):
 
 
 def screen(project: Project, simulator: Simulator) -> Screening:
-    """A build is cleared only if it has no error or warning in any of the forms that it may take."""
+    """Judge each form that the build may take, and clear it if none has an error or a warning."""
     try:
         prediction = predict(project.folder, project.declared)
         check_inputs = [project.predicted_input(targets, prediction.sources) for targets in prediction.orders]

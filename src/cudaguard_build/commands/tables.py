@@ -20,7 +20,7 @@ def _binaries(simulation: Simulation, wheel: Wheel) -> list[Binary]:
 
 
 def wheel_row(simulation: Simulation, wheel: Wheel) -> WheelRow:
-    """Coverage is judged for each compiled source: a union would overstate it."""
+    """Return what a wheel needs. An architecture counts as whole only if every compiled source has it."""
     binaries = _binaries(simulation, wheel)
     major = max(
         (min(x) for each in binaries for name in each.needed if (x := catalog.majors(name))), default=None
@@ -35,7 +35,7 @@ def wheel_row(simulation: Simulation, wheel: Wheel) -> WheelRow:
 
 
 def wheel_library_rows(simulation: Simulation, wheel: Wheel) -> Iterator[LibraryRow]:
-    """Each CUDA library that the wheel needs, and where it will come from."""
+    """Yield each CUDA library that the wheel needs, and where it will come from."""
     users = {
         name: each
         for each in _binaries(simulation, wheel)

@@ -37,7 +37,10 @@ Contents = mmap.mmap | _Unmapped
 
 
 def open_contents(path: str) -> Contents:
-    """A mapping is faster, but CUDA's libraries alone would exceed the `ulimit -v` of many login nodes."""
+    """Return a file's bytes, mapped into memory unless the address space is limited.
+
+    A mapping is faster, but CUDA's libraries alone would exceed the `ulimit -v` of many login nodes.
+    """
     import resource  # which Windows lacks
 
     with open(path, "rb") as file:
@@ -47,5 +50,5 @@ def open_contents(path: str) -> Contents:
 
 
 def unpack(layout: struct.Struct, data: Contents, offset: int) -> tuple[Any, ...]:
-    """Raises struct.error past the end of the file."""
+    """Return the fields at an offset. Raises struct.error past the end of the file."""
     return layout.unpack(data[offset : offset + layout.size])

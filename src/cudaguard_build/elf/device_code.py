@@ -16,7 +16,7 @@ _SUFFIXES = {0x100000: "a", 0x200000: "f"}
 
 
 def has_device_code(binary: Binary) -> bool:
-    """This is asked of many files in a healthy probe, which should not pay for importing pyelftools."""
+    """Return whether a file has GPU code, without the import of pyelftools that reading it costs."""
     try:
         return not binary.planned and Parser(binary.path, open_contents(binary.path)).names_a_section(
             _SECTION.encode()

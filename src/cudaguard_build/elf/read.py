@@ -64,7 +64,7 @@ class _Segment(NamedTuple):
 
 
 def read_binary(path: str) -> Binary | BadFile | None:
-    """None means that nothing has this name."""
+    """Return the file as a Binary, or why it is none, or None where nothing has this name."""
     try:
         status = os.stat(path)
         if stat.S_ISDIR(status.st_mode):
@@ -114,7 +114,7 @@ def _refusal(path: str, data: Contents) -> BadFile | None:
 
 
 class Parser:
-    """Of a 64-bit little-endian file. A damaged one raises one of DAMAGE."""
+    """Reads a 64-bit little-endian file. A damaged one raises one of DAMAGE."""
 
     def __init__(self, path: str, data: Contents) -> None:
         self._path = path
@@ -161,7 +161,7 @@ class Parser:
         )
 
     def note(self, owner: bytes) -> bytes:
-        """The content of the first note by `owner`, or nothing."""
+        """Return the content of the first note by `owner`, or nothing."""
         for segment in self._of_type(_PT_NOTE)[: limits.NESTING]:
             notes = self._data[segment.offset : segment.offset + min(segment.size, limits.TEXT_BYTES)]
             if (name := notes.find(owner + b"\0")) >= 12:
@@ -265,5 +265,5 @@ class Parser:
 
 
 def read_note(path: str, owner: bytes) -> bytes:
-    """Of a sound ELF file."""
+    """Return the first note by `owner` in a sound ELF file, or nothing."""
     return Parser(path, open_contents(path)).note(owner)

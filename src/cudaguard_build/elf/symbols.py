@@ -56,7 +56,7 @@ class Tables(NamedTuple):
 
 @lru_cache(1 << 14)
 def _gnu_hash(raw_name: bytes) -> int:
-    """The hash is the name read as a number in base 33, which int() works out a nibble at a time."""
+    """Return a name's hash: the name as a number in base 33, which int() works out a nibble at a time."""
     value, name = 5381, raw_name[:-1]
     while name:
         digits, name = name[:_MOST_DIGITS].hex(), name[_MOST_DIGITS:]
@@ -65,7 +65,10 @@ def _gnu_hash(raw_name: bytes) -> int:
 
 
 class SymbolTable:
-    """A damaged table yields what can be read of it."""
+    """A file's dynamic symbols.
+
+    A damaged table yields what can be read of it.
+    """
 
     def __init__(
         self,
@@ -107,7 +110,10 @@ class SymbolTable:
                     yield Reference(name, version, library, info >> 4 == _WEAK, index)
 
     def lacking(self, references: Iterable[Reference], *, linking: bool = False) -> list[Reference]:
-        """Those that this file does not define. Unlike ld.so, a linker insists on the version."""
+        """Return the references that this file does not define.
+
+        Unlike ld.so, a linker insists on the version.
+        """
         lacking, known = [], self._known[linking]  # every file and program asks libc for the same symbols
         for reference in references:
             is_defined = known.get(key := reference[:2])
@@ -148,11 +154,14 @@ class SymbolTable:
         return version == reference.version or (version is None and not linking)
 
     def is_relocated(self, reference: Reference) -> bool:
-        """ld.so looks up no other. A linker may leave the symbol of code that it has dropped."""
+        """Return whether a relocation names this reference.
+
+        ld.so looks up no other. A linker may leave the symbol of code that it has dropped.
+        """
         return reference.position in self._called or reference.position in self._addressed
 
     def is_only_called(self, reference: Reference) -> bool:
-        """Whether lazy binding can put this reference off until its first call."""
+        """Return whether lazy binding can put this reference off until its first call."""
         return reference.position in self._called and reference.position not in self._addressed
 
     @cached_property
@@ -167,7 +176,7 @@ class SymbolTable:
         return {index for (index,) in self._entries(_RELOCATION, table) if index < limits.SYMBOLS}
 
     def _symbols(self) -> Iterator[tuple[int, ...]]:
-        """As far as there may be references among them; with no GNU hash table, that is all."""
+        """Yield the symbols as far as references may be among them; with no GNU hash table, that is all."""
         start, count = self._tables.symbols, self._reference_limit()
         table = range(start, min(start + count * _SYMBOL.size, len(self._data)))
         if len(table) > limits.SYMBOLS * _SYMBOL.size:
@@ -181,7 +190,7 @@ class SymbolTable:
             yield from layout.iter_unpack(part[: len(part) - len(part) % layout.size])
 
     def _name(self, offset: int, budget: int) -> bytes:
-        """With its NUL. `budget` is what is left of the bytes to read."""
+        """Return a symbol's name with its NUL. `budget` is what is left of the bytes to read."""
         start = self._tables.strings + offset
         end = self._data.find(b"\0", start, len(self._data))
         if end < 0:
@@ -248,6 +257,6 @@ class SymbolTable:
 
     @property
     def size(self) -> int:
-        """Grows with the number of definitions."""
+        """A number that grows with the file's definitions."""
         table = self._tables.gnu_hash or self._tables.sysv_hash or 0
         return int.from_bytes(self._data[table : table + 4], "little")

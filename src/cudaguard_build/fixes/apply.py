@@ -1,4 +1,4 @@
-"""What edits amount to: linker flags, variables, and a changed scene."""
+"""What edits amount to: linker flags, variables, and a changed input."""
 
 import os
 import re
@@ -37,7 +37,7 @@ from ..inputs.model import CheckInput, Target
 def linker_flags(
     edits: Sequence[Edit], kind: LinkKind | None = None, *, spelt_out: bool = False
 ) -> list[str]:
-    """Compiler arguments for one kind of target, or for all. `spelt_out` avoids -Wl, which nvcc lacks."""
+    """Return the compiler's arguments for one kind of target, or all. `spelt_out` avoids -Wl, for nvcc."""
     chosen = [edit for edit in edits if isinstance(edit, LinkEdit) and kind in (None, edit.kind)]
     flags: list[str] = []
     for words in dict.fromkeys(map(_linker_arguments, chosen)):
@@ -71,7 +71,7 @@ def with_flags(existing: str, flags: Sequence[str]) -> str:
 
 
 def changed_variables(host: Host, edits: Sequence[Edit]) -> dict[str, str | None]:
-    """The complete new value of each path variable; only the entries that the edits name move."""
+    """Return the complete new value of each path variable; only the entries that the edits name move."""
     values: dict[str, str | None] = {}
     for edit in edits:
         if isinstance(edit, SetVariable):
@@ -108,7 +108,7 @@ def commands(edits: Sequence[Edit]) -> tuple[tuple[str, ...], ...]:
 
 
 def apply(check_input: CheckInput, edits: Sequence[Edit], *, to_every_kind: bool = False) -> CheckInput:
-    """All but the choice of a toolkit, whose effect depends on who finds the toolkit.
+    """Return the input after the edits, but for the choice of a toolkit, which each backend makes itself.
 
     Flags go last on a link line where they go to every kind of target, and where the project bundles CUDA
     libraries: its own RUNPATH has to stay ahead of any folder of this machine.

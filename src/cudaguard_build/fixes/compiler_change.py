@@ -70,7 +70,7 @@ def compiler_defines(host: Host, folder: BuildFolder, edits: Sequence[Edit]) -> 
 
 
 def forgetting(folder: BuildFolder, defines: Mapping[str, str]) -> list[str]:
-    """The -U options without which those defines do nothing, or drop the user's own."""
+    """Return the -U options without which those defines do nothing, or drop the user's own."""
     if not defines.keys() & {"CMAKE_CUDA_COMPILER", "CMAKE_CUDA_HOST_COMPILER"}:
         return []
     # CMake caches the old compiler's default architecture as a STRING; one from -D has no type.

@@ -47,7 +47,9 @@ _SET_ON_THE_LINE = "; if that command sets CMAKE_ARGS itself, add these options 
 
 
 class CMakeBackend:
-    """`fixed` are variables that the project itself sets, so that a -D would change nothing.
+    """Tries and plans a fix that reconfigures a build folder.
+
+    `fixed` are variables that the project itself sets, so that a -D would change nothing.
 
     Unless it `rehearses`, it runs no CMake and writes nothing into the build folder.
     """
@@ -127,7 +129,7 @@ class CMakeBackend:
         )
 
     def _configured(self, edits: Sequence[Edit]) -> CheckInput:
-        """Return the scene after all of the edits but those to linker flags and the shell."""
+        """Return the input after all of the edits but those to linker flags and the shell."""
         check_input, preset, defines = self._input, self._caller.preset, self._defines(edits)
         if (preset and preset.environment & self._variables(edits).keys()) or self._fixed & defines.keys():
             raise CannotCheck("the project or its preset sets that again")
@@ -160,7 +162,7 @@ class CMakeBackend:
         return check_input
 
     def _is_for_the_compiler(self, edits: Sequence[Edit]) -> bool:
-        """Such edits are tried on a trial compile. A rehearsal of another compiler would wipe the cache."""
+        """Return whether the edits need a trial compile. Rehearsing a new compiler would wipe the cache."""
         changes_compiler = any(
             isinstance(edit, UseCompiler | UseHostCompiler | AddCudaFlag) for edit in edits
         )
@@ -192,7 +194,7 @@ class CMakeBackend:
         return variables
 
     def _defines(self, edits: Sequence[Edit]) -> dict[str, str]:
-        """All but the linker flags, which have more than one spelling."""
+        """Return the cache entries that the edits set, without the linker flags."""
         defines = compiler_defines(self._input.host, self._folder, edits)
         for edit in edits:
             defines.update(self._toolkit_defines(edit) if isinstance(edit, UseToolkit) else {})

@@ -31,7 +31,7 @@ class RepairBackend:
     def to_plan(
         self, edits: Sequence[Edit], holds: Callable[[CheckInput], bool], stages: tuple[Stage, ...]
     ) -> FixPlan:
-        """The module adds the flags after all the project's code, so nothing can overwrite them."""
+        """Return the plan as it is: the module adds the flags last, where nothing can overwrite them."""
         return FixPlan(tuple(edits), summary(edits), stages)
 
     def repairs(self, edits: Sequence[Edit]) -> Repairs:
@@ -40,7 +40,7 @@ class RepairBackend:
 
 
 def link_wheels(host: Host, folder: BuildFolder, variables: Mapping[str, str]) -> str | None:
-    """Where the toolkit that the user chose is NVIDIA's wheels, link it in the build folder."""
+    """Link a toolkit in the build folder if the chosen one is NVIDIA's wheels, and return what was done."""
     root = variables.get("CUDAToolkit_ROOT") or host.env.get("CUDAToolkit_ROOT")
     named = variables.get("CMAKE_CUDA_COMPILER", "").partition(";")[0] or host.env.get("CUDACXX")
     candidates = find_nvcc(host)

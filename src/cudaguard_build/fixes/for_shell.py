@@ -62,7 +62,10 @@ SETUPTOOLS: Dialect = _for_setuptools
 
 
 class ShellBackend:
-    """`scene_for` reads the machine as a given environment shows it."""
+    """Tries and plans a fix that is made of variables and commands.
+
+    `input_for` reads the machine as a given environment shows it.
+    """
 
     def __init__(
         self, host: Host, input_for: Callable[[Host], CheckInput], dialect: Dialect = _for_cmake

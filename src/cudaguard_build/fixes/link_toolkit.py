@@ -115,7 +115,7 @@ def _assemble(source: Toolkit, toolkit: Path) -> None:
 
 
 def _siblings(source: Path) -> list[Path]:
-    """Wheels such as nvidia-cudnn-cu13 keep a folder of their own."""
+    """Return the folders of wheels such as nvidia-cudnn-cu13, which keep one of their own."""
     records = source.parents[1].glob(f"nvidia_*_{source.name}-*.dist-info/RECORD")
     text = "\n".join(read_text(str(record)) for record in records)
     return [
@@ -131,7 +131,7 @@ def _link_each(source: Path, folder: Path, wanted: Callable[[str], object] = boo
 
 
 def _patch_math_header(host: Host, toolkit: Path) -> str:
-    """Where a trial shows a clash with glibc, declare those functions as glibc does, in a copy."""
+    """Patch a copy of the math header if a trial shows a clash with glibc, and return a remark on it."""
     nvcc_config = NvccConfig(f"{toolkit}/bin/nvcc", host.env.get("CUDAHOSTCXX"), compiles=True)
     names = sorted(set(CLASH.findall(NvccProbe(nvcc_config, host, str(toolkit)).compile_error)))
     if not names:
@@ -149,7 +149,7 @@ def _patch_math_header(host: Host, toolkit: Path) -> str:
 
 
 def _make_driver_stub(host: Host, toolkit: Path) -> str:
-    """Lets a build link the driver API with no driver. Every function answers as NVIDIA's stub does."""
+    """Compile a libcuda.so whose functions answer as NVIDIA's stub does. Return a remark if that fails."""
     text = "".join(read_text(f"{toolkit}/include/{name}") for name in _DRIVER_HEADERS)
     names = {declared or renamed for declared, renamed in _DRIVER_FUNCTION.findall(text)}
     names |= {f"{name}_{suffix.lower()}" for suffix, name in _PER_THREAD.findall(text)}
@@ -194,6 +194,6 @@ def _move_in(staging: Path, target: Path, source: Toolkit) -> None:
 
 
 def _is_same_content(old: Path, new: Path) -> bool:
-    """Such a file keeps its time stamp, or all that uses it would be built again."""
+    """Return whether a file is unchanged. It then keeps its time stamp, so that nothing is rebuilt."""
     are_files = old.is_file() and not old.is_symlink() and not new.is_symlink()
     return are_files and old.read_bytes() == new.read_bytes()

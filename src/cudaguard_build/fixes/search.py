@@ -21,10 +21,10 @@ Judge = Callable[[CheckInput], list[Fault]]
 
 
 class FixBackend(Protocol):
-    """The place where a user stands: a build folder, or a shell."""
+    """Tries edits and plans a fix for the place where a user stands: a build folder, or a shell."""
 
     def input_after(self, edits: Sequence[Edit]) -> CheckInput:
-        """Raises CannotCheck for edits that cannot be made here."""
+        """Return the input as the edits would leave it. Raises CannotCheck if they cannot be made here."""
 
     def to_plan(
         self, edits: Sequence[Edit], holds: Callable[[CheckInput], bool], stages: tuple[Stage, ...]
@@ -77,7 +77,7 @@ class _Trial:
 def find_fix(
     faults: list[Fault], judge: Judge, backend: FixBackend, stages: tuple[Stage, ...], even_notes: bool
 ) -> FixPlan | None:
-    """None unless every error goes and, where there are only warnings, some of those."""
+    """Return the best plan that cures every error or, where there are only warnings, some of those."""
 
     def trial_of(edits: Sequence[Edit]) -> _Trial | None:
         try:
@@ -114,7 +114,7 @@ def find_fix(
 
 
 def _explore(start: _Trial, trial_of: Callable[[Sequence[Edit]], _Trial | None]) -> list[_Trial]:
-    """Best first, because one cure may uncover the next fault."""
+    """Try remedies and their combinations best first, since one cure may uncover the next fault."""
     order = itertools.count()
     queue = [(start.cost, next(order), start)]
     seen = {frozenset(start.edits)}

@@ -94,7 +94,7 @@ class Staging:
 
 
 def _relocated(edit: Edit, toolkit: Callable[[str], str], alias: Callable[[str], str]) -> Edit:
-    """`toolkit` gives the root of the linked toolkit for an nvcc, and `alias` the link to a folder."""
+    """Return the edit with the folder that `toolkit` gives for an nvcc, or `alias` for an odd name."""
 
     def plain(folder: str) -> str:
         return alias(folder) if _SYNTAX.search(folder) and os.path.isdir(folder) else folder

@@ -11,7 +11,10 @@ from ..system.versions import headers_version
 
 
 def input_with_toolkit(check_input: CheckInput, toolkit: Toolkit, moved: Mapping[str, str]) -> CheckInput:
-    """`moved` gives the new path of each library that FindCUDAToolkit had found elsewhere."""
+    """Return the build as it would be with another toolkit's headers and libraries.
+
+    `moved` gives the new path of each library that FindCUDAToolkit had found elsewhere.
+    """
     folders = {os.path.dirname(old): os.path.dirname(new) for old, new in moved.items()}
 
     def sources_after(sources: Sources) -> Sources:

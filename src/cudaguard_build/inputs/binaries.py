@@ -83,7 +83,7 @@ def _walk(folder: str, disk: Disk, skipped: list[Item]) -> Iterator[Binary]:
 
 
 def _ggml_backends(program: Binary, disk: Disk) -> Iterator[Binary]:
-    """ggml opens these from the folder of the program's real file, and says nothing if that fails."""
+    """Yield the backends beside a program's real file. ggml opens them, and is silent if that fails."""
     if program.is_program and any(
         n.startswith(_OPENS_GGML_BACKENDS) for n in (program.title, *program.needed)
     ):

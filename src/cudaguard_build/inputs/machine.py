@@ -19,7 +19,10 @@ from .reference_build import cmake_version, default_compiler, typical_targets
 
 
 class Machine:
-    """Runs only the nvcc that a build would run; the others are described from their files."""
+    """This machine's toolkits, and the build that it would make.
+
+    Runs only the nvcc that a build would run; the others are described from their files.
+    """
 
     def __init__(self, host: Host, nvcc: str | None = None) -> None:
         if nvcc and not host.which(nvcc):
@@ -41,14 +44,14 @@ class Machine:
         )
 
     def insist_on_an_answer(self) -> None:
-        """To a user who asks about the toolkit, an nvcc that hangs or prints nonsense is bad input."""
+        """Raise InputError if nvcc hangs or prints nonsense."""
         try:
             self.compiler()
         except CannotCheck as reason:
             raise InputError(str(reason)) from None
 
     def typical_build(self, host: Host, *, trial: Literal["always", "in doubt", "never"]) -> CheckInput:
-        """With no targets where the toolkit or the C++ compiler is missing: other checks tell of that."""
+        """Return a build of llama.cpp's shape, with no targets where the toolkit or g++ is missing."""
         compiler = self.compiler(host)
         nvcc_config = for_cmake(host, compiler.nvcc if compiler else None, compiles=trial != "never")
         if trial == "in doubt" and compiler and not (nvcc_config.flags or nvcc_config.host_compiler):

@@ -53,7 +53,7 @@ class Target:
 
 
 def headline_order(name: str) -> tuple[bool, bool]:
-    """Sorts first the program that a user most likely builds the project for."""
+    """Return a key that sorts first the program that a user most likely builds the project for."""
     return not name.endswith("server"), name.startswith("test")
 
 
@@ -69,7 +69,10 @@ class Root:
 
 @record(frozen=True)
 class CheckInput:
-    """simulate/inventory has to be told of each field, and lists what the field brings into sight."""
+    """All that one check is about.
+
+    simulate/inventory has to be told of each field, and lists what the field brings into sight.
+    """
 
     host: Host
     targets: tuple[Target, ...] = ()  # each after those it links

@@ -1,4 +1,4 @@
-"""The set-up that each kind of build would take from an environment."""
+"""The settings for nvcc that each kind of build would take from an environment."""
 
 import os
 import shlex
@@ -16,7 +16,7 @@ def words(text: str) -> tuple[str, ...]:
 
 
 def for_cmake(host: Host, nvcc: str | None, *, compiles: bool) -> NvccConfig:
-    """Of a project like llama.cpp, in a new build folder."""
+    """Return what a project like llama.cpp would choose in a new build folder."""
     env = host.env
     named = env.get("CUDACXX", "").strip()
     is_missing = named and not (host.which(named) or host.which(named.split()[0]))

@@ -41,7 +41,7 @@ def typical_targets(
     flags: Mapping[LinkKind, str],
     cmake: Version | None,
 ) -> tuple[Target, ...]:
-    """llama-server -> llama -> ggml-cuda, whose sources are all CUDA -> cudart, cuBLAS and the driver."""
+    """Return llama-server -> llama -> ggml-cuda, whose sources are all CUDA -> cudart, cuBLAS, driver."""
     paths = {name: libraries.library(f"lib{name}.so") for name in ("cudart", "cublas", "cuda")}
     if not paths["cudart"]:
         raise CannotCheck(

@@ -38,7 +38,7 @@ class Wheel:
         return bool(homes) and any(f"{each}/".startswith(homes) for each in (path, os.path.realpath(path)))
 
     def supplier(self, soname: str, major: int) -> tuple[str, str] | None:
-        """The declared dependency that installs a library, and the folder that it goes to."""
+        """Return the declared dependency that installs a library, and the folder that it goes to."""
         if not (wheel := catalog.wheel_of(soname, major)):
             return None
         extra = "cublas" if "cublas" in soname else catalog.stem(soname).lower()
@@ -56,7 +56,7 @@ class Wheel:
 
     @cached_property
     def _requirements(self) -> list[tuple[str, "Requirement"]]:
-        """Those of `declared` that an installer would accept."""
+        """The lines of `declared` that an installer would accept, each with its parsed form."""
         if not self.declared:
             return []
         from packaging.requirements import InvalidRequirement, Requirement  # slow, and only wheels need it

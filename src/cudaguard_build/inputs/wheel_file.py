@@ -17,7 +17,7 @@ _LARGEST_TEXT = 4 << 20
 
 
 def read_wheel(path: str, given: str, scratch: str, site: str) -> Wheel:
-    """The copies get names that start with `scratch`."""
+    """Read a wheel's metadata, and copy its binaries to names that start with `scratch`."""
     if os.path.exists(path) and not os.path.isfile(path):
         raise InputError(f"{given} is not a regular file")
     try:

@@ -112,7 +112,7 @@ def _not_loaded(match: re.Match[str], paths: _Paths) -> Iterator[Clue]:
 
 
 def _numbered(match: re.Match[str], paths: _Paths) -> Iterator[Clue]:
-    """Other tools have errors of these numbers too, so a word of CUDA's must come shortly before."""
+    """Yield a CUDA error number. Other tools have such numbers too, so a word of CUDA's must precede it."""
     before = re.split(r"[\n\d]", match.string[max(match.start() - 70, 0) : match.start()])[-1]
     if re.search("CUDA|cuda|cu[A-Z]", before):
         yield Clue(f"error-{match[1]}")
@@ -152,7 +152,7 @@ _PATTERNS: list[tuple[str, str, _Reader]] = [
 
 
 def find_clues(source: BinaryIO) -> list[Clue]:
-    """In a fixed order, so that the same failure gives the same clues however it was pasted."""
+    """Return a log's clues in a fixed order, so that they do not depend on how it was pasted."""
     patterns = [(word, re.compile(pattern), read) for word, pattern, read in _PATTERNS]
     signatures = [
         (kind, signature.words, re.compile(signature.pattern)) for kind, signature in SIGNATURES.items()

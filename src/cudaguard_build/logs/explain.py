@@ -15,7 +15,7 @@ CONTEXT = ("site", "file", "backend")
 
 
 def explain(clues: Sequence[Clue]) -> list[Finding]:
-    """One finding for each kind of failure."""
+    """Return one finding for each kind of failure."""
     by_kind: dict[str, list[Clue]] = {}
     for clue in clues:
         is_driver = clue.kind in ("link", "no-flag", "load") and catalog.is_driver_library(clue.library)

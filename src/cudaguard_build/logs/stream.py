@@ -22,7 +22,7 @@ _PLAIN = {
 
 
 def windows(source: BinaryIO) -> Iterator[tuple[str, int, int]]:
-    """Each text with the span in which its clues start. The spans cover the log once."""
+    """Yield each piece of text with the span in which its clues start. The spans cover the log once."""
     kept, start = "", 0
     for piece in _clean(source):
         text = kept + piece

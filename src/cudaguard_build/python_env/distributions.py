@@ -37,7 +37,7 @@ class Package:
         return {os.fsdecode(path): int(size) if size else None for path, size in lines}
 
     def intact_files(self, folder: str) -> dict[str, object]:
-        """The inodes of its libraries in one folder, by name; nothing unless all have their recorded size."""
+        """Return the inodes of its libraries in one folder by name, if all have their recorded size."""
         inodes: dict[str, object] = {}
         for relative, size in self.libraries.items():
             if relative.startswith(folder):
@@ -58,7 +58,7 @@ class Package:
 
 
 def find_packages(path: Sequence[str]) -> tuple[dict[str, Package], list[Item]]:
-    """The first of each name on the import path, and what could not be read."""
+    """Return the first distribution of each name on the import path, and what could not be read."""
     packages: dict[str, Package] = {}
     problems = []
     for site in path:

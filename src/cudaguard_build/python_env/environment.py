@@ -63,7 +63,7 @@ def active_python(host: Host) -> str:
 
 
 def read_environment(host: Host, python: str) -> Environment:
-    """Raises InputError where that is no Python, and CannotCheck where it is one that does not run."""
+    """Ask an interpreter for its paths. Raises InputError if it is no Python, CannotCheck if it is broken."""
     executable = host.which(python)
     if not executable:
         if os.path.islink(host.absolute(python)):
@@ -99,7 +99,7 @@ def read_environment(host: Host, python: str) -> Environment:
 
 
 def environment_around(site: str) -> Environment | None:
-    """From the layout alone, for a folder that a log names: its interpreter must not be run."""
+    """Return the environment around a site-packages folder, without running its interpreter."""
     match = re.fullmatch(r"(.*)/lib(?:64)?/python(\d)\.(\d+)/(?:site|dist)-packages", site)
     if (
         not match

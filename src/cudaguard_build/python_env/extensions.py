@@ -101,7 +101,7 @@ def _imports_of(name: str, source: bytes) -> Iterator[str]:
 
 
 def find_extensions(python: Environment, skipped: list[Item]) -> list[Extension]:
-    """Files whose names this interpreter would import. A package that an earlier folder hides is left out."""
+    """Return the files that this interpreter could import by name, but not of a hidden package."""
     endings = (python.suffix, ".abi3.so", ".so")
     found: dict[str, Extension] = {}
     for folder in python.path:

@@ -12,7 +12,7 @@ from .environment import Environment
 
 
 def pip_command(host: Host, python: Environment, verb: str, like: Package | None = None) -> tuple[str, ...]:
-    """uv where it installed `like` or made the environment, and pip otherwise."""
+    """Return the start of a command: uv's where it installed `like` or made the environment, else pip's."""
     by_uv = (
         like.read("INSTALLER").strip() == "uv"
         if like
@@ -36,7 +36,10 @@ def conda_command(host: Host, owner: Owner, version: str) -> tuple[str, ...]:
 def rebuild_command(
     host: Host, python: Environment, package: Package, variables: Sequence[str]
 ) -> tuple[str, ...]:
-    """Without these flags an installer takes the old wheel from its cache, or builds for another torch."""
+    """Return the command that builds a package again from its source.
+
+    Without these flags an installer takes the old wheel from its cache, or builds for another torch.
+    """
     install = pip_command(host, python, "install", package)
     flags = [
         "--force-reinstall",
@@ -52,7 +55,7 @@ def rebuild_command(
 
 
 def source_of(package: Package) -> list[str]:
-    """The arguments that name the folder or repository that it was built from, if that is recorded."""
+    """Return the arguments that name the folder or repository that a package was built from, if known."""
     try:
         origin = json.loads(package.read("direct_url.json"))
         if vcs := origin.get("vcs_info"):

@@ -32,7 +32,7 @@ class Requirement(NamedTuple):
 
 
 def are_plainly_met(packages: Mapping[str, Package]) -> bool:
-    """Whether every demand on an installed wheel holds, whatever its marker. False where that is not plain.
+    """Return whether it is plain that every requirement on an installed wheel holds, whatever its marker.
 
     It spares a healthy environment the import of `packaging`, which is a tenth of a probe.
     """
@@ -58,7 +58,7 @@ def _plainly_holds(version: str, clause: str) -> bool:
 
 
 def active_requirements(python: Environment, packages: Mapping[str, Package]) -> list[Requirement]:
-    """Those of every package, with the extras that another package asks it for."""
+    """Return what each package requires of NVIDIA's wheels, with the extras that others ask it for."""
     pending = [(package, "") for package in packages.values()]
     seen = set(pending)
     requirements = []
@@ -101,7 +101,7 @@ def _requirements(
 
 
 def pinned_version(requirements: Iterable[Requirement]) -> str | None:
-    """The newest version that a demand names and all of them allow."""
+    """Return the newest version that one requirement names and all of them allow."""
     requirements = list(requirements)
     named = {
         each

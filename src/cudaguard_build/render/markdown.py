@@ -17,7 +17,7 @@ _NAMES_NOBODY = re.compile(r"nvidia|cuda|root|user|app|build|conda|python|torch|
 
 
 def markdown(report: Report) -> str:
-    """All that a machine or a log supplied is in one code block, whose fence nothing in it can close."""
+    """Return a heading, and the text in one code block whose fence nothing in it can close."""
     body = _HOME.sub("~", text(report))
     fence = "`" * (max(map(len, re.findall("`+", body)), default=0) + 3)
     counts = {

@@ -21,7 +21,7 @@ def text(report: Report) -> str:
 
 
 def problems(report: Report) -> str:
-    """Errors and warnings, with the fix."""
+    """Return the errors and warnings, with the fix."""
     serious = [finding for finding in report.findings if finding.severity != "note"]
     lines: list[str] = []
     for index, finding in enumerate(serious):

@@ -11,7 +11,7 @@ from .trace import Unbound
 
 
 def missing_versions(requester: Binary, chosen: Mapping[str, Binary]) -> Iterator[Unbound]:
-    """Version nodes that a library lacks. Of a planned binary we know only that it will need one."""
+    """Yield the version nodes that a library lacks. A planned binary is only known to need one of them."""
     for name, versions in requester.version_needs.items():
         provider = chosen.get(name)
         if provider and provider.versions:
@@ -23,7 +23,7 @@ def missing_versions(requester: Binary, chosen: Mapping[str, Binary]) -> Iterato
 def undefined_symbols(
     requester: Binary, chosen: Mapping[str, Binary], scope: Sequence[Binary], files: Files, *, linking: bool
 ) -> list[Unbound]:
-    """The strong references of a file that no file in `scope` defines."""
+    """Return the strong references of a file that no file in `scope` defines."""
     if not (symbols := requester.symbols):
         return []
     direct = {name: chosen[name] for name in requester.needed if name in chosen}
@@ -61,7 +61,7 @@ def _is_intact(requester: Binary, direct: Mapping[str, Binary], intact: Mapping[
 def _not_from_own_needs(
     references: Iterable[Reference], direct: Mapping[str, Binary], linking: bool
 ) -> tuple[list[Reference], list[Reference]]:
-    """Those on which ld.so stops with an assertion, and those that it must look for elsewhere."""
+    """Return the references on which ld.so stops with an assertion, and those to look for elsewhere."""
     by_library: dict[str | None, list[Reference]] = {}
     for reference in references:
         if reference.library or not reference.weak:
@@ -85,7 +85,7 @@ def _not_from_own_needs(
 
 
 def could_come_from_unseen_code(symbol: Unbound) -> bool:
-    """Whether code that is not compiled yet, or an unknown host program, might define it."""
+    """Return whether code that is not compiled yet, or an unknown host program, might define it."""
     if symbol.version:
         return False
     needs_cuda = any(map(catalog.is_cuda_library, symbol.requester.needed))

@@ -36,7 +36,9 @@ class Disk:
 
 
 class Files:
-    """`links` are the symlinks that a fix would make, and `vanishes` is true of a path that will be gone.
+    """The disk as it will stand, with the binaries that are planned.
+
+    `links` are the symlinks that a fix would make, and `vanishes` is true of a path that will be gone.
 
     `intact` gives, by name, the identity of each library of a wheel that is as it was installed.
     """
@@ -64,7 +66,7 @@ class Files:
         return [f"{folder}/{name}" for name in sorted(fnmatch.filter(names, pattern))]
 
     def plan(self, binary: Binary, *, aliases: bool = True) -> None:
-        """With `aliases`, under the symlinks that CMake makes beside a library too."""
+        """Show a binary at its path, and with `aliases` under the symlinks that CMake makes beside it."""
         folder, name = os.path.split(binary.path)
         for alias in {name, binary.soname or name, re.sub(r"(?<=\.so)\..*", "", name)} if aliases else [name]:
             self._planned.setdefault(alias, {})[self.disk.real_path(folder)] = binary

@@ -29,7 +29,7 @@ class Glibc:
     cache: Mapping[str, list[str]]
 
     def cached(self, name: str) -> str | None:
-        """The one entry that ld.so tries."""
+        """Return the one entry of ld.so.cache that ld.so tries for a name."""
         paths = self.cache.get(name, [])
         for subfolder in self.subfolders:
             for path in paths:
@@ -69,7 +69,7 @@ def read_glibc(host: Host, machine: str, interpreter: str | None = None) -> Glib
 
 
 def _processor(host: Host, machine: str) -> tuple[str, list[str], list[str]]:
-    """The platform name, the supported x86-64 levels (best first) and the legacy capability names."""
+    """Return the platform name, the supported x86-64 levels (best first) and the legacy capability names."""
     words = set(read_text(host.system("/proc/cpuinfo"), 8192).split())
     if machine != "x86_64":
         return machine, [], ["atomics"] if "atomics" in words else []

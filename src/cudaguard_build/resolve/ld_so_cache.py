@@ -31,7 +31,7 @@ def parse_cache(data: bytes, machine: str) -> dict[str, list[str]]:
 
 
 def _layout(data: bytes) -> tuple[int, int, int, int]:
-    """The offset, number and size of the entries, and the offset that their strings count from."""
+    """Return the offset, number and size of the entries, and the offset that their strings count from."""
     start = 0
     if data.startswith(_OLD_MAGIC):
         (count,) = struct.unpack_from("<I", data, 12)

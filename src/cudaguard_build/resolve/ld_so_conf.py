@@ -8,7 +8,7 @@ from ..host import read_text
 
 
 def configured_folders(root: str) -> tuple[str, ...]:
-    """The folders as written, for the system whose files lie under `root`."""
+    """Return the folders as written, for the system whose files lie under `root`."""
     root = root.rstrip("/")
     folders: list[str] = []
     seen: set[str] = set()

@@ -25,7 +25,7 @@ class Linked:
 
 
 def link(output: Binary, line: LinkLine, finder: InputFinder, uses: Uses = list) -> Linked:
-    """`output` gives the path and names. `uses` picks the shared inputs that the new code calls into."""
+    """Simulate the link of `output`. `uses` picks the shared inputs that the new code calls into."""
     inputs = list(finder.resolve(line))
     shared = [found for found in inputs if found.library]
     if finder.linker.flavour == "mold":  # which ignores a second file with the same SONAME altogether
@@ -75,7 +75,7 @@ def link(output: Binary, line: LinkLine, finder: InputFinder, uses: Uses = list)
 
 
 def _with_those_that_libraries_call(shared: list[Resolved], sure: set[Resolved]) -> list[Resolved]:
-    """Under --as-needed, GNU ld also keeps a library that an earlier one calls without needing it."""
+    """Return the libraries that --as-needed keeps, with those that an earlier one calls unasked."""
     staying: list[Resolved] = []
     for found in shared:
         if found in sure or _is_called_unasked(found, [each.library for each in staying if each.library]):
@@ -145,7 +145,10 @@ class _Verifier:
         }
 
     def _versions_lost(self, library: Binary) -> list[Unbound]:
-        """Unlike ld.so, a linker does not let a library with no versions stand in for one with them."""
+        """Return the versions that a planned library needs and does not get.
+
+        Unlike ld.so, a linker does not let a library with no versions stand in for one with them.
+        """
         lost = list(missing_versions(library, self._chosen))
         for name, versions in library.version_needs.items():
             provider = self._chosen.get(name)
@@ -195,7 +198,10 @@ class _Verifier:
 
 
 def _suits_first_pass(library: Binary, on_the_line: Mapping[str, Binary]) -> bool:
-    """GNU ld first passes over a library that needs others but not libc, or another major of an input."""
+    """Return whether GNU ld takes a library on its first pass.
+
+    GNU ld first passes over a library that needs others but not libc, or another major of an input.
+    """
     if library.needed and not any(name.startswith("libc.so") for name in library.needed):
         return False
     for name in library.needed:

@@ -47,7 +47,7 @@ class Resolved:
 
 
 class InputFinder:
-    """For one linker in one folder. Remembers the inputs that every target of a build shares."""
+    """Finds the inputs of one linker in one folder, and remembers those that every target shares."""
 
     def __init__(self, linker: Linker, host: Host, files: Files) -> None:
         self.linker = linker
@@ -66,7 +66,7 @@ class InputFinder:
                 yield from self._find(item, line, [])
 
     def open(self, path: str) -> Binary | BadFile | None:
-        """A file as this linker sees it."""
+        """Return a file as this linker sees it."""
         result = self.files.open(path)
         if isinstance(result, BadFile):
             result = result.linkable or result
@@ -82,7 +82,7 @@ class InputFinder:
         return result
 
     def _find(self, item: Input, line: LinkLine, scripts: list[str]) -> Iterator[Resolved]:
-        """`scripts` gathers those that one input has led to."""
+        """Yield the files that one input leads to. `scripts` gathers the linker scripts on the way."""
         steps: list[Step] = []
         for rule, path, _ in places_for_input(item, line, self.linker, self.host):
             assert path

@@ -42,7 +42,7 @@ class LinkLine:
 
 
 def parse_link_line(before: Iterable[str], own: Iterable[str] = (), after: Iterable[str] = ()) -> LinkLine:
-    """`own` are the project's arguments, and the others what the compiler puts around them."""
+    """Parse a linker's arguments: `own` are the project's, and the others the compiler's."""
     parser = _Parser()
     parser.read(before, implicit=True)
     compilers_folders = parser.line.folders

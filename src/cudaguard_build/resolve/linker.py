@@ -29,7 +29,7 @@ class Linker:
 
 
 def places_for_input(item: Input, line: LinkLine, linker: Linker, host: Host) -> Iterator[Candidate]:
-    """Where a linker looks for a file or a -l of its command line."""
+    """Yield where a linker looks for a file or a -l of its command line."""
     if not item.searched:
         yield Candidate(Rule(RuleKind.LINK_LINE), host.absolute(item.name))
         return
@@ -44,7 +44,7 @@ def places_for_input(item: Input, line: LinkLine, linker: Linker, host: Host) ->
 def places_for_dependency(
     name: str, requester: Binary, line: LinkLine, linker: Linker, host: Host
 ) -> Iterator[Candidate]:
-    """Where GNU ld looks for a DT_NEEDED entry. Never in -L, LIBRARY_PATH or ld.so.cache."""
+    """Yield where GNU ld looks for a DT_NEEDED entry: never in -L, LIBRARY_PATH or ld.so.cache."""
     if name.startswith("/"):
         yield Candidate(Rule(RuleKind.FULL_PATH), name)
         return

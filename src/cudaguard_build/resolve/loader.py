@@ -153,7 +153,10 @@ class Process:
         return self._dlopen(search, share) if search.found else Resolution(library, failed=[search])
 
     def dlopen_name(self, name: str, caller: Binary, *, share: bool = False) -> Resolution:
-        """The caller's own search path finds the library, and is not inherited by what that needs."""
+        """Open a library by its name, on behalf of `caller`.
+
+        The caller's own search path finds the library, and is not inherited by what that needs.
+        """
         search = self._earlier(name, (caller,)) or self._search(name, (caller,))
         if not search.found:
             return Resolution(caller, [search], [search])
@@ -182,7 +185,7 @@ class Process:
         return self._unless_refused(self._loader.search(name, chain, self._program))
 
     def _unless_refused(self, search: Search) -> Search:
-        """`-z nodlopen` refuses any dlopen that would bring the library in."""
+        """Return the search, as a failure if a dlopen would bring in a library marked `-z nodlopen`."""
         found, has_started = search.found, bool(self._global)
         if not (has_started and found and found.no_dlopen and found.identity not in self._loaded):
             return search

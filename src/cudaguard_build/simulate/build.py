@@ -117,7 +117,7 @@ def _installed(check_input: CheckInput, plan: Plan, host: Host, loads: Loads) ->
 def _excused_by_bundling(
     check_input: CheckInput, outcomes: list[Outcome], installed: list[Outcome]
 ) -> list[Outcome]:
-    """What is installed beside copies of its CUDA libraries need not load in the build folder."""
+    """Return the outcomes, with a doubt on the load of each target that works beside its bundled CUDA."""
     places = {os.path.normpath(place) for place, _ in check_input.bundled}
     self_contained = {
         outcome.resolution.root.target

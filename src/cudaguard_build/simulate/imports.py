@@ -1,4 +1,4 @@
-"""Plays every import of an environment that leads to CUDA."""
+"""Simulates every import of an environment that leads to CUDA."""
 
 import glob
 import os
@@ -108,16 +108,16 @@ class Importer:
                 yield extension, library
 
     def simulate_file(self, library: Binary) -> None:
-        """A library that the user names, as this interpreter would open it."""
+        """Open a library that the user names, as this interpreter would."""
         if start := self._start_for(library):
             self.result.outcomes.append(replace(start.then("", None).open(library.path), action=None))
 
     def _start_for(self, library: Binary) -> Interpreter | None:
-        """None where torch is needed and does not import, which is reported by itself."""
+        """Return the interpreter that opens a library, or None if it needs a torch that does not import."""
         return self._after_torch if self.result.torch and self._reaches(library, needs_torch) else self._start
 
     def _reaches(self, library: Binary, wanted: Callable[[Binary], bool]) -> bool:
-        """Whether it, or a library that it brings through a search path of its own, is `wanted`."""
+        """Return whether a library, or one that it brings through its own search path, is `wanted`."""
         pending, seen = [library], set(library.needed)
         for each in pending:
             if wanted(each):
@@ -159,7 +159,7 @@ class Importer:
         return replace(outcome, after_torch=start is not self._start)
 
     def _with_preloads(self, interpreter: Interpreter, extension: Extension, outcome: Outcome) -> Outcome:
-        """The package opens libraries by itself. Suppose that it opens each one that the environment has."""
+        """Import again, as if the package first opened each missing library that is installed."""
         patterns = (
             f"{glob.escape(entry)}/*/{below}"
             for entry in self._python.path
@@ -191,12 +191,12 @@ def _needs_cuda_or_cuda_torch(library: Binary) -> bool:
 
 
 def _is_own_path(rule: Rule) -> bool:
-    """LD_LIBRARY_PATH counts, since it outranks the RUNPATH that would have found the library."""
+    """Return whether a rule is a binary's own search path, or LD_LIBRARY_PATH, which outranks that."""
     return rule.is_recorded or rule.kind is RuleKind.LD_LIBRARY_PATH
 
 
 def _weigh(failure: Outcome, extension: Extension, another_works: bool) -> Outcome:
-    """Packages ship optional plugins, and variants for each CUDA major."""
+    """Return a failed import, with a doubt if the module may be an optional plugin or a variant."""
     usage = extension.usage
     if usage.at_import or ((usage.plainly or not (usage.lazily or usage.guarded)) and not another_works):
         return failure

@@ -24,11 +24,11 @@ class Interpreter:
     outcomes: list[Outcome] = field(default_factory=list)
 
     def then(self, action: str, package: str | None) -> "Interpreter":
-        """Another action, in a copy of the process as it now stands."""
+        """Start another action, in a copy of the process as it now stands."""
         return Interpreter(self.python, self.files, self.process.fork(), action, package)
 
     def open(self, path: str, *, share: bool = False) -> Outcome:
-        """ctypes.CDLL of a path, or the import of an extension. The caller decides whether it counts."""
+        """Open a path as ctypes.CDLL or an import does, without recording the outcome."""
         library = self.files.open(path)
         if isinstance(library, Binary):
             return self.outcome(self.process.dlopen(library, share=share))
@@ -49,6 +49,6 @@ class Interpreter:
         return Outcome("load", resolution, action=self.action, package=self.package)
 
     def in_wheels(self, folders: list[str], pattern: str) -> str | None:
-        """The first match in one of `folders`, below the first entry of the import path that has any."""
+        """Return the first match in one of `folders`, in the order of the import path."""
         places = (f"{entry}/{folder}" for entry in self.python.path for folder in folders)
         return next((path for place in places for path in self.files.matching(place, pattern)), None)

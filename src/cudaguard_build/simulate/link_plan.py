@@ -45,7 +45,10 @@ class PlannedTarget:
 
 
 class Plan:
-    """With `uses_inherited`, code is taken to call every library on its link line, not only its own."""
+    """Simulates the link of each target, in order.
+
+    With `uses_inherited`, code is taken to call every library on its link line, not only its own.
+    """
 
     def __init__(
         self, check_input: CheckInput, linker_query: LinkerQuery, disk: Disk, *, uses_inherited: bool
@@ -100,7 +103,7 @@ class Plan:
 
 @cache
 def _plain(name: str) -> str:
-    """`cudart` for CUDA::cudart, -lcudart and /path/libcudart.so."""
+    """Return `cudart` for CUDA::cudart, -lcudart and /path/libcudart.so."""
     name = catalog.stem(re.sub(r"^.*::|^-l:?", "", name))
     return name.lower() if name.endswith("_static") else catalog.library_of_component(name).stem.lower()
 

@@ -56,7 +56,7 @@ class Loads:
         return outcome
 
     def _after_import(self, torch: Torch, loader: Loader, program: Binary | None) -> Process | None:
-        """The torch that an extension is built against stands for the one that it will run with."""
+        """Return a process that has imported the torch which an extension is built against, if that works."""
         site, files = os.path.dirname(torch.folder), Files(self._disk)
         python = Environment("", "", "", (), ".so", "", (site,), site)
         interpreter = Interpreter(python, files, Process(Loader(loader.host, files, loader.glibc), program))

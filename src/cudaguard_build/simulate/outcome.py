@@ -21,7 +21,7 @@ class Outcome:
 
     @property
     def is_acceptable(self) -> bool:
-        """A driver that is missing at load does not count: builders often have none."""
+        """Whether it works, but for a driver that is missing at load: builders often have none."""
         failed = self.resolution.failed
         if self.stage != "link":
             failed = [search for search in failed if not catalog.is_driver_library(search.name)]

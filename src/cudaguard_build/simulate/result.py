@@ -1,4 +1,4 @@
-"""What the models make of a scene. The checks read this."""
+"""What the models make of an input. The checks read this."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import field
@@ -47,7 +47,7 @@ class Simulation:
         return any(each.has_cuda for each in self.planned.values()) or any(map(involves_cuda, binaries))
 
     def gpus(self) -> tuple[int, ...] | None:
-        """The architectures that the result has to run on, where any are known."""
+        """Return the architectures that the result has to run on, where any are known."""
         if self.settings.target_arch or self.settings.runtime == "elsewhere":
             return self.settings.target_arch
         return self.nvcc_probe.gpus if self.nvcc_probe else None

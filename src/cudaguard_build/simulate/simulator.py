@@ -1,4 +1,4 @@
-"""Runs the models over a scene."""
+"""Runs the models over an input."""
 
 import copy
 import os
@@ -30,7 +30,7 @@ from .wheel import simulate_wheel_file
 
 
 class Simulator:
-    """Holds what does not change between the scenes of one check. Trial compiles go into `scratch`."""
+    """Simulates the inputs of one check, reading each file once. Trial compiles go into `scratch`."""
 
     def __init__(self, host: Host, settings: Settings, scratch: str | None = None) -> None:
         self.disk = Disk()
@@ -41,7 +41,7 @@ class Simulator:
         self._nvcc_probes: dict[object, NvccProbe] = {}
 
     def under(self, settings: Settings) -> "Simulator":
-        """Another, which shares what this one has read."""
+        """Return a simulator with other settings, which shares what this one has read."""
         twin = copy.copy(self)
         twin._settings = settings
         return twin
@@ -66,7 +66,7 @@ class Simulator:
         return simulation
 
     def find(self, host: Host, name: str, like: Binary | None = None) -> Search:
-        """The loader's search on behalf of a program with no search path of its own."""
+        """Return the loader's search on behalf of a program with no search path of its own."""
         machine = like.machine if like else os.uname().machine
         program = Binary("/", machine, is_program=True, interpreter=like.interpreter if like else None)
         return self._loads.loaders(host, Files(self.disk))(program).search(name, (program,), program)
@@ -133,7 +133,7 @@ class Simulator:
             simulation.skipped.append(Item("load", "file", "", remark, Weight.MINOR, "unrelated"))
 
     def _find_driver(self, simulation: Simulation) -> None:
-        """cudart opens the driver by name, unless something that was loaded needs it outright."""
+        """Record the driver that a loaded library needs, or else the one that cudart opens by name."""
         check_input = simulation.input
         if not (
             check_input.is_whole_machine
@@ -153,7 +153,7 @@ class Simulator:
 
 
 def _leads_to_cuda(outcome: Outcome) -> bool:
-    """A library that is not found can be told only by its name, as libggml-cuda.so can."""
+    """Return whether a load involves CUDA, or misses a library whose name says so, as libggml-cuda.so."""
     is_named_so = any("cuda" in search.name.lower() for search in outcome.resolution.failed)
     return is_named_so or any(map(involves_cuda, outcome.resolution.binaries()))
 

@@ -44,7 +44,7 @@ def load_installed(
     loads: Loads,
     simulation: Simulation,
 ) -> list[Outcome]:
-    """Loads those of `binaries` that no other needs. They, and `others`, are taken to find one another."""
+    """Load those of `binaries` that no other needs. They, and `others`, are taken to find one another."""
     files = Files(simulation.disk, vanishes=wheel.vanishes)
 
     def load(root: Binary, assumed: Mapping[str, Binary]) -> Outcome:

@@ -30,7 +30,7 @@ _CONTAINER_SIGNS = ("/.dockerenv", "/run/.containerenv", "/.singularity.d")
 
 
 def flaw_of(library: Binary) -> str | None:
-    """Why a file that loads under the driver's name is no driver."""
+    """Return why a file that loads under the driver's name is no driver."""
     if is_stub(library):
         return "a stub"
     return None if library.soname in (None, NAME) else f"another library, {library.soname}"
@@ -73,7 +73,7 @@ class Driver:
 
     @cached_property
     def version(self) -> str | None:
-        """On WSL and Jetson the file's name is no version, so nvidia-smi is asked."""
+        """The version in the file's name, or nvidia-smi's on WSL and Jetson, where that name has none."""
         if not self.library:
             return None
         if version := version_text(self.library.path):
@@ -104,7 +104,7 @@ class Driver:
 
     @cached_property
     def forward_branches(self) -> list[int] | None:
-        """Of a forward-compatibility build, the module branches that it accepts, if it says."""
+        """The module branches that a forward-compatibility build accepts; None for any other build."""
         if not self.library:
             return None
         with contextlib.suppress(ValueError, KeyError, TypeError):
@@ -118,7 +118,7 @@ class Driver:
 
 
 def installed_gpus(host: Host) -> tuple[int, ...] | None:
-    """None where there may be one that cannot be asked."""
+    """Return the architectures of this machine's GPUs, or None where one may be there and not answer."""
     with contextlib.suppress(CannotCheck):
         if smi := host.which("nvidia-smi"):
             said = host.run([smi, "--query-gpu=compute_cap", "--format=csv,noheader"]).stdout

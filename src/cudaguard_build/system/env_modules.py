@@ -7,7 +7,7 @@ from ..host import Host, read_text
 
 
 def module_that_added(host: Host, folder: str) -> str | None:
-    """In words, with "probably" where only its name points to it."""
+    """Name the module that put a folder on a path, with "probably" where only its name points to it."""
     loaded = [name for name in host.entries("LOADEDMODULES") if name]
     folder = folder.rstrip("/")
     prefix = re.sub(r"(/targets/[^/]+)?/(lib(64)?|include)(/stubs)?$", "", folder) or folder

@@ -33,7 +33,10 @@ def owner_of(path: str) -> Owner | None:
 
 
 def _wheel_owner(site: str, relative: str) -> Owner | None:
-    """Of two wheels that list the file, the one that wrote it last recorded its present size."""
+    """Return the wheel that a file belongs to.
+
+    Of two wheels that list the file, the one that wrote it last recorded its present size.
+    """
     infos = [name for name in list_folder(site) if name.endswith(".dist-info")]
     if relative.startswith("nvidia/"):
         infos = [name for name in infos if name.startswith("nvidia")]

@@ -28,7 +28,7 @@ _INCLUDED = re.compile(rb'#include "([\w/.]+)"')
 
 
 def is_known_to_compile(toolkit: Toolkit, host: Host) -> bool:
-    """With no flags, and with nvcc's default host compiler."""
+    """Return whether files alone show that nvcc compiles with no flags and its default host compiler."""
     if os.uname().machine != "x86_64" or any(map(_STEERING_VARIABLES.fullmatch, host.env)):
         return False
     if not toolkit.version or toolkit.version < _OLDEST_TOOLKIT or not toolkit.link_folders:
@@ -71,7 +71,10 @@ def _gcc_is_accepted(host: Host, headers: str) -> bool:
 
 
 def _tools_are_of_its_release(toolkit: Toolkit, host: Host) -> bool:
-    """cicc has no --version, and states its release near the end of its file."""
+    """Return whether nvcc's tools are of its own release.
+
+    cicc has no --version, and states its release near the end of its file.
+    """
     release = f"Cuda compilation tools, release {dotted(toolkit.version)},"
     with contextlib.suppress(OSError, ValueError, CannotCheck):
         if release in host.run([f"{toolkit.root}/bin/ptxas", "--version"]).stdout and (
@@ -83,7 +86,7 @@ def _tools_are_of_its_release(toolkit: Toolkit, host: Host) -> bool:
 
 
 def _headers_are_whole(folder: str) -> bool:
-    """Those that nvcc puts into every source, and what they name in quotes."""
+    """Return whether the headers that nvcc puts into every source exist, with those that they include."""
     pending = ["cuda_runtime.h"]
     for name in pending:
         if not (text := read_bytes(f"{folder}/{name}") or read_bytes(f"{folder}/crt/{name}")):

@@ -35,7 +35,10 @@ _TITLES = {"bfd": "GNU ld", "gold": "gold", "lld": "LLD", "mold": "mold"}
 
 
 class LinkerQuery:
-    """Each distinct question is put to the real tools once."""
+    """Asks a compiler which linker it runs, and with what.
+
+    Each distinct question is put to the real tools once.
+    """
 
     def __init__(self, host: Host) -> None:
         self._host = host.changed({"LC_ALL": "C"})
@@ -45,7 +48,7 @@ class LinkerQuery:
     def link_command(
         self, compiler: Sequence[str], arguments: Sequence[str], folder: str
     ) -> tuple[Linker, LinkLine]:
-        """What the linker is and gets when `compiler` is run in `folder` with `arguments`."""
+        """Return what the linker is and gets when `compiler` is run in `folder` with `arguments`."""
         steering, own = _divide(list(_expand_files(arguments, folder)))
         steering += [f"-Wl,{word}" for word in own if word.startswith("--sysroot=")]
         linker, before, after = self._ask_compiler((*compiler, *steering))

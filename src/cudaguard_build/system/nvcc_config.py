@@ -37,7 +37,10 @@ class NvccConfig:
 
 @record(frozen=True, eq=False)
 class NvccProbe:
-    """Each question is put to nvcc when a check first asks it."""
+    """What nvcc does under one configuration.
+
+    Each question is put to nvcc when a check first asks it.
+    """
 
     nvcc_config: NvccConfig
     host: Host
@@ -80,14 +83,17 @@ class NvccProbe:
 
     @cached_property
     def supported(self) -> tuple[int, ...]:
-        """Empty where nvcc does not say."""
+        """The architectures that nvcc builds for; empty where it does not say."""
         with contextlib.suppress(CannotCheck):
             said = self.host.run([self.toolkit.nvcc, "--list-gpu-arch"]).stdout if self.toolkit else ""
             return tuple(sorted(map(int, re.findall(r"^compute_(\d+)$", said, re.MULTILINE))))
         return ()
 
     def supports(self, arch: GpuArch) -> bool:
-        """nvcc lists no `a` and `f` forms, so those are put to it one by one."""
+        """Return whether nvcc builds for an architecture.
+
+        It lists no `a` and `f` forms, so those are tried.
+        """
         if not self.supported or not self.toolkit:
             return True
         if arch.number not in self.supported or not arch.suffix:
@@ -103,7 +109,7 @@ class NvccProbe:
 
     @cached_property
     def is_lone_symlink(self) -> bool:
-        """nvcc looks for its profile beside the path that it was called by."""
+        """Whether nvcc fails because it is called through a symlink, beside which it finds no profile."""
         nvcc = self.nvcc_config.nvcc or ""
         has_profile = (
             os.path.exists(f"{os.path.dirname(each)}/nvcc.profile") for each in (nvcc, os.path.realpath(nvcc))
@@ -112,7 +118,7 @@ class NvccProbe:
 
 
 def _without_architectures(flags: tuple[str, ...]) -> list[str]:
-    """Those have a check of their own, and would hide any other complaint."""
+    """Return the flags without the architectures, which would hide any other complaint."""
     pairs = zip(("", *flags), flags, strict=False)
     return [
         flag

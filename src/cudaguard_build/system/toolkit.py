@@ -64,7 +64,7 @@ def toolkit_around(nvcc: str) -> Toolkit:
 
 
 def ask_nvcc(host: Host, nvcc: str, host_compiler: str | None = None) -> Toolkit:
-    """nvcc's dry run names its real folders, even from behind a wrapper script."""
+    """Return nvcc's toolkit from a dry run, which names the real folders even behind a wrapper script."""
     if (nvcc, host_compiler) not in host.answers:
         host.answers[nvcc, host_compiler] = _ask(host, nvcc, host_compiler)
     toolkit: Toolkit = host.answers[nvcc, host_compiler]
@@ -97,7 +97,7 @@ def _ask(host: Host, nvcc: str, host_compiler: str | None) -> Toolkit:
 
 
 def find_nvcc(host: Host) -> list[NvccCandidate]:
-    """Every nvcc in sight, the one that CMake would take first."""
+    """Return every nvcc in sight, first the one that CMake would take."""
     unique: dict[str, NvccCandidate] = {}
     for candidate in _candidates(host):
         if os.path.isfile(candidate.nvcc) and os.access(candidate.nvcc, os.X_OK):
@@ -144,5 +144,5 @@ def _after(option: str, text: str) -> tuple[str, ...]:
 
 
 def is_wheels(toolkit: Toolkit) -> bool:
-    """NVIDIA's pip wheels as shipped, which CMake cannot use without links."""
+    """Return whether a toolkit is NVIDIA's pip wheels as shipped, which CMake cannot use without links."""
     return os.path.basename(os.path.dirname(toolkit.root)) == "nvidia" and not toolkit.library("libcudart.so")

@@ -23,12 +23,12 @@ def headers_version(folder: str) -> Version | None:
 
 
 def toolkit_version_around(library: str) -> Version | None:
-    """The CUDA version of the headers that were installed with a library."""
+    """Return the CUDA version of the headers that were installed with a library."""
     return headers_version(_include_folder(os.path.realpath(library)))
 
 
 def library_version(path: str) -> Version | None:
-    """The component's own version, which need not be that of its toolkit."""
+    """Return the component's own version, which need not be that of its toolkit."""
     real = os.path.realpath(path)
     in_name = numbers(os.path.basename(real).partition(".so.")[2])
     if catalog.is_driver_library(real):
@@ -40,7 +40,7 @@ def library_version(path: str) -> Version | None:
 
 
 def version_text(path: str) -> str | None:
-    """As NVIDIA writes it: a driver's keeps its leading zeros, as in 595.45.04."""
+    """Return a library's version as NVIDIA writes it. A driver's keeps its zeros, as in 595.45.04."""
     version = library_version(path)
     if version and catalog.is_driver_library(path):
         return os.path.realpath(path).rpartition(".so.")[2]
@@ -48,7 +48,7 @@ def version_text(path: str) -> str | None:
 
 
 def is_stub(library: Binary) -> bool:
-    """A stub is right for linking, and does nothing when loaded."""
+    """Return whether a library is a stub: right for linking, and useless when loaded."""
     if library.planned or not catalog.is_cuda_library(library.soname or library.path):
         return False
     in_stubs = os.path.basename(os.path.dirname(os.path.realpath(library.path))) == "stubs"

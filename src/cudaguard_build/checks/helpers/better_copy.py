@@ -17,7 +17,7 @@ _SIGNS_OF_A_SHARED_FOLDER = ("libc.so.6", "libstdc++.so.6", "libgcc_s.so.1", "li
 def good_copy(
     simulation: Simulation, search: Search, suits: Callable[[Binary], bool] = bool
 ) -> Binary | None:
-    """A real library of the name sought, other than the one that was found."""
+    """Return a real library of the name sought, other than the one that was found."""
     linked = search.requester.linked_against.get(search.name)
     if linked and linked.planned:
         return linked

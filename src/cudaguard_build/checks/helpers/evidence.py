@@ -34,14 +34,14 @@ def with_version(path: str, shown: str | None = None) -> str:
 
 
 def described(path: str) -> str:
-    """A file with its version and the package that owns it."""
+    """Return a file with its version and the package that owns it."""
     path = tidy(path)
     owner = owner_of(path)
     return f"{path} ({owner.manager} package {owner.name} {owner.version})" if owner else with_version(path)
 
 
 def folder_of(simulation: Simulation, library: str) -> str:
-    """The folder of a library, with the toolkit that it belongs to."""
+    """Return the folder of a library, with the toolkit that it belongs to."""
     toolkit = next((toolkit for toolkit in simulation.input.toolkits if toolkit.holds(library)), None)
     version = dotted((toolkit and toolkit.version) or toolkit_version_around(library))
     facts = [f"CUDA {version}"] if version and catalog.is_cuda_library(library) else []
@@ -56,7 +56,7 @@ def blame_module(simulation: Simulation, variable: str, folder: str) -> Iterator
 
 
 def how_it_won(simulation: Simulation, search: Search) -> Iterator[Evidence]:
-    """The file at which a search ended, and the rule that led there."""
+    """Return the file at which a search ended, and the rule that led there."""
     rule, path, _ = search.steps[-1]
     assert path
     how = (
@@ -70,7 +70,7 @@ def how_it_won(simulation: Simulation, search: Search) -> Iterator[Evidence]:
 
 
 def other_majors(path: str) -> list[str]:
-    """The SONAMEs that lie where `path` was sought, and differ from it only in their number."""
+    """Return the SONAMEs that lie where `path` was sought, and differ from it only in their number."""
     folder, name = os.path.split(path)
     prefix = name.partition(".so")[0] + ".so."
     others = [other for other in list_folder(folder) if other.startswith(prefix) and other != name]
@@ -78,7 +78,7 @@ def other_majors(path: str) -> list[str]:
 
 
 def search_rows(search: Search) -> tuple[Place, ...]:
-    """The trace, with each rule's empty folders on one row."""
+    """Return the trace, with each rule's empty folders on one row."""
     rows = []
     for rule, steps in itertools.groupby(search.steps, key=lambda step: step.rule):
         results = {os.path.dirname(step.path or ""): _result(step) for step in steps}

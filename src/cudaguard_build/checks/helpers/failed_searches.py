@@ -17,7 +17,7 @@ class FailedSearch(NamedTuple):
 
 
 def leading(failures: Iterable[FailedSearch]) -> FailedSearch:
-    """The one to headline: certain, early, and of the program that the user most likely wants."""
+    """Return the failure to headline: certain, early, and of the program that the user most likely wants."""
 
     def rank(failure: FailedSearch) -> tuple[object, ...]:
         outcome, title = failure.outcome, failure.outcome.resolution.root.title

@@ -17,7 +17,7 @@ def release(toolkit: Toolkit) -> str:
 
 
 def others(simulation: Simulation, nvcc_probe: NvccProbe) -> list[Toolkit]:
-    """Newest first, and those that CMake takes as they are before pip's wheels."""
+    """Return the other toolkits, newest first, and pip's wheels after those that CMake takes as they are."""
     root = os.path.realpath(nvcc_probe.toolkit.root) if nvcc_probe.toolkit else None
     own = f"{root}/targets/"  # conda has a second nvcc under targets
     unique = {
@@ -49,7 +49,7 @@ def fault(
     symptom: str | None = None,
     severity: Severity = "error",
 ) -> Fault:
-    """Optional CUDA is never stopped."""
+    """Return a fault of the toolchain. It is a warning where the project can go on without CUDA."""
     nvcc_probe = simulation.nvcc_probe
     assert nvcc_probe
     toolkit = nvcc_probe.toolkit

@@ -22,7 +22,7 @@ def requirements_on(simulation: Simulation, name: str) -> list[Requirement]:
 def install(
     simulation: Simulation, name: str, version: str, *flags: str, brings: Sequence[str] = ()
 ) -> ChangePackage:
-    """A new package gets its dependencies. Replacing one touches nothing else."""
+    """Return the edit that installs a package: with its dependencies if it is new, and else alone."""
     assert simulation.imports
     python = simulation.imports.python
     old = python.packages.get(name)
@@ -36,7 +36,7 @@ def install(
 
 
 def own_package(simulation: Simulation, path: str) -> Owner | None:
-    """The package of this environment that a file belongs to."""
+    """Return the package of this environment that a file belongs to."""
     owner = simulation.imports and owner_of(path)
     if not simulation.imports or not owner:
         return None
@@ -47,7 +47,7 @@ def own_package(simulation: Simulation, path: str) -> Owner | None:
 def replace_package(
     simulation: Simulation, path: str, lacks: Sequence[Unbound], floor: Sequence[Requirement] = ()
 ) -> Iterator[Remedy]:
-    """For a library of the environment that is too old."""
+    """Yield the remedies that replace a library of the environment that is too old."""
     owner = own_package(simulation, path)
     if not owner or not catalog.is_cuda_library(path):
         return
@@ -73,7 +73,7 @@ def replace_package(
 def add_packages(
     simulation: Simulation, searches: Sequence[Search], *, only_required: bool
 ) -> Iterator[Remedy]:
-    """For libraries that the environment lacks."""
+    """Yield the remedies that install the libraries that the environment lacks."""
     if not simulation.imports:
         return
     wanted: dict[tuple[str, str], list[str]] = {}
@@ -102,7 +102,7 @@ def add_packages(
 
 
 def _major(simulation: Simulation, search: Search) -> int:
-    """Some SONAMEs serve two majors, so ask those around it, and then torch."""
+    """Return the CUDA major of a library. Where its SONAME serves two, its neighbours or torch tell."""
     for name in search.name, *search.requester.needed:
         if len(majors := catalog.majors(name)) == 1:
             return min(majors)

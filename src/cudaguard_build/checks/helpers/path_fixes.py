@@ -30,7 +30,7 @@ _LIBRARY = re.compile(r"lib.+\.so(\.|$)")
 def ways_to_reach(
     simulation: Simulation, failures: Sequence[FailedSearch], copy: Binary | None
 ) -> tuple[Remedy, ...]:
-    """What is recorded in the binaries comes first: it holds in every shell."""
+    """Return remedies that lead the searches to `copy`, first those that the binaries would record."""
     ways: list[Remedy] = []
     to_build = [failure for failure in failures if simulation.target_of(failure.outcome.resolution.root)]
     if copy and to_build:
@@ -42,7 +42,7 @@ def ways_to_reach(
 
 
 def ways_to_driver(simulation: Simulation, driver: Driver, wanted: Sequence[Binary]) -> tuple[Remedy, ...]:
-    """The driver's folder differs between machines, so no binary should record it."""
+    """Return remedies that lead the loader to a driver, without recording its folder in a binary."""
     first = ((put_first(simulation, each),) for each in wanted)
     return tuple(filter(None, [tuple(_drop_the_winner(simulation, [driver.search])), *first]))
 

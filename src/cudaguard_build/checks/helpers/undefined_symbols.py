@@ -38,7 +38,10 @@ class Mismatch:
 
     @property
     def severity(self) -> Severity:
-        """A lazy call fails only if it is made. That is certain enough only of the user's own CUDA calls."""
+        """Return "error", or "warning" where only a call that may never be made would fail.
+
+        A lazy call fails only if it is made. That is certain enough only of the user's own CUDA calls.
+        """
         for symbol in self.lacks:
             is_users_call = catalog.is_cuda_symbol(symbol.symbol or "") and not (
                 catalog.is_cuda_library(symbol.requester.path)
@@ -92,7 +95,10 @@ def mismatches(simulation: Simulation) -> list[Mismatch]:
 
 
 def _blame(simulation: Simulation, outcome: Outcome, symbol: Unbound) -> tuple[Search | None, Binary | None]:
-    """An unversioned reference does not name its library, so ask which one has a copy that defines it."""
+    """Return the search that chose the library which lacks a symbol, and a copy that has it.
+
+    An unversioned reference does not name its library, so ask which one has a copy that defines it.
+    """
     names = [symbol.library] if symbol.library else symbol.requester.needed
     searches = list(_searches(outcome, names))
     for search in searches:

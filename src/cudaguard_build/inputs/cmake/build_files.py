@@ -32,7 +32,10 @@ def read_build_files(folder: BuildFolder) -> BuildFiles:
 
 
 class Generated:
-    """With `reads_built`, a target that is built already tells which libraries its code calls."""
+    """The targets and sources in a folder's build files.
+
+    With `reads_built`, a target that is built already tells which libraries its code calls.
+    """
 
     def __init__(
         self, folder: BuildFolder, files: BuildFiles, declared: ModuleDump, *, reads_built: bool = False
@@ -65,7 +68,7 @@ class Generated:
             )
 
     def _source_folder(self, commands: TargetCommands) -> str:
-        """Without the declarations, it is taken to lie in the sources as it does in the build."""
+        """Return a target's source folder, as declared, or else by where it lies in the build folder."""
         below = commands.object_folder.removeprefix(self._folder.path).rpartition("/CMakeFiles/")[0]
         return self._declared.get(commands.name, "SOURCE_DIR") or self._folder.source + below
 
@@ -108,7 +111,7 @@ class Generated:
         return folder
 
     def _names(self, target: str, libraries: Sequence[str]) -> frozenset[str]:
-        """Without the declarations: CMake puts what is inherited behind the library that hands it on."""
+        """Return what a target links by its own choice: as declared, or up to its first shared library."""
         if target in self._declared.targets:
             return self._declared.named_by(target)
         names = []
@@ -143,7 +146,7 @@ def _arguments(commands: TargetCommands, compiler: tuple[str, ...]) -> list[str]
 
 
 def _from(folder: str, word: str) -> str:
-    """CMake names the project's own libraries by relative paths."""
+    """Return a word of a link line, with a library's relative path made absolute."""
     is_relative_library = not word.startswith(("-", "/", "@")) and re.search(r"\.(a|so[\d.]*)$", word)
     return os.path.normpath(os.path.join(folder, word)) if is_relative_library else word
 

@@ -73,7 +73,7 @@ class InstallRules:
             before = section
 
     def _add_folder(self, source: str, destination: str, options: str) -> None:
-        """Of all that is in it, only CUDA's libraries matter."""
+        """Record the CUDA libraries in a folder that is installed."""
         filters = [(_value(pattern), bool(excludes)) for pattern, excludes in _FILTER.findall(options)]
         install = Install(os.path.normpath(f"{destination}/{os.path.basename(source)}"))
         for file in _cuda_libraries(source):

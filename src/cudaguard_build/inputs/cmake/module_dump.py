@@ -113,5 +113,5 @@ def _rows(path: str) -> Iterator[tuple[str, str, Row]]:
 
 
 def _distinct_words(value: str) -> list[str]:
-    """Projects that append to a cached variable repeat their flags on each configure."""
+    """Return each word once. Projects that append to a cached variable repeat their flags."""
     return list(dict.fromkeys(re.findall(r"[^;\s]+", DIRECTORY_ID.sub("", value))))

@@ -19,7 +19,7 @@ _RULE = re.compile(r"(\w+?)_(COMPILER|(EXECUTABLE|(?:SHARED|MODULE|STATIC)_LIBRA
 
 
 def read_ninja(top: str) -> BuildFiles:
-    """Under Ninja Multi-Config, the targets of every configuration."""
+    """Return the commands of a folder; under Ninja Multi-Config, those of every configuration."""
     found = BuildFiles([], [], [])
     for path in sorted(glob.glob(f"{glob.escape(top)}/build-*.ninja")) or [f"{top}/build.ninja"]:
         _read_configuration(top, path, found)

@@ -60,13 +60,13 @@ def of_failed_configure(
 
 
 def set_by_the_project(folder: BuildFolder, variables: Mapping[str, str]) -> frozenset[str]:
-    """Those that a plain set() hides from the cache, so that a -D would change nothing."""
+    """Return the variables that a plain set() hides from the cache, so that a -D would change nothing."""
     hidden = (name for name in (ARCHITECTURES, "CUDAToolkit_ROOT") if variables.get(name))
     return frozenset(name for name in hidden if variables[name] != folder.value(name))
 
 
 def of_targets(folder: BuildFolder, cuda: Mapping[str, str], sources: list[Sources]) -> NvccConfig | None:
-    """Of a configure that went through. `cuda` is what CMake recorded of the compiler."""
+    """Read nvcc's settings from a configure that went through. `cuda` is what CMake recorded of nvcc."""
     if not cuda.get("COMPILER"):
         return NvccConfig(None, required=False, vanished=_vanished(folder)) if _vanished(folder) else None
     compiled = [each for each in sources if each.language == "CUDA"]
@@ -86,7 +86,7 @@ def of_targets(folder: BuildFolder, cuda: Mapping[str, str], sources: list[Sourc
 
 
 def from_failure(host: Host, folder: BuildFolder, complaint: str) -> NvccConfig | None:
-    """For the two faults of a toolchain that CMake reports only when it generates."""
+    """Read nvcc's settings if generating has failed on a missing CUDA:: target or on `native`."""
     missing = re.findall(
         r"links to:? (?:target )?\"?CUDA::(\w+)|contains: CUDA::(\w+)", " ".join(complaint.split())
     )

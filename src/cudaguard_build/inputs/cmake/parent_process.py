@@ -20,7 +20,7 @@ class Caller:
 
 
 def read_caller(host: Host, process: str, source: str) -> Caller:
-    """`process` is CMake's folder under /proc.
+    """Read CMake's arguments, environment and locks from `process`, its folder under /proc.
 
     Our own environment holds whatever the project leaked with set(ENV{}), which no build will see. The
     one that CMake started with lacks only what a preset added. It may hold secrets, so it stays in memory.

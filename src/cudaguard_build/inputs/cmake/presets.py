@@ -18,7 +18,7 @@ class Preset:
 
 
 def read_preset(source: str, name: str) -> Preset:
-    """CMake has accepted these files already, so their shape needs no checking."""
+    """Return a preset with all that it inherits. CMake has checked the files' shape already."""
     presets: dict[str, Any] = {}
     files = [os.path.join(source, file) for file in ("CMakeUserPresets.json", "CMakePresets.json")]
     for path in files:

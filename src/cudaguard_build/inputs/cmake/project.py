@@ -1,4 +1,4 @@
-"""The scene of a CMake project: predicted, read from its build files, rehearsed, or guessed."""
+"""A CMake project as an input: predicted, read from its build files, rehearsed, or guessed."""
 
 import os
 import re
@@ -28,7 +28,10 @@ if TYPE_CHECKING:  # a healthy configure reads no build files, and should not pa
 
 
 class Project:
-    """`declared` is of the last configure. A command passes `module`; without it, that is in progress."""
+    """Makes the CheckInput of a CMake project, in each of the ways that there are.
+
+    `declared` is of the last configure. A command passes `module`; without it, that is in progress.
+    """
 
     def __init__(
         self, host: Host, folder: BuildFolder, declared: ModuleDump, module: str | None = None
@@ -56,7 +59,7 @@ class Project:
         return self._input(generated.targets, generated.sources, generated.bundled, generated.custom)
 
     def rehearsed_input(self) -> CheckInput:
-        """Raises CannotCheck where the rehearsal fails, unless that shows a fault of the toolchain."""
+        """Return the rehearsed build. A failure raises CannotCheck, unless it is one of the toolchain."""
         from .rehearsal import ConfigureFailed
 
         try:
@@ -76,20 +79,23 @@ class Project:
         return check_input
 
     def guessed_input(self, obstacle: str) -> CheckInput:
-        """Raises CannotCheck, with the obstacle to a better scene, where the cache is not enough either."""
+        """Return a build of llama.cpp's shape with the cached toolkit, or raise CannotCheck."""
         try:
             return self._guess(f"{obstacle}, so a build of llama.cpp's shape was judged instead")
         except CannotCheck:
             raise CannotCheck(obstacle) from None
 
     def toolchain_input(self, nvcc_config: NvccConfig) -> CheckInput:
-        """For a configure that does not get as far as link lines."""
+        """Return the toolchain alone, for a configure that does not get as far as link lines."""
         return CheckInput(
             self.host, toolkits=self._toolkits(None), build_folder=self.folder.path, nvcc_config=nvcc_config
         )
 
     def rehearse(self, arguments: Sequence[str] = ()) -> CheckInput:
-        """The earlier repairs are rehearsed too, or make would see other link lines and link again."""
+        """Configure again with `arguments`, and return that build without its repairs.
+
+        The earlier repairs are rehearsed too, or make would see other link lines and link again.
+        """
         generated, declared = self.rehearsal.run(arguments)
         if not arguments and not self._module and (change := self.declared.first_difference(declared)):
             self._doubt = f"{change} changes on a second configure, which is the one that was judged"

@@ -35,7 +35,10 @@ class ConfigureFailed(CannotCheck):
 
 
 class Rehearsal:
-    """`module` is given by a command, which holds the folder's lock and has to bring the guard along."""
+    """Configures a folder again, and puts its cache back.
+
+    `module` is given by a command, which holds the folder's lock and has to bring the guard along.
+    """
 
     def __init__(self, host: Host, folder: BuildFolder, module: str | None = None) -> None:
         self._host = replace(host.changed({REHEARSAL_VARIABLE: folder.path}), time_limit=_TIME_LIMIT)
@@ -84,7 +87,10 @@ class Rehearsal:
             raise ConfigureFailed(done.stderr)
 
     def _cache_script(self) -> Iterator[str]:
-        """INTERNAL entries stay, so that compilers are not detected again."""
+        """Yield the commands that set the cache.
+
+        INTERNAL entries keep compilers from being detected again.
+        """
         for name, (kind, value) in self._folder.cache.items():
             if (
                 kind != "STATIC"
@@ -145,7 +151,7 @@ def _uninterrupted() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _signals_as_exceptions() -> Iterator[None]:
-    """Lets the clean-up run on the signals that would otherwise end Python at once."""
+    """Raise SystemExit on the signals that would end Python at once, so that the clean-up runs."""
 
     def leave(number: int, _: object) -> None:
         raise SystemExit(128 + number)

@@ -44,7 +44,7 @@ def read_wheel_plan(host: Host, folder: BuildFolder, bundled: Iterable[tuple[str
 
 
 def project_folder(folder: BuildFolder) -> str:
-    """With cmake.source-dir, pyproject.toml lies above the top CMakeLists.txt."""
+    """Return the folder of pyproject.toml, which cmake.source-dir puts above the top CMakeLists.txt."""
     path = folder.source
     while folder.is_skbuild and path != "/" and not os.path.exists(f"{path}/pyproject.toml"):
         path = os.path.dirname(path)

@@ -41,7 +41,10 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
 def _where_pathfinder_looks(
     interpreter: Interpreter, host: Host, name: str, loader_finds_it: bool
 ) -> str | None:
-    """NVIDIA's cuda-pathfinder tries the wheels and conda before the loader, and a named toolkit after it."""
+    """Return the copy that cuda-pathfinder takes, unless it is the loader's.
+
+    NVIDIA's cuda-pathfinder tries the wheels and conda before the loader, and a named toolkit after it.
+    """
     wheel = catalog.wheel_of(name, max(catalog.majors(name), default=0))
     roots = ["CONDA_PREFIX"] if loader_finds_it else ["CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"]
     paths = [

@@ -22,7 +22,7 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
 
 
 def rebuild_command(options: Sequence[str]) -> str:
-    """Without these flags pip keeps what is installed, or takes the old wheel from its cache."""
+    """Return the command that builds it with CUDA. The flags keep pip from reusing the old wheel."""
     arguments = shlex.quote(" ".join(["-DGGML_CUDA=on", *options]))
     return f"CMAKE_ARGS={arguments} pip install --force-reinstall --no-deps --no-cache-dir llama-cpp-python"
 

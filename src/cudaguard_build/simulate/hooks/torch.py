@@ -51,7 +51,7 @@ class Torch:
 
     @cached_property
     def _plan(self) -> _Plan | None:
-        """None where the code is not of a shape that we know."""
+        """What __init__.py preloads, and when; None where its code has an unknown shape."""
         try:
             code = ast.parse("".join(_LOADING_CODE.findall(read_text(f"{self.folder}/__init__.py") + "\n.")))
         except (SyntaxError, ValueError):
@@ -79,7 +79,7 @@ class Torch:
         )
 
     def simulate_import(self, interpreter: Interpreter) -> bool:
-        """Returns whether the import works."""
+        """Load what `import torch` loads, and return whether that works."""
         modules = interpreter.files.matching(self.folder, "_C.*so")
         own = [path for path in modules if path.endswith(interpreter.python.suffix)]
         works = self._load_global_deps(interpreter) and interpreter.must_open(
@@ -138,14 +138,14 @@ def find_torch(python: Environment) -> Torch | None:
 
 
 def torch_of(binary: Binary) -> Torch | None:
-    """The torch that a planned binary is linked against."""
+    """Return the torch that a planned binary is linked against."""
     core = binary.linked_against.get("libc10.so") or binary.linked_against.get("libtorch.so")
     folder = os.path.dirname(os.path.dirname(core.path)) if core else ""
     return Torch(folder) if folder and os.path.exists(f"{folder}/version.py") else None
 
 
 def _names_one_of(failure: Outcome, preloads: tuple[Preload, ...]) -> bool:
-    """torch retries only if the loader's message, which tells of its first failure, names such a library."""
+    """Return whether the loader's message names a library of `preloads`. Only then does torch retry."""
     resolution = failure.resolution
     messages = [search.name for search in resolution.failed]
     messages += [f"{symbol.requester.path} {symbol.version}" for symbol in resolution.unbound]

@@ -117,7 +117,7 @@ def _cached(host: Host, suffix: str) -> Iterator[str]:
 
 
 def _is_tritons(path: str, file: Binary | BadFile | None) -> bool:
-    """People keep their own work in cache folders too, so a name alone proves nothing."""
+    """Return whether a file is provably Triton's cache entry. People keep their own work there too."""
     folder, name = os.path.split(path)
     if (
         not _CACHE_KEY.fullmatch(os.path.basename(folder))

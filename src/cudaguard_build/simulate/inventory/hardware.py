@@ -10,7 +10,7 @@ from ..result import Simulation
 
 
 def driver(simulation: Simulation, others: Sequence[Item]) -> Iterator[Item]:
-    """`others` are the compiles, links and loads."""
+    """Yield the item for the driver, if there is one to judge. `others` are the rest of the inventory."""
     if simulation.settings.target_driver:
         reason = _unknown_major(simulation, others)
         if not reason and not any(simulation.majors()):
@@ -38,7 +38,7 @@ def _unknown_major(simulation: Simulation, others: Sequence[Item]) -> str | None
 
 
 def gpus(simulation: Simulation, others: Sequence[Item]) -> Iterator[Item]:
-    """`others` are the compiles, links and loads."""
+    """Yield the item for the GPUs, if there are any to judge. `others` are the rest of the inventory."""
     if simulation.settings.target_arch:
         yield Item("run", "setting", "target-arch", _unknown_architectures(simulation, others))
     elif _has_a_gpu(simulation) and (_has_built_code(simulation) or simulation.input.build_folder):

@@ -9,7 +9,10 @@ from ..outcome import Outcome
 
 
 class Loaded:
-    """An optional load that fails settles nothing: its real opener may supply what it lacks."""
+    """The binaries that some outcomes have loaded.
+
+    An optional load that fails settles nothing: its real opener may supply what it lacks.
+    """
 
     def __init__(self, outcomes: Iterable[Outcome]) -> None:
         self._judged: set[object] = set()
@@ -26,7 +29,7 @@ class Loaded:
 
 
 def _key(binary: Binary) -> object:
-    """A target stays the same when it is installed elsewhere."""
+    """Return what identifies a binary, also after its target is installed elsewhere."""
     return binary.target or binary.identity
 
 

@@ -27,7 +27,7 @@ class Prediction(NamedTuple):
 
 
 def predict(folder: BuildFolder, declared: ModuleDump) -> Prediction:
-    """Raises Unsure where the declarations do not settle a compile or a link."""
+    """Predict every compile and link. Raises Unsure where the declarations do not settle one."""
     if declared.repeats_a_folder:
         raise Unsure("a source folder is added twice")
     facts = cache(folder.language_facts)

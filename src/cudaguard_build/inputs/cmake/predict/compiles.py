@@ -27,7 +27,10 @@ class Compiles(NamedTuple):
 
 
 class CompilePredictor:
-    """`extensions` gives the language for each extension that an enabled language compiles."""
+    """Predicts the languages, flags and include folders of each target's sources.
+
+    `extensions` gives the language for each extension that an enabled language compiles.
+    """
 
     def __init__(self, graph: Graph, extensions: Mapping[str, str]) -> None:
         self._graph = graph
@@ -78,7 +81,7 @@ class CompilePredictor:
         return (language, row) if language and not is_on(row.get("HEADER_FILE_ONLY", "")) else None
 
     def _sources(self, target: str, language: str, rows: list[Row]) -> Iterator[Sources]:
-        """The order of include folders is not worked out, so each that has CUDA's is tried in each place."""
+        """Yield a target's sources once for each place that a folder with CUDA's headers may have."""
         graph = self._graph
         folder = graph.row(target)["SOURCE_DIR"]
         context, items = graph.context._replace(compiles=language), graph.closure(target, language)

@@ -23,7 +23,10 @@ class Unsure(Exception):
 
 
 class Graph:
-    """An item is the name of a target, or a word for the linker such as `m`, `-lm` or a path."""
+    """The link items and properties that each target has or inherits.
+
+    An item is the name of a target, or a word for the linker such as `m`, `-lm` or a path.
+    """
 
     def __init__(self, declared: ModuleDump, context: Context) -> None:
         self.declared = declared
@@ -129,7 +132,7 @@ def certain(items: list[str]) -> list[str]:
 
 
 def certain_flags(items: list[str]) -> list[str]:
-    """As `certain`, but a flag that cannot matter to a link may be in doubt."""
+    """Return the flags as `certain` does, without those in doubt that cannot matter to a link."""
 
     def matter() -> Iterator[str]:
         for item in items:

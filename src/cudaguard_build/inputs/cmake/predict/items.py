@@ -28,7 +28,7 @@ class Items:
         return self._graph.type(item) == "SHARED_LIBRARY" or bool(_SHARED_LIBRARY.fullmatch(item))
 
     def is_stub(self, item: str) -> bool:
-        """From CMake 3.29, FindCUDAToolkit imports a stub as a library with no file to run."""
+        """Return whether an item is a stub, which CMake 3.29 and later import with no file to run."""
         is_imported = bool(self._graph.row(item)) and not self._graph.is_built(item)
         return is_imported and not self._graph.imported(item, "LOCATION")
 
@@ -57,7 +57,7 @@ class Items:
         return [each for each in dict.fromkeys(folders) if self._real_path(each) not in left_out]
 
     def _words(self, item: str) -> tuple[str, ...]:
-        """The project's own static code has no part in any search, so it gets none."""
+        """Return an item's words on a link line; none for the project's own static code."""
         graph = self._graph
         if not graph.row(item):
             return plain_words(item)

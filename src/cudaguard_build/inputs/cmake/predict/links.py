@@ -51,7 +51,10 @@ class _Link(NamedTuple):
 
 
 class LinkPredictor:
-    """Each target is taken to be installed somewhere, since install rules cannot be read."""
+    """Predicts one link line for each group of targets that link alike.
+
+    Each target is taken to be installed somewhere, since install rules cannot be read.
+    """
 
     def __init__(
         self, folder: BuildFolder, graph: Graph, compiles: CompilePredictor, outputs: Mapping[str, Output]
@@ -95,7 +98,7 @@ class LinkPredictor:
                 stack += [(name, True), *((item, False) for item in needs)]
 
     def _do_places_matter(self) -> bool:
-        """They do not while CMake's own RUNPATH leads each target to just the project's libraries."""
+        """Return False if CMake's own RUNPATH leads each target to the project's libraries and no others."""
         rpaths = map(self._rpaths, self._outputs)
         if any(each.builds_with_install or each.build is None for each in rpaths):
             return True
