@@ -7,7 +7,7 @@
 #   CMAKE_CUDA_COMPILER_WORKS      CMakeTestCUDACompiler             FALSE: the test program failed
 #   CUDAToolkit_FIND_REQUIRED      FindCUDAToolkit, which reads it   it is about to give up
 #   CUDAToolkit_FOUND              FindCUDAToolkit                   FALSE: it has given up
-#   CMAKE_CURRENT_LIST_FILE        include() and the like            this file is being read
+#   CMAKE_CURRENT_LIST_DIR         include() and the like            CMAKE_CURRENT_LIST_FILE is new
 #   CMAKE_FIND_PACKAGE_NAME        find_package()                    this folder may import targets
 #
 # Detect.cmake also reads _EP_CMAKE_ARGS and _EP_CMAKE_CACHE_ARGS, the target
@@ -27,16 +27,16 @@ function(_cudaguard_start_watching)
     variable_watch(${name} _cudaguard_watch)
   endforeach()
   variable_watch(CMAKE_FIND_PACKAGE_NAME _cudaguard_on_find_package)
-  variable_watch(CMAKE_CURRENT_LIST_FILE _cudaguard_on_list_file)
+  variable_watch(CMAKE_CURRENT_LIST_DIR _cudaguard_on_list_file)
   if(NOT DEFINED CMAKE_SYSTEM)
     set_property(GLOBAL PROPERTY _CUDAGUARD_ARMED_FIRST TRUE)
   endif()
 endfunction()
 
 # No property shows custom commands or the flags of add_definitions(), so Python reads the files.
-function(_cudaguard_on_list_file name access value)
+function(_cudaguard_on_list_file name access)
   if(access STREQUAL "MODIFIED_ACCESS")
-    set_property(GLOBAL APPEND PROPERTY _CUDAGUARD_LIST_FILES "${value}")
+    set_property(GLOBAL APPEND PROPERTY _CUDAGUARD_LIST_FILES "${CMAKE_CURRENT_LIST_FILE}")
   endif()
 endfunction()
 

@@ -96,7 +96,7 @@ def test_wsl(judge, world):
     assert judge()["fix"]["env"] == {"LD_LIBRARY_PATH": str(wsl)}
     assert (findings(judge(wsl)), [each["code"] for each in judge(wsl)["skipped"]]) == (
         [],
-        ["driver-too-old"],
+        ["driver-too-old", "run"],
     )
     assert findings(judge(fake_driver(world.root / "linux"), wsl)) == [("error", "driver-shadowed", "run")]
     (wsl / "nvidia-smi").write_text("#!/bin/sh\necho 560.94\n")

@@ -27,11 +27,11 @@ def with_coverage(report: Report, items: Sequence[Item]) -> Report:
     names: dict[Item, list[str]] = {}
     for item in sorted(items, key=lambda each: STAGES.index(each.stage)):
         names.setdefault(item._replace(name=""), []).extend([item.name] if item.name else ())
-    # An item with a code is about one check; where that leaves a stage unjudged, another item says so.
+    # An item with a code and no name is a remark on one check, and leaves no thing unjudged.
     rows = [
         CoverageRow(key.stage, key.kind, tuple(group), key.is_judged, key.reason, key.weight > Weight.MINOR)
         for key, group in names.items()
-        if not key.code
+        if group or not key.code
     ]
     partial = {row.stage for row in rows if not row.judged}
     skipped = (

@@ -19,8 +19,8 @@ def driver(simulation: Simulation, others: Sequence[Item]) -> Iterator[Item]:
     elif simulation.driver and simulation.driver.version:
         yield Item("run", "driver", "the driver", _unknown_major(simulation, others), Weight.MINOR)
     elif simulation.driver and simulation.driver.library:
-        reason = "this driver's files do not state its version"
-        yield Item("run", "driver", "", reason, Weight.MINOR, "driver-too-old")
+        reason = "its files do not state its version"
+        yield Item("run", "driver", "the driver", reason, Weight.MINOR, "driver-too-old")
 
 
 def _unknown_major(simulation: Simulation, others: Sequence[Item]) -> str | None:
