@@ -34,7 +34,8 @@ def test_a_copy_in_a_folder_that_nothing_loads(sandbox):
     sandbox.register(cudart.parent)
     for folder in "used", "spare":
         world.library(f"dist/{folder}/libk.so", CALLS_CUDART + "int f() {}", cudart)
-    world.compile("dist/app", "int f(); int main() { f(); }", "dist/used/libk.so", "-Wl,-rpath,$ORIGIN/used")
+    paths = f"-Wl,-rpath,$ORIGIN/used,-rpath-link,{cudart.parent}"
+    world.compile("dist/app", "int f(); int main() { f(); }", "dist/used/libk.so", paths)
     is_not_checked(lambda *more: sandbox.probe("dist", *more), ("load", f"{world.root}/dist/spare/libk.so"))
 
 

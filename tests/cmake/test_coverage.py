@@ -101,7 +101,8 @@ target_sources(kernels PRIVATE made.cu)""")
 
 
 def test_a_wrapper_of_nvcc_as_the_cxx_compiler(healthy, toolkit):
-    body = f'case " $* " in *" -c "*) exec {toolkit}/bin/nvcc -x cu "$@";; esac\nexec g++ "$@"'
+    nvcc = f"{toolkit}/bin/nvcc -forward-unknown-to-host-compiler"
+    body = f'case " $* " in *" -c "*) exec {nvcc} -x cu "$@";; esac\nexec {nvcc} "$@"'
     healthy.defines = {"CMAKE_CXX_COMPILER": script(healthy.sandbox.home / "bin/nvcc_wrapper", body)}
     rewrite(healthy, "add_library(core STATIC main.cpp)")
     assert "nothing could be checked in this build (skipped compile" in healthy.configure().stdout

@@ -33,7 +33,8 @@ def test_a_healthy_project_runs_once(healthy, cmake, generator):
     healthy.append("target_link_libraries(app PRIVATE backend)\nfile(LOCK ${CMAKE_BINARY_DIR}/held)")
     runs = healthy.counts_configures()
     assert (
-        "no fault found in this build (checked compile, link, load, install and the" in healthy.configure().stdout
+        "no fault found in this build (checked compile, link, load, install and the"
+        in healthy.configure().stdout
     )
     assert (healthy.reconfigure().stderr, runs()) == ("", 2)
     healthy.works()

@@ -3,7 +3,7 @@
 import importlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -33,8 +33,9 @@ def _all_checks() -> Iterator[Check]:
 CHECKS = {check.CODE: check for check in _all_checks()}
 
 
-def find_faults(simulation: Simulation) -> list[Fault]:
-    checks = (check for code, check in CHECKS.items() if code not in simulation.settings.ignore)
+def find_faults(simulation: Simulation, codes: Iterable[str] = CHECKS) -> list[Fault]:
+    """Run the checks of these codes, by default all, but for those that the setting `ignore` names."""
+    checks = (CHECKS[code] for code in codes if code not in simulation.settings.ignore)
     return [fault for check in checks for fault in _find(check, simulation)]
 
 

@@ -73,8 +73,9 @@ def without_fix(report: Report, reason: str) -> Report:
 
 
 def not_checked(subject: str, reason: str, host: Host, settings: Settings) -> Report:
+    """Return the report of a check that could not be made. No other check runs, as one may be the reason."""
     simulation = Simulation(CheckInput(host, build_folder=subject, doubt=reason), Disk(), settings)
-    return _report(subject, simulation, find_faults(simulation))
+    return _report(subject, simulation, find_faults(simulation, [NOT_CHECKED]))
 
 
 def _report(subject: str, simulation: Simulation, faults: list[Fault]) -> Report:
