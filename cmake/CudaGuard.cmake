@@ -37,6 +37,8 @@ Each setting is a CMake variable or, ranked lower, an environment variable:
   Whether CMake may run a second time to show the exact link lines: ``auto``
   (the default) where the one configure cannot clear the build, ``always`` or
   ``never``.
+``CUDAGUARD_SHELL``
+  ``sh``, ``fish`` or ``csh``: how a fix is spelled.  The default follows ``SHELL``.
 ``CUDAGUARD_TIME_LIMIT``
   The seconds after which the guard gives up with "not checked".  The default
   is 60, and ten times what the configure has taken so far.
@@ -70,6 +72,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/CudaGuard/Protocol.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/CudaGuard/Python.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/CudaGuard/Repair.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/CudaGuard/Settings.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/CudaGuard/Superbuild.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/CudaGuard/Tables.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/CudaGuard/Watch.cmake")
 
@@ -98,6 +101,7 @@ function(_cudaguard_arm)
   if(NOT EXISTS "${CMAKE_BINARY_DIR}/CMakeCache.txt")
     _cudaguard_forget_repairs()
   endif()
+  _cudaguard_inherit_settings("$CACHE{_CUDAGUARD_SUPERBUILD}" 0)
   _cudaguard_repair_toolkit()
   _cudaguard_start_watching()
 endfunction()
@@ -125,6 +129,7 @@ function(_cudaguard_finish)
   endif()
 
   set_property(GLOBAL PROPERTY _CUDAGUARD_BUSY TRUE)
+  _cudaguard_arm_external_projects()
   _cudaguard_involves_cuda(involves_cuda)
   _cudaguard_may_miss_cuda(may_miss_cuda)
   if(involves_cuda)
@@ -152,7 +157,7 @@ function(_cudaguard_judge phase needs_cuda out_level out_text)
   get_property(gone GLOBAL PROPERTY _CUDAGUARD_GONE)
   _cudaguard_setting(CUDAGUARD_MODE mode)
   string(TOUPPER "${mode}" mode)
-  if(mode STREQUAL "OFF")
+  if(mode STREQUAL "OFF" OR "${gone}" STREQUAL "RESTING") # the second is from ByRun.cmake
     if("${gone}" STREQUAL "") # otherwise nothing could make the repairs again
       _cudaguard_forget_repairs()
     endif()

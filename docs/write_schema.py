@@ -18,7 +18,8 @@ _PLAIN = {str: "string", bool: "boolean", int: "integer", type(None): "null"}
 def described(kind: typing.Any) -> dict[str, typing.Any]:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if dataclasses.is_dataclass(kind):
-        properties = {name: described(each) for name, each in typing.get_type_hints(kind).items()}
+        hints = typing.get_type_hints(kind)
+        properties = {name: described(each) for name, each in hints.items() if not name.startswith("_")}
         required = [name for name in properties if name not in _ADDED_LATER]
         return {"type": "object", "required": required, "properties": properties}
     if origin is typing.Literal:

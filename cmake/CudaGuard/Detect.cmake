@@ -56,7 +56,41 @@ function(_cudaguard_involves_cuda out)
     endforeach()
   endforeach()
   _cudaguard_names_a_cuda_library("${linked}" found)
+  if(NOT found)
+    _cudaguard_may_call_nvcc("${folders}" found)
+  endif()
   set(${out} ${found} PARENT_SCOPE)
+endfunction()
+
+# Whether the project has looked for nvcc itself, or runs it by name.
+function(_cudaguard_may_call_nvcc folders out)
+  set(${out} TRUE PARENT_SCOPE)
+  get_cmake_property(names CACHE_VARIABLES)
+  list(FILTER names EXCLUDE REGEX "^CMAKE_") # a project that does not use them may be given those
+  foreach(name IN LISTS names)
+    if("$CACHE{${name}}" MATCHES "/nvcc$" AND NOT IS_DIRECTORY "$CACHE{${name}}")
+      return()
+    endif()
+  endforeach()
+  get_property(files GLOBAL PROPERTY _CUDAGUARD_LIST_FILES)
+  list(FILTER files EXCLUDE REGEX "/share/cmake[0-9.-]*/Modules/|/CudaGuard")
+  list(TRANSFORM folders APPEND /CMakeLists.txt)
+  list(APPEND files ${folders})
+  list(REMOVE_DUPLICATES files)
+  foreach(file IN LISTS files)
+    if(EXISTS "${file}" AND NOT IS_DIRECTORY "${file}")
+      file(
+        STRINGS "${file}"
+        calls
+        REGEX "^[^#]*COMMAND[ \t]+([^ \t]*/|\")?nvcc\"?([ \t]|$)"
+        LIMIT_COUNT 1
+      )
+      if(NOT calls STREQUAL "")
+        return()
+      endif()
+    endif()
+  endforeach()
+  set(${out} FALSE PARENT_SCOPE)
 endfunction()
 
 # Whether any of the link items is a CUDA library, or an imported target that leads to one.
@@ -103,8 +137,9 @@ endfunction()
 function(_cudaguard_cuda_options out target)
   get_property(arguments TARGET "${target}" PROPERTY _EP_CMAKE_ARGS)
   get_property(cached TARGET "${target}" PROPERTY _EP_CMAKE_CACHE_ARGS)
-  set(options ${arguments} ${cached})
-  list(FILTER options INCLUDE REGEX "^-D[A-Za-z0-9_]*CUDA")
+  get_property(command TARGET "${target}" PROPERTY _EP_CONFIGURE_COMMAND)
+  string(REPLACE "--preset;" "--preset=" options "${arguments};${cached};${command}")
+  list(FILTER options INCLUDE REGEX "^-D[A-Za-z0-9_]*CUDA|^--preset=.*(cuda|CUDA)")
   list(FILTER options EXCLUDE REGEX "^-DCUDAGUARD|=(0|OFF|[Oo]ff|FALSE|[Ff]alse|NO|.*NOTFOUND)?$")
   list(TRANSFORM options REPLACE "[:=].*" "")
   set(${out} "${options}" PARENT_SCOPE)

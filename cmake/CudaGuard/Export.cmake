@@ -26,18 +26,29 @@ function(_cudaguard_write_settings path PHASE NEEDS_CUDA TIME_LIMIT)
     _cudaguard_variable("${name}" value)
     string(APPEND rows "variable${FIELD_END}${name}${FIELD_END}${value}${ROW_END}")
   endforeach()
+  get_property(LIST_FILES GLOBAL PROPERTY _CUDAGUARD_LIST_FILES)
+  list(
+    APPEND LIST_FILES
+    "${CMAKE_SOURCE_DIR}/CMakeLists.txt"
+    "${CMAKE_CURRENT_SOURCE_DIR}/CMakeLists.txt"
+  )
+  list(FILTER LIST_FILES EXCLUDE REGEX "/share/cmake[0-9.-]*/Modules/")
+  list(REMOVE_DUPLICATES LIST_FILES)
   foreach(
     name
     PHASE
+    LIST_FILES
     NEEDS_CUDA
     TIME_LIMIT
     CMAKE_CROSSCOMPILING
     CMAKE_CUDA_ARCHITECTURES
     CMAKE_CUDA_COMPILER
+    CMAKE_CUDA_COMPILER_LIBRARY_ROOT
     CMAKE_CUDA_FLAGS
     CMAKE_CUDA_HOST_COMPILER
     CMAKE_VERSION
     CUDAToolkit_ROOT
+    CUDA_TOOLKIT_ROOT_DIR
   )
     string(APPEND rows "variable${FIELD_END}${name}${FIELD_END}${${name}}${ROW_END}")
   endforeach()

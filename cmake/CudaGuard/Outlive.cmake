@@ -27,7 +27,7 @@ function(_cudaguard_leave_stand_in)
       set(is_needed TRUE)
     endif()
   endforeach()
-  if(NOT is_needed)
+  if(NOT is_needed AND NOT EXISTS "${FILE_BY_RUN}")
     return()
   endif()
 
@@ -35,7 +35,7 @@ function(_cudaguard_leave_stand_in)
     COPY "${module}" "${home}/CudaGuard"
     DESTINATION "${FILE_LASTING}/copy"
     NO_SOURCE_PERMISSIONS
-    PATTERN __pycache__
+    REGEX "/(__pycache__|CudaGuard/bin)$"
     EXCLUDE
   )
   set(

@@ -9,11 +9,13 @@ macro(_cudaguard_protocol)
   set(FILE_LASTING "${CMAKE_BINARY_DIR}/.cmake/CudaGuard")
   set(FILE_DECLARED "${CMAKE_BINARY_DIR}/.cmake/CudaGuard/declared")
   set(FILE_REPAIRS "${CMAKE_BINARY_DIR}/.cmake/CudaGuard/repairs")
+  set(FILE_BY_RUN "${CMAKE_BINARY_DIR}/.cmake/CudaGuard/ByRun.cmake")
   set(FILE_REPORT "${CMAKE_BINARY_DIR}/cudaguard-report.json")
   set(FILE_LINKED_TOOLKIT "${CMAKE_BINARY_DIR}/cudaguard-toolkit")
   set(PHASE_START start)
   set(PHASE_ENABLE enable)
   set(PHASE_FIND find)
+  set(PHASE_FIND_CUDA find-cuda)
   set(PHASE_END end)
   set(PHASE_END_WITHOUT_CUDA none)
   set(STATUS_LINE 10)
@@ -29,7 +31,7 @@ endmacro()
 function(_cudaguard_library_stems out)
   set(
     ${out}
-    "cuda|nvcuvid|nvidia-[A-Za-z0-9_-]*|nvidia-ml|cublas|cublasLt|cublasmp|cudart|cudla|cufft|cufftMp|cufftw|cufile|cufile_rdma|culibos|cupti|curand|cusolver|cusolverMg|cusolverMp|cusparse|nppc|nppi[A-Za-z0-9_-]*|npps|nvblas|nvfatbin|nvJitLink|nvjpeg|nvjpeg2k|nvperf_host|nvperf_target|nvrtc|nvrtc-builtins|nvToolsExt|nvvm|cudnn[A-Za-z0-9_-]*|cudss|cusparseLt|custatevec|cutensor[A-Za-z0-9_-]*|nccl|nvcomp|nvinfer[A-Za-z0-9_-]*|nvonnxparser|nvshmem_host"
+    "cuda|nvcuvid|nvidia-[A-Za-z0-9_-]*|nvidia-ml|cublas|cublasLt|cublasmp|cudadevrt|cudart|cudla|cufft|cufftMp|cufftw|cufile|cufile_rdma|culibos|cupti|curand|cusolver|cusolverMg|cusolverMp|cusparse|nppc|nppi[A-Za-z0-9_-]*|npps|nvblas|nvfatbin|nvJitLink|nvjpeg|nvjpeg2k|nvperf_host|nvperf_target|nvrtc|nvrtc-builtins|nvToolsExt|nvvm|cudnn[A-Za-z0-9_-]*|cudss|cusparseLt|custatevec|cutensor[A-Za-z0-9_-]*|nccl|nvcomp|nvinfer[A-Za-z0-9_-]*|nvonnxparser|nvshmem_host"
     PARENT_SCOPE
   )
 endfunction()

@@ -191,6 +191,8 @@ function(_cudaguard_define_project_tables)
     [[get_property( OUT GLOBAL PROPERTY NAME)]]
     _CUDAGUARD_LIST_FILES
     _CUDAGUARD_ARMED_FIRST
+    _CUDAGUARD_ARMED_PROJECTS
+    RULE_LAUNCH_COMPILE
   )
   _cudaguard_define_table(external [[_cudaguard_cuda_options( OUT "${subject}")]] CUDA_OPTIONS)
   # The folder is the caller's. get_property() would create the source file.

@@ -7,11 +7,13 @@
 #   CMAKE_CUDA_COMPILER_WORKS      CMakeTestCUDACompiler             FALSE: the test program failed
 #   CUDAToolkit_FIND_REQUIRED      FindCUDAToolkit, which reads it   it is about to give up
 #   CUDAToolkit_FOUND              FindCUDAToolkit                   FALSE: it has given up
+#   CUDA_FIND_REQUIRED             FindCUDA, which reads it          it is about to give up
 #   CMAKE_CURRENT_LIST_DIR         include() and the like            CMAKE_CURRENT_LIST_FILE is new
 #   CMAKE_FIND_PACKAGE_NAME        find_package()                    this folder may import targets
 #
-# Detect.cmake also reads _EP_CMAKE_ARGS and _EP_CMAKE_CACHE_ARGS, the target
-# properties in which ExternalProject keeps its arguments.
+# Detect.cmake and Superbuild.cmake also read _EP_*, the target properties in which
+# ExternalProject keeps its arguments. `cudaguard run` relies on CMake's reading a
+# PreLoad.cmake in the build folder.
 
 function(_cudaguard_start_watching)
   # A fatal error skips deferred calls. CMake's own modules touch these just
@@ -23,6 +25,7 @@ function(_cudaguard_start_watching)
     CMAKE_CUDA_COMPILER_WORKS
     CUDAToolkit_FIND_REQUIRED
     CUDAToolkit_FOUND
+    CUDA_FIND_REQUIRED
   )
     variable_watch(${name} _cudaguard_watch)
   endforeach()
@@ -95,6 +98,15 @@ function(
     set(phase ${PHASE_ENABLE})
   elseif(name MATCHES "_WORKS$" AND value STREQUAL "FALSE")
     set(phase ${PHASE_ENABLE})
+  elseif(name STREQUAL "CUDA_FIND_REQUIRED")
+    # Projects carry copies of that module, which may read it at other times.
+    if(
+      access STREQUAL "READ_ACCESS"
+      AND value
+      AND CMAKE_CURRENT_LIST_FILE STREQUAL "${CMAKE_ROOT}/Modules/FindCUDA.cmake"
+    )
+      set(phase ${PHASE_FIND_CUDA})
+    endif()
   elseif(name MATCHES "_FIND_REQUIRED$" AND access STREQUAL "READ_ACCESS" AND value)
     if(NOT CUDAToolkit_FOUND)
       set(phase ${PHASE_FIND})

@@ -16,6 +16,10 @@ if home not in sys.path:
     site.addsitedir(home)
 sys.path.append(site.getusersitepackages())
 try:
+    if sys.argv[1] == "--":  # from bin/cmake, with CMake's arguments
+        from cudaguard_build.commands.run.arming import before_cmake
+
+        sys.exit(before_cmake(sys.argv[2:]))
     from cudaguard_build.configure import main
 except ImportError:
     sys.exit(TRY_ANOTHER_INTERPRETER)

@@ -15,6 +15,7 @@ from .report import Report
 from .settings import Settings, load_settings
 
 StrPath = str | os.PathLike[str]
+Shell = Literal["sh", "fish", "csh"]
 
 
 def probe(
@@ -23,6 +24,7 @@ def probe(
     python: StrPath | None = None,
     nvcc: StrPath | None = None,
     confirm: bool = False,
+    torch_extension: bool = False,
     ignore: Iterable[str] | None = None,
     fail_on: Literal["error", "warning"] | None = None,
     required: bool | None = None,
@@ -32,11 +34,13 @@ def probe(
     require_driver: bool | None = None,
     expect_cuda: bool | None = None,
     rehearse: Literal["auto", "always", "never"] | None = None,
+    shell: Shell | None = None,
     verbose: bool | None = None,
     env: Mapping[str, str] | None = None,
 ) -> Report:
     """Check files, a configured CMake folder or a Python environment; with none of them, this machine.
 
+    With `torch_extension`, it checks the build of a CUDA extension against that environment's torch.
     `env` replaces this process's environment, so a script can check the one that it will build in.
     Raises InputError for a path, tool or setting that cannot be used.
     """
@@ -45,6 +49,8 @@ def probe(
         raise InputError("a build folder is checked on its own, without paths, --python or --nvcc")
     if confirm and (paths or build_dir is not None):
         raise InputError("--confirm tries Python imports, so it takes no paths and no build folder")
+    if torch_extension and (paths or confirm or build_dir is not None):
+        raise InputError("--torch-extension takes no paths, no build folder and no --confirm")
     folder = None if build_dir is None else read_build_folder(host, os.fspath(build_dir))
     flags = {
         "ignore": _codes(ignore),
@@ -56,6 +62,7 @@ def probe(
         "require-driver": require_driver,
         "expect-cuda": expect_cuda,
         "rehearse": rehearse,
+        "shell": shell,
         "verbose": verbose,
     }
     settings = _settings(host, folder, flags)
@@ -67,6 +74,10 @@ def probe(
             from .commands.probe_build_dir import probe_build
 
             return probe_build(host, settings, folder)
+        if torch_extension:
+            from .commands.torch_extension import probe_extension
+
+            return probe_extension(host, settings, interpreter, compiler)
         if paths or interpreter is not None:
             from .commands.probe_paths import probe_given
 
@@ -87,6 +98,7 @@ def diagnose(
     python: StrPath | None = None,
     nvcc: StrPath | None = None,
     ignore: Iterable[str] | None = None,
+    shell: Shell | None = None,
     verbose: bool | None = None,
     env: Mapping[str, str] | None = None,
 ) -> Report:
@@ -100,7 +112,7 @@ def diagnose(
     if build_dir is not None and (nvcc or python):
         raise InputError("a build folder is checked on its own, without --python or --nvcc")
     folder = None if build_dir is None else read_build_folder(host, os.fspath(build_dir))
-    settings = _settings(host, folder, {"ignore": _codes(ignore), "verbose": verbose})
+    settings = _settings(host, folder, {"ignore": _codes(ignore), "shell": shell, "verbose": verbose})
     host = replace(host, verbose=settings.verbose)
     compiler, interpreter = (None if each is None else os.fspath(each) for each in (nvcc, python))
     with ExitStack() as stack:

@@ -1,8 +1,10 @@
 """GPU architectures, as builds name them and as GPUs run them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
+
+_OPTION = re.compile(r"-(gencode|arch|code|-generate-code|-gpu-architecture|-gpu-code)(=|$)")
 
 
 class GpuArch(NamedTuple):
@@ -39,6 +41,30 @@ def from_nvcc_flags(text: str) -> Iterator[GpuArch]:
         for kind, number, suffix in re.findall(r"(sm|compute)_(\d+)([af]?)", value):
             yield GpuArch(int(number), suffix, kind == "compute")
             yield from [GpuArch(int(number), suffix, is_ptx=True)] if "arch" in option else ()
+
+
+def from_clang_flags(text: str) -> Iterator[GpuArch]:
+    """Yield machine code and PTX for each: which releases of clang leave the PTX out is not followed."""
+    for value in re.findall(r"--(?:cuda-gpu|offload)-arch=(\S+)", text):
+        for number, suffix in re.findall(r"sm_(\d+)([af]?)", value):
+            yield from (GpuArch(int(number), suffix, is_ptx) for is_ptx in (False, True))
+
+
+def without_architectures(flags: Sequence[str]) -> list[str]:
+    """Return nvcc's flags without those that name an architecture."""
+    pairs = zip(("", *flags), flags, strict=False)
+    return [flag for before, flag in pairs if not _OPTION.match(flag) and not _OPTION.fullmatch(before)]
+
+
+def one_of_each_generation(numbers: Sequence[int]) -> list[int]:
+    """Return the lowest of each generation, whose machine code runs on the others of it."""
+    return sorted({number // 10: number for number in sorted(numbers, reverse=True)}.values())
+
+
+def covering(numbers: Iterable[int]) -> tuple[GpuArch, ...]:
+    """Return machine code for each of these GPUs, and PTX for any newer one."""
+    ordered = sorted(numbers)
+    return *map(GpuArch, ordered), *(GpuArch(number, is_ptx=True) for number in ordered[-1:])
 
 
 def as_cmake_list(architectures: Iterable[GpuArch]) -> str:

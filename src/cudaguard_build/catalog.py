@@ -2,6 +2,9 @@
 
 Names follow the library list of NVIDIA's cuda-pathfinder. The SONAMEs for CUDA 12 and 13 come from
 NVIDIA's wheels and that list; those for CUDA 11 from the list alone.
+
+Package names come from PyPI and conda-forge, and tests/cli/package_names.py asks both again. Those for apt
+and dnf are of NVIDIA's repositories, from its installation guides and public package lists; no test asks.
 """
 
 import os
@@ -11,80 +14,127 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 
+class Packages(NamedTuple):
+    """What to install to build with a library. A name is empty where there is none, or none is known.
+
+    {major} and {minor} stand for the toolkit's release.
+    """
+
+    pip: str = ""  # an extra of cuda-toolkit or, for an add-on, a project
+    conda: str = ""
+    conda_static: str = ""  # with the archive; apt and dnf keep that with the headers, and the wheels lack it
+    apt: str = ""
+    dnf: str = ""
+    since: tuple[int, int] = (11, 8)  # the first release for which all of these exist
+
+
 class Library(NamedTuple):
     stem: str  # of its file name: `cudart` for libcudart.so.13
     comes_with: Literal["toolkit", "driver", "add-on"] = "toolkit"
     has_parts: bool = False  # any file whose stem starts with this one belongs to it
     majors: Mapping[int, tuple[int, ...]] = {}  # the CUDA majors that ship each number of its SONAME
     wheel: str = ""  # its folder under nvidia/ in NVIDIA's wheels, which also names the wheel
+    in_wheels: Mapping[int, tuple[int, ...]] = {}  # as `majors`, but only what is on PyPI
+    wheel_version: str = ""  # the start of the wheel's version, where that is not the SONAME's number
     header: str = ""
     prefix: str = ""  # of its functions, where that is enough to tell them from any other library's
     sample: str = "..."  # a function, to show what an error about it looks like
     component: str = ""  # its name in FindCUDAToolkit, where that is not the stem
-    package: str = ""  # its package in apt and conda without `-dev`, where that is not lib<stem>
+    packages: Packages = Packages()
     is_static: bool = False  # there is only an archive
 
 
+def _usual(base: str, extra: str = "", since: tuple[int, int] = (11, 8)) -> Packages:
+    """Return the names of a part of the toolkit that each manager derives from one word."""
+    release = "{major}-{minor}"
+    apt, dnf = f"{base}-dev-{release}", f"{base}-devel-{release}"
+    return Packages(extra, f"{base}-dev", f"{base}-static", apt, dnf, since)
+
+
 _AS_THE_TOOLKIT = {11: (11,), 12: (12,), 13: (13,)}
+_CUFFT = {10: (11,), 11: (12,), 12: (13,)}
+_CUSPARSE = {11: (11,), 12: (12, 13)}
+_CUBLAS_PACKAGES = _usual("libcublas", "cublas")
+_CUFFT_PACKAGES = _usual("libcufft", "cufft")
+_CUFILE_PACKAGES = _usual("libcufile", "cufile", since=(12, 6))
+_CUPTI_PACKAGES = _usual("cuda-cupti", "cupti")._replace(dnf="cuda-cupti-{major}-{minor}")
+_CUSOLVER_PACKAGES = _usual("libcusolver", "cusolver")
+_NPP_PACKAGES = _usual("libnpp", "npp")
+_NVRTC_PACKAGES = _usual("cuda-nvrtc", "nvrtc")
 # After a change, run cmake/write_protocol.py: the CMake module has these names too.
 # fmt: off
 LIBRARIES = (
     Library("cuda", "driver", prefix="cu", sample="cuMemCreate", component="cuda_driver",
-            package="cuda-driver"),
+            packages=_usual("cuda-driver")._replace(conda_static="")),
     Library("nvcuvid", "driver"),
     Library("nvidia-", "driver", has_parts=True),
-    Library("nvidia-ml", "driver", prefix="nvml", component="nvml", package="cuda-nvml"),
+    Library("nvidia-ml", "driver", prefix="nvml", component="nvml",
+            packages=_usual("cuda-nvml")._replace(conda_static="")),
 
-    Library("cublas", majors=_AS_THE_TOOLKIT, wheel="cublas", header="cublas_v2.h", prefix="cublas",
-            sample="cublasGemmEx"),
-    Library("cublasLt", majors=_AS_THE_TOOLKIT, wheel="cublas", prefix="cublasLt", package="libcublas"),
+    Library("cublas", majors=_AS_THE_TOOLKIT, wheel="cublas", in_wheels=_AS_THE_TOOLKIT, header="cublas_v2.h",
+            prefix="cublas", sample="cublasGemmEx", packages=_CUBLAS_PACKAGES),
+    Library("cublasLt", majors=_AS_THE_TOOLKIT, wheel="cublas", in_wheels=_AS_THE_TOOLKIT, prefix="cublasLt",
+            packages=_CUBLAS_PACKAGES),
     Library("cublasmp"),
-    Library("cudart", majors=_AS_THE_TOOLKIT, wheel="cuda_runtime", header="cuda_runtime_api.h",
-            prefix="cuda", sample="cudaMemset", package="cuda-cudart"),
+    Library("cudadevrt", is_static=True, packages=_usual("cuda-cudart", "cudart")),
+    Library("cudart", majors=_AS_THE_TOOLKIT, wheel="cuda_runtime", in_wheels=_AS_THE_TOOLKIT,
+            header="cuda_runtime_api.h", prefix="cuda", sample="cudaMemset",
+            packages=_usual("cuda-cudart", "cudart")),
     Library("cudla"),
-    Library("cufft", majors={10: (11,), 11: (12,), 12: (13,)}, wheel="cufft", header="cufft.h",
-            prefix="cufft"),
+    Library("cufft", majors=_CUFFT, wheel="cufft", in_wheels=_CUFFT, header="cufft.h", prefix="cufft",
+            packages=_CUFFT_PACKAGES),
     Library("cufftMp"),
-    Library("cufftw", package="libcufft"),
-    Library("cufile", wheel="cufile"),
-    Library("cufile_rdma", package="libcufile"),
-    Library("culibos", package="cuda-culibos", is_static=True),
-    Library("cupti", wheel="cuda_cupti", package="cuda-cupti"),
-    Library("curand", wheel="curand", header="curand.h", prefix="curand"),
+    Library("cufftw", packages=_CUFFT_PACKAGES),
+    Library("cufile", wheel="cufile", in_wheels={0: (12, 13)}, wheel_version="1", component="cuFile",
+            packages=_CUFILE_PACKAGES),
+    Library("cufile_rdma", component="cuFile_rdma", packages=_CUFILE_PACKAGES),
+    Library("culibos", is_static=True,
+            packages=_usual("cuda-culibos", "culibos", since=(13, 0))._replace(conda="", conda_static="")),
+    Library("cupti", wheel="cuda_cupti", in_wheels=_AS_THE_TOOLKIT, packages=_CUPTI_PACKAGES),
+    Library("curand", wheel="curand", in_wheels={10: (11, 12, 13)}, header="curand.h", prefix="curand",
+            packages=_usual("libcurand", "curand")),
     Library("cusolver", majors={10: (11,), 11: (11, 12), 12: (13,)}, wheel="cusolver",
-            header="cusolverDn.h", prefix="cusolver"),
-    Library("cusolverMg", package="libcusolver"),
+            in_wheels={11: (11, 12), 12: (13,)}, header="cusolverDn.h", prefix="cusolver",
+            packages=_CUSOLVER_PACKAGES),
+    Library("cusolverMg", packages=_CUSOLVER_PACKAGES),
     Library("cusolverMp"),
-    Library("cusparse", majors={11: (11,), 12: (12, 13)}, wheel="cusparse", header="cusparse.h",
-            prefix="cusparse"),
-    Library("nppc", package="libnpp"),
-    Library("nppi", has_parts=True, package="libnpp"),
-    Library("npps", package="libnpp"),
-    Library("nvblas", package="libcublas"),
-    Library("nvfatbin"),
-    Library("nvJitLink", majors=_AS_THE_TOOLKIT, wheel="nvjitlink", prefix="nvJitLink"),
-    Library("nvjpeg"),
+    Library("cusparse", majors=_CUSPARSE, wheel="cusparse", in_wheels=_CUSPARSE, header="cusparse.h",
+            prefix="cusparse", packages=_usual("libcusparse", "cusparse")),
+    Library("nppc", packages=_NPP_PACKAGES),
+    Library("nppi", has_parts=True, packages=_NPP_PACKAGES),
+    Library("npps", packages=_NPP_PACKAGES),
+    Library("nvblas", packages=_CUBLAS_PACKAGES),
+    Library("nvfatbin", packages=_usual("libnvfatbin", "nvfatbin", since=(12, 4))),
+    Library("nvJitLink", majors=_AS_THE_TOOLKIT, wheel="nvjitlink", in_wheels={12: (12,), 13: (13,)},
+            prefix="nvJitLink", packages=_usual("libnvjitlink", "nvjitlink", since=(12, 0))),
+    Library("nvjpeg", packages=_usual("libnvjpeg", "nvjpeg")),
     Library("nvjpeg2k"),
-    Library("nvperf_host", package="cuda-cupti"),
-    Library("nvperf_target", package="cuda-cupti"),
-    Library("nvrtc", majors=_AS_THE_TOOLKIT, wheel="cuda_nvrtc", header="nvrtc.h", prefix="nvrtc",
-            package="cuda-nvrtc"),
-    Library("nvrtc-builtins", package="cuda-nvrtc"),
+    Library("nvperf_host", packages=_CUPTI_PACKAGES),
+    Library("nvperf_target", packages=_CUPTI_PACKAGES),
+    Library("nvrtc", majors=_AS_THE_TOOLKIT, wheel="cuda_nvrtc", in_wheels=_AS_THE_TOOLKIT, header="nvrtc.h",
+            prefix="nvrtc", packages=_NVRTC_PACKAGES),
+    Library("nvrtc-builtins", component="nvrtc_builtins", packages=_NVRTC_PACKAGES),
     Library("nvToolsExt"),
     Library("nvvm"),
 
-    Library("cudnn", "add-on", has_parts=True, wheel="cudnn", prefix="cudnn"),
+    Library("cudnn", "add-on", has_parts=True, wheel="cudnn", in_wheels={8: (11, 12), 9: (11, 12, 13)},
+            prefix="cudnn", packages=Packages("nvidia-cudnn-cu{major}", "cudnn", "",
+                                              "libcudnn9-dev-cuda-{major}", "libcudnn9-devel-cuda-{major}")),
     Library("cudss", "add-on"),
-    Library("cusparseLt", "add-on", wheel="cusparselt"),
+    Library("cusparseLt", "add-on", wheel="cusparselt", in_wheels={0: (12, 13)}),
     Library("custatevec", "add-on"),
-    Library("cutensor", "add-on", has_parts=True),
-    Library("nccl", "add-on", wheel="nccl", prefix="nccl"),
+    Library("cutensor", "add-on", has_parts=True,
+            packages=Packages("cutensor-cu{major}", "cutensor", since=(12, 0))),
+    Library("nccl", "add-on", wheel="nccl", in_wheels={2: (11, 12, 13)}, prefix="nccl",
+            packages=Packages("nvidia-nccl-cu{major}", "nccl", "", "libnccl-dev", "libnccl-devel")),
     Library("nvcomp", "add-on"),
     Library("nvinfer", "add-on", has_parts=True),
     Library("nvonnxparser", "add-on"),
-    Library("nvshmem_host", "add-on", wheel="nvshmem"),
+    Library("nvshmem_host", "add-on", wheel="nvshmem", in_wheels={3: (11, 12, 13)}),
 )
 # fmt: on
+# As the extra `toolkit` in pyproject.toml.
+TOOLKIT_WHEELS = "cuda-toolkit[nvcc,cudart,cublas,cccl,crt,nvvm,culibos,nvml]==13.0.2"
 HEADERS = {library.stem: library.header for library in LIBRARIES if library.header}
 NEWEST_KNOWN_MAJOR = 13
 # https://docs.nvidia.com/deploy/cuda-compatibility/minor-version-compatibility.html
@@ -198,6 +248,15 @@ def wheel_of(soname: str, major: int) -> tuple[str, str] | None:
     if major >= 13 and library.comes_with == "toolkit":  # these share one folder, and drop the suffix
         return name, f"nvidia/cu{major}/lib"
     return f"{name}-cu{major}", f"nvidia/{library.wheel}/lib"
+
+
+def wheel_series(soname: str, major: int) -> str | None:
+    """Return how the version starts of the wheel that has this SONAME, or None where PyPI has none."""
+    library, match = library_of(soname), _FILE_NAME.fullmatch(soname)
+    if not (library and match and match["suffix"]):
+        return None
+    is_published = major in library.in_wheels.get(int(match["suffix"]), ())
+    return library.wheel_version or match["suffix"] if is_published else None
 
 
 def soname(name: str, major: int) -> str | None:

@@ -80,23 +80,24 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
+    command = commands.add_parser(
+        "run",
+        usage="cudaguard run [options] -- COMMAND...",
+        help="run a build or a program under the guard, and explain a CUDA failure",
+    )
+    command.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND", help="with its arguments")
+    command.add_argument("--mode", metavar="ERROR|WARN|OFF|REPAIR", help="what a fault at configure leads to")
+    _add_settings(command)
+    _add_message_options(command)
+    command.set_defaults(run=_run)
+
     command = commands.add_parser("probe", help="check this machine, a Python environment, a build or files")
     command.add_argument("paths", nargs="*", metavar="PATH", help="ELF files, folders of them, or wheels")
     command.add_argument("--confirm", action="store_true", help="also run the real imports")
-    command.add_argument("--fail-on", metavar="error|warning", help="the least severity that exits 1")
     command.add_argument(
-        "--required", action=argparse.BooleanOptionalAction, help='"not checked" is an error'
+        "--torch-extension", action="store_true", help="check the build of a CUDA extension against torch"
     )
-    command.add_argument("--runtime", metavar="here|elsewhere", help="where the result will run")
-    command.add_argument("--target-driver", metavar="VERSION", help="judge this driver, not the machine's")
-    command.add_argument(
-        "--require-driver", action=argparse.BooleanOptionalAction, help="no driver is an error"
-    )
-    command.add_argument("--expect-cuda", action=argparse.BooleanOptionalAction, help="no CUDA is an error")
-    command.add_argument("--target-arch", metavar="LIST", help="judge these GPUs, such as 86,90")
-    command.add_argument(
-        "--rehearse", metavar="auto|always|never", help="never: do not run CMake in a stopped folder"
-    )
+    _add_settings(command)
     _add_shared_options(command)
     command.set_defaults(run=_probe)
 
@@ -127,18 +128,49 @@ def _print(value: object) -> int:
     return 0
 
 
+def _add_settings(command: argparse.ArgumentParser) -> None:
+    switch = argparse.BooleanOptionalAction
+    command.add_argument("--fail-on", metavar="error|warning", help="the least severity that fails")
+    command.add_argument("--required", action=switch, help='"not checked" is an error')
+    command.add_argument("--runtime", metavar="here|elsewhere", help="where the result will run")
+    command.add_argument("--target-driver", metavar="VERSION", help="judge this driver, not the machine's")
+    command.add_argument("--require-driver", action=switch, help="no driver is an error")
+    command.add_argument("--expect-cuda", action=switch, help="no CUDA is an error")
+    command.add_argument("--target-arch", metavar="LIST", help="judge these GPUs, such as 86,90")
+    command.add_argument("--rehearse", metavar="auto|always|never", help="when CMake may run a second time")
+
+
 def _add_shared_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--build-dir", metavar="DIR", help="a configured CMake folder")
     command.add_argument("--python", metavar="EXE", help="the interpreter whose packages to check")
     command.add_argument("--nvcc", metavar="EXE", help="the nvcc to judge in place of the one a build finds")
     command.add_argument("--format", default="text", metavar="|".join(FORMATS))
+    _add_message_options(command)
+
+
+def _add_message_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--ignore", action="append", metavar="CODES", help="codes to drop, split by commas")
+    command.add_argument(
+        "--shell", metavar="sh|fish|csh", help="spell the fix for this shell, not for $SHELL"
+    )
     _add_verbose(command)
 
 
 def _add_verbose(command: argparse.ArgumentParser) -> None:
     shows = "show each tool that is run, each step's time, and the traceback of a bug"
     command.add_argument("--verbose", action="store_true", default=None, help=shows)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    from .commands.run.main import run_command  # a probe does not need what it imports
+
+    command = arguments.command[arguments.command[:1] == ["--"] :]
+    if not command:
+        raise InputError("there is no command to run; write: cudaguard run -- make")
+    flags = {name.replace("_", "-"): value for name, value in vars(arguments).items()}
+    return run_command(
+        command, {name: value for name, value in flags.items() if name not in ("command", "run")}
+    )
 
 
 def _probe(arguments: argparse.Namespace) -> int:

@@ -25,6 +25,7 @@ from .protocol import File, Phase, Request, Status, parse_request
 from .render import as_json
 from .render.text import brief, printable, problems, verdict
 from .report import Report
+from .run_journal import Entry, write_entry
 from .settings import load_settings
 
 
@@ -82,11 +83,13 @@ def _main(folder: BuildFolder, request: Request, process: str) -> int:
     serious = [finding for finding in report.findings if finding.severity != "note"]
     if not serious and request.phase is not Phase.END:
         return _say(Status.LINE, "")  # CMake's own words, or the project's, follow
-    if request.phase in (Phase.ENABLE, Phase.FIND) and not request.needs_cuda:
+    if request.phase in (Phase.ENABLE, Phase.FIND, Phase.FIND_CUDA) and not request.needs_cuda:
         report = replace(report, failed=False)
     lines = [*(printable(f"repaired: {each}") for each in report.repairs), *_save(report, folder)]
     if serious:
+        write_entry(host.env, Entry("stopped" if report.failed else "warned", folder.path, problems(report)))
         return _say(Status.STOP if report.failed else Status.WARNING, "\n".join([*lines, problems(report)]))
+    write_entry(host.env, Entry("passed", folder.path))
     return _say(Status.LINE, "\n-- CudaGuard: ".join([*lines, _healthy(report)]))
 
 

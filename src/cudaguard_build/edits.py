@@ -129,7 +129,15 @@ class SetArchitectures:
     architectures: tuple[GpuArch, ...]
 
 
-SetupEdit = UseCompiler | UseHostCompiler | AddCudaFlag | SetArchitectures
+@record(frozen=True)
+class NameLibrary:
+    """Give a file to the CMake variable in which find_library() has found none."""
+
+    variable: str
+    path: str
+
+
+SetupEdit = UseCompiler | UseHostCompiler | AddCudaFlag | SetArchitectures | NameLibrary
 LinkEdit = AddRunpath | UseRpathTag | AddRpathLink | AddLinkFolder | AddLibrary
 PathEdit = DropPathEntry | PrependPathEntry
 ShellEdit = PathEdit | SetVariable

@@ -26,6 +26,7 @@ class File(Enum):
     LASTING = ".cmake/CudaGuard"  # not under CMakeFiles, which people delete while they keep the cache
     DECLARED = f"{LASTING}/declared"  # tables of what the project has declared by the END
     REPAIRS = f"{LASTING}/repairs"  # a file of linker flags for each place on the line and type of target
+    BY_RUN = f"{LASTING}/ByRun.cmake"  # what `cudaguard run` injects in place of the module
     REPORT = "cudaguard-report.json"
     LINKED_TOOLKIT = "cudaguard-toolkit"
 
@@ -39,6 +40,7 @@ class Phase(Enum):
     START = "start"  # under REPAIR, before the project looks for CUDA
     ENABLE = "enable"  # enable_language(CUDA) is failing
     FIND = "find"  # find_package(CUDAToolkit) is failing
+    FIND_CUDA = "find-cuda"  # the older find_package(CUDA REQUIRED) is failing
     END = "end"
     END_WITHOUT_CUDA = "none"  # though CUDA was looked for, or is expected
 

@@ -61,6 +61,7 @@ class Fix:
     env: Mapping[str, str | None] = field(default_factory=dict)
     defines: Mapping[str, str | None] = field(default_factory=dict)
     commands: tuple[tuple[str, ...], ...] = ()
+    _shown: str = field(default="", repr=False, compare=False)  # `shell`, as the user's own shell spells it
 
     def environment(self, base: Mapping[str, str]) -> dict[str, str]:
         """Return a copy of `base` with the fix's variables set or removed."""
@@ -166,5 +167,5 @@ class Report:
 
 def _with_lists(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {key: _with_lists(item) for key, item in value.items()}
+        return {key: _with_lists(item) for key, item in value.items() if key != "_shown"}
     return [_with_lists(item) for item in value] if isinstance(value, tuple) else value

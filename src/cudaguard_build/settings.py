@@ -23,6 +23,7 @@ _KEYS = (
     "require-driver",
     "expect-cuda",
     "rehearse",
+    "shell",
     "verbose",
 )
 _CHOICES = {
@@ -30,7 +31,9 @@ _CHOICES = {
     "fail-on": ("error", "warning"),
     "runtime": ("here", "elsewhere"),
     "rehearse": ("auto", "always", "never"),
+    "shell": ("sh", "fish", "csh"),
 }
+_SAME_AS = {"bash": "sh", "dash": "sh", "ksh": "sh", "zsh": "sh", "tcsh": "csh"}
 _LONGEST_WORD = 200
 _BOOLEANS = ("on", "true", "yes", "y", "1", "off", "false", "no", "n", "0")
 _BUILDS_FOR_OTHER_MACHINES = ("CIBUILDWHEEL", "CONDA_BUILD")
@@ -48,6 +51,7 @@ class Settings:
     require_driver: bool = False
     expect_cuda: bool = False
     rehearse: str = "auto"
+    shell: str | None = None
     verbose: bool = False
 
 
@@ -74,6 +78,17 @@ def load_settings(
     return Settings(**values)
 
 
+def as_variables(host: Host, flags: Mapping[str, object]) -> dict[str, str]:
+    """Return the variables that hand the flags, and the working folder's pyproject.toml, on to a build."""
+    own = {key: value for _, key, value in _from_pyproject(host.cwd) if not host.env.get(_variable(key))}
+    own.update((key, value) for key, value in flags.items() if value is not None)
+    return {_variable(key): ",".join(_words(value)) for key, value in own.items()}
+
+
+def _variable(key: str) -> str:
+    return _PREFIX + key.upper().replace("-", "_")
+
+
 def refuse(what: str, given: object, valid: Collection[str]) -> InputError:
     by_folded = {name.lower(): name for name in valid}
     nearest = _close_matches(str(given).lower(), by_folded, 0)
@@ -87,7 +102,7 @@ def _close_matches(word: str, valid: Collection[str], cutoff: float) -> list[str
 
 
 def _from_variables(variables: Mapping[str, str]) -> Iterator[tuple[str, str, object]]:
-    keys = {_PREFIX + key.upper().replace("-", "_"): key for key in _KEYS}
+    keys = {_variable(key): key for key in _KEYS}
     for name, value in variables.items():
         if name in keys and value:
             yield name, keys[name], value
@@ -137,6 +152,8 @@ def _parse(origin: str, key: str, value: object, codes: Collection[str]) -> obje
         if isinstance(value, float) or not re.fullmatch(r"\d{3,4}(\.\d+){0,2}", str(value)):
             raise InputError(f'{origin}: {value!r} is no driver version; write one like "580.65.06"')
         return str(value)
+    if key == "shell":
+        value = _SAME_AS.get(str(value), value)
     if key in _CHOICES:
         chosen: object = next((each for each in _CHOICES[key] if each.lower() == str(value).lower()), None)
     else:

@@ -30,7 +30,7 @@ def test_the_stub_has_the_renamed_driver_functions(sandbox, toolkit, flags):
 
 
 def test_it_finds_the_wheels_of_its_own_environment(sandbox):
-    assert "[toolkit]" in sandbox.cudaguard("link-toolkit", "cuda").stderr
+    assert "pip install 'cuda-toolkit[nvcc," in sandbox.cudaguard("link-toolkit", "cuda").stderr
     assert (
         sandbox.cudaguard("link-toolkit", "cuda", env={"PYTHONPATH": parts.wheels13().parents[1]}).returncode
         == 0

@@ -1,14 +1,15 @@
 """A GPU architecture that this nvcc does not build for."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from .. import catalog
-from ..architectures import GpuArch
+from ..architectures import GpuArch, covering, one_of_each_generation
 from ..edits import Remedy, SetArchitectures
 from ..report import Evidence
 from ..simulate.result import Simulation
+from ..system.nvcc_config import NvccProbe, TorchBuild
 from .helpers.evidence import listed
-from .helpers.nvcc import fault, release, switches
+from .helpers.nvcc import fault, is_known_to_torch, release, switches
 from .helpers.protocol import Fault
 
 CODE = "arch-unsupported"
@@ -16,43 +17,77 @@ EXPLANATION = """\
 The build asks for a GPU architecture that this nvcc does not build for.
 
 Toolkits drop old architectures (CUDA 13 builds none below 75) and add new ones. nvcc itself is asked what it
-supports. The fix takes another installed toolkit that builds them all. Failing that, it drops the
-architecture where a variable names it, others remain, and no GPU to run on needs it. On a target that the
-default build leaves out, this is a warning.
+supports, and so is clang where it compiles the CUDA sources. The fix takes another installed toolkit that
+builds them all. Failing that, it sets the variable that the project reads to the others, and to the GPUs to
+run on. It does not take away the only architecture that you asked for, unless such a GPU is known. On a
+target that the default build leaves out, this is a warning.
+
+torch has a list of its own, and refuses any other word in TORCH_CUDA_ARCH_LIST, and commas.
 """
 
 
 def find(simulation: Simulation) -> Iterator[Fault]:
-    nvcc_probe = simulation.nvcc_probe
-    if not nvcc_probe or not nvcc_probe.toolkit or not nvcc_probe.nvcc_config.architectures:
+    if not (nvcc_probe := simulation.nvcc_probe):
         return
-    architectures = nvcc_probe.nvcc_config.architectures
-    verdicts = {
-        name: nvcc_probe.supports(arch)
-        for name, arch in {arch.name: arch for arch, _ in architectures}.items()
-    }
-    bad = {arch.name: arch for arch, _ in architectures if not verdicts[arch.name]}
+    config = nvcc_probe.nvcc_config
+    if not (nvcc_probe.toolkit or config.is_clang):
+        return
+    asked = {arch.name: arch for arch, _ in config.architectures}
+    bad = {name: arch for name, arch in asked.items() if not nvcc_probe.supports(arch)}
+    if config.torch and config.torch.refused:
+        yield _refused_by_torch(simulation, config.torch, _instead(simulation, nvcc_probe, bad))
     if not bad:
         return
-    owners = list(dict.fromkeys(owner for arch, owner in architectures if arch.name in bad))
-    kept = tuple(dict.fromkeys(arch for arch, _ in architectures if arch.name not in bad))
-    gpus = simulation.gpus() or ()
-    remedies: list[Remedy] = list(switches(simulation, nvcc_probe))
-    if kept and all(any(arch.runs_on(gpu) for arch in kept) for gpu in gpus):
-        remedies.append((SetArchitectures(kept),))
+    owners = list(dict.fromkeys(owner for arch, owner in config.architectures if arch.name in bad))
     evidence = [Evidence("asked by", listed(owners))]
-    evidence += [Evidence(name, _history(arch, nvcc_probe.supported)) for name, arch in list(bad.items())[:4]]
-    is_optional = nvcc_probe.nvcc_config.optional.issuperset(owners)
+    if config.architecture_variables:
+        evidence.append(Evidence("set in", listed(config.architecture_variables)))
+    elif config.has_default_architectures:
+        evidence.append(Evidence("set in", "the project's own CMake code"))
+    if nvcc_probe.supported:
+        evidence += [Evidence(name, _history(bad[name], nvcc_probe.supported)) for name in list(bad)[:4]]
+    is_optional = config.optional.issuperset(owners)
     evidence += [Evidence("but", "it is not part of the default build")] if is_optional else []
+    if nvcc_probe.toolkit:
+        compiler, switching = release(nvcc_probe.toolkit), list(switches(simulation, nvcc_probe))
+        way = f"ask for some of {', '.join(map(str, nvcc_probe.supported))}"
+        symptom = f"Unsupported gpu architecture 'compute_{next(iter(bad))}'"
+    else:
+        compiler, switching = f"{config.nvcc}, with its CUDA toolkit,", []
+        way, symptom = "ask only for architectures that both this clang and its toolkit know", None
     yield fault(
         simulation,
         CODE,
-        f"{release(nvcc_probe.toolkit)} does not build for the architecture {listed(list(bad))}",
+        f"{compiler} does not build for the architecture {listed(list(bad))}",
         evidence,
-        remedies=remedies,
-        alternatives=[f"ask for some of {', '.join(map(str, nvcc_probe.supported))}"],
-        symptom=f"Unsupported gpu architecture 'compute_{next(iter(bad))}'",
+        remedies=[*switching, *_instead(simulation, nvcc_probe, bad)],
+        alternatives=[way],
+        symptom=symptom,
         severity="warning" if is_optional else "error",
+    )
+
+
+def _instead(simulation: Simulation, nvcc_probe: NvccProbe, bad: Collection[str]) -> list[Remedy]:
+    """Return the remedy that builds for the other architectures, and for each GPU to run on."""
+    config = nvcc_probe.nvcc_config
+    usable = (arch for arch, _ in config.architectures if arch.name not in bad)
+    wanted = tuple(dict.fromkeys(arch for arch in usable if is_known_to_torch(config, arch)))
+    wanted += covering(gpu for gpu in simulation.gpus() or () if not any(x.runs_on(gpu) for x in wanted))
+    if not wanted and config.has_default_architectures:
+        wanted = covering(one_of_each_generation(nvcc_probe.supported))
+    return [(SetArchitectures(wanted),)] if wanted and all(map(nvcc_probe.supports, wanted)) else []
+
+
+def _refused_by_torch(simulation: Simulation, torch: TorchBuild, remedies: list[Remedy]) -> Fault:
+    words = listed([repr(each) for each in torch.refused])
+    return fault(
+        simulation,
+        CODE,
+        f"torch {torch.version} refuses {words} in TORCH_CUDA_ARCH_LIST",
+        [Evidence("it takes", f"{' '.join(torch.known)}, parted by `;` or one space")],
+        remedies=remedies,
+        alternatives=["set TORCH_CUDA_ARCH_LIST to some of those"],
+        symptom=f"Unknown CUDA arch ({torch.refused[0]}) or GPU not supported",
     )
 
 

@@ -9,7 +9,8 @@ from ..edits import AddCudaFlag, Remedy, UseHostCompiler
 from ..host import Host
 from ..report import Evidence
 from ..simulate.result import Simulation
-from ..system.versions import numbers
+from ..system.nvcc_config import NvccConfig, NvccProbe
+from ..system.versions import dotted, numbers
 from .helpers.nvcc import fault, first_error, release, switches
 from .helpers.protocol import Fault
 
@@ -34,11 +35,10 @@ _ELSEWHERE = ("/usr/bin/g++*", "/opt/rh/*/root/usr/bin/g++")
 
 def find(simulation: Simulation) -> Iterator[Fault]:
     nvcc_probe, host = simulation.nvcc_probe, simulation.input.host
-    if (
-        not nvcc_probe
-        or not nvcc_probe.toolkit
-        or not ERROR_PATTERN.search(compile_error := nvcc_probe.compile_error)
-    ):
+    if not nvcc_probe or not nvcc_probe.toolkit:
+        return
+    if not ERROR_PATTERN.search(compile_error := nvcc_probe.compile_error):
+        yield from _refused_by_torch(simulation, nvcc_probe)
         return
     if nvcc_probe.is_lone_symlink:
         return
@@ -58,9 +58,38 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         message if path else f"nvcc's host compiler, {name}, is not installed",
         evidence,
         remedies=remedies,
-        alternatives=["install a g++ that this toolkit supports, and name it in CUDAHOSTCXX"],
+        alternatives=[
+            f"install a g++ that this toolkit supports, and {_how_to_name(nvcc_probe.nvcc_config)}"
+        ],
         symptom=None if refusal else first_error(compile_error),
     )
+
+
+def _how_to_name(config: NvccConfig) -> str:
+    if config.torch:
+        return "name it in CXX and its gcc in CC"
+    if config.routes:
+        return "run this again: the fix will name it in the variable that this build reads"
+    return "name it in CUDAHOSTCXX; name one from conda in CXX too, since it brings its own C library"
+
+
+def _refused_by_torch(simulation: Simulation, nvcc_probe: NvccProbe) -> Iterator[Fault]:
+    """Yield the fault of a g++ that is newer than torch's own table allows for this toolkit."""
+    torch, toolkit, host = nvcc_probe.nvcc_config.torch, nvcc_probe.toolkit, simulation.input.host
+    limit = torch and toolkit and dict(torch.gcc_limits).get(dotted(toolkit.version) or "")
+    if not (torch and toolkit and limit and torch.link) or "clang" in os.path.realpath(torch.link[0]):
+        return
+    version = host.run([torch.link[0], "-dumpversion"]).stdout.strip()
+    if numbers(version) >= (limit,):
+        yield fault(
+            simulation,
+            CODE,
+            f"torch {torch.version} refuses {torch.link[0]} (version {version}) beside {release(toolkit)}",
+            [Evidence("its limit", f"a g++ below {limit}, as CXX")],
+            remedies=[(UseHostCompiler(each),) for each in _installed(host, torch.link[0])],
+            alternatives=["install such a g++, and name it in CXX and its gcc in CC"],
+            symptom="is greater than the maximum required version by CUDA",
+        )
 
 
 def _installed(host: Host, used: str | None) -> list[str]:

@@ -18,6 +18,7 @@ from ..simulate.result import Simulation
 from .helpers.better_copy import good_copy
 from .helpers.evidence import blame_module, folder_of, listed, other_majors
 from .helpers.failed_searches import FailedSearch, consequence, extent, finding, leading, names_at_stage
+from .helpers.install_command import how_to_install
 from .helpers.package_fixes import add_packages
 from .helpers.path_fixes import kinds_of, ways_to_reach
 from .helpers.protocol import Fault
@@ -99,7 +100,7 @@ def _fault(simulation: Simulation, failures: list[FailedSearch], copy: Binary | 
         message,
         evidence,
         symptom=_symptom(lead),
-        alternatives=_alternatives(simulation, lead, copy),
+        alternatives=_alternatives(simulation, lead, names, copy),
     )
     return Fault(found, _remedies(simulation, failures, copy), extent(failures))
 
@@ -176,9 +177,12 @@ def _symptom(lead: FailedSearch) -> str | None:
     return f"{search.name}: {complaints[0] if complaints else NOT_FOUND}"
 
 
-def _alternatives(simulation: Simulation, lead: FailedSearch, copy: Binary | None) -> Iterator[str]:
+def _alternatives(
+    simulation: Simulation, lead: FailedSearch, names: Sequence[str], copy: Binary | None
+) -> Iterator[str]:
     outcome, search = lead
-    supplier = catalog.wheel_of(search.name, major_of(search.requester))
+    major = major_of(search.requester)
+    supplier = catalog.wheel_series(search.name, major) and catalog.wheel_of(search.name, major)
     if outcome.stage == "install" and not outcome.optional and supplier:
         requester, site = (
             search.requester,
@@ -193,9 +197,13 @@ def _alternatives(simulation: Simulation, lead: FailedSearch, copy: Binary | Non
     if copy and outcome.package and (rebuild_command := hook_for(outcome.package).rebuild_command):
         flags = f"-DCMAKE_SHARED_LINKER_FLAGS=-Wl,-rpath,{os.path.dirname(copy.path)}"
         yield rebuild_command([flags])
+    toolkit = simulation.input.compiler or next(iter(simulation.input.toolkits), None)
+    if not copy and search.direct and toolkit:
+        yield how_to_install(simulation.input.host, toolkit, names)
+        return
     if not copy:
         needs = " or ".join(map(str, sorted(catalog.majors(search.name))))
-        yield f"install the package that has {search.name}" + (f" (CUDA {needs})" if needs else "")
+        yield f"install what has {listed(names)}" + (f" (CUDA {needs})" if needs else "")
         return
     folder = os.path.dirname(copy.path)
     if catalog.is_driver_library(search.name):

@@ -4,6 +4,7 @@ import glob
 import os
 from collections.abc import Iterator
 
+from .. import catalog
 from ..edits import UseCompiler
 from ..report import Evidence
 from ..simulate.result import Simulation
@@ -37,7 +38,10 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     if nvcc_probe.toolkit:
         return
     is_there = any(not is_wheels(toolkit) for toolkit in others(simulation, nvcc_probe))
-    is_asked_for = bool(simulation.input.build_folder or nvcc_config.torch) and nvcc_config.required
+    is_asked_for = (
+        bool(simulation.input.build_folder or nvcc_config.torch or nvcc_config.routes)
+        and nvcc_config.required
+    )
     if not (is_there or is_asked_for or simulation.input.is_whole_machine):
         return
     message = (
@@ -51,15 +55,14 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     evidence += [
         Evidence("cause", f"{os.path.dirname(path)} has only CUDA's run-time part") for path in runtime
     ]
-    way = (
-        "install the toolkit, or start from a devel image" if runtime else "install cudaguard-build[toolkit]"
-    )
+    wheels = f"pip install '{catalog.TOOLKIT_WHEELS}' && cudaguard link-toolkit ~/cuda"
+    way = "install the toolkit, or start from a devel image" if runtime else wheels
     yield fault(
         simulation,
         CODE,
         message,
         evidence,
         remedies=switches(simulation, nvcc_probe),
-        alternatives=() if is_there else [f"{way}{'' if runtime else ', and run `cudaguard link-toolkit`'}"],
+        alternatives=() if is_there else [way],
         severity="error" if is_there or is_asked_for or nvcc_config.nvcc else "note",
     )

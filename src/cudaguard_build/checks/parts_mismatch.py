@@ -33,9 +33,8 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     remedies = list(switches(simulation, nvcc_probe))
     folder = next(iter(toolkit.include_folders), "")
     headers = headers_version(folder)
-    if nvcc_probe.nvcc_config.torch and numbers(nvcc_probe.nvcc_config.torch[1])[:1] != toolkit.version[:1]:
-        version, cuda = nvcc_probe.nvcc_config.torch
-        message = f"torch {version} was built for CUDA {cuda}, and nvcc is {release(toolkit)}"
+    if (torch := nvcc_probe.nvcc_config.torch) and numbers(torch.cuda)[:1] != toolkit.version[:1]:
+        message = f"torch {torch.version} was built for CUDA {torch.cuda}, and nvcc is {release(toolkit)}"
         symptom = "The detected CUDA version mismatches the version that was used to compile PyTorch"
         yield fault(
             simulation,
@@ -43,7 +42,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
             message,
             remedies=remedies,
             symptom=symptom,
-            alternatives=[f"install CUDA {cuda}"],
+            alternatives=[f"install CUDA {torch.cuda}"],
         )
     elif ERROR_PATTERN.search(nvcc_probe.compile_error):
         parts = [

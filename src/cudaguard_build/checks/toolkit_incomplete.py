@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterable, Iterator
 
 from .. import catalog
-from ..edits import LinkToolkit, Remedy
+from ..edits import LinkToolkit, NameLibrary, Remedy
 from ..host import read_bytes
 from ..report import Evidence
 from ..simulate.result import Simulation
-from ..system.file_owners import owner_of
 from ..system.toolkit import Toolkit, is_wheels
 from .helpers.evidence import listed
+from .helpers.install_command import how_to_install
 from .helpers.nvcc import fault, release, switches
 from .helpers.protocol import Fault
 
@@ -24,6 +24,7 @@ The toolkit lacks a library, a header or an unversioned .so name that the build 
 Each library comes in a package of its own, often split into a run-time and a development part. NVIDIA's pip
 wheels have no unversioned names, and `lib` where nvcc looks for `lib64`; `cudaguard link-toolkit` makes a
 toolkit of them. find_package(CUDAToolkit) succeeds without cuBLAS, and CMake fails later on the target.
+The finding names all that is missing, also what the project's own find_library() has left NOTFOUND.
 """
 _MOST_SOURCES = 20_000
 
@@ -35,9 +36,10 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         return
     if not nvcc_probe.toolkit and not toolkit.version:
         return  # no toolkit at all
-    lacking = {
-        name: files for name in nvcc_probe.nvcc_config.components if (files := list(_lacks(toolkit, name)))
-    }
+    config = nvcc_probe.nvcc_config
+    components = ("cudart",) if nvcc_probe.misses_cudart else config.components
+    lacking = {name: files for name in components if (files := list(_lacks(toolkit, name)))}
+    yield from _not_looked_for(simulation, toolkit, [x for x in config.unfound if x[1] not in lacking])
     headers = list(_missing_headers(simulation, toolkit))
     is_certain = lacking or not all(is_optional for _, is_optional in headers)
     lacking |= {name: [catalog.HEADERS[name]] for name, _ in headers}
@@ -50,27 +52,55 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         if any(glob.glob(f"{glob.escape(x)}/{file}.*") for x in toolkit.library_folders)
     ]
     evidence = [Evidence("cause", f"it has {file}.* only under its versioned name") for file in unlinked[:1]]
-    if is_wheels(toolkit):
+    if nvcc_probe.misses_cudart:
+        evidence.append(Evidence("needed by", "the extension's link, to which torch adds -lcudart"))
+    elif is_wheels(toolkit):
         evidence.append(
             Evidence("cause", "these are NVIDIA's pip wheels, with lib where nvcc looks for lib64")
         )
     remedies: list[Remedy] = [(LinkToolkit(toolkit.nvcc),)] if unlinked == files else []
+    absent = [_file(name) for name, own in lacking.items() if not set(own) <= set(unlinked)]
     yield fault(
         simulation,
         CODE,
-        f"{toolkit.root} ({release(toolkit)}) lacks {listed(files)}",
+        f"{toolkit.root} ({release(toolkit)}) lacks {', '.join(files)}",
         evidence,
         remedies=[*remedies, *switches(simulation, nvcc_probe)],
-        alternatives=[] if is_wheels(toolkit) and remedies else [_install(toolkit, list(lacking))],
+        alternatives=[how_to_install(simulation.input.host, toolkit, absent or files)]
+        if absent or not is_wheels(toolkit)
+        else [],
+        symptom="cannot find -lcudart" if nvcc_probe.misses_cudart else None,
         severity="error" if is_certain else "warning",
+        stage="link" if nvcc_probe.misses_cudart else "compile",
     )
+
+
+def _not_looked_for(
+    simulation: Simulation, toolkit: Toolkit, unfound: list[tuple[str, str]]
+) -> Iterator[Fault]:
+    """Yield the fault of libraries that the toolkit has, and that the project's find_library() has missed."""
+    paths = {variable: toolkit.library(_file(component)) for variable, component in unfound}
+    if edits := tuple(NameLibrary(variable, path) for variable, path in paths.items() if path):
+        names = ", ".join(os.path.basename(edit.path) for edit in edits)
+        yield fault(
+            simulation,
+            CODE,
+            f"the project does not find {names}: it does not look in {os.path.dirname(edits[0].path)}",
+            [Evidence("NOTFOUND", listed([edit.variable for edit in edits]))],
+            remedies=[edits],
+        )
+
+
+def _file(component: str) -> str:
+    """Return the name of the library that one of FindCUDAToolkit's targets stands for."""
+    library = catalog.library_of_component(component)
+    ending = "_static.a" if component.endswith("_static") else ".a" if library.is_static else ".so"
+    return f"lib{library.stem}{ending}"
 
 
 def _lacks(toolkit: Toolkit, component: str) -> Iterator[str]:
     """Yield the files of one of FindCUDAToolkit's targets that the toolkit does not have."""
-    library = catalog.library_of_component(component)
-    ending = "_static.a" if component.endswith("_static") else ".a" if library.is_static else ".so"
-    file = f"lib{library.stem}{ending}"
+    file = _file(component)
     found = toolkit.library(file)
     if not found or ("/stubs/" in found and not catalog.is_driver_library(file)):
         yield file
@@ -110,20 +140,3 @@ def _is_included_below(folder: str, header: str) -> bool:
     )
     line = re.compile(rb"#\s*include\s*[<\"]" + header.encode())
     return any(line.search(read_bytes(path)) for path in sources)
-
-
-def _install(toolkit: Toolkit, components: list[str]) -> str:
-    """Return the command that adds components, in the package manager that installed the rest."""
-    libraries = map(catalog.library_of_component, components)
-    bases = list(dict.fromkeys(each.package or f"lib{each.stem.lower()}" for each in libraries))
-    packages = [f"{base}-dev" for base in bases]
-    names = [base.removeprefix("cuda-").removeprefix("lib") for base in bases]
-    major, minor = (*(toolkit.version or ()), 0, 0)[:2]
-    owner = owner_of(toolkit.nvcc)
-    if owner and owner.manager == "conda":
-        return f"conda install --prefix {owner.home} {' '.join(packages)} cuda-version={major}.{minor}"
-    if owner:
-        return f"pip install 'cuda-toolkit[{','.join(names)}]=={major}.{minor}.*', then run link-toolkit"
-    if os.path.exists("/etc/debian_version"):
-        return "as root, apt-get install " + " ".join(f"{each}-{major}-{minor}" for each in packages)
-    return "as root, dnf install " + " ".join(f"{each}el-{major}-{minor}" for each in packages)

@@ -49,11 +49,11 @@ def diagnose_log(
             checked = (
                 probe_machine(host, settings, nvcc, False)
                 if nvcc
-                else _check_named(host, settings, clues, told)
+                else check_named(host, settings, clues, told)
             )
     except CannotCheck as obstacle:
         return Report(_SUBJECT, failed=True, skipped=(Skipped("load", str(obstacle)),), findings=tuple(told))
-    if checked and (checked.failed or _explains(checked, told)):
+    if checked and (checked.failed or explains(checked, told)):
         return replace(checked, failed=True)
     reason = (
         "the checks on this machine do not show that failure"
@@ -63,7 +63,7 @@ def diagnose_log(
     return Report(_SUBJECT, failed=True, skipped=(Skipped("load", reason),), findings=tuple(told))
 
 
-def _check_named(
+def check_named(
     host: Host, settings: Settings, clues: Sequence[Clue], told: Sequence[Finding]
 ) -> Report | None:
     """Check the files and environments that a log names, if they are here.
@@ -78,7 +78,7 @@ def _check_named(
         reports += [probe_given(host, settings, files, None, None, False)] if files else []
     except InputError:
         return None
-    report = next((each for each in reports if _explains(each, told)), None)
+    report = next((each for each in reports if explains(each, told)), None)
     if report and any(finding.stage == "link" for finding in told):
         hint = Skipped("link", "pass --build-dir to judge the link lines, and for a fix that lasts")
         return replace(report, skipped=(*report.skipped, hint))
@@ -98,14 +98,19 @@ def _files_here(host: Host, clues: Sequence[Clue]) -> Iterator[str]:
                 break
 
 
-def _explains(report: Report, told: Sequence[Finding]) -> bool:
+def explains(report: Report, told: Sequence[Finding]) -> bool:
+    """Return whether a report has an error or a warning that is the failure which a log has told of."""
     stems = {catalog.stem(name) for finding in told for name in finding.libraries}
     codes = {finding.code for finding in told if not finding.libraries}
     is_fallback = "cuda-absent" in codes
+    # One error number can stand for a driver that is absent, hidden or too old.
+    blames_driver = is_fallback or any(finding.code.startswith("driver-") for finding in told)
     return any(
         finding.code in codes
         or stems & set(map(catalog.stem, finding.libraries))
         or (is_fallback and finding.libraries)
+        or (blames_driver and finding.code.startswith("driver-"))
+        or ("compile-failed" in codes and finding.stage == "compile")
         for finding in report.findings
         if finding.severity != "note"
     )

@@ -38,7 +38,7 @@ def judge(subject: str, simulation: Simulation, simulator: Simulator, backend: "
         return report
     from ..fixes.shell import spell
 
-    return replace(report, fix=spell(plan))
+    return replace(report, fix=spell(plan, simulation.settings.shell, simulation.input.host.env))
 
 
 def plan_fix(

@@ -45,7 +45,9 @@ def probe_given(
     with _unpacked(host, wheels, environment.site if environment else UNKNOWN_SITE) as read:
         check_input = replace(given, toolkits=machine.toolkits, python=environment, wheel_files=read)
         simulation = simulator.run(check_input)
-        notes, untold = toolkit_notes(machine, simulation, simulator)
+        # Who asks about a file that is built already does not ask how a build would go here.
+        is_about_building = nvcc or (not paths and simulation.uses_cuda())
+        notes, untold = toolkit_notes(machine, simulation, simulator) if is_about_building else ([], [])
         subject = ", ".join(paths) or (environment.python if environment else str(python))
         with closing(ShellBackend(host, lambda changed: replace(check_input, host=changed))) as backend:
             report = judge(subject, simulation, simulator, backend)

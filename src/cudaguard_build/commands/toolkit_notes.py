@@ -36,7 +36,7 @@ def extension_notes(simulation: Simulation, *, compiles: bool) -> list[Finding]:
         return []
     try:
         host, settings = simulation.input.host, _without_driver(simulation.settings)
-        return _as_notes(judge_extension(host, settings, torch, compiles=compiles, finds_fix=False))
+        return _as_notes(judge_extension(host, settings, torch, compiles=compiles))
     except CannotCheck:
         return []  # the toolkit's own judgement has the same obstacle, and tells of it
 

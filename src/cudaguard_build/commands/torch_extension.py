@@ -1,20 +1,22 @@
 """The guard for extensions that setuptools builds with torch.utils.cpp_extension."""
 
+import glob
 import os
 import sys
 from contextlib import closing
 from dataclasses import replace
 
-from ..checks import CHECKS
+from ..checks import CHECKS, cuda_absent
 from ..errors import CannotCheck, InputError, bug_report, obstacle
 from ..fixes.for_shell import SETUPTOOLS, ShellBackend
-from ..host import Host, require_a_supported_system
+from ..host import Host, read_text, require_a_supported_system
 from ..inputs.model import CheckInput
-from ..inputs.nvcc_from_env import for_setuptools
+from ..inputs.torch_build import CppExtension
+from ..python_env.environment import active_python, read_environment
 from ..render.text import problems
-from ..report import Report
+from ..report import Finding, Report
 from ..settings import Settings, load_settings
-from ..simulate.hooks.torch import Torch
+from ..simulate.hooks.torch import Torch, find_torch
 from ..simulate.simulator import Simulator
 from ..system.toolkit import find_nvcc, toolkit_around
 from .pipeline import judge, not_checked
@@ -23,7 +25,7 @@ SUBJECT = "a torch extension"
 
 
 def guard_torch_extension() -> None:
-    """Call this in setup.py. It exits, with the cause and a fix, if the CUDA sources will not compile."""
+    """Call this in setup.py. It exits, with the cause and a fix, if the CUDA sources will not build."""
     host = Host(dict(os.environ), os.getcwd())
     try:
         settings = load_settings(host, CHECKS, project=host.cwd)
@@ -40,7 +42,7 @@ def guard_torch_extension() -> None:
             raise CannotCheck("torch is not installed where this is built; try --no-build-isolation")
         if not Torch(folder).cuda:
             return
-        report = judge_extension(host, settings, Torch(folder))
+        report = judge_extension(host, settings, Torch(folder), setup_code=_setup_code(host))
     except CannotCheck as reason:
         report = not_checked(SUBJECT, str(reason), host, settings)
     except Exception as error:  # its own failure blocks nobody
@@ -52,17 +54,45 @@ def guard_torch_extension() -> None:
         print(text, file=sys.stderr)
 
 
+def probe_extension(host: Host, settings: Settings, python: str | None, nvcc: str | None) -> Report:
+    """Judge the build of an extension against the torch of an interpreter."""
+    environment = read_environment(host, python or active_python(host))
+    torch = find_torch(environment)
+    if not torch:
+        raise InputError(f"{environment.python} has no torch to build an extension against; pass --python")
+    if not torch.cuda:
+        message = f"torch {torch.version} was built without CUDA, so no CUDA extension builds against it"
+        ways = ("install one of torch's CUDA wheels",)
+        finding = Finding(cuda_absent.CODE, "error", "compile", message, alternatives=ways)
+        findings = () if finding.code in settings.ignore else (finding,)
+        return Report(SUBJECT, failed=bool(findings), findings=findings)
+    if nvcc:
+        if not (path := host.which(nvcc)):
+            raise InputError(f"{nvcc} does not exist or cannot be run")
+        host = host.changed({"CUDA_HOME": os.path.dirname(os.path.dirname(path))})
+    return judge_extension(host, settings, torch, setup_code=_setup_code(host))
+
+
+def _setup_code(host: Host) -> str:
+    return read_text(host.absolute("setup.py"))
+
+
 def judge_extension(
-    host: Host, settings: Settings, torch: Torch, *, compiles: bool = True, finds_fix: bool = True
+    host: Host, settings: Settings, torch: Torch, *, compiles: bool = True, setup_code: str | None = None
 ) -> Report:
-    toolkits = tuple(toolkit_around(candidate.nvcc) for candidate in find_nvcc(host))
-    release = (torch.version, torch.cuda) if torch.cuda else None
+    """Judge a build with a fix. Without `setup_code` none has been asked for, and no fix is sought."""
+    assert torch.cuda
+    is_asked_for = setup_code is not None
+    rules = CppExtension(torch.folder, torch.version, torch.cuda, setup_code or "")
+    wheels = glob.glob(f"{glob.escape(os.path.dirname(torch.folder))}/nvidia/cu*/bin/nvcc")
+    toolkits = tuple(map(toolkit_around, [*(candidate.nvcc for candidate in find_nvcc(host)), *wheels]))
 
     def input_for(changed: Host) -> CheckInput:
+        config = rules.config(changed, compiles=compiles, is_asked_for=is_asked_for)
         return CheckInput(
-            changed, toolkits=toolkits, nvcc_config=for_setuptools(changed, release, compiles=compiles)
+            changed, toolkits=toolkits, nvcc_config=config, skipped=tuple(rules.skipped(changed))
         )
 
     simulator = Simulator(host, replace(settings, expect_cuda=False))
     with closing(ShellBackend(host, input_for, SETUPTOOLS)) as backend:
-        return judge(SUBJECT, simulator.run(input_for(host)), simulator, backend if finds_fix else None)
+        return judge(SUBJECT, simulator.run(input_for(host)), simulator, backend if is_asked_for else None)

@@ -20,6 +20,7 @@ from ..edits import (
     LinkEdit,
     LinkKind,
     MakeLink,
+    NameLibrary,
     PrependPathEntry,
     RemoveCacheFile,
     SetArchitectures,
@@ -163,5 +164,7 @@ def _phrases(edits: Sequence[Edit]) -> Iterator[str]:
                 yield f"pass {edit.flag} to nvcc"
             case SetArchitectures():
                 yield f"build for {as_cmake_list(edit.architectures).replace(';', ', ')}"
+            case NameLibrary():
+                yield f"tell the project where {os.path.basename(edit.path)} is"
             case UseToolkit():
                 yield f"take CUDA's headers and libraries from {edit.root}"

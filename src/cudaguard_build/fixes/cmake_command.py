@@ -2,11 +2,17 @@
 
 import fnmatch
 import os
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from ..inputs.cmake.build_dir import BuildFolder
+from ..errors import CannotCheck, InputError
+from ..host import read_text
+from ..inputs.cmake.build_dir import BuildFolder, read_build_folder
+from ..inputs.cmake.module_dump import read_module_dump
 from ..inputs.cmake.parent_process import Caller
-from .plan import FromCache
+from ..protocol import File
+from .plan import FixPlan, FromCache
 
 
 def reconfigure_command(
@@ -31,3 +37,25 @@ def _preset_options(caller: Caller, folder: BuildFolder) -> Iterator[str | FromC
             yield from ("--install-prefix", FromCache("", name, cache_file))
         else:
             yield FromCache(f"-D{name}=", name, cache_file)
+
+
+def through_superbuild(caller: Caller, folder: BuildFolder, plan: FixPlan) -> FixPlan:
+    """Return the plan with its defines given to the superbuild, which would otherwise set them back.
+
+    Raises CannotCheck unless the superbuild seems to pass them on.
+    """
+    try:
+        outer = read_build_folder(caller.host, folder.superbuild)
+    except InputError as error:
+        raise CannotCheck(str(error)) from None
+    code = "\n".join(read_module_dump(outer.file(File.DECLARED)).own_code())
+    code += read_text(f"{outer.source}/CMakeLists.txt")
+    is_passed_on = all(outer.value(name) and outer.value(name) == folder.value(name) for name in plan.defines)
+    if not is_passed_on and not all(re.search(rf"\b{name}\b(?![:=][^$])", code) for name in plan.defines):
+        raise CannotCheck("the superbuild sets that again")
+    arguments = [f"-D{name}={value}" for name, value in plan.defines.items()]
+    return replace(
+        plan,
+        verified=plan.verified if is_passed_on else (),
+        reconfigure=reconfigure_command(Caller(caller.host), outer, arguments),
+    )

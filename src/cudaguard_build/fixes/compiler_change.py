@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..architectures import GpuArch, as_cmake_list, from_cmake_list
-from ..edits import AddCudaFlag, Edit, SetArchitectures, UseCompiler, UseHostCompiler
+from ..edits import AddCudaFlag, Edit, NameLibrary, SetArchitectures, UseCompiler, UseHostCompiler
 from ..host import Host
+from ..inputs.cmake.architecture_variables import ARCHITECTURES
 from ..inputs.cmake.build_dir import BuildFolder
-from ..inputs.cmake.nvcc_from_cache import ARCHITECTURES
 from ..system.nvcc_config import NvccConfig
 from .apply import with_flags
 
@@ -22,7 +22,7 @@ def config_after(nvcc_config: NvccConfig, edits: Sequence[Edit]) -> NvccConfig:
                 components = tuple(dict.fromkeys(["cudart", *nvcc_config.components]))
                 nvcc_config = replace(nvcc_config, nvcc=edit.nvcc, root=edit.root, components=components)
                 nvcc_config = replace(
-                    nvcc_config, compiles=True, remembered=None, vanished=(), is_clang=False
+                    nvcc_config, compiles=True, remembered=None, vanished=(), unfound=(), is_clang=False
                 )
             case UseHostCompiler():
                 nvcc_config = replace(nvcc_config, host_compiler=edit.path)
@@ -35,12 +35,18 @@ def config_after(nvcc_config: NvccConfig, edits: Sequence[Edit]) -> NvccConfig:
                     architectures=(*others, *((arch, ARCHITECTURES) for arch in edit.architectures)),
                     native=None,
                 )
+            case NameLibrary():
+                unfound = tuple(pair for pair in nvcc_config.unfound if pair[0] != edit.variable)
+                nvcc_config = replace(nvcc_config, unfound=unfound)
     return nvcc_config
 
 
-def as_if_from_the_cache(nvcc_config: NvccConfig, folder: BuildFolder) -> NvccConfig:
-    """Credit CMAKE_CUDA_ARCHITECTURES with the targets' architectures, unless they are seen to ignore it."""
-    cached = set(from_cmake_list(folder.value(ARCHITECTURES)))
+def as_if_from_the_cache(nvcc_config: NvccConfig, folder: BuildFolder, *, is_sure: bool) -> NvccConfig:
+    """Credit CMAKE_CUDA_ARCHITECTURES with the targets' architectures, unless they are seen to ignore it.
+
+    With `is_sure`, it stands for another variable, which is taken to decide them all.
+    """
+    cached = set() if is_sure else set(from_cmake_list(folder.value(ARCHITECTURES)))
     by_owner: dict[str, set[GpuArch]] = {}
     for arch, owner in nvcc_config.architectures:
         by_owner.setdefault(owner, set()).add(arch)
@@ -59,6 +65,9 @@ def compiler_defines(host: Host, folder: BuildFolder, edits: Sequence[Edit]) -> 
         match edit:
             case UseCompiler():
                 defines.update(CMAKE_CUDA_COMPILER=edit.nvcc, CUDAToolkit_ROOT=edit.root)
+                defines.update(
+                    {"CUDA_TOOLKIT_ROOT_DIR": edit.root} if folder.value("CUDA_NVCC_EXECUTABLE") else {}
+                )
             case UseHostCompiler():
                 defines["CMAKE_CUDA_HOST_COMPILER"] = edit.path
             case AddCudaFlag():
@@ -66,6 +75,8 @@ def compiler_defines(host: Host, folder: BuildFolder, edits: Sequence[Edit]) -> 
                 defines["CMAKE_CUDA_FLAGS"] = with_flags(flags, [edit.flag])
             case SetArchitectures():
                 defines[ARCHITECTURES] = as_cmake_list(edit.architectures)
+            case NameLibrary():
+                defines[edit.variable] = edit.path
     return defines
 
 

@@ -3,8 +3,10 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from typing import TypeGuard
 
 from .. import catalog
 from ..edits import (
@@ -12,22 +14,25 @@ from ..edits import (
     AddCudaFlag,
     Edit,
     LinkEdit,
+    SetArchitectures,
     SetupEdit,
     UseCompiler,
     UseHostCompiler,
     UseToolkit,
 )
 from ..errors import CannotCheck
-from ..inputs.cmake.nvcc_from_cache import ARCHITECTURES, LIBRARY_ENTRY
+from ..inputs.cmake.architecture_variables import ARCHITECTURES
+from ..inputs.cmake.nvcc_from_cache import LIBRARY_ENTRY
 from ..inputs.cmake.parent_process import Caller
 from ..inputs.cmake.project import Project
 from ..inputs.model import CheckInput
 from ..report import Stage
 from ..system.toolkit import toolkit_at
 from .apply import apply, changed_variables, linker_flags, with_flags
-from .cmake_command import reconfigure_command
+from .cmake_command import reconfigure_command, through_superbuild
 from .compiler_change import as_if_from_the_cache, compiler_defines, config_after, forgetting
 from .plan import Assignment, FixPlan, assignments
+from .project_variables import Choice, NvccEdit, choices, follows
 from .staging import Staging
 from .toolkit_change import input_with_toolkit
 
@@ -39,6 +44,7 @@ _FORGET_THE_TOOLKIT = (
     "-UCUDAToolkit_*",
     "-U_cmake_CUDAToolkit_*",
 )
+_TOOLKIT_ROOTS = {"CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR"}
 _INSTALL_AGAIN = (
     ", then repeat the install command (for a package that is installed already,"
     " add --force-reinstall --no-cache-dir)"
@@ -71,6 +77,7 @@ class CMakeBackend:
         self._rehearses = rehearses
         self._rehearse = cache(project.rehearse)
         self._staging = Staging(check_input.host)
+        self._choice = cache(self._first_choice_that_works)
 
     def close(self) -> None:
         try:
@@ -88,22 +95,25 @@ class CMakeBackend:
     ) -> FixPlan | None:
         """Return the plan with the first choice of flag variables that holds."""
         trial, lasting = self._staging.for_trial(edits), self._staging.for_real(edits)
-        preset = self._caller.preset
         for flags, lasting_flags in zip(
             self._flag_choices(trial), self._flag_choices(lasting.edits), strict=True
         ):
             defines = {**self._defines(trial), **flags}
             arguments = self._arguments(defines)
-            if preset and preset.variables & flags.keys():
-                continue  # the next `cmake --preset` would undo it
+            if self._caller.pinned(self._folder) & flags.keys():
+                continue  # the next configure would undo it
             if self._is_for_the_compiler(trial):
                 stages = ("compile",)
             elif self._rehearses:
-                if arguments and not self._holds_for_real(arguments, trial, holds):
+                if (arguments or self._nvcc_variables(trial)) and not self._holds_for_real(
+                    arguments, trial, holds
+                ):
                     continue
             elif not self._holds_on_the_models(flags, trial, holds):
                 continue
-            elif self._input.doubt or ARCHITECTURES in defines:  # the project may not read that variable
+            elif self._input.doubt:
+                stages = ()
+            if self._is_a_guess(trial):
                 stages = ()
             plan = FixPlan(
                 edits=tuple(edits),
@@ -119,6 +129,8 @@ class CMakeBackend:
     def _with_last_step(self, plan: FixPlan) -> FixPlan:
         """Add the step that brings the defines into this build."""
         arguments = self._arguments(plan.defines)
+        if self._folder.superbuild and self._caller.pinned(self._folder) & plan.defines.keys():
+            return through_superbuild(self._caller, self._folder, plan)
         if not self._folder.is_skbuild:
             return replace(plan, reconfigure=reconfigure_command(self._caller, self._folder, arguments))
         own = self._input.host.env.get("CMAKE_ARGS", "")
@@ -141,14 +153,16 @@ class CMakeBackend:
                 compiler=None,
                 nvcc_config=config_after(check_input.nvcc_config, edits),
             )
-        if not defines:
+        variables = self._nvcc_variables(edits)
+        if not defines and not variables:
             return check_input
         if self._rehearses:
-            return self._rehearse(self._arguments(defines))
-        if check_input.nvcc_config and ARCHITECTURES in defines:
-            check_input = replace(
-                check_input,
-                nvcc_config=config_after(as_if_from_the_cache(check_input.nvcc_config, self._folder), edits),
+            return self._rehearse(self._arguments(defines), variables)
+        if config := check_input.nvcc_config:
+            config = as_if_from_the_cache(config, self._folder, is_sure=ARCHITECTURES not in defines)
+            is_changed = any(isinstance(edit, SetupEdit) for edit in edits)
+            check_input = (
+                replace(check_input, nvcc_config=config_after(config, edits)) if is_changed else check_input
             )
         for edit in (edit for edit in edits if isinstance(edit, UseToolkit)):
             if not edit.pin or not check_input.targets:
@@ -163,12 +177,48 @@ class CMakeBackend:
 
     def _is_for_the_compiler(self, edits: Sequence[Edit]) -> bool:
         """Return whether the edits need a trial compile. Rehearsing a new compiler would wipe the cache."""
+        if self._rehearses:
+            edits = [edit for edit in edits if not self._goes_by_project(edit)]
         changes_compiler = any(
             isinstance(edit, UseCompiler | UseHostCompiler | AddCudaFlag) for edit in edits
         )
         return changes_compiler or (
             not self._input.targets and any(isinstance(each, SetupEdit) for each in edits)
         )
+
+    def _goes_by_project(self, edit: Edit) -> TypeGuard[NvccEdit]:
+        """Return whether an edit has no standard variable here, so that the project's own must be found."""
+        config = self._input.nvcc_config
+        if not config or not isinstance(edit, NvccEdit):
+            return False
+        if (
+            isinstance(edit, UseCompiler)
+            and self._folder.language_facts("CUDA").get("COMPILER") == config.nvcc
+        ):
+            return False
+        return bool(config.targets if isinstance(edit, SetArchitectures) else config.routes)
+
+    def _is_a_guess(self, edits: Sequence[Edit]) -> bool:
+        """Return whether the edits go through a variable that the project was not seen to follow."""
+        has_sources = self._input.nvcc_config and self._input.nvcc_config.targets
+        return bool(has_sources) and not self._rehearses and any(map(self._goes_by_project, edits))
+
+    def _first_choice_that_works(self, edit: NvccEdit) -> Choice:
+        assert self._input.nvcc_config
+        for choice in choices(edit, self._project, self._input.nvcc_config):
+            if not self._rehearses or isinstance(edit, UseCompiler):  # which has only one
+                return choice
+            with suppress(CannotCheck):
+                tried = self._rehearse(self._arguments(choice.defines), tuple(choice.variables.items()))
+                if follows(tried.nvcc_config, edit):
+                    return choice
+        raise CannotCheck("the project reads no variable for that")
+
+    def _choices(self, edits: Sequence[Edit]) -> list[Choice]:
+        return [self._choice(edit) for edit in edits if self._goes_by_project(edit)]
+
+    def _nvcc_variables(self, edits: Sequence[Edit]) -> tuple[tuple[str, str], ...]:
+        return tuple(pair for choice in self._choices(edits) for pair in choice.variables.items())
 
     def _holds_on_the_models(
         self, flags: dict[str, str], edits: Sequence[Edit], holds: Callable[[CheckInput], bool]
@@ -181,12 +231,15 @@ class CMakeBackend:
         self, arguments: tuple[str, ...], edits: Sequence[Edit], holds: Callable[[CheckInput], bool]
     ) -> bool:
         try:
-            return holds(apply(self._rehearse(arguments), [x for x in edits if not isinstance(x, LinkEdit)]))
+            tried = self._rehearse(arguments, self._nvcc_variables(edits))
+            is_followed = all(follows(tried.nvcc_config, x) for x in edits if self._goes_by_project(x))
+            return is_followed and holds(apply(tried, [x for x in edits if not isinstance(x, LinkEdit)]))
         except CannotCheck:
             return False
 
     def _variables(self, edits: Sequence[Edit]) -> dict[str, str | None]:
         variables = changed_variables(self._input.host, edits)
+        variables.update(self._nvcc_variables(edits))
         if self._input.host.env.get("CUDAHOSTCXX"):  # which outranks the cache
             variables.update(
                 ("CUDAHOSTCXX", edit.path) for edit in edits if isinstance(edit, UseHostCompiler)
@@ -195,14 +248,17 @@ class CMakeBackend:
 
     def _defines(self, edits: Sequence[Edit]) -> dict[str, str]:
         """Return the cache entries that the edits set, without the linker flags."""
-        defines = compiler_defines(self._input.host, self._folder, edits)
+        standard = [edit for edit in edits if not self._goes_by_project(edit)]
+        defines = compiler_defines(self._input.host, self._folder, standard)
+        for choice in self._choices(edits):
+            defines.update(choice.defines)
         for edit in edits:
             defines.update(self._toolkit_defines(edit) if isinstance(edit, UseToolkit) else {})
         return defines
 
     def _arguments(self, defines: Mapping[str, str]) -> tuple[str, ...]:
         forget = [
-            *(_FORGET_THE_TOOLKIT if "CUDAToolkit_ROOT" in defines else ()),
+            *(_FORGET_THE_TOOLKIT if defines.keys() & _TOOLKIT_ROOTS else ()),
             *forgetting(self._folder, defines),
         ]
         return *forget, *(f"-D{name}={value}" for name, value in defines.items())
@@ -236,6 +292,9 @@ class CMakeBackend:
 
     def _toolkit_defines(self, edit: UseToolkit) -> dict[str, str]:
         defines = {"CUDAToolkit_ROOT": edit.root}
+        defines.update(
+            {"CUDA_TOOLKIT_ROOT_DIR": edit.root} if self._folder.value("CUDA_NVCC_EXECUTABLE") else {}
+        )
         toolkit = toolkit_at(edit.root)
         for name in self._folder.cache if edit.pin else ():
             path = self._folder.value(name)

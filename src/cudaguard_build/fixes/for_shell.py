@@ -6,12 +6,15 @@ from dataclasses import replace
 from ..architectures import as_cmake_list, as_torch_list
 from ..edits import (
     AddCudaFlag,
+    AddLinkFolder,
+    AddRunpath,
     ChangePackage,
     Edit,
     FileEdit,
     LinkEdit,
     SetArchitectures,
     SetupEdit,
+    ShellEdit,
     UseCompiler,
     UseHostCompiler,
     UseToolkit,
@@ -20,6 +23,7 @@ from ..errors import CannotCheck
 from ..host import Host
 from ..inputs.model import CheckInput
 from ..report import Stage
+from ..system.toolkit import variables_to_call
 from .apply import changed_variables, commands, linker_flags, with_flags
 from .plan import FixPlan, assignments
 from .staging import Staging
@@ -58,7 +62,23 @@ def _for_setuptools(host: Host, edit: Edit) -> Iterator[tuple[str, str]]:
             yield "TORCH_CUDA_ARCH_LIST", as_torch_list(edit.architectures)
 
 
+def _for_plain_nvcc(host: Host, edit: Edit) -> Iterator[tuple[str, str]]:
+    """Use what nvcc, the compiler and the linker read by themselves. A Makefile may read nothing."""
+    match edit:
+        case UseCompiler():
+            yield from variables_to_call(host, edit.nvcc, edit.root).items()
+        case UseHostCompiler() | AddCudaFlag():
+            flags = ["-ccbin", edit.path] if isinstance(edit, UseHostCompiler) else [edit.flag]
+            yield "NVCC_APPEND_FLAGS", with_flags(host.env.get("NVCC_APPEND_FLAGS", ""), flags)
+        case AddLinkFolder() | AddRunpath():
+            name = "LIBRARY_PATH" if isinstance(edit, AddLinkFolder) else "LD_RUN_PATH"
+            yield name, ":".join([edit.folder, *host.entries(name)])
+        case _ if not isinstance(edit, ShellEdit):
+            raise CannotCheck("no variable does that for every build")
+
+
 SETUPTOOLS: Dialect = _for_setuptools
+PLAIN_NVCC: Dialect = _for_plain_nvcc
 
 
 class ShellBackend:
@@ -100,7 +120,7 @@ class ShellBackend:
 
     def _variables(self, edits: Sequence[Edit]) -> dict[str, str | None]:
         variables = changed_variables(self._host, edits)
-        if flags := linker_flags(edits):
+        if self._dialect is not PLAIN_NVCC and (flags := linker_flags(edits)):
             variables["LDFLAGS"] = with_flags(self._host.env.get("LDFLAGS", ""), flags)
         variables.update(pair for edit in edits for pair in self._dialect(self._host, edit))
         return variables

@@ -23,7 +23,7 @@ from ..system.versions import RUNTIME_HEADER, dotted
 
 _MARKER = "cudaguard-toolkit.json"
 _FORMAT = 1
-_INSTALL = "install cudaguard-build with its [toolkit] extra"
+_INSTALL = f"pip install '{catalog.TOOLKIT_WHEELS}'"
 _MATH_HEADER = "crt/math_functions.h"
 _TOOL = re.compile(r"nv\w+|__nvcc\w+|cu(dafe\+\+|objdump|\+\+filt)|ptxas|fatbinary|bin2c|tileiras|crt")
 _PROFILE = """\

@@ -1,49 +1,96 @@
-"""Spells a fix for a POSIX shell. No other module writes the lines to paste."""
+"""Spells a fix for a shell. No other module writes the lines to paste."""
 
+import os
 import re
 import shlex
+from collections.abc import Iterable, Mapping
 
 from ..report import Fix
 from .plan import Assignment, FixPlan, FromCache
 
+_PLAIN_IN_DOUBLE_QUOTES = re.compile(r'[^"$`!\\]*')
 
-def spell(plan: FixPlan) -> Fix | None:
-    """Return None where a path has a control code: what is shown would not be what has to be pasted."""
-    lines = [
-        *map(shlex.join, plan.preparations),
-        *map(assignment_line, filter(None, [*plan.assignments, plan.cmake_args])),
-        *map(shlex.join, plan.commands),
-        *([" ".join(map(_word, plan.reconfigure))] if plan.reconfigure else []),
-    ]
+
+class _Sh:
+    """Any POSIX shell."""
+
+    SET, UNSET, REFERENCE, OUTPUT_OF = "export {}={}", "unset {}", "${}", '"$({})"'
+
+    def quote(self, word: str) -> str:
+        return shlex.quote(word)
+
+    def command(self, words: Iterable[str | FromCache]) -> str:
+        return " ".join(
+            self.quote(each) if isinstance(each, str) else self._read_back(each) for each in words
+        )
+
+    def assignment(self, assignment: Assignment) -> str:
+        name, old, new = assignment
+        return self.UNSET.format(name) if new is None else self.SET.format(name, self._value(name, old, new))
+
+    def _value(self, name: str, old: str, new: str) -> str:
+        """Return the new value, with a reference in place of the old one where it only adds to that."""
+        if old.strip() and new.startswith(f"{old.strip()} "):
+            before, after = "", new.removeprefix(old.strip())
+        elif old and new.endswith(f":{old}"):
+            before, after = new.removesuffix(old), ""
+        else:
+            return self.quote(new)
+        reference = self.REFERENCE.format(name)
+        if _PLAIN_IN_DOUBLE_QUOTES.fullmatch(before + after):
+            return f'"{before}{reference}{after}"'
+        return "".join([before and self.quote(before), f'"{reference}"', after and self.quote(after)])
+
+    def _read_back(self, word: FromCache) -> str:
+        program = f"s/^{word.entry.replace('.', '[.]').replace('/', '[/]')}:[A-Z]*=//p"
+        output = self.OUTPUT_OF.format(self.command(["sed", "-n", program, word.cache_file]))
+        return (word.prefix and self.quote(word.prefix)) + output
+
+
+class _Fish(_Sh):
+    SET, UNSET, OUTPUT_OF = "set -gx {} {}", "set -e {}", "({})"
+
+    def quote(self, word: str) -> str:
+        return word if shlex.quote(word) == word else "'" + re.sub(r"['\\]", r"\\\g<0>", word) + "'"
+
+
+class _Csh(_Sh):
+    SET, UNSET, REFERENCE, OUTPUT_OF = "setenv {} {}", "unsetenv {}", "${{{}}}", '"`{}`"'
+
+    def quote(self, word: str) -> str:
+        return shlex.quote(word).replace("!", "\\!")  # history is expanded even in single quotes
+
+
+_SHELLS = {"sh": _Sh(), "fish": _Fish(), "csh": _Csh()}
+
+
+def spell(plan: FixPlan, chosen: str | None, env: Mapping[str, str]) -> Fix | None:
+    """Return the fix for the `chosen` shell. With none, that is sh for scripts and their own for people.
+
+    Returns None where a path has a control code: what is shown would not be what has to be pasted.
+    """
+    lines = _lines(plan, _SHELLS[chosen or "sh"])
     if not all(line.isprintable() for line in lines):
         return None
-    env = {each.variable: each.new for each in plan.assignments}
-    commands = (*plan.preparations, *plan.commands)
-    return Fix(plan.summary, plan.verified, "\n".join(lines), env, plan.defines, commands)
+    return Fix(
+        plan.summary,
+        plan.verified,
+        "\n".join(lines),
+        {each.variable: each.new for each in plan.assignments},
+        plan.defines,
+        (*plan.preparations, *plan.commands),
+        _shown="\n".join(_lines(plan, _SHELLS[chosen or _login_shell(env)])),
+    )
 
 
-def assignment_line(assignment: Assignment) -> str:
-    name, old, new = assignment
-    return f"unset {name}" if new is None else f"export {name}={_assigned(name, old, new)}"
+def _lines(plan: FixPlan, shell: _Sh) -> list[str]:
+    return [
+        *map(shell.command, plan.preparations),
+        *map(shell.assignment, filter(None, [*plan.assignments, plan.cmake_args])),
+        *map(shell.command, filter(None, [*plan.commands, plan.reconfigure])),
+    ]
 
 
-def _assigned(name: str, old: str, new: str) -> str:
-    """Return the new value, with a reference in place of the old one where it only adds to that."""
-    if old.strip() and new.startswith(f"{old.strip()} "):
-        before, after = "", new.removeprefix(old.strip())
-    elif old and new.endswith(f":{old}"):
-        before, after = new.removesuffix(old), ""
-    else:
-        return shlex.quote(new)
-    if not re.search(r'["$`!\\]', before + after):
-        return f'"{before}${name}{after}"'
-    return "".join([before and shlex.quote(before), f'"${name}"', after and shlex.quote(after)])
-
-
-def _word(word: str | FromCache) -> str:
-    if isinstance(word, str):
-        return shlex.quote(word)
-    program = f"s/^{word.entry.replace('.', '[.]').replace('/', '[/]')}:[A-Z]*=//p"
-    return (
-        word.prefix and shlex.quote(word.prefix)
-    ) + f'"$(sed -n {shlex.join([program, word.cache_file])})"'
+def _login_shell(env: Mapping[str, str]) -> str:
+    name = os.path.basename(env.get("SHELL", ""))
+    return next((family for family in ("fish", "csh") if name.endswith(family)), "sh")

@@ -49,6 +49,11 @@ def is_ggml_backend(path: str) -> bool:
     return os.path.basename(path).startswith("libggml-")
 
 
+def opens_ggml_backends(program: Binary) -> bool:
+    names = (program.title, *program.needed)
+    return program.is_program and any(name.startswith(_OPENS_GGML_BACKENDS) for name in names)
+
+
 def _roots_of_folder(found: Sequence[Binary], disk: Disk) -> Iterator[tuple[Binary, Root]]:
     users: dict[str | None, list[Binary]] = {}
     for binary in found:
@@ -84,9 +89,7 @@ def _walk(folder: str, disk: Disk, skipped: list[Item]) -> Iterator[Binary]:
 
 def _ggml_backends(program: Binary, disk: Disk) -> Iterator[Binary]:
     """Yield the backends beside a program's real file. ggml opens them, and is silent if that fails."""
-    if program.is_program and any(
-        n.startswith(_OPENS_GGML_BACKENDS) for n in (program.title, *program.needed)
-    ):
+    if opens_ggml_backends(program):
         folder = os.path.dirname(os.path.realpath(program.path))
         for name in list_folder(folder):
             if is_ggml_backend(name) and name.endswith(".so"):

@@ -15,7 +15,7 @@ from ..system.toolkit import Toolkit, ask_nvcc, find_nvcc, toolkit_around, toolk
 from ..system.versions import dotted
 from .model import CheckInput
 from .nvcc_from_env import for_cmake
-from .reference_build import cmake_version, default_compiler, typical_targets
+from .reference_build import cmake_version, default_compiler, mixed_program, typical_targets
 
 
 class Machine:
@@ -76,6 +76,7 @@ class Machine:
                 flags=dict.fromkeys(FLAG_VARIABLES, host.env.get("LDFLAGS", "")),
                 cmake=self._cmake(),
             )
+            targets += mixed_program(host, like=targets[-1])
         except CannotCheck as reason:
             return replace(check_input, skipped=(Item("link", "build", "", str(reason)),))
         return replace(check_input, targets=targets)

@@ -16,7 +16,7 @@ class Sources:
 
     language: str
     folder: str = ""  # of the CMakeLists.txt that names them
-    owner: str = ""  # the target; this and the flags are kept only for CUDA code, in whichever language
+    owner: str = ""  # the target; this and the flags are kept only for CUDA code
     flags: str = ""
     includes: tuple[str, ...] = ()
     system_includes: tuple[str, ...] = ()

@@ -3,7 +3,7 @@
 import os
 import shlex
 
-from ..architectures import from_cmake_list, from_nvcc_flags, from_torch_list
+from ..architectures import from_cmake_list, from_nvcc_flags
 from ..host import Host
 from ..system.nvcc_config import NvccConfig
 
@@ -33,20 +33,4 @@ def for_cmake(host: Host, nvcc: str | None, *, compiles: bool) -> NvccConfig:
         compiles=compiles,
         uses_cccl=True,
         is_clang="clang" in os.path.basename(named.partition(" ")[0]),
-    )
-
-
-def for_setuptools(host: Host, torch: tuple[str, str] | None, *, compiles: bool) -> NvccConfig:
-    """Return what torch.utils.cpp_extension would choose. `torch` is its version and its CUDA release."""
-    on_path = host.which("nvcc")
-    home = host.env.get("CUDA_HOME") or host.env.get("CUDA_PATH")
-    home = home or (os.path.dirname(os.path.dirname(on_path)) if on_path else host.system("/usr/local/cuda"))
-    nvcc = host.absolute(f"{home}/bin/nvcc")
-    variable = "TORCH_CUDA_ARCH_LIST"
-    return NvccConfig(
-        nvcc=nvcc if os.path.exists(nvcc) else None,
-        host_compiler=host.env.get("CC") or None,
-        architectures=tuple((arch, variable) for arch in from_torch_list(host.env.get(variable, ""))),
-        compiles=compiles,
-        torch=torch,
     )

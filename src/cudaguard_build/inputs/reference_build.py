@@ -85,3 +85,21 @@ def typical_targets(
     )
     engine = target("llama", "shared", _BUILD, [kernels.path], stub)
     return kernels, engine, target("llama-server", "program", _BUILD, [engine.path], stub)
+
+
+def mixed_program(host: Host, like: Target) -> tuple[Target, ...]:
+    """Return a program with C++ and CUDA sources, if CUDAHOSTCXX has a sysroot for CMake to pass on to it."""
+    compiler = host.which(host.env.get("CUDAHOSTCXX") or "/")
+    sysroot = host.run([compiler, "-print-sysroot"]).stdout.strip() if compiler else ""
+    if not sysroot.strip("/"):
+        return ()
+    program = replace(
+        like,
+        name="a program with C++ and CUDA sources",
+        path=f"{_BUILD}/program",
+        libraries=(f"-L{sysroot}/lib", f"-L{sysroot}/usr/lib", f"-L{sysroot}/usr/lib64"),
+        names=frozenset(),
+        sources=(Sources("CUDA"),),
+        install=None,
+    )
+    return (program,)

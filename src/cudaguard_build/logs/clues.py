@@ -147,6 +147,9 @@ _PATTERNS: list[tuple[str, str, _Reader]] = [
     *((word, rf"{word}\W{{0,4}}(34|35|209|222|803|804)\b(?!\.\d)", _numbered) for word in _NUMBER_LABELS),
     ("-packages/", r"/(?:site|dist)-packages/", _context("site")),
     ("ldd ", rf"\bldd {_PATH}", _context("file")),
+    ("/nvcc ", r"(?<![^\s'\"])(/[^\s'\"]{0,400}/nvcc)(?= -| \S+\.cu)", _context("nvcc")),
+    ("cpp_extension", r"torch/utils/(cpp_extension)\.py", _context("torch-build")),
+    ("CMake Error", r"(CMake) Error", _context("cmake")),
     ("load_backend", rf"backend from {_PATH}", _context("backend")),
 ]
 

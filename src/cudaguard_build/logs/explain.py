@@ -11,18 +11,17 @@ from .clues import Clue
 from .signatures import SIGNATURES
 
 Causes = Sequence[tuple[str, str]]
-CONTEXT = ("site", "file", "backend")
 
 
-def explain(clues: Sequence[Clue]) -> list[Finding]:
-    """Return one finding for each kind of failure."""
+def explain(clues: Sequence[Clue], *, is_from_here: bool = False) -> list[Finding]:
+    """Return one finding for each kind of failure. A log from elsewhere also gets a command to run there."""
     by_kind: dict[str, list[Clue]] = {}
     for clue in clues:
         is_driver = clue.kind in ("link", "no-flag", "load") and catalog.is_driver_library(clue.library)
         by_kind.setdefault(
             f"driver-{'load' if clue.kind == 'load' else 'link'}" if is_driver else clue.kind, []
         ).append(clue)
-    command = _command(by_kind)
+    command = "" if is_from_here else _command(by_kind)
     findings = [
         _finding(*told, alike, command) for kind, alike in by_kind.items() if (told := _told(kind, alike))
     ]
@@ -42,7 +41,7 @@ def _finding(
     evidence = [Evidence("needed by", ", ".join(users[:3]))] if users else []
     for number, (cause, fix) in enumerate(causes, 1):
         evidence += [Evidence(f"cause {number}", cause), Evidence("  not tried", fix)]
-    evidence.append(Evidence("to be sure", f"on that machine, run: {command}"))
+    evidence += [Evidence("to be sure", f"on that machine, run: {command}")] if command else []
     return Finding(
         code, "error", stage, f"the log shows that {proves}", tuple(evidence), libraries=_names(clues)
     )

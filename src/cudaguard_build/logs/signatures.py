@@ -14,6 +14,7 @@ class Signature(NamedTuple):
     causes: tuple[tuple[str, str], ...]
     examples: tuple[str, ...]  # a line for each alternative of the pattern, which a test runs
     is_effect: bool = False  # left out where the log also shows a cause
+    is_fallback: bool = False  # the program may carry on, on the CPU
 
 
 _UPGRADE = "install a newer driver, on the host if this is a container"
@@ -28,7 +29,7 @@ SIGNATURES = {
     "no-nvcc": Signature(
         "could be found|nvcc|Toolkit not|HOME environment",
         r"No CMAKE_?CUDA_?COMPILER could be found|Failed to find nvcc|Could not find `?nvcc"
-        r"|nvcc: (?:command )?not found"
+        r"|nvcc: (?:(?:[Cc]ommand )?not found|No such file)"
         r"|CUDA Toolkit not found|CUDA_?HOME environment variable is not set",
         "nvcc-absent",
         "compile",
@@ -42,6 +43,7 @@ SIGNATURES = {
             "Failed to find nvcc.",
             "Could not find nvcc, please set CUDAToolkit_ROOT.",
             "sh: 1: nvcc: not found",
+            "make: nvcc: No such file or directory",
             "CUDA Toolkit not found",
             "OSError: CUDA_HOME environment variable is not set.",
         ),
@@ -96,6 +98,24 @@ SIGNATURES = {
         "the architecture is `native`, and CMake saw no GPU",
         (("it is built in a container or on a login node", "name the GPU in CMAKE_CUDA_ARCHITECTURES"),),
         examples=('CUDA_ARCHITECTURES is set to "native", but no GPU was detected.',),
+    ),
+    "torch-no-architecture": Signature(
+        "arch_list[",
+        r"arch_list\[-1\] \+= '\+PTX'",
+        "arch-native",
+        "compile",
+        "torch had no GPU to take an architecture from",
+        (("TORCH_CUDA_ARCH_LIST is not set", "set it to the GPU that will run this, such as 8.6"),),
+        examples=("    arch_list[-1] += '+PTX'",),
+    ),
+    "torch-architecture": Signature(
+        "Unknown CUDA arch",
+        r"Unknown CUDA arch \(([^(){}\s]{0,60})\)",
+        "arch-unsupported",
+        "compile",
+        "torch refuses this in TORCH_CUDA_ARCH_LIST: {}",
+        (("it has commas, or a GPU that this torch does not know", "write it like 8.0;8.6+PTX"),),
+        examples=("ValueError: Unknown CUDA arch (8.0,8.6) or GPU not supported",),
     ),
     "glibc": Signature(
         "exception spec",
@@ -215,6 +235,7 @@ SIGNATURES = {
             "Unable to load cuSPARSE. Is it installed?",
             "An NVIDIA GPU may be present on this machine, but a CUDA-enabled jaxlib is not installed.",
         ),
+        is_fallback=True,
     ),
     "cupy": Signature(
         "CuPy|Failure finding",
@@ -344,7 +365,7 @@ SIGNATURES = {
     ),
     "cpu-fallback": Signature(
         "no usable GPU|without GPU|failed to initialize CUDA|GPU offload",
-        r"no usable GPU found|compiled without GPU (?:offload )?support"
+        r"no usable GPU found|(?<!bitsandbytes was )compiled without GPU (?:offload )?support"
         r"|not compiled with GPU offload|failed to initialize CUDA",
         "cuda-absent",
         "run",
@@ -361,5 +382,29 @@ SIGNATURES = {
             "ggml_cuda_init: failed to initialize CUDA",
         ),
         is_effect=True,
+        is_fallback=True,
+    ),
+    "package-fallback": Signature(
+        "CUDAExecutionProvider|GPU libraries|CUDA initialization|bitsandbytes was",
+        r"Failed to create CUDAExecutionProvider|provider 'CUDAExecutionProvider' is not in available"
+        r"|Cannot dlopen some GPU libraries|UserWarning: CUDA initialization:"
+        r"|bitsandbytes was compiled without GPU",
+        "cuda-absent",
+        "run",
+        "a package could not use CUDA, and went on without it",
+        (
+            ("a CUDA library that it opens is missing, or of another major", "install the one that it names"),
+            ("its CPU-only wheel is installed", "install its wheel for CUDA"),
+            _NO_DRIVER,
+        ),
+        examples=(
+            "Failed to create CUDAExecutionProvider. Require cuDNN 9.* and CUDA 12.*.",
+            "UserWarning: Specified provider 'CUDAExecutionProvider' is not in available provider names.",
+            "Cannot dlopen some GPU libraries. Please make sure the missing libraries are installed",
+            "UserWarning: CUDA initialization: Unexpected error from cudaGetDeviceCount().",
+            "The installed version of bitsandbytes was compiled without GPU support.",
+        ),
+        is_effect=True,
+        is_fallback=True,
     ),
 }

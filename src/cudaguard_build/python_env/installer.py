@@ -6,7 +6,6 @@ import sys
 from collections.abc import Sequence
 
 from ..host import Host, read_text
-from ..system.file_owners import Owner
 from .distributions import Package
 from .environment import Environment
 
@@ -27,10 +26,10 @@ def pip_command(host: Host, python: Environment, verb: str, like: Package | None
     return *pip, verb, *(["--yes"] if verb == "uninstall" else [])
 
 
-def conda_command(host: Host, owner: Owner, version: str) -> tuple[str, ...]:
+def conda_command(host: Host, prefix: str, *specifications: str) -> tuple[str, ...]:
     tools = [host.env.get("CONDA_EXE"), host.env.get("MAMBA_EXE"), "conda", "mamba", "micromamba"]
     tool = next((each for each in tools if each and host.which(each)), "conda")
-    return tool, "install", "--yes", "--prefix", owner.home, f"{owner.name}={version}"
+    return tool, "install", "--yes", "--prefix", prefix, *specifications
 
 
 def rebuild_command(

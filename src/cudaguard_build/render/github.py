@@ -9,8 +9,8 @@ _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 def annotations(report: Report) -> str:
     commands = []
     for finding in report.findings:
-        lines = [finding.message, *list(in_full(finding))[1:]]
-        lines += fix_lines(report.fix) if report.fix and finding.severity != "note" else ()
+        fix = report.fix if finding.severity != "note" else None
+        lines = [finding.message, *list(in_full(finding, bool(fix)))[1:], *(fix_lines(fix) if fix else ())]
         commands.append(_command(_COMMANDS[finding.severity], finding.code, lines))
     commands += [_command("notice", f"skipped {each.code}", [each.reason]) for each in report.skipped]
     if all(finding.severity == "note" for finding in report.findings):

@@ -25,7 +25,7 @@ def problems(report: Report) -> str:
     serious = [finding for finding in report.findings if finding.severity != "note"]
     lines: list[str] = []
     for index, finding in enumerate(serious):
-        lines += in_full(finding) if index < _MOST_IN_FULL else [headline(finding)]
+        lines += in_full(finding, bool(report.fix)) if index < _MOST_IN_FULL else [headline(finding)]
     lines += fix_lines(report.fix) if report.fix else ()
     lines += [f"no fix was tried: {each.reason}" for each in report.skipped if each.code == "fix"]
     return "\n".join(map(printable, lines))
@@ -43,7 +43,7 @@ def brief(finding: Finding) -> list[str]:
     return [headline(finding), *(f"  to mend: {way}" for way in finding.alternatives[:1])]
 
 
-def in_full(finding: Finding) -> Iterator[str]:
+def in_full(finding: Finding, has_fix: bool) -> Iterator[str]:
     yield headline(finding)
     yield from _columns([(each.label.ljust(11), each.text) for each in finding.evidence], "  ", " ")
     if finding.search:
@@ -51,14 +51,17 @@ def in_full(finding: Finding) -> Iterator[str]:
         yield from _columns([(place.rule, place.where, place.result) for place in finding.search], "    ")
     if finding.symptom:
         yield f"  you would see: {finding.symptom}"
-    for way in finding.alternatives:
-        yield f"  another way: {way}"
+    for index, way in enumerate(finding.alternatives):
+        yield f"  {'another way' if has_fix or index else 'to mend'}: {way}"
     yield f"  more: cudaguard explain {finding.code}"
 
 
 def fix_lines(fix: Fix) -> list[str]:
     tried = f"checked for {joined(fix.verified)}" if fix.verified else "not tried here"
-    return [f"fix ({tried}): {fix.summary}", *(f"  {line}" for line in fix.shell.splitlines())]
+    return [
+        f"fix ({tried}): {fix.summary}",
+        *(f"  {line}" for line in (fix._shown or fix.shell).splitlines()),
+    ]
 
 
 def printable(line: str) -> str:

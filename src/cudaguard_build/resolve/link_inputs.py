@@ -35,6 +35,7 @@ class Resolved:
     library: Binary | None = None
     archive: str | None = None
     obstacle: BadFile | None = None
+    script: str | None = None  # the linker script that names it
 
     @property
     def name(self) -> str:
@@ -100,7 +101,8 @@ class InputFinder:
                     if len(scripts) > limits.NESTING:
                         raise limits.exceeded(scripts[0], limits.NESTING, "linker scripts within it")
                     for member in members:
-                        yield from self._find(member, line, scripts)
+                        found = self._find(member, line, scripts)
+                        yield from (each if each.script else replace(each, script=path) for each in found)
                 else:
                     yield Resolved(item, tuple(steps), obstacle=result)
                 return

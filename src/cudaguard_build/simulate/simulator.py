@@ -18,7 +18,7 @@ from ..resolve.trace import Search
 from ..settings import Settings
 from ..system import driver
 from ..system.linker_query import LinkerQuery
-from ..system.nvcc_config import NvccProbe
+from ..system.nvcc_config import NvccProbe, Route
 from .build import simulate_build
 from .hooks.torch import intact_libraries
 from .hooks.triton import read_triton
@@ -55,7 +55,10 @@ class Simulator:
                 with timed(f"simulate {len(check_input.targets)} distinct links, and their loads"):
                     simulate_build(simulation, self._linker_query, self._loads)
             except CannotCheck as reason:
-                simulation.skipped.append(Item("link", "build", "", str(reason), Weight.LOUD))
+                # A wrapper owes no answer to -###.
+                is_wrapped = check_input.nvcc_config and Route.WRAPPER in check_input.nvcc_config.routes
+                weight = Weight.ESSENTIAL if is_wrapped else Weight.LOUD
+                simulation.skipped.append(Item("link", "build", "", str(reason), weight))
         for wheel in check_input.wheel_files:
             with timed(f"simulate {wheel.name}"):
                 simulate_wheel_file(simulation, wheel, self._loads)

@@ -3,16 +3,39 @@
 import contextlib
 import os
 import re
+from enum import Enum
 from functools import cached_property
 
-from ..architectures import GpuArch
+from ..architectures import GpuArch, without_architectures
 from ..errors import CannotCheck
 from ..host import Host, temporary_folder
 from ..records import record
 from .driver import installed_gpus
 from .toolkit import NotNvcc, Toolkit, ask_nvcc, toolkit_at
 
-_ARCHITECTURE_OPTION = re.compile(r"-(gencode|arch|code|-generate-code|-gpu-architecture|-gpu-code)(=|$)")
+_REFUSED_BY_CLANG = re.compile(
+    r"unsupported CUDA gpu architecture|is supported by CUDA versions between|is not defined for option"
+)
+
+
+class Route(Enum):
+    """A way to nvcc other than CMake's CUDA language."""
+
+    FIND_CUDA = "FindCUDA"
+    WRAPPER = "a wrapper"
+    COMMAND = "a custom command"
+
+
+@record(frozen=True)
+class TorchBuild:
+    """What torch.utils.cpp_extension makes of this environment."""
+
+    version: str
+    cuda: str  # the release that torch was built for
+    known: tuple[str, ...] = ()  # the architectures that it accepts, such as 8.6 and 9.0a
+    refused: tuple[str, ...] = ()  # the words of TORCH_CUDA_ARCH_LIST that it does not
+    gcc_limits: tuple[tuple[str, int], ...] = ()  # CUDA releases, each with the first g++ that it refuses
+    link: tuple[str, ...] = ()  # the compiler and the options that decide where -lcudart is found
 
 
 @record(frozen=True)
@@ -31,8 +54,13 @@ class NvccConfig:
     required: bool = True  # otherwise the project may carry on without CUDA
     remembered: str | None = None  # the nvcc version that the build folder recorded
     vanished: tuple[str, ...] = ()  # files that the build folder remembers
-    torch: tuple[str, str] | None = None  # the version and the CUDA of the torch to build against
+    torch: TorchBuild | None = None
     is_clang: bool = False
+    unfound: tuple[tuple[str, str], ...] = ()  # variables left NOTFOUND, each with one of `components`
+    untried_host_compilers: tuple[str, ...] = ()  # that some sources have in place of `host_compiler`
+    routes: frozenset[Route] = frozenset()
+    architecture_variables: tuple[str, ...] = ()  # the cache entries that seem to choose `architectures`
+    has_default_architectures: bool = False  # the project has chosen them, and not the user
 
 
 @record(frozen=True, eq=False)
@@ -69,8 +97,9 @@ class NvccProbe:
         """What nvcc says of a source that only includes its headers; empty if that compiles."""
         if not (self.nvcc_config.compiles and self.toolkit):
             return ""
-        # CMake passes the first to every compile, so a project's flags may rely on it.
-        flags = ["-forward-unknown-to-host-compiler", *_without_architectures(self.nvcc_config.flags)]
+        # CMake passes the first to every compile, so a project's flags may rely on it. A refused
+        # architecture would hide any other complaint.
+        flags = ["-forward-unknown-to-host-compiler", *without_architectures(self.nvcc_config.flags)]
         chosen = ["-ccbin", self.nvcc_config.host_compiler] if self.nvcc_config.host_compiler else []
         with temporary_folder(self.scratch) as folder:
             with open(f"{folder}/trial.cu", "w") as source:
@@ -94,6 +123,8 @@ class NvccProbe:
 
         It lists no `a` and `f` forms, so those are tried.
         """
+        if self.nvcc_config.is_clang:
+            return not _REFUSED_BY_CLANG.search(self._ask_clang(arch))
         if not self.supported or not self.toolkit:
             return True
         if arch.number not in self.supported or not arch.suffix:
@@ -102,6 +133,27 @@ class NvccProbe:
             [self.toolkit.nvcc, f"-arch=sm_{arch.name}", "--dryrun", "-E", "-x", "cu", "/dev/null"]
         )
         return not re.search(r"Unsupported gpu architecture|is not defined for option", said.stderr)
+
+    def _ask_clang(self, arch: GpuArch) -> str:
+        """Return clang's complaint about an empty source. It runs the toolkit's ptxas too."""
+        clang = self.host.which(self.nvcc_config.nvcc or "")
+        if not clang:
+            return ""
+        options = [flag for flag in self.nvcc_config.flags if flag.startswith("--cuda-path=")]
+        options += ["-x", "cuda", f"--cuda-gpu-arch=sm_{arch.name}", "--cuda-device-only", "-nocudainc"]
+        with temporary_folder(self.scratch) as folder:
+            return self.host.run([clang, *options, "-c", os.devnull, "-o", f"{folder}/out"]).stderr
+
+    @cached_property
+    def misses_cudart(self) -> bool:
+        """Whether the link of a torch extension fails on -lcudart. It is tried, with no code."""
+        torch = self.nvcc_config.torch
+        if not (torch and torch.link and self.toolkit):
+            return False
+        with temporary_folder(self.scratch) as folder:
+            command = [*torch.link, "-shared", "-lcudart", "-o", f"{folder}/out"]
+            done = self.host.changed({"LC_ALL": "C"}).run(command)
+        return bool(done.status) and "cudart" in done.stderr
 
     @cached_property
     def gpus(self) -> tuple[int, ...] | None:
@@ -115,13 +167,3 @@ class NvccProbe:
             os.path.exists(f"{os.path.dirname(each)}/nvcc.profile") for each in (nvcc, os.path.realpath(nvcc))
         )
         return os.path.islink(nvcc) and list(has_profile) == [False, True] and bool(self.compile_error)
-
-
-def _without_architectures(flags: tuple[str, ...]) -> list[str]:
-    """Return the flags without the architectures, which would hide any other complaint."""
-    pairs = zip(("", *flags), flags, strict=False)
-    return [
-        flag
-        for before, flag in pairs
-        if not _ARCHITECTURE_OPTION.match(flag) and not _ARCHITECTURE_OPTION.fullmatch(before)
-    ]

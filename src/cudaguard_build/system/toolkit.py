@@ -14,6 +14,7 @@ from ..records import record
 from .versions import Version, headers_version
 
 _ROOT_VARIABLES = ("CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_ROOT", "CONDA_PREFIX")
+ROOT_VARIABLES_OF_MAKEFILES = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")
 _USUAL_ROOTS = ("/usr/local/cuda*", "/opt/cuda*", "/opt/nvidia/hpc_sdk/*/*/cuda/[0-9]*")
 
 
@@ -146,3 +147,9 @@ def _after(option: str, text: str) -> tuple[str, ...]:
 def is_wheels(toolkit: Toolkit) -> bool:
     """Return whether a toolkit is NVIDIA's pip wheels as shipped, which CMake cannot use without links."""
     return os.path.basename(os.path.dirname(toolkit.root)) == "nvidia" and not toolkit.library("libcudart.so")
+
+
+def variables_to_call(host: Host, nvcc: str, root: str) -> dict[str, str]:
+    """Return the environment variables that lead scripts and Makefiles to another nvcc."""
+    roots = {name: root for name in ROOT_VARIABLES_OF_MAKEFILES if host.env.get(name)}
+    return {**roots, "PATH": ":".join([os.path.dirname(nvcc), *host.entries("PATH")])}

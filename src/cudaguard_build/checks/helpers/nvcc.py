@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterable, Iterator
 
+from ...architectures import GpuArch, as_torch_list
 from ...edits import LinkToolkit, Remedy, UseCompiler
-from ...report import Evidence, Finding, Severity
+from ...report import Evidence, Finding, Severity, Stage
 from ...simulate.result import Simulation
-from ...system.nvcc_config import NvccProbe
+from ...system.nvcc_config import NvccConfig, NvccProbe
 from ...system.toolkit import Toolkit, is_wheels
 from ...system.versions import dotted
 from .protocol import Fault
@@ -48,20 +49,22 @@ def fault(
     alternatives: Iterable[str] = (),
     symptom: str | None = None,
     severity: Severity = "error",
+    stage: Stage = "compile",
 ) -> Fault:
     """Return a fault of the toolchain. It is a warning where the project can go on without CUDA."""
     nvcc_probe = simulation.nvcc_probe
     assert nvcc_probe
     toolkit = nvcc_probe.toolkit
     rows = [Evidence("nvcc", f"{toolkit.nvcc} ({release(toolkit)})")] if toolkit else []
-    rows += [
-        *evidence,
-        *(Evidence("also here", f"{x.nvcc} ({release(x)})") for x in others(simulation, nvcc_probe)[:4]),
-    ]
+    # One nvcc can be in sight more than once: as NVIDIA's wheel, and through links to it.
+    distinct = {os.path.realpath(each.nvcc): each for each in reversed(others(simulation, nvcc_probe))}
+    distinct.pop(os.path.realpath(toolkit.nvcc) if toolkit else "", None)
+    rows += evidence
+    rows += [Evidence("also here", f"{x.nvcc} ({release(x)})") for x in reversed(distinct.values())][:4]
     if severity == "error" and not nvcc_probe.nvcc_config.required:
         severity = "warning"
     found = Finding(
-        code, severity, "compile", message, tuple(rows), symptom=symptom, alternatives=tuple(alternatives)
+        code, severity, stage, message, tuple(rows), symptom=symptom, alternatives=tuple(alternatives)
     )
     return Fault(found, tuple(remedies))
 
@@ -69,3 +72,9 @@ def fault(
 def first_error(compile_error: str) -> str:
     lines = compile_error.splitlines()
     return next((line for line in lines if "error" in line or "fatal" in line), lines[0]).strip()[:300]
+
+
+def is_known_to_torch(config: NvccConfig, arch: GpuArch) -> bool:
+    """Return whether TORCH_CUDA_ARCH_LIST may name an architecture. Any may, where torch has no say."""
+    known = config.torch.known if config.torch else ()
+    return not known or as_torch_list([arch._replace(is_ptx=False)]) in known

@@ -57,9 +57,8 @@ def replace_package(
     minor = ".".join(map(str, release)) if release else None
     if owner.manager == "conda":
         if minor:
-            yield (
-                ChangePackage(owner.name, minor, conda_command(simulation.input.host, owner, minor), (path,)),
-            )
+            command = conda_command(simulation.input.host, owner.home, f"{owner.name}={minor}")
+            yield (ChangePackage(owner.name, minor, command, (path,)),)
         return
     requirements = [*requirements_on(simulation, owner.name), *floor]
     needs = [Requirement(requirements[0].by, owner.name, f">={minor}")] if requirements and minor else []
@@ -76,17 +75,17 @@ def add_packages(
     """Yield the remedies that install the libraries that the environment lacks."""
     if not simulation.imports:
         return
-    wanted: dict[tuple[str, str], list[str]] = {}
+    wanted: dict[tuple[str, str, str], list[str]] = {}
     for search in searches:
-        wheel = catalog.wheel_of(search.name, _major(simulation, search))
-        if not wheel or (only_required and not requirements_on(simulation, wheel[0])):
+        major = _major(simulation, search)
+        wheel, series = catalog.wheel_of(search.name, major), catalog.wheel_series(search.name, major)
+        if not wheel or not series or (only_required and not requirements_on(simulation, wheel[0])):
             return
-        wanted.setdefault(wheel, []).append(search.name)
+        wanted.setdefault((*wheel, series), []).append(search.name)
     site = simulation.imports.python.site
     installs, paths = [], []
-    for (name, folder), sonames in wanted.items():
+    for (name, folder, series), sonames in wanted.items():
         present = simulation.imports.packages.get(name)
-        series = sonames[0].partition(".so.")[2].partition(".")[0]
         version = pinned_version(requirements_on(simulation, name)) or f"{series}.*"
         if present and (
             not present.version.startswith(f"{series}.") or os.path.exists(f"{site}/{folder}/{sonames[0]}")

@@ -47,6 +47,11 @@ class BuildFolder:
     def is_skbuild(self) -> bool:
         return not is_off(self.value("SKBUILD"))
 
+    @property
+    def superbuild(self) -> str:
+        """The build folder whose ExternalProject this is, where `cudaguard run` has come that way."""
+        return self.value("_CUDAGUARD_SUPERBUILD")
+
     def file(self, which: File) -> str:
         """Return the path of one of the guard's own files."""
         return which.under(self.path)

@@ -9,16 +9,19 @@ from functools import cache
 from ...elf.binary import Binary
 from ...elf.read import read_binary
 from ...errors import CannotCheck
-from ...host import modified
+from ...host import Host, modified
+from ...system.nvcc_config import Route
 from ..model import Install, Sources, Target
 from .build_dir import BuildFolder
-from .commands import KINDS, BuildFiles, TargetCommands, link_driver, split_command
+from .commands import KINDS, BuildFiles, TargetCommands, link_driver, split_command, steps_of
 from .dedupe_targets import fold_alike
-from .hidden_compiles import CUDA_OPTION
 from .install_rules import InstallRules
 from .makefiles import read_makefiles
 from .module_dump import ModuleDump
 from .ninja import read_ninja
+from .nvcc_calls.call import NvccCall
+from .nvcc_calls.gather import gather_calls
+from .nvcc_calls.wrappers import may_be_a_wrapper, wrapped_link
 
 _NAMES_THE_OUTPUT = re.compile(r"-shared$|-Wl,(--dependency-file=|-soname,)")
 
@@ -38,13 +41,29 @@ class Generated:
     """
 
     def __init__(
-        self, folder: BuildFolder, files: BuildFiles, declared: ModuleDump, *, reads_built: bool = False
+        self,
+        host: Host,
+        folder: BuildFolder,
+        files: BuildFiles,
+        declared: ModuleDump,
+        *,
+        reads_built: bool = False,
     ) -> None:
+        self._host = host
         self._folder = folder
         self._declared = declared
         self._reads_built = reads_built
         self._facts = cache(folder.language_facts)
         self._sources = {each.object_folder: tuple(self._sources_of(each)) for each in files.targets}
+        self.calls, self.hidden = gather_calls(host, folder, files)
+        self._has_a_wrapper = any(call.route is Route.WRAPPER for call in self.calls)
+        for call in self.calls:
+            home = (
+                self._owner(f"{call.object_folder}/")
+                if "/CMakeFiles/" in call.object_folder
+                else call.object_folder
+            )
+            self._sources[home] = (*self._sources.get(home, ()), self._sources_of_call(call))
         self._by_output = {each.output: each for each in files.targets if each.output}
         self._rules = InstallRules(folder.path)
         self.custom = files.custom
@@ -56,7 +75,7 @@ class Generated:
     def _sources_of(self, commands: TargetCommands) -> Iterator[Sources]:
         for language, flags in commands.compiles:
             includes, system_includes = _include_folders(split_command(flags), commands.folder)
-            is_cuda = language == "CUDA" or bool(CUDA_OPTION.search(flags))
+            is_cuda = language == "CUDA"
             yield Sources(
                 language=language,
                 folder=self._source_folder(commands) if is_cuda else "",
@@ -67,6 +86,12 @@ class Generated:
                 optional=not commands.is_default,
             )
 
+    def _sources_of_call(self, call: NvccCall) -> Sources:
+        includes, system_includes = _include_folders(call.flags, self._folder.path)
+        folder = self._declared.get(call.owner, "SOURCE_DIR") or self._folder.source
+        flags = " ".join(call.flags)
+        return Sources("CUDA", folder, call.owner, flags, includes, system_includes, not call.is_default)
+
     def _source_folder(self, commands: TargetCommands) -> str:
         """Return a target's source folder, as declared, or else by where it lies in the build folder."""
         below = commands.object_folder.removeprefix(self._folder.path).rpartition("/CMakeFiles/")[0]
@@ -75,7 +100,10 @@ class Generated:
     def _target(self, commands: TargetCommands) -> Target:
         facts, kind = self._facts(commands.language), KINDS[commands.type]
         compiler = link_driver(commands.language, facts)
-        words = _arguments(commands, compiler)
+        start, words = _link_step(commands, compiler)
+        is_asked = self._has_a_wrapper and may_be_a_wrapper(start)
+        if wrapped := is_asked and wrapped_link(self._host, start, words):
+            compiler, words = (wrapped[0],), [*words, *wrapped[1]]
         soname = next((word.rpartition(",")[2] for word in words if word.startswith("-Wl,-soname,")), None)
         objects = [os.path.join(commands.folder, word) for word in words if word.endswith(".o")]
         words = [word for word in words if not word.endswith(".o") and not _NAMES_THE_OUTPUT.match(word)]
@@ -131,17 +159,14 @@ class Generated:
         return frozenset(built.needed) if isinstance(built, Binary) else None
 
 
-def _arguments(commands: TargetCommands, compiler: tuple[str, ...]) -> list[str]:
-    """Return what the compiler gets in the command that writes the output, without any launcher."""
-    steps: list[list[str]] = [[]]
-    for word in split_command(commands.link):
-        if word == "&&":
-            steps.append([])
-        else:
-            steps[-1].append(word)
-    for step in steps:
+def _link_step(commands: TargetCommands, compiler: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """Return the command that writes the output, parted into any launcher with the compiler, and the rest."""
+    for step in steps_of(commands.link):
         if "-o" in step:
-            return step[step.index(compiler[0]) + len(compiler) :] if compiler[0] in step else step[1:]
+            # A launcher may be given the compiler twice, as Kokkos's is.
+            places = [index for index, word in enumerate(step) if word == compiler[0]]
+            end = places[-1] + len(compiler) if places else 1
+            return step[:end], step[end:]
     raise CannotCheck(f"the link command of {commands.name} names no output")
 
 

@@ -23,6 +23,7 @@ class TargetCommands:
     object_folder: str
     folder: str  # where its commands run
     compiles: dict[tuple[str, str], None] = field(default_factory=dict)  # each language with its flags
+    compilers: dict[str, str] = field(default_factory=dict)  # by language: launcher, compiler and defines
     type: str = "OBJECT_LIBRARY"
     language: str = ""  # that links it
     output: str = ""
@@ -35,6 +36,7 @@ class CustomCommand(NamedTuple):
     outputs: list[str]
     inputs: list[str]
     command: str
+    is_default: bool = False
 
 
 @record(frozen=True)
@@ -52,6 +54,17 @@ def split_command(command: str) -> tuple[str, ...]:
         return tuple(word.replace("\\$", "$") for word in shlex.split(command))
     except ValueError as error:
         raise CannotCheck(f"the flags in {command.strip()[:200]!r} cannot be read: {error}") from None
+
+
+def steps_of(command: str) -> list[list[str]]:
+    """Return the words of each of the commands that && joins."""
+    steps: list[list[str]] = [[]]
+    for word in split_command(command):
+        if word == "&&":
+            steps.append([])
+        else:
+            steps[-1].append(word)
+    return steps
 
 
 def link_driver(language: str, facts: Mapping[str, str]) -> tuple[str, ...]:

@@ -18,7 +18,9 @@ _FLAGS = re.compile(r"^(\w+)_INCLUDES = (.*)\n+\1_FLAGS = (.*)", re.MULTILINE)
 _OF_ONE_SOURCE = re.compile(
     r"^# Custom (flags|options|include directories): (.*?\.o)_[A-Z_]+ = (.*)", re.MULTILINE
 )
-_CMAKES_OWN_RECIPE = re.compile(r"_DEFINES\)|cmake_link_script|cmake_depends|cmake_clean")
+_COMPILER = re.compile(r"^\t(?:cd .*? && )?(.*?) \$\((\w+)_DEFINES\)", re.MULTILINE)
+_DEFINES = re.compile(r"^(\w+)_DEFINES = (.*)", re.MULTILINE)
+_CMAKES_OWN_STEP = re.compile(r"_DEFINES\)|cmake_(link_script|depends|clean|echo_color|symlink_)")
 _PREREQUISITE = re.compile(r"^([^#\s].*?): ?(.*)$", re.MULTILINE)
 _RESPONSE_FILE = re.compile(r'(?:@|--options-file )"?(CMakeFiles/[^\s"]+\.rsp)"?')
 
@@ -35,10 +37,10 @@ def read_makefiles(top: str) -> BuildFiles:
     custom: list[CustomCommand] = []
     for objects in map(os.path.dirname, _list(listing, "CMAKE_DEPEND_INFO_FILES")):
         rules = read_text(f"{top}/{objects}/build.make", 1 << 30)
-        custom += _custom_commands(rules)
         target = _target(os.path.join(top, objects), rules)
         target.is_default = f"{objects}/all" in default
         targets.append(target)
+        custom += _custom_commands(rules, target)
     return BuildFiles(
         targets, custom, [os.path.join(top, each) for each in _list(listing, "CMAKE_MAKEFILE_DEPENDS")]
     )
@@ -53,16 +55,21 @@ def _unescaped(text: str) -> str:
     return re.sub(r"\\(.)", r"\1", text).replace("$$", "$").replace("$(EQUALS)", "=")
 
 
-def _custom_commands(rules: str) -> Iterator[CustomCommand]:
-    """Yield the rules of a build.make that CMake has not written for its own compiles and links."""
+def _custom_commands(rules: str, target: TargetCommands) -> Iterator[CustomCommand]:
+    """Yield the steps of a build.make that CMake has not written for its own compiles and links."""
     for block in rules.split("\n\n"):
         head, _, recipe = block.partition("\n\t")
-        if recipe and not _CMAKES_OWN_RECIPE.search(recipe) and (pairs := _PREREQUISITE.findall(head)):
+        steps = [line for line in recipe.split("\n\t") if line and not _CMAKES_OWN_STEP.search(line)]
+        if steps and (pairs := _PREREQUISITE.findall(head)):
             outputs, inputs = (
                 list(map(_unescaped, dict.fromkeys(part))) for part in zip(*pairs, strict=True)
             )
-            steps = (line for line in recipe.split("\n\t") if "cmake_echo_color" not in line)
-            yield CustomCommand(outputs, inputs, " && ".join(steps))
+            if "cmake_link_script" in recipe:  # what is left runs before or after the link
+                outputs, inputs = [target.name], []
+            command = " && ".join(step.partition("\n")[0] for step in steps)
+            yield CustomCommand(
+                outputs, inputs, command.replace("$(CMAKE_COMMAND)", "cmake"), target.is_default
+            )
 
 
 def _target(objects: str, rules: str) -> TargetCommands:
@@ -72,7 +79,10 @@ def _target(objects: str, rules: str) -> TargetCommands:
     def with_files(command: str) -> str:
         return _RESPONSE_FILE.sub(lambda match: read_text(f"{folder}/{match[1]}").strip(), command)
 
-    compiles = _compiles(read_text(f"{objects}/flags.make").replace("$$", "$"))
+    flags_file = read_text(f"{objects}/flags.make").replace("$$", "$")
+    compiles, defines = _compiles(flags_file), dict(_DEFINES.findall(flags_file))
+    for start, language in _COMPILER.findall(rules):
+        target.compilers.setdefault(language, f"{start} {defines.get(language, '')}")
     target.compiles.update(((language, with_files(flags)), None) for language, flags in compiles)
     if script := read_text(f"{objects}/link.txt", 1 << 30):
         files = [f"{objects}/link.txt", *(f"{folder}/{each}" for each in _RESPONSE_FILE.findall(script))]

@@ -16,6 +16,7 @@ _WORD = re.compile(r"[^;,<>$\s]+")
 _OPERATOR = re.compile(r"^[A-Z_01]*:(?!:)")  # of a generator expression
 # CMake brackets items that were added from another folder with an address, which differs on each run.
 DIRECTORY_ID = re.compile(r"::@(\([^)]*\))?")
+_CMAKES_OWN = re.compile(r"/share/cmake[\d.-]*/Modules/")
 _PASSES_OBJECTS_ON = ("STATIC_LIBRARY", "OBJECT_LIBRARY", "INTERFACE_LIBRARY")
 _DECIDES_A_LINK = re.compile(
     r"TYPE|SOURCES|(SO)?VERSION|(INTERFACE_)?LINK_LIBRARIES|LINK(ER_\w+|_OPTIONS|_FLAGS|_DIRECTORIES)"
@@ -34,12 +35,19 @@ class ModuleDump:
     variables: dict[str, Row] = field(default_factory=dict)  # by source folder
     sources: dict[str, Row] = field(default_factory=dict)  # their properties, by "folder//source"
     external: list[str] = field(default_factory=list)  # the ExternalProjects that are given CUDA options
+    armed_projects: list[str] = field(default_factory=list)  # the ExternalProjects that `run` will reach
+    compile_launcher: str = ""  # of the whole project
     list_files: list[str] = field(default_factory=list)  # that CMake has read since the guard was armed
     is_armed_first: bool = False  # before the first project() had ended
     repeats_a_folder: bool = False  # CMake then shows only one of its uses
 
     def get(self, target: str, name: str) -> str:
         return self.targets.get(target, {}).get(name, "")
+
+    def own_code(self) -> Iterator[str]:
+        """Yield the text of each CMake file that was read, but for CMake's own modules."""
+        paths = [*(f"{each}/CMakeLists.txt" for each in self.folders), *self.list_files]
+        return (read_text(path) for path in dict.fromkeys(paths) if not _CMAKES_OWN.search(path))
 
     def named_by(self, target: str) -> frozenset[str]:
         """Return what a target links by its own choice, or by that of the static code that it takes in."""
@@ -79,6 +87,8 @@ def read_module_dump(path: str) -> ModuleDump:
                 declared.external.append(key)
             case "files":
                 declared.list_files = list(dict.fromkeys(list_items(row.get("_CUDAGUARD_LIST_FILES", ""))))
+                declared.armed_projects = list_items(row.get("_CUDAGUARD_ARMED_PROJECTS", ""))
+                declared.compile_launcher = row.get("RULE_LAUNCH_COMPILE", "")
                 declared.is_armed_first = "_CUDAGUARD_ARMED_FIRST" in row
             case "folder":
                 declared.repeats_a_folder |= key in declared.folders

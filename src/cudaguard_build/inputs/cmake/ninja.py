@@ -31,6 +31,7 @@ def _read_configuration(top: str, path: str, found: BuildFiles) -> None:
     needs: dict[str, list[str]] = {}
     targets: dict[str, TargetCommands] = {}
     owners: dict[str, TargetCommands] = {}  # of each output
+    custom: dict[str, CustomCommand] = {}  # by the output that makes it run
     name, written = "", modified(path)
     for keyword, line, bindings, heading in _statements(top, path):
         name = heading or name
@@ -43,23 +44,35 @@ def _read_configuration(top: str, path: str, found: BuildFiles) -> None:
                 found.inputs.extend(os.path.join(top, each) for each in inputs)
             elif rule == "CUSTOM_COMMAND":
                 command = dict(_BINDING.findall(bindings)).get("COMMAND", "")
-                found.custom.append(CustomCommand(outputs, explicit, _expand(command, {})))
+                custom[outputs[0]] = CustomCommand(outputs, explicit, _expand(command, {}))
             elif (match := _RULE.match(rule)) and rule in rules:
                 values = {key: _expand(value, {}) for key, value in _BINDING.findall(bindings)}
                 objects = os.path.normpath(os.path.join(top, values.get("OBJECT_DIR", "")))
                 target = targets.setdefault(objects, TargetCommands(name, objects, top, written=written))
                 owners[outputs[0]] = target
-                if match[3]:
-                    target.language, target.type = match[1], match[3]
-                    target.output = os.path.normpath(os.path.join(top, outputs[0]))
-                    target.link = _link_command(rules[rule], values, explicit)
-                else:
-                    target.compiles[match[1], f"{values.get('INCLUDES', '')} {values.get('FLAGS', '')}"] = (
-                        None
-                    )
-    for output in reachable(needs, "all") & owners.keys():
+                if not match[3]:
+                    _add_compile(target, match[1], rules[rule], values)
+                    continue
+                target.language, target.type = match[1], match[3]
+                target.output = os.path.normpath(os.path.join(top, outputs[0]))
+                target.link = _link_command(rules[rule], values, explicit)
+                around = [values[key] for key in ("PRE_LINK", "POST_BUILD") if values.get(key, ":") != ":"]
+                if around:
+                    custom[outputs[0]] = CustomCommand([name], [], " && ".join(around))
+    default = reachable(needs, "all")
+    for output in default & owners.keys():
         owners[output].is_default = True
+    found.custom.extend(each._replace(is_default=output in default) for output, each in custom.items())
     found.targets.extend(targets.values())
+
+
+def _add_compile(
+    target: TargetCommands, language: str, rule: Mapping[str, str], values: Mapping[str, str]
+) -> None:
+    target.compiles[language, f"{values.get('INCLUDES', '')} {values.get('FLAGS', '')}"] = None
+    if language not in target.compilers:
+        start = rule["command"].partition("$INCLUDES")[0]
+        target.compilers[language] = _expand(start, {**values, "CODE_CHECK": ""})
 
 
 def _statements(top: str, path: str) -> Iterator[tuple[str, str, str, str]]:

@@ -2,22 +2,29 @@
 
 import os
 import re
-from collections.abc import Mapping
+import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
-from ...architectures import from_cmake_list, from_nvcc_flags
-from ...host import Host
+from ...architectures import from_clang_flags, from_cmake_list, from_nvcc_flags
+from ...cmake_values import list_items
+from ...host import Host, read_text
 from ...protocol import Phase
-from ...system.nvcc_config import NvccConfig
+from ...system.nvcc_config import NvccConfig, Route
 from ...system.toolkit import toolkit_at
 from ...system.versions import numbers
 from ..model import Sources
 from ..nvcc_from_env import words
+from .architecture_variables import ARCHITECTURES, variables_naming
 from .build_dir import BuildFolder
+from .missing_libraries import missing_components, unfound_libraries
+from .module_dump import ModuleDump
+from .nvcc_calls.call import NvccCall, host_compiler_in
 
-ARCHITECTURES = "CMAKE_CUDA_ARCHITECTURES"
 LIBRARY_ENTRY = re.compile(r"CUDA_(\w+_LIBRARY|CUDART)")
+# The flags that decide whether nvcc's own headers compile. Others may need files that are not made yet.
+_SHAPES_A_TRIAL = re.compile(r"--?allow-unsupported-compiler$|--?std=c\+\+\d+$|-[DU]_\w+(=\w+)?$")
 
 
 def of_failed_configure(
@@ -34,6 +41,14 @@ def of_failed_configure(
         text = variables.get(name) or folder.value(name)
         return "" if text.endswith("NOTFOUND") else text
 
+    if phase is Phase.FIND_CUDA:
+        return NvccConfig(
+            nvcc=value("CUDA_NVCC_EXECUTABLE") or None,
+            root=value("CUDA_TOOLKIT_ROOT_DIR") or None,
+            components=("cudart",),
+            required=needs_cuda,
+            routes=frozenset([Route.FIND_CUDA]),
+        )
     is_finding = phase is Phase.FIND
     named = value("CUDAToolkit_NVCC_EXECUTABLE") if is_finding else ""
     named = named or value("CMAKE_CUDA_COMPILER").partition(";")[0]
@@ -42,6 +57,9 @@ def of_failed_configure(
     flags = value("CMAKE_CUDA_FLAGS") or host.env.get("CUDAFLAGS", "")
     listed = value(ARCHITECTURES) or host.env.get("CUDAARCHS", "")
     knows_native = numbers(variables.get("CMAKE_VERSION", "4")) >= (3, 24)
+    is_clang = "clang" in os.path.basename(named)
+    if is_clang and (root := value("CMAKE_CUDA_COMPILER_LIBRARY_ROOT")):
+        flags = shlex.join([*words(flags), f"--cuda-path={root}"])
     architectures = [(arch, ARCHITECTURES) for arch in from_cmake_list(listed)]
     architectures += [(arch, "CMAKE_CUDA_FLAGS") for arch in from_nvcc_flags(flags)]
     return NvccConfig(
@@ -55,50 +73,111 @@ def of_failed_configure(
         compiles=not is_finding or os.path.islink(named),
         required=needs_cuda,
         vanished=_vanished(folder),
-        is_clang="clang" in os.path.basename(named),
+        is_clang=is_clang,
+        has_default_architectures=not (
+            folder.value(ARCHITECTURES) or host.env.get("CUDAARCHS") or "arch" in flags
+        ),
     )
 
 
 def set_by_the_project(folder: BuildFolder, variables: Mapping[str, str]) -> frozenset[str]:
     """Return the variables that a plain set() hides from the cache, so that a -D would change nothing."""
-    hidden = (name for name in (ARCHITECTURES, "CUDAToolkit_ROOT") if variables.get(name))
-    return frozenset(name for name in hidden if variables[name] != folder.value(name))
+    code = "\n".join(map(read_text, list_items(variables.get("LIST_FILES", ""))))
+
+    def is_a_default(name: str) -> bool:
+        unless_given = rf'NOT\s+(DEFINED\s+)?{name}\b|\b{name}}}?"?\s+STREQUAL\s+""'
+        return not folder.value(name) and bool(re.search(unless_given, code))
+
+    names = (ARCHITECTURES, "CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR")
+    differing = (name for name in names if variables.get(name) not in (None, folder.value(name)))
+    return frozenset(name for name in differing if not is_a_default(name))
 
 
-def of_targets(folder: BuildFolder, cuda: Mapping[str, str], sources: list[Sources]) -> NvccConfig | None:
-    """Read nvcc's settings from a configure that went through. `cuda` is what CMake recorded of nvcc."""
-    if not cuda.get("COMPILER"):
+def of_targets(
+    folder: BuildFolder, cuda: Mapping[str, str], sources: list[Sources], calls: Sequence[NvccCall] = ()
+) -> NvccConfig | None:
+    """Read nvcc's settings from a configure that went through.
+
+    `cuda` is what CMake recorded of the CUDA language, and `calls` are those of nvcc that go around it.
+    """
+    if not cuda.get("COMPILER") and not calls:
         return NvccConfig(None, required=False, vanished=_vanished(folder)) if _vanished(folder) else None
     compiled = [each for each in sources if each.language == "CUDA"]
-    parse = cache(lambda flags: tuple(from_nvcc_flags(flags)))
-    architectures = ((arch, each.owner) for each in compiled for arch in parse(each.flags))
-    return NvccConfig(
-        nvcc=cuda["COMPILER"],
+    if (
+        calls
+        and {each.owner for each in compiled} <= {call.owner for call in calls}
+        and cuda.get("COMPILER") != calls[0].nvcc
+    ):
+        cuda = {}  # the language is enabled, and another compiler does the work
+    is_clang = cuda.get("COMPILER_ID", "NVIDIA") != "NVIDIA"
+    parse = cache(lambda flags: tuple((from_clang_flags if is_clang else from_nvcc_flags)(flags)))
+    architectures = tuple(dict.fromkeys((arch, x.owner) for x in compiled for arch in parse(x.flags)))
+    is_native = any("-arch=native" in each.flags for each in compiled)
+    variables = variables_naming(folder, [arch for arch, _ in architectures], is_native)
+    config = NvccConfig(
+        nvcc=cuda.get("COMPILER") or calls[0].nvcc,
         host_compiler=cuda.get("HOST_COMPILER") or None,
-        architectures=tuple(dict.fromkeys(architectures)),
+        flags=(f"--cuda-path={cuda['COMPILER_LIBRARY_ROOT']}",)
+        if is_clang and cuda.get("COMPILER_LIBRARY_ROOT")
+        else (),
+        architectures=architectures,
         targets=tuple(dict.fromkeys(each.owner for each in compiled)),
         optional=frozenset({each.owner for each in compiled} - {x.owner for x in compiled if not x.optional}),
-        native="warned" if any("-arch=native" in each.flags for each in compiled) else None,
+        native="warned" if is_native else None,
         remembered=cuda.get("COMPILER_VERSION"),
         vanished=_vanished(folder),
-        is_clang=cuda.get("COMPILER_ID") != "NVIDIA",
+        is_clang=is_clang,
+        routes=frozenset(call.route for call in calls),
+        architecture_variables=variables,
+        has_default_architectures=not variables,
+    )
+    return config if is_clang else _with_trial(config, compiled, calls, is_tested=bool(cuda))
+
+
+def _with_trial(
+    config: NvccConfig, compiled: Sequence[Sources], calls: Sequence[NvccCall], *, is_tested: bool
+) -> NvccConfig:
+    """Ask for a trial compile if a host compiler is used that CMake has not tried with this nvcc."""
+    uses = [(call.flags, call.is_default) for call in calls]
+    naming_one = (each for each in compiled if "-ccbin" in each.flags or "--compiler-bindir" in each.flags)
+    uses += [(words(each.flags), not each.optional) for each in naming_one]
+    untried: dict[str | None, tuple[tuple[str, ...], bool]] = {}
+    for flags, is_default in sorted(uses, key=lambda use: not use[1]):
+        untried.setdefault(host_compiler_in(flags), (flags, is_default))
+    if is_tested:
+        untried.pop(config.host_compiler, None)
+    if not untried:
+        return config
+    (host_compiler, (flags, is_default)), *others = untried.items()
+    return replace(
+        config,
+        host_compiler=host_compiler,
+        flags=tuple(filter(_SHAPES_A_TRIAL.match, flags)),
+        compiles=True,
+        required=is_default,
+        untried_host_compilers=tuple(name or "gcc" for name, _ in others),
     )
 
 
-def from_failure(host: Host, folder: BuildFolder, complaint: str) -> NvccConfig | None:
-    """Read nvcc's settings if generating has failed on a missing CUDA:: target or on `native`."""
-    missing = re.findall(
-        r"links to:? (?:target )?\"?CUDA::(\w+)|contains: CUDA::(\w+)", " ".join(complaint.split())
-    )
-    if not missing and not re.search(r"no (NVIDIA )?GPU was\s+detected", complaint):
+def from_failure(host: Host, folder: BuildFolder, declared: ModuleDump, complaint: str) -> NvccConfig | None:
+    """Read nvcc's settings if generating has failed on a missing CUDA library or on `native`."""
+    missing, unfound = missing_components(declared, complaint), unfound_libraries(declared, complaint)
+    if not (missing or unfound or re.search(r"no (NVIDIA )?GPU was detected", complaint)):
         return None
-    nvcc_config = of_failed_configure(host, folder, Phase.FIND)
+    uses_old_module = folder.value("CUDA_NVCC_EXECUTABLE") and not folder.language_facts("CUDA")
+    nvcc_config = of_failed_configure(host, folder, Phase.FIND_CUDA if uses_old_module else Phase.FIND)
     binaries = folder.value("CUDAToolkit_BIN_DIR")
-    components = tuple(dict.fromkeys(first or second for first, second in missing))
     root = os.path.dirname(binaries) if binaries else nvcc_config.root
-    if missing and root and all(toolkit_at(root).library(f"lib{name}.so") for name in components):
+    if missing and not unfound and root and all(toolkit_at(root).library(f"lib{x}.so") for x in missing):
         return None  # the toolkit is whole, so CMake has looked elsewhere
-    return replace(nvcc_config, components=components, root=root, native=None if missing else "refused")
+    components = tuple(dict.fromkeys([*missing, *(name for _, name in unfound)]))
+    return replace(
+        nvcc_config,
+        components=components,
+        unfound=unfound,
+        root=root,
+        native=None if components else "refused",
+    )
 
 
 def _vanished(folder: BuildFolder) -> tuple[str, ...]:

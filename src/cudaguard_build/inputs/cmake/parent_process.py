@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from ...host import Host, list_folder, read_text
 from ...records import record
+from ...run_journal import users_own
+from .build_dir import BuildFolder
 from .presets import Preset, read_preset
 
 _OPTIONS_THAT_DEFINE = {"--install-prefix": "CMAKE_INSTALL_PREFIX", "--toolchain": "CMAKE_TOOLCHAIN_FILE"}
@@ -17,6 +19,12 @@ class Caller:
     overrides: tuple[str, ...] = ()  # the preset's variables that the user has set otherwise
     names_generator: bool = False
     holds_a_lock: bool = False
+    given: tuple[str, ...] = ()  # the variables that its command line sets
+
+    def pinned(self, folder: BuildFolder) -> frozenset[str]:
+        """Return the variables that the next configure will set again: by its preset, or by a superbuild."""
+        by_preset = self.preset.variables if self.preset else frozenset()
+        return by_preset.union(self.given if folder.superbuild else ())
 
 
 def read_caller(host: Host, process: str, source: str) -> Caller:
@@ -31,17 +39,18 @@ def read_caller(host: Host, process: str, source: str) -> Caller:
     names = _values("--preset", arguments)
     preset = read_preset(source, names[-1].removeprefix("=")) if names else None
     caller = replace(host, env=started_with or host.env)
+    caller = caller.changed(users_own(caller.env))
     overrides: tuple[str, ...] = ()
+    given = [*map(_variable, _values("-D", arguments))]
+    given += (name for option, name in _OPTIONS_THAT_DEFINE.items() if _values(option, arguments))
     if preset:
         caller = caller.changed({name: host.env.get(name) for name in preset.environment})
-        given = [*map(_variable, _values("-D", arguments))]
-        given += (name for option, name in _OPTIONS_THAT_DEFINE.items() if _values(option, arguments))
         overrides = tuple(dict.fromkeys(name for name in given if name in preset.variables))
     descriptions = (
         read_text(os.path.join(process, "fdinfo", each)) for each in list_folder(f"{process}/fdinfo")
     )
     holds_a_lock = any("\nlock:" in text for text in descriptions)
-    return Caller(caller, preset, overrides, bool(_values("-G", arguments)), holds_a_lock)
+    return Caller(caller, preset, overrides, bool(_values("-G", arguments)), holds_a_lock, tuple(given))
 
 
 def _values(option: str, arguments: list[str]) -> list[str]:

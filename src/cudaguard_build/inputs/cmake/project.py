@@ -16,14 +16,15 @@ from ...system.toolkit import Toolkit, ask_nvcc, find_nvcc, toolkit_around, tool
 from ..model import CheckInput, Sources, Target
 from ..reference_build import cmake_version, default_compiler, typical_targets
 from .build_dir import BuildFolder
-from .commands import BuildFiles, CustomCommand
-from .hidden_compiles import hidden_compiles
+from .commands import BuildFiles
+from .external_projects import unjudged_projects
 from .module_dump import ModuleDump
 from .nvcc_from_cache import from_failure, of_failed_configure, of_targets
 from .repairs import read_repairs
 from .skbuild_wheel import read_wheel_plan
 
 if TYPE_CHECKING:  # a healthy configure reads no build files, and should not pay for the import
+    from .build_files import Generated
     from .rehearsal import Rehearsal
 
 
@@ -50,13 +51,13 @@ class Project:
         return Rehearsal(self.host, self.folder, self._module)
 
     def predicted_input(self, targets: tuple[Target, ...], sources: list[Sources]) -> CheckInput:
-        return replace(self._input(targets, sources), knows_installs=False)
+        return replace(self._input(self.host, targets, sources), knows_installs=False)
 
     def generated_input(self, files: BuildFiles) -> CheckInput:
         from .build_files import Generated
 
-        generated = Generated(self.folder, files, self.declared, reads_built=True)
-        return self._input(generated.targets, generated.sources, generated.bundled, generated.custom)
+        generated = Generated(self.host, self.folder, files, self.declared, reads_built=True)
+        return self._input(self.host, generated.targets, generated.sources, generated)
 
     def rehearsed_input(self) -> CheckInput:
         """Return the rehearsed build. A failure raises CannotCheck, unless it is one of the toolchain."""
@@ -65,7 +66,7 @@ class Project:
         try:
             check_input = self.rehearse()
         except ConfigureFailed as error:
-            if nvcc_config := from_failure(self.host, self.folder, error.complaint):
+            if nvcc_config := from_failure(self.host, self.folder, self.declared, error.complaint):
                 return self.toolchain_input(nvcc_config)
             # In a folder whose last configure failed, the toolchain is the first suspect.
             if self._module and re.search("CUDA|nvcc", error.complaint):
@@ -91,18 +92,23 @@ class Project:
             self.host, toolkits=self._toolkits(None), build_folder=self.folder.path, nvcc_config=nvcc_config
         )
 
-    def rehearse(self, arguments: Sequence[str] = ()) -> CheckInput:
-        """Configure again with `arguments`, and return that build without its repairs.
+    def rehearse(
+        self, arguments: Sequence[str] = (), variables: Sequence[tuple[str, str]] = ()
+    ) -> CheckInput:
+        """Return the build of another configure, with `arguments` and `variables`, less its repairs.
 
         The earlier repairs are rehearsed too, or make would see other link lines and link again.
         """
-        generated, declared = self.rehearsal.run(arguments)
-        if not arguments and not self._module and (change := self.declared.first_difference(declared)):
+        generated, declared = self.rehearsal.run(arguments, dict(variables))
+        if (
+            not (arguments or variables)
+            and not self._module
+            and (change := self.declared.first_difference(declared))
+        ):
             self._doubt = f"{change} changes on a second configure, which is the one that was judged"
         targets = tuple(map(read_repairs(self.folder).taken_off, generated.targets))
-        return replace(
-            self._input(targets, generated.sources, generated.bundled, generated.custom), doubt=self._doubt
-        )
+        host = self.host.changed(dict(variables))
+        return replace(self._input(host, targets, generated.sources, generated), doubt=self._doubt)
 
     def sets(self, variable: str) -> bool:
         """Return whether the project is seen to give a variable another value than the cache has."""
@@ -111,33 +117,38 @@ class Project:
 
     def _input(
         self,
+        host: Host,
         targets: tuple[Target, ...],
         sources: list[Sources],
-        bundled: tuple[tuple[str, str], ...] = (),
-        custom: Sequence[CustomCommand] = (),
+        generated: "Generated | None" = None,
     ) -> CheckInput:
-        cuda = self.folder.language_facts("CUDA")
-        nvcc = cuda.get("COMPILER") if cuda.get("COMPILER_ID") == "NVIDIA" else None
+        bundled, calls, hidden, custom = (
+            (generated.bundled, generated.calls, generated.hidden, generated.custom)
+            if generated
+            else ((), [], [], [])
+        )
+        config = of_targets(self.folder, self.folder.language_facts("CUDA"), sources, calls)
         compiler = None
-        if nvcc and os.path.exists(nvcc):
-            compiler = ask_nvcc(self.host, nvcc, cuda.get("HOST_COMPILER") or None)
+        if config and config.nvcc and not config.is_clang and os.path.exists(config.nvcc):
+            compiler = ask_nvcc(host, config.nvcc, config.host_compiler)
         return CheckInput(
-            self.host,
+            host,
             targets,
             compiler=compiler,
             toolkits=self._toolkits(compiler),
             build_folder=self.folder.path,
             source_folder=self.folder.source,
             bundled=bundled,
-            skipped=tuple(hidden_compiles(self.folder, self.declared, sources, custom)),
-            nvcc_config=of_targets(self.folder, cuda, sources),
-            wheel=read_wheel_plan(self.host, self.folder, bundled),
+            skipped=(*hidden, *unjudged_projects(self.declared, custom)),
+            nvcc_config=config,
+            wheel=read_wheel_plan(host, self.folder, bundled),
         )
 
     def _toolkits(self, compiler: Toolkit | None) -> tuple[Toolkit, ...]:
         roots = (
             os.path.dirname(self.folder.value("CUDAToolkit_BIN_DIR")),
             self.folder.value("CUDAToolkit_ROOT"),
+            self.folder.value("CUDA_TOOLKIT_ROOT_DIR"),
         )
         found = [toolkit_at(root) for root in roots if root]
         others = [toolkit_around(candidate.nvcc) for candidate in find_nvcc(self.host)]

@@ -11,7 +11,7 @@ import os
 import shutil
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,24 +41,25 @@ class Rehearsal:
     """
 
     def __init__(self, host: Host, folder: BuildFolder, module: str | None = None) -> None:
-        self._host = replace(host.changed({REHEARSAL_VARIABLE: folder.path}), time_limit=_TIME_LIMIT)
+        self._host = host
         self._folder = folder
         self._scratch = folder.file(File.SCRATCH)
         self._module = module
         self._has_tried_a_change = False
 
-    def run(self, arguments: Sequence[str] = ()) -> tuple[Generated, ModuleDump]:
-        """Configure with the folder's cache and `arguments`."""
-        self._has_tried_a_change |= bool(arguments)
+    def run(self, arguments: Sequence[str], variables: Mapping[str, str]) -> tuple[Generated, ModuleDump]:
+        """Configure with the folder's cache, `arguments` and environment `variables`."""
+        self._has_tried_a_change |= bool(arguments or variables)
+        host = self._host.changed(variables)
         dump = Path(self._folder.file(File.REHEARSED))
         try:
             with self._restoring():
                 dump.unlink(missing_ok=True)
-                self._configure([*arguments, *self._injection()])
+                self._configure(host, [*arguments, *self._injection()])
                 if not dump.exists():
                     raise CannotCheck("the project does not load the guard on its second configure")
                 declared = read_module_dump(str(dump))
-                return Generated(self._folder, read_build_files(self._folder), declared), declared
+                return Generated(host, self._folder, read_build_files(self._folder), declared), declared
         except OSError as error:
             raise CannotCheck(f"the rehearsal cannot use {error.filename}: {error.strerror}") from error
 
@@ -67,7 +68,7 @@ class Rehearsal:
         if self._has_tried_a_change:
             self._has_tried_a_change = False
             with contextlib.suppress(CannotCheck, OSError), self._restoring():
-                self._configure([])
+                self._configure(self._host, [])
 
     def _injection(self) -> list[str]:
         if not self._module:
@@ -76,13 +77,14 @@ class Rehearsal:
         name = next(unused, f"CMAKE_PROJECT_{self._folder.value('CMAKE_PROJECT_NAME')}_INCLUDE")
         return [f"-D{name}={self._module}"]
 
-    def _configure(self, arguments: Sequence[str]) -> None:
+    def _configure(self, host: Host, arguments: Sequence[str]) -> None:
         folder = self._folder
         script = Path(self._scratch, "cache.cmake")
         script.write_bytes(os.fsencode("".join(self._cache_script())))
         generator = " - ".join(filter(None, [folder.value("CMAKE_EXTRA_GENERATOR"), folder.generator]))
         command = [folder.cmake, "-G", generator, "-S", folder.source, "-B", folder.path]
-        done = self._host.run([*command, "-U*", "-C", str(script), *arguments])
+        host = replace(host.changed({REHEARSAL_VARIABLE: folder.path}), time_limit=_TIME_LIMIT)
+        done = host.run([*command, "-U*", "-C", str(script), *arguments])
         if done.status:
             raise ConfigureFailed(done.stderr)
 

@@ -24,7 +24,9 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
 def rebuild_command(options: Sequence[str]) -> str:
     """Return the command that builds it with CUDA. The flags keep pip from reusing the old wheel."""
     arguments = shlex.quote(" ".join(["-DGGML_CUDA=on", *options]))
-    return f"CMAKE_ARGS={arguments} pip install --force-reinstall --no-deps --no-cache-dir llama-cpp-python"
+    return (
+        f"env CMAKE_ARGS={arguments} pip install --force-reinstall --no-deps --no-cache-dir llama-cpp-python"
+    )
 
 
 HOOK = Hook("llama-cpp-python", simulate, rebuild_command=rebuild_command)

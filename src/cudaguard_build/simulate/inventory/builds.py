@@ -6,7 +6,7 @@ from ...coverage import Item, Weight
 from ..result import Simulation
 from .loads import Loaded
 
-_NEED_NVCC = ("host-compiler", "parts-mismatch", "arch-unsupported")
+_NEED_NVCC = ("host-compiler", "parts-mismatch")
 
 
 def compiles(simulation: Simulation) -> Iterator[Item]:
@@ -15,14 +15,20 @@ def compiles(simulation: Simulation) -> Iterator[Item]:
     config = probe.nvcc_config
     reason = "there is no nvcc that works"
     if config.is_clang:
-        reason = "clang compiles the CUDA sources, and only nvcc can be asked"
+        reason = "clang compiles the CUDA sources, and is asked only about architectures"
         yield from (Item("compile", "build", "", reason, Weight.MINOR, code) for code in _NEED_NVCC)
+    is_asked = probe.toolkit or (config.is_clang and config.architectures)
     for name in config.targets:
-        yield Item("compile", "target", name, reason).judged_if(probe.toolkit)
+        yield Item("compile", "target", name, reason).judged_if(is_asked)
     if not config.targets and (probe.toolkit or config.is_clang):
-        yield Item("compile", "build", "", reason).judged_if(probe.toolkit)
+        yield Item("compile", "build", "", reason).judged_if(is_asked)
+    for name in config.untried_host_compilers:
+        yield Item(
+            "compile", "build", f"the sources for {name}", "only one host compiler of a build is tried"
+        )
     if config.torch:
-        yield Item("link", "build", "", "the link of a torch extension is not followed")
+        is_tried = config.torch.link and probe.toolkit
+        yield Item("link", "build", "", "there is no toolkit or no C++ compiler").judged_if(is_tried)
 
 
 def links_and_loads(simulation: Simulation) -> Iterator[Item]:

@@ -11,6 +11,7 @@ from ....host import list_folder
 from ...model import Sources, Target
 from ..build_dir import BuildFolder
 from ..module_dump import ModuleDump
+from ..nvcc_calls.call import NAMES_NVCC
 from .compiles import CompilePredictor
 from .expressions import Context
 from .graph import Graph, Unsure
@@ -33,6 +34,9 @@ def predict(folder: BuildFolder, declared: ModuleDump) -> Prediction:
     facts = cache(folder.language_facts)
     if facts("CUDA").get("COMPILER_ID", "NVIDIA") != "NVIDIA":
         raise Unsure("nvcc is not the CUDA compiler")
+    launchers = folder.value("CMAKE_CXX_COMPILER_LAUNCHER"), declared.compile_launcher
+    if wrapper := NAMES_NVCC.search(" ".join([facts("CXX").get("COMPILER", ""), *launchers])):
+        raise Unsure(f"C++ sources may go through {wrapper[0]}")
     refuse_unreadable_commands(folder, declared, compiles_cuda=bool(facts("CUDA")))
     extensions = {
         extension: language

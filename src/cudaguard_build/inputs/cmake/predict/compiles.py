@@ -10,8 +10,8 @@ from .... import catalog
 from ....cmake_values import is_off, is_on, list_items
 from ....host import read_text
 from ...model import Sources
-from ..hidden_compiles import CUDA_OPTION
 from ..module_dump import ModuleDump, Row
+from ..nvcc_calls.call import CUDA_OPTION
 from .expressions import MAYBE, OBJECTS, UNKNOWN, evaluate
 from .graph import Graph, Unsure, certain
 
@@ -89,13 +89,10 @@ class CompilePredictor:
         shared += list_items(
             graph.variables(target).get(f"CMAKE_{language}_STANDARD_INCLUDE_DIRECTORIES", "")
         )
-        if language == "CUDA":
-            flags = self._cuda_flags(target, items, rows)
-        else:
-            flags = (
-                self._flags_for_cuda_code(target, language, items, rows) if self._names_cuda_options else ""
-            )
-        is_cuda = language == "CUDA" or bool(flags)
+        is_cuda = language == "CUDA"
+        if not is_cuda and self._names_cuda_options and self._has_cuda_options(target, language, items, rows):
+            raise Unsure(f"{target} compiles CUDA code as {language}")
+        flags = self._cuda_flags(target, items, rows) if is_cuda else ""
         for own in dict.fromkeys(row.get("INCLUDE_DIRECTORIES", "") for row in rows):
             found = self._with_cuda_headers((*evaluate(own, context), *shared))
             orders = [(first, *found) for first in found]
@@ -104,14 +101,14 @@ class CompilePredictor:
                     language, folder if is_cuda else "", target if is_cuda else "", flags, plain, system
                 )
 
-    def _flags_for_cuda_code(self, target: str, language: str, items: list[str], rows: list[Row]) -> str:
-        """Return the flags of C or C++ sources if they show those to be CUDA code, and else nothing."""
+    def _has_cuda_options(self, target: str, language: str, items: list[str], rows: list[Row]) -> bool:
+        """Return whether the flags of C or C++ sources show those to be CUDA code."""
         graph = self._graph
         options = graph.gather(target, items, "COMPILE_OPTIONS", graph.context._replace(compiles=language))
         options += (value for name, value in graph.variables(target).items() if f"_{language}_FLAGS" in name)
         options += (row.get("COMPILE_FLAGS", "") for row in (graph.row(target), *rows))
         options += (row.get("COMPILE_OPTIONS", "") for row in rows)
-        return " ".join(filter(CUDA_OPTION.search, options))
+        return any(map(CUDA_OPTION.search, options))
 
     def _cuda_flags(self, target: str, items: list[str], rows: list[Row]) -> str:
         graph = self._graph

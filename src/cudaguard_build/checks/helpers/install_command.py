@@ -1,0 +1,71 @@
+"""The one command that adds libraries to a toolkit, in the package manager that installed the rest."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterable
+
+from ... import catalog
+from ...host import Host, read_text
+from ...python_env.environment import environment_around
+from ...python_env.installer import conda_command, pip_command
+from ...system.file_owners import Owner, owner_of
+from ...system.toolkit import Toolkit, is_wheels
+from .evidence import listed
+
+
+def how_to_install(host: Host, toolkit: Toolkit, files: Iterable[str]) -> str:
+    """Return the advice for libraries such as libcufft.so and libcublas_static.a, each with its headers."""
+    owner = owner_of(toolkit.nvcc)
+    manager = owner.manager if owner else _system_manager(host, toolkit)
+    names = {file: package_for(file, manager, toolkit.version or ()) for file in files}
+    known = {name: file for file, name in names.items() if name}
+    advice = [_command(host, toolkit, owner, manager, known)] if known else []
+    if unknown := [file for file, name in names.items() if not name]:
+        advice.insert(0, f"get {listed(unknown)} from NVIDIA, for no {manager} package of it is known")
+    return "; for the rest, ".join(advice)
+
+
+def package_for(file: str, manager: str, release: tuple[int, ...]) -> str:
+    """Return the name under which pip, conda, apt or dnf has a library; nothing where none is known."""
+    library = catalog.library_of(file)
+    if not library or release < library.packages.since or release[0] > catalog.NEWEST_KNOWN_MAJOR:
+        return ""
+    packages, is_archive = library.packages, file.endswith(".a")
+    has_archive_wheel = library.is_static or library.stem == "cudart"
+    by_manager = {
+        "pip": packages.pip if has_archive_wheel or not is_archive else "",
+        # conda-forge splits the toolkit into packages from CUDA 12 on.
+        "conda": (packages.conda_static if is_archive else packages.conda) if release[0] >= 12 else "",
+        "apt": packages.apt,
+        "dnf": packages.dnf,
+    }
+    return by_manager.get(manager, "").format(major=release[0], minor=release[1])
+
+
+def _system_manager(host: Host, toolkit: Toolkit) -> str:
+    if toolkit.root.startswith("/usr/lib/") or toolkit.root == "/usr":  # the distribution's own names differ
+        return "system"
+    family = read_text(host.system("/etc/os-release"))
+    return "apt" if "debian" in family else "dnf" if "fedora" in family else "system"
+
+
+def _command(host: Host, toolkit: Toolkit, owner: Owner | None, manager: str, files: dict[str, str]) -> str:
+    """Return the command for packages, given with a file of each."""
+    assert toolkit.version
+    release = "{}.{}".format(*toolkit.version)
+    if not owner:
+        return f"as root, {'apt-get' if manager == 'apt' else 'dnf'} install {' '.join(files)}"
+    if manager == "conda":
+        return shlex.join(conda_command(host, owner.home, *files, f"cuda-version={release}"))
+    extras = [name for name, file in files.items() if catalog.comes_with_toolkit(file)]
+    requirements = [f"cuda-toolkit[{','.join(extras)}]=={release}.*"] if extras else []
+    requirements += [name for name in files if name not in extras]
+    python = environment_around(owner.home)
+    install = shlex.join(
+        [*(pip_command(host, python, "install") if python else ("pip", "install")), *requirements]
+    )
+    if is_wheels(toolkit):
+        return install
+    relink = [sys.executable, "-m", "cudaguard_build", "link-toolkit", toolkit.root]
+    return f"{install} && {shlex.join([*relink, '--nvcc', os.path.realpath(toolkit.nvcc)])}"

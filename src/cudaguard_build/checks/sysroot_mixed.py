@@ -1,0 +1,83 @@
+"""Another compiler's C library on the line of the system's linker."""
+
+import os
+from collections.abc import Iterator
+
+from ..edits import AddLinkFolder, Remedy, UseHostCompiler
+from ..report import Evidence, Finding
+from ..resolve.link_inputs import Resolved
+from ..simulate.link_plan import PlannedTarget
+from ..simulate.result import Simulation
+from .helpers.evidence import listed
+from .helpers.protocol import Fault
+
+CODE = "sysroot-mixed"
+EXPLANATION = """\
+A link takes the C library of another compiler's sysroot, whose linker scripts name files that are not here.
+
+conda's g++ brings a sysroot with its own libc.so and libm.so. As nvcc's host compiler, it makes CMake pass
+those folders to every link that has CUDA code, also to one that the system's C++ compiler runs. Its linker
+reads the paths in those scripts as this machine's, and fails. The fix puts the system's folder first, or
+gives nvcc the system's compiler where it takes that. Naming conda's compilers in CC and CXX too also works.
+"""
+
+
+def find(simulation: Simulation) -> Iterator[Fault]:
+    broken = [
+        (planned, found)
+        for planned in simulation.planned.values()
+        for found in planned.linked.inputs
+        if planned.has_cuda and _is_missing_from_a_sysroot(found)
+    ]
+    if not broken:
+        return
+    planned, found = min(broken, key=lambda pair: bool(pair[0].doubt))
+    target, script = planned.target, found.script or ""
+    config = simulation.input.nvcc_config
+    host_compiler = config and config.host_compiler
+    names = list(dict.fromkeys(name for each, _ in broken for name in (each.target.name, *each.target.alike)))
+    evidence = [
+        Evidence("linked by", target.compiler[0]),
+        Evidence("it reads", f"{os.path.normpath(script)}, which names {found.item.name}"),
+    ]
+    if host_compiler:
+        evidence.append(
+            Evidence("cause", f"CMake passes on the folders of nvcc's host compiler, {host_compiler}")
+        )
+    if others := [name for name in names if name != target.name]:
+        evidence.append(Evidence("also hits", listed(others)))
+    is_certain = not planned.doubt and not simulation.input.is_whole_machine
+    finding = Finding(
+        CODE,
+        "error" if is_certain else "warning",
+        "link",
+        f"{target.name} {'will' if is_certain else 'may'} not link: ld takes the C library of another"
+        " compiler's sysroot",
+        (*evidence, *([Evidence("but", planned.doubt)] if planned.doubt else [])),
+        symptom=f"cannot find {found.item.name}",
+        alternatives=("in a new build folder, name that compiler in CXX too, and its gcc in CC",),
+        targets=tuple(names),
+    )
+    yield Fault(finding, tuple(_remedies(simulation, [each for each, _ in broken])), len(names))
+
+
+def _is_missing_from_a_sysroot(found: Resolved) -> bool:
+    is_missing = not (found.library or found.archive or found.obstacle or found.item.searched)
+    return is_missing and "/sysroot/" in (found.script or "")
+
+
+def _remedies(simulation: Simulation, broken: list[PlannedTarget]) -> Iterator[Remedy]:
+    first = broken[0]
+    kinds = dict.fromkeys(each.target.kind for each in broken)
+    # The flag goes to all targets of a kind. A program that conda links needs conda's C library.
+    is_safe = "program" not in kinds or not any(
+        each.target.kind == "program" and each.linker.sysroot != first.linker.sysroot
+        for each in simulation.planned.values()
+    )
+    own = (
+        each for each in first.line.folders if "/sysroot/" not in each and os.path.exists(f"{each}/libc.so")
+    )
+    if is_safe and (folder := next(own, None)):
+        yield tuple(AddLinkFolder(kind, os.path.realpath(folder)) for kind in kinds)
+    if simulation.input.nvcc_config:
+        yield (UseHostCompiler(first.target.compiler[0]),)

@@ -1,0 +1,150 @@
+"""Puts what a failed command has used through the real checks, until one shows the failure in its output."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+
+from ... import catalog
+from ...architectures import from_cmake_list
+from ...checks import CHECKS
+from ...elf.binary import Binary
+from ...elf.read import read_binary
+from ...errors import CannotCheck, InputError
+from ...fixes.for_shell import PLAIN_NVCC, ShellBackend
+from ...host import Host, read_text
+from ...inputs.binaries import opens_ggml_backends
+from ...inputs.cmake.build_dir import read_build_folder
+from ...inputs.cmake.freshness import current_build_files
+from ...inputs.plain_build import plain_build
+from ...logs.clues import Clue
+from ...python_env.environment import environment_around
+from ...report import Finding, Report, Stage
+from ...settings import Settings
+from ...simulate.hooks.torch import Torch
+from ...simulate.simulator import Simulator
+from ..diagnose import check_named, explains
+from ..pipeline import judge
+from ..probe_build_dir import probe_build
+from ..probe_machine import probe_machine
+from ..probe_paths import probe_given
+from ..torch_extension import judge_extension
+from .build_tools import folder_of_command
+
+_MOST_FOLDERS = 4
+_PYTHON = re.compile(r"(\S*/)?python[\d.]*")
+Check = Callable[[], Report | None]
+
+
+def examine(
+    host: Host,
+    settings: Settings,
+    command: Sequence[str],
+    folders: Sequence[str],
+    clues: Sequence[Clue],
+    told: Sequence[Finding],
+) -> Report | None:
+    """Return the first report that explains what the output has `told`. `folders` are those of builds."""
+    stages = {finding.stage for finding in told}
+    # What was run has shown that it runs here, and whether it wants a GPU.
+    settings = replace(
+        settings,
+        mode="ERROR",
+        runtime="here",
+        required=False,
+        require_driver="run" in stages,
+        expect_cuda=False,
+    )
+    checks: list[Check] = [
+        partial(_build_folder, host, settings, each) for each in list(dict.fromkeys(folders))[:_MOST_FOLDERS]
+    ]
+    if stages & {"load", "run"}:
+        checks += _of_what_ran(host, settings, command, told)
+    use = folder_of_command(host, command)
+    inside = replace(host, cwd=use.folder) if use and os.path.isdir(use.folder) else host
+    checks.append(partial(check_named, inside, settings, clues, told))
+    checks += _of_the_machine(host, settings, clues, stages)
+    for check in checks:
+        with suppress(CannotCheck, InputError):
+            if (report := check()) and explains(report, told):
+                return report
+    return None
+
+
+def dropped_backend(host: Host, settings: Settings, clues: Sequence[Clue]) -> Report | None:
+    """Return why ggml has loaded other backends, and not the one for CUDA that lies beside them."""
+    loaded = [host.absolute(each.path) for each in clues if each.kind == "backend"]
+    backend = f"{os.path.dirname(loaded[0])}/libggml-cuda.so"
+    if any("libggml-cuda" in each for each in loaded) or not os.path.exists(backend):
+        return None
+    settings = replace(settings, mode="ERROR", runtime="here", required=False, require_driver=True)
+    report = probe_given(host, settings, [backend], None, None, False)
+    return report if report.failed else None
+
+
+def _build_folder(host: Host, settings: Settings, path: str) -> Report | None:
+    folder = read_build_folder(host, path)
+    return probe_build(host, settings, folder) if current_build_files(folder) else None
+
+
+def _of_what_ran(
+    host: Host, settings: Settings, command: Sequence[str], told: Sequence[Finding]
+) -> Iterator[Check]:
+    """Yield the check of the command's program, or of its Python."""
+    expecting = replace(settings, expect_cuda=any(each.code == "cuda-absent" for each in told))
+    program = host.which(command[0]) or command[0]
+    binary = read_binary(program)
+    script = "" if isinstance(binary, Binary) else read_text(program, 256).partition("\n")[0]
+    words = [program, *(script[2:].split() if script.startswith("#!") else ())]
+    if python := next(filter(_PYTHON.fullmatch, words), None):
+        yield partial(probe_given, host, expecting, [], python, None, False)
+    elif isinstance(binary, Binary):
+        chosen = expecting if opens_ggml_backends(binary) else settings
+        yield partial(probe_given, host, chosen, [program], None, None, False)
+
+
+def _of_the_machine(
+    host: Host, settings: Settings, clues: Sequence[Clue], stages: set[Stage]
+) -> Iterator[Check]:
+    """Yield the check of the toolkit, as the kind of build that the output shows would find it."""
+    kinds = {each.kind for each in clues}
+    if "torch-build" in kinds:
+        sites = (environment_around(host.absolute(each.path)) for each in clues if each.kind == "site")
+        for torch in (Torch(f"{each.site}/torch") for each in sites if each):
+            if torch.cuda:
+                yield partial(judge_extension, host, settings, torch, setup_code="")
+    elif "cmake" not in kinds and stages & {"compile", "link"}:
+        yield partial(_plain_build, host, settings, clues)
+    if "cmake" in kinds or "run" in stages:
+        yield partial(_machine, host, settings, stages)
+
+
+def _machine(host: Host, settings: Settings, stages: set[Stage]) -> Report | None:
+    """Return the machine's report, unless all that it has is about the links of a made-up build."""
+    if "run" in stages:
+        others = {code for code in CHECKS if not code.startswith("driver-")}
+        settings = replace(settings, ignore=settings.ignore | others)
+    report = probe_machine(host, settings, None, False)
+    return (
+        report
+        if any(each.stage in ("compile", "run") and each.severity == "error" for each in report.findings)
+        else None
+    )
+
+
+def _plain_build(host: Host, settings: Settings, clues: Sequence[Clue]) -> Report:
+    details = {each.kind: each.detail for each in clues}
+    by_header = {header: stem for stem, header in catalog.HEADERS.items()}
+    input_for = partial(
+        plain_build,
+        start=host,
+        named=[each.path for each in clues if each.kind == "nvcc"],
+        architectures=tuple(from_cmake_list(details.get("architecture", ""))),
+        components=tuple(filter(None, [by_header.get(details.get("incomplete", ""))])),
+        libraries=[catalog.stem(each.library) for each in clues if each.kind == "no-flag"],
+    )
+    simulator = Simulator(host, settings)
+    with closing(ShellBackend(host, input_for, PLAIN_NVCC)) as backend:
+        return judge("the command", simulator.run(input_for(host)), simulator, backend)

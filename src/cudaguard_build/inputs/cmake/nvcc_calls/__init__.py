@@ -1,0 +1,1 @@
+"""nvcc where CMake's CUDA language does not call it: FindCUDA, wrappers and custom commands."""

@@ -1,0 +1,35 @@
+"""One call of nvcc, and the signs by which one is known."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ....system.nvcc_config import Route
+
+# Options of nvcc, clang and nvc++ that only CUDA code is given.
+CUDA_OPTION = re.compile(
+    r"(?<![\w-])(-arch[= ;](sm_|compute_|native|all)|--?gencode|--generate-code|-x[ ;]?cu(da)?\b"
+    r"|--cuda-gpu-arch|--offload-arch=sm_|-cuda\b|-gpu=cc)"
+)
+# A word that ends with nvcc, or with the name of a wrapper such as nvcc_wrapper.
+NAMES_NVCC = re.compile(r"""(?<![^\s"';=])(?:[^\s"';=]*/)?nvcc[\w.-]*(?![^\s"';])""")
+_HOST_COMPILER_OPTIONS = ("-ccbin", "--compiler-bindir")
+
+
+class NvccCall(NamedTuple):
+    route: Route
+    owner: str  # the target, or else the source file
+    nvcc: str
+    flags: tuple[str, ...]  # with -ccbin, wherever the host compiler was chosen
+    object_folder: str = ""  # where its object file goes, if it writes one
+    is_default: bool = True
+
+
+def host_compiler_in(flags: Sequence[str]) -> str | None:
+    """Return the host compiler that nvcc's flags name. The last one counts."""
+    named = None
+    for flag, following in zip(flags, [*flags[1:], ""], strict=False):
+        option, equals, value = flag.partition("=")
+        if option in _HOST_COMPILER_OPTIONS:
+            named = value if equals else following
+    return named

@@ -1,0 +1,36 @@
+"""Reads the script that FindCUDA writes for each CUDA source."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from ....host import read_text
+from ....system.nvcc_config import Route
+from .call import NvccCall, host_compiler_in
+
+_SET = re.compile(r"^set\((\w+) (.*?)\)(?: *#.*)?$", re.MULTILINE)
+_ITEM = re.compile(r'"([^"]*)"|([^\s;"]+)')
+
+
+def read_find_cuda(step: Sequence[str], folder: str) -> NvccCall | None:
+    """Return the call that a step makes if it runs such a script. `folder` is where it runs."""
+    if "-P" not in step[:-1] or "_generated_" not in (script := step[step.index("-P") + 1]):
+        return None
+    script = os.path.join(folder, script)
+    values = dict(_SET.findall(read_text(script).partition("\nmacro(")[0]))
+
+    def items(name: str) -> list[str]:
+        text = values.get(name, "").replace("[==[", "").replace("]==]", "")
+        return [word for pair in _ITEM.findall(text) if (word := "".join(pair))]
+
+    target = re.match(r"(.*/CMakeFiles/([^/]+)\.dir)/", script)
+    if not target or not items("CUDA_NVCC_EXECUTABLE"):
+        return None
+    chosen = (word.partition("=")[2] for word in step if word.startswith("build_configuration"))
+    flags = items("CUDA_NVCC_FLAGS") + items(f"CUDA_NVCC_FLAGS_{(next(chosen, '') or 'Debug').upper()}")
+    flags += (f"-I{each}" for each in items("CUDA_NVCC_INCLUDE_DIRS"))
+    flags += (f"-D{each}" for each in items("CUDA_NVCC_COMPILE_DEFINITIONS"))
+    if not host_compiler_in(flags) and (default := items("CUDA_HOST_COMPILER")):
+        flags += ["-ccbin", default[0]]
+    nvcc = items("CUDA_NVCC_EXECUTABLE")[0]
+    return NvccCall(Route.FIND_CUDA, target[2], nvcc, tuple(flags), os.path.normpath(target[1]))

@@ -1,0 +1,56 @@
+"""All calls of nvcc in a folder's build files that CMake's CUDA language does not make."""
+
+import os
+from collections.abc import Iterator
+
+from ....coverage import Item
+from ....host import Host
+from ...nvcc_from_env import words
+from ..build_dir import BuildFolder
+from ..commands import BuildFiles, TargetCommands, split_command
+from ..external_projects import configure_step
+from .call import CUDA_OPTION, NAMES_NVCC, NvccCall
+from .custom_commands import read_custom_command
+from .wrappers import may_be_a_wrapper, wrapped_compile
+
+
+def gather_calls(host: Host, folder: BuildFolder, files: BuildFiles) -> tuple[list[NvccCall], list[Item]]:
+    """Return the calls that can be judged together, all of one nvcc, and the compiles that cannot."""
+    found = [each for target in files.targets for each in _through_wrappers(host, target)]
+    for custom in files.custom:
+        found += () if configure_step(custom) else read_custom_command(custom, folder.path)
+    has_cuda_sources = any("CUDA" in target.compilers for target in files.targets)
+    first = folder.language_facts("CUDA").get("COMPILER") if has_cuda_sources else None
+    appended = words(host.env.get("NVCC_APPEND_FLAGS", ""))
+    calls, skipped = [], []
+    for each in dict.fromkeys(found):
+        if isinstance(each, Item):
+            skipped.append(each)
+            continue
+        nvcc = host.which(each.nvcc) or each.nvcc
+        if nvcc.startswith(f"{folder.path}/") and not os.path.exists(nvcc):
+            skipped.append(Item("compile", "file", each.owner, "the build has yet to make or fetch its nvcc"))
+        elif os.path.realpath(nvcc) != os.path.realpath(first := first or nvcc):
+            reason = f"{nvcc} compiles it, and only one compiler of a build is judged"
+            skipped.append(Item("compile", "file", each.owner, reason))
+        else:
+            calls.append(each._replace(nvcc=nvcc, flags=(*each.flags, *appended)))
+    return calls, skipped
+
+
+def _through_wrappers(host: Host, target: TargetCommands) -> Iterator[NvccCall | Item]:
+    for language, flags in target.compiles:
+        start = target.compilers.get(language, "")
+        if language != "CUDA" and (CUDA_OPTION.search(flags) or NAMES_NVCC.search(start)):
+            command = split_command(start)
+            is_asked = may_be_a_wrapper(command)
+            if call := is_asked and wrapped_compile(host, command, split_command(flags), target.name):
+                yield call._replace(object_folder=target.object_folder, is_default=target.is_default)
+            elif CUDA_OPTION.search(flags) or _is_named_after_nvcc(command):
+                reason = "CUDA code is compiled as C or C++, by something that does not answer like nvcc"
+                yield Item("compile", "target", target.name, reason)
+
+
+def _is_named_after_nvcc(command: tuple[str, ...]) -> bool:
+    """Return whether the compiler itself is named after nvcc. A launcher may leave a source alone."""
+    return bool(NAMES_NVCC.fullmatch([word for word in command if not word.startswith("-")][-1]))

@@ -1,0 +1,69 @@
+"""A build that calls nvcc and the compiler by itself, as a Makefile does. Only its output tells of it."""
+
+import os
+from collections.abc import Sequence
+
+from ..architectures import GpuArch
+from ..errors import CannotCheck
+from ..host import Host
+from ..system.nvcc_config import NvccConfig, Route
+from ..system.toolkit import ROOT_VARIABLES_OF_MAKEFILES, find_nvcc, toolkit_around
+from .cmake.nvcc_calls.call import host_compiler_in
+from .model import CheckInput, Target
+from .nvcc_from_env import words
+from .reference_build import default_compiler
+
+
+def plain_build(
+    host: Host,
+    *,
+    start: Host,
+    named: Sequence[str],
+    architectures: tuple[GpuArch, ...],
+    components: tuple[str, ...],
+    libraries: Sequence[str],
+) -> CheckInput:
+    """Return what such a build would do under `host`, given what it was seen to ask for under `start`.
+
+    `named` are the paths of nvcc in its output. `libraries` are those that its link did not find.
+    """
+    toolkits = tuple(toolkit_around(each.nvcc) for each in find_nvcc(start))
+    if libraries:
+        folders = (f"-L{each}" for each in host.entries("LIBRARY_PATH"))
+        names = tuple(f"-l{each}" for each in libraries)
+        program = Target(
+            "the program",
+            "program",
+            "/(build folder)/program",
+            None,
+            "CXX",
+            default_compiler(host),
+            host.cwd,
+            tuple(folders),
+            names,
+            frozenset(names),
+        )
+        return CheckInput(host, (program,), toolkits=toolkits)
+    flags = words(f"{host.env.get('NVCC_PREPEND_FLAGS', '')} {host.env.get('NVCC_APPEND_FLAGS', '')}")
+    config = NvccConfig(
+        _nvcc(host, start, named, [each.nvcc for each in toolkits]),
+        host_compiler=host_compiler_in(flags) or host.env.get("NVCC_CCBIN"),
+        architectures=tuple((arch, "the build's own flags") for arch in architectures),
+        components=components,
+        compiles=not architectures,
+        routes=frozenset([Route.COMMAND]),
+    )
+    return CheckInput(host, toolkits=toolkits, nvcc_config=config)
+
+
+def _nvcc(host: Host, start: Host, named: Sequence[str], known: Sequence[str]) -> str | None:
+    """Return the nvcc of such a build. One that only the output names is never run."""
+    for path in named:
+        for variable in ROOT_VARIABLES_OF_MAKEFILES:
+            if path == os.path.normpath(f"{start.env.get(variable)}/bin/nvcc"):
+                return f"{host.env[variable]}/bin/nvcc"
+        if os.path.realpath(path) in map(os.path.realpath, known):
+            return path
+    if named:
+        raise CannotCheck(f"{named[0]} is in no place where toolkits are looked for")
+    return host.which("nvcc")

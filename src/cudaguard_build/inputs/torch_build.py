@@ -1,0 +1,111 @@
+"""The settings for nvcc that torch.utils.cpp_extension would take, by the installed release's own tables."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ..architectures import GpuArch, as_torch_list, covering, from_torch_list
+from ..coverage import Item, Weight
+from ..errors import CannotCheck
+from ..host import Host, read_text
+from ..system.driver import installed_gpus
+from ..system.nvcc_config import NvccConfig, TorchBuild
+from .nvcc_from_env import words
+from .reference_build import default_compiler
+
+VARIABLE = "TORCH_CUDA_ARCH_LIST"
+_OWN_FLAGS = re.compile(r"^[^#\n]*(-gencode|-arch[=\"' ]|--gpu-architecture|--generate-code)", re.MULTILINE)
+_SKIPS_ITS_COMPILER_CHECK = ("ON", "1", "YES", "TRUE", "Y")
+
+
+class CppExtension:
+    """The rules of the torch in `folder`. `setup_code` is the project's setup.py, where that is known."""
+
+    def __init__(self, folder: str, version: str, cuda: str, setup_code: str = "") -> None:
+        self._folder, self._version, self._cuda, self._setup_code = folder, version, cuda, setup_code
+        code = read_text(f"{folder}/utils/cpp_extension.py")
+        self._names = re.findall(r"['\"](\S+)['\"], ['\"](\S+)['\"]", _between(code, "named_arches = ", "])"))
+        self._known = tuple(re.findall(r"\d+\.\d[af]?", _between(code, "supported_arches = ", "]")))
+        self._takes_native = bool(re.search(r"_arch_list == ['\"]native", code))
+        limits = re.findall(r"'([\d.]+)': .*\((\d+), 0\)\)", _between(code, "\nCUDA_GCC_VERSIONS", "}"))
+        self._gcc_limits = tuple((release, int(limit)) for release, limit in limits)
+
+    def config(self, host: Host, *, compiles: bool, is_asked_for: bool) -> NvccConfig:
+        """Return what a build would use. Unless one `is_asked_for`, what it has yet to set is no fault."""
+        home, listed = _cuda_home(host), host.env.get(VARIABLE, "")
+        architectures: list[tuple[GpuArch, str]] = []
+        refused: list[str] = []
+        asks_the_gpu = False
+        if self._is_left_to_setup(host):
+            pass
+        elif listed and not (listed == "native" and self._takes_native):
+            entries = self._expanded(listed)
+            refused = [x for x in entries if self._known and x.removesuffix("+PTX") not in self._known]
+            architectures = [(arch, VARIABLE) for arch in from_torch_list(_as_meant(entries))]
+        elif is_asked_for:
+            asks_the_gpu = True
+            # For a GPU that it does not know, torch takes the newest that it does.
+            gpus = (x for x in installed_gpus(host) or () if as_torch_list([GpuArch(x)]) in self._known)
+            architectures = [(arch, "this machine's GPU") for arch in covering(gpus)]
+        is_unchecked = host.env.get("TORCH_DONT_CHECK_COMPILER_ABI") in _SKIPS_ITS_COMPILER_CHECK
+        return NvccConfig(
+            nvcc=nvcc if os.path.exists(nvcc := f"{home}/bin/nvcc") else None,
+            host_compiler=host.env.get("CC") or None,
+            architectures=tuple(architectures),
+            native="refused" if asks_the_gpu and not architectures else None,
+            compiles=compiles,
+            torch=TorchBuild(
+                self._version,
+                self._cuda,
+                self._known,
+                tuple(dict.fromkeys(refused)),
+                gcc_limits=() if is_unchecked else self._gcc_limits,
+                link=self._link(host, home) if is_asked_for else (),
+            ),
+        )
+
+    def skipped(self, host: Host) -> Iterator[Item]:
+        """Yield what is not known of the architectures."""
+        if self._is_left_to_setup(host):
+            reason = "setup.py chooses the architectures itself"
+            yield Item("compile", "build", "the architectures", reason, Weight.MINOR, "arch-unsupported")
+        elif not self._known:
+            reason = "this torch's own list of architectures was not found"
+            yield Item("compile", "build", "", reason, Weight.MINOR, "arch-unsupported")
+
+    def _is_left_to_setup(self, host: Host) -> bool:
+        """Return whether the project passes its own flags, which torch leaves alone, or may set the list."""
+        may_set_the_list = VARIABLE in self._setup_code and not host.env.get(VARIABLE)
+        return may_set_the_list or bool(_OWN_FLAGS.search(self._setup_code))
+
+    def _expanded(self, listed: str) -> list[str]:
+        listed = listed.replace(" ", ";")
+        for name, meaning in self._names:
+            listed = listed.replace(name, meaning)
+        return listed.split(";")
+
+    def _link(self, host: Host, home: str) -> tuple[str, ...]:
+        has_only_lib = not os.path.exists(f"{home}/lib64") and os.path.exists(f"{home}/lib")
+        folders = [f"{self._folder}/lib", f"{home}/lib" if has_only_lib else f"{home}/lib64"]
+        folders.append(os.path.normpath(f"{self._folder}/../../.."))  # Python's own, which conda's adds
+        with suppress(CannotCheck):
+            compiler = default_compiler(host)
+            return *compiler, *words(host.env.get("LDFLAGS", "")), *(f"-L{each}" for each in folders)
+        return ()
+
+
+def _between(code: str, start: str, end: str) -> str:
+    return code.partition(start)[2].partition(end)[0]
+
+
+def _cuda_home(host: Host) -> str:
+    on_path = host.which("nvcc")
+    default = os.path.dirname(os.path.dirname(on_path)) if on_path else host.system("/usr/local/cuda")
+    return host.absolute(host.env.get("CUDA_HOME") or host.env.get("CUDA_PATH") or default)
+
+
+def _as_meant(entries: list[str]) -> str:
+    """Return a list with CMake's and nvcc's spellings, such as 86 and sm_86, as torch's."""
+    text = ";".join(entries).replace("+ptx", "+PTX")
+    return re.sub(r"(?<![\d.])(\d{1,2})(\d)(?![\d.])", r"\1.\2", text)

@@ -1,0 +1,35 @@
+"""The parts of a running command's output that are worth reading afterwards, in bounded memory."""
+
+_HEAD = 1 << 18  # a program says at its start whether it has a GPU
+_TAIL = 1 << 20
+# In between, only the text around these is kept. Each is one more pass over all that a build prints.
+_MARKS = (b"rror:", b"undefined ", b"fatal", b"GPU", b"cudaguard explain")
+_AROUND = 1024
+_MOST_FOR_A_MARK = 1 << 18
+
+
+class Excerpt:
+    def __init__(self) -> None:
+        self._head = bytearray()
+        self._marked = {mark: bytearray() for mark in _MARKS}
+        self._tail = bytearray()
+
+    def add(self, data: bytes) -> None:
+        self._tail += data
+        if len(self._tail) > 2 * _TAIL:
+            end = len(self._tail) - _TAIL
+            self._head = self._head or self._tail[:_HEAD]
+            self._keep_marked(end)
+            del self._tail[: end - _AROUND]
+
+    def text(self) -> bytes:
+        return b"\n".join([self._head, *self._marked.values(), self._tail])
+
+    def _keep_marked(self, end: int) -> None:
+        for mark, kept in self._marked.items():
+            place = 0
+            while (
+                len(kept) < _MOST_FOR_A_MARK and (place := self._tail.find(mark, place, end + len(mark))) >= 0
+            ):
+                kept += self._tail[max(place - _AROUND, 0) : place + _AROUND] + b"\n"
+                place += _AROUND // 2
