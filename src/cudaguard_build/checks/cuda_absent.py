@@ -34,11 +34,18 @@ def find(simulation: Simulation) -> Iterator[Fault]:
 def _may_use_cuda(simulation: Simulation) -> bool:
     check_input, config = simulation.input, simulation.input.nvcc_config
     is_failing = config and config.required and not check_input.targets and not check_input.is_whole_machine
-    if is_failing or simulation.uses_cuda() or simulation.triton or check_input.doubt:
+    if (
+        is_failing
+        or (config and config.targets)
+        or simulation.uses_cuda()
+        or simulation.triton
+        or check_input.doubt
+    ):
         return True
     return any(
-        not item.is_judged and item.weight > Weight.MINOR and item.kind != "setting"
+        item.weight > Weight.MINOR or (item.stage == "run" and item.kind in ("package", "file"))
         for item in take_inventory(simulation)
+        if not item.is_judged and item.kind != "setting"
     )
 
 

@@ -1,6 +1,7 @@
 """No NVIDIA driver where the loader looks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..report import Evidence, Finding, Severity
 from ..simulate.result import Simulation
@@ -43,7 +44,9 @@ def find(simulation: Simulation) -> Iterator[Fault]:
             "outside the container: start it with --gpus all, and NVIDIA_DRIVER_CAPABILITIES=compute,utility",
         )
     remedies = tuple((put_first(simulation, each),) for each in driver.others)
-    yield Fault(
-        Finding(CODE, severity, "run", message, tuple(evidence), alternatives=ways, libraries=(NAME,)),
-        remedies,
-    )
+    imports = (each for each in simulation.outcomes if each.action and not (each.optional or each.first_use))
+    failing = [each.action for each in imports if any(x.name == NAME for x in each.resolution.failed)]
+    if failing and severity == "note":
+        message = f"there is no NVIDIA driver here, and without one {failing[0]} will fail"
+    finding = Finding(CODE, severity, "run", message, tuple(evidence), alternatives=ways, libraries=(NAME,))
+    yield Fault(replace(finding, predicts_failure=bool(failing) and severity == "note"), remedies)

@@ -32,6 +32,8 @@ def _headline(report: Report) -> str:
         return (
             f"{subject} was only partly checked" if is_partial else f"nothing could be checked in {subject}"
         )
+    if failing := next((each for each in report.confirmations if not each.works), None):
+        return f"no error in {subject}, but `{failing.statement}` fails here"
     if any(finding.predicts_failure for finding in report.findings):
         return f"no error in {subject}, but a note predicts a failure"
     return f"no fault found in {subject}"
@@ -53,7 +55,7 @@ def _skipped(report: Report) -> list[str]:
 def _phrases(rows: Sequence[CoverageRow]) -> Iterator[str]:
     names: dict[str, list[str]] = {}
     for row in rows:
-        if row.stage == "run" and row.kind != "package":
+        if row.stage == "run" and row.kind not in ("package", "file"):
             yield from row.names
         else:
             names.setdefault("first use" if row.stage == "run" else row.stage, []).extend(row.names)

@@ -1,7 +1,7 @@
 """Workflow commands, which GitHub Actions shows as annotations."""
 
 from ..report import Report
-from .text import confirmed, fix_lines, in_full, printable, verdict
+from .text import confirmed, fix_lines, in_full, needs_closing_line, printable, verdict
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 
@@ -13,7 +13,7 @@ def annotations(report: Report) -> str:
         lines = [finding.message, *list(in_full(finding, bool(fix)))[1:], *(fix_lines(fix) if fix else ())]
         commands.append(_command(_COMMANDS[finding.severity], finding.code, lines))
     commands += [_command("notice", f"skipped {each.code}", [each.reason]) for each in report.skipped]
-    if all(finding.severity == "note" for finding in report.findings):
+    if needs_closing_line(report):
         lines = [verdict(report), *(confirmed(each) for each in report.confirmations if not each.held)]
         commands.append(_command("error" if report.outcome == "failed" else "notice", report.outcome, lines))
     return "\n".join(commands)

@@ -17,7 +17,13 @@ def text(report: Report) -> str:
         lines += brief(finding) if finding.severity == "note" else ()
     lines += map(confirmed, report.confirmations)
     lines += [f"skipped {each.code}: {each.reason}" for each in report.skipped if each.code != "fix"]
-    return "\n".join([*map(printable, lines), problems(report) if serious else verdict(report)])
+    ending = [verdict(report)] if needs_closing_line(report) else []
+    return "\n".join([*map(printable, lines), *ending, *([problems(report)] if serious else [])])
+
+
+def needs_closing_line(report: Report) -> bool:
+    """Return whether the errors and warnings, if any, leave the outcome untold."""
+    return report.outcome == "not checked" or all(finding.severity == "note" for finding in report.findings)
 
 
 def problems(report: Report) -> str:
@@ -97,7 +103,10 @@ def _tables(report: Report) -> Iterator[str]:
             f", and partly for {' '.join(wheel.partial_architectures)}" if wheel.partial_architectures else ""
         )
         whole = " ".join(wheel.architectures) or "nothing"
-        yield f"{wheel.path} {needs}; its GPU code is for {whole}{partly}"
+        code = (
+            f"its GPU code is for {whole}{partly}" if wheel.architectures or partly else "it has no GPU code"
+        )
+        yield f"{wheel.path} {needs}; {code}"
     if rows:
         yield from _columns([("what", "version", "where", "found by"), *rows], "")
         yield ""

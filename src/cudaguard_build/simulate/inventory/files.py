@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from ...coverage import Item
+from ... import catalog
+from ...coverage import Item, Weight
 from ...elf.binary import Binary
 from ...elf.cuda import involves_cuda
+from ...elf.opened_by_name import named_cuda_library
 from ..result import Simulation
 from .loads import Loaded
 
@@ -17,6 +19,7 @@ def roots(simulation: Simulation) -> Iterator[Item]:
         item = loaded.item(Item("load", "file", root.path, "it needs torch, which does not import"), binary)
         if item.is_judged or not root.only_if_cuda:
             yield item
+        yield from _opened_by_name(binary)
 
 
 def below_roots(simulation: Simulation) -> Iterator[Item]:
@@ -25,6 +28,12 @@ def below_roots(simulation: Simulation) -> Iterator[Item]:
         binary = simulation.disk.read(path)
         assert isinstance(binary, Binary)
         yield loaded.item(Item("load", "file", path, reason), binary)
+        yield from _opened_by_name(binary)
+
+
+def _opened_by_name(binary: Binary) -> Iterator[Item]:
+    if not catalog.is_cuda_library(binary.title) and (name := named_cuda_library(binary)):
+        yield Item("run", "file", binary.path, f"it may open {name} by name on first use", Weight.MINOR)
 
 
 def wheels(simulation: Simulation) -> Iterator[Item]:

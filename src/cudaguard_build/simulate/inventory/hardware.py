@@ -58,8 +58,8 @@ def _has_built_code(simulation: Simulation) -> bool:
 
 def _unknown_architectures(simulation: Simulation, others: Sequence[Item]) -> str | None:
     """Return why some CUDA code was not compared with the GPUs."""
-    if _has_built_code(simulation):
-        return "the GPU code in built files and packages is not read"
+    if _has_built_code(simulation) or simulation.input.wheel_files:
+        return "the GPU code in built files and packages is not compared with a GPU"
     config = simulation.input.nvcc_config
     if not config or config.native or not config.architectures:
         return "no compile in sight names its architectures"
