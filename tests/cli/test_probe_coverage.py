@@ -4,7 +4,7 @@ import pytest
 from support import parts
 from support.sandbox import findings, skipped
 from support.venv import CALLS_CUDART
-from support.world import World
+from support.world import World, fake_driver
 
 CUDART = "nvidia/cuda_runtime/lib/libcudart.so.12"
 
@@ -82,3 +82,27 @@ def test_a_failed_confirm_is_not_shown_as_passed(venv):
     done = venv.sandbox.cudaguard("probe", "--python", venv.python, "--confirm", "--format=github")
     assert done.returncode == 1 and "passed" not in done.stdout
     assert "::error title=cudaguard failed::" in done.stdout and "unforeseen" in done.stdout
+
+
+def test_what_opens_cuda_by_name_is_listed(venv):
+    opener = venv.extension("taichi._core", 'const char *name = "libcuda.so";')
+    (venv.record("taichi", "1.0", "taichi") / "METADATA").write_text("Name: taichi\n\nIt runs on CUDA.")
+    venv.record("numba-cuda", "1.0")
+    venv.record("barracuda", "1.0")
+    report = venv.probe("--expect-cuda")
+    assert (skipped(report), report["failed"]) == ([("run", "numba-cuda"), ("run", "taichi")], False)
+    assert ("run", str(opener)) in skipped(venv.sandbox.probe(opener))
+
+
+def test_an_import_that_needs_the_absent_driver_is_not_passed_in_silence(venv):
+    driver = fake_driver(venv.sandbox.home / "elsewhere") / "libcuda.so"
+    venv.extension("needy", "int cuMemCreate(); void *wanted = cuMemCreate;", driver)
+    for more in [], ["--confirm"]:
+        said = venv.sandbox.cudaguard("probe", "--python", venv.python, *more).stdout
+        assert "import needy will fail" in said and "no fault found" not in said
+
+
+def test_a_probe_of_a_file_says_nothing_of_builds(sandbox, toolkit):
+    sandbox.put_first("PATH", toolkit / "bin")
+    assert "llama-server" in sandbox.cudaguard("probe").stdout
+    assert sandbox.cudaguard("probe", "/bin/ls").stdout == "no fault found in /bin/ls (checked load)\n"

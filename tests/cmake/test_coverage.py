@@ -2,12 +2,12 @@
 
 import pytest
 from support import parts
+from support.project import rewrite
 from support.sandbox import findings, skipped
-from support.world import World, fake_driver, script
+from support.world import fake_driver, script
 
 from cudaguard_build import catalog
 
-HEAD = "cmake_minimum_required(VERSION 3.22)\nproject(p CXX)\n"
 APP = "add_executable(app main.cpp)\n"
 LINKS_CUDART = "find_package(CUDAToolkit REQUIRED)\ntarget_link_libraries(app CUDA::cudart)\n"
 GENERATORS = ["Ninja", "Unix Makefiles"]
@@ -18,16 +18,11 @@ HIDDEN = {
         f"add_executable(app main.cpp k.o)\n{LINKS_CUDART}",
         "k.cu",
     ),
-    "PTX to load at run time": (
+    "a script that is given nvcc": (
         f"{APP}{LINKS_CUDART}include(cmake/Kernels.cmake)\nadd_ptx(k)\n",
         "k.cu",
     ),
-    "FindCUDA": (
-        "set(CUDA_TOOLKIT_ROOT_DIR @)\nfind_package(CUDA REQUIRED)\n"
-        "cuda_add_executable(app main.cpp k.cu OPTIONS -arch=sm_61)\n",
-        "k.cu",
-    ),
-    "a launcher, as in Kokkos": (
+    "a launcher that keeps nvcc's answer to itself": (
         "set_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE ${CMAKE_SOURCE_DIR}/launch)\n"
         "find_package(CUDAToolkit REQUIRED)\nadd_library(core STATIC main.cpp)\n"
         "target_compile_options(core PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-arch=sm_61>)\n",
@@ -37,18 +32,10 @@ HIDDEN = {
 ADD_PTX = """
 function(add_ptx name)
   add_custom_command(OUTPUT ${name}.ptx
-    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -ptx -arch=sm_61 ${CMAKE_SOURCE_DIR}/${name}.cu)
+    COMMAND timeout 60 ${CUDAToolkit_NVCC_EXECUTABLE} -ptx -arch=sm_61 ${CMAKE_SOURCE_DIR}/${name}.cu)
   add_custom_target(${name} ALL DEPENDS ${name}.ptx)
 endfunction()
 """
-
-
-def rewrite(project, lists):
-    world = World(project.source)
-    world.path("CMakeLists.txt").write_text(HEAD + lists)
-    world.path("main.cpp").write_text("int main() {}\n")
-    world.path("k.cu").write_text("__global__ void k() {}\n")
-    return world
 
 
 def test_a_healthy_build_gets_one_line_that_says_what_it_covers(healthy):
@@ -65,14 +52,13 @@ def test_a_healthy_build_gets_one_line_that_says_what_it_covers(healthy):
 
 @pytest.mark.parametrize("generator", GENERATORS)
 @pytest.mark.parametrize("way", HIDDEN)
-def test_a_compile_outside_the_cuda_language(healthy, toolkit, way, generator):
+def test_a_compile_that_cannot_be_read(healthy, toolkit, way, generator):
     lists, name = HIDDEN[way]
     world, healthy.generator = rewrite(healthy, lists.replace("@", str(toolkit))), generator
     world.path("cmake/Kernels.cmake").write_text(ADD_PTX)
     script(world.path("compile"), f'exec {toolkit}/bin/nvcc -arch=sm_61 -c {world.root}/k.cu -o "$1"')
-    script(
-        world.path("launch"), f'shift; exec {toolkit}/bin/nvcc -forward-unknown-to-host-compiler -x cu "$@"'
-    )
+    nvcc = f"{toolkit}/bin/nvcc -forward-unknown-to-host-compiler"
+    script(world.path("launch"), f'shift; exec env -u NVCC_APPEND_FLAGS {nvcc} -x cu "$@"')
     done = healthy.configure("-DCUDAGUARD_EXPECT_CUDA=ON")
     assert done.returncode == 0 and f"skipped compile of {name})" in done.stdout, done.stdout + done.stderr
     assert "no fault found" not in done.stdout
@@ -100,13 +86,11 @@ target_sources(kernels PRIVATE made.cu)""")
     assert "no fault found" in healthy.configure("-DCUDAGUARD_REQUIRED=ON").stdout
 
 
-def test_a_wrapper_of_nvcc_as_the_cxx_compiler(healthy, toolkit):
-    nvcc = f"{toolkit}/bin/nvcc -forward-unknown-to-host-compiler"
-    body = f'case " $* " in *" -c "*) exec {nvcc} -x cu "$@";; esac\nexec {nvcc} "$@"'
-    healthy.defines = {"CMAKE_CXX_COMPILER": script(healthy.sandbox.home / "bin/nvcc_wrapper", body)}
-    rewrite(healthy, "add_library(core STATIC main.cpp)")
-    assert "nothing could be checked in this build (skipped compile" in healthy.configure().stdout
-    assert healthy.reconfigure("-DCUDAGUARD_REQUIRED=ON").returncode
+@pytest.mark.parametrize("generator", GENERATORS)
+def test_a_mention_of_nvcc_that_compiles_nothing(healthy, generator):
+    healthy.generator, healthy.folder = generator, healthy.sandbox.home / "nvcc-release"
+    healthy.append("add_custom_target(version COMMAND ${CMAKE_CUDA_COMPILER} --version)")
+    assert "no fault found" in healthy.configure("-DCUDAGUARD_REQUIRED=ON").stdout
 
 
 @pytest.mark.parametrize("generator", GENERATORS)

@@ -13,6 +13,7 @@ import uv
 CHECKOUT = Path(__file__).parents[2]
 STORE = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "cudaguard-tests"
 UV = uv.find_uv_bin()
+CUDAGUARD = (sys.executable, "-m", "cudaguard_build")
 CMAKE = os.environ.get("TEST_CMAKE", "4")
 TOOLKIT = "cuda-toolkit[nvcc,cudart,cublas,cccl,crt,nvvm,culibos]==13.0.2"
 
@@ -59,7 +60,7 @@ def wheels13():
 
 
 def link_toolkit(folder):
-    call(sys.executable, "-m", "cudaguard_build", "link-toolkit", folder, "--nvcc", wheels13() / "bin/nvcc")
+    call(*CUDAGUARD, "link-toolkit", folder, "--nvcc", wheels13() / "bin/nvcc")
     return folder
 
 
@@ -69,6 +70,13 @@ def conda_toolkit():
     packages = "cuda-version=12.9 cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev libcublas-dev cuda-nvml-dev"
     create = ["micromamba", "create", "-qy", "-c", "conda-forge", *packages.split(), "-p"]
     return once("conda-12.9", lambda folder: call(*create, folder))
+
+
+def conda_gxx():
+    """conda-forge's g++, which brings a sysroot."""
+    need("micromamba")
+    create = ["micromamba", "create", "-qy", "-c", "conda-forge", "gxx_impl_linux-64=12", "-p"]
+    return once("conda-gxx-12", lambda folder: call(*create, folder)) / "bin/x86_64-conda-linux-gnu-g++"
 
 
 def conda_python():

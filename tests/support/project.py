@@ -8,6 +8,7 @@ from pathlib import Path
 
 from support import parts
 from support.sandbox import findings, valid_report
+from support.world import World
 
 MODULE = parts.CHECKOUT / "cmake/CudaGuard.cmake"
 PROJECTS = Path(__file__).parents[1] / "cmake/projects"
@@ -114,6 +115,15 @@ class Project:
         assert [each for each in self.report["findings"] if each["severity"] == "error"] == []
         self.works(LD_LIBRARY_PATH=None)
         return self.works(LD_LIBRARY_PATH=before)
+
+
+def rewrite(project, lists):
+    """Make it a C++ project with these lines, main.cpp and k.cu. Returns the world of its sources."""
+    world = World(project.source)
+    world.path("CMakeLists.txt").write_text(f"cmake_minimum_required(VERSION 3.22)\nproject(p CXX)\n{lists}")
+    world.path("main.cpp").write_text("int main() {}\n")
+    world.path("k.cu").write_text("__global__ void k() {}\n")
+    return world
 
 
 _VARIES = re.compile(

@@ -43,7 +43,7 @@ def _machines_own_cuda():
 
 class Sandbox:
     def __init__(self, home):
-        self.home = home
+        self.home = self.cwd = home
         self.listed = []  # in ld.so.conf
         self.cached = []  # in ld.so.cache
         self.after_each_run = lambda done: None
@@ -83,7 +83,7 @@ class Sandbox:
         return [*enter, "env", "-i", *variables, *map(str, argv)]
 
     def run(self, *argv, env=None, mounts=(), **options):
-        options = {"cwd": self.home, "capture_output": True, "text": True, "timeout": 600, **options}
+        options = {"cwd": self.cwd, "capture_output": True, "text": True, "timeout": 600, **options}
         done = subprocess.run(self.command(*argv, env=env, mounts=mounts), errors="replace", **options)
         assert done.returncode != 99, "the tests need `unshare -rm` and bind mounts"
         self.after_each_run(done)
@@ -95,7 +95,7 @@ class Sandbox:
         return done
 
     def cudaguard(self, *arguments, **options):
-        return self.run(sys.executable, "-m", "cudaguard_build", *arguments, **options)
+        return self.run(*parts.CUDAGUARD, *arguments, **options)
 
     def probe(self, *arguments):
         done = self.cudaguard("probe", *arguments, "--format", "json")
@@ -116,6 +116,13 @@ def valid_report(text):
     for schema in _SCHEMAS:
         schema.validate(report)
     return report
+
+
+def pasted_fix(said):
+    """The lines of the fix in a message, for `paste`. CMake indents a message."""
+    match = re.search(r"^( *)fix \(.*\n((?:\1  \S.*\n)+)", said, re.MULTILINE)
+    assert match, said[-3000:]
+    return {"shell": match[2]}
 
 
 def findings(report, *severities):

@@ -1,0 +1,240 @@
+"""`cudaguard run` stays out of its command's way, and explains a CUDA failure afterwards."""
+
+import fcntl
+import os
+import select
+import signal
+import struct
+import subprocess
+import sys
+import termios
+
+import pytest
+from support import parts
+from support.sandbox import pasted_fix
+from support.venv import CALLS_CUDART
+from support.world import World, script
+
+RUN = [*parts.CUDAGUARD, "run", "--"]
+WAITS = "import signal, sys, time\n{}\nprint('ready', flush=True)\ntime.sleep(30)"
+KERNEL = "__global__ void k() {}\nint main() { int v; return cudaRuntimeGetVersion(&v); }\n"
+
+
+def run(*command, **options):
+    return subprocess.run([*RUN, *map(str, command)], capture_output=True, timeout=60, **options)
+
+
+def started(code, **options):
+    process = subprocess.Popen([*RUN, sys.executable, "-c", code], stdout=subprocess.PIPE, **options)
+    assert process.stdout.readline() == b"ready\n"  # so output is passed on as it comes
+    return process
+
+
+def test_bytes_streams_and_status_pass_through():
+    done = run("sh", "-c", r"cat; printf 'a\377\r\n' >&2; exit 7", "--verbose", input=b"\0in\xfe")
+    assert (done.returncode, done.stdout, done.stderr) == (7, b"\0in\xfe", b"a\xff\r\n")
+
+
+def test_one_destination_keeps_the_order():
+    command = [*RUN, "sh", "-c", "for n in $(seq 200); do echo $n; echo e$n >&2; done"]
+    said = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
+    assert said.split() == [word for n in range(1, 201) for word in (str(n), f"e{n}")]
+
+
+def test_the_environment_and_open_files_are_the_users(tmp_path):
+    said = run("/usr/bin/env", env={"PATH": str(tmp_path), "MINE": "1"}).stdout.decode().split()
+    assert [each for each in said if not each.startswith("_CUDAGUARD_")] == [f"PATH={tmp_path}", "MINE=1"]
+    reader, writer = os.pipe()
+    run(sys.executable, "-c", f"import os; os.write({writer}, b'token')", pass_fds=[writer])
+    assert os.read(reader, 9) == b"token"
+
+
+def test_commands_that_cannot_start(tmp_path):
+    assert (run("no-such-program").returncode, run(tmp_path).returncode, run().returncode) == (127, 126, 2)
+    assert b"after `env`" in run("A=1", "make").stderr
+    plain = script(tmp_path / "plain", "")
+    plain.write_text("echo no first line\n")
+    assert run(plain).stdout == b"no first line\n"
+
+
+def test_a_bad_setting_is_refused_before_the_command_runs(tmp_path):
+    done = run("touch", tmp_path / "ran", env={**os.environ, "CUDAGUARD_MODE": "FIX"})
+    assert done.returncode == 2 and not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1])
+def test_a_signal_reaches_the_command(number):
+    process = started(WAITS.format(f"signal.signal({number:d}, lambda *_: sys.exit(9))"))
+    process.send_signal(number)
+    assert process.wait(20) == 9
+
+
+def test_a_command_that_a_signal_ends():
+    process = started(WAITS.format(""))
+    process.terminate()
+    assert (process.wait(20), run("sh", "-c", "kill -9 $$").returncode) == (-signal.SIGTERM, -signal.SIGKILL)
+
+
+def test_a_reader_that_leaves_ends_the_command():
+    process = subprocess.Popen([*RUN, "yes"], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    process.stdout.close()
+    assert (process.wait(20), process.stderr.read()) == (-signal.SIGPIPE, b"")
+
+
+def test_a_process_that_lives_on_is_not_waited_for_and_is_still_heard():
+    command = [*RUN, "sh", "-c", "exec 3<&0; (read line <&3; echo late) &"]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert process.wait(20) == 0
+    assert process.communicate(b"\n", timeout=20)[0] == b"late\n"
+
+
+class Terminal:
+    def __init__(self, code):
+        self.outer, self.inner = os.openpty()
+        self.resize(91)
+        ends = dict.fromkeys(["stdin", "stdout", "stderr"], self.inner)
+        command = ["setsid", "--ctty", "--wait", *RUN, sys.executable, "-c", code]
+        self.process, self.said = subprocess.Popen(command, **ends), b""
+
+    def resize(self, columns):
+        fcntl.ioctl(self.outer, termios.TIOCSWINSZ, struct.pack("4H", 30, columns, 0, 0))
+
+    def expect(self, text):
+        while text not in self.said:
+            assert select.select([self.outer], [], [], 20)[0], self.said
+            self.said += os.read(self.outer, 4096)
+
+
+def test_a_terminal_stays_a_terminal():
+    terminal = Terminal("""
+import os, signal, time
+signal.signal(signal.SIGWINCH, lambda *_: print("wide", os.get_terminal_size(1).columns))
+print(*map(os.isatty, (0, 1, 2)), os.get_terminal_size(1).columns)
+print("hello", input())
+count = []
+signal.signal(signal.SIGINT, lambda *_: count.append(1))
+print("waiting")
+while not count:
+    time.sleep(0.05)
+time.sleep(0.5)
+print("interrupts", len(count))
+""")
+    terminal.expect(b"True True True 91\r\n")
+    os.write(terminal.outer, b"you\n")
+    terminal.expect(b"hello you\r\nwaiting")
+    terminal.resize(120)
+    terminal.expect(b"wide 120")
+    os.write(terminal.outer, b"\x03")
+    terminal.expect(b"interrupts 1")
+    assert terminal.process.wait(20) == 0
+
+
+def test_a_program_that_sets_its_modes_on_the_output_as_curses_does():
+    terminal = Terminal("""
+import os, termios, tty
+before = termios.tcgetattr(1)
+tty.setcbreak(1)
+print("press", flush=True)
+key = os.read(0, 1)
+termios.tcsetattr(1, termios.TCSANOW, before)
+print("got", key.decode())
+""")
+    terminal.expect(b"press")
+    os.write(terminal.outer, b"q")
+    terminal.expect(b"got q")
+    assert terminal.process.wait(20) == 0 and termios.tcgetattr(terminal.inner)[3] & termios.ICANON
+
+
+@pytest.fixture
+def make(sandbox, toolkit, driver):
+    def with_recipe(*lines):
+        (sandbox.home / "main.cu").write_text(KERNEL)
+        (sandbox.home / "Makefile").write_text("all:\n" + "".join(f"\t{line}\n" for line in lines))
+        done = sandbox.cudaguard("run", "--", "make")
+        assert done.returncode == 2 and done.stderr.count("error[") == 1, done.stderr
+        assert "that machine" not in done.stderr and "CUDACXX" not in done.stderr
+        return done.stderr
+
+    sandbox.put_first("PATH", toolkit / "bin")
+    return with_recipe
+
+
+def cured_by(sandbox, said):
+    assert "fix (checked" in said, said
+    sandbox.paste(pasted_fix(said))
+    sandbox.ok("make")
+
+
+def test_a_makefile_whose_program_does_not_start(make, sandbox):
+    cured_by(sandbox, make("nvcc -cudart shared main.cu -o app", "./app"))
+
+
+def test_a_makefile_that_finds_no_nvcc(make, sandbox, toolkit):
+    sandbox.env |= {"PATH": "/usr/bin:/bin", "CUDA_HOME": str(toolkit)}
+    cured_by(sandbox, make("nvcc -c main.cu"))
+
+
+def test_a_makefile_whose_link_does_not_see_the_toolkit(make, sandbox):
+    cured_by(sandbox, make("nvcc -c main.cu", "g++ main.o -lcudart -o app", "./app"))
+
+
+def test_a_makefile_and_a_gcc_that_nvcc_refuses(make, sandbox):
+    too_new = script(sandbox.home / "new/gcc", 'exec /usr/bin/gcc -U__GNUC__ -D__GNUC__=99 "$@"')
+    sandbox.put_first("PATH", too_new.parent)
+    cured_by(sandbox, make("nvcc -c main.cu"))
+
+
+@pytest.mark.parametrize("nvcc", ["nvcc", "$(CUDA_HOME)/bin/nvcc", "@"])
+def test_a_makefile_with_a_dropped_architecture(make, sandbox, toolkit, nvcc):
+    sandbox.env["CONDA_PREFIX"] = str(parts.conda_toolkit())
+    sandbox.env |= {"CUDA_HOME": str(toolkit)} if "HOME" in nvcc else {}
+    said = make(f"{nvcc.replace('@', f'{toolkit}/bin/nvcc')} -arch=sm_61 -c main.cu")
+    assert "dropped in CUDA 13.0" in said
+    if nvcc == "@":  # no variable moves a path that the Makefile spells out
+        assert "fix (" not in said
+    else:
+        cured_by(sandbox, said)
+
+
+def test_a_failure_in_the_middle_of_much_output(make):
+    noise = "@yes 'compiling a source with -Werror' | head -c 5000000"
+    assert "error[arch-unsupported]" in make(noise, "-nvcc -arch=sm_61 -c main.cu 2>&1", noise, "@false")
+
+
+def test_python_whose_import_fails(venv, toolkit):
+    venv.extension("native", CALLS_CUDART, toolkit / "lib64/libcudart.so")
+    venv.sandbox.env["CUDA_HOME"] = str(toolkit)
+    done = venv.sandbox.cudaguard("run", "--", venv.python, "-c", "import native")
+    assert done.returncode == 1 and "import native will fail" in done.stderr
+    venv.sandbox.paste(pasted_fix(done.stderr))
+    assert venv.error_of("import native") is None
+
+
+def test_a_program_that_finds_no_driver(sandbox, toolkit):
+    report = "int n; auto e = cudaGetDeviceCount(&n); puts(cudaGetErrorString(e)); return e != 0;"
+    (sandbox.home / "main.cu").write_text(f"#include <cstdio>\nint main() {{ {report} }}")
+    sandbox.ok(toolkit / "bin/nvcc", "main.cu", "-o", "app")
+    done = sandbox.cudaguard("run", "--", "./app")
+    assert done.returncode == 1 and "error[driver-absent]" in done.stderr and "too old" not in done.stderr
+
+
+@pytest.mark.usefixtures("driver")
+@pytest.mark.parametrize(
+    "says", ["warning: no usable GPU found", "load_backend: loaded CPU backend from @/libggml-cpu.so"]
+)
+def test_a_program_that_succeeds_on_the_cpu(sandbox, toolkit, says):
+    world = World(sandbox.home)
+    world.library("libggml-cuda.so", CALLS_CUDART, toolkit / "lib64/libcudart.so")
+    opens = f'if (!dlopen("{world.root}/libggml-cuda.so", 2)) puts("{says.replace("@", str(world.root))}");'
+    world.compile("llama-server", f"void *dlopen(); int puts(); int main() {{ {opens} }}")
+    sandbox.env["CUDA_HOME"] = str(toolkit)
+    done = sandbox.cudaguard("run", "--", "./llama-server")
+    assert done.returncode == 0 and "fallen back to the CPU" in done.stderr
+    assert "warning[library-unreachable]" in done.stderr
+    sandbox.paste(pasted_fix(done.stderr))
+    done = sandbox.cudaguard("run", "--", "./llama-server")
+    assert (done.stdout, done.stderr) == ("", "")
+
+
+def test_an_error_that_a_command_gets_over_is_left_alone():
+    assert run("echo", "libcudart.so.12: cannot open shared object file").stderr == b""

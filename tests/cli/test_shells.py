@@ -1,0 +1,80 @@
+"""A fix does the same in each real shell."""
+
+import os
+import subprocess
+
+import pytest
+from support import parts
+from support.sandbox import pasted_fix
+
+from cudaguard_build.fixes.plan import Assignment, FixPlan, FromCache
+from cudaguard_build.fixes.shell import spell
+
+SHELLS = {
+    "sh": ["dash"],
+    "bash": ["bash"],
+    "fish": ["fish", "-N"],
+    "tcsh": ["tcsh", "-f"],
+    "csh": ["bsd-csh", "-f"],
+}
+FAMILY = {"bash": "sh", "tcsh": "csh"}
+ODD = "a b'c\"d$e`f`!g\\h;*(i){j,k}~#é\\"
+
+
+def output_of(shell, plan, env):
+    parts.need(SHELLS[shell][0])
+    lines = spell(plan, FAMILY.get(shell, shell), {}).shell
+    env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", **env}
+    done = subprocess.run(SHELLS[shell], input=f"{lines}\n", env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, ""), lines
+    return lines, done.stdout
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_variables(shell):
+    old = {"LD_LIBRARY_PATH": "/hunter2:/b", "A": "-DT=hunter2", "B": "hunter2", "GONE": "1"}
+    new = {
+        "LD_LIBRARY_PATH": "/my cuda:/hunter2:/b",
+        "A": "-DT=hunter2 -DX=1",
+        "B": f"hunter2 {ODD}",
+        "C": ODD,
+    }
+    changes = tuple(Assignment(name, old.get(name, ""), new.get(name)) for name in {**old, **new})
+    lines, said = output_of(shell, FixPlan((), "", (), assignments=changes, commands=(("env",),)), old)
+    after = dict(line.split("=", 1) for line in said.splitlines())
+    assert "hunter2" not in lines and {name: after.get(name) for name in {**old, **new}} == {
+        **new,
+        "GONE": None,
+    }
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_arguments_and_a_value_from_the_cache(shell, tmp_path):
+    cache = tmp_path / "my cache.txt"
+    cache.write_text("TOKEN:STRING=hunter2 *;$x\n")
+    command = ("printf", "%s\\n", ODD, "-UCUDA_*", "-DA=1;2", "", FromCache("-DTOKEN=", "TOKEN", str(cache)))
+    lines, said = output_of(shell, FixPlan((), "", (), reconfigure=command), {})
+    assert "hunter2" not in lines and said.splitlines() == [*command[2:-1], "-DTOKEN=hunter2 *;$x"]
+
+
+@pytest.mark.usefixtures("driver")
+@pytest.mark.parametrize("shell", ["fish", "tcsh"])
+def test_people_get_their_own_shell_and_scripts_get_sh(sandbox, toolkit, shell):
+    parts.need(shell)
+    sandbox.put_first("PATH", toolkit / "bin")
+    sandbox.env["SHELL"] = f"/usr/bin/{shell}"
+    lines = pasted_fix(sandbox.cudaguard("probe").stdout)["shell"]
+    sandbox.ok(*SHELLS[shell], "-c", f"{lines}{' '.join(parts.CUDAGUARD)} probe")
+    assert sandbox.probe()["fix"]["shell"].startswith("export ")
+    assert sandbox.probe("--shell", shell)["fix"]["shell"] == lines.strip()
+    assert "export " in sandbox.cudaguard("probe", "--shell", "bash").stdout
+
+
+def test_a_stopped_configure_too(project):
+    parts.need("tcsh")
+    project.sandbox.env |= {"SHELL": "/bin/tcsh", "CUDAHOSTCXX": str(project.source / "g++")}
+    (project.source / "g++").write_text('#!/bin/sh\nexec /usr/bin/g++ -U__GNUC__ -D__GNUC__=99 "$@"')
+    (project.source / "g++").chmod(0o755)
+    assert (
+        "setenv CUDAHOSTCXX" in project.stopped() and "export CUDAHOSTCXX" in project.report["fix"]["shell"]
+    )

@@ -1,0 +1,113 @@
+"""The build of a torch extension, held to the rules in a real torch's own code."""
+
+import ast
+import collections
+import os
+import re
+import types
+import warnings
+
+import pytest
+from support import parts
+from support.sandbox import findings, pasted_fix
+from support.world import script
+
+LISTS = [None, "", "native", "8.6", "8.0;8.6+PTX", "8.0 9.0a", "Ampere", "Pascal;8.6", "Blackwell"]
+LISTS += ["8.0,8.6", "86", "8.6;", "8.0; 8.6", "8.8;9.0", "ampere;8.0", "8.6+ptx"]
+
+
+@pytest.fixture(scope="session")
+def real_torch():
+    return parts.site("torch-2.14.1", "--no-deps", "torch==2.14.1") / "torch"
+
+
+@pytest.fixture
+def machine(venv, real_torch, toolkit):
+    for name in "version.py", "utils/cpp_extension.py":
+        venv.world.path(f"torch/{name}").symlink_to(real_torch / name)
+    venv.sandbox.env |= {"CUDA_HOME": str(toolkit), "TORCH_CUDA_ARCH_LIST": "8.6"}
+    return venv
+
+
+def builds(machine, real_torch):
+    """Run torch's own function with no GPU, and then nvcc with its flags."""
+    tree = ast.parse((real_torch / "utils/cpp_extension.py").read_text())
+    code = next(each for each in tree.body if getattr(each, "name", "") == "_get_cuda_arch_flags")
+    no_gpu = types.SimpleNamespace(cuda=types.SimpleNamespace(device_count=lambda: 0))
+    names = {"collections": collections, "re": re, "warnings": warnings, "torch": no_gpu}
+    names["os"] = types.SimpleNamespace(environ=machine.sandbox.env)
+    exec(ast.unparse(code), names)
+    try:
+        flags = names[code.name]()
+    except (IndexError, ValueError):
+        return False
+    nvcc = f"{machine.sandbox.env['CUDA_HOME']}/bin/nvcc"
+    return machine.sandbox.run(nvcc, *flags, "--dryrun", "-c", "-x", "cu", os.devnull).returncode == 0
+
+
+@pytest.mark.parametrize("listed", LISTS)
+def test_the_guard_stops_just_what_torch_or_nvcc_refuses(machine, real_torch, listed):
+    del machine.sandbox.env["TORCH_CUDA_ARCH_LIST"]
+    machine.sandbox.env |= {} if listed is None else {"TORCH_CUDA_ARCH_LIST": listed}
+    report = machine.probe("--torch-extension", "--required")
+    assert report["failed"] != builds(machine, real_torch), report["findings"]
+    if report["failed"]:
+        machine.sandbox.paste(report["fix"])
+        assert builds(machine, real_torch)
+    else:
+        assert report["checked"] == ["compile", "link"]
+
+
+def test_commas_keep_their_meaning(machine):
+    machine.sandbox.env["TORCH_CUDA_ARCH_LIST"] = "8.0,8.6+PTX"
+    assert machine.probe("--torch-extension")["fix"]["env"] == {"TORCH_CUDA_ARCH_LIST": "8.0;8.6+PTX"}
+
+
+def test_a_gpu_stands_in_for_the_list(machine):
+    del machine.sandbox.env["TORCH_CUDA_ARCH_LIST"]
+    smi = script(machine.sandbox.home / "bin/nvidia-smi", "echo 8.6")
+    machine.sandbox.put_first("PATH", smi.parent)
+    assert findings(machine.probe("--torch-extension")) == []
+    script(smi, "echo 6.1")
+    assert findings(machine.probe("--torch-extension")) == [("error", "arch-unsupported", "compile")]
+
+
+@pytest.mark.parametrize(
+    "code", ['flags = ["-gencode", "arch=compute_80,code=sm_80"]', 'environ["TORCH_CUDA_ARCH_LIST"] = "8.0"']
+)
+def test_a_setup_that_chooses_for_itself_is_not_stopped(machine, code):
+    del machine.sandbox.env["TORCH_CUDA_ARCH_LIST"]
+    (machine.sandbox.home / "setup.py").write_text(code)
+    report = machine.probe("--torch-extension")
+    assert findings(report) == [] and "setup.py chooses" in str(report["skipped"])
+
+
+def test_nvidias_wheels_as_cuda_home_do_not_link(machine):
+    def links():
+        home = machine.sandbox.env["CUDA_HOME"]
+        return machine.sandbox.run("g++", "-shared", f"-L{home}/lib", "-lcudart", "-o", "out").returncode == 0
+
+    machine.sandbox.env["CUDA_HOME"] = str(parts.wheels13())
+    report = machine.probe("--torch-extension")
+    assert (findings(report), links()) == ([("error", "toolkit-incomplete", "link")], False)
+    machine.sandbox.paste(report["fix"])
+    assert (findings(machine.probe("--torch-extension")), links()) == ([], True)
+
+
+def test_a_gxx_that_torchs_own_table_refuses(machine):
+    body = '[ "$1" = -dumpversion ] && exec echo 16; exec g++ "$@"'
+    machine.sandbox.env["CXX"] = str(script(machine.sandbox.home / "new/compiler", body))
+    report = machine.probe("--torch-extension")
+    assert findings(report) == [("error", "host-compiler", "compile")] and "CXX" in report["fix"]["env"]
+
+
+def test_in_setup_py(machine, real_torch):
+    machine.sandbox.env |= {"TORCH_CUDA_ARCH_LIST": "8.0,9.0", "PYTHONPATH": str(machine.site)}
+    call = [parts.CUDAGUARD[0], "-c", "import cudaguard_build; cudaguard_build.guard_torch_extension()"]
+    machine.sandbox.paste(pasted_fix(machine.sandbox.run(*call).stderr))
+    assert machine.sandbox.ok(*call).stderr == "" and builds(machine, real_torch)
+
+
+def test_an_interpreter_without_torch(venv):
+    done = venv.sandbox.cudaguard("probe", "--torch-extension", "--python", venv.python)
+    assert done.returncode == 2 and "has no torch" in done.stderr
