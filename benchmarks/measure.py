@@ -6,6 +6,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import prefix
 import scaling
 from bench import CHECKOUT, Bench
 from timing import Command, compare, cpu_seconds, usage_of
@@ -54,7 +55,7 @@ def _configures(bench: Bench, title: str, arguments: Command, scratch: Path, rou
 
 
 def main() -> None:
-    names = ["probe", "torch", "configure", "targets", "packages", "logs"]
+    names = ["probe", "torch", "configure", "targets", "packages", "logs", "run"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--work", type=Path, default=CHECKOUT / "examples/llama_server/work", metavar="DIR")
@@ -73,6 +74,7 @@ def main() -> None:
             "targets": partial(scaling.targets, bench, scratch, rounds),
             "packages": partial(scaling.packages, bench, scratch, rounds),
             "logs": partial(scaling.logs, bench, scratch, rounds),
+            "run": partial(prefix.run_prefix, bench, scratch, rounds),
         }
         for name in arguments.only:
             measurements[name]()

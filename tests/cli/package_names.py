@@ -22,7 +22,7 @@ RELEASES = [release for release in catalog.DRIVER_BRANCH if release >= (11, 8)]
 def wheels(project):
     index = f"https://pypi.org/simple/{project}/"
     with urllib.request.urlopen(index) as page:
-        links = re.findall(r'href="([^"#]*-([\d.]+)-py3[^"#]*\.whl)', page.read().decode())
+        links = re.findall(r'href="([^"#]*-([\d.]+)-py[23][^"#]*\.whl)', page.read().decode())
     return {version: urllib.parse.urljoin(index, link) for link, version in links}
 
 

@@ -1,4 +1,4 @@
-"""Projects that reach nvcc in ways of their own, unedited, under `cudaguard run`. Run by name: it takes minutes.
+"""Projects that reach nvcc in ways of their own, unedited, under `cudaguard run`. Run it by name.
 
 TEST_CHECKOUTS names a folder with a checkout of each; docs/proof.md has the commits. Each gets one command on
 two machines. One CUDA source is really compiled, since all of them would take hours.
@@ -45,7 +45,8 @@ PROJECTS = {
     "ollama, its superbuild": (
         "ollama",
         "cmake -B build -DOLLAMA_LLAMA_BACKENDS=cuda_v12"
-        " && cmake --build build --target $(ninja -C build -t targets all | grep -om1 '^[^/].*cuda_v12-configure')",
+        " && cmake --build build --target"
+        " $(ninja -C build -t targets all | grep -om1 '^[^/].*cuda_v12-configure')",
         "build/llama-server-cuda_v12",
         "arange.cu.o",
     ),

@@ -23,20 +23,11 @@ from cudaguard_build.simulate.hooks import all_hooks, hook_for
 from cudaguard_build.simulate.inventory import LISTERS, take_inventory
 from cudaguard_build.simulate.result import Simulation
 
-A_CHECK = """
-from ..report import Finding
-from .helpers.protocol import Fault
 
-CODE, EXPLANATION = "always", "It always speaks."
-
-def find(simulation):
-    yield Fault(Finding(CODE, "note", "run", "the new check has run"))
-"""
-A_HOOK = """
-from ..hook import BlindSpot, Hook
-
-HOOK = Hook("newcomer", blind_spot=BlindSpot("load", "the new hook is known"))
-"""
+def recipe(heading):
+    """Return the code under a heading of the developers' manual."""
+    page = (CHECKOUT / "docs/developing.md").read_text()
+    return re.search(rf"## {heading}\n.*?```python\n(.*?)```", page, re.DOTALL)[1]
 
 
 def test_no_report_can_be_made_of_an_input_that_the_inventory_does_not_know():
@@ -59,12 +50,14 @@ def test_a_file_that_no_step_has_simulated_is_skipped(world):
 
 def test_a_check_and_a_hook_are_one_new_file_each(world):
     package = shutil.copytree(Path(cudaguard_build.__file__).parent, world.root / "copy/cudaguard_build")
-    (package / "checks/always.py").write_text(A_CHECK)
-    (package / "simulate/hooks/newcomer.py").write_text(A_HOOK)
-    world.path("copy/newcomer-1.0.dist-info/METADATA").write_text("Name: newcomer\n")
+    (package / "checks/preload_set.py").write_text(recipe("Adding a check"))
+    (package / "simulate/hooks/xgboost.py").write_text(recipe("Adding a package"))
+    world.path("copy/xgboost-1.0.dist-info/METADATA").write_text("Name: xgboost\n")
     env = {"PATH": os.environ["PATH"], "PYTHONPATH": str(package.parent)}
+    env["LD_PRELOAD"] = str(world.library("libcudnn.so.9"))
     said = call(sys.executable, "-m", "cudaguard_build", "probe", "--python", sys.executable, env=env)
-    assert "note[always]: the new check has run" in said and "newcomer: the new hook is known" in said
+    assert "warning[preload-set]" in said and "unset LD_PRELOAD" in said
+    assert "xgboost: it opens NCCL by name on first use" in said
 
 
 def test_each_check_is_in_the_file_that_its_code_names():
@@ -91,6 +84,10 @@ def test_a_row_of_the_catalog_is_found_by_each_of_its_names(library):
 @pytest.mark.parametrize("name", ["libcurl.so.4", "libcups.so.2", "libcudart_helpers.so", "libnvme.so.1"])
 def test_a_name_that_only_looks_like_cudas(name):
     assert not catalog.is_cuda_library(name)
+
+
+def test_the_wheels_that_a_fix_installs_are_those_of_the_toolkit_extra():
+    assert f'"{catalog.TOOLKIT_WHEELS}' in (CHECKOUT / "pyproject.toml").read_text()
 
 
 def test_the_launcher_keeps_to_the_protocol():

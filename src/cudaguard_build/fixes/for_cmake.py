@@ -2,15 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import TypeGuard
 
 from .. import catalog
 from ..edits import (
-    FLAG_VARIABLES,
     AddCudaFlag,
     Edit,
     LinkEdit,
@@ -28,9 +27,10 @@ from ..inputs.cmake.project import Project
 from ..inputs.model import CheckInput
 from ..report import Stage
 from ..system.toolkit import toolkit_at
-from .apply import apply, changed_variables, linker_flags, with_flags
+from .apply import apply, changed_variables, with_flags
 from .cmake_command import reconfigure_command, through_superbuild
 from .compiler_change import as_if_from_the_cache, compiler_defines, config_after, forgetting
+from .flag_variables import flag_choices
 from .plan import Assignment, FixPlan, assignments
 from .project_variables import Choice, NvccEdit, choices, follows
 from .staging import Staging
@@ -95,9 +95,8 @@ class CMakeBackend:
     ) -> FixPlan | None:
         """Return the plan with the first choice of flag variables that holds."""
         trial, lasting = self._staging.for_trial(edits), self._staging.for_real(edits)
-        for flags, lasting_flags in zip(
-            self._flag_choices(trial), self._flag_choices(lasting.edits), strict=True
-        ):
+        carriers = partial(flag_choices, self._folder, self._input, is_rehearsed=self._rehearses)
+        for flags, lasting_flags in zip(carriers(trial), carriers(lasting.edits), strict=True):
             defines = {**self._defines(trial), **flags}
             arguments = self._arguments(defines)
             if self._caller.pinned(self._folder) & flags.keys():
@@ -262,33 +261,6 @@ class CMakeBackend:
             *forgetting(self._folder, defines),
         ]
         return *forget, *(f"-D{name}={value}" for name, value in defines.items())
-
-    def _flag_choices(self, edits: Sequence[Edit]) -> list[dict[str, str]]:
-        """Return each set of variables that could carry the linker flags, in the order to try.
-
-        Projects often overwrite CMAKE_*_LINKER_FLAGS, and hardly ever CMAKE_*_STANDARD_LIBRARIES. So those
-        come first where no rehearsal will tell. They also go behind the project's own RUNPATH.
-        """
-        languages = dict.fromkeys(target.language for target in self._input.targets)
-        flags = linker_flags(edits, spelt_out=True)
-        names = [f"CMAKE_{language}_STANDARD_LIBRARIES" for language in languages if flags]
-        last_on_the_line = {name: with_flags(self._folder.value(name), flags) for name in names}
-        choices = [] if self._input.bundled else list(self._linker_flag_variables(edits))
-        choices.insert(1 if self._rehearses else 0, last_on_the_line)
-        # A -D would have to repeat what a variable holds already, which may be a secret.
-        return sorted(choices, key=lambda choice: any(self._folder.value(name).strip() for name in choice))
-
-    def _linker_flag_variables(self, edits: Sequence[Edit]) -> Iterator[dict[str, str]]:
-        value = self._folder.value
-        flags = {name: found for kind, name in FLAG_VARIABLES.items() if (found := linker_flags(edits, kind))}
-        configurations = value("CMAKE_CONFIGURATION_TYPES") if "Multi" in self._folder.generator else ""
-        names = (configurations or value("CMAKE_BUILD_TYPE")).upper().split(";")
-        for suffixes in [[""], *([[f"_{name}" for name in names]] if all(names) else [])]:
-            yield {
-                name + suffix: with_flags(value(name + suffix), found)
-                for name, found in flags.items()
-                for suffix in suffixes
-            }
 
     def _toolkit_defines(self, edit: UseToolkit) -> dict[str, str]:
         defines = {"CUDAToolkit_ROOT": edit.root}

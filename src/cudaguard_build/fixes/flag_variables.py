@@ -1,0 +1,39 @@
+"""The CMake variables that can carry a fix's linker flags."""
+
+from collections.abc import Iterator, Sequence
+
+from ..edits import FLAG_VARIABLES, Edit
+from ..inputs.cmake.build_dir import BuildFolder
+from ..inputs.model import CheckInput
+from .apply import linker_flags, with_flags
+
+
+def flag_choices(
+    folder: BuildFolder, check_input: CheckInput, edits: Sequence[Edit], *, is_rehearsed: bool
+) -> list[dict[str, str]]:
+    """Return each set of variables that could carry the linker flags, in the order to try.
+
+    Projects often overwrite CMAKE_*_LINKER_FLAGS, and hardly ever CMAKE_*_STANDARD_LIBRARIES. So those
+    come first where no rehearsal will tell. They also go behind the project's own RUNPATH.
+    """
+    languages = dict.fromkeys(target.language for target in check_input.targets)
+    flags = linker_flags(edits, spelt_out=True)
+    names = [f"CMAKE_{language}_STANDARD_LIBRARIES" for language in languages if flags]
+    last_on_the_line = {name: with_flags(folder.value(name), flags) for name in names}
+    choices = [] if check_input.bundled else list(_linker_flag_variables(folder, edits))
+    choices.insert(1 if is_rehearsed else 0, last_on_the_line)
+    # A -D would have to repeat what a variable holds already, which may be a secret.
+    return sorted(choices, key=lambda choice: any(folder.value(name).strip() for name in choice))
+
+
+def _linker_flag_variables(folder: BuildFolder, edits: Sequence[Edit]) -> Iterator[dict[str, str]]:
+    value = folder.value
+    flags = {name: found for kind, name in FLAG_VARIABLES.items() if (found := linker_flags(edits, kind))}
+    configurations = value("CMAKE_CONFIGURATION_TYPES") if "Multi" in folder.generator else ""
+    names = (configurations or value("CMAKE_BUILD_TYPE")).upper().split(";")
+    for suffixes in [[""], *([[f"_{name}" for name in names]] if all(names) else [])]:
+        yield {
+            name + suffix: with_flags(value(name + suffix), found)
+            for name, found in flags.items()
+            for suffix in suffixes
+        }
