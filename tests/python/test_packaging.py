@@ -1,5 +1,6 @@
 """The package, CMake module included, works however it is installed."""
 
+import shlex
 import shutil
 import sys
 
@@ -35,3 +36,9 @@ def test_an_installed_guard_stops_a_build(project, way):
     sandbox.put_first("PATH", home / "venv/bin")
     project.append("find_package(CudaGuard REQUIRED)")
     assert "error[library-unreachable]" in project.reconfigure("-UCMAKE_PROJECT_INCLUDE_BEFORE").stderr
+
+    # The cmake that `run` puts on PATH has to be installed as a program.
+    shutil.rmtree(project.folder)
+    script = shlex.join(map(str, project.arguments(guard=False)))
+    project.replace("find_package(CudaGuard REQUIRED)", "")
+    assert "error[library-unreachable]" in sandbox.run("cudaguard", "run", "--", "sh", "-c", script).stderr
