@@ -186,6 +186,12 @@ def library_of_component(component: str) -> Library:
     return _BY_COMPONENT.get(name) or (library_of(name) or Library(name))._replace(stem=name)
 
 
+def component_of_header(header: str) -> str:
+    """Return `cusolver` for cusolverDn.h and `nccl` for nccl.h, or nothing for another file."""
+    library = library_of_symbol(f"{re.split('[A-Z_.]', header)[0]}X") if header.endswith(".h") else None
+    return (library.component or library.stem) if library else ""
+
+
 def library_of_symbol(symbol: str) -> Library | None:
     """Return the library that a symbol's prefix points to."""
     match = _SYMBOL.match(symbol)

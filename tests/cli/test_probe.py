@@ -41,6 +41,17 @@ def test_a_bare_probe_fails_where_a_build_would(project, toolkit):
     project.works()
 
 
+def test_flags_for_a_toolkit_that_the_fix_makes_name_its_lasting_folder(project):
+    sandbox = project.sandbox
+    sandbox.put_first("PATH", parts.wheels13() / "bin")
+    fix = sandbox.probe()["fix"]
+    assert f"-rpath,{sandbox.home}/data/cudaguard/cuda-13.0/" in fix["env"]["LDFLAGS"]
+    sandbox.paste(fix)
+    project.defines = {"CMAKE_CUDA_ARCHITECTURES": "86-real"}
+    project.configure(guard=False)
+    project.works()
+
+
 @pytest.mark.usefixtures("driver")
 def test_a_bare_probe_compiles_only_where_the_files_leave_doubt(sandbox, toolkit):
     if not is_known_to_compile(ask_nvcc(host := Host(sandbox.env, "/"), f"{toolkit}/bin/nvcc"), host):

@@ -196,6 +196,21 @@ def test_a_makefile_with_a_dropped_architecture(make, sandbox, toolkit, nvcc):
         cured_by(sandbox, said)
 
 
+def test_a_makefile_that_names_its_toolkit_gets_no_other_on_the_path(make, sandbox, toolkit):
+    conda = parts.conda_toolkit()
+    sandbox.env["CONDA_PREFIX"] = str(conda)
+    sandbox.put_first("PATH", conda / "bin")
+    (sandbox.home / "host.cpp").write_text("#include <nccl.h>")
+    said = make(f"g++ -I{toolkit}/include -c host.cpp")
+    assert f"{toolkit} (CUDA 13.0) lacks" in said and "nvidia-nccl-cu13" in said and "fix (" not in said
+
+
+def test_a_silent_makefile_gets_no_promise_about_the_path(make, sandbox):
+    sandbox.env["CONDA_PREFIX"] = str(parts.conda_toolkit())
+    said = make("@nvcc -arch=sm_61 -c main.cu")
+    assert "if this build takes its nvcc from PATH" in said and "fix (checked" not in said
+
+
 def test_a_failure_in_the_middle_of_much_output(make):
     noise = "@yes 'compiling a source with -Werror' | head -c 5000000"
     assert "error[arch-unsupported]" in make(noise, "-nvcc -arch=sm_61 -c main.cu 2>&1", noise, "@false")

@@ -42,7 +42,7 @@ def test_a_toolkit_that_the_linker_cannot_see(project, toolkit, cmake, generator
     report, log = stop_fail_fix(project, UNREACHABLE_AT_LINK, *names)
     assert "undefined reference to `cudaRuntimeGetVersion@libcudart.so.13'" in log
     assert report["fix"]["verified"] == ["link", "load", "install"]
-    assert report["fix"]["defines"]["CMAKE_SHARED_LINKER_FLAGS"].startswith("-Wl,-O1 -Wl,-rpath,")
+    assert "CMAKE_SHARED_LINKER_FLAGS:STRING=-Wl,-O1" in (project.folder / "CMakeCache.txt").read_text()
 
 
 def test_the_fix_works_as_data_and_survives_install(project):

@@ -23,9 +23,9 @@ target_link_libraries(app PRIVATE ${CUSOLVER_LIBRARY} $<$<BOOL:0>:CUDA::curand>)
     (finding,) = healthy.report["findings"]
     names = "cufftw.so", "nppc.so", "nppig.so", "cublas_static.a", "cudnn.so", "cusolver.so"
     assert all(f"lib{name}" in finding["message"] for name in names) and "curand" not in finding["message"]
-    (advice,) = finding["alternatives"]
-    assert "'cuda-toolkit[cufft,npp,cusolver]==13.0.*' nvidia-cudnn-cu13 && " in advice
-    assert advice.startswith("get libcublas_static.a from NVIDIA")
+    command, rest = finding["alternatives"]
+    assert "'cuda-toolkit[cufft,npp,cusolver]==13.0.*' nvidia-cudnn-cu13 && " in command
+    assert "get libcublas_static.a from NVIDIA" in rest
 
 
 def test_the_command_for_a_linked_toolkit_works(healthy):
@@ -59,7 +59,8 @@ def test_find_cuda_leaves_a_library_notfound(healthy, toolkit):
 
 def test_a_library_that_the_project_looks_for_in_the_wrong_place(healthy, toolkit):
     healthy.append(
-        "find_library(LT cublasLt PATHS /usr/local/cuda/lib64)\ntarget_link_libraries(app PRIVATE ${LT})"
+        "find_library(LT libcublasLt cublasLt PATHS /usr/local/cuda/lib64)\n"
+        "target_link_libraries(app PRIVATE ${LT})"
     )
     assert "does not find libcublasLt.so" in healthy.stopped()
     assert healthy.report["fix"]["defines"] == {"LT": f"{toolkit}/lib64/libcublasLt.so"}
@@ -104,3 +105,20 @@ def test_a_bare_probe_warns_of_it(with_condas_gxx, toolkit):
     build.sandbox.paste(report["fix"])
     assert build.configure(guard=False).returncode == 0
     build.works()
+
+
+@pytest.mark.parametrize("shared", ["ON", "OFF"])
+def test_a_host_compiler_with_a_newer_cxx_library(healthy, shared):
+    healthy.sandbox.env["CUDAHOSTCXX"] = str(parts.conda_gxx(14))
+    if parts.call("g++", "-dumpversion").strip() >= "13":
+        pytest.skip("this machine's libstdc++ has what <iostream> needs")
+    healthy.defines |= {"BUILD_SHARED_LIBS": shared, "CUDAGUARD_MODE": "REPAIR"}
+    source = healthy.source / "kernels.cu"
+    source.write_text("#include <iostream>\n" + source.read_text())
+    assert healthy.configure().returncode == 0
+    assert findings(healthy.report) == [("warning", "cxx-library", "link")]
+    built = healthy.build()
+    failed = built if built.returncode else healthy.start()
+    assert "GLIBCXX_3.4.32" in failed.stdout + failed.stderr
+    if shared == "ON":
+        healthy.works_after_the_fix()

@@ -91,7 +91,28 @@ def test_a_toolkit_that_builds_them_all_comes_first(build, route):
     rewrite(build, ROUTES[route])
     build.sandbox.env["CONDA_PREFIX"] = str(conda)
     stopped_for(build, "arch-unsupported")
-    assert f"use {conda}/bin/nvcc" in mended(build)["summary"]
+    root = build.sandbox.home / "data/cudaguard/cuda-12.9" if route == "FindCUDA" else conda
+    assert f"use {root}/bin/nvcc" in mended(build)["summary"]
+
+
+@pytest.mark.parametrize(("given", "code"), [("root", "toolkit-incomplete"), ("PATH", "nvcc-absent")])
+def test_find_cuda_cannot_use_condas_layout(build, given, code):
+    conda = parts.conda_toolkit()
+    rewrite(build, FIND_CUDA.format(""))
+    if given == "root":
+        build.defines = {"CUDA_TOOLKIT_ROOT_DIR": conda}
+    else:
+        build.sandbox.put_first("PATH", conda / "bin")
+    stopped_for(build, code)
+    assert "link-toolkit" in mended(build)["shell"]
+
+
+def test_find_cuda_works_with_conda_once_cicc_is_on_the_path(build):
+    for folder in "bin", "nvvm/bin":
+        build.sandbox.put_first("PATH", parts.conda_toolkit() / folder)
+    rewrite(build, FIND_CUDA.format(""))
+    assert build.configure().returncode == 0
+    build.works()
 
 
 @pytest.mark.parametrize(

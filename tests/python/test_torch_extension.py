@@ -23,7 +23,7 @@ def real_torch():
 
 @pytest.fixture
 def machine(venv, real_torch, toolkit):
-    for name in "version.py", "utils/cpp_extension.py":
+    for name in "version.py", "utils/cpp_extension.py", "include":
         venv.world.path(f"torch/{name}").symlink_to(real_torch / name)
     venv.sandbox.env |= {"CUDA_HOME": str(toolkit), "TORCH_CUDA_ARCH_LIST": "8.6"}
     return venv
@@ -92,6 +92,27 @@ def test_nvidias_wheels_as_cuda_home_do_not_link(machine):
     assert (findings(report), links()) == ([("error", "toolkit-incomplete", "link")], False)
     machine.sandbox.paste(report["fix"])
     assert (findings(machine.probe("--torch-extension")), links()) == ([], True)
+
+
+def test_a_wrapper_of_nvcc_misleads_torch_about_the_toolkit(machine, toolkit):
+    del machine.sandbox.env["CUDA_HOME"]
+    wrapper = script(machine.sandbox.home / "local/bin/nvcc", f'exec {toolkit}/bin/nvcc "$@"')
+    machine.sandbox.put_first("PATH", wrapper.parent)
+    report = machine.probe("--torch-extension")
+    assert findings(report) == [("error", "toolkit-incomplete", "link")]
+    assert report["fix"]["env"] == {"CUDA_HOME": str(toolkit)}
+
+
+def test_headers_that_torchs_own_include(machine, real_torch, toolkit):
+    home = machine.sandbox.home
+    (home / "setup.py").write_text("setup()")
+    (home / "a.cpp").write_text("int x;")
+    assert findings(machine.probe("--torch-extension")) == []
+    (home / "a.cpp").write_text("#include <ATen/cuda/CUDAContext.h>")
+    finding = machine.probe("--torch-extension")["findings"][0]
+    assert finding["severity"] == "warning" and "[cusolver,cusparse]" in finding["alternatives"][0]
+    failed = machine.sandbox.run("g++", "-E", f"-I{real_torch}/include", f"-I{toolkit}/include", "a.cpp")
+    assert "cusparse.h: No such file" in failed.stderr
 
 
 def test_a_gxx_that_torchs_own_table_refuses(machine):

@@ -72,11 +72,11 @@ def conda_toolkit():
     return once("conda-12.9", lambda folder: call(*create, folder))
 
 
-def conda_gxx():
+def conda_gxx(major=12):
     """conda-forge's g++, which brings a sysroot."""
     need("micromamba")
-    create = ["micromamba", "create", "-qy", "-c", "conda-forge", "gxx_impl_linux-64=12", "-p"]
-    return once("conda-gxx-12", lambda folder: call(*create, folder)) / "bin/x86_64-conda-linux-gnu-g++"
+    create = ["micromamba", "create", "-qy", "-c", "conda-forge", f"gxx_impl_linux-64={major}", "-p"]
+    return once(f"conda-gxx-{major}", lambda folder: call(*create, folder)) / "bin/x86_64-conda-linux-gnu-g++"
 
 
 def conda_python():

@@ -107,8 +107,11 @@ class Sandbox:
     def paste(self, fix):
         """Run a fix's lines as a user would, and keep what they export."""
         saved = self._private / "exported"
-        self.ok("bash", "-ec", f"{fix['shell']}\nenv -0 >{shlex.quote(str(saved))}")
+        after_each_run, self.after_each_run = self.after_each_run, lambda done: None
+        done = self.ok("bash", "-ec", f"{fix['shell']}\nenv -0 >{shlex.quote(str(saved))}")
         self.env = dict(entry.split("=", 1) for entry in os.fsdecode(saved.read_bytes()).split("\0")[:-1])
+        self.after_each_run = after_each_run
+        after_each_run(done)  # only now does it see what was exported
 
 
 def valid_report(text):

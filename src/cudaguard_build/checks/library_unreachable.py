@@ -199,7 +199,7 @@ def _alternatives(
         yield rebuild_command([flags])
     toolkit = simulation.input.compiler or next(iter(simulation.input.toolkits), None)
     if not copy and search.direct and toolkit:
-        yield how_to_install(simulation.input.host, toolkit, names)
+        yield from how_to_install(simulation.input.host, toolkit, names)
         return
     if not copy:
         needs = " or ".join(map(str, sorted(catalog.majors(search.name))))

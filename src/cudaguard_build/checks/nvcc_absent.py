@@ -5,11 +5,10 @@ import os
 from collections.abc import Iterator
 
 from .. import catalog
-from ..edits import UseCompiler
 from ..report import Evidence
 from ..simulate.result import Simulation
-from ..system.toolkit import is_wheels
-from .helpers.nvcc import fault, others, switches
+from ..system.toolkit import is_wheels, toolkit_around
+from .helpers.nvcc import fault, others, switch_to, switches
 from .helpers.protocol import Fault
 
 CODE = "nvcc-absent"
@@ -31,10 +30,10 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     if nvcc_config.nvcc and nvcc_probe.is_lone_symlink:
         real = os.path.realpath(nvcc_config.nvcc)
         message = f"{nvcc_config.nvcc} is a lone symlink, and nvcc called by it cannot find its toolkit"
-        remedy = (UseCompiler(real, os.path.dirname(os.path.dirname(real))),)
-        yield fault(
-            simulation, CODE, message, remedies=[remedy], symptom="cuda_runtime.h: No such file or directory"
-        )
+        is_cicc = "cicc: not found" in nvcc_probe.compile_error
+        symptom = "cicc: not found" if is_cicc else "cuda_runtime.h: No such file or directory"
+        remedy = switch_to(toolkit_around(real), nvcc_config)
+        yield fault(simulation, CODE, message, remedies=[remedy], symptom=symptom)
     if nvcc_probe.toolkit:
         return
     is_there = any(not is_wheels(toolkit) for toolkit in others(simulation, nvcc_probe))

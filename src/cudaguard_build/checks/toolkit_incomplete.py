@@ -7,14 +7,15 @@ import re
 from collections.abc import Iterable, Iterator
 
 from .. import catalog
-from ..edits import LinkToolkit, NameLibrary, Remedy
+from ..edits import LinkToolkit, NameLibrary, Remedy, UseCompiler
 from ..host import read_bytes
 from ..report import Evidence
 from ..simulate.result import Simulation
+from ..system.nvcc_config import TORCH_CONTEXT_HEADER, NvccConfig
 from ..system.toolkit import Toolkit, is_wheels
 from .helpers.evidence import listed
 from .helpers.install_command import how_to_install
-from .helpers.nvcc import fault, release, switches
+from .helpers.nvcc import fault, is_hidden_from_find_cuda, release, switch_to, switches
 from .helpers.protocol import Fault
 
 CODE = "toolkit-incomplete"
@@ -25,6 +26,7 @@ Each library comes in a package of its own, often split into a run-time and a de
 wheels have no unversioned names, and `lib` where nvcc looks for `lib64`; `cudaguard link-toolkit` makes a
 toolkit of them. find_package(CUDAToolkit) succeeds without cuBLAS, and CMake fails later on the target.
 The finding names all that is missing, also what the project's own find_library() has left NOTFOUND.
+FindCUDA cannot use conda's layout, and gets a linked toolkit too.
 """
 _MOST_SOURCES = 20_000
 
@@ -37,6 +39,14 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     if not nvcc_probe.toolkit and not toolkit.version:
         return  # no toolkit at all
     config = nvcc_probe.nvcc_config
+    is_being_sought = config.components == ("cudart",) and not config.unfound
+    if is_being_sought and is_hidden_from_find_cuda(toolkit, config):
+        message = f"FindCUDA does not find the headers of {toolkit.root}: they are not in its include folder"
+        evidence = [Evidence("they are in", folder) for folder in toolkit.include_folders[:1]]
+        yield fault(simulation, CODE, message, evidence, remedies=[switch_to(toolkit, config)])
+    if nvcc_probe.misses_cudart and toolkit.library("libcudart.so"):
+        yield _home_of_a_wrapper(simulation, toolkit)
+    yield from _headers_for_torch(simulation, toolkit, config)
     components = ("cudart",) if nvcc_probe.misses_cudart else config.components
     lacking = {name: files for name in components if (files := list(_lacks(toolkit, name)))}
     yield from _not_looked_for(simulation, toolkit, [x for x in config.unfound if x[1] not in lacking])
@@ -66,13 +76,49 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         f"{toolkit.root} ({release(toolkit)}) lacks {', '.join(files)}",
         evidence,
         remedies=[*remedies, *switches(simulation, nvcc_probe)],
-        alternatives=[how_to_install(simulation.input.host, toolkit, absent or files)]
+        alternatives=how_to_install(simulation.input.host, toolkit, absent or files)
         if absent or not is_wheels(toolkit)
         else [],
         symptom="cannot find -lcudart" if nvcc_probe.misses_cudart else None,
         severity="error" if is_certain else "warning",
         stage="link" if nvcc_probe.misses_cudart else "compile",
     )
+
+
+def _home_of_a_wrapper(simulation: Simulation, toolkit: Toolkit) -> Fault:
+    """Return the fault of a torch that takes the folder above a wrapper of nvcc for the toolkit."""
+    home = os.path.dirname(os.path.dirname(toolkit.nvcc))
+    return fault(
+        simulation,
+        CODE,
+        f"torch takes {home} for the toolkit, and finds no libcudart.so there",
+        [Evidence("cause", f"the nvcc there only calls that of {toolkit.root}")],
+        remedies=[(UseCompiler(f"{toolkit.root}/bin/nvcc", toolkit.root),)],
+        symptom="cannot find -lcudart",
+        stage="link",
+    )
+
+
+def _headers_for_torch(simulation: Simulation, toolkit: Toolkit, config: NvccConfig) -> Iterator[Fault]:
+    """Yield the warning that an extension includes a header of torch's, whose own includes are missing."""
+    host, folder = simulation.input.host, simulation.input.source_folder
+    names = config.torch.libraries if config.torch and folder else ()
+    from_shell = [*host.entries("CPATH"), *host.entries("CPLUS_INCLUDE_PATH")]
+    missing = [name for name in names if not _has_header(toolkit, catalog.HEADERS[name], from_shell)]
+    if missing and _is_included_below(folder, TORCH_CONTEXT_HEADER):
+        headers = [catalog.HEADERS[name] for name in missing]
+        yield fault(
+            simulation,
+            CODE,
+            f"{toolkit.root} ({release(toolkit)}) lacks {', '.join(headers)}",
+            [
+                Evidence("needed by", f"torch's {TORCH_CONTEXT_HEADER}.h, which the sources include"),
+                Evidence("but", "setup.py may name another folder that has them"),
+            ],
+            alternatives=how_to_install(host, toolkit, map(_file, missing)),
+            symptom=f"{headers[0]}: No such file or directory",
+            severity="warning",
+        )
 
 
 def _not_looked_for(
@@ -136,7 +182,7 @@ def _is_included_below(folder: str, header: str) -> bool:
     sources = (
         path
         for path in itertools.islice(paths, _MOST_SOURCES)
-        if path.endswith((".cu", ".cuh", ".h", ".hpp"))
+        if path.endswith((".cu", ".cuh", ".h", ".hpp", ".cpp"))
     )
     line = re.compile(rb"#\s*include\s*[<\"]" + header.encode())
     return any(line.search(read_bytes(path)) for path in sources)

@@ -78,9 +78,18 @@ def _setup_code(host: Host) -> str:
 
 
 def judge_extension(
-    host: Host, settings: Settings, torch: Torch, *, compiles: bool = True, setup_code: str | None = None
+    host: Host,
+    settings: Settings,
+    torch: Torch,
+    *,
+    compiles: bool = True,
+    setup_code: str | None = None,
+    components: tuple[str, ...] = (),
 ) -> Report:
-    """Judge a build with a fix. Without `setup_code` none has been asked for, and no fix is sought."""
+    """Judge a build with a fix. Without `setup_code` none has been asked for, and no fix is sought.
+
+    `components` are libraries that the build is known to need.
+    """
     assert torch.cuda
     is_asked_for = setup_code is not None
     rules = CppExtension(torch.folder, torch.version, torch.cuda, setup_code or "")
@@ -90,7 +99,11 @@ def judge_extension(
     def input_for(changed: Host) -> CheckInput:
         config = rules.config(changed, compiles=compiles, is_asked_for=is_asked_for)
         return CheckInput(
-            changed, toolkits=toolkits, nvcc_config=config, skipped=tuple(rules.skipped(changed))
+            changed,
+            toolkits=toolkits,
+            source_folder=host.cwd if setup_code else "",
+            nvcc_config=replace(config, components=components),
+            skipped=tuple(rules.skipped(changed)),
         )
 
     simulator = Simulator(host, replace(settings, expect_cuda=False))

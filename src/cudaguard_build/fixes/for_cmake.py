@@ -190,10 +190,8 @@ class CMakeBackend:
         config = self._input.nvcc_config
         if not config or not isinstance(edit, NvccEdit):
             return False
-        if (
-            isinstance(edit, UseCompiler)
-            and self._folder.language_facts("CUDA").get("COMPILER") == config.nvcc
-        ):
+        of_the_language = self._folder.language_facts("CUDA").get("COMPILER", "")
+        if isinstance(edit, UseCompiler) and of_the_language == config.nvcc:
             return False
         return bool(config.targets if isinstance(edit, SetArchitectures) else config.routes)
 

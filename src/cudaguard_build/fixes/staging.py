@@ -6,9 +6,9 @@ import sys
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..edits import (
     AddLibrary,
@@ -44,6 +44,7 @@ class Staging:
         self._host = host
         self._folders = ExitStack()
         self._toolkit = cache(self._make_toolkit)
+        self._nvcc_by_trial_root: dict[str, str] = {}
         self._alias = cache(self._make_alias)
         self.close = self._folders.close
 
@@ -71,7 +72,16 @@ class Staging:
             ]
             return link
 
-        lasting = [_relocated(edit, toolkit, alias) for edit in edits]
+        def out_of_trial(edit: Edit) -> Edit:
+            """Return an edit that was proposed during a trial with its paths in the lasting toolkit."""
+            for root, nvcc in list(self._nvcc_by_trial_root.items()):
+                for name, value in ((each.name, getattr(edit, each.name)) for each in fields(edit)):
+                    if isinstance(value, str) and f"{value}/".startswith(f"{root}/"):
+                        moved: Any = toolkit(nvcc) + value.removeprefix(root)
+                        edit = replace(edit, **{name: moved})
+            return edit
+
+        lasting = [_relocated(out_of_trial(edit), toolkit, alias) for edit in edits]
         if steps and re.search(r"[^\w@%+=./-]", data):  # the trial had no such character to show its effect
             raise CannotCheck(f"{data} cannot be named in a flag")
         preparations = tuple(dict.fromkeys(command for each in steps.values() for command in each))
@@ -85,6 +95,7 @@ class Staging:
             link_toolkit(self._host, root, nvcc, ())
         except InputError as error:
             raise CannotCheck(str(error)) from None
+        self._nvcc_by_trial_root[root] = nvcc
         return root
 
     def _make_alias(self, folder: str) -> str:

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from .. import catalog
 from ..architectures import GpuArch, as_torch_list, covering, from_torch_list
 from ..coverage import Item, Weight
 from ..errors import CannotCheck
 from ..host import Host, read_text
 from ..system.driver import installed_gpus
-from ..system.nvcc_config import NvccConfig, TorchBuild
+from ..system.nvcc_config import TORCH_CONTEXT_HEADER, NvccConfig, TorchBuild
 from .nvcc_from_env import words
 from .reference_build import default_compiler
 
@@ -62,6 +63,7 @@ class CppExtension:
                 tuple(dict.fromkeys(refused)),
                 gcc_limits=() if is_unchecked else self._gcc_limits,
                 link=self._link(host, home) if is_asked_for else (),
+                libraries=self._included_libraries(),
             ),
         )
 
@@ -78,6 +80,11 @@ class CppExtension:
         """Return whether the project passes its own flags, which torch leaves alone, or may set the list."""
         may_set_the_list = VARIABLE in self._setup_code and not host.env.get(VARIABLE)
         return may_set_the_list or bool(_OWN_FLAGS.search(self._setup_code))
+
+    def _included_libraries(self) -> tuple[str, ...]:
+        start = f"{self._folder}/include/{TORCH_CONTEXT_HEADER}"
+        code = read_text(f"{start}.h") + read_text(f"{start}Light.h")
+        return tuple(name for name, header in catalog.HEADERS.items() if f"#include <{header}>" in code)
 
     def _expanded(self, listed: str) -> list[str]:
         listed = listed.replace(" ", ";")

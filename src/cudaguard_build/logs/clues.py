@@ -148,6 +148,8 @@ _PATTERNS: list[tuple[str, str, _Reader]] = [
     ("-packages/", r"/(?:site|dist)-packages/", _context("site")),
     ("ldd ", rf"\bldd {_PATH}", _context("file")),
     ("/nvcc ", r"(?<![^\s'\"])(/[^\s'\"]{0,400}/nvcc)(?= -| \S+\.cu)", _context("nvcc")),
+    ("nvcc ", r"(?<![^\s'\"])(nvcc)(?= -| \S+\.cu)", _context("nvcc-on-path")),
+    ("-I/", r"(?<!\S)-I(/[^\s'\"]{0,400})/include(?!\S)", _context("include-root")),
     ("cpp_extension", r"torch/utils/(cpp_extension)\.py", _context("torch-build")),
     ("CMake Error", r"(CMake) Error", _context("cmake")),
     ("load_backend", rf"backend from {_PATH}", _context("backend")),

@@ -51,12 +51,12 @@ SIGNATURES = {
     "incomplete": Signature(
         "CUDAToolkit|CUDA::|fatal error",
         r"Could NOT find CUDAToolkit \(missing: (\w{1,40})|links to:?\s{1,8}(?:target\s)?\"?(CUDA::\w{1,40})"
-        r"|fatal error: ((?:cuda|cublas|cudnn|cusparse|nvml|nccl)\w{0,30}\.h): No such file",
+        r"|fatal error: ((?:cu(?:da|blas|dnn|fft|rand|solver|sparse)|nvml|nvrtc|nccl)\w{0,30}\.h): No such",
         "toolkit-incomplete",
         "compile",
         "the toolkit that the build found lacks {}",
         (
-            ("its development package is not installed", "install it, such as libcublas-dev"),
+            ("its development package is not installed", "install that of the library named above"),
             ("the toolkit is NVIDIA's pip wheels", "run `cudaguard link-toolkit`, and use that folder"),
             ("nvcc is called through a lone symlink", "name the real nvcc in CUDACXX"),
         ),
@@ -381,6 +381,17 @@ SIGNATURES = {
             "warning: not compiled with GPU offload support",
             "ggml_cuda_init: failed to initialize CUDA",
         ),
+        is_effect=True,
+        is_fallback=True,
+    ),
+    "build-fallback": Signature(
+        "Disabling CUDA",
+        r"Disabling CUDA support",
+        "cuda-absent",
+        "compile",
+        "the project has turned CUDA off, and builds for the CPU",
+        (("it has not found nvcc, or a library such as cuDNN", "install what its lines before that name"),),
+        examples=("-- Disabling CUDA support for dlib.",),
         is_effect=True,
         is_fallback=True,
     ),

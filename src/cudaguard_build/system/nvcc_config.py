@@ -13,6 +13,7 @@ from ..records import record
 from .driver import installed_gpus
 from .toolkit import NotNvcc, Toolkit, ask_nvcc, toolkit_at
 
+TORCH_CONTEXT_HEADER = "ATen/cuda/CUDAContext"  # most extensions take the CUDA stream from it
 _REFUSED_BY_CLANG = re.compile(
     r"unsupported CUDA gpu architecture|is supported by CUDA versions between|is not defined for option"
 )
@@ -36,6 +37,7 @@ class TorchBuild:
     refused: tuple[str, ...] = ()  # the words of TORCH_CUDA_ARCH_LIST that it does not
     gcc_limits: tuple[tuple[str, int], ...] = ()  # CUDA releases, each with the first g++ that it refuses
     link: tuple[str, ...] = ()  # the compiler and the options that decide where -lcudart is found
+    libraries: tuple[str, ...] = ()  # whose headers TORCH_CONTEXT_HEADER includes
 
 
 @record(frozen=True)

@@ -14,7 +14,7 @@ from ...system.toolkit import Toolkit, is_wheels
 from .evidence import listed
 
 
-def how_to_install(host: Host, toolkit: Toolkit, files: Iterable[str]) -> str:
+def how_to_install(host: Host, toolkit: Toolkit, files: Iterable[str]) -> list[str]:
     """Return the advice for libraries such as libcufft.so and libcublas_static.a, each with its headers."""
     owner = owner_of(toolkit.nvcc)
     manager = owner.manager if owner else _system_manager(host, toolkit)
@@ -22,8 +22,9 @@ def how_to_install(host: Host, toolkit: Toolkit, files: Iterable[str]) -> str:
     known = {name: file for file, name in names.items() if name}
     advice = [_command(host, toolkit, owner, manager, known)] if known else []
     if unknown := [file for file, name in names.items() if not name]:
-        advice.insert(0, f"get {listed(unknown)} from NVIDIA, for no {manager} package of it is known")
-    return "; for the rest, ".join(advice)
+        also = "as well as that, " if known else ""
+        advice.append(f"{also}get {listed(unknown)} from NVIDIA, for no {manager} package of it is known")
+    return advice
 
 
 def package_for(file: str, manager: str, release: tuple[int, ...]) -> str:

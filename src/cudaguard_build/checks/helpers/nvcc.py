@@ -7,9 +7,9 @@ from ...architectures import GpuArch, as_torch_list
 from ...edits import LinkToolkit, Remedy, UseCompiler
 from ...report import Evidence, Finding, Severity, Stage
 from ...simulate.result import Simulation
-from ...system.nvcc_config import NvccConfig, NvccProbe
+from ...system.nvcc_config import NvccConfig, NvccProbe, Route
 from ...system.toolkit import Toolkit, is_wheels
-from ...system.versions import dotted
+from ...system.versions import dotted, headers_version
 from .protocol import Fault
 
 
@@ -35,8 +35,21 @@ def others(simulation: Simulation, nvcc_probe: NvccProbe) -> list[Toolkit]:
 
 
 def switches(simulation: Simulation, nvcc_probe: NvccProbe) -> Iterator[Remedy]:
-    for toolkit in others(simulation, nvcc_probe):
-        yield (LinkToolkit(toolkit.nvcc) if is_wheels(toolkit) else UseCompiler(toolkit.nvcc, toolkit.root),)
+    return (switch_to(toolkit, nvcc_probe.nvcc_config) for toolkit in others(simulation, nvcc_probe))
+
+
+def switch_to(toolkit: Toolkit, config: NvccConfig) -> Remedy:
+    """Return the remedy that uses a toolkit, through links where the build cannot take it as it is."""
+    needs_links = is_wheels(toolkit) or is_hidden_from_find_cuda(toolkit, config)
+    return (LinkToolkit(toolkit.nvcc) if needs_links else UseCompiler(toolkit.nvcc, toolkit.root),)
+
+
+def is_hidden_from_find_cuda(toolkit: Toolkit, config: NvccConfig) -> bool:
+    """Return whether FindCUDA looks for headers that lie only under `targets`, as conda's do."""
+    is_elsewhere = toolkit.version and not headers_version(f"{toolkit.root}/include")
+    return (
+        Route.FIND_CUDA in config.routes and bool(is_elsewhere) and os.path.isdir(f"{toolkit.root}/targets")
+    )
 
 
 def fault(

@@ -114,7 +114,9 @@ def _of_the_machine(
         sites = (environment_around(host.absolute(each.path)) for each in clues if each.kind == "site")
         for torch in (Torch(f"{each.site}/torch") for each in sites if each):
             if torch.cuda:
-                yield partial(judge_extension, host, settings, torch, setup_code="")
+                yield partial(
+                    judge_extension, host, settings, torch, setup_code="", components=_wanted(clues)
+                )
     elif "cmake" not in kinds and stages & {"compile", "link"}:
         yield partial(_plain_build, host, settings, clues)
     if "cmake" in kinds or "run" in stages:
@@ -134,17 +136,30 @@ def _machine(host: Host, settings: Settings, stages: set[Stage]) -> Report | Non
     )
 
 
+def _wanted(clues: Sequence[Clue]) -> tuple[str, ...]:
+    """Return the toolkit's parts whose headers the compiler has not found."""
+    headers = (each.detail for each in clues if each.kind == "incomplete")
+    return tuple(filter(None, map(catalog.component_of_header, headers)))
+
+
 def _plain_build(host: Host, settings: Settings, clues: Sequence[Clue]) -> Report:
     details = {each.kind: each.detail for each in clues}
-    by_header = {header: stem for stem, header in catalog.HEADERS.items()}
+    named = [each.path for each in clues if each.kind == "nvcc"]
+    if not named and "nvcc-on-path" not in details:  # it has failed before it came to nvcc
+        beside_headers = (f"{each.path}/bin/nvcc" for each in clues if each.kind == "include-root")
+        named = list(filter(os.path.exists, beside_headers))
     input_for = partial(
         plain_build,
         start=host,
-        named=[each.path for each in clues if each.kind == "nvcc"],
+        named=named,
         architectures=tuple(from_cmake_list(details.get("architecture", ""))),
-        components=tuple(filter(None, [by_header.get(details.get("incomplete", ""))])),
+        components=_wanted(clues),
         libraries=[catalog.stem(each.library) for each in clues if each.kind == "no-flag"],
     )
     simulator = Simulator(host, settings)
     with closing(ShellBackend(host, input_for, PLAIN_NVCC)) as backend:
-        return judge("the command", simulator.run(input_for(host)), simulator, backend)
+        report = judge("the command", simulator.run(input_for(host)), simulator, backend)
+    if report.fix and "PATH" in report.fix.env and not (named or "nvcc-on-path" in details):
+        summary = f"{report.fix.summary}, if this build takes its nvcc from PATH"
+        return replace(report, fix=replace(report.fix, summary=summary, verified=()))
+    return report

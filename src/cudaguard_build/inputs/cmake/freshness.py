@@ -28,7 +28,9 @@ def current_build_files(folder: BuildFolder) -> BuildFiles | None:
 def edited_input(folder: BuildFolder, files: BuildFiles) -> str | None:
     """Return a file of the project that has changed since the build files were written."""
     generated = _generated_at(folder)
-    return next((path for path in files.inputs if modified(path) > generated), None)
+    # FindCUDA's lists of included headers are written by the build itself.
+    edited = (path for path in files.inputs if modified(path) > generated and not path.endswith(".depend"))
+    return next(edited, None)
 
 
 def _generated_at(folder: BuildFolder) -> int:

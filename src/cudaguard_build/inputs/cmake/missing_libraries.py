@@ -8,6 +8,7 @@ from .module_dump import ModuleDump
 
 _IN_COMPLAINT = re.compile(r"(?:links to:? (?:target )?\"?|contains: )CUDA::(\w+)")
 _UNSET_IN_COMPLAINT = re.compile(r"(\w+) (?:\(ADVANCED\) )?linked by target")
+_END_OF_NAMES = re.compile(r"\s(?:HINTS|PATHS|PATH_SUFFIXES|DOC)\s")
 _LINK_ITEMS = ("LINK_LIBRARIES", "INTERFACE_LINK_LIBRARIES")
 
 
@@ -32,8 +33,10 @@ def unfound_libraries(declared: ModuleDump, complaint: str) -> tuple[tuple[str, 
 
 def _sought(declared: ModuleDump, variable: str) -> Iterator[str]:
     """Yield what a variable may stand for: by the call that sets it, and else by its name."""
-    call = re.compile(rf"(?i:find_library)\s*\(\s*{variable}\s+(?:NAMES\s+)?\"?([\w.+-]+)[\s\")]")
-    names = [name for text in declared.own_code() for name in call.findall(text)]
+    call = re.compile(rf"(?i:find_library)\s*\(\s*{variable}\s([^)]*)")
+    calls = (arguments for text in declared.own_code() for arguments in call.findall(text))
+    words = (word.strip('"') for each in calls for word in _END_OF_NAMES.split(each)[0].split())
+    names = [word for word in words if word != "NAMES" and re.fullmatch(r"[\w.+-]+", word)]
     by_folded = {library.stem.lower(): library.stem for library in catalog.LIBRARIES}
     core = re.sub(r"^CUDA_(?=\w+_LIB)|_LIB(RARY|RARIES)?(_PATH)?$", "", variable).lower()
     for name in names or [by_folded.get(core, core)]:

@@ -13,7 +13,7 @@ from ...host import Host, read_text
 from ...protocol import Phase
 from ...system.nvcc_config import NvccConfig, Route
 from ...system.toolkit import toolkit_at
-from ...system.versions import numbers
+from ...system.versions import headers_version, numbers
 from ..model import Sources
 from ..nvcc_from_env import words
 from .architecture_variables import ARCHITECTURES, variables_naming
@@ -152,11 +152,16 @@ def _with_trial(
     return replace(
         config,
         host_compiler=host_compiler,
-        flags=tuple(filter(_SHAPES_A_TRIAL.match, flags)),
+        flags=tuple(x for x in flags if _SHAPES_A_TRIAL.match(x) or _names_cudas_headers(x)),
         compiles=True,
         required=is_default,
         untried_host_compilers=tuple(name or "gcc" for name, _ in others),
     )
+
+
+def _names_cudas_headers(flag: str) -> bool:
+    """Return whether a flag is an -I without which an nvcc that is a lone symlink would fail."""
+    return flag.startswith("-I") and bool(headers_version(flag[2:]))
 
 
 def from_failure(host: Host, folder: BuildFolder, declared: ModuleDump, complaint: str) -> NvccConfig | None:

@@ -1,0 +1,56 @@
+"""A host compiler whose C++ library is newer than that of the compiler that links."""
+
+import os
+from collections.abc import Iterator
+
+from ..edits import UseHostCompiler
+from ..elf.binary import Binary
+from ..report import Evidence, Finding
+from ..simulate.result import Simulation
+from ..system.versions import Version, dotted, numbers
+from .helpers.protocol import Fault
+
+CODE = "cxx-library"
+EXPLANATION = """\
+nvcc's host compiler has a newer libstdc++ than the compiler that links the program.
+
+A g++ from conda brings its own libstdc++. CUDA sources that it compiles may need symbols which the system's
+lacks; from g++ 13 on, including <iostream> is enough. Then the link fails, or the program does not start.
+That depends on the code, so this is a warning. The fix gives nvcc the compiler that links, if it takes that.
+"""
+
+
+def find(simulation: Simulation) -> Iterator[Fault]:
+    config, host = simulation.input.nvcc_config, simulation.input.host
+    if not (config and config.host_compiler and (host_compiler := host.which(config.host_compiler))):
+        return
+    linked_by = {
+        each.target.compiler[0]: each.target.name for each in simulation.planned.values() if each.has_cuda
+    }
+    for compiler, name in linked_by.items():
+        if os.path.realpath(compiler) == os.path.realpath(host_compiler):
+            continue
+        offered = _newest_version(simulation, compiler)
+        if offered and offered < (needed := _newest_version(simulation, host_compiler)):
+            finding = Finding(
+                CODE,
+                "warning",
+                "link",
+                f"{name} may not link or start: nvcc's host compiler has a newer libstdc++ than {compiler}",
+                (
+                    Evidence("compiled by", f"{host_compiler} (GLIBCXX_{dotted(needed)})"),
+                    Evidence("linked by", f"{compiler} (GLIBCXX_{dotted(offered)})"),
+                ),
+                alternatives=("in a new build folder, name that compiler in CXX too, and its gcc in CC",),
+                targets=(name,),
+            )
+            yield Fault(finding, ((UseHostCompiler(compiler),),))
+            return
+
+
+def _newest_version(simulation: Simulation, compiler: str) -> Version:
+    """Return the newest GLIBCXX version of a compiler's libstdc++, or nothing where that is no library."""
+    path = simulation.input.host.run([compiler, "-print-file-name=libstdc++.so"]).stdout.strip()
+    library = simulation.disk.read(path) if os.path.isabs(path) else None
+    names = library.versions if isinstance(library, Binary) else ()
+    return max((numbers(x.removeprefix("GLIBCXX_")) for x in names if x.startswith("GLIBCXX_3")), default=())
