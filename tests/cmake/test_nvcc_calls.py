@@ -12,7 +12,7 @@ FIND_CUDA = "find_package(CUDA REQUIRED)\n{}\ncuda_add_executable(app main.cpp k
 GENCODE = """
 set(GPU_ARCHS "61;86" CACHE STRING "")
 foreach(arch ${GPU_ARCHS})
-  list(APPEND CUDA_NVCC_FLAGS -gencode arch=compute_${arch},code=sm_${arch})
+  list(APPEND CUDA_NVCC_FLAGS -gencode=arch=compute_${arch},code=sm_${arch})
 endforeach()
 """
 CUSTOM = """

@@ -50,7 +50,7 @@ def fake_driver(folder, version="595.45.04", code="int cuMemCreate() { return 0;
 
 
 def script(path, text):
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f"#!/bin/sh\n{text}\n")
     path.chmod(0o755)
     return path
