@@ -189,3 +189,9 @@ foreach(item {" ".join([*items, *others])})
 endforeach()
 """)
     assert sandbox.ok("cmake", "-P", "ask.cmake").stderr.split() == items
+
+
+def test_a_project_that_enables_cuda_and_then_does_without(healthy):
+    rewrite(healthy, "enable_language(CUDA)\nadd_library(only STATIC main.cpp)")
+    healthy.defines["CUDAGUARD_EXPECT_CUDA"] = "ON"
+    assert "error[cuda-absent]" in healthy.stopped()

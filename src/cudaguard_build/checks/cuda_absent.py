@@ -33,7 +33,8 @@ def find(simulation: Simulation) -> Iterator[Fault]:
 
 def _may_use_cuda(simulation: Simulation) -> bool:
     check_input, config = simulation.input, simulation.input.nvcc_config
-    is_failing = config and config.required and not check_input.targets and not check_input.is_whole_machine
+    is_sought = config and config.required and (config.components or config.native)
+    is_failing = is_sought and not check_input.targets and not check_input.is_whole_machine
     if (
         is_failing
         or (config and config.targets)
