@@ -1,3 +1,5 @@
+import zlib
+
 import hypothesis
 import pytest
 from support import parts
@@ -13,6 +15,30 @@ hypothesis.settings.register_profile(
     "fuzz", derandomize=False, deadline=5000, max_examples=2000, **_UNCHECKED
 )
 hypothesis.settings.load_profile("fixed")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--every-case", action="store_true", help="run all cases of the tests that configure CMake"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    """Keep one case of each test that configures the sample project, since each takes some ten seconds.
+
+    The test's name picks the case, so that the generators and CMake releases all get their turns.
+    """
+    if config.getoption("--every-case"):
+        return
+    cases = {}
+    for item in items:
+        if "project" in item.fixturenames and item.path.name.startswith("test_"):
+            cases.setdefault((item.path, item.originalname), []).append(item)
+    left_out = set()
+    for (_, name), alike in cases.items():
+        left_out |= set(alike) - {alike[zlib.crc32(name.encode()) % len(alike)]}
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session")

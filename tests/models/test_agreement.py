@@ -8,7 +8,7 @@ from support import parts
 
 
 def run(script, *arguments):
-    command = [sys.executable, parts.CHECKOUT / "tests" / script, *arguments]
+    command = [sys.executable, parts.CHECKOUT / "tests/models" / script, *arguments]
     return subprocess.run(command, capture_output=True, text=True)
 
 

@@ -237,7 +237,7 @@ def test_one_call_guards_a_setup_py(venv, guard, toolkit):
     venv.add_torch()
     parts.call(parts.UV, "pip", "install", "--python", venv.python, guard)
     assert outcome()[:2] == (1, ["nvcc-absent"])
-    venv.sandbox.env["CUDA_HOME"] = str(toolkit)
+    venv.sandbox.env |= {"CUDA_HOME": str(toolkit), "TORCH_CUDA_ARCH_LIST": "8.6"}
     assert outcome()[:2] == (1, ["parts-mismatch"])
     assert ("note", "parts-mismatch", "compile") in findings(venv.probe(), "note")
     venv.write("torch/version.py", "__version__ = '2.14.1'\ncuda = '13.0'\n")
