@@ -89,6 +89,7 @@ def report_of(sandbox, name):
 def test_cuda_12_builds_their_architectures(sandbox, checkouts, name):
     conda = parts.conda_toolkit()
     arrange(sandbox, checkouts, name, conda, conda / "targets/x86_64-linux/lib")
+    sandbox.put_first("PATH", conda / "nvvm/bin")  # without which FindCUDA's choice of nvcc finds no cicc
     done = sandbox.cudaguard("run", "--required", "--", "sh", "-c", PROJECTS[name][1])
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-3000:]
     report = report_of(sandbox, name)
