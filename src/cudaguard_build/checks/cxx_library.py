@@ -1,6 +1,7 @@
 """A host compiler whose C++ library is newer than that of the compiler that links."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from ..edits import UseHostCompiler
@@ -19,6 +20,9 @@ lacks; from g++ 13 on, including <iostream> is enough. Then the link fails, or t
 That depends on the code, so this is a warning. The fix gives nvcc the compiler that links, if it takes that.
 """
 
+# The newest GLIBCXX_3.4.N of each GCC release, from "ABI Policy and Guidelines" in the libstdc++ manual.
+_NEWEST_OF_RELEASE = {7: 24, 8: 25, 9: 28, 10: 28, 11: 29, 12: 30, 13: 32, 14: 33, 15: 34}
+
 
 def find(simulation: Simulation) -> Iterator[Fault]:
     config, host = simulation.input.nvcc_config, simulation.input.host
@@ -31,7 +35,11 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         if os.path.realpath(compiler) == os.path.realpath(host_compiler):
             continue
         offered = _newest_version(simulation, compiler)
-        if offered and offered < (needed := _newest_version(simulation, host_compiler)):
+        if not offered or offered >= _newest_version(simulation, host_compiler):
+            continue
+        # conda pairs an old g++ with the latest libstdc++, and only the headers decide what code can need.
+        needed = _version_of_headers(simulation, host_compiler) or _newest_version(simulation, host_compiler)
+        if offered < needed:
             finding = Finding(
                 CODE,
                 "warning",
@@ -54,3 +62,11 @@ def _newest_version(simulation: Simulation, compiler: str) -> Version:
     library = simulation.disk.read(path) if os.path.isabs(path) else None
     names = library.versions if isinstance(library, Binary) else ()
     return max((numbers(x.removeprefix("GLIBCXX_")) for x in names if x.startswith("GLIBCXX_3")), default=())
+
+
+def _version_of_headers(simulation: Simulation, compiler: str) -> Version:
+    """Return the newest GLIBCXX version that a compiler's headers use, or nothing for an unknown release."""
+    macros = simulation.input.host.run([compiler, "-xc++", "-E", "-dM", "-include", "cstddef", os.devnull])
+    release = re.search(r"_GLIBCXX_RELEASE (\d+)", macros.stdout)
+    newest = release and _NEWEST_OF_RELEASE.get(int(release[1]))
+    return (3, 4, newest) if newest else ()
