@@ -19,7 +19,8 @@ def _makefile(folder: Path, megabytes: int) -> Command:
     repeats = megabytes * 1_000_000 // _SOURCES // (3 * len(warning))
     (folder / "noisy.cpp").write_text(f"#include <string>\n{warning * repeats}std::string text;\n")
     objects = " ".join(f"{n}.o" for n in range(_SOURCES))
-    (folder / "Makefile").write_text(f"all: {objects}\n%.o:\n\tg++ -c noisy.cpp -o /dev/null 2>&1\n")
+    rule = "%.o:\n\tg++ -c noisy.cpp -o /dev/null 2>&1\n"
+    (folder / "Makefile").write_text(f".PHONY: all\nall: {objects}\n{rule}")
     return ["make", "-j2", "-C", folder]
 
 
