@@ -74,7 +74,7 @@ def main() -> None:
             "targets": partial(scaling.targets, bench, scratch, rounds),
             "packages": partial(scaling.packages, bench, scratch, rounds),
             "logs": partial(scaling.logs, bench, scratch, rounds),
-            "run": partial(prefix.run_prefix, bench, scratch, rounds),
+            "run": partial(prefix.run_prefix, bench, scratch),
         }
         for name in arguments.only:
             measurements[name]()

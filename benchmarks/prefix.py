@@ -1,12 +1,9 @@
 """What `cudaguard run` adds to a build that prints much."""
 
-import subprocess
-import time
-from functools import partial
 from pathlib import Path
 
 from bench import Bench
-from timing import Command, compare, cpu_seconds, usage_of
+from timing import Command, cpu_seconds, usage_of
 
 _SOURCES = 200
 
@@ -24,22 +21,18 @@ def _makefile(folder: Path, megabytes: int) -> Command:
     return ["make", "-j2", "-C", folder]
 
 
-def _wall_seconds(bench: Bench, argv: Command) -> float:
-    start = time.perf_counter()
-    usage_of(argv, bench.env)
-    return time.perf_counter() - start
+def run_prefix(bench: Bench, scratch: Path) -> None:
+    """Print the CPU time of `run` and its build, against that of the build inside it.
 
-
-def run_prefix(bench: Bench, scratch: Path, rounds: int) -> None:
+    Both come from one execution, since two builds differ by more than `run` costs.
+    """
     build, prefix = _makefile(scratch / "noisy", 100), [bench.cudaguard, "run", "--"]
-    printed = len(subprocess.check_output(list(map(str, build)), env=bench.env))
-    # Both sides write into a pipe, as they do in CI.
-    plain, guarded = (["sh", "-c", '"$@" | cat', "sh", *start, *build] for start in ([], prefix))
-    title = f"run of a build that prints {printed / 1e6:.0f} MB"
-    seconds = partial(cpu_seconds, env=bench.env)
-    compare(f"{title}, CPU time", partial(seconds, plain), partial(seconds, guarded), rounds)
-    seconds = partial(_wall_seconds, bench)
-    compare(f"{title}, wall time", partial(seconds, plain), partial(seconds, guarded), rounds)
+    times, log = scratch / "times", scratch / "log"
+    timed = ["bash", "-c", 'TIMEFORMAT="%U %S"; { time "$@" 2>&1; } 2>"$0"', times, *build]
+    whole = cpu_seconds(["sh", "-c", '"$@" >"$0"', log, *prefix, *timed], bench.env)
+    inner = sum(map(float, times.read_text().split()))
+    title = f"run of a build that prints {log.stat().st_size / 1e6:.0f} MB"
+    print(f"{title}: {whole / inner:.3f} ({whole:.2f} s against {inner:.2f} s)")
     for megabytes in 10, 1000:
         talk = ["sh", "-c", f"yes 'a.cpp:1: error: this line is worth keeping' | head -c {megabytes}MB"]
         peak = usage_of([*prefix, *talk], bench.env).ru_maxrss / 1024
