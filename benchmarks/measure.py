@@ -49,9 +49,9 @@ def _configures(bench: Bench, title: str, arguments: Command, scratch: Path, rou
         guard = [f"-DCMAKE_PROJECT_INCLUDE_BEFORE={bench.module}"] if is_guarded else []
         return cpu_seconds(["cmake", *arguments, "-B", build, *bench.cuda_defines, *guard], bench.env)
 
-    for what, is_first in ("first configure", True), ("reconfigure", False):
+    for what, is_first, count in ("first configure", True, rounds), ("reconfigure", False, 4 * rounds):
         plain, guarded = (partial(seconds, is_guarded, is_first) for is_guarded in (False, True))
-        compare(f"guarded {what} of {title}", plain, guarded, rounds)
+        compare(f"guarded {what} of {title}", plain, guarded, count)
 
 
 def main() -> None:
@@ -60,7 +60,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--work", type=Path, default=CHECKOUT / "examples/llama_server/work", metavar="DIR")
     parser.add_argument("--python", type=Path, metavar="EXE", help="of a torch environment that is there")
-    parser.add_argument("--rounds", type=int, default=5, help="the short probes get four times as many")
+    parser.add_argument("--rounds", type=int, default=5, help="the short measurements get four times as many")
     arguments = parser.parse_args()
     bench, rounds = Bench(arguments.work.resolve()), arguments.rounds
     with tempfile.TemporaryDirectory() as folder:
