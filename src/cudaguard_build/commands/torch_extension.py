@@ -23,7 +23,7 @@ from ..system.toolkit import find_nvcc, toolkit_around
 from .pipeline import judge, not_checked, without_fix
 
 SUBJECT = "a torch extension"
-_FEATURE = "the check of a torch extension"
+_FEATURE = "checking a torch extension"
 
 
 def guard_torch_extension() -> None:
@@ -41,14 +41,14 @@ def guard_torch_extension() -> None:
     try:
         require_linux(_FEATURE)
         if not folder:
-            raise CannotCheck("torch is not installed where this is built; try --no-build-isolation")
+            raise CannotCheck("torch is not installed in the build environment; try --no-build-isolation")
         if not Torch(folder).cuda:
             return
         report = judge_extension(host, settings, Torch(folder), is_trusted=True, setup_code=_setup_code(host))
     except CannotCheck as reason:
         report = not_checked(SUBJECT, str(reason), host, settings)
     except Exception as error:  # its own failure blocks nobody
-        cause = obstacle(error) or f"a bug in the guard: {bug_report(error, host.verbose)}"
+        cause = obstacle(error) or f"internal error in cudaguard: {bug_report(error, host.verbose)}"
         report = not_checked(SUBJECT, cause, host, settings)
     if report.failed:
         sys.exit(problems(report))
@@ -62,10 +62,15 @@ def probe_extension(host: Host, settings: Settings, python: str | None, nvcc: st
     environment = read_environment(host, python) if python else active_environment(host)
     torch = find_torch(environment)
     if not torch:
-        raise InputError(f"{environment.python} has no torch to build an extension against; pass --python")
+        raise InputError(
+            f"torch is not installed for {environment.python}; "
+            "use --python to select the interpreter that will build the extension"
+        )
     if not torch.cuda:
-        message = f"torch {torch.version} was built without CUDA, so no CUDA extension builds against it"
-        ways = ("install one of torch's CUDA wheels",)
+        message = (
+            f"torch {torch.version} was built without CUDA, so CUDA extensions cannot be built against it"
+        )
+        ways = ("install a torch wheel that was built with CUDA",)
         finding = Finding(cuda_absent.CODE, "error", "compile", message, alternatives=ways)
         findings = () if finding.code in settings.ignore else (finding,)
         return Report(SUBJECT, failed=bool(findings), findings=findings)
@@ -120,6 +125,6 @@ def judge_extension(
         report = judge(SUBJECT, simulator.run(input_for(host)), simulator, backend if is_asked_for else None)
     if report.failed and not report.fix and (untried := [each for each in wheels if each not in nvccs]):
         return without_fix(
-            report, f"{untried[0]} is run only if you activate its environment or pass --python"
+            report, f"cudaguard runs {untried[0]} only if you activate its environment or pass --python"
         )
     return report

@@ -19,11 +19,11 @@ from .configures import unreached_configures, verdicts, without_cuda
 from .finished import Finished
 from .watcher import Watched
 
-_HAS_FAILED = "cudaguard: the command has failed on its CUDA set-up:"
-_HAS_FALLEN_BACK = "cudaguard: the command has fallen back to the CPU:"
-_WAS_STOPPED = "cudaguard: the build was stopped, because its link will fail:"
-_FROM_NVCC = "cudaguard: from the nvcc commands that the command has run:"
-_FROM_FILES = "cudaguard: in the files that the command has written:"
+_HAS_FAILED = "cudaguard: the command failed because of a CUDA setup problem:"
+_HAS_FALLEN_BACK = "cudaguard: the command fell back to the CPU:"
+_WAS_STOPPED = "cudaguard: the build was stopped because it will fail to link:"
+_FROM_NVCC = "cudaguard: found problems in the nvcc calls that the command made:"
+_FROM_FILES = "cudaguard: after checking the files that the command wrote:"
 _OUR_OWN_QUOTE = re.compile(rb"you would see: .*")  # of an error that has not happened
 
 
@@ -51,7 +51,7 @@ def summarize(
     entries = [*unreached_configures(host, clues, started), *entries]
     results = list(verdicts(host, command, entries, started, checks=not finished.status))
     messages = [
-        f"cudaguard: at the configure of {each.path}:\n{each.message}"
+        f"cudaguard: while configuring {each.path}:\n{each.message}"
         for each in results
         if each.message and not (each in entries and _was_shown(each.message, finished.output))
     ]
@@ -60,7 +60,7 @@ def summarize(
         return Summary("\n".join(messages), is_stop=any(each not in entries for each in stops))
     if not finished.status and (cpu_only := without_cuda(host, entries, clues)):
         message = (
-            f"expect-cuda is on, and the command has configured no build with CUDA: {', '.join(cpu_only)}"
+            f"expect-cuda is on, but the command configured only builds without CUDA: {', '.join(cpu_only)}"
         )
         report = Report("", findings=(Finding("cuda-absent", "error", "run", message),))
         return Summary("\n".join([*messages, problems(report)]), is_stop=settings.mode != "WARN")

@@ -34,7 +34,7 @@ def check_ahead(host: Host, settings: Settings, command: Sequence[str]) -> Repor
             else _of_ninja(host, settings, tool, arguments)
         )
     except (CannotCheck, InputError) as reason:
-        host.log(f"the build is not checked ahead: {reason}")
+        host.log(f"skipping the check before the build: {reason}")
         return None
 
 
@@ -62,7 +62,7 @@ def _of_ninja(host: Host, settings: Settings, tool: str, arguments: Sequence[str
         spellings = ([each, f"lib{each}.so", f"lib{each}.a"] for each in targets)
         targets = [next(filter(ninja.has, each), each[0]) for each in spellings]
     if ninja.is_stale or not all(map(ninja.has, targets)):
-        raise CannotCheck("Ninja will first write its file again, or does not know a target")
+        raise CannotCheck("Ninja will regenerate its build file first, or a target is unknown")
     if is_cmakes:
         is_due = any("nvcc" in each.text for each in ninja.steps_for(targets, True))
         return _of_cmake(host, directory) if is_due else None
@@ -79,7 +79,7 @@ def _ninja_arguments(arguments: Sequence[str]) -> tuple[dict[str, str], list[str
         elif not word.startswith("-"):
             targets.append(word)
         elif word not in _ONLY_TALKS:
-            raise CannotCheck("Ninja has an option that the guard does not follow")
+            raise CannotCheck("the Ninja command has an option that cudaguard does not support")
     return options, targets
 
 

@@ -39,7 +39,7 @@ def verdicts(
             if verdict := check_generated_files(host, entry, can_stop=can_stop):
                 yield verdict
             elif entry.kind == "deferred":
-                yield Entry("warned", entry.path, "not checked: its generated files are gone or out of date")
+                yield Entry("warned", entry.path, "not checked: the build files are missing or out of date")
 
 
 def without_cuda(host: Host, entries: Sequence[Entry], clues: Sequence[Clue]) -> list[str]:

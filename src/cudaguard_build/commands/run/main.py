@@ -72,7 +72,7 @@ def run_command(command: Sequence[str], flags: Mapping[str, object]) -> int:
             clean_up(entries)
     status = 1 if watcher.has_stopped_the_command else finished.status
     if finished.write_error:
-        _say(f"the command's output could not be written: {finished.write_error.strerror}")
+        _say(f"could not write the command's output: {finished.write_error.strerror}")
         status = status or 1
     if settings.mode != "OFF" and not _was_interrupted(status):
         try:
@@ -140,8 +140,8 @@ def _run_plainly(command: Sequence[str], host: Host, reason: str) -> int:
 
 
 def _cannot_start(command: Sequence[str], error: OSError) -> int:
-    hint = "; put variables before cudaguard, or after `env`" if "=" in command[0] else ""
-    _say(f"{command[0]} cannot be run: {error.strerror}{hint}")
+    hint = "; to set a variable, put it before `cudaguard` or use `env`" if "=" in command[0] else ""
+    _say(f"cannot run {command[0]}: {error.strerror}{hint}")
     return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE
 
 

@@ -86,7 +86,9 @@ class Watcher:
             try:
                 work(pid)
             except Exception as error:  # its own failure blocks nobody
-                self._say(f"nvcc is not watched: {obstacle(error) or bug_report(error, self._host.verbose)}")
+                self._say(
+                    f"cannot monitor nvcc calls: {obstacle(error) or bug_report(error, self._host.verbose)}"
+                )
 
         thread = threading.Thread(target=guarded, daemon=True)
         thread.start()
@@ -136,7 +138,7 @@ class Watcher:
             for finding in news.findings if news and not self._has_ended.is_set() else ():
                 if finding.code not in shown:
                     shown.add(finding.code)
-                    self._say(f"{headline(finding)} (details follow the build)")
+                    self._say(f"{headline(finding)} (details after the build)")
 
     def _terminate(self, pid: int) -> None:
         if not self._has_ended.is_set():

@@ -59,11 +59,11 @@ def check_written_files(
         earlier = (each for each in found if use or os.path.basename(each) in needed)
         if any(_has_cuda(disk, each) for each in _binaries(disk, earlier)):
             return None  # the part with CUDA was up to date
-        message = f"expect-cuda is on, and the command has built nothing with CUDA, only {binaries[0].title}"
+        message = f"expect-cuda is on, but the command built nothing with CUDA, only {binaries[0].title}"
         finding = Finding("cuda-absent", "error", "run", message + (" and others" if binaries[1:] else ""))
         return Report("", failed=settings.mode != "WARN", findings=(finding,))
     if watched.calls and not watched.ahead and (settings.required or settings.target_driver):
-        reason = "the command has run nvcc, and has left no CUDA program or library in its directory"
+        reason = "the command ran nvcc, but wrote no CUDA program or library to its directory"
         return not_checked("the command's files", reason, host, settings)
     return None
 
