@@ -23,7 +23,7 @@ class Item(NamedTuple):
     stage: Stage
     kind: Kind
     name: str = ""  # without one, it stands for all of its stage
-    reason: str | None = "the guard has no way to judge this"  # None where it was judged
+    reason: str | None = "cudaguard cannot check this"  # None where it was judged
     weight: Weight = Weight.ESSENTIAL
     code: str = ""  # a check that could not run, where the item is about that one alone
 

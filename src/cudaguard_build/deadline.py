@@ -25,7 +25,7 @@ def time_limit(seconds: int) -> Iterator[None]:
     """
 
     def give_up(*_: object) -> None:
-        raise TimeIsUp(f"the guard took over {seconds} s; CUDAGUARD_TIME_LIMIT gives it longer")
+        raise TimeIsUp(f"cudaguard timed out after {seconds} s; set CUDAGUARD_TIME_LIMIT to allow more time")
 
     token = _end.set(time.monotonic() + seconds)
     try:

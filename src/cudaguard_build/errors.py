@@ -21,7 +21,7 @@ class CannotCheck(Exception):
 def bug_report(error: BaseException, verbose: bool) -> str:
     """Return one line on a bug of ours. Under `verbose`, also print its traceback."""
     if not verbose:
-        return f"{error!r}; CUDAGUARD_VERBOSE=1 shows where"
+        return f"{error!r}; set CUDAGUARD_VERBOSE=1 for a traceback"
     import traceback  # which is slow to import
 
     print(mask_credentials("".join(traceback.format_exception(error))), end="", file=sys.stderr)
@@ -40,7 +40,7 @@ def obstacle(error: BaseException) -> str | None:
         isinstance(error, ModuleNotFoundError)
         and (name := str(error.name).partition(".")[0]) in _DEPENDENCIES
     ):
-        return f"this needs the package {name}, which {sys.executable} does not have"
+        return f"the required package {name} is not installed for {sys.executable}"
     if isinstance(error, FileNotFoundError) and "No usable temporary directory" in str(error):
-        return "no temporary folder can be written to; free some room, or set TMPDIR"
+        return "no writable temporary directory was found; free up disk space or set TMPDIR"
     return None

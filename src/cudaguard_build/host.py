@@ -104,7 +104,7 @@ class Host:
             output = self._run(argv)
         if output.status:
             self.log(
-                f"          it ended with {output.status}: {mask_credentials(output.stderr).strip()[-2000:]}"
+                f"          exit status {output.status}: {mask_credentials(output.stderr).strip()[-2000:]}"
             )
         return output
 

@@ -95,9 +95,9 @@ class _Simulator(Simulator):
         if outcome.doubt or outcome.is_acceptable:
             return outcome
         if self._handles_libraries:
-            return replace(outcome, doubt="a step of the build copies or edits libraries")
+            return replace(outcome, doubt="a build step copies or modifies libraries")
         if self._listing.may_get_files and any(each.direct for each in outcome.resolution.failed):
-            return replace(outcome, doubt="an earlier step of the build may fetch or build that library")
+            return replace(outcome, doubt="an earlier build step may download or build the library")
         if outcome.stage != "load":
             return outcome
         # The project's own libraries are often found only once they are installed, or from one directory.
@@ -107,5 +107,7 @@ class _Simulator(Simulator):
         ):
             return replace(outcome, optional=True)
         if self._is_running and outcome.resolution.root.path not in self._listing.started:
-            return replace(outcome, doubt="the build only links it, and it may be run with other variables")
+            return replace(
+                outcome, doubt="the build does not run this file, so it may be run in a different environment"
+            )
         return outcome

@@ -61,10 +61,10 @@ def judge_configure(caller: Caller, folder: BuildFolder, request: Request, setti
 
 def _judge_finished(project: Project, caller: Caller, settings: Settings) -> Report:
     simulator = Simulator(project.host, settings, *map(project.folder.file, (File.SCRATCH, File.TRIAL)))
-    with project.host.timed("screen"):
+    with project.host.timed("check of predicted link commands"):
         screening = Screening() if settings.rehearse == "always" else screen(project, simulator)
     if screening.reason:
-        project.host.log(f"the screen does not clear this build: {screening.reason}")
+        project.host.log(f"a single configure is not enough to check this build: {screening.reason}")
     simulation = screening.cleared
     if simulation and not _is_worth_a_repair(project, simulation):
         write_repairs(project.folder, Repairs())
@@ -98,13 +98,13 @@ def _judge_once(
     if predicted and judge(SUBJECT, predicted, simulator, None).failed:
         return _repaired(project, predicted, simulator) if predicted.settings.mode == "REPAIR" else None
     write_repairs(project.folder, Repairs())
-    obstacle = f"CMake was not run again, because {unsafe}"
+    obstacle = f"a second CMake configure was skipped because {unsafe}"
     if is_under_run(project.host.env) and not project.folder.is_skbuild:
         raise Deferred(obstacle)
     if screening.predicted:
-        doubtful = replace(screening.predicted, doubt=f"{obstacle}, so the link lines were only predicted")
+        doubtful = replace(screening.predicted, doubt=f"{obstacle}, so the link commands were only predicted")
         return _with_fix(project, caller, simulator.run(doubtful), simulator)
-    advice = with_own_command("after the configure, run: cudaguard probe --build-dir")
+    advice = with_own_command("after configuring, run: cudaguard probe --build-dir")
     reason = f"{screening.reason}, and {obstacle}; {advice} {shlex.quote(project.folder.path)}"
     if not (cleared := screening.partly_cleared):
         raise CannotCheck(reason)
@@ -124,7 +124,10 @@ def _is_worth_a_repair(project: Project, cleared: Simulation) -> bool:
 def _exact_input(project: Project, caller: Caller, settings: Settings, screening: Screening) -> CheckInput:
     """Rehearse; where that is not possible, fall back on an input whose findings are only warnings."""
     if settings.rehearse == "never":
-        obstacle = f"rehearse is never, and one configure cannot clear this build: {screening.reason}"
+        obstacle = (
+            "rehearse is set to never, and a single configure is not enough to check this build: "
+            f"{screening.reason}"
+        )
     elif caller.holds_a_lock:
         obstacle = "the project holds a file lock"
     else:
@@ -133,7 +136,7 @@ def _exact_input(project: Project, caller: Caller, settings: Settings, screening
         except (CannotCheck, TimeIsUp) as error:
             obstacle = str(error)
     if screening.predicted:
-        return replace(screening.predicted, doubt=f"{obstacle}, so the link lines were only predicted")
+        return replace(screening.predicted, doubt=f"{obstacle}, so the link commands were only predicted")
     if settings.rehearse == "never":  # nothing speaks against this build, so a guess would only mislead
         raise CannotCheck(obstacle)
     return project.guessed_input(obstacle)

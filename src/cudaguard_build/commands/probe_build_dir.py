@@ -41,7 +41,7 @@ def probe_build(host: Host, settings: Settings, folder: BuildFolder) -> Report:
         elif files:
             check_input = project.generated_input(files)
             if edited := edited_input(folder, files):
-                reason = f"{os.path.normpath(edited)} has changed since the configure that was judged"
+                reason = f"{os.path.normpath(edited)} has changed since the last configure"
                 stale = Item("link", "build", "", reason, Weight.LOUD)
                 check_input = replace(check_input, skipped=(*check_input.skipped, stale))
         else:
@@ -56,7 +56,7 @@ def probe_build(host: Host, settings: Settings, folder: BuildFolder) -> Report:
 
 def _stopped_input(project: Project, settings: Settings) -> CheckInput:
     if settings.rehearse == "never":
-        return project.guessed_input("the last configure was stopped, and rehearse is never")
+        return project.guessed_input("the last configure was stopped, and rehearse is set to never")
     try:
         return project.rehearsed_input()
     except CannotCheck as obstacle:

@@ -25,7 +25,7 @@ _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x
 
 def probe_ninja(host: Host, settings: Settings, directory: str) -> Report:
     """Check all the commands of a Ninja directory, whether or not they have run."""
-    require_linux("the check of a Ninja directory")
+    require_linux("checking a Ninja build directory")
     ninja = NinjaFile(directory)
     steps = ninja.all_steps()
 
@@ -41,7 +41,7 @@ def probe_ninja(host: Host, settings: Settings, directory: str) -> Report:
 
 def probe_commands(host: Host, settings: Settings, source: str | os.PathLike[str] | BinaryIO) -> Report:
     """Check the commands that a dry run has printed, as if it had begun in the working directory."""
-    require_linux("the check of a build's commands")
+    require_linux("checking build commands")
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the input"
     steps = list(printed_steps(_decoded(_read(source, name), name), host.cwd))
 
@@ -50,10 +50,10 @@ def probe_commands(host: Host, settings: Settings, source: str | os.PathLike[str
 
     listing = read(host)
     if not (listing.calls or listing.skipped):
-        raise InputError(f"{name} has no compile or link command; `make -n -B` prints all of a build's")
+        raise InputError(f"{name} contains no compile or link commands; use `make -n -B` to print them all")
     build = Build("the commands", host.cwd, read)
     if any(changes_recipes(read_makefiles(each).text) for each in {call.directory for call in listing.calls}):
-        build = build._replace(doubt="the makefile changes the environment or the shell of its commands")
+        build = build._replace(doubt="the makefile changes the environment or shell that its commands run in")
     return check_commands(host, settings, build, listing)
 
 
@@ -70,7 +70,7 @@ def _read(source: str | os.PathLike[str] | BinaryIO, name: str) -> bytes:
 def _decoded(data: bytes, name: str) -> str:
     """Return the text of a file, however a shell or an editor has saved it."""
     if data.startswith(_COMPRESSED):
-        raise InputError(f"{name} is compressed; unpack it first")
+        raise InputError(f"{name} is compressed; decompress it first")
     if len(data) > limits.TOOL_OUTPUT:
         raise InputError(str(limits.exceeded(name, limits.TOOL_OUTPUT, "bytes")))
     text = webencodings.decode(data, "utf-8")[0].replace("\0", "")

@@ -20,9 +20,9 @@ from ..simulate.simulator import Simulator
 from ..simulate.trial.result import Trial
 from ..simulate.trial.step import with_measurements
 
-_FLAGS_UNKNOWN = "add_definitions() passes flags that one configure does not show"
+_FLAGS_UNKNOWN = "the flags passed to add_definitions() cannot be read in a single configure"
 _INSTALL_UNKNOWN = (
-    "install rules were not read, and a library is found only through the build folder's RUNPATH"
+    "install rules were not read, and a library is found only through the build directory's RUNPATH"
 )
 
 
@@ -47,7 +47,8 @@ def screen(project: Project, simulator: Simulator) -> Screening:
             faults = find_faults(simulation)
             if serious := next((each for each in faults if each.finding.severity != "note"), None):
                 return Screening(
-                    predicted=check_input, reason=f"it seems to have the fault {serious.finding.code}"
+                    predicted=check_input,
+                    reason=f"the build appears to have the problem {serious.finding.code}",
                 )
             if reason := next(_loose_ends(simulation, prediction), None):
                 raise Unsure(reason)
@@ -89,17 +90,17 @@ def _loose_ends(simulation: Simulation, prediction: Prediction) -> Iterator[str]
         name = planned.target.name
         for found in planned.linked.inputs if planned.has_cuda else ():
             if found.item.searched and not (found.item.implicit or found.library or found.archive):
-                yield f"{name} links {found.item.name}, which is neither a target nor a library in sight"
+                yield f"{name} links {found.item.name}, which is not a target and was not found as a library"
             if found.library and not found.library.soname:
-                yield f"{found.library.title} has no SONAME, so CMake may link it in another way"
+                yield f"{found.library.title} has no SONAME, so CMake may link it differently"
         folders += [*planned.line.rpath, *planned.line.rpath_link]
         installed = planned.installed()
         for entry in (
             (installed.runpath or installed.rpath or "").split(":") if simulation.input.wheel else ()
         ):
             if "$" in entry and entry.rstrip("/.") not in ("$ORIGIN", "${ORIGIN}"):
-                yield f"where {entry} leads depends on where {name} is installed"
+                yield f"the search path {entry} depends on where {name} is installed"
     # Targets that are alike were judged through one of them, but a search goes by each one's name.
     for folder in {host.absolute(each) for each in folders} - prediction.output_folders:
         for name in prediction.library_names.intersection(list_folder(folder)):
-            yield f"{os.path.join(folder, name)} has the name of a library of this build"
+            yield f"{os.path.join(folder, name)} has the same name as a library in this build"

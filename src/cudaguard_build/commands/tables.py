@@ -85,12 +85,12 @@ def file_library_rows(simulation: Simulation) -> Iterator[LibraryRow]:
         comes_along = found and found.path in simulation.shipped
         if not is_here and not comes_along:
             rule = (
-                "must be copied, or be on that machine"
+                "must be bundled or installed on the target machine"
                 if IS_WINDOWS
-                else "must be copied, or be in the image"
+                else "must be bundled or installed in the image"
             )
         elif found and search.rule.kind is RuleKind.ASSUMED:
-            rule = "in the folder, where no RUNPATH leads"
+            rule = "in the directory, but not on any RUNPATH"
         if found:
             version = "stub" if is_stub(found) else version_text(found.path)
             yield LibraryRow(search.name, tidy(found.path), version, rule)
@@ -98,7 +98,7 @@ def file_library_rows(simulation: Simulation) -> Iterator[LibraryRow]:
             yield LibraryRow(search.name, None, None, rule)
     for binary in {each.identity: each for load in loads for each in load.binaries()}.values():
         if simulation.release_of(binary) and (major := static_cudart(binary)) is not None:
-            yield LibraryRow(_STATIC_CUDART, binary.path, str(major) if major else None, "linked in")
+            yield LibraryRow(_STATIC_CUDART, binary.path, str(major) if major else None, "statically linked")
 
 
 def wheel_library_rows(simulation: Simulation, wheel: Wheel) -> Iterator[LibraryRow]:
@@ -117,9 +117,7 @@ def wheel_library_rows(simulation: Simulation, wheel: Wheel) -> Iterator[Library
         supplier = wheel.supplier(name, major_of(user))
         found = search.found if search and search.found and search.rule.kind is not RuleKind.ASSUMED else None
         if catalog.is_driver_library(name):
-            yield LibraryRow(
-                name, found.path if found else None, None, "the driver of the machine that runs it"
-            )
+            yield LibraryRow(name, found.path if found else None, None, "the driver on the target machine")
         elif search and found:
             path = os.path.normpath(found.path) if found.path.startswith(wheel.site) else found.path
             origin = (
@@ -128,7 +126,7 @@ def wheel_library_rows(simulation: Simulation, wheel: Wheel) -> Iterator[Library
             version = None if found.planned or path in own else version_text(path)
             yield LibraryRow(name, path, version, f"{origin}, through {search.rule}")
         else:
-            yield LibraryRow(name, None, None, supplier and f"{supplier[0]}, if that is loaded first")
+            yield LibraryRow(name, None, None, supplier and f"{supplier[0]}, if it is loaded first")
 
 
 def machine_library_rows(machine: Machine, simulator: Simulator) -> Iterator[LibraryRow]:

@@ -13,7 +13,7 @@ from ..simulate.simulator import Simulator
 from .pipeline import judge
 from .torch_extension import judge_extension
 
-TYPICAL = "a build of llama.cpp's shape"
+TYPICAL = "a typical CUDA project"
 
 
 def toolkit_notes(

@@ -53,7 +53,7 @@ def linker_flags(
     flags: list[str] = []
     for words in dict.fromkeys(map(_linker_arguments, chosen)):
         if any(character in word for word in words for character in "$\n;"):
-            raise CannotCheck("make, Ninja or CMake would read a part of that path as code")
+            raise CannotCheck("the path has a character that make, Ninja or CMake would interpret")
         if words[0].startswith("-L"):
             flags += words
         elif spelt_out or any("," in word for word in words):
@@ -90,7 +90,7 @@ def changed_variables(host: Host, edits: Sequence[Edit]) -> dict[str, str | None
         elif isinstance(edit, DropPathEntry | PrependPathEntry):
             value = values.get(edit.variable, host.env.get(edit.variable))
             if isinstance(edit, PrependPathEntry) and re.search("[:;$\n]", edit.entry):
-                raise CannotCheck("the loader would split or expand that path")
+                raise CannotCheck("the loader would split or expand the path")
             is_part = isinstance(edit, DropPathEntry) and edit.entry not in (value or "").split(":")
             separators = "[: ]" if edit.variable == "LD_PRELOAD" else "[:;]" if is_part else ":"
             entries = re.split(separators, value) if value else []
@@ -104,7 +104,7 @@ def changed_variables(host: Host, edits: Sequence[Edit]) -> dict[str, str | None
 
 def link_toolkit_command(root: str, nvcc: str) -> tuple[str, ...]:
     if not (guard := own_command()):
-        raise CannotCheck("the guard is installed only in this build's temporary environment")
+        raise CannotCheck("cudaguard is installed only in the temporary build environment")
     return *guard, "link-toolkit", root, "--nvcc", nvcc
 
 
@@ -154,7 +154,7 @@ def _package_phrases(edits: Sequence[Edit]) -> Iterator[str]:
     names: dict[str, list[str]] = {}
     for edit in (each for each in edits if isinstance(each, ChangePackage)):
         verb = {"rebuild": "rebuild", "again": "reinstall"}.get(edit.how, "install")
-        name = f"the extra [{edit.extras[0]}] of {edit.name}" if len(edit.extras) == 1 else edit.name
+        name = f"the [{edit.extras[0]}] extra of {edit.name}" if len(edit.extras) == 1 else edit.name
         names.setdefault(verb if edit.version else "uninstall", []).append(name)
     return (f"{verb} {listed(each)}" for verb, each in names.items())
 
@@ -163,29 +163,29 @@ def _phrases(edits: Sequence[Edit]) -> Iterator[str]:
     for edit in edits:
         match edit:
             case AddRunpath():
-                yield f"record {edit.folder} as a run-time search path"
+                yield f"embed {edit.folder} as a run-time library search path"
             case UseRpathTag():
-                yield "make recorded search paths outrank LD_LIBRARY_PATH"
+                yield "give embedded search paths priority over LD_LIBRARY_PATH"
             case AddRpathLink() | AddLinkFolder():
-                yield f"let the linker look in {edit.folder}"
+                yield f"add {edit.folder} to the linker's search path"
             case AddLibrary():
-                yield f"name {edit.path} on the link line"
+                yield f"add {edit.path} to the link command"
             case DropPathEntry():
-                loss = f", which also takes away {listed(edit.loses)}" if edit.loses else ""
-                yield f"take {edit.entry or 'the empty entry'} out of {edit.variable}{loss}"
+                loss = f" (the entry also provides {listed(edit.loses)})" if edit.loses else ""
+                yield f"remove {edit.entry or 'the empty entry'} from {edit.variable}{loss}"
             case PrependPathEntry() if "/nvidia/" in edit.entry and _prepends_several_wheels(edits):
-                yield f"put the folders of NVIDIA's wheels first on {edit.variable}"
+                yield f"put the library directories of NVIDIA's wheels first on {edit.variable}"
             case PrependPathEntry():
-                loss = f", which also replaces {listed(edit.loses)}" if edit.loses else ""
+                loss = f", which also overrides {listed(edit.loses)}" if edit.loses else ""
                 yield f"put {edit.entry} first on {edit.variable}{loss}"
             case SetVariable():
                 yield f"{'unset' if edit.value is None else 'set'} {edit.variable}"
             case MakeLink():
-                yield f"make links in {os.path.dirname(edit.path)}"
+                yield f"create symlinks in {os.path.dirname(edit.path)}"
             case RemoveCacheFile():
                 yield "delete the bad cache entries"
             case LinkWheels():
-                yield f"link a toolkit in {edit.root}"
+                yield f"create a CUDA toolkit in {edit.root} from symlinks to NVIDIA's wheels"
             case UseCompiler():
                 yield f"use {edit.nvcc}"
             case UseHostCompiler():
@@ -193,7 +193,7 @@ def _phrases(edits: Sequence[Edit]) -> Iterator[str]:
             case AddCudaFlag():
                 yield f"pass {edit.flag} to nvcc"
             case SetArchitectures():
-                yield f"build for {as_cmake_list(edit.architectures).replace(';', ', ')}"
+                yield f"compile GPU code for {as_cmake_list(edit.architectures).replace(';', ', ')}"
             case NameLibrary():
                 yield f"tell the project where {edit.title or os.path.basename(edit.path)} is"
             case AppendToPath():
@@ -203,15 +203,15 @@ def _phrases(edits: Sequence[Edit]) -> Iterator[str]:
             case SetAside():
                 yield f"rename {edit.path}"
             case UseCudaToolset():
-                yield f"have Visual Studio take its CUDA toolset from {edit.root}"
+                yield f"make Visual Studio use the CUDA toolset in {edit.root}"
             case SetOption():
                 yield f"set {edit.variable} to {edit.value}" if edit.value else f"clear {edit.variable}"
             case RemoveFlag():
-                yield f"take {mask_credentials(edit.flag)} out of {edit.variable}"
+                yield f"remove {mask_credentials(edit.flag)} from {edit.variable}"
             case UseMsvc():
                 yield f"use MSVC {edit.toolset}"
             case UseToolkit():
-                yield f"take CUDA's headers and libraries from {edit.root}"
+                yield f"use the CUDA headers and libraries in {edit.root}"
 
 
 def _prepends_several_wheels(edits: Sequence[Edit]) -> bool:

@@ -20,10 +20,10 @@ from .flag_changes import flag_changes
 from .plan import Assignment, FixPlan, FlagChange, FromCache
 
 _INSTALL_AGAIN = (
-    ", then repeat the install command (for a package that is installed already,"
+    ", then rerun the install command (if the package is already installed,"
     " add --force-reinstall --no-cache-dir)"
 )
-_SET_ON_THE_LINE = "; if that command sets CMAKE_ARGS itself, add these options there"
+_SET_ON_THE_LINE = "; if that command sets CMAKE_ARGS itself, add these options to its value"
 _NEEDS_QUOTES = re.compile(r"""[\s"'\\]""")
 _SKBUILD_READS_QUOTES = (0, 9, 10)  # scikit-build-core 0.8.2 does not
 TOOLSET = "CMAKE_GENERATOR_TOOLSET"
@@ -71,14 +71,14 @@ def _through_cmake_args(
     # Most backends split it at spaces, and would take a quote as a part of the argument.
     reads_quotes = numbers(folder.value("SKBUILD_CORE_VERSION")) >= _SKBUILD_READS_QUOTES
     if not reads_quotes and any(map(_NEEDS_QUOTES.search, words)):
-        raise CannotCheck("this build backend cannot be given an argument with a space")
+        raise CannotCheck("this build backend does not support arguments with spaces")
     own = env.get("CMAKE_ARGS", "")
     added = " ".join(shlex.quote(each) if _NEEDS_QUOTES.search(each) else each for each in words)
     assignment = [Assignment("CMAKE_ARGS", own, f"{own.strip()} {added}".lstrip())] if words else []
     summary = plan.summary + _INSTALL_AGAIN + (_SET_ON_THE_LINE if own and words else "")
     plan = replace(plan, summary=summary, define_variables=(*variables, *assignment))
     if words and not folder.is_skbuild:
-        return replace(plan, summary=f"{summary}; its setup.py has to read CMAKE_ARGS", verified=())
+        return replace(plan, summary=f"{summary}; this works only if setup.py reads CMAKE_ARGS", verified=())
     return plan
 
 
@@ -144,7 +144,7 @@ def _through_superbuild(
     code += read_text(f"{outer.source}/CMakeLists.txt")
     is_passed_on = all(outer.value(name) and outer.value(name) == folder.value(name) for name in plan.defines)
     if not is_passed_on and not all(re.search(rf"\b{name}\b(?![:=][^$])", code) for name in plan.defines):
-        raise CannotCheck("the superbuild sets that again")
+        raise CannotCheck("the superbuild overrides the variable")
     return replace(
         plan,
         verified=plan.verified if is_passed_on else (),

@@ -138,11 +138,11 @@ class CMakeBackend:
         """Return the input after all of the edits but those to linker flags and the shell."""
         check_input, preset, defines = self._input, self._caller.preset, self._defines(edits)
         if (preset and preset.environment & self._variables(edits).keys()) or self._fixed & defines.keys():
-            raise CannotCheck("the project or its preset sets that again")
+            raise CannotCheck("the project or its preset overrides the variable")
         is_rehearsed = self._rehearses and not self._is_for_the_compiler(edits)
         entries = {edit.variable for edit in edits if isinstance(edit, CacheEdit)}
         if not is_rehearsed and entries and (check_input.code or not entries <= OF_THE_COMPILER_TEST):
-            raise CannotCheck("only a rehearsal shows what the project makes of a cache entry")
+            raise CannotCheck("checking a changed cache entry needs a second CMake configure")
         if defines or self._nvcc_variables(edits):
             check_input = replace(check_input, code=code_after(check_input.code, edits))
         if self._is_for_the_compiler(edits):
@@ -166,7 +166,7 @@ class CMakeBackend:
             )
         for edit in (edit for edit in edits if isinstance(edit, UseToolkit)):
             if not edit.pin or not check_input.targets:
-                raise CannotCheck("only a rehearsal shows which libraries CMake finds under a root")
+                raise CannotCheck("checking another toolkit root needs a second CMake configure")
             moved = {
                 self._folder.value(name): path
                 for name, path in defines.items()
@@ -212,7 +212,7 @@ class CMakeBackend:
                 tried = self._rehearse(self._arguments(choice.defines), tuple(choice.variables.items()))
                 if follows(tried.nvcc_config, edit):
                     return choice
-        raise CannotCheck("the project reads no variable for that")
+        raise CannotCheck("the project has no variable for this change")
 
     def _choices(self, edits: Sequence[Edit]) -> list[Choice]:
         return [self._choice(edit) for edit in edits if self._goes_by_project(edit)]

@@ -39,7 +39,7 @@ class CommandsBackend(ShellBackend):
         edits = self._as_variables(edits)
         plan = super().to_plan(edits, holds, stages)
         if any(isinstance(each, PrependPathEntry) and each.variable == "LD_LIBRARY_PATH" for each in edits):
-            plan = replace(plan, summary=f"{plan.summary} (a new shell needs LD_LIBRARY_PATH again)")
+            plan = replace(plan, summary=f"{plan.summary} (set LD_LIBRARY_PATH again in each new shell)")
         if not any(isinstance(each, LinkEdit | SetupEdit) for each in plan.edits) and not plan.preparations:
             return plan
         changes_compiles = not all(
@@ -47,7 +47,7 @@ class CommandsBackend(ShellBackend):
         )
         if not (stale := tuple(dict.fromkeys(self._outputs(changes_compiles)))):
             return plan
-        summary = f"{plan.summary}; remove what was built without that"
+        summary = f"{plan.summary}; delete the affected build outputs so that they are rebuilt"
         return replace(plan, summary=summary, commands=(*plan.commands, ("rm", "-f", *stale)))
 
     def _as_variables(self, edits: Sequence[Edit]) -> list[Edit]:

@@ -23,7 +23,7 @@ def install_commands(host: Host, python: Environment, changes: Sequence[ChangePa
     """Return the commands: removals first, and what is built against the rest last."""
     project = project_of(host, python)
     if project and any(each.index or each.specifier.startswith("===") for each in changes):
-        raise CannotCheck("which index a project takes a package from is set in its manifest")
+        raise CannotCheck("the project's manifest decides which package index is used")
     commands = list(_removals(host, python, project, [each.name for each in changes if not each.version]))
     kept = [each for each in changes if each.version]
     if from_conda := [each for each in kept if each.how == "conda"]:
@@ -85,11 +85,11 @@ def where_variables_last(host: Host, python: Environment) -> str:
     """Return how to keep a change to variables for this environment."""
     project = project_of(host, python)
     if project and project.tool == "pixi":
-        return f"the variable has to be set under [activation.env] in {project.manifest}"
+        return f"set the variable under [activation.env] in {project.manifest}"
     if is_conda(python):
-        return f"the line for the variable goes into {python.prefix}/etc/conda/activate.d/cuda.sh"
+        return f"set the variable in {python.prefix}/etc/conda/activate.d/cuda.sh"
     if not os.path.exists(f"{python.prefix}/bin/activate"):
-        return "the line for the variable goes into your shell's start-up file"
+        return "set the variable in your shell's startup file"
     # Their `run` does not read the script.
-    others = f", or for `{project.tool} run` into your shell's start-up file" if project else ""
-    return f"the line for the variable goes into {python.prefix}/bin/activate{others}"
+    others = f", or in your shell's startup file for `{project.tool} run`" if project else ""
+    return f"set the variable in {python.prefix}/bin/activate{others}"

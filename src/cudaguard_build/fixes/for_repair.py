@@ -25,7 +25,7 @@ class RepairBackend:
 
     def input_after(self, edits: Sequence[Edit]) -> CheckInput:
         if not all(isinstance(edit, LinkEdit) for edit in edits):
-            raise CannotCheck("only search paths are repaired")
+            raise CannotCheck("only search paths can be repaired")
         return apply(self._input, edits)
 
     def to_plan(
@@ -58,4 +58,4 @@ def link_wheels(host: Host, folder: BuildFolder, variables: Mapping[str, str]) -
     from .link_toolkit import link_toolkit  # few configures need it, or what it imports
 
     link_toolkit(host, folder.file(File.LINKED_TOOLKIT), nvcc, ())
-    return f"use the wheels in {toolkit.root} through links in {folder.file(File.LINKED_TOOLKIT)}"
+    return f"use the wheels in {toolkit.root} through symlinks in {folder.file(File.LINKED_TOOLKIT)}"

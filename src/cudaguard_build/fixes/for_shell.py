@@ -41,7 +41,7 @@ Dialect = Callable[[Host, Edit], Iterator[tuple[str, str]]]
 def _for_cmake(host: Host, edit: Edit) -> Iterator[tuple[str, str]]:
     match edit:
         case UseToolkit(pin=True):
-            raise CannotCheck("no variable names single libraries")
+            raise CannotCheck("no environment variable selects individual libraries")
         case UseToolkit():
             yield "CUDAToolkit_ROOT", edit.root
         case UseCompiler():
@@ -81,7 +81,7 @@ def _for_plain_nvcc(host: Host, edit: Edit) -> Iterator[tuple[str, str]]:
             name = "LIBRARY_PATH" if isinstance(edit, AddLinkFolder) else "LD_RUN_PATH"
             yield name, ":".join([edit.folder, *host.entries(name)])
         case _ if not isinstance(edit, ShellEdit):
-            raise CannotCheck("no variable does that for every build")
+            raise CannotCheck("no environment variable makes this change in every build")
 
 
 SETUPTOOLS: Dialect = _for_setuptools
@@ -130,7 +130,7 @@ class ShellBackend:
         is_cached = self._dialect is _for_cmake and any(
             isinstance(edit, LinkEdit | SetupEdit | UseToolkit) for edit in lasting.edits
         )
-        caveat = " (CMake reads this only in a new build folder)" if is_cached else ""
+        caveat = " (takes effect only in a new CMake build directory)" if is_cached else ""
         packages = merged(edit for edit in edits if isinstance(edit, ChangePackage))
         installs = []
         if self._python:
@@ -138,7 +138,7 @@ class ShellBackend:
 
             installs = install_commands(self._host, self._python, packages)
             if not is_cached and any(isinstance(edit, ShellEdit) for edit in edits):
-                caveat = f" (to last beyond this shell, {where_variables_last(self._host, self._python)})"
+                caveat = f" (to make this permanent, {where_variables_last(self._host, self._python)})"
         return FixPlan(
             edits=tuple(edits),
             summary=lasting.summary + caveat,

@@ -60,7 +60,7 @@ def link_toolkit(host: Host, folder: str, nvcc: str | None, import_path: Sequenc
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error.strerror}") from None
     defines = shlex.join([f"-DCMAKE_CUDA_COMPILER={target}/bin/nvcc", f"-DCUDAToolkit_ROOT={target}"])
-    made = f"CUDA {dotted(source.version)} from {source.root} is linked in {target}"
+    made = f"created a CUDA {dotted(source.version)} toolkit in {target} from symlinks to {source.root}"
     return f"{made}{remark}\nconfigure with: {defines}"
 
 
@@ -75,20 +75,22 @@ def _source(host: Host, nvcc: str | None, import_path: Sequence[str]) -> Toolkit
         )
         found = next((max(paths) for paths in matches if paths), None)
         if not found:
-            raise InputError(f"this environment has no nvcc wheel: {_INSTALL}, or pass --nvcc")
+            raise InputError(
+                f"no nvcc wheel is installed in this environment; pass --nvcc, or run: {_INSTALL}"
+            )
     source = ask_nvcc(host, os.path.realpath(found))
     headers = next(iter(source.include_folders), f"{source.root}/include")
     for part in f"{source.root}/nvvm", f"{headers}/{RUNTIME_HEADER}", f"{headers}/crt":
         if not os.path.exists(part):
-            raise InputError(f"the toolkit of {found} lacks {part}: {_INSTALL}")
+            raise InputError(f"the toolkit that contains {found} is missing {part}; run: {_INSTALL}")
     return source
 
 
 def _refuse_what_is_not_ours(target: Path, given: str) -> None:
     if os.path.lexists(target) and not target.is_dir():
-        raise InputError(f"{given} exists and is not a folder")
+        raise InputError(f"{given} exists and is not a directory")
     if list_folder(str(target)) and not (target / _MARKER).is_file():
-        raise InputError(f"{given} is not empty, and link-toolkit did not make it")
+        raise InputError(f"{given} is not empty and was not created by link-toolkit")
 
 
 def _assemble(source: Toolkit, toolkit: Path) -> None:
@@ -145,7 +147,7 @@ def _patch_math_header(host: Host, toolkit: Path) -> str:
     name = rf"\b(?:{'|'.join(names)})\([^()\n]*\)"
     text = re.sub(rf"(?m)^(extern .*{name});", r"\1 noexcept(true);", header.read_text())
     header.write_text(re.sub(rf"(?m)^(__func__\(.*{name})\);", r"\1 noexcept(true));", text))
-    return f"\nits copy of {_MATH_HEADER} is patched to agree with this glibc on {', '.join(names)}"
+    return f"\npatched a copy of {_MATH_HEADER} to match glibc's declarations of {', '.join(names)}"
 
 
 def _make_driver_stub(host: Host, toolkit: Path) -> str:
@@ -166,7 +168,8 @@ def _make_driver_stub(host: Host, toolkit: Path) -> str:
     except CannotCheck as error:
         reason = str(error)
     code.unlink()
-    return f"\nit has no driver stub, so CUDA::cuda_driver needs a real driver: {reason}" if reason else ""
+    remark = f"\ncould not build the driver stub library, so CUDA::cuda_driver needs a real driver: {reason}"
+    return remark if reason else ""
 
 
 def _move_in(staging: Path, target: Path, source: Toolkit) -> None:

@@ -92,12 +92,12 @@ def spell(plan: FixPlan, chosen: str | None, env: Mapping[str, str]) -> Fix | No
     summary = plan.summary
     if IS_WINDOWS and chosen not in ("powershell", "cmd"):
         chosen = "cmd" if "PROMPT" in env else "powershell"  # cmd sets that variable for what it starts
-        summary += f" [for {'cmd' if chosen == 'cmd' else 'PowerShell'}; see the setting shell]"
+        summary += f" [{'cmd' if chosen == 'cmd' else 'PowerShell'} syntax; see the `shell` setting]"
     try:
         lines = _lines(plan, _SHELLS[chosen or "sh"])
     except CannotCheck:
         lines, chosen = _lines(plan, PowerShell()), "powershell"
-        summary = f"{plan.summary} [for PowerShell, as cmd cannot quote it]"
+        summary = f"{plan.summary} [PowerShell syntax, because cmd cannot quote these commands]"
     if not all(line.isprintable() for line in lines):
         return None
     append_env = {each.variable: words for each in plan.assignments if (words := each.appended)}

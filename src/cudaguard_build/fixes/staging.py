@@ -60,13 +60,14 @@ class Staging:
         def toolkit(nvcc: str) -> str:
             root = f"{data}/cuda-{dotted(toolkit_at(self._toolkit(nvcc)).version)}"
             if os.path.realpath(nvcc).startswith(root):
-                raise CannotCheck("a linked toolkit cannot be made of itself")
-            steps[f"link a toolkit in {root}"] = [link_toolkit_command(root, nvcc)]
+                raise CannotCheck("link-toolkit cannot use its own output as the source")
+            step = f"create a CUDA toolkit in {root}, made mostly of symlinks to the installed CUDA files"
+            steps[step] = [link_toolkit_command(root, nvcc)]
             return root
 
         def alias(folder: str) -> str:
             link = f"{data}/links/{zlib.crc32(os.fsencode(folder)):08x}"
-            steps[f"give {folder} a plain name"] = [
+            steps[f"create a symlink to {folder} whose path has no special characters"] = [
                 ("mkdir", "-p", f"{data}/links"),
                 ("ln", "-sfn", folder, link),
             ]
@@ -74,7 +75,7 @@ class Staging:
 
         def unversioned(edit: AddUnversionedLink) -> str:
             directory = f"{data}/links/{zlib.crc32(os.fsencode(edit.path)):08x}"
-            steps[f"make {edit.name} a link to {edit.path}"] = [
+            steps[f"create a symlink named {edit.name} to {edit.path}"] = [
                 ("mkdir", "-p", directory),
                 ("ln", "-sfn", edit.path, f"{directory}/{edit.name}"),
             ]
@@ -91,7 +92,7 @@ class Staging:
 
         lasting = [_relocated(out_of_trial(edit), toolkit, alias, unversioned) for edit in edits]
         if steps and re.search(r"[^\w@%+=./-]", data):  # the trial had no such character to show its effect
-            raise CannotCheck(f"{data} cannot be named in a flag")
+            raise CannotCheck(f"{data} has characters that cannot be used in a flag")
         preparations = tuple(dict.fromkeys(command for each in steps.values() for command in each))
         return Lasting(lasting, preparations, ", and ".join([*steps, summary(lasting)]))
 

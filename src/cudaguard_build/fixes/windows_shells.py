@@ -71,7 +71,7 @@ class Cmd:
 
     def _plain(self, text: str) -> str:
         if "%" in text or '"' in text:
-            raise CannotCheck("cmd has no way to quote that")
+            raise CannotCheck("cmd cannot quote this argument")
         return text
 
     def command(self, words: Iterable[str | FromCache]) -> str:

@@ -16,30 +16,32 @@ def remember(variable: Literal["PATH", "CUDA_PATH"], folder: str) -> str:
     The old PATH stays as it is stored. setx would cut it short, and .NET would expand its %VARIABLES%.
     """
     if sys.platform != "win32":
-        raise InputError("remember is for Windows; here a variable lasts in your shell's start-up file")
+        raise InputError(
+            "remember works only on Windows; set the variable in your shell's startup file instead"
+        )
     import ctypes
     import winreg
 
     if not os.path.isdir(folder):
-        raise InputError(f"{folder} is no folder")
+        raise InputError(f"{folder} is not a directory")
     folder = os.path.abspath(folder)
     if ";" in folder or "%" in folder:
-        raise InputError(f"{variable} cannot hold {folder}: Windows would split or expand it")
+        raise InputError(f"cannot put {folder} in {variable}: Windows would split or expand the path")
     with winreg.CreateKey(winreg.HKEY_CURRENT_USER, "Environment") as key:
         try:
             old, kind = winreg.QueryValueEx(key, variable)
         except FileNotFoundError:
             old, kind = "", winreg.REG_EXPAND_SZ
         if kind not in (winreg.REG_SZ, winreg.REG_EXPAND_SZ) or len(old) + len(folder) > _LONGEST:
-            raise InputError(f"your account's {variable} is full or is no text, and was left as it is")
+            raise InputError(f"your user {variable} was not changed: it is too long or is not a string")
         entries = (os.path.normpath(winreg.ExpandEnvironmentStrings(each)) for each in old.split(";"))
         if variable == "PATH" and os.path.normcase(folder) in map(os.path.normcase, entries):
-            return f"{folder} is on your account's PATH already"
+            return f"{folder} is already on your user PATH"
         kept = old + ";" * (old[-1:] not in ";") if variable == "PATH" else ""
         winreg.SetValueEx(key, "Path" if variable == "PATH" else variable, 0, kind, kept + folder)
     # Explorer then hands the new value to what it starts.
     everyone, tell = ctypes.c_void_p(_ALL_WINDOWS), ctypes.WinDLL("user32").SendMessageTimeoutW
     tell(everyone, _SETTING_CHANGE, None, "Environment", _UNLESS_HUNG, _PATIENCE_MS, None)
     if variable == "PATH":
-        return f"{folder} is now last on your account's PATH, for new shells"
-    return f"your account's {variable} is now {folder}, for new shells" + (old and f"; it was {old}")
+        return f"appended {folder} to your user PATH for new shells"
+    return f"set your user {variable} to {folder} for new shells" + (old and f"; it was {old}")

@@ -49,7 +49,7 @@ def read_glibc(host: Host, machine: str, interpreter: str | None = None) -> Glib
     lists = [found for found in re.findall(rb"/[\w./+-]+/\0(?:/[\w./+-]+/\0)*", data) if b"/lib" in found]
     cache = re.search(rb"(/[\w./+-]*/ld\.so\.cache)\0", data)
     if not lists or not cache:
-        raise CannotCheck(f"{path} is {'not the loader of glibc' if data else 'not on this machine'}")
+        raise CannotCheck(f"{path} is {'not the glibc loader' if data else 'not on this machine'}")
     folders = [os.fsdecode(folder).rstrip("/") for folder in max(lists, key=len).split(b"\0") if folder]
     # Releases before 2.33 do not state their version, and know only the legacy subfolders.
     version = (int(release[1]), int(release[2])) if release else (2, 0)

@@ -76,7 +76,7 @@ class InputFinder:
         if result.machine != self.linker.machine:
             return for_another_processor(path)
         if result.sections == "cut":
-            return BadFile(path, "a cut ELF file", "fail", kind="corrupt")
+            return BadFile(path, "a truncated ELF file", "fail", kind="corrupt")
         if result.is_program or result.sections == "none":
             what = "a program" if result.is_program else "stripped of its section headers"
             return BadFile(path, what, "fail", kind="hollow")
@@ -99,7 +99,7 @@ class InputFinder:
                 elif result.kind == "other" and (members := list(self._script(start, path, item))):
                     scripts.append(path)
                     if len(scripts) > limits.NESTING:
-                        raise limits.exceeded(scripts[0], limits.NESTING, "linker scripts within it")
+                        raise limits.exceeded(scripts[0], limits.NESTING, "nested linker scripts")
                     for member in members:
                         found = self._find(member, line, scripts)
                         yield from (each if each.script else replace(each, script=path) for each in found)

@@ -53,7 +53,7 @@ class Effort:
         if self._names > limits.LIBRARIES:
             raise limits.exceeded(search.chain[0].title, limits.LIBRARIES, "libraries to find")
         if self._places > limits.PLACES:
-            raise limits.exceeded(search.chain[0].title, limits.PLACES, "places to look in")
+            raise limits.exceeded(search.chain[0].title, limits.PLACES, "paths to search")
         return search
 
 

@@ -46,9 +46,9 @@ def probe_build(host: Host, settings: Settings, folder: BuildFolder) -> Report:
     project = Project(host, folder, read_module_dump(folder.file(File.DECLARED)))
     if not project.declared.variables:
         raise CannotCheck(
-            "on Windows a build folder is judged by a whole configure under the guard; "
+            "on Windows, a build directory can be checked only after a complete configure with cudaguard; "
             f"run: {with_own_command('cudaguard run')} -- cmake {command_line([folder.path])}, "
-            "or probe the files that it has built"
+            "or probe the built files instead"
         )
     return _judge(folder.path, project, build_input(host, folder, project.declared, {}), settings)
 

@@ -50,9 +50,9 @@ class WindowsBackend:
 
     def input_after(self, edits: Sequence[Edit]) -> CheckInput:
         if not all(isinstance(each, _POSSIBLE | _OF_THE_TOOLCHAIN) for each in edits):
-            raise CannotCheck("that cannot be done on Windows")
+            raise CannotCheck("this change is not supported on Windows")
         if any(sum(isinstance(each, kind) for each in edits) > 1 for kind in (UseCudaToolset, UseMsvc)):
-            raise CannotCheck("a build has one toolset of each kind")
+            raise CannotCheck("a build can use only one toolset of each kind")
         changed = replace(
             self._input,
             host=self._host.changed(self._variables(edits)),
@@ -79,7 +79,7 @@ class WindowsBackend:
             elif isinstance(edit, UseMsvc):
                 config = replace(config, host_compiler=Msvc(edit.instance, edit.toolset).compiler)
             elif isinstance(edit, UseCompiler) and config.visual_studio:
-                raise CannotCheck("Visual Studio takes nvcc from its toolset alone")
+                raise CannotCheck("Visual Studio always uses the nvcc of its CUDA toolset")
         return config
 
     def to_plan(
@@ -97,7 +97,9 @@ class WindowsBackend:
         lasting = list(_lasting(edits)) if own_command() else []
         plan = FixPlan(
             edits=tuple(edits),
-            summary=summary(edits) + (", also for your account" if lasting else "") + self._caveat(edits),
+            summary=summary(edits)
+            + (", and save this in your user environment" if lasting else "")
+            + self._caveat(edits),
             verified=() if is_untried else stages,
             assignments=assignments(self._host.env, self._variables(edits)),
             commands=(*installs, *_file_commands(edits), *lasting),
@@ -120,7 +122,7 @@ class WindowsBackend:
                     plan = replace(plan, developer_prompt=developer_prompt(edit))
                     plan = replace(plan, summary=f"{plan.summary}, and build with -G Ninja")
                 case UseCudaToolset():
-                    raise CannotCheck("only a build folder takes -T")
+                    raise CannotCheck("-T needs a build directory")
         return replace(plan, assignments=(*plan.assignments, *assignments(self._host.env, variables)))
 
     def _variables(self, edits: Sequence[Edit]) -> dict[str, str | None]:
@@ -128,7 +130,7 @@ class WindowsBackend:
         first = [each.entry for each in edits if isinstance(each, PrependPathEntry)]
         last = [each.folder for each in edits if isinstance(each, AppendToPath)]
         if any(";" in each or "%" in each for each in (*first, *last)):
-            raise CannotCheck("Windows would split or expand that folder")
+            raise CannotCheck("Windows would split or expand the path")
         if first or last:
             variables["PATH"] = ";".join(filter(None, [*first, self._host.env.get("PATH"), *last]))
         return variables
@@ -136,16 +138,17 @@ class WindowsBackend:
     def _caveat(self, edits: Sequence[Edit]) -> str:
         """Return where to make a change last that only this shell gets."""
         if any(isinstance(each, SetVariable) and each.value is None for each in edits):
-            return ' (to last beyond this shell, delete it under "Edit environment variables")'
+            return ' (to make this permanent, delete the variable under "Edit environment variables")'
         if any(_lasting(edits)) and not own_command():
-            return ' (to last beyond this shell, add it under "Edit environment variables")'
+            return ' (to make this permanent, make the same change under "Edit environment variables")'
         if not any(isinstance(each, PrependPathEntry) for each in edits):
-            return " (CMake reads this only in a new build folder)" if self._is_for_new_folders(edits) else ""
+            caveat = " (takes effect only in a new CMake build directory)"
+            return caveat if self._is_for_new_folders(edits) else ""
         python = self._input.python
         if python and os.path.exists(f"{python.prefix}/Scripts/activate.bat"):
             scripts = os.path.join(python.prefix, "Scripts")
-            return f" (to last beyond this shell, the line goes into the activate script in {scripts})"
-        return ' (to last beyond this shell, move it up under "Edit environment variables")'
+            return f" (to make this permanent, add the line to the activate script in {scripts})"
+        return ' (to make this permanent, move the entry up under "Edit environment variables")'
 
     def _is_for_new_folders(self, edits: Sequence[Edit]) -> bool:
         return not self._input.build_folder and any(isinstance(each, SetupEdit) for each in edits)
@@ -153,7 +156,7 @@ class WindowsBackend:
 
 def developer_prompt(edit: UseMsvc) -> DeveloperPrompt:
     if not os.path.exists(f"{edit.instance}/VC/Auxiliary/Build/vcvars64.bat"):
-        raise CannotCheck("that Visual Studio has no x64 prompt")
+        raise CannotCheck("this Visual Studio installation has no x64 developer prompt")
     return DeveloperPrompt(edit.instance, edit.toolset)
 
 

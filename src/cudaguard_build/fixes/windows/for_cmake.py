@@ -45,7 +45,7 @@ class WindowsCMakeBackend(WindowsBackend):
 
     def _config_after(self, edits: Sequence[Edit]) -> NvccConfig | None:
         if self._fixed & self._defines(edits).keys():
-            raise CannotCheck("the project sets that again")
+            raise CannotCheck("the project overrides the variable")
         return super()._config_after(edits)
 
     def _with_toolchain(self, plan: FixPlan, edits: Sequence[Edit]) -> FixPlan:
@@ -56,7 +56,7 @@ class WindowsCMakeBackend(WindowsBackend):
             variables = {"NVCC_APPEND_FLAGS": with_flags(self._host.env.get("NVCC_APPEND_FLAGS", ""), flags)}
             plan = replace(plan, assignments=(*plan.assignments, *assignments(self._host.env, variables)))
         if flags or (config and not config.visual_studio and any(isinstance(x, UseMsvc) for x in edits)):
-            plan = replace(plan, summary=f"{plan.summary}, in the shell that builds")
+            plan = replace(plan, summary=f"{plan.summary}, in the shell where you run the build")
         if config and config.targets and any(isinstance(each, SetArchitectures) for each in edits):
             plan = replace(plan, verified=())  # only another configure shows whether the project follows it
         if "CUDAToolkit_ROOT" in defines:
@@ -69,7 +69,7 @@ class WindowsCMakeBackend(WindowsBackend):
             if not self._folder.is_skbuild and not all(map(msvc_of, filter(None, cached))):
                 # The cache has another compiler's flags too, which cannot be told from the user's own.
                 return replace(
-                    plan, summary=f"{plan.summary}, then configure a new build folder", defines=defines
+                    plan, summary=f"{plan.summary}, then configure a new build directory", defines=defines
                 )
             forget += [*_FORGET_MSVC, DETECT_AGAIN]
         options = [] if self._folder.is_skbuild else list(dict.fromkeys(forget))
@@ -99,7 +99,7 @@ def _toolset(old: str, edits: Sequence[Edit]) -> str:
     for edit in edits:
         if isinstance(edit, UseCudaToolset):
             if "," in edit.root:
-                raise CannotCheck("CMake would split that folder at its comma")
+                raise CannotCheck("CMake would split the path at its comma")
             fields = {**fields, "cuda": f"cuda={edit.root}"}
         elif isinstance(edit, UseMsvc):
             platform = next(name for lowest, name in _PLATFORM_TOOLSETS if numbers(edit.toolset)[1] >= lowest)
