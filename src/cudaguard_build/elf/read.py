@@ -68,7 +68,7 @@ def read_binary(path: str) -> Binary | BadFile | None:
     try:
         status = os.stat(path)
         if stat.S_ISDIR(status.st_mode):
-            return BadFile(path, "a folder", "fail", "cannot read file data: Error 21", "folder")
+            return BadFile(path, "a directory", "fail", "cannot read file data: Error 21", "folder")
         if not stat.S_ISREG(status.st_mode):
             return BadFile(path, "not a regular file", "fail", "file too short")
         if status.st_size < _HEADER.size:
@@ -89,9 +89,9 @@ def read_binary(path: str) -> Binary | BadFile | None:
     try:
         result = _refusal(path, data) or Parser(path, data).binary((status.st_dev, status.st_ino))
     except DAMAGE:
-        return BadFile(path, "a cut or damaged ELF file", "fail", "cannot read file data", "corrupt")
+        return BadFile(path, "a truncated or corrupt ELF file", "fail", "cannot read file data", "corrupt")
     if isinstance(result, Binary) and ord(data[7:8]) not in _SYSV_OR_LINUX_ABI:
-        what, says = "for another operating system", "ELF file OS ABI invalid"
+        what, says = "built for another operating system", "ELF file OS ABI invalid"
         return BadFile(path, what, "fail", says, linkable=result)
     return result
 
@@ -102,7 +102,7 @@ def machine_in_header(start: bytes) -> str | None:
 
 
 def for_another_processor(path: str) -> BadFile:
-    return BadFile(path, "for another processor", "skip", kind="foreign")
+    return BadFile(path, "built for another processor", "skip", kind="foreign")
 
 
 def _refusal(path: str, data: Contents) -> BadFile | None:
@@ -136,7 +136,7 @@ class Parser:
             return BadFile(self._path, "an object file", "fail", "only ET_DYN and ET_EXEC can be loaded")
         loaded = self._of_type(_PT_LOAD)
         if not loaded or any(each.offset + each.size > length for each in loaded):
-            return BadFile(self._path, "a cut ELF file", "fail", CRASH, "corrupt")
+            return BadFile(self._path, "a truncated ELF file", "fail", CRASH, "corrupt")
         self._read_tags()
         defined = dict(self._at_most(self._defined_versions(), "versions"))
         needs = list(self._at_most(self._needed_versions(), "versions"))
@@ -246,7 +246,7 @@ class Parser:
         for segment in self._of_type(_PT_LOAD):
             if segment.address <= address <= segment.address + segment.size:
                 return address - segment.address + segment.offset
-        raise ValueError("a table lies outside the file")
+        raise ValueError("a table is outside the file")
 
     def _span(self, tag: int, size_tag: int) -> range:
         size = self._value(size_tag)

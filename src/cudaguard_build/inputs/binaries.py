@@ -45,7 +45,7 @@ def read_paths(host: Host, disk: Disk, paths: Sequence[str]) -> CheckInput:
             )
             if not found and not damaged:
                 raise InputError(
-                    f"{given} holds no {'program or DLL' if IS_WINDOWS else 'ELF program or shared library'}"
+                    f"{given} has no {'program or DLL' if IS_WINDOWS else 'ELF program or shared library'}"
                 )
             candidates += _roots_of_folder(found, disk, has_cuda)
             folders.append(Folder(path, tuple(each.path for each in found), tuple(damaged)))

@@ -65,7 +65,7 @@ class Machine:
         )
         if not compiler or nvcc_config.nvcc != compiler.nvcc:
             return replace(
-                check_input, skipped=(Item("link", "build", "", "there is no nvcc", Weight.MINOR),)
+                check_input, skipped=(Item("link", "build", "", "nvcc was not found", Weight.MINOR),)
             )
         libraries = toolkit_at(nvcc_config.root) if nvcc_config.root else compiler
         try:

@@ -75,9 +75,12 @@ class DllTarget:
     doubt: str | None = None  # why it may load all the same
 
 
+TYPICAL_PROGRAM = "a typical CUDA program"  # the target that is checked when there is no real build
+
+
 def headline_order(name: str) -> tuple[bool, bool]:
     """Return a key that sorts first the program that a user most likely builds the project for."""
-    return not name.endswith("server"), name.startswith("test")
+    return not (name == TYPICAL_PROGRAM or name.endswith("server")), name.startswith("test")
 
 
 @record(frozen=True)

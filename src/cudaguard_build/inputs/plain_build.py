@@ -34,7 +34,7 @@ def plain_build(
         program = Target(
             "the program",
             "program",
-            "/(build folder)/program",
+            "/(build directory)/program",
             None,
             "CXX",
             default_compiler(host),
@@ -65,5 +65,5 @@ def _nvcc(host: Host, start: Host, named: Sequence[str], known: Sequence[str]) -
         if os.path.realpath(path) in map(os.path.realpath, known):
             return path
     if named:
-        raise CannotCheck(f"{named[0]} is in no place where toolkits are looked for")
+        raise CannotCheck(f"{named[0]} is not in any location that cudaguard searches for toolkits")
     return host.which("nvcc")

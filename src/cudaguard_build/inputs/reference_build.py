@@ -1,4 +1,4 @@
-"""A build of llama.cpp's shape, for where there is no real one to ask."""
+"""A typical CUDA project, modeled on llama.cpp, which is checked when there is no real build."""
 
 import os
 import re
@@ -12,11 +12,11 @@ from ..host import Host
 from ..own_command import with_own_command
 from ..system.toolkit import Toolkit
 from ..system.versions import Version
-from .model import Install, Sources, Target
+from .model import TYPICAL_PROGRAM, Install, Sources, Target
 
 # From this release on, FindCUDAToolkit puts the driver's stub on a program's link line.
 _CMAKE_PASSES_THE_STUB_ON = (3, 29)
-_BUILD = "/(build folder)"
+_BUILD = "/(build directory)"
 
 
 def cmake_version(host: Host, cmake: str = "cmake") -> Version | None:
@@ -30,7 +30,7 @@ def default_compiler(host: Host) -> tuple[str, ...]:
         words = [command] if host.which(command) else command.split()
         if path := words and host.which(words[0]):
             return (path, *words[1:])
-    raise CannotCheck("there is no C++ compiler to ask which linker it runs")
+    raise CannotCheck("no C++ compiler was found, so the linker is unknown")
 
 
 def typical_targets(
@@ -42,12 +42,12 @@ def typical_targets(
     flags: Mapping[LinkKind, str],
     cmake: Version | None,
 ) -> tuple[Target, ...]:
-    """Return llama-server -> llama -> ggml-cuda, whose sources are all CUDA -> cudart, cuBLAS, driver."""
+    """Return the chain program -> C++ library -> library of CUDA sources -> cudart, cuBLAS, driver."""
     paths = {name: libraries.library(f"lib{name}.so") for name in ("cudart", "cublas", "cuda")}
     if not paths["cudart"]:
         raise CannotCheck(
             f"{libraries.root} has no libcudart.so for CMake to link; "
-            + with_own_command("`cudaguard link-toolkit` makes a toolkit of NVIDIA's pip wheels")
+            + with_own_command("`cudaguard link-toolkit` creates a toolkit from NVIDIA's pip wheels")
         )
     files = [path for path in paths.values() if path]
     implicit = (*nvcc.link_folders, *filter(None, host.entries("LIBRARY_PATH")))
@@ -57,37 +57,37 @@ def typical_targets(
     passes_stub = cmake is None or cmake >= _CMAKE_PASSES_THE_STUB_ON
     stub = [paths["cuda"]] if paths["cuda"] and passes_stub else []
 
-    def target(name: str, kind: LinkKind, rpath: str, names: list[str], inherited: list[str]) -> Target:
-        soname = f"lib{name}.so" if kind == "shared" else None
+    def target(name: str, file: str, rpath: str, names: list[str], inherited: list[str]) -> Target:
+        kind: LinkKind = "shared" if file.endswith(".so") else "program"
         try:
             words = tuple(shlex.split(flags[kind]))
         except ValueError as error:
             raise CannotCheck(
-                f"the linker flags (LDFLAGS or {FLAG_VARIABLES[kind]}) cannot be read: {error}"
+                f"cannot parse the linker flags (LDFLAGS or {FLAG_VARIABLES[kind]}): {error}"
             ) from None
         search_path = ("-Xlinker", "-rpath", "-Xlinker", rpath) if rpath else ()
         return Target(
             name=name,
             kind=kind,
-            path=f"{_BUILD}/{soname or name}",
-            soname=soname,
+            path=f"{_BUILD}/{file}",
+            soname=file if kind == "shared" else None,
             language="CXX",
             compiler=compiler,
             folder=host.cwd,
             flags=words,
             libraries=(*search_path, *names, *inherited),
             names=frozenset(names),
-            install=Install("/(install folder)", rpath),
+            install=Install("/(install directory)", rpath),
         )
 
     kernels = replace(
-        target("ggml-cuda", "shared", runpath, files, []),
+        target("a typical CUDA library", "libexample-cuda.so", runpath, files, []),
         language="CUDA",
         sources=(Sources("CUDA", system_includes=libraries.include_folders),),
         implicit_folders=implicit,
     )
-    engine = target("llama", "shared", _BUILD, [kernels.path], stub)
-    return kernels, engine, target("llama-server", "program", _BUILD, [engine.path], stub)
+    engine = target("a C++ library", "libexample.so", _BUILD, [kernels.path], stub)
+    return kernels, engine, target(TYPICAL_PROGRAM, "example", _BUILD, [engine.path], stub)
 
 
 def mixed_program(host: Host, like: Target) -> tuple[Target, ...]:
@@ -98,7 +98,7 @@ def mixed_program(host: Host, like: Target) -> tuple[Target, ...]:
         return ()
     program = replace(
         like,
-        name="a program with C++ and CUDA sources",
+        name="a typical program with C++ and CUDA sources",
         path=f"{_BUILD}/program",
         libraries=(f"-L{sysroot}/lib", f"-L{sysroot}/usr/lib", f"-L{sysroot}/usr/lib64"),
         names=frozenset(),

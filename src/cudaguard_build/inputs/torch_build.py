@@ -73,7 +73,7 @@ class CppExtension:
             reason = "setup.py chooses the architectures itself"
             yield Item("compile", "build", "the architectures", reason, Weight.MINOR, "arch-unsupported")
         elif not self._known:
-            reason = "this torch's own list of architectures was not found"
+            reason = "torch's list of supported architectures was not found"
             yield Item("compile", "build", "", reason, Weight.MINOR, "arch-unsupported")
 
     def _is_left_to_setup(self, host: Host) -> bool:

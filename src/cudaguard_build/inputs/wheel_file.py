@@ -25,7 +25,7 @@ def read_wheel(path: str, given: str, scratch: str, site: str) -> Wheel:
         with zipfile.ZipFile(path) as archive:
             return _read(archive, given, scratch, site)
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError) as error:
-        raise InputError(f"{given} is damaged, or no wheel: {error}") from None
+        raise InputError(f"{given} is not a valid wheel: {error}") from None
     except OSError as error:
         if obstacle(error):
             raise InputError(
@@ -38,11 +38,11 @@ def _read(archive: zipfile.ZipFile, given: str, scratch: str, site: str) -> Whee
     members = [member for member in archive.infolist() if not member.is_dir()]
     # zipfile never reads past a member's stated size, so this bounds what is written.
     if len(members) > MOST_MEMBERS or sum(member.file_size for member in members) > MOST_BYTES:
-        raise InputError(f"{given} unpacks to over {MOST_BYTES >> 30} GiB or {MOST_MEMBERS} files")
+        raise InputError(f"{given} unpacks to more than {MOST_BYTES >> 30} GiB or {MOST_MEMBERS} files")
     for member in members:
         name = PurePosixPath(member.filename)
         if name.is_absolute() or ".." in name.parts:
-            raise InputError(f"{given} holds a path that leaves its folder: {member.filename}")
+            raise InputError(f"{given} contains a path outside its directory: {member.filename}")
     files, metadata, preloads, searches_path = [], None, False, False
     for number, member in enumerate(members):
         with archive.open(member) as content:
@@ -59,6 +59,6 @@ def _read(archive: zipfile.ZipFile, given: str, scratch: str, site: str) -> Whee
                 inside = re.sub(r"^[^/]+\.data/(pure|plat)lib/", "", member.filename)
                 files.append((f"{site}/{inside}", copy.name))
     if metadata is None:
-        raise InputError(f"{given} is no wheel: it has no METADATA")
+        raise InputError(f"{given} is not a valid wheel: it has no METADATA")
     declared = re.findall(r"^Requires-Dist: *(.*\S)", re.split(r"\r?\n\r?\n", metadata)[0], re.MULTILINE)
     return Wheel(site, tuple(declared), preloads, searches_path, tuple(files), name=given)

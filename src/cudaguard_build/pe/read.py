@@ -49,19 +49,19 @@ def read_binary(path: str) -> PeFile | BadFile | None:
     except (OSError, ValueError):
         return None
     if not stat.S_ISREG(status.st_mode):
-        return BadFile(path, "a folder" if stat.S_ISDIR(status.st_mode) else "not a regular file", "skip")
+        return BadFile(path, "a directory" if stat.S_ISDIR(status.st_mode) else "not a regular file", "skip")
     try:
         with _parsed(path) as pe:
             end = max(
                 (x.PointerToRawData + x.SizeOfRawData for x in pe.sections if x.SizeOfRawData), default=0
             )
             if end >= status.st_size + _SECTOR or len(pe.sections) < pe.FILE_HEADER.NumberOfSections:
-                return BadFile(path, "cut short", "fail", NOT_A_DLL)
+                return BadFile(path, "truncated", "fail", NOT_A_DLL)
             return _described(pe, path, (status.st_dev, status.st_ino) if status.st_ino else None)
     except OSError:
         return BadFile(path, "unreadable", "skip", kind="unopenable")
     except _DAMAGE:
-        what = "damaged, or no Windows program or DLL" if status.st_size else "an empty file"
+        what = "not a valid Windows program or DLL" if status.st_size else "an empty file"
         return BadFile(path, what, "fail", NOT_A_DLL)
 
 

@@ -66,7 +66,7 @@ def read_environment(host: Host, python: str) -> Environment:
     if not executable:
         if os.path.islink(host.absolute(python)):
             raise CannotCheck(
-                f"{python} is a link to {os.path.realpath(host.absolute(python))}, which is gone"
+                f"{python} is a symlink to {os.path.realpath(host.absolute(python))}, which does not exist"
             )
         raise InputError(f"{python} does not exist or cannot be run")
     # An LD_PRELOAD library would be loaded, and it changes no path.
@@ -83,7 +83,7 @@ def read_environment(host: Host, python: str) -> Environment:
         complaint = done.stderr.strip().rpartition("\n")[2]
         if _IS_A_BROKEN_PYTHON.search(done.stderr):
             raise CannotCheck(f"{python} does not start: {complaint}") from None
-        raise InputError(f"{python} is not Python 3: it does not answer like it") from None
+        raise InputError(f"{python} is not a Python 3 interpreter") from None
     return Environment(
         python=executable,
         program=answer["program"],

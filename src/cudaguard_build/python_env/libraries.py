@@ -79,7 +79,7 @@ def _undescribed(folder: str, packages: Sequence[Package], skipped: list[Item]) 
             )
             continue
         if (budget := budget - len(entries)) < 0:
-            reason = f"it has over {_MOST_ENTRIES} entries, and was not read whole"
+            reason = f"it has more than {_MOST_ENTRIES} entries and was only partly read"
             skipped.append(Item("load", "file", folder, reason))
             return
         for entry in entries:

@@ -31,7 +31,7 @@ def simulate_build(simulation: Simulation, linker_query: LinkerQuery, loads: Loa
             each.binary.machine for each in plan.with_cuda() if each.binary.machine != os.uname().machine
         ]
         if foreign:
-            raise CannotCheck(f"the build is for {foreign[0]}, so it will not run on this machine")
+            raise CannotCheck(f"the build targets {foreign[0]}, so it will not run on this machine")
         # Nobody runs the build folder of a wheel.
         if check_input.wheel:
             return _in_wheel(simulation, check_input.wheel, plan, host, loads)
@@ -51,7 +51,7 @@ def simulate_build(simulation: Simulation, linker_query: LinkerQuery, loads: Loa
         plan = Plan(check_input, linker_query, simulation.disk, uses_inherited=True)
         outcomes = _links(plan) + ([] if simulation.has_given_up("load") else run(plan, check_input.host))
         doomed = {outcome.resolution.root.path for outcome in outcomes if not outcome.is_acceptable}
-        doubt = "it works if the code also calls a library that its target only inherits"
+        doubt = "it works if the code also calls a library that its target links only transitively"
         simulation.outcomes = [
             each
             if each.optional or each.is_acceptable or each.resolution.root.path in doomed
@@ -129,7 +129,7 @@ def _excused_by_bundling(
         if outcome.is_acceptable
         and any(os.path.normpath(each.path) in places for each in outcome.resolution.binaries())
     }
-    doubt = "once installed it works, beside the CUDA libraries that the project installs with it"
+    doubt = "it works once installed, next to the CUDA libraries that the project installs"
     return [
         replace(each, doubt=doubt)
         if each.stage == "load" and each.resolution.root.target in self_contained

@@ -197,7 +197,7 @@ class GeneralRules:
             outcome = against_torch(outcome, self._context.torch_cuda)
         if not outcome.is_acceptable and not outcome.is_for_another_torch:
             if self._may_be_rescued(library, outcome, required):
-                doubt = f"{file.top or file.owner} opens libraries in a way that the guard does not know"
+                doubt = f"{file.top or file.owner} loads libraries in a way that cudaguard does not recognize"
                 outcome = replace(outcome, doubt=doubt)
             elif required and not library.is_module:
                 run = run.then(f"import {required.package}", file.owner)
@@ -354,7 +354,9 @@ def _is_plugin(library: CudaLibrary, failure: Outcome, working: Sequence[CudaLib
 def _weigh(failure: Outcome, is_mostly_bound: bool, is_plugin: bool) -> Outcome:
     if failure.is_for_another_torch:
         return (
-            replace(failure, doubt="the package can do without this library") if is_mostly_bound else failure
+            replace(failure, doubt="the package can work without this library")
+            if is_mostly_bound
+            else failure
         )
-    doubt = failure.doubt or "the package may open it only on demand, or carry on without it"
+    doubt = failure.doubt or "the package may load it only on demand, or continue without it"
     return replace(failure, doubt=doubt, optional=is_plugin)

@@ -52,8 +52,8 @@ class ImportContext(NamedTuple):
         alone = attempt(self.start)
         helped = attempt(self.after_torch) if self.after_torch and not alone.is_acceptable else None
         if helped and helped.is_acceptable:
-            advice = "import torch first, which loads those libraries"
-            alone.action = f"without torch imported first, {alone.action}"
+            advice = "import torch first, so that it loads the missing libraries"
+            alone.action = f"unless torch is imported first, {alone.action}"
             alone.outcomes = [
                 replace(each, action=alone.action, optional=True, advice=advice) for each in alone.outcomes
             ]

@@ -112,5 +112,5 @@ def _plain(name: str) -> str:
 
 def _doubt(target: Target, linker: Linker) -> str | None:
     if linker.wrapped:
-        return "the linker is a script, which may add search paths of its own"
+        return "the linker is a script, which may add its own search paths"
     return "it is not part of the default build" if target.optional else None

@@ -52,7 +52,7 @@ class Loads:
                 Outcome("load", process.started).is_acceptable
                 and Outcome("load", process.dlopen(root)).is_acceptable
             ):
-                return replace(outcome, doubt=f"it works when {program.title} opens it")
+                return replace(outcome, doubt=f"it works when {program.title} loads it")
         return outcome
 
     def _after_import(self, torch: Torch, loader: Loader, program: Binary | None) -> Process | None:

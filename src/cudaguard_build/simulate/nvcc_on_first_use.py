@@ -30,18 +30,18 @@ def find_nvcc(context: ImportContext, package: str, *, of_torchs_major: bool) ->
     interpreter, home = context.start.then(package, package, statement), cuda_home(host)
     nvcc, version = f"{home}/bin/nvcc", toolkit_at(home).version
     if not context.start.files.open(nvcc):
-        cause = "it will find no nvcc"
+        cause = "it cannot find nvcc"
     elif of_torchs_major and version and version[0] != release[0]:
-        cause = f"its nvcc is of CUDA {dotted(version)}, and it insists on torch's CUDA {release[0]}"
+        cause = f"its nvcc is from CUDA {dotted(version)}, but it requires CUDA {release[0]} to match torch"
     else:
         return interpreter
     variable = next((name for name in ("CUDA_HOME", "CUDA_PATH") if host.env.get(name)), None)
     why = (
-        f"by {variable}"
+        f"from {variable}"
         if variable
-        else "by PATH"
+        else "from PATH"
         if host.which("nvcc")
-        else "as PATH has none, and CUDA_HOME is not set"
+        else "because nvcc is not on PATH and CUDA_HOME is not set"
     )
     interpreter.objections.append(
         Objection(
@@ -49,9 +49,9 @@ def find_nvcc(context: ImportContext, package: str, *, of_torchs_major: bool) ->
             package,
             Effect.PARTLY,
             f"{package} will fail when it first compiles a kernel: {cause}",
-            (Evidence("it takes", f"{nvcc}, {why}"), Evidence("torch", f"is for CUDA {dotted(release)}")),
+            (Evidence("uses", f"{nvcc}, {why}"), Evidence("torch", f"built for CUDA {dotted(release)}")),
             remedies=tuple(_ways_to_nvcc(context, release)),
-            alternatives=(f"install the toolkit of CUDA {dotted(release)}, and set CUDA_HOME to it",),
+            alternatives=(f"install the CUDA {dotted(release)} toolkit and set CUDA_HOME to its directory",),
         )
     )
     return interpreter

@@ -15,7 +15,7 @@ from .result import Simulation
 # What became of a failure when its statement worked: it did not happen, it was put off to the first call of
 # a function, or the file was never loaded.
 Fate = Literal["absent", "lazy", "not reached"]
-_NOT_REACHED = "the real import works, without loading it"
+_NOT_REACHED = "the real import succeeds without loading it"
 
 
 def finding_key(finding: Finding) -> object:

@@ -78,14 +78,14 @@ class Simulator:
         simulation.damaged = {self.disk.real_path(each.path): each for each in damaged}
         for wheel in check_input.wheel_files:
             if system := wheel.other_system:
-                reason = f"it is for {system}, and is judged only there"
+                reason = f"it is built for {system} and can only be checked there"
                 simulation.skipped.append(Item("install", "file", wheel.name, reason, Weight.LOUD))
                 continue
             with timed(f"simulate {wheel.name}"):
                 simulation.damaged |= damaged_members(self.disk, wheel)
                 self._simulate_wheel(simulation, wheel)
         if check_input.roots or check_input.python:
-            with timed("simulate the loads of files and imports"):
+            with timed("simulate file loads and imports"):
                 self._simulate_files(simulation)
         self._find_driver(simulation)
         withdraw(simulation, self.refuted)
@@ -101,7 +101,7 @@ class Simulator:
         check_input = simulation.input
         try:
             with check_input.host.timed(
-                f"simulate {len(check_input.targets)} distinct links, and their loads"
+                f"simulate {len(check_input.targets)} distinct links and their loads"
             ):
                 simulate_build(simulation, self._linker_query, self._loads)
         except CannotCheck as reason:
@@ -163,7 +163,7 @@ class Simulator:
         """Return a package's load, with a doubt if its failure leaves the package of some use."""
         if outcome.doubt or outcome.effect.is_error(self._settings.expect_cuda):
             return outcome
-        return replace(outcome, doubt="it is opened on first use, so the import itself works")
+        return replace(outcome, doubt="it is loaded on first use, so the import itself works")
 
     def _open_roots(
         self, roots: Sequence[Root], files: Files, loader_for: LoaderFor, simulation: Simulation
@@ -187,7 +187,9 @@ class Simulator:
             if is_unrelated(simulation, root, outcome):
                 unrelated += 1
             elif failed and failed <= root.neighbours and not binary.is_program:
-                yield replace(outcome, doubt="the program that opens it may have loaded that already")
+                yield replace(
+                    outcome, doubt="the program that loads it may already have loaded the missing library"
+                )
             else:
                 yield outcome
         simulation.skipped += [unrelated_item(unrelated)] if unrelated else []
@@ -238,7 +240,7 @@ def open_in_python(importer: Importer, files: Files, roots: Sequence[Root]) -> l
 
 
 def unrelated_item(count: int) -> Item:
-    remark = f"programs and libraries that have nothing to do with CUDA were not judged: {count}"
+    remark = f"programs and libraries that do not use CUDA were not checked: {count}"
     return Item("load", "file", "", remark, Weight.MINOR, "unrelated")
 
 

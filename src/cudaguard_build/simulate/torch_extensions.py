@@ -67,6 +67,6 @@ def refuse_other_cuda(context: ImportContext, interpreter: Interpreter, *, compa
     if not (package and own and context.torch_cuda and interpreter.is_acceptable):
         return
     if numbers(own)[:parts] != numbers(context.torch_cuda)[:parts]:
-        reason = "it compares its CUDA release with torch's, and refuses another"
+        reason = "it requires its CUDA version to match torch's"
         symptom = "were compiled with different CUDA"
         interpreter.objections.append(Objection(MISMATCH, package.name, Effect.FAILS, reason, (), symptom))

@@ -129,7 +129,7 @@ def load_installed(
         lacking = [each for each in outcome.resolution.failed if not catalog.is_driver_library(each.name)]
         if lacking and all(wheel.supplier(each.name, major_of(each.requester)) for each in lacking):
             outcome = replace(
-                outcome, doubt="a declared dependency has it, so it works if that is loaded first"
+                outcome, doubt="a declared dependency provides it, so it works if that is loaded first"
             )
         outcomes.append(replace(outcome, stage="install"))
     return outcomes
@@ -147,5 +147,5 @@ def _excuse(wheel: Wheel, search: Search, own_folders: set[str]) -> str | None:
             f"{folder}/".startswith(f"{UNKNOWN_SITE}/{top}/") for top in tops
         )
         if (step.path or "").startswith(UNKNOWN_SITE) and is_elsewhere:
-            return f"{search.name} is sought through $ORIGIN in an environment that cannot be known"
+            return f"{search.name} is looked up through $ORIGIN in an unknown Python environment"
     return None

@@ -58,12 +58,12 @@ def ask_driver(host: Host, library: str) -> Answer:
     try:
         done = patient.run([sys.executable, "-I", "-S", "-c", _QUESTIONS, library])
     except CannotCheck:
-        return Answer(f"it did not answer in {patient.time_limit:g} s", None)
+        return Answer(f"it did not respond within {patient.time_limit:g} s", None)
     try:
         failures, devices, count = ast.literal_eval(done.stdout.strip().rpartition("\n")[2])
     except (ValueError, SyntaxError, TypeError):
         said = done.stderr.strip().rpartition("\n")[2][:300]
-        return Answer(said or f"the process that asked it ended with status {done.status}", None)
+        return Answer(said or f"the process that queried it exited with status {done.status}", None)
     usable = max(count - len(failures), 0)
     answers = [Answer(call, error, device, tuple(devices), usable) for call, error, device in failures]
     return min(answers, key=lambda each: each.is_busy, default=Answer("", 0, None, tuple(devices), usable))

@@ -39,7 +39,7 @@ def expand_response_files(words: Sequence[str], directory: str, earlier_steps: s
 def _read_response_file(name: str, directory: str, earlier_steps: str) -> list[str]:
     path = os.path.join(directory, name)
     if not os.path.isfile(path) or os.path.basename(name) in earlier_steps:
-        raise CannotCheck(f"the build has yet to write the response file {name}")
+        raise CannotCheck(f"the response file {name} has not been generated yet")
     if len(text := read_text(path, limits.TEXT_BYTES + 1)) > limits.TEXT_BYTES:
         raise limits.exceeded(name, limits.TEXT_BYTES, "bytes")
     try:

@@ -38,7 +38,7 @@ _CONTAINER_ROOT = re.compile(r"^(\S+ ){4}/ .*/(docker|buildkit|containerd|contai
 def flaw_of(library: Binary) -> str | None:
     """Return why a file that loads under the driver's name is no driver."""
     if is_stub(library):
-        return "a stub"
+        return "a stub library"
     return None if library.soname in (None, NAME) else f"another library, {library.soname}"
 
 
@@ -57,7 +57,7 @@ class Driver:
             return None
         # A container runtime mounts WSL's library elsewhere. Only a Linux driver's name has a version.
         if self.wsl_library and "/wsl/" not in found.path and version_text(found.path):
-            return flaw_of(found) or "a Linux driver, which cannot reach the GPU under WSL"
+            return flaw_of(found) or "a Linux driver, which cannot access the GPU under WSL"
         return flaw_of(found)
 
     @property

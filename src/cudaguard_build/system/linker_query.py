@@ -59,7 +59,7 @@ class LinkerQuery:
         commands = [line for line in said.stderr.splitlines() if line.startswith(" ") and _MARKER in line]
         if not commands:
             reason = next((line for line in said.stderr.splitlines() if "error" in line), "no link command")
-            raise CannotCheck(f"{compiler[0]} -### gave {reason.strip()}")
+            raise CannotCheck(f"{compiler[0]} -### reported: {reason.strip()}")
         program, *words = shlex.split(commands[-1])
         if os.path.basename(program) == "collect2":
             flavours = [word.partition("=")[2] for word in compiler if word.startswith("-fuse-ld=")]

@@ -86,7 +86,7 @@ def _ask(host: Host, nvcc: str, host_compiler: str | None) -> Toolkit:
     # The dry run needs a host compiler; the version does not.
     release = release or re.search(r"release (\d+)\.(\d+)", host.run([nvcc, "--version"]).stdout)
     if not release:
-        raise NotNvcc(f"{nvcc} does not answer like nvcc: it states no CUDA release")
+        raise NotNvcc(f"{nvcc} does not behave like nvcc: it does not report a CUDA version")
     here = host.absolute(fields["_HERE_"]) if "_HERE_" in fields else os.path.dirname(nvcc)
     toolkit = toolkit_at(os.path.dirname(os.path.normpath(here)))
     link_folders = _after("-L", fields.get("LIBRARIES", ""))
@@ -131,7 +131,7 @@ def _candidates(host: Host) -> Iterator[NvccCandidate]:
             )
     for pattern in _USUAL_ROOTS:
         for root in sorted(glob.glob(glob.escape(host.system("")) + pattern)):
-            yield NvccCandidate(f"{root}/bin/nvcc", "usual place", usable=False)
+            yield NvccCandidate(f"{root}/bin/nvcc", "default location", usable=False)
     for nvcc in sorted(glob.glob(glob.escape(host.data_folder()) + "/cuda-*/bin/nvcc")):
         yield NvccCandidate(nvcc, "link-toolkit", usable=False)
     for prefix in filter(None, (host.env.get("VIRTUAL_ENV"), host.env.get("CONDA_PREFIX"), sys.prefix)):

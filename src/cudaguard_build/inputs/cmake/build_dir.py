@@ -101,8 +101,10 @@ def read_build_folder(host: Host, given: str) -> BuildFolder:
     }
     folder = BuildFolder(path, cache)
     if not (folder.source and folder.generator and folder.cmake):
-        raise InputError(f"{given} is not a CMake build folder: it has no usable CMakeCache.txt")
+        raise InputError(f"{given} is not a CMake build directory: it has no usable CMakeCache.txt")
     configured_at = folder.value("CMAKE_CACHEFILE_DIR") or path
     if len({os.path.normcase(os.path.realpath(each)) for each in (configured_at, path)}) > 1:
-        raise InputError(f"{given} was configured as {configured_at}, and CMake cannot use it elsewhere")
+        raise InputError(
+            f"{given} was configured at {configured_at}, and CMake cannot use it from another path"
+        )
     return BuildFolder(configured_at, cache)

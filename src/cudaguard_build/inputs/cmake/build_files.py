@@ -33,7 +33,7 @@ def read_build_files(folder: BuildFolder) -> BuildFiles:
         return read_ninja(folder.path)
     if folder.generator == "Unix Makefiles":
         return read_makefiles(folder.path)
-    raise CannotCheck(f"only Ninja's and make's build files can be read, not those of {folder.generator}")
+    raise CannotCheck(f"only Ninja and Makefile generators are supported, not {folder.generator}")
 
 
 class Generated:
@@ -175,7 +175,7 @@ def _link_step(commands: TargetCommands, compiler: tuple[str, ...]) -> tuple[lis
             places = [index for index, word in enumerate(step) if word == compiler[0]]
             end = places[-1] + len(compiler) if places else 1
             return step[:end], step[end:]
-    raise CannotCheck(f"the link command of {commands.name} names no output")
+    raise CannotCheck(f"the link command for {commands.name} has no output file")
 
 
 def _from(folder: str, word: str) -> str:

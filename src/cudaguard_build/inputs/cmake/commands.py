@@ -57,7 +57,7 @@ def split_command(command: str) -> tuple[str, ...]:
     try:
         return tuple(word.replace("\\$", "$") for word in shlex.split(command))
     except ValueError as error:
-        raise CannotCheck(f"the flags in {command.strip()[:200]!r} cannot be read: {error}") from None
+        raise CannotCheck(f"cannot parse the flags in {command.strip()[:200]!r}: {error}") from None
 
 
 def steps_of(command: str) -> list[list[str]]:
@@ -74,7 +74,7 @@ def steps_of(command: str) -> list[list[str]]:
 def link_driver(language: str, facts: Mapping[str, str]) -> tuple[str, ...]:
     """Return the compiler that links a language's targets, from what CMake has recorded of it."""
     if not facts.get("COMPILER"):
-        raise CannotCheck(f"CMake has recorded no {language} compiler")
+        raise CannotCheck(f"CMake has not recorded a {language} compiler")
     if launcher := facts.get("HOST_LINK_LAUNCHER"):  # nvcc leaves linking to its host compiler
         return (launcher,)
     return facts["COMPILER"], *facts.get("COMPILER_ARG1", "").split()

@@ -24,9 +24,9 @@ def unjudged_projects(declared: ModuleDump, custom: Sequence[CustomCommand]) -> 
     """Yield the stages of each one that is given a CUDA option, as skipped."""
     named = (configure_step(each) for each in custom if _CUDA_IS_ON.search(each.command))
     for name in dict.fromkeys([*declared.external, *filter(None, named)]):
-        reason, weight = "it is an ExternalProject, which only `cudaguard run` guards", Weight.ESSENTIAL
+        reason, weight = "it is an ExternalProject, which only `cudaguard run` checks", Weight.ESSENTIAL
         if name in declared.armed_projects:
-            reason, weight = "it is judged when `cudaguard run` builds it", Weight.MINOR
+            reason, weight = "it is checked when `cudaguard run` builds it", Weight.MINOR
         yield from (
             Item(stage, "build", name, with_own_command(reason), weight)
             for stage in ("compile", "link", "load")

@@ -77,7 +77,9 @@ class Project:
                     nvcc_config.lookups or nvcc_config.cmake_limit
                 )  # so that the fix is rehearsed too
                 # Should no check find the cause, this is still no pass.
-                failed = Item("link", "build", "", "the configure fails before it has any link lines")
+                failed = Item(
+                    "link", "build", "", "the CMake configure fails before generating link commands"
+                )
                 return replace(self.toolchain_input(nvcc_config), skipped=(failed,))
             # In a folder whose last configure failed, the toolchain is the first suspect.
             if self._module and re.search("CUDA|nvcc", error.complaint):
@@ -93,7 +95,7 @@ class Project:
     def guessed_input(self, obstacle: str) -> CheckInput:
         """Return a build of llama.cpp's shape with the cached toolkit, or raise CannotCheck."""
         try:
-            return self._guess(f"{obstacle}, so a build of llama.cpp's shape was judged instead")
+            return self._guess(f"{obstacle}, so a typical CUDA project was checked instead")
         except CannotCheck:
             raise CannotCheck(obstacle) from None
 
@@ -120,7 +122,7 @@ class Project:
             and not self._module
             and (change := self.declared.first_difference(declared))
         ):
-            self._doubt = f"{change} changes on a second configure, which is the one that was judged"
+            self._doubt = f"{change} changes on a second CMake configure, and only the second was checked"
         targets = tuple(map(read_repairs(self.folder).taken_off, generated.targets))
         host = self.host.changed(dict(variables))
         return replace(self._input(host, targets, generated.sources, generated), doubt=self._doubt)
@@ -178,7 +180,7 @@ class Project:
         value = self.folder.value
         nvcc = value("CMAKE_CUDA_COMPILER") or value("CUDAToolkit_NVCC_EXECUTABLE")
         if not nvcc:
-            raise CannotCheck("the cache names no toolkit")
+            raise CannotCheck("the CMake cache does not specify a toolkit")
         compiler = ask_nvcc(self.host, nvcc, value("CMAKE_CUDA_HOST_COMPILER"))
         toolkits = self._toolkits(compiler)
         cudart = value("CUDA_cudart_LIBRARY")

@@ -32,7 +32,7 @@ _INJECTION_POINTS = ("CMAKE_PROJECT_INCLUDE_BEFORE", "CMAKE_PROJECT_INCLUDE")
 class ConfigureFailed(CannotCheck):
     def __init__(self, stderr: str) -> None:
         self.complaint = " ".join(stderr[max(stderr.find("CMake Error"), 0) :].split())
-        super().__init__(f"a second configure fails: {quotation(self.complaint, 200)}")
+        super().__init__(f"a second CMake configure failed: {quotation(self.complaint, 200)}")
 
 
 class Rehearsal:
@@ -58,11 +58,13 @@ class Rehearsal:
                 dump.unlink(missing_ok=True)
                 self._configure(host, [*arguments, *self._injection()])
                 if not dump.exists():
-                    raise CannotCheck("the project does not load the guard on its second configure")
+                    raise CannotCheck("the project does not load cudaguard on a second CMake configure")
                 declared = read_module_dump(str(dump))
                 return Generated(host, self._folder, read_build_files(self._folder), declared), declared
         except OSError as error:
-            raise CannotCheck(f"the rehearsal cannot use {error.filename}: {error.strerror}") from error
+            raise CannotCheck(
+                f"the second CMake configure cannot use {error.filename}: {error.strerror}"
+            ) from error
 
     def undo_changes(self) -> None:
         """Configure with the unchanged settings, or what was tried would stay in generated files."""

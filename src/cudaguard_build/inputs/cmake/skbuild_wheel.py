@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ...host import Host, read_bytes
-from ...settings import read_pyproject
+from ...pyproject_file import read_pyproject
 from ..wheel import PRELOADS, UNKNOWN_SITE, Wheel
 from .build_dir import BuildFolder
 

@@ -54,14 +54,14 @@ def _unsafe_steps(code: str) -> Iterator[str]:
         elif name == "write_file" and "APPEND" in words:
             yield "write_file(APPEND)"
         elif name in _RUN_A_PROCESS and not _is_harmless(words):
-            yield f"an {name}() that may change files"
+            yield f"an {name}() call that may change files"
         elif name.startswith(("fetchcontent_", "cpm")) and {"PATCH_COMMAND", "PATCHES"} & set(words):
             yield "a patch step"
         inputs, outputs = _files_of(name, words)
         read.update(map(_file_key, inputs))
         written.update(map(_file_key, outputs))
     if read & written:
-        yield "an edit of a file in place"
+        yield "an in-place file edit"
 
 
 def _files_of(name: str, words: list[str]) -> tuple[list[str], list[str]]:

@@ -229,7 +229,7 @@ def _of_one_nvcc(calls: Sequence[Call], top: str) -> tuple[list[Call], list[Item
             "compile" if each.sources else "link",
             "file",
             os.path.relpath(each.sources[0][0] if each.sources else each.output, top),
-            f"{each.program} builds it, and only one nvcc of a build is checked",
+            f"it is built by {each.program}, and only one nvcc per build is checked",
         )
         for each in calls
         if nvccs.get(each.program, first) != first

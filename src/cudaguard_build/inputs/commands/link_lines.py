@@ -27,7 +27,7 @@ def host_link(host: Host, call: Call) -> tuple[str, list[str]]:
     said: str = host.answers[key]
     if not (link := re.search(rf'^#\$ (.*) -o "{_OUTPUT}"(.*)', said, re.MULTILINE)):
         complaint = next((line for line in said.splitlines() if not line.startswith("#$")), "no link command")
-        raise CannotCheck(f"nvcc --dryrun gave: {quotation(complaint, 200)}")
+        raise CannotCheck(f"nvcc --dryrun reported: {quotation(complaint, 200)}")
     try:
         program, *words = shlex.split(link[1] + link[2])
     except ValueError:

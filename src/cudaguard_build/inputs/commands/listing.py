@@ -74,7 +74,7 @@ def _add(host: Host, listing: Listing, command: Command, is_optional: bool, vet:
         if call and command.may_fail:
             _set_aside(listing, text, "its command is allowed to fail", Weight.MINOR)
         elif call and has_own_variables and not _is_a_missing_nvcc(call):
-            _set_aside(listing, text, "its command sets variables that steer the compiler")
+            _set_aside(listing, text, "its command sets variables that affect the compiler")
         elif call:
             call = _located(host, call, listing)._replace(is_optional=is_optional)
             if vet and (call.is_nvcc or call.action != "archive"):
@@ -85,7 +85,7 @@ def _add(host: Host, listing: Listing, command: Command, is_optional: bool, vet:
             listing.others.append(text)
         else:
             listing.has_unknown_step |= not is_optional
-            _set_aside(listing, text, "its command is not a plain call of nvcc or a compiler")
+            _set_aside(listing, text, "its command is not a direct call to nvcc or another compiler")
     except CannotCheck as reason:
         _set_aside(listing, text, str(reason))
         return
@@ -114,11 +114,11 @@ def _matters(host: Host, name: str, value: str) -> bool:
 def _located(host: Host, call: Call, listing: Listing) -> Call:
     """Return a call with the path of its program. Raises CannotCheck where it cannot be tried."""
     if not os.path.isdir(call.directory):
-        raise CannotCheck("the directory of its command does not exist")
+        raise CannotCheck("its command's working directory does not exist")
     if not call.is_nvcc and any(language == "CUDA" for _, language in call.sources):
-        raise CannotCheck("a compiler other than nvcc compiles it")
+        raise CannotCheck("it is compiled by a compiler other than nvcc")
     if call.is_nvcc and any(map(_RUNS_IN_NVCCS_SHELL.search, call.arguments)):
-        raise CannotCheck("nvcc would pass a part of its command to a shell")
+        raise CannotCheck("nvcc would pass part of its command to a shell")
     named = os.path.join(call.directory, call.program) if "/" in call.program else call.program
     if path := host.which(named):
         return call._replace(program=path)

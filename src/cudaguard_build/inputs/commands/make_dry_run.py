@@ -41,7 +41,7 @@ class MakeCommand:
             elif _HARMLESS_OPTION.fullmatch(word) or (word.isdigit() and re.search(r"[jl]$|jobs$", previous)):
                 self._options.append(word)
             elif word.startswith("-"):
-                raise CannotCheck("make has an option that the guard does not follow")
+                raise CannotCheck("make was given an option that cudaguard does not support")
             else:
                 (self._variables if "=" in word else self._goals).append(word)
             previous = word if word.startswith("-") else ""
@@ -54,7 +54,7 @@ class MakeCommand:
             {"LC_ALL": "C", "MAKEFLAGS": " ".join(_inherited_flags(host)) or None}
         )
         if read_bytes(self._program, 4) != b"\x7fELF" or "GNU" not in make.run([self._program, "-v"]).stdout:
-            raise CannotCheck("make is not GNU make itself")
+            raise CannotCheck("make is not the GNU make executable")
         files = (word for each in self._files for word in ("-f", each))
         dry_run = [self._program, *files, *self._options, *self._variables]
         dry_run += ["-n", "-s", "-j1", "--no-print-directory"]
@@ -62,7 +62,7 @@ class MakeCommand:
         old = [word for each in self.makefiles.names for word in ("-o", each)]
         remade, kept = (make.run([*dry_run, *more, "-k", *self.makefiles.names]) for more in ([], old))
         if remade.stdout != kept.stdout:
-            raise CannotCheck("make will first remake a makefile")
+            raise CannotCheck("make will regenerate a makefile first")
         # None is due, and as old files they would hide the steps that depend on them. -B makes all due.
         done = make.run([*dry_run, *([] if only_due else [*old, "-B"]), *self._goals])
         if done.status:
@@ -72,12 +72,12 @@ class MakeCommand:
     def _vetted_text(self, host: Host) -> str:
         """Return all that make reads as code. Raises CannotCheck unless a dry run of it is safe and exact."""
         if not (self.makefiles.names and self.makefiles.is_complete) or "-" in self._files:
-            raise CannotCheck("only make can tell which makefiles it reads")
+            raise CannotCheck("the makefiles that make reads cannot be determined without running it")
         flags = _inherited_flags(host)
         if host.env.get("MAKEFILES") or host.env.get("GNUMAKEFLAGS"):
-            raise CannotCheck("a variable gives make more to read")
+            raise CannotCheck("MAKEFILES or GNUMAKEFLAGS is set")
         if not all(_HARMLESS_OPTION.fullmatch(each) for each in flags):
-            raise CannotCheck("MAKEFLAGS has an option that the guard does not follow")
+            raise CannotCheck("MAKEFLAGS contains an option that cudaguard does not support")
         own = "\n".join([self.makefiles.text, *self._variables])
         if changes_recipes(own):
             raise CannotCheck("the makefile changes the environment or the shell of its recipes")

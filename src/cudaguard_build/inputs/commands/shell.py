@@ -24,7 +24,7 @@ _CHANGES_WHAT_FOLLOWS = re.compile(
     r"if|for|while|until|case|[{!.]|source|eval|export|unset|exit|return|trap|alias|pushd|module|conda|ulimit"
 )
 _RUNS_ITS_ARGUMENTS = ("env", "time", "exec", "command", "nice")
-_NEEDS_A_SHELL = "only a shell can tell what its command runs"
+_NEEDS_A_SHELL = "its command cannot be analyzed without running a shell"
 
 
 class Step(NamedTuple):

@@ -24,7 +24,7 @@ def require_installed_tools(host: Host, call: Call) -> None:
         path = os.path.join(call.directory, named)
         path = f"{path}/gcc" if os.path.isdir(path) else path
         if "/" in named and os.path.exists(path) and not _is_installed(host, path, call.directory):
-            raise CannotCheck(f"{named} is run only if its directory is on PATH")
+            raise CannotCheck(f"cudaguard runs {named} only if its directory is on PATH")
 
 
 def _is_installed(host: Host, path: str, directory: str) -> bool:

@@ -15,7 +15,7 @@ from ...system.versions import dotted
 from ...system.windows.toolkits import dll_folders, roots
 from ...system.windows.visual_studio import find_visual_studios
 from ..machine import Machine
-from ..model import CheckInput, DllTarget
+from ..model import TYPICAL_PROGRAM, CheckInput, DllTarget
 from ..nvcc_from_env import for_cmake
 from .toolchain import toolkits_in_sight, with_cl_of_the_shell, with_visual_studio
 
@@ -42,7 +42,7 @@ class WindowsMachine(Machine):
         check_input = CheckInput(host, compiler=compiler, toolkits=self.toolkits, nvcc_config=config)
         if not compiler:
             return replace(
-                check_input, skipped=(Item("link", "build", "", "there is no nvcc", Weight.MINOR),)
+                check_input, skipped=(Item("link", "build", "", "nvcc was not found", Weight.MINOR),)
             )
         return replace(check_input, dll_targets=tuple(_program(host, compiler)))
 
@@ -63,9 +63,9 @@ def _program(host: Host, toolkit: Toolkit) -> Iterator[DllTarget]:
         for x in dll_folders(toolkit.root)
         if os.path.exists(f"{x}/{name}")
     }
-    path = host.absolute("(build)/program.exe")
+    path = host.absolute("(build directory)/program.exe")
     yield DllTarget(
-        "a program that this toolkit builds",
+        TYPICAL_PROGRAM,
         "program",
         path,
         tuple(paths),

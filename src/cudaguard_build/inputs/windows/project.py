@@ -7,7 +7,7 @@ from dataclasses import replace
 from ...coverage import Item
 from ...host import Host, read_bytes, read_text
 from ...protocol import Phase
-from ...settings import read_pyproject
+from ...pyproject_file import read_pyproject
 from ...system.toolkit import Toolkit, ask_nvcc
 from ..cmake.build_dir import BuildFolder
 from ..cmake.external_projects import unjudged_projects

@@ -77,7 +77,7 @@ class _Predictor:
     def _target(self, name: str) -> DllTarget | None:
         """Return a target, or None where it has no way to CUDA."""
         if name in self._begun:
-            raise Unsure(f"{name} links itself")
+            raise Unsure(f"{name} links to itself")
         self._begun.add(name)
         try:
             return self._with_cuda(name)
@@ -128,7 +128,7 @@ class _Predictor:
         folders += self._compiler.library_folders if self._compiler else ()
         if found := next(filter(os.path.isfile, (os.path.join(each, file) for each in folders)), None):
             return os.path.normpath(found)
-        raise Unsure(f"it links {file}, which is in none of its link folders")
+        raise Unsure(f"it links {file}, which is not in any of its link directories")
 
     def _path(self, name: str) -> str:
         graph, row = self._graph, self._graph.row(name)
@@ -147,8 +147,8 @@ class _Predictor:
             *graph.closure(name),
         ]
         if any("delayload" in each.lower() for each in options):
-            return "it may load that only at its first call"
-        return "the project's code may copy DLLs beside it" if self._may_copy_dlls else None
+            return "the DLL may be delay-loaded"
+        return "the project's code may copy DLLs into its directory" if self._may_copy_dlls else None
 
 
 def _may_copy_dlls(declared: ModuleDump) -> bool:

@@ -10,7 +10,7 @@ from ...host import list_folder
 from ...platforms import IS_WINDOWS
 from ..hook import BlindSpot, Hook
 
-_NOT_FOLLOWED = BlindSpot("run", "its own way to CUDA is not followed on Windows", Weight.MINOR)
+_NOT_FOLLOWED = BlindSpot("run", "the way it loads CUDA is not checked on Windows", Weight.MINOR)
 
 
 @cache

@@ -59,19 +59,19 @@ def _objection(
     library, cuda = f"libbitsandbytes_cuda{chosen}{_ENDING}", context.torch_cuda or ""
     nearest = max((each for each in shipped if each[:2] == cuda[:2]), default=None)
     if is_variables_fault:
-        flaw = "which does not load" if chosen in shipped else "which it does not have"
-        cause, value = f"{_VARIABLE}={chosen} makes it open {library}, {flaw}", None
+        flaw = "which fails to load" if chosen in shipped else "which it does not include"
+        cause, value = f"{_VARIABLE}={chosen} makes it load {library}, {flaw}", None
     else:
-        cause, value = f"it has no {library}", nearest
-    releases = ", ".join(f"{each[:-1]}.{each[-1]}" for each in shipped) or "no release"
+        cause, value = f"it does not include {library}", nearest
+    releases = ", ".join(f"{each[:-1]}.{each[-1]}" for each in shipped) or "no CUDA version"
     return Objection(
         "package-mismatch",
         _NAME,
         Effect.NO_GPU,
         f"{_NAME} {Effect.NO_GPU.value}: {cause}",
-        (Evidence("torch", f"is for CUDA {cuda}"), Evidence("it has", f"libraries for {releases}")),
+        (Evidence("torch", f"built for CUDA {cuda}"), Evidence("includes", f"libraries for {releases}")),
         remedies=((SetVariable(_VARIABLE, value),),) if is_variables_fault or nearest else (),
-        alternatives=() if is_variables_fault else (f"install a {_NAME} that has a library for CUDA {cuda}",),
+        alternatives=() if is_variables_fault else (f"install a {_NAME} release that supports CUDA {cuda}",),
     )
 
 

@@ -4,5 +4,5 @@ from ...coverage import Weight
 from ..hook import BlindSpot, Hook
 
 HOOK = Hook(
-    "cuda-bindings", blind_spot=BlindSpot("run", "it opens each library by name on first use", Weight.MINOR)
+    "cuda-bindings", blind_spot=BlindSpot("run", "it loads each library by name on first use", Weight.MINOR)
 )

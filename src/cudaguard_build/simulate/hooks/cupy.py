@@ -82,7 +82,7 @@ def _overlapping(context: ImportContext, builds: dict[int, Package], on_disk: in
             "wheels-overlap",
             kept.name,
             Effect.PARTLY,
-            f"{names} install the same files, and those for CUDA {on_disk} have overwritten the others",
+            f"{names} install the same files, and the CUDA {on_disk} files have overwritten the others",
             symptom="CuPy may not function correctly because multiple CuPy packages are installed",
             remedies=((*removals, ChangePackage(kept.name, kept.version, how="again")),),
         )
@@ -111,10 +111,10 @@ def _bindings_of_another_major(context: ImportContext, name: str, major: int) ->
         "package-mismatch",
         name,
         Effect.FAILS,
-        f"import cupy will fail: {name} is for CUDA {major}, and {_BINDINGS} is {bindings.version}",
+        f"import cupy will fail: {name} is built for CUDA {major}, but {_BINDINGS} is {bindings.version}",
         symptom="has wrong signature",
         remedies=tuple(remedies),
-        alternatives=(f"install {_BINDINGS} {major}, or cupy-cuda{other}x in place of {name}",),
+        alternatives=(f"install {_BINDINGS} {major}, or replace {name} with cupy-cuda{other}x",),
     )
 
 
@@ -141,15 +141,15 @@ class CuPy:
         run.objections += self._without_headers(run, nvrtc)
         if other := catalog.majors(nvrtc.soname or "") - {self._major}:
             message = (
-                f"{self._package} will compile its kernels with the NVRTC of CUDA {min(other)}, "
+                f"{self._package} will compile its kernels with NVRTC from CUDA {min(other)}, "
                 f"so they need a driver and a GPU that CUDA {min(other)} supports"
             )
-            way = f"install cupy-cuda{min(other)}x in its place, which matches {nvrtc.path}"
+            way = f"replace {self._package} with cupy-cuda{min(other)}x, which matches {nvrtc.path}"
             run.objections.append(Objection(JIT_TOOLKIT, self._package, None, message, alternatives=(way,)))
         return run
 
     def maths(self, start: Interpreter) -> Interpreter:
-        run = start.then("CuPy's maths routines", self._package, IMPORTS_MATHS)
+        run = start.then("CuPy's math routines", self._package, IMPORTS_MATHS)
         for stem, file in MODULES.items():
             module = self._context.binary(file)
             is_linked = module and any(catalog.stem(name) == stem for name in module.needed)
@@ -191,13 +191,13 @@ class CuPy:
                 JIT_TOOLKIT,
                 self._package,
                 Effect.NO_GPU,
-                f"{self._package} {Effect.NO_GPU.value}: its kernels will find no CUDA headers",
-                (Evidence("NVRTC", nvrtc.path), Evidence("not in", ", ".join(dict.fromkeys(folders)))),
+                f"{self._package} {Effect.NO_GPU.value}: it cannot find the CUDA headers for its kernels",
+                (Evidence("NVRTC", nvrtc.path), Evidence("not found in", ", ".join(dict.fromkeys(folders)))),
                 "Failed to find CUDA headers"
                 if self._has_pathfinder
                 else 'cannot open source file "vector_types.h"',
                 tuple(self._ways_to_headers(release)),
-                ("set CUDA_PATH to a toolkit",),
+                ("set CUDA_PATH to the directory of a CUDA toolkit",),
             )
 
     def _own_header_folders(self, run: Interpreter, release: Version) -> Iterator[str]:

@@ -17,5 +17,5 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
 HOOK = Hook(
     "deepspeed",
     simulate,
-    blind_spot=BlindSpot("run", "whether nvcc can compile its operators is not tried", Weight.MINOR),
+    blind_spot=BlindSpot("run", "compiling its operators with nvcc is not tested", Weight.MINOR),
 )

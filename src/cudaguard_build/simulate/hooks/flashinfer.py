@@ -20,5 +20,5 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
 HOOK = Hook(
     "flashinfer(-python)?",
     simulate,
-    blind_spot=BlindSpot("run", "whether nvcc can compile its kernels is not tried", Weight.MINOR),
+    blind_spot=BlindSpot("run", "compiling its kernels with nvcc is not tested", Weight.MINOR),
 )

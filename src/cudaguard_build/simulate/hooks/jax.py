@@ -18,7 +18,7 @@ _OPENS = ("cudart", "cublas", "cusparse", "cufft", "cusolver", "cupti")
 # What its own check of the versions calls. That check would also ask for a GPU.
 _ASKS_THEM = """import jax_plugins.xla_cuda{0} as plugin; getattr(plugin, '_load_nvidia_libraries', int)()
 import jaxlib, jax_cuda{0}_plugin._versions as v, jax_cuda{0}_plugin.version as own
-assert own.__version__ == jaxlib.__version__, 'the plugin is of another release than jaxlib'
+assert own.__version__ == jaxlib.__version__, 'the plugin and jaxlib have different versions'
 [getattr(v, x + '_get_version')() for x in 'cudnn cufft cupti cublas cusparse cusolver'.split()]
 """.strip().replace("\n", "; ")
 
@@ -52,7 +52,7 @@ def _of_another_release(plugin: Package, jaxlib: Package | None) -> Iterator[Obj
             "package-mismatch",
             plugin.name,
             Effect.FALLS_BACK,
-            f"JAX will not use {plugin.name} {plugin.version}, since jaxlib is {jaxlib.version}",
+            f"JAX will not use {plugin.name} {plugin.version}, because jaxlib is {jaxlib.version}",
             symptom="is not compatible with the installed jaxlib version",
             remedies=((ChangePackage(plugin.name, jaxlib.version),),),
             alternatives=(f"install jax and jaxlib {plugin.version}",),

@@ -19,7 +19,7 @@ _PROVIDER = "onnxruntime/capi/libonnxruntime_providers_"
 OFFERS_CUDA = (
     "import ctypes, onnxruntime; assert 'CUDAExecutionProvider' in onnxruntime.get_available_providers()"
 )
-PRELOAD = "call onnxruntime.preload_dlls() before the first session, which loads NVIDIA's wheels"
+PRELOAD = "call onnxruntime.preload_dlls() before creating a session, to load NVIDIA's wheels"
 
 
 def simulate(context: ImportContext) -> Iterator[Interpreter]:
@@ -63,8 +63,8 @@ def overwritten(context: ImportContext, gpu: Package) -> Iterator[Objection]:
     path, cpu = f"{gpu.site}/{module}", context.packages.get(CPU)
     again: Remedy = (ChangePackage(GPU, gpu.version, how="again"),)
     if not os.path.exists(path):
-        message = f"import onnxruntime will fail: {GPU} {gpu.version} has lost its files"
-        cause = Evidence("cause", f"uninstalling {CPU} deletes the files that the two share")
+        message = f"import onnxruntime will fail: files of {GPU} {gpu.version} are missing"
+        cause = Evidence("cause", f"uninstalling {CPU} deletes the files that both packages share")
         yield Objection("wheels-overlap", GPU, Effect.FAILS, message, (cause,), remedies=(again,))
     elif cpu and gpu.libraries.get(module) != os.path.getsize(path) == cpu.libraries.get(module):
         wants_cpu = re.compile(rf"{CPU}(?![\w-])(?!.*extra *==)")
@@ -74,7 +74,7 @@ def overwritten(context: ImportContext, gpu: Package) -> Iterator[Objection]:
             GPU,
             Effect.FALLS_BACK,
             f"{GPU} {gpu.version} will fall back to the CPU: {CPU} {cpu.version} has overwritten its files",
-            (Evidence("such as", path), *(Evidence("brought by", each) for each in users[:3])),
+            (Evidence("for example", path), *(Evidence("required by", each) for each in users[:3])),
             "Specified provider 'CUDAExecutionProvider' is not in available provider names",
             # While another package requires it, the next install would bring it back, and overwrite again.
             (again if users else (ChangePackage(CPU, None), *again),),

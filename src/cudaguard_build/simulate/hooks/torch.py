@@ -86,7 +86,7 @@ class Torch:
             [*own, *modules, f"{self.folder}/_C.so"][0]
         )
         if not self._plan:
-            doubt = "this release of torch loads its libraries in a way that the guard does not know"
+            doubt = "this version of torch loads its libraries in a way that cudaguard does not recognize"
             interpreter.outcomes = [replace(outcome, doubt=doubt) for outcome in interpreter.outcomes]
         return works
 

@@ -13,9 +13,9 @@ def compiles(simulation: Simulation) -> Iterator[Item]:
     probe = simulation.nvcc_probe
     assert probe
     config = probe.nvcc_config
-    reason = "there is no nvcc that works"
+    reason = "no working nvcc was found"
     if config.is_clang:
-        reason = "clang compiles the CUDA sources, and is asked only about architectures"
+        reason = "the CUDA sources are compiled with clang, for which only architectures are checked"
         yield from (Item("compile", "build", "", reason, Weight.MINOR, code) for code in _NEED_NVCC)
     is_asked = probe.toolkit or (config.is_clang and config.architectures)
     for name in config.targets:
@@ -24,11 +24,11 @@ def compiles(simulation: Simulation) -> Iterator[Item]:
         yield Item("compile", "build", "", reason).judged_if(is_asked)
     for name in config.untried_host_compilers:
         yield Item(
-            "compile", "build", f"the sources for {name}", "only one host compiler of a build is tried"
+            "compile", "build", f"the sources for {name}", "only one host compiler per build is tested"
         )
     if config.torch:
         is_tried = config.torch.link and probe.toolkit
-        yield Item("link", "build", "", "there is no toolkit or no C++ compiler").judged_if(is_tried)
+        yield Item("link", "build", "", "the toolkit or the C++ compiler was not found").judged_if(is_tried)
 
 
 def links_and_loads(simulation: Simulation) -> Iterator[Item]:

@@ -16,7 +16,7 @@ def roots(simulation: Simulation) -> Iterator[Item]:
     for root in simulation.input.roots:
         binary = simulation.disk.read(root.path)
         assert isinstance(binary, Binary)
-        item = loaded.item(Item("load", "file", root.path, "it needs torch, which does not import"), binary)
+        item = loaded.item(Item("load", "file", root.path, "it needs torch, which fails to import"), binary)
         if item.is_judged or not root.only_if_cuda:
             yield item
         yield from _opened_by_name(simulation, binary)
@@ -45,7 +45,7 @@ def _opened_by_name(simulation: Simulation, binary: Binary) -> Iterator[Item]:
         if catalog.stem(x) != "cuda" or not simulation.release_of(binary)
     )
     if not catalog.is_cuda_library(binary.title) and (name := next(names, None)):
-        yield Item("run", "file", binary.path, f"it may open {name} by name on first use", Weight.MINOR)
+        yield Item("run", "file", binary.path, f"it may load {name} by name on first use", Weight.MINOR)
 
 
 def wheels(simulation: Simulation) -> Iterator[Item]:

@@ -17,15 +17,15 @@ def driver(simulation: Simulation, others: Sequence[Item]) -> Iterator[Item]:
     if simulation.settings.target_driver:
         reason = _unknown_major(simulation, others)
         if not reason and not any(simulation.majors()):
-            reason = "nothing that was judged names a CUDA major"
+            reason = "none of the checked files specifies a CUDA major version"
         yield Item("run", "setting", "target-driver", reason)
     elif simulation.driver and simulation.driver.version:
         yield Item("run", "driver", "the driver", _unknown_major(simulation, others), Weight.MINOR)
         if simulation.driver.is_tegra:
-            reason = "Jetson's drivers are numbered apart, so they are not compared with PTX"
+            reason = "Jetson drivers have their own version numbers, so PTX support is not checked"
             yield Item("run", "driver", "", reason, Weight.MINOR, "driver-ptx")
     elif simulation.driver and simulation.driver.library:
-        reason = "its files do not state its version"
+        reason = "the driver version could not be determined from its files"
         yield Item("run", "driver", "the driver", reason, Weight.MINOR, "driver-too-old")
 
 
@@ -33,7 +33,7 @@ def _unknown_major(simulation: Simulation, others: Sequence[Item]) -> str | None
     """Return why some CUDA code cannot be compared with a driver's version."""
     majors = dict(simulation.majors())
     if newer := set(majors.values()) - catalog.LOWEST_DRIVER.keys():
-        return f"the lowest driver for CUDA {max(newer)} is not known"
+        return f"the minimum driver version for CUDA {max(newer)} is unknown"
     nvcc, is_built = simulation.input.compiler, simulation.planned or simulation.input.dll_targets
     files = (x for each in simulation.outcomes if not each.package for x in each.resolution.binaries())
     releases = [*map(simulation.release_of, files), (nvcc and is_built and nvcc.version) or ()]
@@ -45,13 +45,13 @@ def _unknown_major(simulation: Simulation, others: Sequence[Item]) -> str | None
     )
     releases += (release_of_ptx(each) for each in entries if each and each.arch.is_ptx)
     if (newest := max(releases)) > max(catalog.DRIVER_BRANCH):
-        return f"the driver that the PTX of CUDA {dotted(newest)} needs is not known"
+        return f"the minimum driver version for PTX from CUDA {dotted(newest)} is unknown"
     for outcome in (each for each in simulation.outcomes if each.stage == "load"):
         root = outcome.resolution.root
         name = outcome.package or root.title
         is_unknown = not (root.planned or outcome.optional or outcome.is_for_another_torch or name in majors)
         if is_unknown and any(map(has_device_code, outcome.resolution.binaries())):
-            return f"the GPU code of {name} does not tell its CUDA release"
+            return f"the CUDA version of the GPU code in {name} is unknown"
     return _skipped_code(others)
 
 
@@ -80,14 +80,14 @@ def _unknown_architectures(simulation: Simulation, others: Sequence[Item]) -> st
     is_built = _has_built_code(simulation) or simulation.input.wheel_files
     if is_built and not simulation.input.build_folder:
         if not simulation.gpus():
-            return "nvidia-smi does not tell the GPU's architecture"
-        return _skipped_code(others) if any(gpu_code(simulation)) else "no GPU code is in sight"
+            return "nvidia-smi does not report the GPU's architecture"
+        return _skipped_code(others) if any(gpu_code(simulation)) else "no GPU code was found"
     if simulation.input.roots and not config:
-        return "no GPU code is in sight"
+        return "no GPU code was found"
     if not config or config.native or not config.architectures:
-        return "no compile in sight names its architectures"
+        return "no compile command with explicit architectures was found"
     if not (gpus := simulation.gpus()):
-        return "nvidia-smi does not tell the GPU's architecture"
+        return "nvidia-smi does not report the GPU's architecture"
     by_owner: dict[str, list[GpuArch]] = {owner: [] for owner in config.targets}
     for arch, owner in config.architectures:
         by_owner.get(owner, []).append(arch)
@@ -95,10 +95,10 @@ def _unknown_architectures(simulation: Simulation, others: Sequence[Item]) -> st
         lacking = [owner for owner, own in by_owner.items() if not any(arch.runs_on(gpu) for arch in own)]
         # Where all lack it, that is a finding.
         if lacking and any(arch.runs_on(gpu) for arch, _ in config.architectures):
-            return f"{lacking[0]} names no architecture for {gpu}, and only the build as a whole is judged"
+            return f"{lacking[0]} has no architecture for {gpu}, but only the build as a whole is checked"
     return _skipped_code(others)
 
 
 def _skipped_code(others: Sequence[Item]) -> str | None:
     is_partial = any(not item.is_judged and item.weight > Weight.MINOR for item in others)
-    return "it was not compared with the CUDA code that is skipped" if is_partial else None
+    return "some CUDA code was skipped, so its compatibility is unknown" if is_partial else None

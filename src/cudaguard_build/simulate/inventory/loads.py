@@ -24,7 +24,9 @@ class Loaded:
     def item(self, item: Item, binary: Binary) -> Item:
         """Return the item as judged if the binary was, and else with the best reason."""
         if _key(binary) in self._unsettled:
-            item = item._replace(reason="it does not load on its own, and what opens it is not known")
+            item = item._replace(
+                reason="it fails to load on its own, and the program that loads it is unknown"
+            )
         return item.judged_if(_key(binary) in self._judged)
 
 

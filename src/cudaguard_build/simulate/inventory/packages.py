@@ -28,12 +28,18 @@ def packages(simulation: Simulation) -> Iterator[Item]:
         # Triton has a step of its own in the simulator.
         is_judged = name in judged or (hook is hook_for("triton") and simulation.triton)
         if not is_judged and (other := imports.used_instead_of(name)):
-            yield Item("run", "package", name, f"{other} is the build for torch's CUDA", Weight.MINOR)
+            yield Item(
+                "run",
+                "package",
+                name,
+                f"{other} is the build that matches torch's CUDA version",
+                Weight.MINOR,
+            )
         elif _uses_cuda(imports, name) or hook is hook_for("triton") or (hook.simulate and not is_judged):
             yield Item("load", "package", name, _why_skipped(imports, name)).judged_if(is_judged)
         elif not is_judged and not hook.blind_spot and _may_open_cuda(simulation, imports.packages.get(name)):
             yield Item(
-                "run", "package", name, "it may open CUDA's libraries by name on first use", Weight.MINOR
+                "run", "package", name, "it may load CUDA libraries by name on first use", Weight.MINOR
             )
         if spot := hook.blind_spot:
             yield Item(spot.stage, "package", name, spot.reason, spot.weight)
@@ -56,10 +62,10 @@ def _uses_cuda(imports: Imports, name: str) -> bool:
 def _why_skipped(imports: Imports, name: str) -> str:
     needs_torch = any(each.needs_torch for each in imports.cuda_libraries.get(name, ()))
     if not imports.imports_torch and (needs_torch or (imports.torch and hook_for(name).simulate)):
-        return "it needs torch, which does not import"
+        return "it needs torch, which fails to import"
     if name in imports.lacking:
-        return f"its libraries need {imports.lacking[name]}, which is missing and no part of CUDA"
-    return "its code for loading CUDA was not found, or not reached"
+        return f"its libraries need {imports.lacking[name]}, which is missing and is not part of CUDA"
+    return "the code that loads its CUDA libraries was not found or not reached"
 
 
 def _may_open_cuda(simulation: Simulation, package: Package | None) -> bool:

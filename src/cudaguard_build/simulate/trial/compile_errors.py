@@ -71,9 +71,9 @@ class CompileErrors:
             and (found.header or found.missing_header)
             and (stale := self._rewritten_header(command, source.path))
         ):
-            return replace(found, doubt=f"the build may write {stale} again first")
+            return replace(found, doubt=f"the build may regenerate {stale} first")
         if found and not runs_launcher(command):
-            return replace(found, doubt=f"the trial ran without the launcher {command.launcher[0]}")
+            return replace(found, doubt=f"the trial build ran without the launcher {command.launcher[0]}")
         return found
 
     def is_rewritten(self, command: Compile, source: str) -> bool:
@@ -95,7 +95,7 @@ class CompileErrors:
         # CMake's steps, such as one that applies a patch, need not name what they write.
         steps = (x for x in self._input.other_commands if self._input.origins or x.startswith("cp "))
         if found and (self._input.may_get_files or any(steps)):
-            return replace(found, doubt="an earlier step of the build may change that code")
+            return replace(found, doubt="an earlier build step may change that code")
         return found
 
     def _missing(self, failure: CompileFailure) -> CompileFailure | None:
@@ -111,9 +111,9 @@ class CompileErrors:
             )
             is_installed_to = directory.endswith("/include") and self._may_generate(f"={directory[:-8]}")
             if may_be_filled or is_installed_to:
-                return replace(failure, doubt=f"the build may yet put it into {directory}")
+                return replace(failure, doubt=f"the build may still create it in {directory}")
         if self._input.may_get_files:
-            return replace(failure, doubt="an earlier step of the build may supply it")
+            return replace(failure, doubt="an earlier build step may provide it")
         return failure
 
     def _may_generate(self, name: str) -> bool:
@@ -183,4 +183,4 @@ class CompileErrors:
                 host, lambda unset: is_same_error(compile_(variables=unset).error, failure.output)
             )
             return replace(failure, culprit=variable)
-        return replace(failure, doubt="the trial ran out of time before it had found the cause")
+        return replace(failure, doubt="the trial build timed out before finding the cause")

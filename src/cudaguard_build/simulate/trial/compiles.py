@@ -70,7 +70,7 @@ class CompileTrial:
             elif result and not self.failures:  # one cause is enough, and each takes several retries
                 self._explain(result)
             if not runs_launcher(step.command):
-                self.gaps.append(f"the launcher {step.command.launcher[0]} is not run")
+                self.gaps.append(f"the launcher {step.command.launcher[0]} was not run")
         if not self.failures:
             self._confirm_missing_headers({each.source for each in steps})
 
@@ -171,9 +171,9 @@ class CompileTrial:
         elif misses_a_file(error.output) or error.source == EMPTY:
             self.gaps.append(f"{error.command.owner} needs a file that does not exist yet")
         elif self._errors.is_rewritten(error.command, error.source.path):
-            self.gaps.append(f"{error.command.owner} needs a file that the build may write again")
+            self.gaps.append(f"{error.command.owner} needs a file that the build may regenerate")
         else:
-            self.gaps.append(f"{os.path.basename(error.source.path)} has an error of its own")
+            self.gaps.append(f"{os.path.basename(error.source.path)} has an error in its own code")
             self.own_errors.setdefault(error.source.path, quotation(error_line(error.output), 300))
 
     def _confirm_missing_headers(self, tried: set[str]) -> None:

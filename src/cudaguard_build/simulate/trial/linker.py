@@ -179,7 +179,7 @@ class Linker:
         directory = self._space.new_directory()
         path = f"{directory}/{os.path.basename(code.archive)}"
         if self._space.run(["ar", "qcs", path, *(each.path for each in members)], directory, directory):
-            raise Inconclusive(f"the archive {os.path.basename(path)} cannot be made")
+            raise Inconclusive(f"cannot create the archive {os.path.basename(path)}")
         return [path]
 
     def _calls(self, planned: PlannedTarget) -> Iterator[str]:
@@ -211,7 +211,7 @@ class Linker:
         machine = [each for each in target.flags if re.match(r"--target=|-m(32|64)$", each)]
         argv = [*target.compiler, *machine, "-x", "c", "-w", "-fPIC", "-c", source, "-o", output]
         if self._space.run(argv, directory, directory):
-            raise Inconclusive(f"{target.compiler[0]} does not compile C")
+            raise Inconclusive(f"{target.compiler[0]} cannot compile C")
         return output
 
 

@@ -158,7 +158,7 @@ class LinkTrial:
         """Return the failure behind that of a sketch, or None if the target's real code links."""
         planned = sketch.planned
         if _NOT_OURS.search(sketch.error or "") and _LTO_CLASH not in (sketch.error or ""):
-            raise Inconclusive(f"the link of {planned.target.name} depends on code that was not compiled")
+            raise Inconclusive(f"linking {planned.target.name} requires code that was not compiled")
         is_complete = self._complete(planned)
         real = self._link(planned, is_sketch=False, has_all_code=is_complete)
         if is_complete and not real.error:
@@ -168,14 +168,16 @@ class LinkTrial:
         attempt = sketch if is_sketch else real
         failure = self._cause(attempt, is_sketch)
         if not failure:
-            raise Inconclusive(f"the link of {planned.target.name} depends on code that was not compiled")
+            raise Inconclusive(f"linking {planned.target.name} requires code that was not compiled")
         if _LTO_CLASH in failure.output and self._links_two_cuda_objects(planned):
             return replace(failure, doubt=planned.doubt)
         if is_sketch or any(each in failure.output for each in self._with_whole_archives):
-            doubt = "the trial did not compile all of its code, and took it to use each library that it names"
+            doubt = "the trial build skipped some sources and assumed that every listed library is used"
             return replace(failure, doubt=doubt)
         if not (attempt.has_all_options or failure.culprit):
-            return replace(failure, doubt="the trial left out linker options that name the project's symbols")
+            return replace(
+                failure, doubt="the trial build omitted linker options that refer to the project's symbols"
+            )
         return replace(failure, doubt=failure.doubt or planned.doubt)
 
     def _links_two_cuda_objects(self, planned: PlannedTarget) -> bool:

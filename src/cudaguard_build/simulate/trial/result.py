@@ -9,7 +9,7 @@ from ...records import record
 from ...report import Stage
 from ...system.toolkit import Toolkit
 
-OUT_OF_TIME = "the trial ran out of time"
+OUT_OF_TIME = "the trial build timed out"
 
 
 class Culprit(NamedTuple):

@@ -57,7 +57,7 @@ def explain_undefined(
     ):
         return None
     is_mentioned = any(re.search(mention + rb"|\bdlsym\b", read_bytes(each)) for each in uncompiled)
-    doubt = "sources that the trial did not compile may define it" if is_mentioned else None
+    doubt = "it may be defined in sources that the trial build did not compile" if is_mentioned else None
     return LinkFailure(target, output, None, tuple(symbols), _user(attempt, symbols), provider, doubt=doubt)
 
 

@@ -90,8 +90,12 @@ class Workspace:
             raise Inconclusive(OUT_OF_TIME if is_late else str(reason)) from None
         output = re.sub(rf"{re.escape(self.directory)}/(\d+/)?", "", done.stderr + done.stdout).strip()
         if done.status == -signal.SIGKILL or (done.status and _OUT_OF_RESOURCES.search(output)):
-            raise Inconclusive("the trial lacked memory, disk space or a socket")
-        return (output or f"{os.path.basename(argv[0])} exited with {done.status}") if done.status else None
+            raise Inconclusive("the trial build could not get memory, disk space or a socket")
+        return (
+            (output or f"{os.path.basename(argv[0])} exited with status {done.status}")
+            if done.status
+            else None
+        )
 
     def in_parallel(self, step: Callable[[_T], _R], items: Iterable[_T]) -> list[_R | Inconclusive]:
         def attempt(item: _T) -> _R | Inconclusive:

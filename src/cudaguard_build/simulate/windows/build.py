@@ -64,5 +64,5 @@ def _load(
     is_sure = target.kind == "module" or is_ggml_backend(binary.path)
     lacks_cuda = any(catalog.is_cuda_library(each.name) for each in outcome.resolution.failed)
     if lacks_cuda and not is_sure:
-        return replace(outcome, doubt="the program that links it may have those DLLs beside it")
+        return replace(outcome, doubt="the program that links it may have those DLLs in its directory")
     return outcome

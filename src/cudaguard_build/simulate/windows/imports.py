@@ -25,7 +25,7 @@ def start_python(host: Host, files: Files, path: str) -> DllProcess:
     if not isinstance(program, Binary):
         raise CannotCheck(f"{path} cannot be read as a Windows program")
     if program.machine == "x86":
-        raise CannotCheck(f"{path} is a 32-bit Python, and CUDA's DLLs are for 64 bits")
+        raise CannotCheck(f"{path} is a 32-bit Python, but the CUDA DLLs are 64-bit")
     process, home = DllProcess(host, files, program), os.path.dirname(program.path)
     if os.path.isdir(f"{home}/conda-meta"):  # conda patches its Python to do so
         process.add_dll_directory(f"{home}/Library/bin")
@@ -58,7 +58,7 @@ class DllImporter(Importer):
         return simulate_import(self._input.host, torch, interpreter)
 
     def _first_use(self, run: Interpreter) -> Iterator[Interpreter]:
-        later = run.then(f"a part of {run.package or 'it'}", run.package)
+        later = run.then(f"part of {run.package or 'the package'}", run.package)
         for resolution in later_loads(dlls_of(later), run.outcomes):
             later.on_first_use(later.outcome(resolution), Effect.PARTLY)
         if later.outcomes:

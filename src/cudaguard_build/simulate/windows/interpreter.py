@@ -39,7 +39,8 @@ def add_from_cuda_path(context: ImportContext, run: Interpreter, below: Iterable
                     STALE,
                     run.package or "",
                     Effect.FAILS,
-                    f"{run.action} will fail: it adds {folder} to its DLL folders, and that is not there",
+                    f"{run.action} will fail: it adds {folder} to the DLL search path, "
+                    "but that directory does not exist",
                     (Evidence("cause", f"CUDA_PATH is {root}"),),
                     "FileNotFoundError: [WinError 2] or [WinError 3]",
                     tuple(_ways_to_mend_cuda_path(context)),

@@ -100,9 +100,9 @@ def _open(host: Host, files: DllFiles, root: Root) -> list[Outcome]:
     """Start a program or open a DLL, and then what that leaves for its first use."""
     binary, opener = files.open(root.path), files.open(root.opened_by) if root.opened_by else None
     if not isinstance(binary, Binary):
-        raise CannotCheck("it is gone")
+        raise CannotCheck("it no longer exists")
     if binary.machine not in ("x86_64", machine()):
-        raise CannotCheck(f"it is for {binary.machine}, and only programs for {machine()} are judged")
+        raise CannotCheck(f"it is built for {binary.machine}, and only {machine()} programs are checked")
     if binary.is_program:
         process = DllProcess(host, files, binary)
         outcome = Outcome("load", process.started)
@@ -115,16 +115,20 @@ def _open(host: Host, files: DllFiles, root: Root) -> list[Outcome]:
         outcome = Outcome("load", process.dlopen(binary, flags=Flags.NONE))
         outcome = outcome if opener else _on_its_own(outcome)
     later = later_loads(process, [outcome])
-    return [outcome, *(Outcome("load", each, doubt="it is opened only at its first use") for each in later)]
+    return [outcome, *(Outcome("load", each, doubt="it is loaded only on first use") for each in later)]
 
 
 def _on_its_own(outcome: Outcome) -> Outcome:
     """Return the load of a DLL by an unknown program, weighed by whether the real one may fare better."""
     names = [search.name for search in outcome.resolution.failed if not search.obstacle]
     if names and not any(map(catalog.is_cuda_library, names)):
-        return replace(outcome, doubt="the program that opens it may have loaded that already", optional=True)
+        return replace(
+            outcome,
+            doubt="the program that loads it may already have loaded the missing library",
+            optional=True,
+        )
     if outcome.resolution.root.path.lower().endswith(".pyd"):
-        return replace(outcome, doubt="it is a Python module; --python tells what an import would find")
+        return replace(outcome, doubt="it is a Python module; use --python to check the import")
     return outcome
 
 

@@ -80,7 +80,7 @@ def load_installed(
             is_declared |= bool(supplier)
             continue
         stand_ins[name.lower()] = Binary(name, root.machine, target=name)  # Python's, or another package's
-    doubt = "a declared dependency has it, so it works if that is loaded first" if is_declared else None
+    doubt = "a declared dependency provides it, so it works if that is loaded first" if is_declared else None
     if is_helped and not by_path:
-        doubt = "the package's Python code may load it first, or add its folder"
+        doubt = "the package's Python code may load it first or add its directory to the search path"
     return Outcome("install", load(stand_ins), doubt=doubt)

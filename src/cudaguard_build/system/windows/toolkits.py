@@ -65,9 +65,9 @@ def roots(host: Host) -> Iterator[tuple[str, str]]:
         if value := host.env.get(variable):
             yield host.absolute(value), variable
             if os.path.basename(host.absolute(value)).lower() == "bin":  # a common slip
-                yield os.path.dirname(host.absolute(value)), f"above {variable}"
+                yield os.path.dirname(host.absolute(value)), f"parent of {variable}"
     for root in _newest_first(program_files(host), "NVIDIA GPU Computing Toolkit/CUDA/v*"):
-        yield root, "usual place"
+        yield root, "default location"
     if conda := host.env.get("CONDA_PREFIX"):
         yield from ((host.absolute(f"{conda}/{each}"), "CONDA_PREFIX") for each in ("Library", "."))
     for prefix in filter(None, (host.env.get("VIRTUAL_ENV"), conda, sys.prefix)):

@@ -18,7 +18,7 @@ _COMPILED = (".o", ".obj", ".ptx", ".cubin", ".fatbin", ".optixir", ".a", ".so")
 _ONLY_ASKS = {"--version", "-V", "--help", "-h", "--list-gpu-arch", "--list-gpu-code"}
 # What the shell or nvcc would expand, and what lets a failure pass.
 _UNREADABLE = re.compile(r"[$`]|^(@|--options-file|-optf|\|\|?$|;$)")
-_HIDDEN = "a custom command compiles it, in a way that the guard cannot read"
+_HIDDEN = "it is compiled by a custom command that cudaguard cannot parse"
 
 
 def read_custom_command(custom: CustomCommand, top: str) -> Iterator[NvccCall | Item]:

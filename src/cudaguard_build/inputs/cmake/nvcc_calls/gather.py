@@ -29,9 +29,11 @@ def gather_calls(host: Host, folder: BuildFolder, files: BuildFiles) -> tuple[li
             continue
         nvcc = host.which(each.nvcc) or each.nvcc
         if nvcc.startswith(f"{folder.path}/") and not os.path.exists(nvcc):
-            skipped.append(Item("compile", "file", each.owner, "the build has yet to make or fetch its nvcc"))
+            skipped.append(
+                Item("compile", "file", each.owner, "its nvcc has not been built or downloaded yet")
+            )
         elif os.path.realpath(nvcc) != os.path.realpath(first := first or nvcc):
-            reason = f"{nvcc} compiles it, and only one compiler of a build is judged"
+            reason = f"it is compiled by {nvcc}, and only one compiler per build is checked"
             skipped.append(Item("compile", "file", each.owner, reason))
         else:
             calls.append(each._replace(nvcc=nvcc, flags=(*each.flags, *appended)))
@@ -47,7 +49,7 @@ def _through_wrappers(host: Host, target: TargetCommands) -> Iterator[NvccCall |
             if call := is_asked and wrapped_compile(host, command, split_command(flags), target.name):
                 yield call._replace(object_folder=target.object_folder, is_default=target.is_default)
             elif CUDA_OPTION.search(flags) or _is_named_after_nvcc(command):
-                reason = "CUDA code is compiled as C or C++, by something that does not answer like nvcc"
+                reason = "CUDA code is compiled as C or C++ by a compiler that does not behave like nvcc"
                 yield Item("compile", "target", target.name, reason)
 
 

@@ -34,13 +34,13 @@ class Prediction(NamedTuple):
 def predict(folder: BuildFolder, declared: ModuleDump) -> Prediction:
     """Predict every compile and link. Raises Unsure where the declarations do not settle one."""
     if declared.repeats_a_folder:
-        raise Unsure("a source folder is added twice")
+        raise Unsure("a source directory is added twice")
     facts = cache(folder.language_facts)
     if facts("CUDA").get("COMPILER_ID", "NVIDIA") != "NVIDIA":
         raise Unsure("nvcc is not the CUDA compiler")
     launchers = folder.value("CMAKE_CXX_COMPILER_LAUNCHER"), declared.compile_launcher
     if wrapper := NAMES_NVCC.search(" ".join([facts("CXX").get("COMPILER", ""), *launchers])):
-        raise Unsure(f"C++ sources may go through {wrapper[0]}")
+        raise Unsure(f"C++ sources may be compiled through {wrapper[0]}")
     unread = next(unreadable_commands(folder, declared, compiles_cuda=bool(facts("CUDA"))), None)
     extensions = source_extensions(folder)
     forwards: dict[str, Target] = {}
@@ -51,7 +51,7 @@ def predict(folder: BuildFolder, declared: ModuleDump) -> Prediction:
     if not is_multi_config and any(
         row.get("CMAKE_BUILD_TYPE", "") != chosen for row in declared.variables.values()
     ):
-        raise Unsure("a subfolder sets another build type")
+        raise Unsure("a subdirectory sets a different build type")
     for configuration in list_items(chosen) or [""]:
         graph = Graph(declared, Context(configuration, lambda name: facts(name).get("COMPILER_ID", "")))
         compiles = CompilePredictor(graph, extensions)

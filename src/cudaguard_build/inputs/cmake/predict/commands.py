@@ -118,7 +118,7 @@ class CommandPredictor:
         yield from self._standard(row, language, gathered("COMPILE_FEATURES"))
         if is_cuda:
             if not is_off(row.get("INTERPROCEDURAL_OPTIMIZATION", "")):
-                raise Unsure(f"{target} has link-time optimization")
+                raise Unsure(f"{target} uses link-time optimization")
             yield from architecture_flags(row.get("CUDA_ARCHITECTURES", ""))
         asked = (graph.row(each).get("INTERFACE_POSITION_INDEPENDENT_CODE", "") for each in items)
         if is_on(row.get("POSITION_INDEPENDENT_CODE", "")) or any(map(is_on, asked)):
@@ -163,7 +163,7 @@ class CommandPredictor:
         if not wanted or not known or (wanted == default and not chosen):
             return
         if wanted not in known and (wanted in levels or is_on(row.get(f"{like}_STANDARD_REQUIRED", ""))):
-            raise Unsure(f"CMake may not know the {language} standard {wanted}")
+            raise Unsure(f"CMake may not support the {language} standard {wanted}")
         yield f"-std={'c' if language == 'CUDA' else 'gnu'}++{_nearest(wanted, known)}"
 
 

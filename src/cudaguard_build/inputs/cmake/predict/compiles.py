@@ -54,7 +54,7 @@ class CompilePredictor:
         linked = (item for item in graph.direct(target) if graph.type(item) == "OBJECT_LIBRARY")
         owners = [target, *named, *linked]
         if foreign := next((owner for owner in owners if not graph.is_built(owner)), None):
-            raise Unsure(f"{target} takes in the object files of {foreign}")
+            raise Unsure(f"{target} uses the object files of {foreign}")
         return owners
 
     def _of(self, target: str) -> Compiles:
@@ -78,7 +78,7 @@ class CompilePredictor:
         language = self._extensions.get(extension)
         row = self._graph.declared.sources.get(f"{folder}//{source}")
         if extension in ("o", "obj") or not extension:
-            raise Unsure(f"{target} takes in {source.lstrip(UNKNOWN + MAYBE)}, which may be an object file")
+            raise Unsure(f"{target} uses {source.lstrip(UNKNOWN + MAYBE)}, which may be an object file")
         if row is None and language:
             certain([source])
             if language == "CUDA" or _SOURCE_PROPERTIES.search(self._lists_text(folder)):
@@ -160,7 +160,7 @@ def architecture_flags(value: str) -> Iterator[str]:
         return
     for item in () if is_off(value) else list_items(value):
         if not (match := _ARCHITECTURE.fullmatch(item)):
-            raise Unsure(f"CMake may refuse the architecture {item}")
+            raise Unsure(f"CMake may reject the architecture {item}")
         kinds = {None: ("compute", "sm"), "-real": ("sm",), "-virtual": ("compute",)}[match[2]]
         codes = ",".join(f"{kind}_{match[1]}" for kind in kinds)
         yield f"--generate-code=arch=compute_{match[1]},code=[{codes}]"

@@ -75,7 +75,7 @@ class Graph:
         row, wanted = self.row(item), self.context.configuration.upper()
         offered = list_items(row.get("IMPORTED_CONFIGURATIONS", "").upper())
         if offered[1:] and f"MAP_IMPORTED_CONFIG_{wanted}" in row:
-            raise Unsure(f"{item} maps its configurations")
+            raise Unsure(f"{item} remaps its build configurations")
         suffixes = [f"_{wanted}", "", *(f"_{each}" for each in offered)]
         files = ("IMPORTED_LOCATION", "IMPORTED_IMPLIB", "IMPORTED_LIBNAME")
         chosen = next((suffix for suffix in suffixes if any(file + suffix in row for file in files)), "")
@@ -89,10 +89,10 @@ class Graph:
         folders = self.declared.folders.items()
         makers = {path for path, row in folders if item in list_items(row.get("IMPORTED_TARGETS", ""))}
         if makers - rows.keys():
-            raise Unsure(f"the imported target {item} cannot be read from the top folder")
+            raise Unsure(f"the imported target {item} is not visible from the top-level directory")
         first, *others = ({**row, "SOURCE_DIR": ""} for row in rows.values())
         if self.is_built(item) or any(other != first for other in others):
-            raise Unsure(f"{item} has more than one meaning")
+            raise Unsure(f"the name {item} is ambiguous")
         return next(iter(rows.values()))
 
     def _direct(self, target: str, compiles: str | None = None) -> tuple[str, ...]:
@@ -115,7 +115,7 @@ class Graph:
         for item in items:
             row = self.row(item)
             if not row and ("::" in item or item.endswith("NOTFOUND")):
-                raise Unsure(f"{item} is linked, and no such target can be seen")
+                raise Unsure(f"{item} is linked, but no such target is visible")
             is_local = row and not self.is_built(item) and not is_on(row.get("IMPORTED_GLOBAL", ""))
             if is_local and "::" not in item and folder not in self.declared.imported[item]:
                 raise Unsure(f"{item} may be a target or a library in {os.path.basename(folder)}")

@@ -77,7 +77,7 @@ def plain_words(item: str) -> tuple[str, ...]:
     if item.startswith("/"):
         return (item,)
     if _ACTS_ON_WHAT_FOLLOWS.match(item):
-        raise Unsure(f"{item} stands among libraries whose order CMake decides")
+        raise Unsure(f"{item} is listed among libraries that CMake may reorder")
     if item.startswith("-"):
         return split_command(item)
     if not re.fullmatch(r"[\w+.:-]+", item) or re.search(r"\.(a|so[\d.]*)$", item):

@@ -55,7 +55,7 @@ def predict_link_rule(
     language = code.linked_as
     rule = value(f"{language}_{_RULE[kind]}")
     if not rule.startswith("<CMAKE_") or ";" in rule:
-        raise Unsure(f"{language} has a link rule of the project's own")
+        raise Unsure(f"the project defines its own {language} link rule")
     first = flags(f"{language}_FLAGS") if re.search("<(LANGUAGE_COMPILE_)?FLAGS>", rule) else ()
     first += flags(_RULE_FLAGS[kind].format(language)) + flags(_LINKER_FLAGS[kind])
 

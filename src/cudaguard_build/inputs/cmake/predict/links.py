@@ -23,7 +23,7 @@ from .outputs import Output
 _PREFERENCE = {"ASM": 0, "C": 10, "CUDA": 15, "CXX": 30}  # the highest of a target's languages links it
 _NOT_FOLLOWED = {"LINKER_TYPE", "LINK_SEARCH_START_STATIC", "LINK_WHAT_YOU_USE"}
 _RELATIVE_PATH = re.compile(r"^[@.]|(^-L|rpath[=,]|rpath-link[=,])[^/$]")
-_SOMEWHERE = "/(install folder)"
+_SOMEWHERE = "/(install directory)"
 
 
 class _Rpaths(NamedTuple):
@@ -102,7 +102,7 @@ class LinkPredictor:
                 is_done[name] = False
                 needs = list(filter(self._items.is_own_library, self._graph.closure(name)))
                 if any(is_done.get(item) is False for item in needs):
-                    raise Unsure(f"{name} is part of a cycle")
+                    raise Unsure(f"{name} is part of a dependency cycle")
                 stack += [(name, True), *((item, False) for item in needs)]
 
     def _do_places_matter(self) -> bool:
@@ -201,7 +201,7 @@ class LinkPredictor:
         candidates = {chosen} if chosen else own | (others & {"CXX", "CUDA"})
         language = max(candidates, key=lambda each: _PREFERENCE.get(each, 0), default="ASM")
         if language == "ASM" or (own | others | candidates) - _PREFERENCE.keys():
-            raise Unsure(f"{name} is not made of C, C++ and CUDA")
+            raise Unsure(f"{name} is not a C, C++ or CUDA target")
         # Without their owner and flags, so that targets which differ in nothing else are alike.
         alike = (Sources(x.language, x.folder, "", "", x.includes, x.system_includes) for x in sources)
         code = Languages(language, frozenset(own | others), graph.value(name, "CUDA_RUNTIME_LIBRARY"))
@@ -266,7 +266,7 @@ class LinkPredictor:
 def _depends_on_place(words: tuple[str, ...]) -> bool:
     """Return whether any of the words may hold $ORIGIN."""
     if relative := next(filter(_RELATIVE_PATH.search, words), None):
-        raise Unsure(f"{relative} depends on the folder that the link runs in")
+        raise Unsure(f"{relative} depends on the linker's working directory")
     return any("$" in word for word in words)
 
 

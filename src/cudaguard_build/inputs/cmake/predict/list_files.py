@@ -26,7 +26,7 @@ def unreadable_commands(folder: BuildFolder, declared: ModuleDump, compiles_cuda
         for name, arguments in _COMMAND.findall(read_text(path)):
             if name.lower() == "add_definitions":
                 if compiles_cuda and _MAY_BE_AN_ARCHITECTURE.search(arguments):
-                    yield f"add_definitions() in {path} may name an architecture"
+                    yield f"add_definitions() in {path} may set an architecture"
             elif is_own and (name.lower().startswith("cuda_") or _OF_CUDA.search(arguments)):
                 yield f"{path} may compile CUDA code with a custom command"
 

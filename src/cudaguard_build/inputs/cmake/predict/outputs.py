@@ -17,7 +17,7 @@ def predict_outputs(graph: Graph, is_multi_config: bool) -> dict[str, Output]:
     linked = (name for name, row in graph.declared.targets.items() if row["TYPE"] in KINDS)
     outputs = {name: _output(graph, name, output_folder(graph, name, is_multi_config)) for name in linked}
     if len(set(outputs.values())) < len(outputs):
-        raise Unsure("two targets seem to write one file")
+        raise Unsure("two targets appear to write the same file")
     return outputs
 
 

@@ -54,7 +54,7 @@ class _CuPy(on_linux.CuPy):
         return run
 
     def maths(self, start: Interpreter) -> Interpreter:
-        run = self._imported(start, "CuPy's maths routines", f"import cupy; {on_linux.IMPORTS_MATHS}")
+        run = self._imported(start, "CuPy's math routines", f"import cupy; {on_linux.IMPORTS_MATHS}")
         for stem, file in on_linux.MODULES.items():
             if module := self._context.binary(file):
                 found = (
@@ -73,5 +73,5 @@ class _CuPy(on_linux.CuPy):
 
 HOOK = on_linux.HOOK._replace(
     simulate=simulate,
-    blind_spot=BlindSpot("run", "the headers for its kernels were not looked for", Weight.MINOR),
+    blind_spot=BlindSpot("run", "the headers for its kernels were not checked", Weight.MINOR),
 )

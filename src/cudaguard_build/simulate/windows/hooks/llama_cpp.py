@@ -54,7 +54,7 @@ def _in_a_fork(context: ImportContext, run: Interpreter, path: str) -> Outcome:
     root = context.host.env.get("CUDA_PATH")
     for folder in (*context.host.program_folders(), *(dll_folders(root) if root else ())):
         dlls_of(run).add_dll_directory(folder)
-    return replace(run.open(path), doubt="its loading code is not the one that the guard knows")
+    return replace(run.open(path), doubt="it loads libraries in a way that cudaguard does not recognize")
 
 
 def rebuild_command(options: Sequence[str]) -> str:

@@ -44,6 +44,6 @@ HOOK = on_linux.HOOK._replace(
     simulate=simulate,
     modules=("onnxruntime",),
     blind_spot=BlindSpot(
-        "run", "it opens its TensorRT provider, and for some operators cuDNN, on demand", Weight.MINOR
+        "run", "it loads its TensorRT provider and, for some operators, cuDNN on demand", Weight.MINOR
     ),
 )
