@@ -27,14 +27,16 @@ from .helpers.protocol import Fault
 
 CODE = "mixed-majors"
 EXPLANATION = """\
-nvcc, the CUDA headers and the CUDA libraries do not belong to one CUDA major.
+nvcc, the CUDA headers and the CUDA libraries come from different CUDA major versions.
 
-CMake finds the compiler and the libraries separately, and does not compare them. Such a build often links
-and starts, and then misreads structures whose layout changed between the majors, such as cudaDeviceProp.
-Libraries are judged by SONAME, since their own versions need not match the toolkit's.
+CMake finds the compiler and the libraries separately and does not compare them. The program often links and
+starts, then misreads structures whose layout changed, such as `cudaDeviceProp`. Libraries are compared by
+soname, because their own versions can differ from the toolkit's.
 
-The cure takes the headers and libraries from the toolkit of the nvcc that was chosen. A prebuilt library
-that brings another major into the same process is a warning: that works unless the two exchange objects.
+This is only a warning if a prebuilt library loads another major version into the process, which works unless
+the two exchange objects.
+
+To fix it, use the headers and libraries from the selected nvcc's toolkit.
 """
 _INCLUDE_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 # Names that one release of the toolkit has and another lacks.
@@ -95,11 +97,13 @@ def _with_leftovers(simulation: Simulation, fault: Fault, parts: Sequence[_Part]
     older = [owner.name for owner in owners if owner and owner.name.endswith(f"-cu{major - 1}")]
     if not older:
         return fault
-    cause = Evidence("cause", f"torch prefers the files of {listed(list(dict.fromkeys(older)))} to its own")
+    cause = Evidence(
+        "cause", f"torch loads the libraries of {listed(list(dict.fromkeys(older)))} before its own"
+    )
     found = replace(
         fault.finding,
         evidence=(*fault.finding.evidence, cause),
-        alternatives=(f"keep what needs CUDA {major - 1} in an environment of its own",),
+        alternatives=(f"move the packages that need CUDA {major - 1} to a separate environment",),
         packages=("torch",),
     )
     removal = tuple(ChangePackage(name, None) for name in leftover_wheels(simulation, major - 1))
@@ -201,14 +205,14 @@ def _fault(simulation: Simulation, clashes: Sequence[tuple[str, list[_Part]]], i
         Evidence(
             part.label,
             f"CUDA {part.release}  {part.path and tidy(part.path)}".strip()
-            + (part.user and f", for {part.user}"),
+            + (part.user and f", needed by {part.user}"),
         )
         for part in distinct.values()
     ]
     remedies: list[Remedy] = []
     for variable, part in itertools.product(_INCLUDE_VARIABLES, parts):
         if part.kind == "headers" and part.path in host.entries(variable):
-            evidence.append(Evidence("cause", f"{variable} brings those headers"))
+            evidence.append(Evidence("cause", f"{variable} adds those headers to the include path"))
             evidence += blame_module(simulation, variable, part.path)
             remedies.append((DropPathEntry(variable, part.path, _other_headers(part.path, nvcc)),))
             remedies += [
@@ -223,14 +227,14 @@ def _fault(simulation: Simulation, clashes: Sequence[tuple[str, list[_Part]]], i
         remedies += [(UseCompiler(each.nvcc, each.root),) for each in suited]
     if simulation.input.doubt:
         evidence.append(Evidence("but", simulation.input.doubt))
-    first, second = (f"{part.label} of CUDA {part.release}" for part in pair)
+    first, second = (f"{part.label} from CUDA {part.release}" for part in pair)
     found = Finding(
         code=CODE,
         severity="error" if is_error else "warning",
         stage="run",
-        message=f"{name} will run on mixed CUDA majors: {first} with {second}",
+        message=f"{name} will mix CUDA major versions: {first} with {second}",
         evidence=tuple(evidence),
-        alternatives=("build every part with the nvcc, headers and libraries of one major",),
+        alternatives=("build everything with nvcc, headers and libraries from one CUDA major version",),
         libraries=tuple(dict.fromkeys(part.label for part in parts if part.kind in ("cudart", "library"))),
         targets=tuple(dict.fromkeys(name for name, _ in clashes)),
     )

@@ -10,15 +10,16 @@ from .helpers.protocol import Fault
 
 CODE = "not-checked"
 EXPLANATION = """\
-The guard could not judge the real build, so nothing is known to have passed.
+cudaguard could not check the build, so it is not known to work.
 
-The reasons are a rehearsal that is needed and not possible (`rehearse` is never, or the project holds a file
-lock, or fails or changes on a second configure), a system other than Windows or x86-64 or aarch64 glibc, no
-Python, a guard that was uninstalled, or a fault of the guard itself.
+This happens when a second CMake configure is needed but impossible: `rehearse` is `never`, or the project
+holds a file lock, or fails or changes when configured again. It also happens on systems other than Windows
+and x86-64 or aarch64 Linux with glibc, when Python is missing, and when cudaguard was uninstalled or has an
+internal error.
 
-The build goes on. With the setting `required`, this is an error, and so is any compile, link or load of
-CUDA code that is skipped, and a `target-arch` or `target-driver` that cannot be applied. Under
-`runtime = elsewhere` the load is exempt.
+The build continues unless `required` is on. In that case this is an error, as is any skipped compile, link or
+load of CUDA code, and a `target-arch` or `target-driver` that cannot be applied. With `runtime = elsewhere`,
+loads are exempt.
 """
 
 
@@ -44,7 +45,7 @@ def required_finding(items: Iterable[Item]) -> Finding | None:
         CODE,
         "error",
         missed[0].stage,
-        "not checked: `required` is on, and some of what involves CUDA was skipped",
+        "not checked: `required` is on, but some CUDA checks were skipped",
         tuple(Evidence(label, with_names(each, reason)) for (label, reason), each in names.items()),
-        alternatives=("turn `required` off, to have this listed and go on",),
+        alternatives=("turn `required` off to list the skipped checks and continue",),
     )

@@ -19,21 +19,21 @@ from .helpers.protocol import Fault
 
 CODE = "not-relocatable"
 EXPLANATION = """\
-A folder that is to run elsewhere finds a library only where it was built.
+A directory that will run elsewhere finds a library only where it was built.
 
-CMake gives what it builds a RUNPATH into the build folder. Files that are copied from there work as long as
-that folder is there, and not in the next stage of a Docker build. Under `runtime = elsewhere`, `probe` judges
-a folder without LD_LIBRARY_PATH, and without the recorded paths that would not come along.
+CMake gives binaries a RUNPATH into the build directory. Copies stop working when that directory is gone, as
+in the next stage of a Docker build. With `runtime = elsewhere`, `probe` ignores `LD_LIBRARY_PATH` and
+recorded paths that would not survive the move.
 
-The cure is a RUNPATH that starts with $ORIGIN, on each file that has the need. CUDA libraries that are not in
-the folder are no fault: the report lists them, and they must be copied or be in the image.
-A symlink that is absolute or leads out of the folder is lost too, and a libcuda.so.1 in the folder would hide
-the driver of the machine that runs it.
+Symlinks that are absolute or point outside the directory also break, and a bundled `libcuda.so.1` would hide
+the target machine's driver. CUDA libraries outside the directory are only listed; copy them or install them
+in the image.
 
-This is an error where a program will not start. It is a warning where the other machine may well supply the
-library: one of CUDA's or of the system's, one under /opt or /usr/local, or one that only a library needs.
+This is an error if a program will not start. It is a warning if the target machine may provide the library: a
+CUDA or system library, one under `/opt` or `/usr/local`, or one that only another library needs.
 
-On Windows it is a DLL that the folder takes from PATH, and the cure is a copy beside the program.
+To fix it, give each file that needs the library a RUNPATH that starts with `$ORIGIN`. On Windows, copy DLLs
+found through `PATH` next to the program.
 """
 
 
@@ -59,17 +59,17 @@ def _of_searches(simulation: Simulation, searches: Sequence[Search]) -> Iterator
     lost = [each for each in searches if each.found and each.rule.kind is RuleKind.ASSUMED]
     inside = [each for each in lost if _home(each) in shipped]
     if unnamed := [each for each in inside if each.found and each.found.title != each.name]:
-        cause = Evidence("cause", "the folder has the file, but not the symlink with that name")
+        cause = Evidence("cause", "the directory contains the library, but not the symlink with that name")
         links = (["ln", "-sf", x.found.title, f"{_home(x)}/{x.name}"] for x in unnamed if x.found)
         yield _fault(unnamed, [cause], [" && ".join(dict.fromkeys(map(shlex.join, links)))])
     if unreached := [each for each in inside if each.found and each.found.title == each.name]:
-        evidence = [Evidence("it is in", _homes(unreached)), _search_path(simulation, unreached[0])]
+        evidence = [Evidence("located in", _homes(unreached)), _search_path(simulation, unreached[0])]
         yield _fault(unreached, evidence, _ways_to_origin(unreached))
     if outside := [x for x in lost if _home(x) not in shipped and not catalog.is_cuda_library(x.name)]:
-        where = Evidence("it is in", f"{_homes(outside)}, outside the folder")
+        where = Evidence("located in", f"{_homes(outside)}, outside the directory")
         yield _fault(outside, [where], [_ship_too(outside)])
     if lacking := [each for each in searches if is_lacking(shipped, each)]:
-        cause = Evidence("cause", "it is neither in the folder nor where this machine's loader looks")
+        cause = Evidence("cause", "not found in the directory or on this machine's library search path")
         yield _fault(lacking, [cause], [_ship_too(lacking)])
     reached = (each for each in searches if each.rule.kind is not RuleKind.ASSUMED)
     if linked := [x for x in reached if x.found and stays_behind(shipped, x.found.path)]:
@@ -83,7 +83,7 @@ def _of_symlinks(shipped: Trees, searches: Sequence[Search]) -> Fault:
         for link, real in links.items()
     )
     link, real = next(iter(links.items()))
-    cause = Evidence("cause", f"{link} is a symlink to {real}, by a way that does not come along")
+    cause = Evidence("cause", f"{link} is a symlink to {real} and will break when moved")
     return _fault(searches, [cause], [" && ".join(map(shlex.join, commands))])
 
 
@@ -97,17 +97,17 @@ def _of_drivers(simulation: Simulation) -> Iterator[Fault]:
                 CODE,
                 "warning",
                 "run",
-                "the folder ships libcuda.so.1, which must come from the machine that runs it",
-                (Evidence("it is", listed(copies)),),
-                symptom="CUDA error 34, 35 or 803, where it is loaded in place of that machine's driver",
-                alternatives=(f"leave {listed(copies)} out of what is shipped",),
+                "the directory contains libcuda.so.1, which must come from the target machine's driver",
+                (Evidence("file", listed(copies)),),
+                symptom="CUDA error 34, 35 or 803, if this copy is loaded instead of that machine's driver",
+                alternatives=(f"exclude {listed(copies)} from the files that you ship",),
                 libraries=("libcuda.so.1",),
             )
         )
 
 
 def _ship_too(lost: Sequence[Search]) -> str:
-    return f"ship {listed(_names(lost))} too, and reach that through a RUNPATH that starts with $ORIGIN"
+    return f"ship {listed(_names(lost))} too, and add a RUNPATH that starts with $ORIGIN"
 
 
 def _homes(searches: Sequence[Search]) -> str:
@@ -128,7 +128,7 @@ def _search_path(simulation: Simulation, search: Search) -> Evidence:
     if not isinstance(user, Binary) or not (user.runpath or user.rpath):
         return Evidence("cause", f"{search.requester.title} has no RUNPATH")
     recorded = f"RUNPATH {user.runpath}" if user.runpath else f"RPATH {user.rpath}"
-    return Evidence("cause", f"{user.title} has the {recorded}, which will not lead there")
+    return Evidence("cause", f"{user.title} has {recorded}, which will not point to the new location")
 
 
 def _fault(lost: Sequence[Search], evidence: list[Evidence], ways: list[str]) -> Fault:
@@ -138,7 +138,7 @@ def _fault(lost: Sequence[Search], evidence: list[Evidence], ways: list[str]) ->
             CODE,
             "warning",
             "run",
-            f"once the folder is moved, {listed(roots)} will not find {listed(_names(lost))}",
+            f"once the directory is moved, {listed(roots)} will not find {listed(_names(lost))}",
             tuple(evidence),
             symptom=f"{lost[0].name}: cannot open shared object file: No such file or directory",
             alternatives=tuple(ways),
@@ -165,5 +165,5 @@ def _ways_to_origin(lost: Sequence[Search]) -> list[str]:
     commands = (shlex.join([*command, *alike]) for command, alike in files.items())
     origins = dict.fromkeys(x for entries in paths.values() for x in entries if x.startswith("$"))
     option = shlex.quote("-DCMAKE_BUILD_RPATH=" + ";".join(origins))
-    again = f"configure with {option}, or for `cmake --install` with CMAKE_INSTALL_RPATH, and build again"
+    again = f"configure with {option} (for `cmake --install`, set CMAKE_INSTALL_RPATH) and rebuild"
     return [" && ".join(commands), again]

@@ -17,13 +17,14 @@ from .helpers.protocol import Fault
 
 CODE = "nvcc-absent"
 EXPLANATION = """\
-A build will find no nvcc that it can use.
+The build will not find a usable nvcc.
 
-CMake takes the compiler from CMAKE_CUDA_COMPILER, CUDACXX, PATH or CUDA_PATH. It does not look in
-/usr/local/cuda or CUDA_HOME. A lone symlink to nvcc, or a copy of it, does not do either: nvcc looks for its
-toolkit beside the path that it was called by. On a machine with no toolkit at all, `probe` makes this a note.
-To build there, install NVIDIA's pip wheels and run `cudaguard link-toolkit`. Where an environment module
-provides an nvcc, the finding names it.
+CMake finds the compiler through `CMAKE_CUDA_COMPILER`, `CUDACXX`, `PATH` or `CUDA_PATH`, but not
+`/usr/local/cuda` or `CUDA_HOME`. A symlink to nvcc alone, or a copy, does not work, because nvcc locates its
+toolkit relative to the path used to run it.
+
+If no toolkit is installed, `probe` reports only a note. To build on such a machine, install NVIDIA's pip
+wheels and run `cudaguard link-toolkit`. If an environment module provides nvcc, the finding names it.
 """
 
 
@@ -44,28 +45,30 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     if not (is_there or is_asked_for or simulation.input.is_whole_machine):
         return
     message = (
-        f"there is no working nvcc at {nvcc_config.nvcc}" if nvcc_config.nvcc else "a build will find no nvcc"
+        f"there is no working nvcc at {nvcc_config.nvcc}"
+        if nvcc_config.nvcc
+        else "the build will not find nvcc"
     )
     pattern = glob.escape(simulation.input.host.system("/usr/local")) + "/cuda*/lib64/libcudart.so.*"
     runtime = [] if is_there else sorted(glob.glob(pattern))[:1]
-    cause = "no toolkit's bin folder is on PATH"
+    cause = "no CUDA toolkit's bin directory is on PATH"
     if nvcc_config.root and not os.path.exists(f"{nvcc_config.root}/bin/nvcc"):
         variable = "CUDA_TOOLKIT_ROOT_DIR" if Route.FIND_CUDA in nvcc_config.routes else "CUDAToolkit_ROOT"
         cause = f"{variable} is {nvcc_config.root}, which has no bin/nvcc"
     evidence = [] if nvcc_config.nvcc else [Evidence("cause", cause)]
     evidence += [
-        Evidence("cause", f"{os.path.dirname(path)} has only CUDA's run-time part") for path in runtime
+        Evidence("cause", f"{os.path.dirname(path)} contains only the CUDA runtime") for path in runtime
     ]
     wheels = with_own_command(f"pip install '{catalog.TOOLKIT_WHEELS}' && cudaguard link-toolkit ~/cuda")
     torch_cuda = simulation.imports and simulation.imports.built_for("torch")
     if torch_cuda and not torch_cuda.startswith("13."):  # only CUDA 13 has a wheel of nvcc
-        wheels = f"install the toolkit of CUDA {torch_cuda}, which torch was built for"
-    way = "install the toolkit, or start from a devel image" if runtime else wheels
+        wheels = f"install the CUDA {torch_cuda} toolkit, which torch was built for"
+    way = "install the CUDA toolkit, or use a devel container image" if runtime else wheels
     major = numbers(torch_cuda or "")[:1]
     ways = toolkit_modules(simulation.input.host, lambda x: not major or (x.version or major)[:1] == major)
     if is_there and Route.COMMAND in nvcc_config.routes and nvcc_config.nvcc:
         root = others(simulation, nvcc_probe)[0].root
-        ways.append(f"where the build's own files name that toolkit, set {root} in its place")
+        ways.append(f"if the toolkit's path is set in the build files, change it to {root}")
     yield fault(
         simulation,
         CODE,
@@ -79,10 +82,10 @@ def find(simulation: Simulation) -> Iterator[Fault]:
 
 def _detached(simulation: Simulation, probe: NvccProbe, nvcc: str) -> Fault:
     if os.path.islink(nvcc):
-        message = f"{nvcc} is a lone symlink, and nvcc called by it cannot find its toolkit"
+        message = f"{nvcc} is a symlink, and nvcc cannot find its toolkit when run through it"
         remedies = [switch_to(toolkit_around(os.path.realpath(nvcc)), probe.nvcc_config)]
     else:
-        message = f"{nvcc} is a copy with no nvcc.profile beside it, so it cannot find its toolkit"
+        message = f"{nvcc} is a copy with no nvcc.profile next to it, so it cannot find its toolkit"
         remedies = list(switches(simulation, probe))
     return fault(
         simulation,

@@ -21,15 +21,14 @@ from .helpers.undefined_symbols import mismatches
 
 CODE = "older-minor"
 EXPLANATION = """\
-The loader will take an older release of a CUDA library than the one that the build links against.
+The loader will use an older release of a CUDA library than the build links against.
 
-Both have the same file name, so the program starts, and works unless it calls something that the older
-release lacks. That depends on code which is not compiled yet, so this is a warning. For files that exist
-already, the release to expect is the one on their own RUNPATH; for a Python import whose symbols all bind,
-it is a note.
+Both releases have the same file name, so the program works unless it calls something that the older one
+lacks. That depends on code that is not compiled yet, so this is a warning. For existing files, the expected
+release is the one on their RUNPATH. For a Python import whose symbols all resolve, this is a note.
 
-The cure records the newer folder as DT_RPATH, which outranks LD_LIBRARY_PATH, or takes the older folder
-out of the variable.
+To fix it, record the newer directory as `DT_RPATH`, which takes precedence over `LD_LIBRARY_PATH`, or remove
+the older directory from that variable.
 """
 
 
@@ -53,7 +52,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         search, expected = lead.search, expectations[lead]
         assert search.found
         old, new = dotted(minor(search.found.path)), dotted(minor(expected.path))
-        message = f"{lead.outcome.resolution.root.title} will run on {search.name} {old} in place of {new}"
+        message = f"{lead.outcome.resolution.root.title} will load {search.name} {old} instead of {new}"
         evidence = [*how_it_won(simulation, search), Evidence("instead of", described(expected.path))]
         copy = good_copy(simulation, search, expected.is_same_file)
         # Every symbol of an import has been seen to bind.

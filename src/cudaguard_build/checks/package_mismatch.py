@@ -8,11 +8,11 @@ from .helpers.protocol import Fault
 
 CODE = "package-mismatch"
 EXPLANATION = """\
-A package chooses its CUDA code by a version number, and will find none that fits.
+A package selects its CUDA code by version number and will not find a match.
 
-JAX ignores the modules of a CUDA plugin whose release is not jaxlib's. bitsandbytes opens the library that
-is named after torch's CUDA release, or after BNB_CUDA_VERSION, which is often left over from another
-environment. Both import without an error. CuPy does not import beside cuda-bindings of another major.
+JAX ignores a CUDA plugin whose version differs from jaxlib's. bitsandbytes loads the library named after
+torch's CUDA version, or after `BNB_CUDA_VERSION`, which is often left over from another environment. Both
+still import without an error. CuPy fails to import if `cuda-bindings` has a different major version.
 """
 
 

@@ -15,12 +15,14 @@ from .helpers.protocol import Fault
 
 CODE = "parts-mismatch"
 EXPLANATION = """\
-The parts of the toolkit are not of one release: nvcc, nvvm, ptxas, CCCL and the runtime headers.
+The toolkit's components (nvcc, nvvm, ptxas, CCCL and the runtime headers) come from different releases.
 
-NVIDIA's wheels do not pin one another, so an upgrade can move one part alone. A newer nvvm writes PTX that
-the older ptxas rejects. CCCL (CUB, Thrust) refuses an nvcc whose minor differs from the runtime headers'.
-Install all parts through the cuda-toolkit package, at one version. With torch, nvcc must be of the CUDA major
-that torch was built for.
+NVIDIA's wheels do not pin each other, so one can be upgraded alone. A newer nvvm generates PTX that an older
+ptxas rejects. CCCL (CUB, Thrust) rejects an nvcc whose minor version differs from that of the runtime
+headers.
+
+To fix it, install one version of all components through the `cuda-toolkit` package. With torch, nvcc must
+match torch's CUDA major version.
 """
 ERROR_PATTERN = re.compile(r"Unsupported \.version|Unsupported PTX version")
 _CCCL_CHECK = "cccl/cuda/std/__cccl/cuda_toolkit.h"
@@ -34,7 +36,9 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     folder = next(iter(toolkit.include_folders), "")
     headers = headers_version(folder)
     if (torch := nvcc_probe.nvcc_config.torch) and numbers(torch.cuda)[:1] != toolkit.version[:1]:
-        message = f"torch {torch.version} was built for CUDA {torch.cuda}, and nvcc is {release(toolkit)}"
+        message = (
+            f"torch {torch.version} was built for CUDA {torch.cuda}, but nvcc is from {release(toolkit)}"
+        )
         symptom = "The detected CUDA version mismatches the version that was used to compile PyTorch"
         yield fault(
             simulation,
@@ -64,7 +68,8 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         yield fault(
             simulation,
             CODE,
-            f"CCCL will refuse to compile: nvcc is {release(toolkit)}, its headers {dotted(headers)}",
+            f"CCCL will refuse to compile: nvcc is from {release(toolkit)}, "
+            f"but its headers are from CUDA {dotted(headers)}",
             [Evidence("headers", folder)],
             remedies=remedies,
             alternatives=[_reinstall(toolkit, "cudart,cccl")],
@@ -79,4 +84,4 @@ def _reinstall(toolkit: Toolkit, extras: str) -> str:
     owner = owner_of(toolkit.nvcc)
     if owner and owner.manager == "pip":
         return f"pip install 'cuda-toolkit[nvcc,{extras}]=={dotted(toolkit.version)}.*'"
-    return f"install every part of {release(toolkit)} again"
+    return f"reinstall all components of {release(toolkit)}"

@@ -15,11 +15,13 @@ from .helpers.undefined_symbols import mismatches
 
 CODE = "requirement-broken"
 EXPLANATION = """\
-torch or one of NVIDIA's wheels is installed in a version that a package which uses it does not accept.
+The installed version of torch or an NVIDIA wheel does not meet another package's requirements.
 
-That happens when a later install replaces a wheel that torch pins, or the torch that torchvision pins. All
-libraries still bind, and a call may yet fail, so this is a warning. The cure installs versions that every
-installed package accepts. Where there are none, the packages need separate environments.
+This happens when a later install replaces a pinned package, such as the torch that torchvision pins. All
+symbols still resolve, but a call may fail, so this is a warning.
+
+To fix it, install versions that every installed package accepts. If there are none, use separate
+environments.
 """
 
 
@@ -48,10 +50,13 @@ def _of_torch(simulation: Simulation, imports: Imports) -> Iterator[Fault]:
             code=CODE,
             severity="warning",
             stage="load",
-            message=f"torch {torch.version} is not a version that {pin.by.name} {pin.by.version} accepts",
-            evidence=(Evidence("cause", str(pin)), Evidence("but", "its libraries do bind to this torch")),
+            message=f"torch {torch.version} does not meet the requirements of {pin.by.name} {pin.by.version}",
+            evidence=(
+                Evidence("cause", str(pin)),
+                Evidence("but", "its symbols all resolve"),
+            ),
             alternatives=(
-                f"install the release of {pin.by.name} that accepts this torch, or torch{pin.specifier}",
+                f"install a release of {pin.by.name} for this torch, or install torch{pin.specifier}",
             ),
         )
         yield Fault(found, remedies)
@@ -75,10 +80,10 @@ def _of_nvidias_wheels(simulation: Simulation, imports: Imports) -> Iterator[Fau
             code=CODE,
             severity="warning",
             stage="load",
-            message=f"{name} {imports.packages[name].version} is not a version that {user.name} accepts",
+            message=f"{name} {imports.packages[name].version} does not meet the requirements of {user.name}",
             evidence=tuple(Evidence("cause", str(requirement)) for requirement in requirements),
             alternatives=()
             if version
-            else (f"install a {name} that meets all of these, or split the environment",),
+            else (f"install a version of {name} that meets all requirements, or use separate environments",),
         )
         yield Fault(found, ((install(simulation, name, version),),) if version else ())

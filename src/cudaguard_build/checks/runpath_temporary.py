@@ -10,9 +10,10 @@ CODE = "runpath-temporary"
 EXPLANATION = """\
 An installed library has a RUNPATH into the temporary build environment.
 
-pip and uv delete that environment after the build, so the path leads nowhere. It usually comes from
-CMAKE_INSTALL_RPATH_USE_LINK_PATH. Declare NVIDIA's wheels as run-time dependencies, and reach them with a
-path that starts with $ORIGIN. Where a library is then not found at all, `library-unreachable` says so.
+pip and uv delete that environment after the build. The path usually comes from
+`CMAKE_INSTALL_RPATH_USE_LINK_PATH`. If a library then cannot be found, `library-unreachable` reports it.
+
+To fix it, declare NVIDIA's wheels as runtime dependencies and use a RUNPATH that starts with `$ORIGIN`.
 """
 
 

@@ -16,10 +16,12 @@ from .helpers.protocol import Fault
 
 CODE = "shell-dependent"
 EXPLANATION = """\
-What is built will start only where LD_LIBRARY_PATH is set as it is in this shell.
+The built program starts only with this shell's `LD_LIBRARY_PATH`.
 
-A service, a cron job, sudo or another user does not have that variable. Nothing fails now, so this is a
-note. The lasting cure is a RUNPATH on the library that has the need.
+Services, cron jobs, `sudo` and other users do not inherit that variable. Nothing fails yet, so this is a
+note.
+
+To fix it, add a RUNPATH to the file that needs the library.
 """
 
 
@@ -50,7 +52,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
             severity="note",
             stage="load",
             message=f"{root} will find {listed(names)} only through this shell's LD_LIBRARY_PATH",
-            evidence=(Evidence("folder", folder), *blame_module(simulation, "LD_LIBRARY_PATH", folder)),
+            evidence=(Evidence("located in", folder), *blame_module(simulation, "LD_LIBRARY_PATH", folder)),
             alternatives=(cure,),
             libraries=tuple(names),
             targets=tuple(dict.fromkeys(failure.outcome.resolution.root.title for failure in failures)),

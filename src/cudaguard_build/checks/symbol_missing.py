@@ -12,14 +12,14 @@ from .helpers.undefined_symbols import mismatches
 
 CODE = "symbol-missing"
 EXPLANATION = """\
-A library is found, and lacks a symbol or a version that is needed. No copy in sight has it.
+A library lacks a required symbol or version, and no other copy was found that has it.
 
-Releases of one CUDA major share their file names, so an older library passes for a newer one until a
-symbol is looked up. A symlink from one major's name to another's file ends the same way. A function that
-is bound lazily fails only at its first call.
+Releases within a CUDA major version share file names, so an outdated library goes unnoticed until a symbol is
+looked up. The same happens if one major version's name is a symlink to another's file. A lazily bound
+function fails only when first called.
 
-Install a release of the library at least as new as the one that its user was built with, or build the
-user again with the release that is here.
+To fix it, upgrade the library to at least the release that the calling code was built with, or rebuild that
+code against the installed release.
 """
 
 
@@ -32,17 +32,17 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         user = requester.title
         effect = consequence(lead)
         if mismatch.only_when_called:
-            effect = f"{lead.outcome.resolution.root.title} will fail at a call"
+            effect = f"{lead.outcome.resolution.root.title} will fail when it calls a missing function"
         if mismatch.provider:
             message = f"{effect}: {lead.search.name} lacks {mismatch.names}"
             evidence = [
                 *how_it_won(simulation, lead.search),
-                Evidence("wanted by", described(requester.path)),
+                Evidence("required by", described(requester.path)),
             ]
-            way_out = f"install a {lead.search.name} as new as the one that {user} was built with"
+            way_out = f"upgrade {lead.search.name} to at least the version that {user} was built with"
         else:
             message, evidence = f"{effect}: no library defines {mismatch.names}", []
-            way_out = f"link {user} again, with the library that defines it"
+            way_out = f"relink {user} with the library that defines the missing symbols"
         found = finding(
             CODE,
             mismatch.failures,

@@ -13,12 +13,14 @@ from .helpers.protocol import Fault
 
 CODE = "sysroot-mixed"
 EXPLANATION = """\
-A link takes the C library of another compiler's sysroot, whose linker scripts name files that are not here.
+The linker uses another compiler's C library, whose linker scripts refer to missing files.
 
-conda's g++ brings a sysroot with its own libc.so and libm.so. As nvcc's host compiler, it makes CMake pass
-those folders to every link that has CUDA code, also to one that the system's C++ compiler runs. Its linker
-reads the paths in those scripts as this machine's, and fails. The fix puts the system's folder first, or
-gives nvcc the system's compiler where it takes that. Naming conda's compilers in CC and CXX too also works.
+conda's `g++` has a sysroot with its own `libc.so` and `libm.so`. When it is nvcc's host compiler, CMake adds
+those directories to every link with CUDA code, even if the system's C++ compiler runs it. The system linker
+resolves the scripts' paths outside the sysroot and fails.
+
+To fix it, put the system's library directory first, or use the system's compiler as the host compiler if nvcc
+supports it. Setting `CC` and `CXX` to conda's compilers also works.
 """
 
 
@@ -38,24 +40,26 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     names = list(dict.fromkeys(name for each, _ in broken for name in (each.target.name, *each.target.alike)))
     evidence = [
         Evidence("linked by", target.compiler[0]),
-        Evidence("it reads", f"{os.path.normpath(script)}, which names {found.item.name}"),
+        Evidence("linker script", f"{os.path.normpath(script)}, which refers to {found.item.name}"),
     ]
     if host_compiler:
         evidence.append(
-            Evidence("cause", f"CMake passes on the folders of nvcc's host compiler, {host_compiler}")
+            Evidence("cause", f"CMake adds the link directories of nvcc's host compiler, {host_compiler}")
         )
     if others := [name for name in names if name != target.name]:
-        evidence.append(Evidence("also hits", listed(others)))
+        evidence.append(Evidence("also affects", listed(others)))
     is_certain = not planned.doubt and not simulation.input.is_whole_machine
     finding = Finding(
         CODE,
         "error" if is_certain else "warning",
         "link",
-        f"{target.name} {'will' if is_certain else 'may'} not link: ld takes the C library of another"
+        f"{target.name} {'will' if is_certain else 'may'} not link: ld uses the C library from another"
         " compiler's sysroot",
         (*evidence, *([Evidence("but", planned.doubt)] if planned.doubt else [])),
         symptom=f"cannot find {found.item.name}",
-        alternatives=("in a new build folder, name that compiler in CXX too, and its gcc in CC",),
+        alternatives=(
+            "set CXX to the g++ that owns the sysroot and CC to its gcc, and use a new build directory",
+        ),
         targets=tuple(names),
     )
     yield Fault(finding, tuple(_remedies(simulation, [each for each, _ in broken])), len(names))

@@ -24,22 +24,22 @@ from .helpers.protocol import Fault
 
 CODE = "toolkit-incomplete"
 EXPLANATION = """\
-The toolkit lacks a library, a header or an unversioned .so name that the build needs.
+The toolkit lacks a library, header or unversioned `.so` name that the build needs.
 
-Each library comes in a package of its own, often split into a run-time and a development part. NVIDIA's pip
-wheels have no unversioned names, and `lib` where nvcc looks for `lib64`; `cudaguard link-toolkit` makes a
-toolkit of them. find_package(CUDAToolkit) succeeds without cuBLAS, and CMake fails later on the target.
-The finding names all that is missing, also what the project's own find_library() has left NOTFOUND.
-A CUDA header that any source includes counts too, once the preprocessor has confirmed that it is missing.
-A bare `probe` knows no project, so there a missing cuBLAS is a warning.
-FindCUDA cannot use conda's layout, and gets a linked toolkit too.
+Each library is packaged separately, often as runtime and development packages. `find_package(CUDAToolkit)`
+succeeds without cuBLAS, and CMake fails later on the missing target. The finding lists everything missing,
+including libraries that the project's `find_library()` left as `NOTFOUND` and included CUDA headers that the
+preprocessor cannot find. Without a project, `probe` only warns about a missing cuBLAS.
 
-cuDNN and NCCL are installed apart from the toolkit, and the HPC SDK keeps cuBLAS apart as well. When a
-project needs one and does not find it, the guard looks for a copy for the build's CUDA major in pip, conda
-and SDK layouts and in environment modules. The fix sets the project's own variables, such as NCCL_LIBRARY.
+NVIDIA's pip wheels have no unversioned names and use `lib` where nvcc expects `lib64`. FindCUDA cannot use
+conda's layout. In both cases, `cudaguard link-toolkit` creates a usable toolkit.
 
-Visual Studio needs a CUDA toolset, which NVIDIA's installer adds only to the instances that it finds.
-`-T cuda=FOLDER` takes it from the toolkit, and needs no administrator.
+cuDNN, NCCL and the HPC SDK's cuBLAS are installed outside the toolkit. If a project cannot find one,
+cudaguard searches pip, conda and SDK layouts and environment modules for a copy that matches the build's CUDA
+major version. The fix sets the project's own variables, such as `NCCL_LIBRARY`.
+
+Visual Studio needs a CUDA toolset, which NVIDIA's installer adds only to the instances that it finds. Pass
+`-T cuda=DIRECTORY` to use the toolkit's own copy, without administrator rights.
 """
 _MOST_SOURCES = 20_000
 
@@ -71,8 +71,8 @@ def _of_the_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Iter
     config = nvcc_probe.nvcc_config
     is_being_sought = config.components == ("cudart",) and not config.unfound
     if is_being_sought and is_hidden_from_find_cuda(toolkit, config):
-        message = f"FindCUDA does not find the headers of {toolkit.root}: they are not in its include folder"
-        evidence = [Evidence("they are in", folder) for folder in toolkit.include_folders[:1]]
+        message = f"FindCUDA cannot find the CUDA headers: they are not in {toolkit.root}/include"
+        evidence = [Evidence("located in", folder) for folder in toolkit.include_folders[:1]]
         yield fault(simulation, CODE, message, evidence, remedies=[switch_to(toolkit, config)])
     if nvcc_probe.misses_cudart and toolkit.library("libcudart.so"):
         yield _home_of_a_wrapper(simulation, toolkit)
@@ -92,13 +92,11 @@ def _of_the_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Iter
         for file in files
         if any(glob.glob(f"{glob.escape(x)}/{file}.*") for x in toolkit.library_folders)
     ]
-    evidence = [Evidence("cause", f"it has {file}.* only under its versioned name") for file in unlinked[:1]]
+    evidence = [Evidence("cause", f"only the versioned name {file}.* exists") for file in unlinked[:1]]
     if nvcc_probe.misses_cudart:
-        evidence.append(Evidence("needed by", "the extension's link, to which torch adds -lcudart"))
+        evidence.append(Evidence("needed by", "the extension, which torch links with -lcudart"))
     elif is_wheels(toolkit):
-        evidence.append(
-            Evidence("cause", "these are NVIDIA's pip wheels, with lib where nvcc looks for lib64")
-        )
+        evidence.append(Evidence("cause", "NVIDIA's pip wheels use lib, but nvcc looks in lib64"))
     remedies: list[Remedy] = [(LinkToolkit(toolkit.nvcc),)] if unlinked == files else []
     absent = [_file(name) for name, own in lacking.items() if not set(own) <= set(unlinked)]
     host = simulation.input.host
@@ -123,8 +121,8 @@ def _home_of_a_wrapper(simulation: Simulation, toolkit: Toolkit) -> Fault:
     return fault(
         simulation,
         CODE,
-        f"torch takes {home} for the toolkit, and finds no libcudart.so there",
-        [Evidence("cause", f"the nvcc there only calls that of {toolkit.root}")],
+        f"torch treats {home} as the CUDA toolkit and cannot find libcudart.so there",
+        [Evidence("cause", f"the nvcc there is only a wrapper for the nvcc in {toolkit.root}")],
         remedies=[(UseCompiler(f"{toolkit.root}/bin/nvcc", toolkit.root),)],
         symptom="cannot find -lcudart",
         stage="link",
@@ -145,7 +143,7 @@ def _headers_for_torch(simulation: Simulation, toolkit: Toolkit, config: NvccCon
             f"{toolkit.root} ({release(toolkit)}) lacks {', '.join(headers)}",
             [
                 Evidence("needed by", f"torch's {TORCH_CONTEXT_HEADER}.h, which the sources include"),
-                Evidence("but", "setup.py may name another folder that has them"),
+                Evidence("but", "setup.py may add another directory that contains these headers"),
             ],
             alternatives=how_to_install(host, toolkit, map(_file, missing)),
             symptom=f"{headers[0]}: No such file or directory",
@@ -163,7 +161,7 @@ def _not_looked_for(
         yield fault(
             simulation,
             CODE,
-            f"the project does not find {names}: it does not look in {os.path.dirname(edits[0].path)}",
+            f"the project cannot find {names}: it does not search {os.path.dirname(edits[0].path)}",
             [Evidence("NOTFOUND", listed([edit.variable for edit in edits]))],
             remedies=[edits],
         )

@@ -12,12 +12,12 @@ from .helpers.protocol import Fault
 
 CODE = "toolkit-stale"
 EXPLANATION = """\
-The build folder remembers a toolkit that was removed or upgraded since.
+The build directory refers to a toolkit that has been removed or upgraded.
 
-CMake caches the compiler, its version and each library's path, and does not look again. The cure makes it
-forget those and keeps your own options, which `--fresh` or a new CMAKE_CUDA_COMPILER alone would drop.
+CMake caches the compiler, its version and each library's path. The fix clears those entries and keeps your
+own options, which `--fresh` or changing only `CMAKE_CUDA_COMPILER` would discard.
 
-On Windows, llama-cpp-python and CuPy do not import while CUDA_PATH names a toolkit that was removed.
+On Windows, llama-cpp-python and CuPy fail to import if `CUDA_PATH` points to a removed toolkit.
 """
 
 
@@ -32,8 +32,8 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         yield fault(
             simulation,
             CODE,
-            f"this build folder remembers {nvcc_config.vanished[0]}, which is gone",
-            [Evidence("also gone", path) for path in nvcc_config.vanished[1:3]],
+            f"the build directory refers to {nvcc_config.vanished[0]}, which no longer exists",
+            [Evidence("also missing", path) for path in nvcc_config.vanished[1:3]],
             remedies=[*again, *switches(simulation, nvcc_probe)],
             severity="warning"
             if toolkit and not any("cudart" in path for path in nvcc_config.vanished)
@@ -41,5 +41,5 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         )
     elif toolkit and nvcc_config.remembered and numbers(nvcc_config.remembered)[:2] != toolkit.version:
         old, new = nvcc_config.remembered, release(toolkit)
-        message = f"this build folder was configured for nvcc {old}, which is now {new}"
+        message = f"the build directory was configured with nvcc {old}, but that nvcc is now {new}"
         yield fault(simulation, CODE, message, remedies=again, severity="warning")

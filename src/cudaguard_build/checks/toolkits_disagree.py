@@ -11,13 +11,14 @@ from .helpers.protocol import Fault
 
 CODE = "toolkits-disagree"
 EXPLANATION = """\
-CUDACXX, CUDAToolkit_ROOT, CUDA_PATH, CUDA_HOME and PATH do not name one toolkit.
+`CUDACXX`, `CUDAToolkit_ROOT`, `CUDA_PATH`, `CUDA_HOME` and `PATH` point to different toolkits.
 
-Each tool reads other variables: CMake reads CUDACXX, PATH and CUDAToolkit_ROOT, and torch reads CUDA_HOME.
-A distribution's old nvcc in /usr/bin also hides a newer toolkit. By itself that breaks nothing, so it is a
-note. Where it does break a build, that finding's fix chooses a toolkit.
+CMake reads `CUDACXX`, `PATH` and `CUDAToolkit_ROOT`, while torch reads `CUDA_HOME`. A distribution's old nvcc
+in `/usr/bin` can also hide a newer toolkit. This alone breaks nothing, so it is a note. If it does break a
+build, the fix for that error selects a toolkit.
 
-Visual Studio compiles with its newest CUDA toolset, whichever nvcc is on PATH. `-T cuda=FOLDER` chooses.
+Visual Studio uses its newest CUDA toolset, regardless of the nvcc on `PATH`. Pass `-T cuda=DIRECTORY` to
+choose another.
 """
 
 
@@ -43,5 +44,5 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     ]
     evidence += [Evidence("newer", f"{each.nvcc} ({release(each)})") for each in newer[:1]]
     if evidence:
-        message = f"a build takes {used.nvcc} ({release(used)}), and not {evidence[0].text}"
+        message = f"the build will use {used.nvcc} ({release(used)}), not {evidence[0].text}"
         yield Fault(Finding(CODE, "note", "compile", message, tuple(evidence)))

@@ -23,15 +23,15 @@ from .helpers.torch_releases import agreeing_installs, is_built_here, torch_in_n
 
 CODE = MISMATCH
 EXPLANATION = """\
-A package such as vLLM, torchvision or flash-attn was built for another torch, or another CUDA than torch's.
+A package such as vLLM, torchvision or flash-attn was built for a different torch or CUDA version.
 
-torch's C++ interface changes between releases, and its wheels moved from the old ABI of libstdc++ to the
-C++11 one. Most packages work only with the torch that they were compiled against, and an upgrade of either
-alone breaks them. Installing the CUDA library that such a package misses does not help.
+torch's C++ interface changes between releases, and its wheels moved from the old libstdc++ ABI to the C++11
+ABI. Most packages work only with the torch that they were compiled against, so upgrading either one alone
+breaks them. Installing the missing CUDA library does not help.
 
-The cure installs the package's release for this torch, or builds it again without build isolation and
-without the installer's cache. Where neither can be done, it installs the torch that the package pins, and
-the releases of the other packages that go with that.
+To fix it, install the package's release for this torch, or rebuild it without build isolation or the
+installer's cache. If neither is possible, install the torch that the package pins, with matching releases of
+the other packages.
 """
 _SYMPTOMS = {
     "torchvision": "operator torchvision::nms does not exist",
@@ -70,21 +70,21 @@ def _does_not_bind(simulation: Simulation, name: str, outcomes: Sequence[Outcome
     resolution, folder = outcome.resolution, simulation.imports.torch.folder
     missing = [x.name for x in resolution.failed if is_torch_library(x.name) or catalog.majors(x.name)]
     lacks = list(filter(is_torchs, resolution.unbound))
-    evidence = [Evidence("its library", resolution.root.path)]
+    evidence = [Evidence("library", resolution.root.path)]
     if missing:
-        evidence.append(Evidence("needs", f"{listed(missing)}, which this torch does not bring"))
+        evidence.append(Evidence("needs", f"{listed(missing)}, which this torch does not provide"))
     if lacks:
         home = "libc10.so" if "3c10" in (lacks[0].symbol or "")[:8] else "libtorch_cpu.so"
         home = (IS_WINDOWS and lacks[0].library) or home
         wanted = listed(list(dict.fromkeys(_plain_name(each.symbol or "") for each in lacks)))
         evidence += [
             Evidence("calls", wanted),
-            Evidence("not in", f"{os.path.join(folder, 'lib', home)}, in that form"),
+            Evidence("not found in", f"{os.path.join(folder, 'lib', home)} (no exact match)"),
         ]
         core = simulation.disk.read(f"{folder}/lib/libc10.so")
         theirs, ours = _abi(lacks[0].requester), _abi(core) if isinstance(core, Binary) else None
         if theirs and ours and theirs != ours:
-            evidence.append(Evidence("cause", f"it uses the {theirs} C++ ABI, and this torch the {ours} one"))
+            evidence.append(Evidence("cause", f"it uses the {theirs} C++ ABI, but torch uses the {ours} ABI"))
     evidence += [Evidence("but", outcome.doubt)] if outcome.doubt else []
     failure = (
         f"{missing[0]}: cannot open shared object file"
@@ -113,7 +113,7 @@ def _finding(
     version = imports.packages["torch"].version if "torch" in imports.packages else torch.version
     if pin and not pin.specifier.startswith("==") and pin.allows(version):
         evidence.append(
-            Evidence("hint", f"it asks for torch{pin.specifier}, so it may be for the lowest of those")
+            Evidence("requires", f"torch{pin.specifier}, so it may be built for the oldest such version")
         )
         pin = None
     wanted = pin.specifier.removeprefix("==") if pin else torch_in_name(package) if package else None
@@ -123,9 +123,11 @@ def _finding(
         f" with CUDA {cuda}" if cuda else ""
     )
     ours = f"torch {version} " + (f"with CUDA {torch.cuda}" if torch.cuda else "without CUDA")
-    message = f"{effect}: {subject} was built for {theirs}, and this is {ours}"
+    message = f"{effect}: {subject} was built for {theirs}, but {ours} is installed"
     ways = (
-        _ways(simulation, package, wanted, cuda) if package else [f"build {name} again, against this torch"]
+        _ways(simulation, package, wanted, cuda)
+        if package
+        else [f"rebuild {name} against the installed torch"]
     )
     return Finding(
         CODE,
@@ -141,12 +143,12 @@ def _finding(
 
 def _ways(simulation: Simulation, package: Package, torch: str | None, cuda: str | None) -> Iterator[str]:
     assert simulation.imports
-    other = f", or torch {torch}{f' for CUDA {cuda}' if cuda else ''}" if torch else ""
-    yield f"install the build of {package.name} for this torch{other}"
+    other = f", or install torch {torch}{f' for CUDA {cuda}' if cuda else ''}" if torch else ""
+    yield f"install a build of {package.name} for this torch{other}"
     if not (torch or is_built_here(package) or IS_WINDOWS):
         variables = hook_for(package.name).rebuild_variables
         command = rebuild_command(simulation.input.host, simulation.imports.python, package, variables)
-        yield f"if it has a source release: {shlex.join(command)}"
+        yield f"rebuild {package.name}, if it has a source distribution: {shlex.join(command)}"
 
 
 def _plain_name(symbol: str) -> str:

@@ -15,15 +15,16 @@ from .helpers.protocol import Fault
 
 CODE = "triton-helper"
 EXPLANATION = """\
-Triton will fail to build the helper through which it calls the driver, or has cached a broken one.
+Triton will fail to build its driver helper module, or has cached a broken one.
 
-Triton compiles cuda_utils when it starts, with the C compiler, Python.h and libcuda. Up to 3.5 it links
-libcuda.so. If that is an empty file or another library, the link succeeds and records no dependency, the
-import fails with an undefined symbol, and the broken helper stays in the cache.
+Triton compiles `cuda_utils` at startup, which needs a C compiler, `Python.h` and libcuda. Versions up to 3.5
+link `libcuda.so`. If that file is empty or a different library, the link succeeds without recording a
+dependency, the import fails with an undefined symbol, and the broken helper stays cached.
 
-The cure is to give Triton a sound libcuda.so. Up to 3.3 the broken helper has to be deleted too; later
-releases build it again by themselves. A missing compiler or Python.h is only a warning where Triton merely
-came along with torch.
+A missing compiler or `Python.h` is only a warning if Triton was installed just as a dependency of torch.
+
+To fix it, give Triton a valid `libcuda.so`. Up to 3.3, also delete the broken helper; later versions rebuild
+it automatically.
 """
 _UNDEFINED = "cuda_utils.so: undefined symbol: cuModuleGetFunction"
 
@@ -54,7 +55,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     cause = (
         obstacle.text
         if obstacle
-        else f"its cache holds a broken {listed(sorted({*map(os.path.basename, bad)}))}"
+        else f"its cache contains a broken {listed(sorted({*map(os.path.basename, bad)}))}"
     )
     found = Finding(
         code=CODE,
@@ -85,10 +86,10 @@ def _obstacle(triton: Triton, driver: Binary) -> _Obstacle | None:
     if not triton.has_libcuda:
         places = listed(triton.folders) or "ld.so.cache or LD_LIBRARY_PATH"
         return _Obstacle(
-            f"it sees no {NAME} in {places}", "libcuda.so cannot found!", "as root, run ldconfig"
+            f"it cannot find {NAME} in {places}", "libcuda.so cannot found!", "as root, run ldconfig"
         )
     if isinstance(linked, Binary):
-        text = f"it will link {linked.path}, which is another library, {linked.soname}"
+        text = f"it will link {linked.path}, which is a different library ({linked.soname})"
         return None if linked.soname in (NAME, None) else _Obstacle(text, _UNDEFINED, mend)
     if linked and linked.loader == "fail":
         return _Obstacle(f"it will link {linked.path}, which is {linked.what}", _UNDEFINED, mend)

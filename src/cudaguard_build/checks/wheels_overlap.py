@@ -13,13 +13,14 @@ from .helpers.protocol import Fault
 
 CODE = "wheels-overlap"
 EXPLANATION = """\
-Two wheels install the same files, and the later one overwrote the earlier.
+Two wheels install the same files, and one has overwritten the other.
 
-nvidia-cudnn-cu12 and nvidia-cudnn-cu13 do this, as do the NCCL, cuSPARSELt, NVSHMEM and CuPy wheels. pip
-still lists both. Uninstalling either deletes the shared files, so the cure also installs the one that is
-needed again. Where both are needed, their users need separate environments.
+This affects `nvidia-cudnn-cu12` and `nvidia-cudnn-cu13`, and the NCCL, cuSPARSELt, NVSHMEM and CuPy wheels.
+pip still lists both. Similarly, `onnxruntime`, a common dependency, overwrites `onnxruntime-gpu`, which then
+runs on the CPU.
 
-onnxruntime, which other packages often bring along, overwrites onnxruntime-gpu. That then runs on the CPU.
+Uninstalling either wheel deletes the shared files, so the fix also reinstalls the one that is needed. If both
+are needed, use separate environments.
 """
 
 
@@ -68,10 +69,10 @@ def _fault(simulation: Simulation, winner: Package, loser: Package, paths: list[
         stage="load",
         message=f"{winner.name} {winner.version} has overwritten the files of {loser.name} {loser.version}",
         evidence=(
-            Evidence("such as", paths[0]),
-            *(Evidence("needed", str(x)) for x in wants_loser + wants_winner),
+            Evidence("for example", paths[0]),
+            *(Evidence("requirement", str(x)) for x in wants_loser + wants_winner),
         ),
-        alternatives=("uninstall both, and install one CUDA major per environment",),
+        alternatives=("uninstall both packages, and use one CUDA major version per environment",),
         libraries=tuple(map(os.path.basename, paths)),
     )
     return Fault(found, remedies)

@@ -49,9 +49,9 @@ def _of_a_directory(simulation: Simulation, option: str, *, is_traced: bool) -> 
     if origins and directory and not is_traced and (variables := origins.variables(directory)):
         yield Evidence("set in", listed([x for x in variables if "INCLUDE" in x.upper()] or variables))
     if version := headers_version(directory):
-        yield Evidence("cause", f"that directory has the headers of CUDA {dotted(version)}")
+        yield Evidence("cause", f"that directory contains the CUDA {dotted(version)} headers")
     elif any(os.path.exists(f"{directory}/{each}") for each in ("stdlib.h", "sys/cdefs.h")):
-        yield Evidence("cause", "that directory has C library headers, which hide the compiler's own")
+        yield Evidence("cause", "that directory contains C library headers, which hide the compiler's own")
 
 
 def _in_cmake(origins: Origins, culprit: Culprit, owner: str) -> Iterator[tuple[str, Remedy]]:

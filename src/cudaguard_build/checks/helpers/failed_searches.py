@@ -84,10 +84,10 @@ def finding(
     chain = ((outcome.package or x.title) if x.is_program else x.title for x in search.chain)
     rows = [Evidence("needed by", " -> ".join(chain)), *evidence]
     if len(targets) > 1 and outcome.effect is Effect.FAILS:
-        rows.append(Evidence("also hits", listed(targets[1:])))
+        rows.append(Evidence("also affects", listed(targets[1:])))
     if at_most == "error" and outcome.stage == "load" and is_ggml_backend(root.path):
         rows.append(
-            Evidence("effect", "ggml drops a backend that fails to load, and silently runs on the CPU")
+            Evidence("effect", "ggml skips a backend that fails to load and silently runs on the CPU")
         )
     if outcome.doubt:
         rows.append(Evidence("but", outcome.doubt))

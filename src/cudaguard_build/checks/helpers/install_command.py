@@ -23,8 +23,8 @@ def how_to_install(host: Host, toolkit: Toolkit, files: Iterable[str]) -> list[s
     known = {name: file for file, name in names.items() if name}
     advice = [_command(host, toolkit, owner, manager, known)] if known else []
     if unknown := [file for file, name in names.items() if not name]:
-        also = "as well as that, " if known else ""
-        advice.append(f"{also}get {listed(unknown)} from NVIDIA, for no {manager} package of it is known")
+        also = "also " if known else ""
+        advice.append(f"{also}get {listed(unknown)} from NVIDIA (no known {manager} package)")
     return advice
 
 
@@ -35,7 +35,7 @@ def how_to_install_add_on(host: Host, toolkit: Toolkit | None, stem: str) -> lis
     if toolkit and owner and owner.manager == "conda" and package_for(file, "conda", release):
         return how_to_install(host, toolkit, [file])
     if not (wheel := catalog.wheel_of(file, release[0])) or release[0] not in catalog.LOWEST_DRIVER:
-        return [f"get {file} from NVIDIA, for no package of it is known"]
+        return [f"get {file} from NVIDIA (no known package)"]
     installers = (each for each in (("pip",), ("pip3",), ("uv", "pip")) if host.which(each[0]))
     pip = next(installers, ("python3", "-m", "pip"))
     return [shlex.join([*pip, "install", "--target", private_site(host, wheel[0]), wheel[0]])]

@@ -42,13 +42,13 @@ class Lookups:
         for lookup, (best, *_) in usable.items():
             evidence += [_variables(lookup), _installed(best)]
             if best.include_directory in lookup.hints and not best.library.endswith(".so"):
-                evidence.append(Evidence("cause", "find_library() does not match a versioned name"))
+                evidence.append(Evidence("cause", "find_library() does not match versioned file names"))
         modules = dict.fromkeys(each.module for copies in usable.values() for each in copies if each.module)
         found = Finding(
             code,
             "error",
             "compile",
-            f"the project does not find the installed {listed([each.title for each in usable])}",
+            f"the project cannot find the installed {listed([each.title for each in usable])}",
             tuple(evidence),
             alternatives=tuple(f"module load {name}" for name in modules)[:2],
         )
@@ -61,7 +61,9 @@ class Lookups:
             wanted = lookup.title + (f" for CUDA {self._major}" if self._major else "")
             evidence = [_variables(lookup), *map(_installed, self._copies[lookup][:3])]
             ways = how_to_install_add_on(self._host, self._toolkit, lookup.stem)
-            evidence += [Evidence("next", "install it and configure again, for the options that name it")]
+            evidence += [
+                Evidence("next", "install it and configure again; cudaguard then prints the options to set")
+            ]
             message = f"the project needs {wanted}, which is not installed in any searched directory"
             yield Fault(Finding(code, "error", "compile", message, tuple(evidence), alternatives=tuple(ways)))
 

@@ -33,8 +33,8 @@ def _fault(simulation: Simulation, code: str, failures: list[CompileFailure]) ->
     home, ways = _home(simulation, toolkit, first), []
     remedies: list[Remedy] = []
     if home:
-        evidence.append(Evidence("it is in", f"{home}, which is not on that command's include path"))
-        ways = [f"add that directory to the include directories of {first.command.owner}"]
+        evidence.append(Evidence("located in", f"{home}, which is not on the include path"))
+        ways = [f"add {home} to the include directories of {first.command.owner}"]
         variable = f"CMAKE_{first.command.language}_STANDARD_INCLUDE_DIRECTORIES"
         if check_input.origins and not check_input.origins.folder.value(variable):
             remedies.append((SetOption(variable, home),))
@@ -44,7 +44,7 @@ def _fault(simulation: Simulation, code: str, failures: list[CompileFailure]) ->
     elif cuda_headers.is_of_an_add_on(headers[0]):
         ways = how_to_install_add_on(check_input.host, toolkit, cuda_headers.package_of(headers[0]))
     elif toolkit:
-        evidence.append(Evidence("not in", f"{toolkit.root} ({release(toolkit)})"))
+        evidence.append(Evidence("not found in", f"{toolkit.root} ({release(toolkit)})"))
         ways = how_to_install(check_input.host, toolkit, headers)
         remedies += switches(simulation, probe) if probe else ()
     verb = "may" if first.doubt else "will"

@@ -79,7 +79,7 @@ def fault(
     distinct = {os.path.realpath(each.nvcc): each for each in reversed(others(simulation, nvcc_probe))}
     distinct.pop(os.path.realpath(toolkit.nvcc) if toolkit else "", None)
     rows += evidence
-    rows += [Evidence("also here", f"{x.nvcc} ({release(x)})") for x in reversed(distinct.values())][:4]
+    rows += [Evidence("also installed", f"{x.nvcc} ({release(x)})") for x in reversed(distinct.values())][:4]
     if severity == "error" and not nvcc_probe.nvcc_config.required:
         severity = "warning"
     found = Finding(

@@ -20,12 +20,12 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         # Only for a file that imports it. cudart opens the one in System32 by itself.
         is_imported = NAME in map(str.lower, search.requester.needed)
         if isinstance(driver, WindowsDriver) and driver.installed and is_beside and is_imported and path:
-            flaw = driver.flaw or "not the driver's own"
+            flaw = driver.flaw or "not the one that the driver installed"
             found = Finding(
                 CODE,
                 "error" if driver.flaw else "warning",
                 "run",
-                f"CUDA {'will' if driver.flaw else 'may'} see no GPU: the first {NAME} found is {flaw}",
+                f"CUDA {'will' if driver.flaw else 'may'} not find a GPU: the first {NAME} found is {flaw}",
                 (*how_it_won(simulation, search), Evidence("instead of", described(driver.installed.path))),
                 libraries=(NAME,),
             )

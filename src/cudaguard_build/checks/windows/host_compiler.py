@@ -31,12 +31,12 @@ def find(simulation: Simulation) -> Iterator[Fault]:
             yield _refused(simulation, probe, toolkit, msvc, refusals)
     elif probe.toolkit and not config.visual_studio and _misses_cl(probe, toolkit):
         fitting = _fitting(simulation, probe, toolkit)
-        way = 'install Visual Studio\'s Build Tools with "Desktop development with C++"; MinGW does not do'
+        way = 'install Visual Studio Build Tools with "Desktop development with C++"; MinGW will not work'
         yield fault(
             simulation,
             CODE,
-            "nvcc will find no cl.exe, and can work with no other host compiler on Windows",
-            [Evidence("cause", "this is no developer prompt, so MSVC is not on PATH")] if fitting else [],
+            "nvcc will not find cl.exe, the only host compiler that it supports on Windows",
+            [Evidence("cause", "this is not a developer prompt, so MSVC is not on PATH")] if fitting else [],
             remedies=fitting,
             alternatives=["use the x64 Native Tools prompt" if find_visual_studios(probe.host) else way],
             symptom=f"nvcc fatal : {_NO_CL}",
@@ -58,11 +58,11 @@ def _refusals(toolkit: Toolkit, msvc: Msvc, flags: str = "") -> Iterator[tuple[E
     """Yield each limit that the pair breaks, with its error message and the flag that lifts it."""
     accepted = accepted_msvc(toolkit)
     if accepted and msvc.msc_ver not in accepted and _ANY_MSVC not in flags:
-        limit = f"takes MSVC 14.{accepted[0] - 1900} to 14.{accepted[-1] - 1900}, by its host_config.h"
+        limit = f"supports MSVC 14.{accepted[0] - 1900} to 14.{accepted[-1] - 1900} (see host_config.h)"
         yield Evidence(release(toolkit), limit), "unsupported Microsoft Visual Studio version!", _ANY_MSVC
     if toolkit.version and toolkit.version < msvc.lowest_cuda and _ANY_CUDA[2:] not in flags:
         wanted = f"CUDA {dotted(msvc.lowest_cuda)} or newer"
-        limit = f"takes {wanted}, by its yvals_core.h"
+        limit = f"requires {wanted} (see yvals_core.h)"
         yield (
             Evidence("this MSVC", limit),
             f"error STL1002: Unexpected compiler version, expected {wanted}",

@@ -39,7 +39,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         assert search.obstacle
         better = good_copies(simulation, search)
         if search.obstacle.kind == "foreign" and better:
-            doubt = "Windows may pass over such a file, as it does over a 32-bit one; Wine does not"
+            doubt = "Windows may skip this file, as it skips 32-bit DLLs, although Wine does not"
             failures = [
                 FailedSearch(replace(x.outcome, doubt=x.outcome.doubt or doubt), x.search) for x in failures
             ]
@@ -61,7 +61,7 @@ def _fault(
     ]
     way = f"remove or replace {lead.search.steps[-1].path}"
     if better and lead.search.rule.kind is RuleKind.PATH:
-        way = f"put {os.path.dirname(better[0].path)} ahead of that folder on PATH"
+        way = f"put {os.path.dirname(better[0].path)} first on PATH"
     found = finding(
         CODE,
         failures,

@@ -31,13 +31,13 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         found = finding(
             CODE,
             list(users),
-            f"{subject} may crash: {_RUNTIME} is only {version}",
+            f"{subject} may crash: {_RUNTIME} {version} is too old",
             [
                 *how_it_won(simulation, lead.search),
                 Evidence("too old for", f"{user.title} (MSVC {dotted(user.linker)})"),
             ],
             symptom="an access violation, or: A dynamic link library (DLL) initialization routine failed",
-            alternatives=[f"replace {path} with that of the current Visual C++ runtime"],
+            alternatives=[f"replace {path} with the copy from the latest Visual C++ runtime"],
             at_most="warning",
         )
         yield Fault(found)

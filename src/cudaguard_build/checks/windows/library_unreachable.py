@@ -44,10 +44,7 @@ def _fault(simulation: Simulation, failures: list[FailedSearch], copies: dict[st
     copy = next(iter(copies[lead.search.name]), None)
     firsts = [each[0] for each in copies.values() if each]
     by_folder = {os.path.dirname(each.path): each for each in firsts}
-    evidence = [
-        Evidence("they are in" if len(names) > 1 else "it is in", _folder(simulation, x))
-        for x in by_folder.values()
-    ]
+    evidence = [Evidence("located in", _folder(simulation, x)) for x in by_folder.values()]
     evidence += (Evidence("cause", each) for each in _causes(simulation, lead, copy))
     found = finding(
         CODE,
@@ -78,20 +75,20 @@ def _causes(simulation: Simulation, lead: FailedSearch, copy: Binary | None) -> 
     if is_vc_runtime(search.name):
         yield "it is part of the Visual C++ runtime, which does not come with Windows"
     elif not copy:
-        yield "no toolkit or folder in sight has a DLL of that name"
+        yield "not found in any toolkit or searched directory"
     if any(isinstance(step.result, BadFile) and step.result.kind == "32-bit" for step in search.steps):
-        yield "the copy that it meets is for 32 bits"
+        yield "the copy on the search path is a 32-bit DLL"
     if not copy or is_vc_runtime(search.name):
         return
     folder, on_path = path_key(os.path.dirname(copy.path)), set(map(path_key, host.program_folders()))
     if not any(step.rule.kind is RuleKind.PATH for step in search.steps):
-        yield "Python looks for a module's DLLs beside it and in added folders, and not on PATH"
+        yield "Python looks for DLLs next to the module and in added DLL directories, not on PATH"
     elif folder in on_path:
-        yield "PATH has that folder in quotes, which the loader does not take off"
+        yield "that directory is quoted in PATH, and the loader does not remove quotes"
     elif os.path.dirname(folder) in on_path and folder.endswith("x64"):
-        yield "PATH has the toolkit's bin, and from CUDA 13 on its DLLs are in bin\\x64"
+        yield "PATH contains the toolkit's bin directory, but since CUDA 13 the DLLs are in bin\\x64"
     else:
-        yield "that folder is not on PATH"
+        yield "that directory is not on PATH"
 
 
 def _symptom(lead: FailedSearch) -> str | None:
@@ -101,7 +98,7 @@ def _symptom(lead: FailedSearch) -> str | None:
     if outcome.resolution.searches[:1] == [lead.search] and lead.search.name not in root.needed:
         return f"{lead.search.name}: {NOT_FOUND}"
     if root.is_program:
-        return f"{lead.search.name} was not found, or no word and the exit status 0xC0000135"
+        return f"{lead.search.name} was not found, or a silent exit with status 0xC0000135"
     if is_ggml_backend(root.path):
         return None
     is_module = root.path.lower().endswith(".pyd")
@@ -119,13 +116,13 @@ def _alternatives(
     if is_vc_runtime(search.name):
         yield "as an administrator, install https://aka.ms/vs/17/release/vc_redist.x64.exe"
     elif outcome.stage == "install":
-        yield "as its author, install the DLLs beside the module, or call os.add_dll_directory first"
+        yield "if this is your package, put the DLLs next to the module or call os.add_dll_directory first"
     elif not copies:
         needs = " or ".join(map(str, sorted(catalog.majors(search.name))))
-        yield f"install what has {listed(names)}" + (f" (CUDA {needs})" if needs else "")
+        yield f"install the software that provides {listed(names)}" + (f" (CUDA {needs})" if needs else "")
     elif outcome.resolution.root.planned:
-        yield "if it is to run on another machine, set CUDAGUARD_RUNTIME=elsewhere"
+        yield "if the build will run on another machine, set CUDAGUARD_RUNTIME=elsewhere"
     elif outcome.action and len(copies) == 1:
-        yield f"load it first, by its path: ctypes.CDLL(r'{copies[0].path}')"
+        yield f"preload the DLL by its full path: ctypes.CDLL(r'{copies[0].path}')"
     elif outcome.action:
-        yield "load each of them first, by passing its full path to ctypes.CDLL"
+        yield "preload each DLL by passing its full path to ctypes.CDLL"

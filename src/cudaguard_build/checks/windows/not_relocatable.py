@@ -44,7 +44,9 @@ def _may_be_installed(search: Search) -> bool:
 
 def _fault(searches: Mapping[str, Search], severity: Severity) -> Fault:
     first = next(iter(searches.values()))
-    evidence = [Evidence(x.name, f"here it comes from {x.found.path}") for x in searches.values() if x.found]
+    evidence = [
+        Evidence(x.name, f"currently loaded from {x.found.path}") for x in searches.values() if x.found
+    ]
     return Fault(
         Finding(
             CODE,
@@ -52,7 +54,7 @@ def _fault(searches: Mapping[str, Search], severity: Severity) -> Fault:
             "run",
             f"once moved, {first.chain[0].title} will not find {listed(list(searches))}",
             tuple(evidence[:3]),
-            alternatives=(f"copy what it lacks into {os.path.dirname(first.chain[0].path)}",),
+            alternatives=(f"copy the missing DLLs into {os.path.dirname(first.chain[0].path)}",),
             libraries=tuple(searches),
         )
     )

@@ -25,13 +25,13 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         return
     evidence = []
     if (named := host.env.get("CUDA_PATH")) and not os.path.isdir(named):
-        evidence.append(Evidence("cause", f"CUDA_PATH is {named}, which is gone"))
+        evidence.append(Evidence("cause", f"CUDA_PATH is {named}, which does not exist"))
     elif is_there and not config.nvcc:
-        evidence.append(Evidence("cause", "neither PATH nor CUDA_PATH leads to a toolkit's bin folder"))
+        evidence.append(Evidence("cause", "neither PATH nor CUDA_PATH leads to a toolkit's bin directory"))
     yield fault(
         simulation,
         CODE,
-        f"there is no working nvcc at {config.nvcc}" if config.nvcc else "a build will find no nvcc",
+        f"there is no working nvcc at {config.nvcc}" if config.nvcc else "the build will not find nvcc",
         evidence,
         remedies=switches(simulation, probe),
         alternatives=() if is_there else ["install NVIDIA's CUDA toolkit, and open a new prompt"],

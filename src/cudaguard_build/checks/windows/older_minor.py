@@ -27,7 +27,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         assert search.found
         linked = search.requester.linked_against[search.name]
         old, new = dotted(_minor(search.found.file)), dotted(_minor(linked.path))
-        message = f"{outcome.resolution.root.title} will run on {search.name} {old} in place of {new}"
+        message = f"{outcome.resolution.root.title} will load {search.name} {old} instead of {new}"
         evidence = [*how_it_won(simulation, search), Evidence("instead of", described(linked.path))]
         found = finding(CODE, failures, message, evidence, at_most="warning")
         yield Fault(found, tuple(ways_to_reach(simulation, failures, [linked])), extent(failures))

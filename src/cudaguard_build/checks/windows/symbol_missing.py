@@ -15,14 +15,14 @@ from .helpers.exports import SYMPTOM, mismatches
 def find(simulation: Simulation) -> Iterator[Fault]:
     for mismatch in (each for each in mismatches(simulation) if not each.better):
         lead, user = leading(mismatch.failures), mismatch.lacks[0].requester
-        name = "the Visual C++ runtime" if is_vc_runtime(lead.search.name) else f"a {lead.search.name}"
+        name = "the Visual C++ runtime" if is_vc_runtime(lead.search.name) else lead.search.name
         found = finding(
             CODE,
             mismatch.failures,
             f"{consequence(lead)}: {lead.search.name} lacks {mismatch.names}",
-            [*how_it_won(simulation, lead.search), Evidence("wanted by", user.path)],
+            [*how_it_won(simulation, lead.search), Evidence("required by", user.path)],
             symptom=SYMPTOM,
-            alternatives=[f"install {name} as new as the one that {user.title} was built with"],
+            alternatives=[f"upgrade {name} to at least the version that {user.title} was built with"],
         )
         is_shipped = ends_in_shipped_file(simulation, mismatch.failures)
         yield Fault(found, (), extent(mismatch.failures), is_shipped=is_shipped)

@@ -27,11 +27,11 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         message = f"-T cuda={build.cuda} names a toolset that Visual Studio does not have"
         symptom = f'The imported project "CUDA {build.cuda}.props" was not found'
     else:
-        message = f"Visual Studio takes its toolset for CUDA {build.cuda}, whose nvcc is not in sight"
+        message = f"Visual Studio uses its CUDA {build.cuda} toolset, but that toolset's nvcc was not found"
         symptom = f"The CUDA Toolkit v{build.cuda} directory '' does not exist"
     bringing = [each for each in simulation.input.toolkits if has_integration(each.root)]
-    evidence = [Evidence("it is", build.instance)]
-    evidence += [Evidence("one is in", f"{x.root} (CUDA {dotted(x.version)})") for x in bringing[:3]]
+    evidence = [Evidence("Visual Studio", build.instance)]
+    evidence += [Evidence("toolset in", f"{x.root} (CUDA {dotted(x.version)})") for x in bringing[:3]]
     ways = [] if bringing else ["install a CUDA toolkit with its Visual Studio integration"]
     yield fault(
         simulation,
@@ -39,7 +39,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         message,
         evidence,
         remedies=ways_to_a_toolset(simulation, build),
-        alternatives=[*ways, "configure a new build folder with -G Ninja, in the x64 Native Tools prompt"],
+        alternatives=[*ways, "configure a new build directory with -G Ninja in the x64 Native Tools prompt"],
         symptom=symptom,
         # CMake itself ends the configure where it has found none. The rest was only read.
         severity=at_most(simulation, "error" if not build.cuda or config.has_failed else "warning"),

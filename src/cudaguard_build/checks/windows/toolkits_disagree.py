@@ -24,13 +24,13 @@ def find(simulation: Simulation) -> Iterator[Fault]:
             yield fault(
                 simulation,
                 CODE,
-                f"Visual Studio compiles with CUDA {build.cuda}, and the nvcc in use is of {release(in_use)}",
+                f"Visual Studio compiles with CUDA {build.cuda}, but your nvcc is from {release(in_use)}",
                 [
-                    Evidence("in use", build.nvcc_in_use),
-                    Evidence("cause", "it takes its newest CUDA toolset, whatever PATH or CUDA_PATH says"),
+                    Evidence("your nvcc", build.nvcc_in_use),
+                    Evidence("cause", "Visual Studio uses its newest toolset and ignores PATH and CUDA_PATH"),
                 ],
                 remedies=list(ways_to_a_toolset(simulation, build))[:1],
-                alternatives=[f"to keep that release, pass -T cuda={build.cuda}"],
+                alternatives=[f"to keep CUDA {build.cuda}, pass -T cuda={build.cuda}"],
                 severity=at_most(simulation, "warning"),
             )
             return
@@ -47,8 +47,8 @@ def _of_two_majors(simulation: Simulation) -> Iterator[Fault]:
                 yield fault(
                     simulation,
                     CODE,
-                    f"{target.name} is compiled by CUDA {dotted(nvcc.version)}, and links CUDA {max(majors)}",
-                    [Evidence("it links", f"the import library of {name}, in {os.path.dirname(path)}")],
+                    f"{target.name} compiles with CUDA {dotted(nvcc.version)} but links CUDA {max(majors)}",
+                    [Evidence("links", f"the import library of {name}, in {os.path.dirname(path)}")],
                     remedies=[(UseCompiler(nvcc.nvcc, nvcc.root),)] if is_ninja else [],
                     alternatives=[f"set CUDAToolkit_ROOT to {nvcc.root}"],
                     severity="warning",

@@ -11,7 +11,7 @@ from ...helpers.evidence import listed
 from ...helpers.failed_searches import FailedSearch
 from .copies import good_copies
 
-SYMPTOM = "The specified procedure could not be found (error 127, or the exit status 0xC0000139)"
+SYMPTOM = "The specified procedure could not be found (error 127, or exit status 0xC0000139)"
 
 
 class Mismatch(NamedTuple):
