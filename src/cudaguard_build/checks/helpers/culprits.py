@@ -8,7 +8,9 @@ from ...edits import DropPathEntry, Remedy, RemoveFlag, SetOption, SetVariable
 from ...inputs.cmake.origins import Line, Origins, as_a_word
 from ...report import Evidence
 from ...simulate.result import Simulation
+from ...simulate.trial.arguments import pieces
 from ...simulate.trial.result import Culprit
+from ...system.compiler_arguments import named_include_directories
 from ...system.compiler_variables import NVCC_FLAG_VARIABLES
 from ...system.versions import dotted, headers_version
 from .evidence import listed
@@ -39,14 +41,26 @@ def trace(simulation: Simulation, culprit: Culprit, owner: str) -> tuple[list[Ev
             remedies += [remedy] if remedy else []
     evidence = [Evidence("set in", listed(list(dict.fromkeys(places))))] if places else []
     if culprit.kind == "include option":
-        evidence += _of_a_directory(simulation, culprit.name, is_traced=bool(places))
+        evidence += _of_a_directory(simulation, culprit, is_traced=bool(places))
     return evidence, remedies
 
 
-def _of_a_directory(simulation: Simulation, option: str, *, is_traced: bool) -> Iterator[Evidence]:
+def _include_directory(simulation: Simulation, culprit: Culprit) -> str | None:
+    """Return the first existing directory of an include option, resolved where its command runs."""
+    failures = simulation.trial.compile_failures if simulation.trial else []
+    cwd = next((x.command.directory for x in failures if x.culprit == culprit), simulation.input.host.cwd)
+    # The option's words were joined with spaces, and its path may contain spaces too.
+    readings = (pieces(tuple(culprit.name.split(" ", splits))) for splits in (0, 1, -1))
+    named = (path for words in readings for path, _ in named_include_directories(words, cwd))
+    return next(filter(os.path.isdir, named), None)
+
+
+def _of_a_directory(simulation: Simulation, culprit: Culprit, *, is_traced: bool) -> Iterator[Evidence]:
     """Yield the variables that name an include directory, and whose headers it has."""
-    directory, origins = "".join(option.partition("/")[1:]), simulation.input.origins
-    if origins and directory and not is_traced and (variables := origins.variables(directory)):
+    directory, origins = _include_directory(simulation, culprit), simulation.input.origins
+    if not directory:
+        return
+    if origins and not is_traced and (variables := origins.variables(directory)):
         yield Evidence("set in", listed([x for x in variables if "INCLUDE" in x.upper()] or variables))
     if version := headers_version(directory):
         yield Evidence("cause", f"that directory contains the CUDA {dotted(version)} headers")
