@@ -25,7 +25,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
                 CODE,
                 "error" if driver.flaw else "warning",
                 "run",
-                f"CUDA {'will' if driver.flaw else 'may'} not find a GPU: the first {NAME} found is {flaw}",
+                f"CUDA {'will' if driver.flaw else 'may'} see no GPU: the first {NAME} found is {flaw}",
                 (*how_it_won(simulation, search), Evidence("instead of", described(driver.installed.path))),
                 libraries=(NAME,),
             )
