@@ -47,7 +47,7 @@ def diagnose_log(
     python: str | None,
     nvcc: str | None,
 ) -> Report:
-    with host.timed("read the log"):
+    with host.timed("reading the log"):
         clues = find_clues(log)
     is_given = bool(folder or python is not None or nvcc)
     option = "" if is_given else _option_for_here(host, clues)
@@ -73,9 +73,15 @@ def diagnose_log(
     if option:
         reason = f"to check this machine, add {option}"
     elif is_here:
-        reason = f"the checks here do not show that failure; where it failed, run: {next_command(clues)}"
+        reason = (
+            "the checks on this machine did not find that failure; "
+            f"on the machine that failed, run: {next_command(clues)}"
+        )
     else:
-        reason = "it names no file of this machine; if it failed here, add --build-dir, --python or --nvcc"
+        reason = (
+            "the log mentions no file on this machine; "
+            "if the failure happened here, add --build-dir, --python or --nvcc"
+        )
     return Report(_SUBJECT, failed=True, skipped=(Skipped("load", reason),), findings=tuple(told))
 
 
@@ -90,9 +96,9 @@ def _option_for_here(host: Host, clues: Sequence[Clue]) -> str:
 
 
 def _unknown(clues: Sequence[Clue]) -> str:
-    statement = "the log shows no CUDA failure that the guard knows"
+    statement = "the log shows no CUDA failure that cudaguard recognizes"
     if line := next((each.detail for each in clues if each.kind == "error-line"), None):
-        advice = f"To rule out the set-up, run where it failed: {next_command(clues)}"
+        advice = f"To rule out a setup problem, run this on the machine that failed: {next_command(clues)}"
         return f"{statement}. This line mentions CUDA: {line!r}. {advice}"
     return statement
 
@@ -163,7 +169,7 @@ def check_plain_build(host: Host, settings: Settings, clues: Sequence[Clue], nam
     with closing(ShellBackend(host, input_for, PLAIN_NVCC)) as backend:
         report = judge("the command", simulator.run(input_for(host)), simulator, backend)
     if report.fix and "PATH" in report.fix.env and not (named or "nvcc-on-path" in details):
-        summary = f"{report.fix.summary}, if this build takes its nvcc from PATH"
+        summary = f"{report.fix.summary}, if this build uses the nvcc on PATH"
         return replace(report, fix=replace(report.fix, summary=summary, verified=()))
     return report
 
@@ -190,7 +196,7 @@ def check_named(
         return None
     report = next((each for each in reports if explains(each, told)), None)
     if report and any(finding.stage == "link" for finding in told):
-        hint = Skipped("link", "pass --build-dir to judge the link lines, and for a fix that lasts")
+        hint = Skipped("link", "pass --build-dir to check the link commands and get a permanent fix")
         return replace(report, skipped=(*report.skipped, hint))
     return report
 

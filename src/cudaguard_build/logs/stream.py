@@ -76,7 +76,7 @@ def _text(source: BinaryIO) -> Iterable[str]:
     first = source.read(_CHUNK)
     if tool := next((tool for magic, tool in _UNPACKED_BY.items() if first.startswith(magic)), None):
         raise InputError(
-            with_own_command(f"the log is compressed; pipe it from {tool} to: cudaguard diagnose -")
+            with_own_command(f"the log is compressed; pipe the output of {tool} to: cudaguard diagnose -")
         )
     pieces: Iterable[str] = webencodings.iter_decode(
         chain([first], iter(lambda: source.read(_CHUNK), b"")), "utf-8"

@@ -6,62 +6,60 @@ INDEX = "https://download.pytorch.org/whl/"
 NO_DRIVER = (
     Cause(
         "the container was started without the GPU",
-        "start it with --gpus all, or in Compose and Kubernetes reserve one; the host needs nvidia-container-toolkit",
+        "start the container with --gpus all, or reserve a GPU in Compose or Kubernetes; the host needs nvidia-container-toolkit",
         "container",
     ),
     Cause(
-        "under WSL the driver is Windows', in /usr/lib/wsl/lib",
-        "update it in Windows, install no Linux driver, and put /usr/lib/wsl/lib first on LD_LIBRARY_PATH",
+        "WSL uses the Windows driver, which is in /usr/lib/wsl/lib",
+        "update the driver in Windows, do not install a Linux driver, and put /usr/lib/wsl/lib first on LD_LIBRARY_PATH",
         "wsl",
     ),
     Cause(
         "there is no working NVIDIA driver",
-        "install the current one, reboot, and see that nvidia-smi lists the GPU",
+        "install the current driver, reboot, and check that nvidia-smi lists the GPU",
     ),
     Cause(
         "this container, notebook or job was given no GPU",
-        "start a container with --gpus all (the host needs nvidia-container-toolkit); on Colab or a cluster, choose a runtime or node with a GPU",
+        "start the container with --gpus all (the host needs nvidia-container-toolkit); on Colab or a cluster, choose a runtime or node with a GPU",
         "-container -windows",
     ),
 )
 OLD_DRIVER = Cause(
-    "the driver[[ {driver}]] is older than this build's CUDA needs",
+    "the driver[[ {driver}]] is too old for the CUDA version of this build",
     "install a newer driver (525 or later for CUDA 12, 580 for CUDA 13), on the host if this is a container",
 )
 CPU_TORCH = Cause(
-    "a CPU-only wheel of torch[[ ({torch_version})]] is installed, as PyPI's is on Windows and ARM",
-    "with the Python that runs this: {pip} install --force-reinstall torch torchvision torchaudio "
-    f"--index-url {INDEX}cu128 (cu126 for a GTX 10 or older; on a Jetson, NVIDIA's wheel for its JetPack)",
+    "a CPU-only wheel of torch[[ ({torch_version})]] is installed (the PyPI wheels for Windows and ARM are CPU-only)",
+    f"in the program's Python environment, run: {{pip}} install --force-reinstall torch torchvision torchaudio --index-url {INDEX}cu128 (use cu126 for a GTX 10 or older; on a Jetson, use NVIDIA's wheel for your JetPack version)",
 )
 REBUILD = Cause(
-    "it was built from source, and torch was changed afterwards or was another one in the build",
-    "build the package again, with {pip} install --force-reinstall --no-deps --no-build-isolation --no-cache-dir"
-    "[[ --no-binary {package} {package}]]",
+    "the package was built from source against a different torch, or torch was changed afterwards",
+    "rebuild the package with {pip} install --force-reinstall --no-deps --no-build-isolation --no-cache-dir[[ --no-binary {package} {package}]]",
 )
 # What a package that opens CUDA's libraries by name needs, where the log shows the package.
 OF_ONNXRUNTIME = Cause(
-    "onnxruntime-gpu is built for one CUDA and one cuDNN major: up to 1.18 on PyPI for CUDA 11 and cuDNN 8, "
-    "from 1.19 for CUDA 12 and cuDNN 9, and the newest for CUDA 13",
-    "install the release for the CUDA that is there; or {pip} install 'onnxruntime-gpu[cuda,cudnn]', and call "
-    "onnxruntime.preload_dlls() or import torch before the first session",
+    "each onnxruntime-gpu release needs specific CUDA and cuDNN major versions: CUDA 11 and cuDNN 8 up to 1.18 on PyPI, CUDA 12 and cuDNN 9 from 1.19, and CUDA 13 for the newest",
+    "install the release that matches your CUDA version; or run {pip} install 'onnxruntime-gpu[cuda,cudnn]', then call onnxruntime.preload_dlls() or import torch before creating the first session",
     "onnxruntime",
 )
 OF_CTRANSLATE2 = Cause(
-    "CTranslate2 4.5 and later is for CUDA 12 and cuDNN 9, 4.0 to 4.4 for CUDA 12 and cuDNN 8, and 3.24 for CUDA 11",
-    "install the release for the libraries that are there, such as ctranslate2==4.4.0 for cuDNN 8, or the newest for cuDNN 9",
+    "CTranslate2 4.5 and later needs CUDA 12 and cuDNN 9, 4.0 to 4.4 needs CUDA 12 and cuDNN 8, and 3.24 needs CUDA 11",
+    "install the release that matches your libraries, such as ctranslate2==4.4.0 for cuDNN 8 or the newest for cuDNN 9",
     "ctranslate2",
 )
 OF_TENSORFLOW = Cause(
-    "TensorFlow needs the CUDA and cuDNN majors of its own release",
-    "{pip} install 'tensorflow[and-cuda]' (2.14 and later), or install the pair that tensorflow.org/install/source#gpu lists",
+    "each TensorFlow release needs specific CUDA and cuDNN major versions",
+    "{pip} install 'tensorflow[and-cuda]' (2.14 and later), or install the versions listed at tensorflow.org/install/source#gpu",
     "tensorflow -windows",
 )
 OF_JAX = Cause(
-    "JAX lacks NVIDIA's wheels", "{pip} install --upgrade 'jax[cuda12]', and unset LD_LIBRARY_PATH", "jax"
+    "the NVIDIA wheels that JAX needs are missing",
+    "{pip} install --upgrade 'jax[cuda12]', and unset LD_LIBRARY_PATH",
+    "jax",
 )
 OF_CUPY = Cause(
-    "CuPy's wheel is for one CUDA major, and brings none of its libraries",
-    "keep only the cupy-cuda12x or cupy-cuda13x that fits, and install it with the extra [ctk]",
+    "each CuPy wheel needs one CUDA major version and does not include the CUDA libraries",
+    "keep only the package that matches your CUDA version (cupy-cuda12x or cupy-cuda13x), and install it with the [ctk] extra",
     "cupy",
 )
 OF_PACKAGES = (OF_ONNXRUNTIME, OF_CTRANSLATE2, OF_TENSORFLOW, OF_JAX, OF_CUPY)

@@ -18,17 +18,17 @@ SIGNATURES = {
         },
         "driver-absent",
         "run",
-        "Docker or its like has no way to give a container the GPU",
+        "Docker or another container runtime cannot give the container a GPU",
         (
             Cause(
                 "the NVIDIA Container Toolkit is not installed on the host, or not registered",
                 "install nvidia-container-toolkit, run nvidia-ctk runtime configure --runtime=docker, and restart docker",
             ),
             Cause(
-                "Podman or CDI has no description of the GPUs",
+                "Podman or CDI has no specification for the GPUs",
                 "nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml",
             ),
-            Cause("the host has no NVIDIA GPU", "take --gpus, or the reservation in Compose, away"),
+            Cause("the host has no NVIDIA GPU", "remove --gpus, or the GPU reservation in Compose"),
         ),
     ),
     "image-too-new": Signature(
@@ -38,12 +38,12 @@ SIGNATURES = {
         },
         "driver-too-old",
         "run",
-        "the image asks for a driver that runs CUDA {wanted}, and the host's is older",
+        "the image requires a driver that supports CUDA {wanted}, but the host driver is older",
         (
-            Cause("the host's driver is too old", "install a newer one[[, {lowest_driver} or later]]"),
+            Cause("the host driver is too old", "install a newer driver[[ ({lowest_driver} or later)]]"),
             Cause(
-                "that driver has to stay",
-                "use an image for the CUDA that nvidia-smi shows; within one major, NVIDIA_DISABLE_REQUIRE=1 often does",
+                "the image is too new for a driver that you cannot upgrade",
+                "use an image for the CUDA version that nvidia-smi shows; within the same major version, NVIDIA_DISABLE_REQUIRE=1 often works",
             ),
         ),
     ),
@@ -56,23 +56,23 @@ SIGNATURES = {
         },
         "driver-absent",
         "run",
-        "the container toolkit found no working driver or no such GPU on the host",
+        "the container toolkit could not find a working driver or the requested GPU on the host",
         (
             Cause(
-                "the host's driver is missing or not loaded",
-                "make nvidia-smi work on the host (under WSL, install Windows' driver), and restart Docker",
+                "the host driver is missing or not loaded",
+                "get nvidia-smi working on the host (under WSL, install the Windows driver), and restart Docker",
             ),
             Cause(
                 "the container toolkit is broken, or older than the driver",
                 "reinstall nvidia-container-toolkit, run ldconfig and nvidia-ctk runtime configure --runtime=docker, and restart Docker",
             ),
             Cause(
-                "under WSL, this release of Docker Desktop or of WSL does not pass the GPU on",
-                "see that wsl -l -v says 2, on Windows 10 21H2 or later; run wsl --update and wsl --shutdown; upgrade Docker Desktop, or go back to the release that worked",
+                "under WSL, this release of Docker Desktop or WSL does not pass the GPU through",
+                "check that wsl -l -v shows version 2, on Windows 10 21H2 or later; run wsl --update and wsl --shutdown; upgrade Docker Desktop, or go back to the release that worked",
             ),
             Cause(
-                "Docker Desktop on Linux and Docker's snap cannot reach it",
-                "use Docker Engine from docker-ce, with docker context use default",
+                "Docker Desktop on Linux and the Docker snap cannot access the GPU",
+                "use Docker Engine from docker-ce, and run: docker context use default",
             ),
         ),
         hides=("driver-load",),
@@ -84,11 +84,11 @@ SIGNATURES = {
         },
         "driver-shadowed",
         "run",
-        "the image has files where the driver's are to be mounted",
+        "the image already has files at the paths where the driver is mounted",
         (
             Cause(
-                "it was built or committed with the driver in it",
-                "delete libnvidia-* and libcuda.so* from the image's /usr/lib/x86_64-linux-gnu, and build it with the plain runtime",
+                "the image was built or committed with the driver in it",
+                "delete libnvidia-* and libcuda.so* from /usr/lib/x86_64-linux-gnu in the image, and build the image without the NVIDIA runtime",
             ),
         ),
     ),
@@ -99,15 +99,15 @@ SIGNATURES = {
         },
         "driver-unusable",
         "run",
-        "the process may not use the GPU's device files",
+        "the process is not allowed to access the GPU device files",
         (
             Cause(
-                "systemd has taken them from a running container, or the toolkit is told to leave cgroups alone",
-                "set no-cgroups = false in /etc/nvidia-container-runtime/config.toml, or native.cgroupdriver=cgroupfs in daemon.json; restart Docker",
+                "systemd revoked a running container's access, or the container toolkit is configured not to manage cgroups",
+                "set no-cgroups = false in /etc/nvidia-container-runtime/config.toml, or native.cgroupdriver=cgroupfs in daemon.json; then restart Docker",
             ),
             Cause(
-                "SELinux or their group forbids it",
-                "pass --security-opt label=disable, or add the user to that group",
+                "SELinux or the group permissions of the device files deny access",
+                "pass --security-opt label=disable, or add the user to the group that owns the device files",
             ),
         ),
     ),
@@ -120,19 +120,19 @@ SIGNATURES = {
         },
         "driver-unusable",
         "run",
-        "the container toolkit could not put the host's driver into the container",
+        "the container toolkit could not mount the host driver into the container",
         (
             Cause(
-                "the driver was upgraded while Docker ran, or after its CDI file was written",
-                "systemctl restart docker, or reboot; with CDI, nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml",
+                "the driver was upgraded while Docker was running, or after the CDI file was generated",
+                "run systemctl restart docker, or reboot; with CDI, run nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml",
             ),
             Cause(
-                "the toolkit is too old for this host, or may not change cgroups, as in rootless Docker or LXC",
+                "the container toolkit is too old for this host, or is not allowed to change cgroups (as in rootless Docker or LXC)",
                 "upgrade nvidia-container-toolkit; without root, set no-cgroups = true in /etc/nvidia-container-runtime/config.toml",
             ),
             Cause(
-                "it is told a wrong path for ldconfig",
-                "in that file, set ldconfig to the host's: @/sbin/ldconfig, or on Ubuntu @/sbin/ldconfig.real",
+                "the container toolkit is configured with the wrong path to ldconfig",
+                "in its config.toml, set ldconfig to the path on the host: @/sbin/ldconfig, or @/sbin/ldconfig.real on Ubuntu",
             ),
         ),
     ),

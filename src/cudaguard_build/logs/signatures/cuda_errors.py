@@ -7,8 +7,8 @@ from ..signature import Cause, Role, Signature
 from .common import INDEX, NO_DRIVER, OLD_DRIVER
 
 _OLDER_BUILD = Cause(
-    "that driver has to stay",
-    f"use a build or a toolkit for the CUDA that nvidia-smi shows[[ ({{driver_cuda}})]], or an older one; torch's are at {INDEX}, as cu118 and cu126",
+    "the build is too new for a driver that you cannot upgrade",
+    f"use a build or toolkit for the CUDA version that nvidia-smi shows[[ ({{driver_cuda}})]] or an older one; torch builds such as cu118 and cu126 are at {INDEX}",
 )
 
 SIGNATURES = {
@@ -20,8 +20,14 @@ SIGNATURES = {
         },
         "driver-shadowed",
         "run",
-        "the toolkit's stub was loaded in the driver's place (error 34)",
-        (Cause("a stubs folder is on LD_LIBRARY_PATH or in a RUNPATH", "take it out"), *NO_DRIVER),
+        "the toolkit's stub library was loaded instead of the driver (error 34)",
+        (
+            Cause(
+                "a stubs directory is on LD_LIBRARY_PATH or in a RUNPATH",
+                "remove the stubs directory from that path",
+            ),
+            *NO_DRIVER,
+        ),
     ),
     "error-35": Signature(
         "CUDA, torch, FFmpeg, NVIDIA's images and applications",
@@ -37,14 +43,14 @@ SIGNATURES = {
         },
         "driver-too-old",
         "run",
-        "the driver is missing, or too old for this CUDA major (error 35)[[: it runs CUDA {driver_cuda}]]",
+        "the driver is missing or too old for this CUDA major version (error 35)[[: it supports CUDA {driver_cuda}]]",
         (
             OLD_DRIVER,
             _OLDER_BUILD,
             *(each._replace(when=f"{each.when} -encoded") for each in NO_DRIVER),
             Cause(
                 "CTranslate2 4 is built for CUDA 12",
-                "with a driver for CUDA 11, {pip} install ctranslate2==3.24.0",
+                "if the driver supports only CUDA 11, run: {pip} install ctranslate2==3.24.0",
                 "ctranslate2",
             ),
         ),
@@ -57,9 +63,9 @@ SIGNATURES = {
         },
         "driver-too-old",
         "run",
-        "a call needs a newer driver (error 36)",
+        "a CUDA call needs a newer driver (error 36)",
         (
-            Cause("the driver is older than the toolkit's minor release", "install a newer driver"),
+            Cause("the driver is older than the toolkit's minor version", "install a newer driver"),
             _OLDER_BUILD,
         ),
     ),
@@ -74,12 +80,12 @@ SIGNATURES = {
         "the GPU is busy or unavailable (error 46)",
         (
             Cause(
-                "it is in exclusive compute mode, and another process holds it",
-                "end that process, choose another GPU with CUDA_VISIBLE_DEVICES, or as root run nvidia-smi -c DEFAULT",
+                "the GPU is in exclusive compute mode, and another process is using it",
+                "stop that process, choose another GPU with CUDA_VISIBLE_DEVICES, or run nvidia-smi -c DEFAULT as root",
             ),
             Cause(
-                "its memory is full, it hangs, or a virtual GPU has no licence",
-                "look at nvidia-smi, and reboot",
+                "the GPU is out of memory, has hung, or is a virtual GPU without a license",
+                "check nvidia-smi, and reboot",
             ),
         ),
     ),
@@ -97,8 +103,8 @@ SIGNATURES = {
         "the driver's kernel module is not loaded",
         (
             Cause(
-                "it was not built for this kernel, or Secure Boot refuses it",
-                "install the kernel's headers and the driver again (dkms), sign the module or turn Secure Boot off, and reboot",
+                "the module was not built for this kernel, or Secure Boot rejects it",
+                "install the kernel headers, reinstall the driver (dkms), sign the module or turn off Secure Boot, and reboot",
             ),
         ),
     ),
@@ -112,14 +118,16 @@ SIGNATURES = {
         },
         "driver-unusable",
         "run",
-        "CUDA saw no GPU (error 100)",
+        "CUDA found no GPU (error 100)",
         (
             Cause(
-                "the job has asked for none", "add --gres=gpu:1, on a partition that has GPUs", "batch-job"
+                "the job did not request a GPU",
+                "add --gres=gpu:1, and use a partition that has GPUs",
+                "batch-job",
             ),
             Cause(
-                "CUDA_VISIBLE_DEVICES is empty, or names a GPU that is not there",
-                "unset it, also where the program sets it itself",
+                "CUDA_VISIBLE_DEVICES is empty or lists a GPU that does not exist",
+                "unset CUDA_VISIBLE_DEVICES, and check that the program does not set it",
             ),
             *NO_DRIVER,
         ),
@@ -133,11 +141,11 @@ SIGNATURES = {
         },
         "driver-refuses",
         "run",
-        "the virtual GPU has no licence (error 102)",
+        "the virtual GPU has no license (error 102)",
         (
             Cause(
-                "nvidia-gridd has not reached its licence server",
-                "see nvidia-smi -q, and mend the client's token",
+                "nvidia-gridd could not reach its license server",
+                "check nvidia-smi -q, and fix the client token",
             ),
         ),
     ),
@@ -158,25 +166,25 @@ SIGNATURES = {
         },
         "arch-uncovered",
         "run",
-        "the build has no code for that GPU (error 209)[[, sm_{number}]]",
+        "the build has no code for the GPU[[ architecture sm_{number}]] (error 209)",
         (
             Cause(
-                "the wheel is older than the GPU, or has dropped it",
-                f"install a build for another CUDA, of torch from {INDEX}: cu128 or later for an RTX 50 or B200, cu126 or cu118 for a GTX 10 or V100; upgrade its extensions with it",
+                "the wheel is older than the GPU, or no longer supports it",
+                f"install a build for a different CUDA version, and upgrade its extensions too; for torch, use {INDEX} with cu128 or later for an RTX 50 or B200, and cu126 or cu118 for a GTX 10 or V100",
                 "python|torch",
             ),
             Cause(
-                "it was compiled for other architectures",
-                "delete its build folder, and build it again with the GPU's own[[ ({dotted})]] in TORCH_CUDA_ARCH_LIST, CMAKE_CUDA_ARCHITECTURES or nvcc's -arch",
+                "the code was compiled for other architectures",
+                "delete the build directory, and rebuild with your GPU's architecture[[ ({dotted})]] in TORCH_CUDA_ARCH_LIST, CMAKE_CUDA_ARCHITECTURES or nvcc's -arch option",
             ),
             Cause(
-                "the prebuilt program is older than the GPU, or has dropped it",
-                "take its build for another CUDA release",
+                "the prebuilt program is older than the GPU, or no longer supports it",
+                "use a build of the program for a different CUDA version",
                 "-python -torch",
             ),
             Cause(
-                "the GPU is older than any build of this package supports",
-                "use an older release of it, another backend, or a newer GPU",
+                "the GPU is too old for any build of this package",
+                "use an older release of the package, another backend, or a newer GPU",
             ),
         ),
     ),
@@ -188,11 +196,11 @@ SIGNATURES = {
         },
         "driver-absent",
         "run",
-        "the driver lacks libnvidia-ptxjitcompiler (error 221)",
+        "the driver is missing libnvidia-ptxjitcompiler (error 221)",
         (
             Cause(
-                "only a part of the driver is installed or mounted",
-                "install all of its libraries, or build machine code for the GPU",
+                "only part of the driver is installed or mounted",
+                "install all of the driver libraries, or compile machine code for the GPU",
             ),
         ),
     ),
@@ -210,12 +218,12 @@ SIGNATURES = {
         "the driver cannot compile the PTX in this build (error 222 or 218)",
         (
             Cause(
-                "the driver[[ {driver}]] is older than the toolkit[[ ({cuda})]] that wrote it",
-                "install a newer driver, or install and build with the CUDA that nvidia-smi shows (with conda, pin cuda-version or cudatoolkit to it)",
+                "the driver[[ {driver}]] is older than the toolkit[[ ({cuda})]] that generated the PTX",
+                "install a newer driver, or install the CUDA version that nvidia-smi shows and build with it (with conda, pin cuda-version or cudatoolkit to that version)",
             ),
             Cause(
                 "the build has no machine code for the GPU",
-                "build it with the GPU's architecture, or take a newer wheel that has it",
+                "rebuild for the GPU's architecture, or use a newer wheel that supports it",
             ),
         ),
         hides=("parts",),
@@ -228,13 +236,13 @@ SIGNATURES = {
         },
         "driver-refuses",
         "run",
-        "the system refused a call of the driver's (error 304)",
+        "the operating system rejected a call from the driver (error 304)",
         (
             Cause(
-                "a sandbox forbids it: seccomp, AppArmor, SELinux or a hardened service",
-                "allow /dev/nvidia*; for a container, try --security-opt seccomp=unconfined",
+                "a sandbox blocks the call: seccomp, AppArmor, SELinux or a hardened service",
+                "allow access to /dev/nvidia*; for a container, try --security-opt seccomp=unconfined",
             ),
-            Cause("it is WSL 1, or an old WSL", "wsl --update", "wsl"),
+            Cause("this is WSL 1 or an old version of WSL", "wsl --update", "wsl"),
         ),
     ),
     "async-allocator": Signature(
@@ -244,10 +252,10 @@ SIGNATURES = {
         },
         "driver-refuses",
         "run",
-        "this GPU or driver does not support the allocator cudaMallocAsync (error 801)",
+        "this GPU or driver does not support the cudaMallocAsync allocator (error 801)",
         (
             Cause(
-                "old and virtual GPUs lack it",
+                "old GPUs and virtual GPUs do not support this allocator",
                 "start ComfyUI with --disable-cuda-malloc, or export PYTORCH_CUDA_ALLOC_CONF=backend:native",
             ),
         ),
@@ -260,8 +268,8 @@ SIGNATURES = {
         "this GPU or driver does not support an operation (error 801)",
         (
             Cause(
-                "an old or virtual GPU lacks memory pools or virtual memory",
-                "turn those off: --disable-cuda-malloc for ComfyUI, GGML_CUDA_NO_VMM=ON, or torch's expandable_segments; on a vGPU, enable unified memory",
+                "an old or virtual GPU does not support memory pools or virtual memory",
+                "turn those features off: pass --disable-cuda-malloc to ComfyUI, set GGML_CUDA_NO_VMM=ON, or disable torch's expandable_segments; on a vGPU, enable unified memory",
             ),
         ),
         Role.EFFECT,
@@ -277,8 +285,8 @@ SIGNATURES = {
         "the machine's NVSwitch fabric is not ready (error 802)",
         (
             Cause(
-                "the fabric manager does not run, or is of another release than the driver",
-                "install nvidia-fabricmanager of the driver's exact version, and start it",
+                "the fabric manager is not running, or its version differs from the driver's",
+                "install the nvidia-fabricmanager version that exactly matches the driver, and start it",
             ),
         ),
     ),
@@ -294,15 +302,15 @@ SIGNATURES = {
         },
         "driver-mismatch",
         "run",
-        "libcuda[[ {own}]] does not belong to the kernel module[[, {module}]] (error 803)",
+        "libcuda[[ {own}]] does not match the kernel module[[ {module}]] (error 803)",
         (
             Cause(
-                "the driver was upgraded without a reboot, or two are installed",
-                "reboot; if it stays, remove all of NVIDIA's driver packages and install one",
+                "the driver was upgraded without a reboot, or two drivers are installed",
+                "reboot; if the error persists, remove all NVIDIA driver packages and install a single driver",
             ),
             Cause(
-                "an image carries its own libcuda",
-                "take /usr/local/cuda/compat off LD_LIBRARY_PATH and ld.so.conf.d, or put the host's libcuda first",
+                "the container image has its own libcuda",
+                "remove /usr/local/cuda/compat from LD_LIBRARY_PATH and ld.so.conf.d, or put the host's libcuda first",
             ),
         ),
     ),
@@ -314,11 +322,11 @@ SIGNATURES = {
         },
         "driver-mismatch",
         "run",
-        "a libcuda that is newer than the kernel module was loaded, for a GPU that does not support that (error 804)",
+        "the loaded libcuda is newer than the kernel module, which this GPU does not support (error 804)",
         (
             Cause(
-                "the image's CUDA is newer than the host's driver",
-                "install a newer driver, use an older image, or remove cuda-compat from it",
+                "the image's CUDA version is too new for the host driver",
+                "install a newer driver, use an older image, or remove cuda-compat from the image",
             ),
             Cause("the driver was upgraded without a reboot", "reboot"),
         ),
@@ -334,16 +342,19 @@ SIGNATURES = {
         },
         "driver-refuses",
         "run",
-        "the driver could not start CUDA (error 999)",
+        "the driver could not initialize CUDA (error 999)",
         (
             Cause(
                 "nvidia_uvm has hung after a suspend or a crash, or is not loaded",
-                "as root, rmmod nvidia_uvm and modprobe nvidia_uvm, or reboot; install nvidia-modprobe",
+                "run rmmod nvidia_uvm and modprobe nvidia_uvm as root, or reboot; install nvidia-modprobe",
             ),
-            Cause("a container lacks /dev/nvidia-uvm", "start it again once the host has that file"),
             Cause(
-                "the driver is broken, or does not fit this build's CUDA",
-                "install the current driver again (under WSL in Windows, with wsl --update), and reboot",
+                "the container is missing /dev/nvidia-uvm",
+                "restart the container once that file exists on the host",
+            ),
+            Cause(
+                "the driver is broken, or incompatible with the CUDA version of this build",
+                "reinstall the current driver (under WSL, do this in Windows and run wsl --update), and reboot",
             ),
         ),
     ),
@@ -356,10 +367,10 @@ SIGNATURES = {
         },
         "driver-mismatch",
         "run",
-        "the container has only a part of the driver (error 500)",
+        "the container has only part of the driver (error 500)",
         (
             Cause(
-                "the container toolkit is older than the driver, as under WSL with driver 555 and later",
+                "the container toolkit is older than the driver, as happens under WSL with driver 555 and later",
                 "upgrade Docker Desktop to 4.31 or later, or nvidia-container-toolkit to 1.14.4 or later",
             ),
         ),
@@ -379,22 +390,26 @@ SIGNATURES = {
         },
         "driver-refuses",
         "run",
-        "the driver could not start CUDA",
+        "the driver could not initialize CUDA",
         (
             Cause(
-                "the driver is missing, half upgraded, or too old for this build",
-                "see that nvidia-smi works; install the current driver, and reboot",
+                "the driver is missing, partly upgraded, or too old for this build",
+                "check that nvidia-smi works; install the current driver, and reboot",
             ),
             Cause(
-                "nvidia_uvm is not loaded, or a container lacks the GPU's device files",
-                "as root, modprobe nvidia_uvm; start a container with --gpus all",
+                "nvidia_uvm is not loaded, or the container is missing the GPU device files",
+                "run modprobe nvidia_uvm as root; start the container with --gpus all",
                 "-windows",
             ),
             Cause(
-                "one of several GPUs fails, or WSL cannot start them all",
-                "name fewer in CUDA_VISIBLE_DEVICES; under WSL, run wsl --update and wsl --shutdown in Windows",
+                "one of several GPUs is failing, or WSL cannot initialize them all",
+                "list fewer GPUs in CUDA_VISIBLE_DEVICES; under WSL, run wsl --update and wsl --shutdown in Windows",
             ),
-            Cause("the process was forked after it had used CUDA", "start workers with spawn", "-windows"),
+            Cause(
+                "the process was forked after it had used CUDA",
+                "start worker processes with the spawn method",
+                "-windows",
+            ),
         ),
         Role.FALLBACK,
     ),
@@ -413,15 +428,15 @@ SIGNATURES = {
         (
             Cause(
                 "the GPU has hung or dropped off the bus",
-                "power the machine off and on; if it comes back, look for Xid in dmesg, and check the card's power and cooling",
+                "power the machine off and on; if the error returns, look for Xid in dmesg, and check the card's power and cooling",
             ),
             Cause(
-                "the driver does not fit the GPU; an RTX 50 needs the open kernel modules",
+                "the driver does not support the GPU; an RTX 50 needs the open kernel modules",
                 "install the current driver (nvidia-open), and reboot",
             ),
             Cause(
-                "a container or virtual machine has only a part of the device",
-                "see that nvidia-smi works on the host, and start it again with --gpus all",
+                "a container or virtual machine has only partial access to the device",
+                "check that nvidia-smi works on the host, and restart the container with --gpus all",
             ),
         ),
     ),
@@ -434,15 +449,15 @@ SIGNATURES = {
         },
         "driver-refuses",
         "run",
-        "the driver failed, and gave no reason (error 999)",
+        "the driver failed without giving a reason (error 999)",
         (
             Cause(
-                "the driver has hung, as after a suspend, a crash or an upgrade",
-                "reboot; on Linux, rmmod nvidia_uvm and modprobe nvidia_uvm as root may do",
+                "the driver has hung, for example after a suspend, a crash or an upgrade",
+                "reboot; on Linux, running rmmod nvidia_uvm and modprobe nvidia_uvm as root may be enough",
             ),
             Cause(
-                "the driver and this build do not fit, often under WSL",
-                "install the current driver (under WSL in Windows, with wsl --update), and a current build of the package",
+                "the driver is incompatible with this build, which is common under WSL",
+                "install the current driver (under WSL, do this in Windows and run wsl --update) and a current build of the package",
             ),
         ),
         Role.FALLBACK,

@@ -4,8 +4,8 @@ from ..signature import Cause, Role, Signature
 from .common import OF_CTRANSLATE2, OF_ONNXRUNTIME
 
 _TWO_COPIES = Cause(
-    "another cuDNN, most often the system's, comes first on LD_LIBRARY_PATH or PATH",
-    "unset LD_LIBRARY_PATH, or put {site}/nvidia/cudnn/lib first on it; keep one cuDNN",
+    "another cuDNN, usually the system copy, comes first on LD_LIBRARY_PATH or PATH",
+    "unset LD_LIBRARY_PATH, or put {site}/nvidia/cudnn/lib first on it; keep only one cuDNN",
 )
 
 SIGNATURES = {
@@ -18,16 +18,16 @@ SIGNATURES = {
         },
         "library-unreachable",
         "load",
-        "cuDNN[[ {cudnn}]] did not find its own parts",
+        "cuDNN[[ {cudnn}]] could not find its sublibraries",
         (
             Cause(
-                "they are missing, of another major, or in a wheel where the loader does not look",
-                "{pip} install [['nvidia-cudnn-cu12=={cudnn}.*' beside ]]nvidia-cublas-cu12, and put {site}/nvidia/cudnn/lib on LD_LIBRARY_PATH",
+                "the sublibraries are missing, from a different major version, or in a wheel directory that the loader does not search",
+                "{pip} install [['nvidia-cudnn-cu12=={cudnn}.*' ]]nvidia-cublas-cu12, and put {site}/nvidia/cudnn/lib on LD_LIBRARY_PATH",
                 "-windows",
             ),
             Cause(
-                "they are missing, of another major, or not on PATH",
-                "install cuDNN[[ {cudnn}]] for this CUDA, and put its bin folder on PATH; cuDNN 8 also needs zlibwapi.dll",
+                "the sublibraries are missing, from a different major version, or not on PATH",
+                "install cuDNN[[ {cudnn}]] for your CUDA version, and put its bin directory on PATH; cuDNN 8 also needs zlibwapi.dll",
                 "windows",
             ),
             OF_CTRANSLATE2._replace(when="-onnxruntime -tensorflow"),
@@ -44,11 +44,11 @@ SIGNATURES = {
         },
         "library-too-old",
         "load",
-        "the cuDNN that was loaded[[, {have},]] is not the one needed[[, {needs}]]",
+        "the loaded cuDNN[[ ({have})]] is not the required version[[ ({needs})]]",
         (
             Cause(
-                "the installed cuDNN is too old, often since torch pins an older one",
-                "install cuDNN[[ {needs}]] or a later one of that major: {pip} install --upgrade nvidia-cudnn-cu12; or take a release that was built for the one there",
+                "the installed cuDNN is too old, often because torch pins an older version",
+                "install the required cuDNN[[ ({needs})]] or a later release of the same major version: {pip} install --upgrade nvidia-cudnn-cu12; or use a release of the package that was built for the installed cuDNN",
             ),
             _TWO_COPIES,
         ),
@@ -65,15 +65,15 @@ SIGNATURES = {
         },
         "toolkit-incomplete",
         "compile",
-        "the build found no cuDNN that it can use",
+        "the build found no usable cuDNN",
         (
             Cause(
-                "cuDNN is no part of the toolkit",
-                "install its development package (libcudnn9-dev-cuda-12), or name its include and lib folders to the build, as in CPATH or CUDNN_INCLUDE_DIR",
+                "cuDNN is not part of the toolkit",
+                "install the cuDNN development package (libcudnn9-dev-cuda-12), or point the build at the cuDNN include and lib directories, for example with CPATH or CUDNN_INCLUDE_DIR",
             ),
             Cause(
                 "the project was written for an older cuDNN",
-                "take a newer release of it, or build it with cuDNN off",
+                "use a newer release of the project, or build it with cuDNN disabled",
             ),
         ),
     ),
@@ -88,15 +88,15 @@ SIGNATURES = {
         },
         "library-too-old",
         "load",
-        "cuDNN could not start",
+        "cuDNN could not initialize",
         (
             Cause(
-                "the cuDNN that is loaded is older than this build's, or for another CUDA major than the driver runs",
-                "install the one for this release (with pip, through its CUDA extra), and unset LD_LIBRARY_PATH so that no other comes first",
+                "the loaded cuDNN is too old for this build, or is for a CUDA major version that the driver does not support",
+                "install the cuDNN that this release needs (with pip, use the package's CUDA extra), and unset LD_LIBRARY_PATH so that no other copy is loaded first",
             ),
             Cause(
-                "the GPU's memory is taken",
-                "end other processes; export TF_FORCE_GPU_ALLOW_GROWTH=true or XLA_PYTHON_CLIENT_PREALLOCATE=false",
+                "the GPU's memory is already in use",
+                "stop other GPU processes; export TF_FORCE_GPU_ALLOW_GROWTH=true or XLA_PYTHON_CLIENT_PREALLOCATE=false",
             ),
         ),
         Role.EFFECT,

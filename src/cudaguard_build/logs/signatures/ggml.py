@@ -11,11 +11,11 @@ SIGNATURES = {
         },
         "cuda-absent",
         "compile",
-        "the build was given {option}, which no longer turns CUDA on",
+        "the build was given {option}, which no longer enables CUDA",
         (
             Cause(
                 "the option was renamed",
-                "pass -DGGML_CUDA=ON in its place, for pip in CMAKE_ARGS, and build in a new folder",
+                "pass -DGGML_CUDA=ON instead (with pip, in CMAKE_ARGS), and use a clean build directory",
             ),
         ),
     ),
@@ -27,8 +27,8 @@ SIGNATURES = {
         "Ollama has no code for this GPU",
         (
             Cause(
-                "its builds start at compute capability 5.0",
-                "build it from source with CUDA 11 and the GPU in CMAKE_CUDA_ARCHITECTURES",
+                "Ollama's builds need compute capability 5.0 or later",
+                "build Ollama from source with CUDA 11 and your GPU's architecture in CMAKE_CUDA_ARCHITECTURES",
             ),
         ),
         Role.WARNING,
@@ -45,16 +45,16 @@ SIGNATURES = {
         },
         "cuda-absent",
         "run",
-        "Ollama found no GPU, and runs on the CPU",
+        "Ollama found no GPU and is running on the CPU",
         (
             Cause(
-                "the driver does not work there, or the container has no GPU",
-                "see that nvidia-smi works in the same place; start a container with --gpus all; after a suspend, reload nvidia_uvm; then restart Ollama",
+                "the driver is not working, or the container has no GPU",
+                "check that nvidia-smi works in the same environment; start the container with --gpus all; after a suspend, reload nvidia_uvm; then restart Ollama",
             ),
             OLD_DRIVER,
             Cause(
-                "its own CUDA libraries are missing, or CUDA_VISIBLE_DEVICES hides the GPU",
-                "install it again whole, or its CUDA package, and unset that variable; OLLAMA_DEBUG=1 shows what it tries",
+                "Ollama's bundled CUDA libraries are missing, or CUDA_VISIBLE_DEVICES hides the GPU",
+                "reinstall all of Ollama or its CUDA package, and unset CUDA_VISIBLE_DEVICES; OLLAMA_DEBUG=1 shows what Ollama tries to load",
             ),
         ),
         Role.FALLBACK,
@@ -73,12 +73,12 @@ SIGNATURES = {
         "llama.cpp or whisper.cpp fell back to the CPU",
         (
             Cause(
-                "it was built without CUDA",
-                "configure a new folder with -DGGML_CUDA=ON; for Python: CMAKE_ARGS=-DGGML_CUDA=ON pip install --force-reinstall --no-cache-dir llama-cpp-python",
+                "the program was built without CUDA",
+                "configure a clean build directory with -DGGML_CUDA=ON; for Python: CMAKE_ARGS=-DGGML_CUDA=ON pip install --force-reinstall --no-cache-dir llama-cpp-python",
             ),
             Cause(
-                "its CUDA backend cannot find cudart or cuBLAS, and is dropped in silence",
-                "put the toolkit's lib64 folder on LD_LIBRARY_PATH; on Windows unpack the release's cudart archive beside it",
+                "the CUDA backend cannot find cudart or cuBLAS, so it is silently skipped",
+                "put the toolkit's lib64 directory on LD_LIBRARY_PATH; on Windows, unpack the release's cudart archive next to the program",
             ),
             *NO_DRIVER,
         ),

@@ -4,54 +4,53 @@ from ..signature import Cause, Role, Signature
 from .common import NO_DRIVER, OF_PACKAGES, OLD_DRIVER
 
 _OTHER_MAJOR = Cause(
-    "only another major than CUDA {major} is installed",
-    "install CUDA {major} beside it, or use a build for the CUDA that is there",
+    "CUDA {major} is not installed, only a different major version",
+    "install CUDA {major} alongside it, or use a build for the installed CUDA version",
 )
 _NOT_LOADED = (
     Cause(
-        "cuDNN {cudnn} is no part of the toolkit, and is missing, of another major, or where the loader does not look",
-        "install cuDNN {cudnn}[[, as with {pip} install {wheels}]], and put its lib folder[[ ({site}/{folders})]] on LD_LIBRARY_PATH",
+        "cuDNN {cudnn} (not part of the toolkit) is missing or not on the loader's search path, or a different major version is installed",
+        "install cuDNN {cudnn}[[, for example with {pip} install {wheels}]], and put its lib directory[[ ({site}/{folders})]] on LD_LIBRARY_PATH",
     ),
     Cause(
-        "TensorRT {tensorrt} is no part of the toolkit, and is missing or of another major",
-        "{pip} install 'tensorrt=={tensorrt}.*', and put {site}/tensorrt_libs or TensorRT's lib folder on LD_LIBRARY_PATH",
+        "TensorRT {tensorrt} (not part of the toolkit) is missing, or a different major version is installed",
+        "{pip} install 'tensorrt=={tensorrt}.*', and put {site}/tensorrt_libs or TensorRT's lib directory on LD_LIBRARY_PATH",
     ),
     *OF_PACKAGES,
     Cause(
-        "the package was built for CUDA {major}, and torch[[ {torch_version}]] and the machine bring another",
-        "install the package's build for torch's CUDA, or build it again; or install the torch for CUDA {major}",
+        "the package was built for CUDA {major}, but torch[[ {torch_version}]] and the system provide a different version",
+        "install a build of the package for torch's CUDA version, or rebuild it; or install torch for CUDA {major}",
         "python -onnxruntime -ctranslate2 -tensorflow -jax -cupy",
     ),
     Cause(
-        "NVIDIA's wheel with it is missing, or the package does not look there",
-        "{pip} install {wheels}, and put {folders} of {site} on LD_LIBRARY_PATH",
+        "the NVIDIA wheel that provides the library is missing, or the package does not search its directory",
+        "{pip} install {wheels}, and put {folders} (under {site}) on LD_LIBRARY_PATH",
         "python|ctranslate2|onnxruntime -cudnn",
     ),
     Cause(
-        "CUDA[[ {major}]] is installed where the loader does not look",
-        "export LD_LIBRARY_PATH=/usr/local/cuda[[-{cuda}]]/lib64:$LD_LIBRARY_PATH, or link with an -rpath to that folder",
+        "CUDA[[ {major}]] is installed in a directory that the loader does not search",
+        "export LD_LIBRARY_PATH=/usr/local/cuda[[-{cuda}]]/lib64:$LD_LIBRARY_PATH, or link with an -rpath to that directory",
         "-cudnn -tensorrt",
     ),
     Cause(
-        "the image lacks CUDA's libraries",
-        "start from nvidia/cuda's runtime image of that major",
+        "the image does not include the CUDA libraries",
+        "base the image on the nvidia/cuda runtime image for that major version",
         "container",
     ),
     _OTHER_MAJOR,
 )
 _NO_DRIVER_LIBRARY = (
     Cause(
-        "an image is built with no driver, and this step runs what links it",
-        "run it once the container has started, or for this step put the toolkit's compat folder, or a "
-        "libcuda.so.1 link to lib64/stubs/libcuda.so, on LD_LIBRARY_PATH",
+        "no driver is available during an image build, and this step runs a program that needs one",
+        "run the step after the container has started; or, for this step only, put the toolkit's compat directory or a libcuda.so.1 symlink to lib64/stubs/libcuda.so on LD_LIBRARY_PATH",
         "image-build",
     ),
     *NO_DRIVER,
     Cause(
-        "the driver lies where the loader does not look, as under WSL",
-        "put its folder on LD_LIBRARY_PATH: /usr/lib/wsl/lib, or in a container /usr/local/nvidia/lib64 or /usr/local/cuda/compat",
+        "the driver is in a directory that the loader does not search, as happens under WSL",
+        "put the driver's directory on LD_LIBRARY_PATH: /usr/lib/wsl/lib, or in a container /usr/local/nvidia/lib64 or /usr/local/cuda/compat",
     ),
-    Cause("the machine has no NVIDIA GPU", "use the build for the CPU"),
+    Cause("the machine has no NVIDIA GPU", "use a CPU-only build"),
 )
 
 SIGNATURES = {
@@ -63,14 +62,13 @@ SIGNATURES = {
         "the linker did not find the system libraries that {library} needs",
         (
             Cause(
-                "conda's ld looks in its own sysroot, and not in the system's folders",
-                "move the environment's compiler_compat/ld away so that the system linker is used, or "
-                "export LDFLAGS=-Wl,-rpath-link,/usr/lib/x86_64-linux-gnu",
+                "conda's ld searches its own sysroot instead of the system directories",
+                "rename the environment's compiler_compat/ld so that the system linker is used, or export LDFLAGS=-Wl,-rpath-link,/usr/lib/x86_64-linux-gnu",
                 "conda",
             ),
             Cause(
-                "the linker's C library is older than the toolkit needs, or not on its path",
-                "use the system's compiler and linker, or add -Wl,-rpath-link,/usr/lib/x86_64-linux-gnu",
+                "the linker's C library is too old for the toolkit, or not on the linker's search path",
+                "use the system compiler and linker, or add -Wl,-rpath-link,/usr/lib/x86_64-linux-gnu",
             ),
         ),
         hides=("link", "driver-link"),
@@ -83,11 +81,11 @@ SIGNATURES = {
         },
         "sysroot-mixed",
         "link",
-        "the linker took the C library of another compiler's sysroot",
+        "the linker used the C library from another compiler's sysroot",
         (
             Cause(
-                "nvcc's host compiler is conda's g++, and the system's compiler does the link",
-                "in a new build folder, name conda's compilers in CC and CXX too, or unset CUDAHOSTCXX",
+                "nvcc uses conda's g++ as its host compiler, but the system compiler does the linking",
+                "set CC and CXX to conda's compilers too, or unset CUDAHOSTCXX; then use a clean build directory",
             ),
         ),
     ),
@@ -96,16 +94,16 @@ SIGNATURES = {
         {},
         "symbol-missing",
         "link",
-        "code that was compiled with -rdc has had no device link",
+        "code compiled with -rdc was linked without a device link step",
         (
             Cause(
-                "the target that links it has no device-link step",
+                "the target that links this code has no device-link step",
                 "set CUDA_SEPARABLE_COMPILATION and CUDA_RESOLVE_DEVICE_SYMBOLS to ON on the CUDA library",
                 "-torch-build",
             ),
             Cause(
-                "it is linked by g++",
-                "link with nvcc, or add the object of nvcc -dlink and -lcudadevrt; for torch, pass dlink=True",
+                "the code is linked by g++",
+                "link with nvcc, or add the object file from nvcc -dlink and -lcudadevrt; for torch, pass dlink=True",
             ),
         ),
         examples=("undefined reference to `__cudaRegisterLinkedBinary_5be0_k_cu'",),
@@ -118,13 +116,13 @@ SIGNATURES = {
         "the linker did not find {libraries}[[ (CUDA {major})]]",
         (
             Cause(
-                "the toolkit's folder is in neither that library's RUNPATH nor ld.so.conf",
-                "add -Wl,-rpath,/usr/local/cuda[[-{cuda}]]/lib64, or wherever that is, to CMAKE_SHARED_LINKER_FLAGS; or put it on LD_LIBRARY_PATH",
+                "the toolkit's library directory is not in ld.so.conf or in the RUNPATH of the library that needs it",
+                "add -Wl,-rpath,/usr/local/cuda[[-{cuda}]]/lib64 (adjust the path to your toolkit) to CMAKE_SHARED_LINKER_FLAGS, or put that directory on LD_LIBRARY_PATH",
             ),
             _OTHER_MAJOR,
             Cause(
-                "the linker has a sysroot, as conda's has",
-                "also add that folder as an -rpath-link to CMAKE_EXE_LINKER_FLAGS",
+                "the linker uses a sysroot, as conda's linker does",
+                "also add the toolkit's library directory as an -rpath-link to CMAKE_EXE_LINKER_FLAGS",
             ),
         ),
         hides=("unlinked",),
@@ -135,15 +133,15 @@ SIGNATURES = {
         {},
         "symbol-missing",
         "link",
-        "the linker had no definition of {symbol} from {libraries}",
+        "the linker found no definition of {symbol} from {libraries}",
         (
             Cause(
-                "the target does not link it",
+                "the target does not link the library",
                 "link CUDA::{stem}, or pass -L/usr/local/cuda/lib64 -l{stem} after the code that uses it",
             ),
             Cause(
-                "the headers are of another release than the library, as with two toolkits",
-                "take both from one: set CUDAToolkit_ROOT and CUDACXX, and build in a new folder",
+                "the headers and the library are from different releases, as happens with two toolkits",
+                "use one toolkit for both: set CUDAToolkit_ROOT and CUDACXX, and use a clean build directory",
             ),
         ),
         examples=("main.o: undefined reference to `cudaFree'",),
@@ -156,22 +154,25 @@ SIGNATURES = {
         "the linker did not find {libraries}",
         (
             Cause(
-                "its development package is not installed",
-                "install that[[: {apt_package} with apt]][[, or {conda_package} with conda]]",
+                "the library's development package is not installed",
+                "install the development package[[: {apt_package} with apt]][[, or {conda_package} with conda]]",
             ),
             Cause(
-                "conda keeps its libraries in lib, and the build looks in lib64",
-                "export LIBRARY_PATH=$CONDA_PREFIX/lib, or link lib64 to lib",
+                "conda keeps its libraries in lib, but the build searches lib64",
+                "export LIBRARY_PATH=$CONDA_PREFIX/lib, or make lib64 a symlink to lib",
                 "conda",
             ),
             Cause(
-                "no -L names the toolkit's folder",
-                "export LIBRARY_PATH=/usr/local/cuda[[-{cuda}]]/lib64, and see that CUDA_HOME is the toolkit",
+                "no -L option points to the toolkit's library directory",
+                "export LIBRARY_PATH=/usr/local/cuda[[-{cuda}]]/lib64, and check that CUDA_HOME points to the toolkit",
             ),
-            Cause("the toolkit is pip wheels, with no unversioned names", "run `cudaguard link-toolkit`"),
             Cause(
-                "only the numbered file is there",
-                "in the toolkit's lib64, link lib{stem}.so to it with ln -s",
+                "the toolkit was installed from pip wheels, which have no unversioned library names",
+                "run `cudaguard link-toolkit`",
+            ),
+            Cause(
+                "only the versioned library file exists",
+                "in the toolkit's lib64 directory, use ln -s to create lib{stem}.so as a symlink to the versioned file",
             ),
         ),
         examples=("ld: cannot find -lcurand",),
@@ -184,16 +185,20 @@ SIGNATURES = {
         "the linker did not find the driver library, {library}",
         (
             Cause(
-                "the builder has no driver, or only libcuda.so.1, and the toolkit's stub is not on the link line",
-                "export LIBRARY_PATH=/usr/local/cuda[[-{cuda}]]/lib64/stubs (under WSL /usr/lib/wsl/lib, with conda $CONDA_PREFIX/lib/stubs)",
+                "the build machine has no driver or only libcuda.so.1, and the toolkit's stub library is not on the link line",
+                "export LIBRARY_PATH=/usr/local/cuda[[-{cuda}]]/lib64/stubs (under WSL, use /usr/lib/wsl/lib; with conda, use $CONDA_PREFIX/lib/stubs)",
                 "-symbol",
             ),
             Cause(
-                "the builder has no driver, and the stub is not on the program's link line",
-                "add /usr/local/cuda/lib64/stubs/libcuda.so or -Wl,--allow-shlib-undefined to CMAKE_EXE_LINKER_FLAGS; CMake 3.29 and later passes it on",
+                "the build machine has no driver, and the stub library is not on the program's link line",
+                "add /usr/local/cuda/lib64/stubs/libcuda.so or -Wl,--allow-shlib-undefined to CMAKE_EXE_LINKER_FLAGS; CMake 3.29 and later passes the stub library on",
             ),
-            Cause("the target does not link it", "link CUDA::cuda_driver, or pass -lcuda", "symbol"),
-            Cause("the driver API is not wanted", "set GGML_CUDA_NO_VMM=ON", "ggml"),
+            Cause(
+                "the target does not link the driver library",
+                "link CUDA::cuda_driver, or pass -lcuda",
+                "symbol",
+            ),
+            Cause("ggml uses the driver API, which you may not need", "set GGML_CUDA_NO_VMM=ON", "ggml"),
         ),
         examples=(
             "ld: libk.so: undefined reference to `cuMemCreate'",
@@ -228,7 +233,7 @@ SIGNATURES = {
         {},
         "driver-absent",
         "run",
-        "the loader did not find the driver's {library}",
+        "the loader did not find the driver library {library}",
         _NO_DRIVER_LIBRARY,
         examples=("ImportError: libcuda.so.1: cannot open shared object file",),
     ),
@@ -237,7 +242,7 @@ SIGNATURES = {
         {},
         "driver-absent",
         "run",
-        "the loader did not find the driver's {library}, so the GPU is not used",
+        "the loader did not find the driver library {library}, so the GPU is not used",
         _NO_DRIVER_LIBRARY,
         Role.WARNING,
         examples=(
@@ -249,11 +254,11 @@ SIGNATURES = {
         {},
         "library-shadowed",
         "load",
-        "the file found as {libraries} is no library",
+        "the file found for {libraries} is not a valid library",
         (
             Cause(
-                "it is an empty placeholder of an image, or was cut short",
-                "remove it, or install it again; start a container with --gpus all",
+                "the file is an empty placeholder in a container image, or was truncated",
+                "remove or reinstall the file; start the container with --gpus all",
             ),
         ),
         examples=("libcuda.so.1: file too short",),
@@ -263,11 +268,11 @@ SIGNATURES = {
         {},
         "symbol-missing",
         "load",
-        "the file found as {libraries} is of another major",
+        "the file found for {libraries} is from a different major version",
         (
             Cause(
-                "a symlink gives another major's file that name",
-                "remove it, and install CUDA[[ {major}]] itself",
+                "a symlink with that name points to a different major version",
+                "remove the symlink, and install the required CUDA version[[ ({major})]]",
             ),
         ),
         examples=("version `libcudart.so.12' not found",),
@@ -277,12 +282,12 @@ SIGNATURES = {
         {},
         "symbol-missing",
         "load",
-        "the driver's libcuda lacks {symbol}, or was not linked",
+        "the driver's libcuda does not define {symbol}, or was not linked",
         (
             OLD_DRIVER,
             Cause(
-                "the file was linked without the driver",
-                "build it again with -lcuda, and with LIBRARY_PATH set to the toolkit's lib64/stubs",
+                "the file was linked without the driver library",
+                "rebuild it with -lcuda, and with LIBRARY_PATH set to the toolkit's lib64/stubs directory",
             ),
         ),
         examples=("/x/k.so: undefined symbol: cuTensorMapEncodeTiled",),
@@ -292,20 +297,20 @@ SIGNATURES = {
         {},
         "symbol-missing",
         "load",
-        "the {library} that was loaded is too old[[, older than {release}]]: it lacks {symbol}",
+        "the loaded {library} is too old[[ (older than {release})]]: it does not define {symbol}",
         (
             Cause(
-                "an older copy wins, most often the system's through LD_LIBRARY_PATH",
-                "unset LD_LIBRARY_PATH, or put the right folder[[ ({folders} of {site})]] first on it",
+                "an older copy is loaded first, usually the system copy through LD_LIBRARY_PATH",
+                "unset LD_LIBRARY_PATH, or put the correct directory[[ ({folders} under {site})]] first on it",
             ),
             Cause(
-                "its own wheel is older than torch pins",
-                "install torch again, which brings the right ones[[; or {pip} install --upgrade {wheels}]]",
+                "the library's wheel is older than the version that torch pins",
+                "reinstall torch, which installs the matching wheels[[; or run {pip} install --upgrade {wheels}]]",
                 "python",
             ),
             Cause(
-                "it was built with a newer toolkit than the one that is loaded, or without linking it",
-                "build it with the CUDA that it runs with, or with torch's",
+                "the code was built with a newer toolkit than the one that is loaded, or without linking the library",
+                "rebuild with the CUDA version that is used at run time, or with torch's CUDA version",
             ),
         ),
         hides=("load",),

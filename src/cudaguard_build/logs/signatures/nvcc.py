@@ -6,52 +6,52 @@ _HEADER = r"(?P<header>(?!cuda_(?:bf16|fp[48])\.)(?:nvtx3/|cupti|cooperative_gro
 _OLDER_GCC = (
     Cause(
         "gcc[[ {gcc}]] is newer than this toolkit[[ ({cuda})]] supports",
-        "install an older g++[[, g++-{newest_gcc},]] and name it: export CUDAHOSTCXX[[=g++-{newest_gcc}]], or nvcc's -ccbin; build in a new folder",
+        "install an older g++[[ (g++-{newest_gcc})]] and select it with export CUDAHOSTCXX[[=g++-{newest_gcc}]] or nvcc's -ccbin option; then use a clean build directory",
         "-torch-build -windows",
     ),
     Cause(
         "gcc[[ {gcc}]] is newer than this toolkit[[ ({cuda})]] supports",
-        "install an older gcc and g++, and name them in CC and CXX[[: export CC=gcc-{newest_gcc} CXX=g++-{newest_gcc}]]",
+        "install an older gcc and g++, and set CC and CXX to them[[: export CC=gcc-{newest_gcc} CXX=g++-{newest_gcc}]]",
         "torch-build -windows",
     ),
 )
 _NEWER_TOOLKIT = Cause(
     "an old nvcc, such as the distribution's /usr/bin/nvcc, hides a newer toolkit",
-    "install a newer one, and put its bin folder first on PATH",
+    "install a newer toolkit, and put its bin directory first on PATH",
     "-windows",
 )
 _NO_NVCC = (
     Cause(
-        "a toolkit is installed, and CUDA_HOME does not name it",
-        "export CUDA_HOME=/usr/local/cuda[[-{cuda}]], the folder that has bin/nvcc, and put its bin on PATH",
+        "a toolkit is installed, but CUDA_HOME does not point to it",
+        "export CUDA_HOME=/usr/local/cuda[[-{cuda}]] (the directory that contains bin/nvcc), and put its bin directory on PATH",
         "-cmake -windows",
     ),
     Cause(
-        "a toolkit is installed and not on PATH",
-        "export CUDACXX=/usr/local/cuda[[-{cuda}]]/bin/nvcc CUDAToolkit_ROOT=/usr/local/cuda[[-{cuda}]], or put its bin on PATH",
+        "a toolkit is installed, but is not on PATH",
+        "export CUDACXX=/usr/local/cuda[[-{cuda}]]/bin/nvcc CUDAToolkit_ROOT=/usr/local/cuda[[-{cuda}]], or put the toolkit's bin directory on PATH",
         "cmake -windows",
     ),
     Cause(
-        "the toolkit is not installed, or CUDA_PATH does not name it",
-        "install the CUDA Toolkit, set CUDA_PATH and CUDA_HOME to its folder, and open a new prompt",
+        "the toolkit is not installed, or CUDA_PATH does not point to it",
+        "install the CUDA Toolkit, set CUDA_PATH and CUDA_HOME to its directory, and open a new prompt",
         "windows",
     ),
     Cause(
-        "Visual Studio lacks CUDA's integration, or is newer than the toolkit",
-        "install a current toolkit after Visual Studio, or configure a new folder with -G Ninja from an x64 developer prompt",
+        "Visual Studio is missing the CUDA integration, or is newer than the toolkit",
+        "install a current toolkit after Visual Studio, or configure a clean build directory with -G Ninja from an x64 developer prompt",
         "windows cmake",
     ),
     Cause(
-        "conda's cudatoolkit and torch's wheels have no nvcc",
-        "conda install cuda-toolkit of torch's CUDA release, and export CUDA_HOME=$CONDA_PREFIX",
+        "conda's cudatoolkit package and the torch wheels do not include nvcc",
+        "conda install cuda-toolkit (the version that matches torch's CUDA), and export CUDA_HOME=$CONDA_PREFIX",
         "conda",
     ),
     Cause(
-        "there is no toolkit: the driver, torch's wheels and run-time images have no nvcc",
-        "install the CUDA Toolkit, or start from nvidia/cuda's devel image",
+        "no toolkit is installed; the driver, the torch wheels and runtime images do not include nvcc",
+        "install the CUDA Toolkit, or use an nvidia/cuda devel image",
     ),
     Cause(
-        "torch is a CPU-only build, which ignores CUDA_HOME, as a very old one does with no GPU in sight",
+        "torch ignores CUDA_HOME because it is a CPU-only build, or a very old version that found no GPU",
         "install a CUDA wheel of torch first, and pass --no-build-isolation",
         "-cmake|torch|torch-build",
     ),
@@ -66,11 +66,11 @@ SIGNATURES = {
         },
         "nvcc-absent",
         "compile",
-        "CUDA_HOME is a list, {home}, so no nvcc was found",
+        "CUDA_HOME is a list of paths ({home}), so nvcc was not found",
         (
             Cause(
-                "it was set like PATH, with a colon",
-                "set it to one folder: export CUDA_HOME=/usr/local/cuda[[-{cuda}]]",
+                "CUDA_HOME was set like PATH, with a colon",
+                "set CUDA_HOME to a single directory: export CUDA_HOME=/usr/local/cuda[[-{cuda}]]",
             ),
         ),
         hides=("lone-nvcc", "no-nvcc"),
@@ -104,7 +104,7 @@ SIGNATURES = {
         },
         "nvcc-absent",
         "compile",
-        "no nvcc was found",
+        "nvcc was not found",
         _NO_NVCC,
     ),
     "lone-nvcc": Signature(
@@ -118,12 +118,12 @@ SIGNATURES = {
         "nvcc did not find the rest of its toolkit[[, such as {tool}]]",
         (
             Cause(
-                "it is called through a lone symlink or a copy",
-                "call the real one: put the toolkit's bin first on PATH, and in CUDACXX",
+                "nvcc is run through a symlink or a copy outside its toolkit",
+                "run the real nvcc: put the toolkit's bin directory first on PATH, and set CUDACXX to the nvcc in it",
             ),
             Cause(
-                "the toolkit is incomplete, as conda's cuda-nvcc alone is",
-                "install all of cuda-toolkit, or put its nvvm/bin on PATH",
+                "the toolkit is incomplete, for example if only conda's cuda-nvcc is installed",
+                "install the full cuda-toolkit package, or put the toolkit's nvvm/bin directory on PATH",
             ),
         ),
     ),
@@ -140,40 +140,40 @@ SIGNATURES = {
         },
         "toolkit-incomplete",
         "compile",
-        "the toolkit that the build found lacks [[{header}]][[{part}]]",
+        "the toolkit that the build found is missing [[{header}]][[{part}]]",
         (
             Cause(
-                "the toolkit is older than CUDA 11, which brought CUB",
-                "install CUDA 11 or later, or download CUB and name it in CUB_HOME or with -I",
+                "the toolkit is older than CUDA 11, the first version to include CUB",
+                "install CUDA 11 or later, or download CUB and point to it with CUB_HOME or -I",
                 "cub",
             ),
             Cause(
-                "the build has not found the whole toolkit",
-                "name its folder in CUDAToolkit_ROOT and CUDA_TOOLKIT_ROOT_DIR, and build in a new folder",
+                "the build found only part of the toolkit",
+                "set CUDAToolkit_ROOT and CUDA_TOOLKIT_ROOT_DIR to the toolkit's directory, and use a clean build directory",
                 "cmake",
             ),
             Cause(
-                "the build does not look in the toolkit",
+                "the build does not search the toolkit's directories",
                 "set CUDA_HOME to the toolkit's directory, and add the directory with its headers to CPATH",
                 "-cmake -windows",
             ),
             Cause(
-                "conda's toolkit comes in parts, with its headers under targets",
-                "conda install cuda-toolkit of that release, and export CPATH=$CONDA_PREFIX/targets/x86_64-linux/include",
+                "conda splits the toolkit into several packages, and puts the headers under targets/",
+                "conda install cuda-toolkit (the same CUDA version), and export CPATH=$CONDA_PREFIX/targets/x86_64-linux/include",
                 "conda",
             ),
             Cause(
-                "that part's development package is not installed",
-                "install the whole CUDA Toolkit, or that part's -dev package; in Docker start from a devel image",
+                "the development package for that component is not installed",
+                "install the full CUDA Toolkit or the component's -dev package; in Docker, use a devel image",
             ),
             Cause(
-                "newer toolkits have dropped it, as nvToolsExt, nppicom and cublas_device",
-                "take a newer release of the project, of torch or of CMake, or an older toolkit",
+                "the component was removed from newer toolkits, as nvToolsExt, nppicom and cublas_device were",
+                "use a newer release of the project, torch or CMake, or use an older toolkit",
                 "part",
             ),
             Cause(
-                "the toolkit is NVIDIA's pip wheels",
-                "run `cudaguard link-toolkit`, and use that folder",
+                "the toolkit was installed from NVIDIA's pip wheels",
+                "run `cudaguard link-toolkit`, and use the directory that it creates",
                 "-windows",
             ),
         ),
@@ -193,7 +193,7 @@ SIGNATURES = {
         },
         "host-compiler",
         "compile",
-        "nvcc[[ {cuda}]] does not work with its host compiler[[: it takes gcc up to {limit}]]",
+        "nvcc[[ {cuda}]] does not work with its host compiler[[: it supports gcc up to {limit}]]",
         (
             *_OLDER_GCC,
             _NEWER_TOOLKIT,
@@ -203,12 +203,12 @@ SIGNATURES = {
                 "windows",
             ),
             Cause(
-                "that first release of CUDA 10.1 has a bug with gcc's basic_string",
+                "the first release of CUDA 10.1 has a bug with gcc's basic_string",
                 "install CUDA 10.1 Update 2 or later",
                 "sharable",
             ),
             Cause(
-                "the check itself is all that is in the way",
+                "nvcc's version check may be the only problem",
                 "try NVCC_APPEND_FLAGS=-allow-unsupported-compiler",
                 "limit",
             ),
@@ -223,11 +223,11 @@ SIGNATURES = {
         },
         "host-compiler",
         "compile",
-        "the host compiler has no working C++ part",
+        "the host compiler cannot compile C++",
         (
             Cause(
-                "g++ is missing, or of another version than gcc",
-                "install the g++ of gcc's version (see gcc --version), or name a working one in CUDAHOSTCXX, CC and CXX",
+                "g++ is missing, or its version differs from gcc's",
+                "install the g++ that matches gcc (see gcc --version), or set CUDAHOSTCXX, CC and CXX to a working compiler",
             ),
         ),
     ),
@@ -240,20 +240,20 @@ SIGNATURES = {
         },
         "arch-native",
         "compile",
-        "the architecture is `native`, and the build could not turn that into a GPU's",
+        "the build could not resolve the architecture `native` to a GPU architecture",
         (
             Cause(
-                "it is built in a container or on a login node, with no GPU",
-                "name the GPU: -DCMAKE_CUDA_ARCHITECTURES=86, or whichever will run it",
+                "the build runs with no GPU, for example in a container or on a login node",
+                "pass the architecture of the target GPU, for example -DCMAKE_CUDA_ARCHITECTURES=86",
             ),
             Cause(
-                "llama.cpp asks for native by default",
-                "add -DGGML_NATIVE=OFF, or for its Makefile CUDA_DOCKER_ARCH=sm_86",
+                "llama.cpp uses `native` by default",
+                "add -DGGML_NATIVE=OFF, or CUDA_DOCKER_ARCH=sm_86 if you build with the Makefile",
                 "ggml",
             ),
             Cause(
-                "nvcc is older than 11.6, or CMake than 3.24, which brought `native`",
-                "name the architecture, or upgrade",
+                "nvcc is older than 11.6 or CMake is older than 3.24, the first versions to support `native`",
+                "set the architecture explicitly, or upgrade nvcc or CMake",
             ),
         ),
         hides=("architecture",),
@@ -271,29 +271,33 @@ SIGNATURES = {
         },
         "arch-unsupported",
         "compile",
-        "this CUDA[[ ({cuda})]] does not build for the GPU's architecture[[, {arch}]]",
+        "this CUDA version[[ ({cuda})]] cannot compile for the GPU architecture[[ {arch}]]",
         (
             Cause(
-                "CUDA {dropped} has dropped it",
-                "take {arch} out of CMAKE_CUDA_ARCHITECTURES, TORCH_CUDA_ARCH_LIST or the -gencode flags; for such a GPU, use a toolkit before {dropped}",
+                "CUDA {dropped} dropped support for this architecture",
+                "remove {arch} from CMAKE_CUDA_ARCHITECTURES, TORCH_CUDA_ARCH_LIST or the -gencode flags; to build for such a GPU, use a toolkit older than {dropped}",
             ),
             Cause(
-                "the nvcc that ran is older than CUDA {added}, which brought it",
-                "install CUDA {added} or later, and put it first in PATH, CUDA_HOME and CUDACXX; an old /usr/bin/nvcc often wins",
+                "the nvcc that ran is older than CUDA {added}, which added this architecture",
+                "install CUDA {added} or later, put it first on PATH, and point CUDA_HOME and CUDACXX to it; an old /usr/bin/nvcc is often found first",
             ),
             Cause(
                 "the toolkit is older than CUDA {long_since} (see nvcc --version)",
-                "install a newer one, before {dropped}",
+                "install a newer toolkit, but one older than {dropped}",
             ),
             Cause(
-                "the CUDA inside the package is older than the GPU",
-                "upgrade torch, Triton or CuPy to a build for a newer CUDA[[ (--index-url {gpu_index})]]: 11.8 or later for an RTX 40 or H100, 12.8 for an RTX 50",
+                "the CUDA version bundled with the package is older than the GPU",
+                "upgrade torch, Triton or CuPy to a build for a newer CUDA version[[ (--index-url {gpu_index})]]: 11.8 or later for an RTX 40 or H100, 12.8 for an RTX 50",
                 "python|nvrtc -torch-build -dropped",
             ),
-            Cause("the toolkit and the GPU do not fit", "use a toolkit that has this GPU", "-added -dropped"),
             Cause(
-                "an older architecture will do",
-                "name only those that this toolkit has, with PTX: TORCH_CUDA_ARCH_LIST=7.5+PTX, or CMAKE_CUDA_ARCHITECTURES=75",
+                "the toolkit does not support the GPU",
+                "use a toolkit that supports this GPU",
+                "-added -dropped",
+            ),
+            Cause(
+                "an older architecture may be enough",
+                "list only architectures that this toolkit supports, and include PTX: TORCH_CUDA_ARCH_LIST=7.5+PTX, or CMAKE_CUDA_ARCHITECTURES=75",
                 "-dropped -nvrtc",
             ),
         ),
@@ -308,15 +312,15 @@ SIGNATURES = {
         },
         "arch-unsupported",
         "compile",
-        "the code needs another GPU architecture[[, {arch} or later,]] than one that it is built for[[ ({target})]]",
+        "the code is compiled for a GPU architecture[[ ({target})]] that it does not support[[; it needs {arch} or later]]",
         (
             Cause(
-                "the list of architectures has one that is too old, often by default",
-                "name only the GPU's own in TORCH_CUDA_ARCH_LIST or CMAKE_CUDA_ARCHITECTURES[[, {dotted} or later]]",
+                "the architecture list includes one that is too old, often by default",
+                "list only your GPU's architecture[[ ({dotted} or later)]] in TORCH_CUDA_ARCH_LIST or CMAKE_CUDA_ARCHITECTURES",
             ),
             Cause(
                 "the GPU itself is too old for this code",
-                "take an older release of the project, or turn those kernels off",
+                "use an older release of the project, or disable those kernels",
             ),
         ),
     ),
@@ -327,11 +331,11 @@ SIGNATURES = {
         },
         "arch-unsupported",
         "compile",
-        "CMake has no CUDA architecture",
+        "no CUDA architecture is set in CMake",
         (
             Cause(
-                "none is named, or nvcc was not found to ask",
-                "in a new build folder, pass -DCMAKE_CUDA_ARCHITECTURES=86 (the GPU's) and -DCMAKE_CUDA_COMPILER=/usr/local/cuda/bin/nvcc",
+                "no architecture was given, or CMake could not find nvcc to get the default",
+                "in a clean build directory, pass -DCMAKE_CUDA_ARCHITECTURES=86 (use your GPU's architecture) and -DCMAKE_CUDA_COMPILER=/usr/local/cuda/bin/nvcc",
             ),
             *_OLDER_GCC,
         ),
@@ -344,7 +348,7 @@ SIGNATURES = {
         },
         "glibc-clash",
         "compile",
-        "the toolkit's[[ ({cuda})]] math headers clash with glibc over {function}",
+        "the math headers of the toolkit[[ ({cuda})]] conflict with glibc's declaration of {function}",
         (
             Cause(
                 "glibc is 2.41 or later",
@@ -365,15 +369,15 @@ SIGNATURES = {
         },
         "parts-mismatch",
         "compile",
-        "the parts of the toolkit are not of one release[[: PTX {new} meets an assembler for {old}]]",
+        "the toolkit's components are not from one release[[: PTX {new} was passed to an assembler that supports {old}]]",
         (
             Cause(
-                "two toolkits are mixed, often /usr/bin's or conda's with /usr/local/cuda",
-                "put one's bin first on PATH, name it in CUDA_HOME and CUDACXX, and remove the other",
+                "two toolkits are mixed, often one in /usr/bin or conda with one in /usr/local/cuda",
+                "put one toolkit's bin directory first on PATH, point CUDA_HOME and CUDACXX to that toolkit, and remove the other",
             ),
             Cause(
-                "one of NVIDIA's wheels or conda packages was upgraded alone",
-                "install them all through cuda-toolkit, at one version",
+                "one of NVIDIA's wheels or conda packages was upgraded without the others",
+                "install them all through cuda-toolkit, at the same version",
             ),
         ),
     ),
@@ -395,13 +399,16 @@ SIGNATURES = {
         },
         "compile-failed",
         "compile",
-        "the nvcc that ran[[ ({cuda})]] is too old for this project[[, which wants CUDA {wanted}]]",
+        "the nvcc that ran[[ ({cuda})]] is too old for this project[[, which requires CUDA {wanted}]]",
         (
             Cause(
-                "an old toolkit is the only one, or comes first, as the distribution's /usr/bin/nvcc does",
-                "install a newer one[[ ({wanted} or later)]], name it in CUDA_HOME and CUDACXX, and put its bin first on PATH",
+                "an old toolkit, such as the distribution's /usr/bin/nvcc, is the only one installed or is found first",
+                "install a newer toolkit[[ ({wanted} or later)]], point CUDA_HOME and CUDACXX to it, and put its bin directory first on PATH",
             ),
-            Cause("that toolkit has to stay", "take an older release of the project, or a prebuilt one"),
+            Cause(
+                "the project is too new for a toolkit that you cannot upgrade",
+                "use an older or prebuilt release of the project",
+            ),
         ),
     ),
     "removed-field": Signature(
@@ -418,8 +425,8 @@ SIGNATURES = {
         "the code uses {name}, which this toolkit[[ ({cuda})]] has removed or moved",
         (
             Cause(
-                "the project was written for an older CUDA",
-                "take a newer release of it, or build it with the CUDA major before this one; for Thrust, include the function's own header",
+                "the project was written for an older CUDA version",
+                "use a newer release of the project, or build it with the previous CUDA major version; for Thrust, include the header that declares the function",
             ),
         ),
     ),
@@ -436,16 +443,16 @@ SIGNATURES = {
         },
         "compile-failed",
         "compile",
-        "the build system could not compile its test source with nvcc",
+        "the build system could not compile its test program with nvcc",
         (
             Cause(
-                "nvcc is not on PATH, or is another than the toolkit's",
-                "in a new build folder, pass -DCMAKE_CUDA_COMPILER=/usr/local/cuda[[-{cuda}]]/bin/nvcc and -DCMAKE_CUDA_ARCHITECTURES",
+                "nvcc is not on PATH, or does not belong to the toolkit",
+                "in a clean build directory, pass -DCMAKE_CUDA_COMPILER=/usr/local/cuda[[-{cuda}]]/bin/nvcc and -DCMAKE_CUDA_ARCHITECTURES",
                 "-windows",
             ),
             *_OLDER_GCC,
             Cause(
-                "Visual Studio is newer than the toolkit supports, or lacks its integration",
+                "Visual Studio is newer than the toolkit supports, or is missing the CUDA integration",
                 "install a newer toolkit after Visual Studio, or use -G Ninja from an x64 developer prompt",
                 "windows",
             ),
@@ -462,12 +469,12 @@ SIGNATURES = {
         },
         "cuda-absent",
         "compile",
-        "the project has turned CUDA off, and builds for the CPU",
+        "the project disabled CUDA and is building for the CPU",
         (
             *_NO_NVCC[:3],
             Cause(
-                "it has not found a library such as cuDNN",
-                "its output says which: install that, and build in a new folder",
+                "the project did not find a library such as cuDNN",
+                "install the library that the project's output reports as missing, and use a clean build directory",
             ),
         ),
         Role.FALLBACK,
@@ -484,16 +491,16 @@ SIGNATURES = {
         },
         "host-compiler",
         "compile",
-        "the host compiler, or the C++ standard that it is given, is too old for these headers",
+        "the host compiler or the selected C++ standard is too old for these headers",
         (
             Cause(
-                "gcc is too old, as the system's is on CentOS 7",
-                "install gcc and g++ 9 or later that this toolkit supports, put them first on PATH, and name them in CC, CXX and CUDAHOSTCXX",
+                "gcc is too old, like the system gcc on CentOS 7",
+                "install a gcc and g++ (9 or later) that this toolkit supports, put them first on PATH, and set CC, CXX and CUDAHOSTCXX to them",
                 "-windows",
             ),
             Cause(
-                "the project asks for an old standard",
-                "change its -std=c++11 or c++14 to -std=c++17, or take a newer release of it",
+                "the project selects an old C++ standard",
+                "change -std=c++11 or c++14 to -std=c++17 in the project, or use a newer release of it",
             ),
         ),
     ),
@@ -504,11 +511,11 @@ SIGNATURES = {
         },
         "toolkit-incomplete",
         "compile",
-        "{header} was not found: it belongs to CUDA's samples",
+        "{header}, which is part of the CUDA samples, was not found",
         (
             Cause(
-                "the toolkit has had no samples since 11.6",
-                "clone github.com/NVIDIA/cuda-samples, and add its Common folder with -I; cutil is older still, and helper_cuda.h replaces it",
+                "the toolkit has not included the samples since 11.6",
+                "clone github.com/NVIDIA/cuda-samples, and add its Common directory with -I; replace the obsolete cutil with helper_cuda.h",
             ),
         ),
     ),
@@ -521,15 +528,15 @@ SIGNATURES = {
         },
         "toolkit-incomplete",
         "compile",
-        "the build lacks an SDK of NVIDIA's that is no part of the toolkit[[, with {name}]]",
+        "the build is missing an NVIDIA SDK that is not part of the toolkit[[ (needed for {name})]]",
         (
             Cause(
                 "the Video Codec SDK, TensorRT or OptiX is not installed, or not on the include path",
-                "install that SDK, and add its include folder to CPATH and its lib folder to LIBRARY_PATH; FFmpeg takes nv-codec-headers, on PKG_CONFIG_PATH",
+                "install that SDK, and add its include directory to CPATH and its lib directory to LIBRARY_PATH; FFmpeg needs nv-codec-headers on PKG_CONFIG_PATH",
             ),
             Cause(
-                "that part is not wanted",
-                "turn it off; in OpenCV, -DWITH_NVCUVID=OFF -DBUILD_opencv_cudacodec=OFF",
+                "the build enables a feature that you may not need",
+                "disable the feature; in OpenCV, pass -DWITH_NVCUVID=OFF -DBUILD_opencv_cudacodec=OFF",
             ),
         ),
     ),
@@ -540,11 +547,11 @@ SIGNATURES = {
         },
         "nvcc-absent",
         "compile",
-        "the nvcc that was found is for another system",
+        "the nvcc that was found is for a different platform",
         (
             Cause(
-                "it is the toolkit for Windows, or for another processor",
-                "install the toolkit for the machine that builds, and name its nvcc in CUDACXX",
+                "the toolkit is for Windows or for a different processor",
+                "install the toolkit for the build machine, and set CUDACXX to its nvcc",
             ),
         ),
     ),

@@ -20,12 +20,12 @@ SIGNATURES = {
         (
             OF_ONNXRUNTIME._replace(when=""),
             Cause(
-                "CUDA[[ {major}]] or cuDNN[[ {cudnn}]] is missing, or where the loader does not look",
-                "install them, and put their lib folders on LD_LIBRARY_PATH, or on Windows their bin folders on PATH",
+                "CUDA[[ {major}]] or cuDNN[[ {cudnn}]] is missing, or not on the loader's search path",
+                "install both, and put their lib directories on LD_LIBRARY_PATH (on Windows, their bin directories on PATH)",
             ),
             Cause(
                 "the CPU wheel is installed as well",
-                "{pip} uninstall onnxruntime onnxruntime-gpu, and install only onnxruntime-gpu",
+                "{pip} uninstall onnxruntime onnxruntime-gpu, then install only onnxruntime-gpu",
             ),
         ),
         Role.FALLBACK,
@@ -42,15 +42,15 @@ SIGNATURES = {
         },
         "wheels-overlap",
         "load",
-        "the onnxruntime that is installed has no CUDA provider",
+        "the installed onnxruntime has no CUDA provider",
         (
             Cause(
-                "its CPU wheel is installed, or has overwritten onnxruntime-gpu",
+                "the CPU wheel is installed, or has overwritten onnxruntime-gpu",
                 "{pip} uninstall onnxruntime onnxruntime-gpu, and then {pip} install onnxruntime-gpu",
             ),
             Cause(
-                "onnxruntime-gpu is for another CUDA or cuDNN",
-                "install the release for those that are there, or {pip} install 'onnxruntime-gpu[cuda,cudnn]'",
+                "onnxruntime-gpu was built for a different CUDA or cuDNN version",
+                "install the release that matches your CUDA and cuDNN, or run {pip} install 'onnxruntime-gpu[cuda,cudnn]'",
             ),
         ),
         Role.FALLBACK,

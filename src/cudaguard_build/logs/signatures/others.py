@@ -12,11 +12,11 @@ SIGNATURES = {
         },
         "jit-toolkit",
         "compile",
-        "CuPy found no CUDA headers to compile a kernel with",
+        "CuPy could not find the CUDA headers that it needs to compile a kernel",
         (
             Cause(
-                "only CUDA's libraries are installed",
-                "install CuPy with the extra [ctk], or set CUDA_PATH to a toolkit",
+                "only the CUDA libraries are installed, without the headers",
+                "install CuPy with the [ctk] extra, or set CUDA_PATH to a toolkit directory",
             ),
         ),
     ),
@@ -36,12 +36,12 @@ SIGNATURES = {
         },
         "library-unreachable",
         "load",
-        "a CUDA library that is opened on demand was not found",
+        "a CUDA library that is loaded on demand was not found",
         (
             OF_CUPY,
             Cause(
-                "the toolkit is missing, or where the loader does not look",
-                "install the CUDA Toolkit of the release that it was built for, and put its lib64, or the wheels' lib folder under {site}/nvidia, on LD_LIBRARY_PATH (on Windows, its bin on PATH)",
+                "the toolkit is missing, or not on the loader's search path",
+                "install the CUDA Toolkit version that the program was built for, and put its lib64 directory or the wheels' lib directory under {site}/nvidia on LD_LIBRARY_PATH (on Windows, put its bin directory on PATH)",
             ),
         ),
         Role.EFFECT,
@@ -58,8 +58,8 @@ SIGNATURES = {
         "Numba did not find NVVM, which comes with nvcc",
         (
             Cause(
-                "there is no toolkit, or CUDA_HOME does not name it",
-                "{pip} install 'numba-cuda[cu12]', conda install cuda-nvcc cuda-nvrtc, or set CUDA_HOME",
+                "no toolkit is installed, or CUDA_HOME does not point to it",
+                "run {pip} install 'numba-cuda[cu12]' or conda install cuda-nvcc cuda-nvrtc, or set CUDA_HOME",
             ),
         ),
         hides=("load",),
@@ -75,7 +75,7 @@ SIGNATURES = {
         (
             *NO_DRIVER,
             Cause(
-                "it lies where Numba does not look, as under WSL",
+                "the driver is in a directory that Numba does not search, as happens under WSL",
                 "export NUMBA_CUDA_DRIVER=/usr/lib/wsl/lib/libcuda.so.1",
             ),
         ),
@@ -91,10 +91,13 @@ SIGNATURES = {
         "PaddlePaddle did not find {name}",
         (
             Cause(
-                "it is not installed, or only under its numbered name",
-                "install it for the CUDA of this paddlepaddle-gpu, put its folder on LD_LIBRARY_PATH or PATH, and link the name without a number to it",
+                "the library is not installed, or exists only under its versioned name",
+                "install the library for the CUDA version of your paddlepaddle-gpu, put its directory on LD_LIBRARY_PATH or PATH, and create a symlink to it with the unversioned name",
             ),
-            Cause("the wheel is for another CUDA", "install the paddlepaddle-gpu for the CUDA that is there"),
+            Cause(
+                "the wheel is for a different CUDA version",
+                "install the paddlepaddle-gpu that matches your CUDA version",
+            ),
         ),
     ),
     "build-for-the-cpu": Signature(
@@ -117,11 +120,11 @@ SIGNATURES = {
         },
         "cuda-absent",
         "run",
-        "the package that is installed was built without CUDA",
+        "the installed package was built without CUDA",
         (
             Cause(
-                "its build for the CPU is installed, or hides the other; many wheels for ARM are such",
-                "uninstall it, and install its GPU package, or build it from source with its CUDA option on",
+                "a CPU-only build is installed, or hides the GPU build; many ARM wheels are CPU-only",
+                "uninstall the CPU-only build, then install the GPU package or build from source with the CUDA option enabled",
             ),
         ),
         hides=("extension-for-cpu",),
@@ -134,11 +137,11 @@ SIGNATURES = {
         },
         "arch-uncovered",
         "run",
-        "this TensorRT has no code for the GPU[[, sm_{arch}]]",
+        "this TensorRT has no code for the GPU[[ (sm_{arch})]]",
         (
             Cause(
-                "TensorRT has dropped it, or is older than it",
-                "use 8.6 for a GTX 10, and 10.8 or later for an RTX 50",
+                "this TensorRT no longer supports the GPU, or is older than the GPU",
+                "use TensorRT 8.6 for a GTX 10, and 10.8 or later for an RTX 50",
             ),
         ),
     ),
@@ -147,11 +150,11 @@ SIGNATURES = {
         {},
         "library-unreachable",
         "load",
-        "the loader did not find {library} of RAPIDS",
+        "the loader did not find the RAPIDS library {library}",
         (
             Cause(
-                "its package is missing, of another release than the rest, or where the loader does not look",
-                "in a new environment, install all RAPIDS packages at one release, with conda or as the -cu12 or -cu13 wheels; or put that library's folder on LD_LIBRARY_PATH",
+                "the library's package is missing, from a different release than the other RAPIDS packages, or not on the loader's search path",
+                "in a new environment, install all RAPIDS packages from the same release, with conda or as -cu12 or -cu13 wheels; or put the library's directory on LD_LIBRARY_PATH",
             ),
         ),
         examples=("ImportError: libcudf.so: cannot open shared object file",),
@@ -168,12 +171,14 @@ SIGNATURES = {
         "OpenMM could not load or use its CUDA platform",
         (
             Cause(
-                "its plugin does not find the driver or the CUDA that it was built for",
-                "conda install -c conda-forge openmm cuda-version=12, or the CUDA that nvidia-smi shows; Platform.getPluginLoadFailures() says what is missing",
+                "the CUDA plugin cannot find the driver or the CUDA version that it was built for",
+                "conda install -c conda-forge openmm cuda-version=12 (or the CUDA version that nvidia-smi shows); Platform.getPluginLoadFailures() reports what is missing",
             ),
-            Cause("it does not find its plugins", "set OPENMM_PLUGIN_DIR to its lib/plugins folder"),
             Cause(
-                "an old release compiles with nvcc, and finds none or no host compiler",
+                "OpenMM cannot find its plugins", "set OPENMM_PLUGIN_DIR to OpenMM's lib/plugins directory"
+            ),
+            Cause(
+                "an old OpenMM release compiles with nvcc, and cannot find nvcc or a host compiler",
                 "upgrade OpenMM, or set OPENMM_CUDA_COMPILER to nvcc and put g++ or cl.exe on PATH",
             ),
         ),
@@ -189,7 +194,7 @@ SIGNATURES = {
         "this torch was built without NCCL",
         (
             Cause(
-                "torch for Windows, macOS or Jetson has none",
+                "torch for Windows, macOS and Jetson does not include NCCL",
                 "pass backend='gloo' to init_process_group, or use Linux or WSL",
             ),
             CPU_TORCH,
@@ -202,15 +207,15 @@ SIGNATURES = {
         },
         "package-mismatch",
         "load",
-        "the installer found no {name}",
+        "the installer could not find {name}",
         (
             Cause(
-                "there is no such build for that CUDA, or for this Python and system",
-                "take the nearest name of that CUDA major that the project lists, with a Python that it supports",
+                "the package has no build for that CUDA version, or for this Python version and platform",
+                "use the closest package that the project lists for that CUDA major version, with a Python version that it supports",
             ),
             Cause(
-                "it is on the project's own index",
-                "add that with --extra-index-url, such as https://pypi.nvidia.com",
+                "the package is on the project's own index",
+                "add that index with --extra-index-url, for example https://pypi.nvidia.com",
             ),
         ),
     ),

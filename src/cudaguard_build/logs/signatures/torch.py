@@ -4,32 +4,32 @@ from ..signature import Cause, Role, Signature
 from .common import CPU_TORCH, INDEX, NO_DRIVER, OLD_DRIVER, REBUILD
 
 _PREBUILT = Cause(
-    "it is a prebuilt wheel for another torch[[ than {torch_version}]], CUDA or C++ ABI",
-    "install the wheel that names this torch and its CUDA (and cxx11abi), or the torch that the package pins",
+    "the package is a prebuilt wheel for a different torch version[[ (you have {torch_version})]], CUDA version or C++ ABI",
+    "install the wheel that matches your torch, its CUDA version and its cxx11abi setting, or install the torch version that the package pins",
 )
 _TOGETHER = Cause(
-    "they come from different releases or indexes, or one of them is for the CPU",
-    "reinstall them together from one index: {pip} install --force-reinstall torch[[=={torch_release}]] torchvision torchaudio[[ --index-url {torch_index}]][[ --index-url {wanted_index}]]",
+    "the packages come from different releases or indexes, or one of them is CPU-only",
+    "reinstall them together from the same index: {pip} install --force-reinstall torch[[=={torch_release}]] torchvision torchaudio[[ --index-url {torch_index}]][[ --index-url {wanted_index}]]",
 )
 _FOR_THE_GPU = (
     Cause(
-        "this torch[[ ({torch_version})]] is older than the GPU, which takes CUDA {added} or later",
+        "this torch[[ ({torch_version})]] is older than the GPU, which needs CUDA {added} or later",
         "{pip} install --upgrade torch torchvision torchaudio --index-url {gpu_index}",
         "-dropped -old",
     ),
     Cause(
-        "this torch[[ ({torch_version})]] has dropped that GPU",
-        "install an older build that has it[[: {pip} install --force-reinstall torch torchvision torchaudio --index-url {gpu_index}]], or build torch from source",
+        "this torch[[ ({torch_version})]] no longer supports the GPU",
+        "install an older build that supports the GPU[[: {pip} install --force-reinstall torch torchvision torchaudio --index-url {gpu_index}]], or build torch from source",
         "dropped",
     ),
     Cause(
-        "the GPU is older than any that this torch has code for",
-        f"install an older build that has it (cu126 or cu118 from {INDEX} for a GTX 9 or 10), build torch from source, or use the CPU",
+        "the GPU is too old for this torch",
+        f"install an older build that supports the GPU (cu126 or cu118 from {INDEX} for a GTX 9 or 10), build torch from source, or use the CPU",
         "old -dropped",
     ),
     Cause(
         "this torch was built for other GPUs",
-        f"install its build for this one from {INDEX}: cu128 or later for an RTX 50, cu126 for a GTX 10",
+        f"install the torch build for your GPU from {INDEX}: cu128 or later for an RTX 50, cu126 for a GTX 10",
         "-added -dropped -old",
     ),
 )
@@ -40,7 +40,7 @@ SIGNATURES = {
         {},
         "torch-mismatch",
         "load",
-        "an extension[[, {package},]] was built for another torch than the one installed[[; it uses the {abi} C++ ABI]]",
+        "an extension[[ ({package})]] was built for a different torch than the one installed[[; it uses the {abi} C++ ABI]]",
         (_PREBUILT, REBUILD),
         examples=("/x/attn.so: undefined symbol: _ZN3c105ErrorC2ENS_14SourceLocationESs",),
     ),
@@ -59,7 +59,7 @@ SIGNATURES = {
         "torch-mismatch",
         "load",
         "an extension did not find torch's {library}",
-        (Cause("it is imported before torch", "import torch first"), _PREBUILT),
+        (Cause("the extension is imported before torch", "import torch first"), _PREBUILT),
         Role.EFFECT,
         examples=("ImportError: libc10.so: cannot open shared object file",),
     ),
@@ -70,11 +70,11 @@ SIGNATURES = {
         },
         "torch-mismatch",
         "load",
-        "{package} was built for CUDA {own}, and torch for CUDA {wanted}",
+        "{package} was built for CUDA {own}, but torch was built for CUDA {wanted}",
         (
             Cause(
-                "they come from different indexes",
-                "reinstall it from torch's: {pip} install --force-reinstall --no-deps {package}, of the release for this torch, with --index-url {wanted_index}; for torch-scatter and its kin, from data.pyg.org",
+                "the two packages come from different indexes",
+                "reinstall the release that matches your torch from torch's index: {pip} install --force-reinstall --no-deps {package} with --index-url {wanted_index}; for torch-scatter and related packages, use data.pyg.org",
             ),
         ),
     ),
@@ -89,13 +89,16 @@ SIGNATURES = {
         },
         "torch-mismatch",
         "load",
-        "xformers was built for another torch[[, {own}, than the installed {have}]]",
+        "xformers was built for a different torch[[ ({own}) than the one installed ({have})]]",
         (
             Cause(
-                "torch or xformers was changed alone",
-                f"reinstall both from one index: {{pip}} install --force-reinstall torch torchvision xformers --index-url {INDEX}cu128, or that of your CUDA",
+                "torch or xformers was changed without the other",
+                f"reinstall both from the same index: {{pip}} install --force-reinstall torch torchvision xformers --index-url {INDEX}cu128 (or the index for your CUDA version)",
             ),
-            Cause("that torch has to stay", "install the xformers wheel that pins it, with --no-deps"),
+            Cause(
+                "xformers does not match a torch that you need to keep",
+                "install the xformers wheel that pins your torch version, with --no-deps",
+            ),
         ),
         Role.WARNING,
     ),
@@ -110,7 +113,7 @@ SIGNATURES = {
         },
         "torch-mismatch",
         "load",
-        "torchvision was built for another torch than the one installed, or without CUDA",
+        "torchvision was built for a different torch than the one installed, or without CUDA",
         (_TOGETHER,),
     ),
     "extension-dll": Signature(
@@ -125,8 +128,8 @@ SIGNATURES = {
             _PREBUILT,
             REBUILD,
             Cause(
-                "torch's or CUDA's DLLs are not found",
-                "import torch first, and call os.add_dll_directory on the toolkit's bin folder",
+                "the torch or CUDA DLLs cannot be found",
+                "import torch first, and call os.add_dll_directory on the toolkit's bin directory",
             ),
         ),
         hides=("dll",),
@@ -150,15 +153,15 @@ SIGNATURES = {
         },
         "cuda-absent",
         "run",
-        "an extension was built without its CUDA part",
+        "an extension was built without CUDA support",
         (
             Cause(
-                "its build saw no toolkit or no GPU, or was not told to build that part, and went on",
-                "export CUDA_HOME=/usr/local/cuda (of torch's release) FORCE_CUDA=1 and TORCH_CUDA_ARCH_LIST, delete its build folder, and {pip} install --no-build-isolation --no-cache-dir it again, with its own switch for CUDA (apex: --cuda_ext)",
+                "the extension's build skipped CUDA because it found no toolkit or no GPU, or because CUDA was not enabled",
+                "export CUDA_HOME=/usr/local/cuda (a toolkit that matches torch), FORCE_CUDA=1 and TORCH_CUDA_ARCH_LIST; delete the extension's build directory; then reinstall it with {pip} install --no-build-isolation --no-cache-dir and its own CUDA option (apex: --cuda_ext)",
             ),
             Cause(
-                "its wheel for the CPU, or for another torch, is installed",
-                "uninstall it, and install its CUDA wheel for this torch",
+                "the installed wheel is CPU-only, or for a different torch",
+                "uninstall the extension, and install its CUDA wheel for your torch version",
             ),
         ),
         Role.EFFECT,
@@ -173,18 +176,18 @@ SIGNATURES = {
         },
         "parts-mismatch",
         "compile",
-        "nvcc is of another CUDA[[, {cuda},]] than torch was built for[[, {wanted}]]",
+        "nvcc's CUDA version[[ ({cuda})]] differs from the one that torch was built for[[ ({wanted})]]",
         (
             Cause(
-                "CUDA_HOME or PATH names another toolkit",
-                "install the toolkit of torch.version.cuda[[ ({wanted})]], set CUDA_HOME to it, and put its bin first on PATH",
+                "CUDA_HOME or PATH points to a different toolkit",
+                "install the toolkit that matches torch.version.cuda[[ ({wanted})]], set CUDA_HOME to it, and put its bin directory first on PATH",
             ),
             Cause(
-                "that toolkit has to stay",
-                "install the torch for it[[: {pip} install --force-reinstall torch --index-url {cuda_index}]]",
+                "torch does not match a toolkit that you need to keep",
+                "install the torch build for that toolkit[[: {pip} install --force-reinstall torch --index-url {cuda_index}]]",
             ),
             Cause(
-                "pip has built it against another torch, in an isolated environment",
+                "pip built the package against a different torch, in an isolated environment",
                 "pass --no-build-isolation",
             ),
         ),
@@ -198,11 +201,11 @@ SIGNATURES = {
         },
         "arch-native",
         "compile",
-        "the build had no GPU to take an architecture from",
+        "the build found no GPU from which to detect the architecture",
         (
             Cause(
-                "it is built with no GPU, as in Docker, and the architecture is not named",
-                "export TORCH_CUDA_ARCH_LIST=8.6, or whichever will run it (tiny-cuda-nn: TCNN_CUDA_ARCHITECTURES=86)",
+                "the build runs with no GPU (for example in Docker), and no architecture is set",
+                "set the architecture of the target GPU, for example export TORCH_CUDA_ARCH_LIST=8.6 (tiny-cuda-nn: TCNN_CUDA_ARCHITECTURES=86)",
             ),
             CPU_TORCH,
         ),
@@ -214,14 +217,14 @@ SIGNATURES = {
         },
         "arch-unsupported",
         "compile",
-        "torch refuses the architecture {arch}",
+        "torch does not accept the architecture {arch}",
         (
             Cause(
-                "this torch is older than that GPU[[, which takes CUDA {added}]]",
+                "this torch is older than the GPU[[, which needs CUDA {added}]]",
                 "upgrade torch[[ from {gpu_index}]], or export TORCH_CUDA_ARCH_LIST=8.0+PTX",
             ),
             Cause(
-                "TORCH_CUDA_ARCH_LIST is written with commas or without dots", "write it like '8.0;8.6+PTX'"
+                "TORCH_CUDA_ARCH_LIST is written with commas or without dots", "use the format '8.0;8.6+PTX'"
             ),
         ),
     ),
@@ -234,7 +237,7 @@ SIGNATURES = {
         },
         "arch-uncovered",
         "run",
-        "this torch has no code for the GPU[[, sm_{number}]]",
+        "this torch has no code for the GPU[[ (sm_{number})]]",
         _FOR_THE_GPU,
     ),
     "gpu-too-old": Signature(
@@ -252,15 +255,15 @@ SIGNATURES = {
         },
         "arch-uncovered",
         "run",
-        "a package has no kernel of that kind for this GPU",
+        "a package does not support the requested feature on this GPU",
         (
             Cause(
-                "the GPU is too old for it",
-                "turn that feature off: use float16 (--dtype half), attention by sdpa, or no torch.compile",
+                "the GPU is too old for the feature",
+                "turn the feature off: use float16 (--dtype half), use sdpa attention, or disable torch.compile",
             ),
             Cause(
                 "the GPU is newer than the package's wheel",
-                "upgrade the package with torch, or build it with the GPU in TORCH_CUDA_ARCH_LIST",
+                "upgrade the package together with torch, or build it with your GPU's architecture in TORCH_CUDA_ARCH_LIST",
             ),
         ),
         Role.EFFECT,
@@ -282,11 +285,11 @@ SIGNATURES = {
             CPU_TORCH,
             Cause(
                 "the machine has no NVIDIA GPU",
-                "run the program on the CPU, with its own switch such as --cpu",
+                "run the program on the CPU, with an option such as --cpu",
             ),
             Cause(
-                "a C++ program uses libtorch for the CPU, or the linker has dropped torch_cuda",
-                "take libtorch's CUDA build, and link with -Wl,--no-as-needed",
+                "a C++ program uses the CPU build of libtorch, or the linker dropped torch_cuda",
+                "use the CUDA build of libtorch, and link with -Wl,--no-as-needed",
                 "-python",
             ),
         ),
@@ -311,13 +314,13 @@ SIGNATURES = {
         },
         "cuda-absent",
         "run",
-        "torch sees no GPU",
+        "torch found no GPU",
         (
             CPU_TORCH._replace(when="-cudabuild"),
             OLD_DRIVER,
             Cause(
-                "there is no working driver, or this process gets no GPU",
-                "see that nvidia-smi lists it there, that CUDA_VISIBLE_DEVICES names it, and that a container has --gpus all",
+                "there is no working driver, or this process has no access to a GPU",
+                "check that nvidia-smi lists the GPU in the same environment, that CUDA_VISIBLE_DEVICES includes it, and that any container is started with --gpus all",
             ),
         ),
         Role.EFFECT,
@@ -333,7 +336,10 @@ SIGNATURES = {
         "driver-absent",
         "run",
         "no NVIDIA driver was found",
-        (*NO_DRIVER, Cause("the machine has no NVIDIA GPU", "use the build or the switch for the CPU")),
+        (
+            *NO_DRIVER,
+            Cause("the machine has no NVIDIA GPU", "use a CPU-only build, or the program's CPU option"),
+        ),
     ),
     "bitsandbytes-library": Signature(
         "bitsandbytes",
@@ -353,12 +359,12 @@ SIGNATURES = {
         "bitsandbytes did not load its CUDA library",
         (
             Cause(
-                "its release has none for torch's CUDA; before 0.43 it has none for Windows",
+                "this bitsandbytes release has no library for torch's CUDA version; releases before 0.43 have none for Windows",
                 "{pip} install --upgrade bitsandbytes, and unset BNB_CUDA_VERSION",
             ),
             Cause(
-                "it does not find libcudart, or torch sees no GPU",
-                "install a CUDA build of torch, and put the lib64 of that CUDA on LD_LIBRARY_PATH",
+                "bitsandbytes cannot find libcudart, or torch finds no GPU",
+                "install a CUDA build of torch, and put the lib64 directory of that CUDA version on LD_LIBRARY_PATH",
             ),
         ),
         Role.FALLBACK,
@@ -371,7 +377,7 @@ SIGNATURES = {
         "conda's torch was built for an older MKL",
         (
             Cause(
-                "MKL 2024.1 has dropped iJIT_NotifyEvent",
+                "MKL 2024.1 removed iJIT_NotifyEvent",
                 "conda install 'mkl<2024.1', or install torch with pip",
             ),
         ),
@@ -387,15 +393,15 @@ SIGNATURES = {
         },
         "torch-mismatch",
         "compile",
-        "the extension uses {name} in a way that this torch has removed",
+        "the extension uses {name} in a way that this torch no longer supports",
         (
             Cause(
-                "it was written for an older torch",
-                "take a newer release of it, or the torch that it names (THC went in 1.11)",
+                "the extension was written for an older torch",
+                "use a newer release of the extension, or the torch version that it requires (THC was removed in 1.11)",
             ),
             Cause(
-                "its source can be mended",
-                "write TORCH_CHECK for AT_CHECK, ATen's headers for THC's, and x.scalar_type() for x.type()",
+                "the extension's source needs updating",
+                "replace AT_CHECK with TORCH_CHECK, THC headers with ATen headers, and x.type() with x.scalar_type()",
             ),
         ),
     ),
@@ -406,11 +412,11 @@ SIGNATURES = {
         },
         "torch-mismatch",
         "load",
-        "xformers was built for another torch, and uses what this one lacks",
+        "xformers was built for a different torch, and uses an API that the installed torch does not have",
         (
             Cause(
-                "torch or xformers was changed alone",
-                "install the xformers release that pins this torch, or upgrade both from one index: {pip} install --upgrade torch torchvision xformers",
+                "torch or xformers was changed without the other",
+                "install the xformers release that pins your torch version, or upgrade both from the same index: {pip} install --upgrade torch torchvision xformers",
             ),
         ),
         hides=("xformers-build",),
@@ -423,7 +429,7 @@ SIGNATURES = {
         },
         "torch-mismatch",
         "load",
-        "an extension[[, {package},]] did not load with this torch",
+        "an extension[[ ({package})]] failed to load with this torch",
         (
             _PREBUILT,
             REBUILD,
@@ -438,15 +444,15 @@ SIGNATURES = {
         },
         "package-mismatch",
         "load",
-        "the installer found no {name}",
+        "the installer could not find {name}",
         (
             Cause(
-                "CUDA builds with such a version are not on PyPI",
-                "add --extra-index-url https://download.pytorch.org/whl/ followed by that tag, such as cu118",
+                "versions with a CUDA tag are not on PyPI",
+                "add --extra-index-url https://download.pytorch.org/whl/ followed by the tag, such as cu118",
             ),
             Cause(
-                "that release has no wheel for this Python or system, as on macOS",
-                "use a Python that it supports, or a newer torch",
+                "that release has no wheel for this Python version or platform (for example macOS)",
+                "use a Python version that the release supports, or a newer torch",
             ),
         ),
     ),

@@ -3,7 +3,7 @@
 from ..signature import Cause, Role, Signature
 from .common import NO_DRIVER
 
-_LINK = "make it a symlink to libcuda.so.1 (ln -s), or set TRITON_LIBCUDA_PATH to a folder that has both"
+_LINK = "make libcuda.so a symlink to libcuda.so.1 (ln -s), or set TRITON_LIBCUDA_PATH to a directory that has both"
 _HELPER = r"(?:cuda_utils|triton[/\\](?:runtime|common)[/\\]build)"
 
 SIGNATURES = {
@@ -12,13 +12,16 @@ SIGNATURES = {
         {},
         "triton-helper",
         "load",
-        "Triton's cached helper was linked without the driver",
+        "Triton's cached helper module was linked without the driver library",
         (
             Cause(
-                "libcuda.so is an empty file or another library",
-                f"{_LINK}; then delete the helper's entry (by default in ~/.triton/cache)",
+                "libcuda.so is an empty file or a different library",
+                f"{_LINK}; then delete the helper module's cache entry (by default in ~/.triton/cache)",
             ),
-            Cause("the link was mended, and the bad helper is still cached", "delete that entry"),
+            Cause(
+                "the symlink was fixed, but the broken helper module is still cached",
+                "delete the helper module's cache entry",
+            ),
         ),
         hides=("driver-symbol", "triton-build"),
         examples=("/x/cuda_utils.so: undefined symbol: cuModuleGetFunction",),
@@ -30,16 +33,16 @@ SIGNATURES = {
         },
         "triton-helper",
         "load",
-        "Triton could not compile its helper: Python.h is missing",
+        "Triton could not compile its helper module: Python.h is missing",
         (
             Cause(
-                "Python's headers are not installed",
-                "install python3-dev (dnf: python3-devel), of this Python's version",
+                "the Python headers are not installed",
+                "install python3-dev (dnf: python3-devel) for your Python version",
                 "-windows",
             ),
             Cause(
-                "an embedded Python has no include and libs folders",
-                "copy them from a full Python of that version",
+                "an embedded Python has no include and libs directories",
+                "copy both directories from a full installation of the same Python version",
                 "windows",
             ),
         ),
@@ -51,10 +54,10 @@ SIGNATURES = {
         },
         "triton-helper",
         "load",
-        "Triton could not link its helper: there is no libcuda.so",
+        "Triton could not link its helper module: libcuda.so was not found",
         (
             Cause(
-                "the driver has only libcuda.so.1, as in containers and under WSL",
+                "the driver provides only libcuda.so.1, as happens in containers and under WSL",
                 f"{_LINK}; or export LIBRARY_PATH=/usr/local/cuda/lib64/stubs",
             ),
         ),
@@ -65,13 +68,13 @@ SIGNATURES = {
         {r"libcuda\.so cannot found": "AssertionError: libcuda.so cannot found!"},
         "triton-helper",
         "load",
-        "Triton saw no libcuda.so",
+        "Triton could not find libcuda.so",
         (
             Cause(
-                "ldconfig does not know the driver's folder",
-                "run ldconfig with that folder, as /usr/lib64-nvidia on Colab, or set TRITON_LIBCUDA_PATH to it",
+                "the driver's directory is not in the ldconfig cache",
+                "run ldconfig on the driver's directory (/usr/lib64-nvidia on Colab), or set TRITON_LIBCUDA_PATH to it",
             ),
-            Cause("there is only libcuda.so.1", _LINK),
+            Cause("only libcuda.so.1 exists", _LINK),
             *NO_DRIVER,
         ),
     ),
@@ -82,16 +85,16 @@ SIGNATURES = {
         },
         "triton-helper",
         "load",
-        "Triton found no C compiler for its helper",
+        "Triton found no C compiler to build its helper module",
         (
             Cause(
-                "there is no gcc, as in a run-time image",
-                "install build-essential, or name a compiler in CC",
+                "gcc is not installed, for example in a runtime image",
+                "install build-essential, or set CC to a C compiler",
                 "-windows",
             ),
             Cause(
-                "there is no MSVC on PATH",
-                "upgrade triton-windows, which brings a compiler, or use a developer prompt",
+                "MSVC is not on PATH",
+                "upgrade triton-windows, which includes a compiler, or use a developer prompt",
                 "windows",
             ),
         ),
@@ -103,13 +106,13 @@ SIGNATURES = {
         },
         "triton-helper",
         "load",
-        "Triton could not build its helper",
+        "Triton could not build its helper module",
         (
-            Cause("Python.h is missing", "install python3-dev, of this Python's version", "-windows"),
-            Cause("there is no libcuda.so", _LINK, "-windows"),
+            Cause("Python.h is missing", "install python3-dev for your Python version", "-windows"),
+            Cause("libcuda.so is missing", _LINK, "-windows"),
             Cause(
-                "an embedded Python has no include and libs folders",
-                "copy them from a full Python of that version, and see that CUDA_PATH names a toolkit",
+                "an embedded Python has no include and libs directories",
+                "copy both directories from a full installation of the same Python version, and check that CUDA_PATH points to a toolkit",
                 "windows",
             ),
         ),
@@ -119,12 +122,12 @@ SIGNATURES = {
         {r"0 active drivers \(\[\]\)": "RuntimeError: 0 active drivers ([]). There should only be one."},
         "driver-absent",
         "run",
-        "Triton saw no GPU",
+        "Triton found no GPU",
         (
             *NO_DRIVER,
             Cause(
-                "it is imported on a machine with no GPU",
-                "run it where there is one, or uninstall triton there",
+                "Triton is imported on a machine with no GPU",
+                "run the program on a machine with a GPU, or uninstall triton",
             ),
         ),
     ),
@@ -135,11 +138,11 @@ SIGNATURES = {
         },
         "driver-too-old",
         "run",
-        "the driver is too old for the ptxas that Triton brings",
+        "the driver is too old for the ptxas bundled with Triton",
         (
             Cause(
-                "that ptxas is of a newer CUDA major",
-                "upgrade the driver, or export TRITON_PTXAS_PATH=/usr/local/cuda/bin/ptxas of the CUDA that it runs",
+                "the bundled ptxas is from a newer CUDA major version",
+                "upgrade the driver, or export TRITON_PTXAS_PATH=/usr/local/cuda/bin/ptxas (from a CUDA version that the driver supports)",
             ),
         ),
         hides=("error-209",),
@@ -152,11 +155,11 @@ SIGNATURES = {
         },
         "jit-toolkit",
         "compile",
-        "Triton found no ptxas that it can use",
+        "Triton found no usable ptxas",
         (
             Cause(
-                "its own is missing, or the one that it is given is of a CUDA that it does not know",
-                "install the Triton that torch pins again, or export TRITON_PTXAS_PATH=/usr/local/cuda/bin/ptxas of a CUDA 12 toolkit",
+                "the bundled ptxas is missing, or Triton was given a ptxas from a CUDA version that it does not recognize",
+                "reinstall the Triton version that torch pins, or export TRITON_PTXAS_PATH=/usr/local/cuda/bin/ptxas (from a CUDA 12 toolkit)",
             ),
         ),
     ),
@@ -170,13 +173,13 @@ SIGNATURES = {
         "Triton did not start, so Whisper's word timing runs more slowly",
         (
             Cause(
-                "PyPI's triton has no build for Windows",
-                "{pip} install triton-windows, or ignore it",
+                "triton on PyPI has no Windows build",
+                "{pip} install triton-windows, or ignore the warning",
                 "windows",
             ),
             Cause(
-                "Triton cannot compile its helper",
-                "install gcc and Python's headers, and upgrade Whisper with the triton that torch pins",
+                "Triton cannot compile its helper module",
+                "install gcc and the Python headers, and upgrade Whisper together with the triton version that torch pins",
                 "-windows",
             ),
         ),

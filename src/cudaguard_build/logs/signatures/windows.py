@@ -12,12 +12,12 @@ _NOT_LOADED = (
         "tensorflow",
     ),
     Cause(
-        "the CUDA or cuDNN DLLs of its major are missing or not on PATH; a DLL's number is that major",
-        "install that toolkit and cuDNN (cuDNN 8 also needs zlibwapi.dll), and put their bin folders on PATH; for CUDA 13 that is bin\\x64",
+        "the CUDA or cuDNN DLLs of the required major version (the number in the DLL's name) are missing or not on PATH",
+        "install that version of the toolkit and cuDNN (cuDNN 8 also needs zlibwapi.dll), and put their bin directories on PATH; for CUDA 13, use bin\\x64",
     ),
     Cause(
-        "Python 3.8 and later ignores PATH for this",
-        "call os.add_dll_directory on that bin folder first, or copy the DLLs beside the one that fails",
+        "Python 3.8 and later does not search PATH for these DLLs",
+        "call os.add_dll_directory on their bin directory first, or copy the DLLs next to the one that fails to load",
         "python",
     ),
     Cause("the Visual C++ runtime is missing", "install Microsoft's current redistributable"),
@@ -37,14 +37,17 @@ SIGNATURES = {
         "Visual Studio has no working CUDA toolset",
         (
             Cause(
-                "CUDA's Visual Studio integration is not installed, as with the Build Tools or a Visual Studio that came later",
-                "copy the toolkit's extras\\visual_studio_integration\\MSBuildExtensions into MSBuild's BuildCustomizations folder, or install the toolkit again",
+                "CUDA's Visual Studio integration is not installed, as happens with the Build Tools or when Visual Studio is installed after CUDA",
+                "copy the toolkit's extras\\visual_studio_integration\\MSBuildExtensions into MSBuild's BuildCustomizations directory, or reinstall the toolkit",
             ),
             Cause(
-                "CUDA_PATH is not set in this prompt, or names another toolkit",
-                "open a new prompt, or pass -T cuda=<the toolkit's folder>",
+                "CUDA_PATH is not set in this prompt, or points to a different toolkit",
+                "open a new prompt, or pass -T cuda=<toolkit directory>",
             ),
-            Cause("that integration is not wanted", "configure with -G Ninja from an x64 developer prompt"),
+            Cause(
+                "the generator requires the Visual Studio integration, which you may not need",
+                "configure with -G Ninja from an x64 developer prompt",
+            ),
         ),
     ),
     "visual-studio": Signature(
@@ -56,17 +59,17 @@ SIGNATURES = {
         },
         "host-compiler",
         "compile",
-        "this toolkit[[ ({cuda})]] does not work with this Visual Studio[[: it takes {first} to {last}]][[, which wants CUDA {wanted}]]",
+        "this toolkit[[ ({cuda})]] does not work with this Visual Studio[[: it supports {first} to {last}]][[, which requires CUDA {wanted}]]",
         (
             Cause(
                 "MSVC[[ {msvc}]] is newer than the toolkit; 14.40 (Visual Studio 17.10) and later needs CUDA 12.4",
                 "install a newer toolkit, 12.4 or later; Visual Studio 2026 needs CUDA 13",
             ),
             Cause(
-                "that toolkit has to stay",
-                "add an older MSVC toolset (14.29 or 14.38) in the installer, and run vcvars64.bat -vcvars_ver=14.29 first; or try nvcc's -allow-unsupported-compiler",
+                "MSVC is too new for a toolkit that you cannot upgrade",
+                "add an older MSVC toolset (14.29 or 14.38) in the Visual Studio Installer, and run vcvars64.bat -vcvars_ver=14.29 before building; or try nvcc's -allow-unsupported-compiler option",
             ),
-            Cause("the prompt is for x86", "use the x64 Native Tools prompt"),
+            Cause("the developer prompt targets x86", "use the x64 Native Tools prompt"),
         ),
     ),
     "no-cl": Signature(
@@ -86,16 +89,16 @@ SIGNATURES = {
         "nvcc found no usable cl.exe",
         (
             Cause(
-                "this is no developer prompt",
-                "run it in the x64 Native Tools prompt, or put MSVC's bin\\Hostx64\\x64 on PATH",
+                "the build was not run from a developer prompt",
+                "build in the x64 Native Tools prompt, or put MSVC's bin\\Hostx64\\x64 on PATH",
             ),
             Cause(
-                "MSVC is not installed; MinGW does not do",
-                'install Visual Studio\'s Build Tools with "Desktop development with C++"',
+                "MSVC is not installed, and MinGW is not supported",
+                'install the Visual Studio Build Tools with "Desktop development with C++"',
             ),
             Cause(
-                "vcvars64.bat fails, as with a very long PATH or one with quotes",
-                "run vcvars64.bat by hand to see why, and shorten PATH",
+                "vcvars64.bat fails, for example because PATH is very long or contains quotes",
+                "run vcvars64.bat manually to see the error, and shorten PATH",
             ),
         ),
     ),
@@ -107,15 +110,15 @@ SIGNATURES = {
         },
         "symbol-missing",
         "link",
-        "the linker had no {name}",
+        "the linker could not find {name}",
         (
             Cause(
-                "the target does not link cudart or that library, or their folder is not named",
-                "link CUDA::cudart, or add cudart.lib and the library's own .lib, with %CUDA_PATH%\\lib\\x64 in LIB",
+                "the target does not link cudart or the required library, or their directory is not on the search path",
+                "link CUDA::cudart, or add cudart.lib and the required library's .lib file, with %CUDA_PATH%\\lib\\x64 in LIB",
             ),
             Cause(
-                "the build is for 32 bits, or conda's toolkit keeps them in lib",
-                "build for x64; with conda add its lib folder to LIB",
+                "the build is 32-bit, or the toolkit is from conda, which keeps its libraries in lib",
+                "build for x64; with conda, add its lib directory to LIB",
             ),
         ),
     ),
@@ -126,8 +129,8 @@ SIGNATURES = {
         },
         "driver-absent",
         "run",
-        "Windows has no nvcuda.dll, which comes with the driver",
-        (*NO_DRIVER, Cause("the machine has no NVIDIA GPU", "use the build for the CPU")),
+        "Windows could not find nvcuda.dll, which comes with the driver",
+        (*NO_DRIVER, Cause("the machine has no NVIDIA GPU", "use a CPU-only build")),
         Role.WARNING,
         hides=("dll", "dll-tried"),
     ),
@@ -163,15 +166,15 @@ SIGNATURES = {
         },
         "nvcc-absent",
         "compile",
-        "an extension's build could not start a program, most often nvcc",
+        "an extension's build could not start a program, most likely nvcc",
         (
             Cause(
-                "CUDA_HOME or CUDA_PATH names a folder with no bin\\nvcc.exe, or a list of folders",
-                "install the CUDA Toolkit of torch's release, and set both to its one folder",
+                "CUDA_HOME or CUDA_PATH points to a directory without bin\\nvcc.exe, or is a list of directories",
+                "install the CUDA Toolkit version that matches torch, and set both variables to that single directory",
             ),
             Cause(
                 "cl.exe or ninja is not on PATH",
-                "build in the x64 Native Tools prompt, after {pip} install ninja",
+                "run {pip} install ninja, then build in the x64 Native Tools prompt",
             ),
         ),
         Role.EFFECT,

@@ -15,16 +15,16 @@ SIGNATURES = {
         "XLA did not find libdevice, which comes with nvcc",
         (
             Cause(
-                "the toolkit is not where XLA looks",
-                "export XLA_FLAGS=--xla_gpu_cuda_data_dir=/usr/local/cuda, the folder that has nvvm/libdevice",
+                "the toolkit is in a directory that XLA does not search",
+                "export XLA_FLAGS=--xla_gpu_cuda_data_dir=/usr/local/cuda (the directory that contains nvvm/libdevice)",
             ),
             Cause(
-                "there is no nvcc, as with conda's cudatoolkit",
-                "conda install cuda-nvcc, or {pip} install nvidia-cuda-nvcc-cu12, and name its folder there",
+                "nvcc is not installed; conda's cudatoolkit, for example, does not include it",
+                "run conda install cuda-nvcc or {pip} install nvidia-cuda-nvcc-cu12, and set --xla_gpu_cuda_data_dir to its directory",
             ),
             Cause(
-                "that flag does not help",
-                "copy the toolkit's nvvm/libdevice/libdevice.10.bc into the working folder",
+                "setting --xla_gpu_cuda_data_dir has no effect",
+                "copy the toolkit's nvvm/libdevice/libdevice.10.bc into the working directory",
             ),
         ),
     ),
@@ -39,11 +39,11 @@ SIGNATURES = {
         },
         "jit-toolkit",
         "compile",
-        "XLA found no ptxas that it can use",
+        "XLA found no usable ptxas",
         (
             Cause(
                 "nvcc's tools are not installed, not on PATH, or too old for the GPU",
-                "{pip} install --upgrade nvidia-cuda-nvcc-cu12, or conda install cuda-nvcc; or put a newer toolkit's bin first on PATH",
+                "run {pip} install --upgrade nvidia-cuda-nvcc-cu12 or conda install cuda-nvcc, or put a newer toolkit's bin directory first on PATH",
             ),
         ),
     ),
@@ -56,12 +56,12 @@ SIGNATURES = {
         },
         "library-too-old",
         "load",
-        "JAX found no usable {name}[[: it has {have}, and needs {needs}]]",
+        "JAX found no usable {name}[[: it found version {have}, but needs {needs}]]",
         (
-            Cause("an older copy on LD_LIBRARY_PATH wins", "unset LD_LIBRARY_PATH"),
+            Cause("an older copy on LD_LIBRARY_PATH is loaded first", "unset LD_LIBRARY_PATH"),
             Cause(
-                "NVIDIA's wheels are missing, or torch has pinned older ones",
-                "{pip} install --upgrade 'jax[cuda12]', in an environment without a CUDA torch",
+                "NVIDIA's wheels are missing, or torch pins older versions",
+                "{pip} install --upgrade 'jax[cuda12]', in an environment without a CUDA build of torch",
             ),
         ),
         Role.WARNING,
@@ -73,10 +73,11 @@ SIGNATURES = {
         },
         "package-mismatch",
         "load",
-        "{package} is {have}, and jaxlib {needs}",
+        "{package} {have} does not match jaxlib {needs}",
         (
             Cause(
-                "one of them was upgraded alone", "{pip} install --upgrade 'jax[cuda12]=={needs}', or cuda13"
+                "one package was upgraded without the other",
+                "{pip} install --upgrade 'jax[cuda12]=={needs}' (use cuda13 for CUDA 13)",
             ),
         ),
         Role.WARNING,
@@ -96,8 +97,8 @@ SIGNATURES = {
         "JAX has no GPU backend",
         (
             Cause(
-                "jaxlib is the build for the CPU, with no CUDA plugin",
-                "{pip} install --upgrade 'jax[cuda12]'; for an old JAX, the jaxlib of its release with +cuda in its version. On Windows, use WSL",
+                "jaxlib is a CPU-only build with no CUDA plugin",
+                "{pip} install --upgrade 'jax[cuda12]'; for an old JAX, install the matching jaxlib with +cuda in its version; on Windows, use WSL",
             ),
             OF_JAX._replace(when=""),
             *NO_DRIVER,
@@ -114,20 +115,20 @@ SIGNATURES = {
         },
         "library-unreachable",
         "load",
-        "TensorFlow found no GPU or not all of CUDA's libraries, and uses the CPU",
+        "TensorFlow is using the CPU because it found no GPU or is missing CUDA libraries",
         (
             OF_TENSORFLOW._replace(when=""),
             Cause(
-                "they are in NVIDIA's wheels, where some releases do not look",
-                "put each {site}/nvidia/*/lib on LD_LIBRARY_PATH; TF_CPP_MAX_VLOG_LEVEL=3 shows which is missing",
+                "the libraries are in NVIDIA's wheels, which some TensorFlow releases do not search",
+                "put each {site}/nvidia/*/lib on LD_LIBRARY_PATH; TF_CPP_MAX_VLOG_LEVEL=3 shows which library is missing",
             ),
             Cause(
                 "TensorFlow after 2.10 has no GPU support on native Windows",
                 "use WSL, or tensorflow<2.11 with CUDA 11.2 and cuDNN 8.1",
             ),
             Cause(
-                "the driver does not work there",
-                "see that nvidia-smi lists the GPU; start a container with --gpus all",
+                "the driver is not working",
+                "check that nvidia-smi lists the GPU; start the container with --gpus all",
             ),
         ),
         Role.FALLBACK,
