@@ -10,12 +10,13 @@ from .helpers.protocol import Fault
 
 CODE = "arch-native"
 EXPLANATION = """\
-The build asks for the architecture `native`, and this machine has no GPU to take it from.
+The build targets the `native` architecture, but this machine has no GPU to detect.
 
-Older releases of CMake refuse that. Newer ones build for nvcc's default, which may not suit the GPU that the
-result is meant for; that is a warning. The fix names the architectures of `target-arch`, or else the first of
-each generation that nvcc supports. A torch extension with no TORCH_CUDA_ARCH_LIST is in the same position, as
-in every `docker build`, and torch raises IndexError.
+Older CMake releases reject this, which is an error. Newer ones build for nvcc's default architecture, which
+may not suit your GPU; that is a warning. A torch extension without `TORCH_CUDA_ARCH_LIST` fails with
+`IndexError` for the same reason, as in every `docker build`.
+
+The fix sets the architectures from `target-arch`, or else the first of each generation that nvcc supports.
 """
 
 
@@ -27,18 +28,18 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     usable = [number for number in nvcc_probe.supported if is_known_to_torch(config, GpuArch(number))]
     architectures = covering(simulation.settings.target_arch or one_of_each_generation(usable))
     is_refused = config.native == "refused"
-    outcome = "CMake refuses it" if is_refused else "nvcc will guess one"
-    message = f"the architecture is `native`, and with no GPU here {outcome}"
+    outcome = "CMake will reject it" if is_refused else "nvcc will use its default"
+    message = f"the architecture is `native`, but this machine has no GPU, so {outcome}"
     if config.cmake_limit and config.cmake_limit.word == "native":
-        message = f"CMake {config.cmake_limit.version} does not know `native`, which needs 3.24 and a GPU"
+        message = f"CMake {config.cmake_limit.version} does not support `native` (needs 3.24 and a GPU)"
     if config.torch:
-        message = "TORCH_CUDA_ARCH_LIST names no architecture, and torch has no GPU here to take one from"
+        message = "TORCH_CUDA_ARCH_LIST lists no architecture, and there is no GPU for torch to detect"
     yield fault(
         simulation,
         CODE,
         message,
         symptom="IndexError: list index out of range" if config.torch else None,
         remedies=[(SetArchitectures(architectures),)] if architectures else [],
-        alternatives=["name the architecture of the GPU that will run this"],
+        alternatives=["specify the architecture of the GPU that will run this build"],
         severity="error" if is_refused else "warning",
     )

@@ -1,5 +1,6 @@
 """A GPU on which nothing in a build, a file or a package runs."""
 
+import os
 from collections.abc import Iterator
 
 from .. import catalog
@@ -19,15 +20,16 @@ from .helpers.torch_releases import torch_for_this_machine
 
 CODE = "arch-uncovered"
 EXPLANATION = """\
-Nothing in a build, a file or a package runs on this machine's GPU, or on one that `target-arch` names.
+A build, file or package has no code for this machine's GPU or a `target-arch` GPU.
 
-Machine code runs on its own generation, from its minor upward. PTX runs on anything newer, unless it is of an
-`a` or `f` form. Where neither fits, the first kernel fails with error 209. For a build, the fix adds that
-GPU. For torch, it installs the nearest release that has code for it.
+Machine code runs on its own GPU generation, from its minor version upward. PTX also runs on newer GPUs,
+except for the `a` and `f` variants. If neither matches, the first kernel fails with error 209.
 
-For a GPU that `target-arch` names, this is an error. So is a program, or torch, that fits none of this
-machine's GPUs. It is a warning for a library that may be a variant for other GPUs, for a file of which a
-small part fits, for a package other than torch, and for a build that only omits this machine's GPU.
+This is an error for a `target-arch` GPU, or when a program or torch supports no local GPU. It is a warning
+for libraries that may target other GPUs, files that only partly match, other packages, and builds that only
+omit the local GPU.
+
+The fix adds the architecture to the build, or installs the nearest torch release that supports it.
 """
 _SYMPTOM = "no kernel image is available for execution on the device (error 209)"
 
@@ -59,7 +61,7 @@ def _of_the_build(simulation: Simulation) -> Iterator[Fault]:
         yield fault(
             simulation,
             CODE,
-            f"nothing in this build ({built}) runs on a GPU of architecture {left_out[0]}",
+            f"this build ({built}) has no code for GPU architecture {left_out[0]}",
             remedies=[(SetArchitectures((*architectures, *map(GpuArch, left_out))),)],
             symptom=_SYMPTOM,
             severity="error" if _must_cover(simulation, nvcc_probe.nvcc_config) else "warning",
@@ -78,10 +80,10 @@ def _of_built_code(simulation: Simulation, gpu: int, codes: list[GpuCode], sever
     names, first = [each.name for each in codes], codes[0]
     evidence = [
         Evidence(
-            "it" if len(codes) == 1 and "/" in each.name else each.name,
+            "file" if len(codes) == 1 and "/" in each.name else each.name,
             f"has code for {' '.join(map(str, each.architectures))}"
             if each.paths
-            else f"is for CUDA {each.major}",
+            else f"is built for CUDA {each.major}",
         )
         for each in codes[:3]
     ]
@@ -93,19 +95,20 @@ def _of_built_code(simulation: Simulation, gpu: int, codes: list[GpuCode], sever
         release = ""  # its own CUDA will do
     if release:
         evidence.append(
-            Evidence(f"sm_{gpu}", f"takes {release}" + (f"; {dropped} has dropped it" if dropped else ""))
+            Evidence(f"sm_{gpu}", f"requires {release}" + (f" (dropped in {dropped})" if dropped else ""))
         )
     with_release = f" with {release}" if release else ""
+    name = os.path.basename(first.name) or first.name
     way = (
-        f"install a build of {first.name if first.is_package else 'it'} for architecture {gpu}{with_release}"
+        f"install a build of {name} for architecture {gpu}{with_release}"
         if first.is_package or first.name.endswith(".whl")
-        else f"build it again{with_release}, for -arch=sm_{gpu} or with {gpu} in CMAKE_CUDA_ARCHITECTURES"
+        else f"rebuild {name}{with_release}, using -arch=sm_{gpu} or {gpu} in CMAKE_CUDA_ARCHITECTURES"
     )
     found = Finding(
         CODE,
         severity,
         "run",
-        f"{listed(names)} {'have' if len(names) > 1 else 'has'} no code for a GPU of architecture {gpu}",
+        f"{listed(names)} {'have' if len(names) > 1 else 'has'} no code for GPU architecture {gpu}",
         tuple(evidence),
         symptom=_SYMPTOM,
         alternatives=(way,),

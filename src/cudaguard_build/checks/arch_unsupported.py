@@ -16,15 +16,16 @@ from .helpers.protocol import Fault
 
 CODE = "arch-unsupported"
 EXPLANATION = """\
-The build asks for a GPU architecture that this nvcc does not build for.
+The build requests a GPU architecture that this nvcc does not support.
 
-Toolkits drop old architectures (CUDA 13 builds none below 75) and add new ones. nvcc itself is asked what it
-supports, and so is clang where it compiles the CUDA sources. The fix takes another installed toolkit that
-builds them all. Failing that, it sets the variable that the project reads to the others, and to the GPUs to
-run on. It does not take away the only architecture that you asked for, unless such a GPU is known. On a
-target that the default build leaves out, this is a warning.
+Toolkits add new architectures and drop old ones: CUDA 13 supports none below 75. cudaguard asks nvcc, or
+clang if it compiles the CUDA sources. torch also rejects commas and unknown values in `TORCH_CUDA_ARCH_LIST`.
 
-torch has a list of its own, and refuses any other word in TORCH_CUDA_ARCH_LIST, and commas.
+This is an error, or a warning if the target is excluded from the default build.
+
+The fix selects an installed toolkit that supports every requested architecture. Otherwise, it sets the
+project's architecture variable to the remaining ones plus your GPUs. It never removes your only architecture
+unless such a GPU is known.
 """
 
 
@@ -41,7 +42,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     if not bad:
         return
     owners = list(dict.fromkeys(owner for arch, owner in config.architectures if arch.name in bad))
-    evidence = [Evidence("asked by", listed(owners))]
+    evidence = [Evidence("requested by", listed(owners))]
     if places := places_of(simulation, config, list(bad.values()), owners):
         evidence.append(Evidence("set in", listed(places)))
     elif config.has_default_architectures or config.architecture_variables:
@@ -49,18 +50,18 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     if nvcc_probe.supported:
         evidence += [Evidence(name, _history(bad[name], nvcc_probe.supported)) for name in list(bad)[:4]]
     is_optional = config.optional.issuperset(owners)
-    evidence += [Evidence("but", "it is not part of the default build")] if is_optional else []
+    evidence += [Evidence("but", "not part of the default build")] if is_optional else []
     if nvcc_probe.toolkit:
         compiler, switching = release(nvcc_probe.toolkit), list(switches(simulation, nvcc_probe))
-        way = f"ask for some of {', '.join(map(str, nvcc_probe.supported))}"
+        way = f"use only supported architectures: {', '.join(map(str, nvcc_probe.supported))}"
         symptom = f"Unsupported gpu architecture 'compute_{next(iter(bad))}'"
     else:
         compiler, switching = f"{config.nvcc}, with its CUDA toolkit,", []
-        way, symptom = "ask only for architectures that both this clang and its toolkit know", None
+        way, symptom = "use only architectures that both this clang and its toolkit support", None
     yield fault(
         simulation,
         CODE,
-        f"{compiler} does not build for the architecture {listed(list(bad))}",
+        f"{compiler} does not support GPU architecture {listed(list(bad))}",
         evidence,
         remedies=[*switching, *other_architectures(simulation, nvcc_probe, bad)],
         alternatives=[way],
@@ -106,10 +107,10 @@ def _refused_by_torch(simulation: Simulation, torch: TorchBuild, remedies: list[
     return fault(
         simulation,
         CODE,
-        f"torch {torch.version} refuses {words} in TORCH_CUDA_ARCH_LIST",
-        [Evidence("it takes", f"{' '.join(torch.known)}, parted by `;` or one space")],
+        f"torch {torch.version} rejects {words} in TORCH_CUDA_ARCH_LIST",
+        [Evidence("valid values", f"{' '.join(torch.known)}, separated by `;` or a single space")],
         remedies=remedies,
-        alternatives=["set TORCH_CUDA_ARCH_LIST to some of those"],
+        alternatives=["set TORCH_CUDA_ARCH_LIST to one or more of the valid values"],
         symptom=f"Unknown CUDA arch ({torch.refused[0]}) or GPU not supported",
     )
 
@@ -118,4 +119,4 @@ def _history(arch: GpuArch, supported: tuple[int, ...]) -> str:
     dropped, added = catalog.dropped_in(arch.number), catalog.added_in(arch.number, arch.suffix)
     if dropped and (arch.number < supported[0] or supported[-1] > 120):
         return f"dropped in CUDA {dropped}"
-    return f"first built by CUDA {added}" if added else "unknown to this toolkit"
+    return f"added in CUDA {added}" if added else "unknown to this toolkit"

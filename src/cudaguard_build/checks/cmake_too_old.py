@@ -10,15 +10,16 @@ from .helpers.protocol import Fault
 
 CODE = "cmake-too-old"
 EXPLANATION = """\
-This release of CMake does not know the CUDA architecture, standard or library that the build asks for.
+CMake is too old for the requested CUDA architecture, language standard or library.
 
-The architectures `all` and `all-major` need CMake 3.23, and `native` needs 3.24. An older one passes the word
-to nvcc as a number. The fix names this machine's GPUs instead. CMake before 3.25.2 does not know
-nvcc's option for C++20, and where CUDA is enabled before the standard is set, the fix tells it.
-FindCUDAToolkit has targets only for the libraries that it knows of.
-`pip install cmake` installs a current CMake without root.
+The `all` and `all-major` architectures require CMake 3.23, and `native` requires 3.24. Older releases pass
+the word to nvcc as a number. C++20 requires CMake 3.25.2, and `FindCUDAToolkit` only defines targets for
+libraries that it knows.
+
+The fix lists the architectures explicitly, or supplies the C++20 option if CUDA is enabled before the
+standard is set. `pip install cmake` installs a current CMake without root.
 """
-_UPGRADE = "install a newer CMake, as with `pip install --upgrade cmake`, and use a new build directory"
+_UPGRADE = "upgrade CMake (for example, `pip install --upgrade cmake`) and use a new build directory"
 
 
 def find(simulation: Simulation) -> Iterator[Fault]:
@@ -32,7 +33,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     if not limit.word.isdigit():
         numbers = (simulation.gpus() if limit.word == "native" else probe.supported) or ()
         if numbers:  # arch-native explains a machine with no GPU
-            message = f"CMake {limit.version} does not know the architecture `{limit.word}`"
+            message = f"CMake {limit.version} does not support the architecture `{limit.word}`"
             remedy = (SetArchitectures(covering(set(numbers))),)
             yield fault(simulation, CODE, message, remedies=[remedy], alternatives=[_UPGRADE])
         return
@@ -40,7 +41,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     yield fault(
         simulation,
         CODE,
-        f"CMake {limit.version} does not know how to ask this nvcc for C++{limit.word}",
+        f"CMake {limit.version} does not know this nvcc's option for C++{limit.word}",
         remedies=[tuple(SetOption(each, f"-std=c++{limit.word}") for each in options)],
         alternatives=[_UPGRADE],
         symptom=f'requires the language dialect "CUDA{limit.word}"',

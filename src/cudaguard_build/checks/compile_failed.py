@@ -19,15 +19,16 @@ from .helpers.protocol import Fault
 
 CODE = "compile-failed"
 EXPLANATION = """\
-A CUDA compile command of the build fails, for a reason that does not lie in the project's code.
+A CUDA compile command fails for a reason outside the project's code.
 
-The guard runs the real command in a temporary directory. It reports a failure that a trivial source has too,
-or a header of the toolkit or the system on its own. It then retries without each flag, include directory,
-launcher and environment variable of the compiler, to name the one that is the cause and where that is set.
-The fix takes it away, or takes another installed toolkit with which the command works.
+cudaguard runs the real command in a temporary directory, and reports failures that also occur with a trivial
+source or a lone toolkit or system header. It retries without each flag, include directory, launcher and
+compiler environment variable to find the cause and where it is set.
 
-An error in the project's own code is reported if that source compiles for a newer GPU architecture, or with
-another installed toolkit. Otherwise it is only a note.
+An error in the project's own code is only a note, unless that source compiles for a newer GPU architecture or
+with another installed toolkit.
+
+The fix removes the cause, or selects another installed toolkit with which the command works.
 """
 _EXPLAINED = (glibc_clash.ERROR_PATTERN, host_compiler.ERROR_PATTERN, parts_mismatch.ERROR_PATTERN)
 _OF_AN_ARCHITECTURE = re.compile(r"(?i)gpu architecture|gpu-(architecture|code)|CUDA versions between")
@@ -53,7 +54,7 @@ def _of_own_code(simulation: Simulation) -> Iterator[Fault]:
     """Yield a note, so that a source which has failed the trial does not pass in silence."""
     if errors := simulation.trial and simulation.trial.own_errors:
         source, error = next(iter(errors.items()))
-        message = f"{short(source, simulation)} did not compile in the trial: {error}"
+        message = f"{short(source, simulation)} did not compile in the trial build: {error}"
         way = "if the project was written for another CUDA release, use a toolkit that it supports"
         yield Fault(Finding(CODE, "note", "compile", message, alternatives=(way,), predicts_failure=True))
 
@@ -96,20 +97,22 @@ def _has_a_known_cause(simulation: Simulation, failure: CompileFailure) -> bool:
 def _of_the_build(simulation: Simulation, failure: CompileFailure) -> Fault:
     probe, culprit, owner = simulation.nvcc_probe, failure.culprit, failure.command.owner
     assert probe
-    evidence = [Evidence("tried", short(failure.source, simulation))] if os.path.isabs(failure.source) else []
+    evidence = (
+        [Evidence("source", short(failure.source, simulation))] if os.path.isabs(failure.source) else []
+    )
     remedies: list[Remedy] = []
     subject = f"<{failure.header}> does not compile" if failure.header else "the command fails"
-    cause, ways = f"{subject}, even with no code of the project", []
+    cause, ways = f"{subject}, even without the project's code", []
     if lowest := failure.lowest_architecture:
-        cause = f"its code needs the GPU architecture {lowest} or newer, and is built for an older one"
+        cause = f"its code needs GPU architecture {lowest} or newer, but is built for an older one"
         older = [arch for arch, _ in probe.nvcc_config.architectures if arch.number < lowest]
         evidence += [Evidence("built for", listed(sorted({each.name for each in older})))] if older else []
         if older and (where := arch_unsupported.places_of(simulation, probe.nvcc_config, older, [owner])):
             evidence.append(Evidence("set in", listed(where)))
         remedies = arch_unsupported.other_architectures(simulation, probe, (), lowest)
-        ways = [f"ask only for architectures from {lowest} on"]
+        ways = [f"build only for architecture {lowest} or newer"]
     elif (toolkit := failure.working_toolkit) and probe.toolkit:
-        cause = f"its code fails with {release(probe.toolkit)}, and compiles with {release(toolkit)}"
+        cause = f"its code fails with {release(probe.toolkit)} but compiles with {release(toolkit)}"
         remedies, ways = [switch_to(toolkit, probe.nvcc_config)], [f"build with {toolkit.nvcc}"]
     elif culprit:
         places, remedies = trace(simulation, culprit, owner)
@@ -143,4 +146,4 @@ def _other_toolkit(simulation: Simulation) -> Evidence | None:
     found = toolkit_at(os.path.dirname(binaries)) if binaries else None
     if not (found and nvcc and found.version and found.version != nvcc.version):
         return None
-    return Evidence("CMake found", f"{found.root} ({release(found)}), which is not the toolkit of that nvcc")
+    return Evidence("CMake found", f"{found.root} ({release(found)}), which is not this nvcc's toolkit")

@@ -13,10 +13,11 @@ from .helpers.protocol import Fault
 
 CODE = "cuda-absent"
 EXPLANATION = """\
-A build, program or environment has no CUDA in it, and the setting `expect-cuda` is on.
+`expect-cuda` is set, but the build, program or environment does not use CUDA.
 
-Such a thing works, on the CPU, and says little about it: a CPU-only wheel of torch, a llama-cpp-python that
-was built without GGML_CUDA, or a project that carried on when it found no toolkit.
+It will run on the CPU, often silently. Common causes are a CPU-only torch wheel, a llama-cpp-python built
+without `GGML_CUDA`, or a project that continued after finding no toolkit. Reinstall or rebuild it with CUDA
+enabled.
 """
 
 
@@ -27,7 +28,9 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     if not problems and not _may_use_cuda(simulation):
         check_input = simulation.input
         given = "these files" if check_input.roots or check_input.wheel_files else "this environment"
-        problems.append((f"there is no CUDA in {'this build' if check_input.build_folder else given}", ()))
+        problems.append(
+            (f"no CUDA code was found in {'this build' if check_input.build_folder else given}", ())
+        )
     severity: Severity = "note" if simulation.settings.cuda_may_be_elsewhere else "error"
     for message, ways in problems:
         yield Fault(Finding(CODE, severity, "run", message, alternatives=ways))
@@ -56,8 +59,8 @@ def _may_use_cuda(simulation: Simulation) -> bool:
 def _cpu_only_packages(simulation: Simulation) -> Iterator[tuple[str, tuple[str, ...]]]:
     torch = simulation.imports and simulation.imports.torch
     if torch and not torch.cuda:
-        where = " from https://download.pytorch.org/whl, as PyPI has none for Windows" if IS_WINDOWS else ""
-        yield f"torch {torch.version} was built without CUDA", (f"install one of torch's CUDA wheels{where}",)
+        where = " from https://download.pytorch.org/whl (PyPI has none for Windows)" if IS_WINDOWS else ""
+        yield f"torch {torch.version} was built without CUDA", (f"install a CUDA build of torch{where}",)
     for outcome in (each for each in simulation.outcomes if each.package and each.is_acceptable):
         rebuild_command = hook_for(outcome.package).rebuild_command
         if rebuild_command and not any(map(involves_cuda, outcome.resolution.binaries())):

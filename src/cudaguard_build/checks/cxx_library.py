@@ -15,10 +15,12 @@ CODE = "cxx-library"
 EXPLANATION = """\
 nvcc's host compiler has a newer libstdc++ than the compiler that links the program.
 
-A g++ from conda brings its own libstdc++. CUDA sources that it compiles may need symbols which the system's
-lacks; from g++ 13 on, including <iostream> is enough. Then the link fails, or the program does not start.
-That depends on the code, so this is a warning, and the trial build replaces it where it has compiled all of
-that code. The fix gives nvcc the compiler that links, if it takes that.
+conda's g++ ships its own libstdc++, so CUDA sources may need symbols that the system's copy lacks. With g++
+13 or later, including `<iostream>` is enough. The program then fails to link or start.
+
+This is a warning because it depends on the code. A trial build of all that code supersedes it.
+
+The fix makes the linking compiler nvcc's host compiler, if nvcc supports it.
 """
 
 # The newest GLIBCXX_3.4.N of each GCC release, from "ABI Policy and Guidelines" in the libstdc++ manual.
@@ -52,7 +54,9 @@ def find(simulation: Simulation) -> Iterator[Fault]:
                     Evidence("compiled by", f"{host_compiler} (GLIBCXX_{dotted(needed)})"),
                     Evidence("linked by", f"{compiler} (GLIBCXX_{dotted(offered)})"),
                 ),
-                alternatives=("in a new build folder, name that compiler in CXX too, and its gcc in CC",),
+                alternatives=(
+                    "set CXX to nvcc's host compiler and CC to the matching gcc, in a new build directory",
+                ),
                 targets=(name,),
             )
             yield Fault(finding, ((UseHostCompiler(compiler),),))

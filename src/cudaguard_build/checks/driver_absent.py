@@ -8,17 +8,19 @@ from ..report import Evidence, Finding, Severity
 from ..simulate.outcome import Effect
 from ..simulate.result import Simulation
 from ..system.driver import NAME, Driver
+from .helpers.evidence import with_link_target
 from .helpers.path_fixes import put_first
 from .helpers.protocol import Fault
 
 CODE = "driver-absent"
 EXPLANATION = """\
-The loader finds no NVIDIA driver (libcuda.so.1, or nvcuda.dll) on this machine.
+The loader cannot find an NVIDIA driver (`libcuda.so.1` or `nvcuda.dll`).
 
-That is healthy for a builder: containers and CI link against the toolkit's stub, and the driver comes from
-the machine that runs the result. So it is a note, and an error only with the setting `require-driver`. It
-is a warning where a driver is on the machine, as under WSL or on a Jetson, and the loader is not told of it,
-and for a probed program that links the driver outright, since that will not start.
+This is normal on build machines: containers and CI link against the toolkit's stub library, and the target
+machine provides the driver. It is therefore a note, or an error with `require-driver`.
+
+It is a warning if a probed program links the driver directly and cannot start, or if the driver is outside
+the search path, as on WSL or Jetson. The fix adds its directory to that path.
 """
 
 
@@ -30,24 +32,23 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         return
     bad = [step.result for step in driver.search.steps if step.result]
     evidence = [
-        Evidence("instead", f"{each.path}, which is {getattr(each, 'what', driver.flaw)}") for each in bad
+        Evidence("unusable", f"{with_link_target(x.path, is_bad=True)} is {getattr(x, 'what', driver.flaw)}")
+        for x in bad
     ]
     severity: Severity = (
         "error" if simulation.settings.require_driver else "warning" if driver.others else "note"
     )
-    message = "there is no NVIDIA driver here: building works, and running on a GPU needs one"
+    message = "no NVIDIA driver found: building will work, but running on a GPU requires a driver"
     ways: tuple[str, ...] = ()
     if driver.others:
-        message = (
-            f"CUDA will see no GPU: the loader does not look where the driver is, {driver.others[0].path}"
-        )
+        message = f"CUDA will see no GPU: the driver, {driver.others[0].path}, is not on the search path"
     elif driver.module_version:
-        message = f"CUDA will see no GPU: kernel module {driver.module_version} is loaded, with no {NAME}"
+        message = (
+            f"CUDA will see no GPU: kernel module {driver.module_version} is loaded, but {NAME} is missing"
+        )
         ways = (f"install the user-space libraries of driver {driver.module_version}",)
     if driver.in_container and not driver.others and (driver.module_version or severity == "error"):
-        ways = (
-            "outside the container: start it with --gpus all, and NVIDIA_DRIVER_CAPABILITIES=compute,utility",
-        )
+        ways = ("start the container with --gpus all and NVIDIA_DRIVER_CAPABILITIES=compute,utility",)
     remedies = tuple((put_first(simulation, each),) for each in driver.others)
     loads = (x for x in simulation.outcomes if x.stage == "load" and not (x.optional or x.doubt))
     linking = [
@@ -59,11 +60,11 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     programs = [each.title for each in built if each.is_program]
     failing = [each.action for each in linking if each.action]
     if programs and not driver.others:
-        message = f"{programs[0]} will not start here: it links {NAME}, and there is no NVIDIA driver"
+        message = f"{programs[0]} will not start here: it needs {NAME}, but no NVIDIA driver was found"
         severity = "warning" if severity == "note" else severity
-        ways += ("if it is to run on another machine, pass --runtime elsewhere",)
+        ways += ("pass --runtime elsewhere if the program will run on another machine",)
     elif failing and severity == "note":
-        message = f"there is no NVIDIA driver here, and without one {failing[0]} will fail"
+        message = f"no NVIDIA driver found, so {failing[0]} will fail"
     finding = Finding(CODE, severity, "run", message, tuple(evidence), alternatives=ways, libraries=(NAME,))
     yield Fault(replace(finding, predicts_failure=bool(failing) and severity == "note"), remedies)
 
@@ -79,15 +80,15 @@ def _missing_parts(simulation: Simulation, driver: Driver) -> Iterator[Fault]:
     ]:
         outcome, name = failures[0]
         severity: Severity = "note" if driver.has_no_module else "warning"
-        way = f"install the rest of driver {driver.version or ''}".strip()
+        way = f"install the remaining libraries of driver {driver.version or ''}".strip()
         if driver.in_container:
-            way = "outside the container: start it with NVIDIA_DRIVER_CAPABILITIES=compute,utility,video"
+            way = "start the container with NVIDIA_DRIVER_CAPABILITIES=compute,utility,video"
         yield Fault(
             Finding(
                 CODE,
                 "error" if simulation.settings.require_driver and not outcome.doubt else severity,
                 "run",
-                f"{outcome.action or outcome.resolution.root.title} will fail: the driver here lacks {name}",
+                f"{outcome.action or outcome.resolution.root.title} will fail: the driver lacks {name}",
                 alternatives=(way,),
                 libraries=tuple(dict.fromkeys(name for _, name in failures)),
                 predicts_failure=driver.has_no_module and not simulation.settings.require_driver,

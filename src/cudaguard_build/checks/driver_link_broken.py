@@ -7,15 +7,17 @@ from ..elf.binary import BadFile
 from ..report import Finding
 from ..simulate.result import Simulation
 from ..system.driver import NAME
+from .helpers.evidence import with_link_target
 from .helpers.protocol import Fault
 
 CODE = "driver-link-broken"
 EXPLANATION = """\
-The libcuda.so beside the driver is empty, dangling or another library.
+The `libcuda.so` next to the driver is empty, a dangling symlink or a different library.
 
-Programs load libcuda.so.1, so nothing that is built already suffers, and this is a note. What links with
--lcuda at run time does suffer: a container image made with the GPU runtime often has an empty file there.
-Where Triton is affected, `triton-helper` reports it.
+Container images built with the GPU runtime often have an empty file there. This is a note: existing programs
+load `libcuda.so.1`, so only linking with `-lcuda` at run time is affected. For Triton, see `triton-helper`.
+
+Replace the file with a symlink to `libcuda.so.1`.
 """
 
 
@@ -26,6 +28,9 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     path = f"{os.path.dirname(library.path)}/libcuda.so"
     link = simulation.disk.read(path)
     if isinstance(link, BadFile) or (link and link.soname not in (None, NAME)):
-        what = link.what if isinstance(link, BadFile) else f"another library, {link.soname}"
-        message = f"{path} is {what}, so linking with -lcuda there goes wrong"
-        yield Fault(Finding(CODE, "note", "link", message, alternatives=(f"make it a symlink to {NAME}",)))
+        what = link.what if isinstance(link, BadFile) else f"another library ({link.soname})"
+        message = (
+            f"{with_link_target(path, is_bad=True)} is {what}, so -lcuda will not link the driver from there"
+        )
+        way = f"replace {path} with a symlink to {NAME}"
+        yield Fault(Finding(CODE, "note", "link", message, alternatives=(way,)))

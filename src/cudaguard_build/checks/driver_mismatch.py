@@ -14,15 +14,17 @@ from .helpers.protocol import Fault
 
 CODE = "driver-mismatch"
 EXPLANATION = """\
-The libcuda that is loaded does not belong to the kernel module, so every CUDA call fails.
+The loaded libcuda does not match the kernel module, so every CUDA call fails.
 
-The two must be of one release (else error 803). They part when the driver is upgraded without a reboot,
-or when an image carries a libcuda of its own. A forward-compatibility build (cuda-compat) may be newer than
-the module, if it lists the module's branch and the GPU is a data-centre one (else error 804). A
-container runtime may mount an older such build that does not say what it is, so there a newer libcuda is at
-most a warning, unless the GPU is a GeForce. Jetson's libraries are not compared.
+Their versions must match (error 803). They diverge when the driver is upgraded without a reboot, or an image
+ships its own libcuda. A forward-compatibility build (`cuda-compat`) may be newer if it lists the module's
+branch and the GPU is a data center model (otherwise error 804).
 
-Where the module is visible and there is no /dev/nvidia*, as in `docker build`, this is a note.
+Containers may mount unmarked forward-compatibility builds, so a newer libcuda there is at most a warning,
+except on GeForce GPUs. If the module is visible without `/dev/nvidia*`, as in `docker build`, this is a note.
+Jetson is not checked.
+
+Reboot, or remove the image's libcuda.
 """
 _DATA_CENTRE = re.compile(r"Tesla|\b(G?[ABH]\d{2,3}[A-Z]?|A2|L\d{1,2}S?|T4G?|V100S?)\b")
 
@@ -42,11 +44,9 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         *how_it_won(simulation, driver.search),
         *(Evidence("instead of", each.path) for each in matching[:1]),
     ]
-    way = "reboot if the driver was upgraded; else install one release of all its parts"
+    way = "reboot if the driver was upgraded; otherwise install the same version of all driver components"
     if driver.in_container:
-        way = (
-            "take this libcuda out of the image; the kernel module can be changed only outside the container"
-        )
+        way = "remove this libcuda from the image; the kernel module can only be changed on the host"
     found = Finding(
         code=CODE,
         severity=verdict.severity,
@@ -66,14 +66,14 @@ def _judge(driver: Driver, version: str | None) -> _Verdict | None:
         return None
     forward, fails = f"libcuda {version} is a forward-compatibility build", "CUDA calls will fail"
     if not driver.is_forward_compatible:
-        differs = f"libcuda is {version}, and the kernel module is {module}"
+        differs = f"libcuda is {version}, but the kernel module is {module}"
         if driver.in_container and numbers(version)[0] > numbers(module)[0]:
             return _of_an_unmarked_build(driver, differs)
         return _Verdict("error", f"{fails}: {differs}", 803)
     if numbers(version) < numbers(module):
-        return _Verdict("error", f"{fails}: {forward} that is older than the kernel module, {module}", 803)
+        return _Verdict("error", f"{fails}: {forward} older than kernel module {module}", 803)
     if branches and numbers(module)[0] not in branches:
-        return _Verdict("error", f"{fails}: {forward} that does not accept the kernel module, {module}", 803)
+        return _Verdict("error", f"{fails}: {forward} that does not support kernel module {module}", 803)
     for gpu in (each.name for each in driver.gpus):
         if "GeForce" in gpu:
             return _Verdict("error", f"{fails}: {forward}, which the {gpu} does not support", 804)
@@ -86,4 +86,4 @@ def _of_an_unmarked_build(driver: Driver, differs: str) -> _Verdict | None:
     """Judge a newer libcuda in a container, which may be a forward-compatibility build without a note."""
     if any("GeForce" in each.name for each in driver.gpus):
         return _Verdict("error", f"CUDA calls will fail: {differs}", 803)
-    return _Verdict("warning", f"{differs}, which works only if it is a forward-compatibility build", 803)
+    return _Verdict("warning", f"{differs}; this only works if libcuda is a forward-compatibility build", 803)

@@ -17,13 +17,15 @@ from .helpers.protocol import Fault
 
 CODE = "driver-ptx"
 EXPLANATION = """\
-A build or a file relies on PTX, and the driver is older than the toolkit that writes it.
+A build or file relies on PTX that is too new for the driver.
 
-A driver runs machine code from any toolkit of its major, but compiles only PTX of its own release or older
-(else error 222). So a newer toolkit minor matters only where no machine code fits the GPU. For a build, the
-fix adds that. Where another of the machine's GPUs has machine code, this is a warning. Jetson is not judged.
+A driver runs machine code from any toolkit of its major version, but only compiles PTX from its own release
+or older (error 222). This matters only when no machine code matches the GPU. Releases newer than cudaguard's
+tables need at least the last listed driver branch.
 
-A release that is newer than the guard's tables needs at least the last driver branch in them.
+This is a warning if another local GPU has machine code. Jetson is not checked.
+
+For a build, the fix adds the missing machine code.
 """
 
 
@@ -87,7 +89,7 @@ def _finding(simulation: Simulation, what: str, release: Version, driver: str, o
     branch, where = catalog.driver_for_ptx(release), f" on architecture {on_ptx[0]}" if on_ptx else ""
     is_known = release in catalog.DRIVER_BRANCH
     needed = f"driver {branch}" if is_known else f"at least driver {branch}"
-    cause = f"the PTX of CUDA {dotted(release)} needs {needed}, not {driver}"
+    cause = f"PTX from CUDA {dotted(release)} needs {needed}, not {driver}"
     wanted = f"driver {branch} or later" if is_known else f"a driver that supports CUDA {dotted(release)}"
     return Finding(
         code=CODE,

@@ -13,58 +13,61 @@ from .helpers.protocol import Fault
 
 CODE = "driver-refuses"
 EXPLANATION = """\
-Under `--confirm`, the driver answered with an error, or not at all.
+The driver returned an error, or did not respond, during `--confirm`.
 
-It is asked to initialise CUDA, to list the devices, and to make a context on each. Where no GPU is in sight,
-"no device" and "stub library" are healthy for a builder, and are errors only with `require-driver`.
-A GPU that another job has filled or reserved is a warning, unless `require-driver` is on and no other works.
+cudaguard initializes CUDA, lists the devices and creates a context on each.
+
+If no GPU is visible, "no device" and "stub library" are normal for a build machine, and are errors only with
+`require-driver`. A GPU that another job has filled or reserved is a warning, unless `require-driver` is set
+and no other GPU works.
 """
 # The meanings are those of CUresult in cuda.h.
 ERRORS = {
     2: (
         "out of memory",
-        "end the process that fills the GPU (nvidia-smi lists it), or choose another with "
+        "stop the process that is using the GPU's memory (see nvidia-smi), or select another GPU with "
         "CUDA_VISIBLE_DEVICES",
     ),
     34: (
-        "this libcuda is the toolkit's stub",
-        "take the stubs folder out of LD_LIBRARY_PATH and the RUNPATH",
+        "this libcuda is the toolkit's stub library",
+        "remove the stubs directory from LD_LIBRARY_PATH and the RUNPATH",
     ),
     35: ("the driver is older than the CUDA runtime", "upgrade the driver, or use a build for an older CUDA"),
     46: (
         "the GPU is busy or unavailable",
-        "end the process that holds it in exclusive mode (nvidia-smi lists it), or choose another with "
+        "stop the process that holds the GPU in exclusive mode (see nvidia-smi), or select another GPU with "
         "CUDA_VISIBLE_DEVICES",
     ),
     100: (
-        "it sees no GPU",
-        "see that nvidia-smi lists one and CUDA_VISIBLE_DEVICES names it; start a container with --gpus all",
+        "no GPU detected",
+        "check that nvidia-smi lists a GPU and CUDA_VISIBLE_DEVICES includes it; "
+        "start containers with --gpus all",
     ),
     304: (
-        "a system call was refused",
-        "allow access to /dev/nvidia* in the sandbox, seccomp profile or container that this runs in",
+        "a system call was denied",
+        "allow access to /dev/nvidia* in the current sandbox, seccomp profile or container",
     ),
     802: (
-        "the system is not yet initialised",
-        "as root, start nvidia-fabricmanager, of the driver's own release; machines with NVSwitch need it",
+        "the system is not yet initialized",
+        "as root, start nvidia-fabricmanager (same version as the driver); machines with NVSwitch need it",
     ),
     803: (
-        "libcuda and the kernel module are of different releases",
-        "reboot if the driver was upgraded; in a container, take its own libcuda out of the image",
+        "libcuda and the kernel module have different versions",
+        "reboot if the driver was upgraded; in a container, remove libcuda from the image",
     ),
     804: (
         "this GPU does not support a forward-compatibility libcuda",
-        "take the cuda-compat folder out of LD_LIBRARY_PATH and the image, or upgrade the driver",
+        "remove the cuda-compat directory from LD_LIBRARY_PATH and the image, or upgrade the driver",
     ),
     999: (
-        "an unknown error, which often follows a suspend or a crash of the GPU",
+        "an unknown error, which often follows a suspend or a GPU crash",
         "as root, run rmmod nvidia_uvm and modprobe nvidia_uvm, or reboot",
     ),
 }
-_NO_ANSWER = "see whether nvidia-smi answers, and what dmesg says of NVRM; a reboot frees a hung GPU"
+_NO_ANSWER = "check that nvidia-smi responds and look for NVRM messages in dmesg; reboot if the GPU is hung"
 
 _ON_WINDOWS = (
-    "see whether nvidia-smi lists the GPU and Device Manager has no error for it; else reinstall the driver"
+    "check that nvidia-smi lists the GPU and Device Manager shows no error; otherwise reinstall the driver"
 )
 
 
@@ -87,9 +90,9 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         way = _ON_WINDOWS
     evidence = [
         *how_it_won(simulation, driver.search),
-        *(Evidence("it lists", each) for each in answer.devices),
+        *(Evidence("device", each) for each in answer.devices),
     ]
-    effect = "a GPU cannot be used now" if answer.is_busy else "CUDA does not work here"
+    effect = "a GPU is currently unavailable" if answer.is_busy else "CUDA does not work here"
     message = f"{effect}: {in_words(answer)}"
     yield Fault(
         Finding(CODE, severity, "run", message, tuple(evidence), alternatives=(way,), libraries=(NAME,))

@@ -12,13 +12,14 @@ from .helpers.protocol import Fault
 
 CODE = "driver-shadowed"
 EXPLANATION = """\
-The loader will take something else for the driver: the toolkit's stub, an empty file or another library.
+The loader will load a stub library, an empty file or another library instead of the driver.
 
-The stub is for linking only. Loaded, it fails every call with CUDA error 34. It gets in the way when a
-stubs folder with a libcuda.so.1 in it is left on LD_LIBRARY_PATH or in a RUNPATH. Under WSL a Linux driver
-package does the same harm, since only the library in /usr/lib/wsl/lib can reach the GPU.
+The toolkit's stub is only for linking; when loaded, every call fails with CUDA error 34. This happens when a
+`stubs` directory containing `libcuda.so.1` is on `LD_LIBRARY_PATH` or in a RUNPATH. On WSL, a Linux driver
+package also hides the working library in `/usr/lib/wsl/lib`. On Windows, an `nvcuda.dll` next to the program
+hides the one in `System32`.
 
-On Windows it is an nvcuda.dll beside the program, which comes before the driver's own in System32.
+Remove the file, or take its directory off the search path.
 """
 
 

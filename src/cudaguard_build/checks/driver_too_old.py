@@ -5,28 +5,28 @@ from dataclasses import replace
 
 from .. import catalog
 from ..elf.binary import Binary
-from ..host import tidy
 from ..inputs.model import headline_order
 from ..report import Evidence, Finding
 from ..simulate.result import LoadedAddOn, Simulation
 from ..system.versions import numbers
-from .helpers.evidence import how_it_won, listed
+from .helpers.evidence import how_it_won, listed, with_link_target
 from .helpers.path_fixes import ways_to_driver
 from .helpers.protocol import Fault
 from .helpers.torch_releases import torch_for_this_machine
 
 CODE = "driver-too-old"
 EXPLANATION = """\
-The driver is older than the CUDA major that a package, program or build needs.
+The driver is too old for the CUDA major version that a package, program or build needs.
 
-Everything loads, and the first CUDA call fails with error 35. Any driver from the lowest branch of a major
-runs all toolkits of that major, and all older ones. Upgrade the driver, or use a build for the older major.
-The setting `target-driver` names a version to judge in place of this machine's. Jetson's drivers are
-numbered apart, so there this is a warning. So is a `target-driver` that is older than a `target-arch`.
+Everything loads, but the first CUDA call fails with error 35. A major version's minimum driver runs all its
+toolkits and all older ones. cuDNN and NCCL embed their own CUDA runtime under an unchanging file name, so a
+CUDA 13 copy needs driver 580 even in a CUDA 12 program.
 
-cuDNN and NCCL have one file name for every CUDA major, and contain a CUDA runtime of their own. A copy for
-CUDA 13 needs driver 580, also in a program that was built with CUDA 12. For a Python package that is a
-warning, because the rest of the package works.
+This is only a warning for cuDNN or NCCL in a Python package, on Jetson (whose drivers are numbered
+differently), or when `target-driver` predates a `target-arch` GPU.
+
+Upgrade the driver, or use a build for an older CUDA. Set `target-driver` to check another machine's driver
+version.
 """
 
 
@@ -42,7 +42,7 @@ def _for_the_gpu(simulation: Simulation) -> Iterator[Fault]:
     added = {gpu: numbers(catalog.added_in(gpu, "") or "") for gpu in simulation.settings.target_arch or ()}
     branch, gpu = max(((catalog.DRIVER_BRANCH.get(x, 0), gpu) for gpu, x in added.items()), default=(0, 0))
     if target and numbers(target)[0] < branch and simulation.uses_cuda():
-        message = f"a GPU of architecture {gpu} came with driver {branch}, and target-driver is {target}"
+        message = f"GPU architecture {gpu} requires driver {branch}, but target-driver is {target}"
         way = f"install driver {branch} or later on the machine that has that GPU"
         yield Fault(Finding(CODE, "warning", "run", message, (), alternatives=(way,)))
 
@@ -77,30 +77,30 @@ def _fault(simulation: Simulation, stranded: Mapping[str, int], add_on: Binary |
     version = simulation.settings.target_driver or (driver and driver.version)
     lowest = catalog.LOWEST_DRIVER.get(major, "").partition(".")[0]
     where = (
-        "on the host, outside the container"
-        if driver and driver.in_container
-        else "on the machine that runs it"
+        "on the host, outside the container" if driver and driver.in_container else "on the target machine"
     )
     runnable = [each for each in sorted(catalog.LOWEST_DRIVER) if simulation.driver_runs(each, user)]
     subject, build = listed(sorted(stranded, key=headline_order)), "a build"
-    evidence = list(how_it_won(simulation, driver.search)) if driver else [Evidence("from", "target-driver")]
+    evidence = (
+        list(how_it_won(simulation, driver.search)) if driver else [Evidence("set by", "target-driver")]
+    )
     packages = tuple(each for each in stranded if simulation.imports and each in simulation.imports.packages)
     may_work = {name for name, each in simulation.planned.items() if each.target.optional}
     if add_on:
         name = add_on.soname or add_on.title
         subject = name if subject == add_on.title else f"{name} in {subject}"
         build = f"a build of {name}"
-        evidence.insert(0, Evidence(name, f"{tidy(add_on.path)}, built for CUDA {major}"))
+        evidence.insert(0, Evidence(name, f"{with_link_target(add_on.path)}, built for CUDA {major}"))
         may_work.update(packages)
     ways = [f"install driver {lowest} or later {where}"]
     for older in runnable[-1:]:
         wheel = catalog.wheel_of(name, older) if add_on else None
-        ways.append(f"use {build} for CUDA {older}" + (f", such as that of {wheel[0]}" if wheel else ""))
+        ways.append(f"use {build} for CUDA {older}" + (f", such as the one in {wheel[0]}" if wheel else ""))
     found = Finding(
         code=CODE,
         severity="warning" if may_work.issuperset(stranded) or (driver and driver.is_tegra) else "error",
         stage="run",
-        message=f"{subject} will see no GPU: CUDA {major} needs driver {lowest}, and this is {version}",
+        message=f"{subject} will see no GPU: CUDA {major} needs driver {lowest}, but the driver is {version}",
         evidence=tuple(evidence),
         symptom="CUDA driver version is insufficient for CUDA runtime version (error 35)",
         alternatives=tuple(ways),

@@ -11,13 +11,15 @@ from .helpers.protocol import Fault
 
 CODE = "driver-unusable"
 EXPLANATION = """\
-The driver's library is in place, and CUDA will see no GPU all the same.
+The driver library is installed, but CUDA will see no GPU.
 
-Its kernel module is not loaded, its files in /dev are missing, or CUDA_VISIBLE_DEVICES hides every GPU. A
-kernel upgrade and Secure Boot are the usual causes of the first, and a container that was started without
-its GPUs of the second. Each is healthy for a builder, so it is a note, and an error with `require-driver`.
+The kernel module may not be loaded, usually after a kernel upgrade or because of Secure Boot. The device
+files in `/dev` may be missing, usually in a container started without GPUs. `CUDA_VISIBLE_DEVICES` may also
+hide every GPU.
+
+These are normal on build machines, so this is a note, or an error with `require-driver`.
 """
-_IN_A_CONTAINER = "outside the container: start it with --gpus all"
+_IN_A_CONTAINER = "start the container with --gpus all"
 
 
 def find(simulation: Simulation) -> Iterator[Fault]:
@@ -49,17 +51,17 @@ def _causes(driver: Driver) -> Iterator[tuple[str, str]]:
     host = driver.host
     if hides_every_gpu(host):
         way = f"unset {VARIABLE}; in a batch job, ask the scheduler for a GPU"
-        yield f"{VARIABLE} is {host.env[VARIABLE]!r}, which hides every one", way
+        yield f"{VARIABLE} is {host.env[VARIABLE]!r}, which hides every GPU", way
     if driver.has_no_module:
-        way = "as root, run modprobe nvidia; if that fails, it is not built or not signed for this kernel"
-        elsewhere = f"{_IN_A_CONTAINER}, on a machine whose nvidia-smi works"
+        way = "as root, run modprobe nvidia; if that fails, the module is not built or signed for this kernel"
+        elsewhere = f"{_IN_A_CONTAINER} on a host where nvidia-smi works"
         yield (
-            "the driver's library is installed, and its kernel module is not loaded",
+            "the driver library is installed, but its kernel module is not loaded",
             elsewhere if driver.in_container else way,
         )
     elif driver.module_version and not driver.is_tegra and (missing := _missing_device_files(driver)):
-        way = _IN_A_CONTAINER if driver.in_container else "as root, run nvidia-smi, which makes them"
-        yield f"the kernel module is loaded, and there is no {' or '.join(missing)}", way
+        way = _IN_A_CONTAINER if driver.in_container else "as root, run nvidia-smi to create the device files"
+        yield f"the kernel module is loaded, but there is no {' or '.join(missing)}", way
 
 
 def _missing_device_files(driver: Driver) -> list[str]:

@@ -5,16 +5,18 @@ from collections.abc import Iterator
 
 from ..report import Evidence, Finding, Stage
 from ..simulate.result import Simulation
-from .helpers.evidence import listed
+from .helpers.evidence import listed, with_link_target
 from .helpers.protocol import Fault
 
 CODE = "file-damaged"
 EXPLANATION = """\
-A directory or wheel that holds CUDA files has a program or library that is truncated or corrupt.
+A directory or wheel with CUDA files contains a truncated or corrupt program or library.
 
-An interrupted download or copy, or a full disk, is the usual cause. Such a file loads on no machine, so this
-is an error under `runtime = elsewhere` too. Files for another processor, separate debug information and GPU
-cubins are not reported.
+The usual cause is an interrupted download or copy, or a full disk. The file cannot load anywhere, so this is
+an error even with `runtime = elsewhere`. Files for other processors, separate debug information and cubins
+are not reported.
+
+Download, copy or build the file again.
 """
 
 
@@ -28,7 +30,11 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         if any(map(simulation.ends_at_damage, outcome.resolution.failed))
     )
     names = [os.path.basename(path) for path in simulation.damaged]
-    evidence = [Evidence("file", f"{each.path} is {each.what}") for each in files[:3]]
+    links = _symlinks(simulation)
+    evidence = [
+        Evidence("file", f"{with_link_target(links.get(path, each.path), is_bad=True)} is {each.what}")
+        for path, each in list(simulation.damaged.items())[:3]
+    ]
     evidence += [Evidence("needed by", listed(list(users)))] if users else []
     stage: Stage = "load" if any(each.damaged for each in simulation.input.folders) else "install"
     found = Finding(
@@ -43,3 +49,10 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         targets=tuple(users),
     )
     yield Fault(found, extent=len(files), is_shipped=True)
+
+
+def _symlinks(simulation: Simulation) -> dict[str, str]:
+    """Map unusable files to a symlink that leads to them, preferring one that the loader opens."""
+    files = [each for directory in simulation.input.folders for each in directory.damaged]
+    files += [x.obstacle for outcome in simulation.outcomes for x in outcome.resolution.failed if x.obstacle]
+    return {simulation.disk.real_path(each.path): each.path for each in files if os.path.islink(each.path)}

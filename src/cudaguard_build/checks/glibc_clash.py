@@ -12,11 +12,13 @@ from .helpers.protocol import Fault
 
 CODE = "glibc-clash"
 EXPLANATION = """\
-The toolkit's math headers clash with a newer glibc, so nothing compiles.
+The toolkit's math headers conflict with a newer glibc, so no CUDA source compiles.
 
-glibc 2.41 added sinpi and cospi, and 2.42 rsqrt, with an exception specification that older toolkits do not
-give them. Another compiler does not help. The cure that needs no root is a linked toolkit whose copy of
-crt/math_functions.h is patched; `cudaguard link-toolkit` does that where a trial shows the clash.
+glibc 2.41 added `sinpi` and `cospi`, and 2.42 added `rsqrt`, with exception specifications that older
+toolkits omit. Changing the compiler does not help.
+
+`cudaguard link-toolkit` fixes this without root. It creates a toolkit of symlinks and, if a trial build shows
+the conflict, patches its own copy of `crt/math_functions.h`.
 """
 ERROR_PATTERN = re.compile(r'exception specification is incompatible with that of previous function "(\w+)"')
 
@@ -28,11 +30,12 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         and nvcc_probe.toolkit
         and (names := list(dict.fromkeys(ERROR_PATTERN.findall(simulation.compile_error))))
     ):
+        patch = "link-toolkit fixes these in a patched copy of crt/math_functions.h"
         yield fault(
             simulation,
             CODE,
-            f"nothing will compile: the math headers of {release(nvcc_probe.toolkit)} clash with this glibc",
-            [Evidence("over", listed(names))],
+            f"nothing will compile: the {release(nvcc_probe.toolkit)} math headers conflict with this glibc",
+            [Evidence("functions", f"{listed(names)} ({patch})")],
             remedies=[(LinkToolkit(nvcc_probe.toolkit.nvcc),), *switches(simulation, nvcc_probe)],
             alternatives=["install a newer toolkit"],
             symptom=f'exception specification is incompatible with that of previous function "{names[0]}"',

@@ -13,19 +13,22 @@ from ..simulate.trial.result import Culprit
 from ..system.nvcc_config import NvccConfig, NvccProbe
 from ..system.versions import dotted, numbers
 from .helpers.culprits import trace
+from .helpers.evidence import with_link_target
 from .helpers.nvcc import fault, first_error, release, switches
 from .helpers.protocol import Fault
 
 CODE = "host-compiler"
 EXPLANATION = """\
-nvcc cannot work with its host compiler: it is too new, it is missing, or its headers do not parse.
+nvcc's host compiler is too new, is missing, or has headers that nvcc cannot parse.
 
-Each toolkit states its limits in crt/host_config.h. nvcc runs `gcc` unless CUDAHOSTCXX or
-CMAKE_CUDA_HOST_COMPILER names another; it ignores CC and CXX. The fix takes an installed compiler with which
-a trial compiles. -allow-unsupported-compiler is the last resort, since NVIDIA does not test that pairing.
+Each toolkit lists its limits in `crt/host_config.h`. nvcc runs `gcc` unless `CUDAHOSTCXX` or
+`CMAKE_CUDA_HOST_COMPILER` is set; it ignores `CC` and `CXX`.
 
-On Windows nvcc needs MSVC's cl.exe, and MSVC's yvals_core.h states the lowest CUDA that it takes. The fix
-chooses an installed toolset within both limits, and is not tried.
+The fix selects an installed compiler that passes a trial build. `-allow-unsupported-compiler` is the last
+resort, because NVIDIA does not test such combinations.
+
+On Windows, nvcc needs MSVC's `cl.exe`, and `yvals_core.h` sets MSVC's minimum CUDA version. The fix selects
+an installed toolset within both limits, without testing it.
 """
 _REFUSAL = re.compile(
     r"unsupported (?:GNU|clang) version! *([^!]*?)[!.] +The nvcc|(unsupported (?:GNU|clang) version.*)"
@@ -51,16 +54,17 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     path = host.which(name)
     version = host.run([path, "-dumpversion"]).stdout.strip() if path else None
     refusal = _REFUSAL.search(compile_error)
-    verb = "refuses" if refusal else "cannot compile with"
-    message = f"{release(nvcc_probe.toolkit)} {verb} its host compiler, {path} (version {version})"
-    evidence = [Evidence("its limit", refusal[1] or refusal[2])] if refusal else []
+    verb = "does not support" if refusal else "cannot compile with"
+    compiler = f"{with_link_target(path or name)} (version {version})"
+    message = f"{release(nvcc_probe.toolkit)} {verb} the host compiler {compiler}"
+    evidence = [Evidence("nvcc says", refusal[1] or refusal[2])] if refusal else []
     if "cc1plus" in first_error(compile_error) and "cannot execute" in compile_error:
-        evidence.append(Evidence("cause", "the g++ of that release of gcc is not installed"))
+        evidence.append(Evidence("cause", "the g++ that matches this gcc is not installed"))
     places = trace(simulation, Culprit("flag", name), "")[0] if nvcc_probe.nvcc_config.host_compiler else []
     evidence += places
-    how_to_name = "name it there" if places else _how_to_name(nvcc_probe.nvcc_config)
+    how_to_name = f"select it in {places[0].text}" if places else _how_to_name(nvcc_probe.nvcc_config)
     for failure in simulation.trial.compile_failures if simulation.trial else ():
-        evidence += [Evidence("fails on", f"<{failure.header}>, for {failure.command.owner}")] * bool(
+        evidence += [Evidence("fails on", f"<{failure.header}> in target {failure.command.owner}")] * bool(
             failure.header
         )
     remedies: list[Remedy] = [(UseHostCompiler(each),) for each in _installed(host, path)]
@@ -72,17 +76,17 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         message if path else f"nvcc's host compiler, {name}, is not installed",
         evidence,
         remedies=remedies,
-        alternatives=[f"install a g++ that this toolkit supports, if there is none, and {how_to_name}"],
+        alternatives=[f"install a g++ that this toolkit supports (if needed) and {how_to_name}"],
         symptom=None if refusal else first_error(compile_error),
     )
 
 
 def _how_to_name(config: NvccConfig) -> str:
     if config.torch:
-        return "name it in CXX and its gcc in CC"
+        return "set CXX to it and CC to the matching gcc"
     if config.routes:
-        return "run this again: the fix will name it in the variable that this build reads"
-    return "name it in CUDAHOSTCXX; name one from conda in CXX too, since it brings its own C library"
+        return "run this command again; the fix will then set the variable that this build reads"
+    return "set CUDAHOSTCXX to it; for a conda compiler, also set CXX, because it ships its own C library"
 
 
 def _refused_by_torch(simulation: Simulation, nvcc_probe: NvccProbe) -> Iterator[Fault]:
@@ -93,13 +97,14 @@ def _refused_by_torch(simulation: Simulation, nvcc_probe: NvccProbe) -> Iterator
         return
     version = host.run([torch.link[0], "-dumpversion"]).stdout.strip()
     if numbers(version) >= (limit,):
+        compiler = f"{with_link_target(torch.link[0])} (version {version})"
         yield fault(
             simulation,
             CODE,
-            f"torch {torch.version} refuses {torch.link[0]} (version {version}) beside {release(toolkit)}",
-            [Evidence("its limit", f"a g++ below {limit}, as CXX")],
+            f"torch {torch.version} does not support {compiler} with {release(toolkit)}",
+            [Evidence("torch requires", f"CXX to be a g++ older than {limit}")],
             remedies=[(UseHostCompiler(each),) for each in _installed(host, torch.link[0])],
-            alternatives=["install such a g++, and name it in CXX and its gcc in CC"],
+            alternatives=[f"install a g++ older than {limit}, then set CXX to it and CC to the matching gcc"],
             symptom="is greater than the maximum required version by CUDA",
         )
 

@@ -9,11 +9,13 @@ from .helpers.protocol import Fault
 
 CODE = JIT_TOOLKIT
 EXPLANATION = """\
-A package compiles its kernels on first use, and will not find the nvcc or the headers for that.
+A package compiles kernels on first use, but will not find nvcc or the CUDA headers.
 
-FlashInfer and DeepSpeed take nvcc from CUDA_HOME, CUDA_PATH, PATH or /usr/local/cuda, and not from NVIDIA's
-wheels. DeepSpeed refuses one of another major than torch's. CuPy needs CUDA's headers beside NVRTC. It takes
-the newest NVRTC that it finds, also one of another major than its own; that works, and is a note.
+FlashInfer and DeepSpeed look for nvcc in `CUDA_HOME`, `CUDA_PATH`, `PATH` or `/usr/local/cuda`, not in
+NVIDIA's wheels. DeepSpeed requires the same CUDA major version as torch.
+
+CuPy needs the CUDA headers alongside NVRTC. It uses the newest NVRTC available, even from another major
+version; that works, and is only a note.
 """
 
 

@@ -21,18 +21,18 @@ from .helpers.undefined_symbols import mismatches
 
 CODE = "library-shadowed"
 EXPLANATION = """\
-The search for a library ends at the wrong file: another copy, a stub, or something that is no library.
+A library search finds the wrong file first: another copy, a stub library or an invalid file.
 
-The linker and the loader take the first file of the right name and never go back, even if it lacks a
-symbol or version. The loader also stops at an empty file, a text file or a folder. LD_LIBRARY_PATH
-outranks a RUNPATH, so a folder left there by a module or a shell profile wins over the toolkit that the
-build used. A stub from a toolkit's stubs folder is right for linking, and does nothing when it is loaded.
+The linker and loader use the first file with the right name, even if it lacks a symbol or version. The loader
+also stops at empty files, text files and directories. `LD_LIBRARY_PATH` overrides a RUNPATH, so an entry from
+a module or shell profile can hide the build's toolkit. Libraries in `stubs` are only for linking, and do
+nothing when loaded.
 
-For a build, the cure records the right folder as DT_RPATH, which outranks LD_LIBRARY_PATH. For files that
-exist already, it takes the guilty entry out of the variable, or puts the right folder first.
+For a build, the fix records the correct directory as `DT_RPATH`, which overrides `LD_LIBRARY_PATH`. For
+existing files, it removes the offending entry or puts the correct directory first.
 
-On Windows the program's folder comes first, and the machine's PATH before the account's. So the cure copies
-the right DLL beside the program, and renames a wrong one that lies there.
+Windows searches the program's directory first, and the system `PATH` before the user's. There, the fix copies
+the correct DLL next to the program and renames any wrong copy there.
 """
 
 
@@ -50,7 +50,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
             explained.add(mismatch.provider.identity)
         if mismatch.better:
             symptom = mismatch.symptom(leading(mismatch.failures).outcome)
-            effect = "will fail at a call" if mismatch.only_when_called else None
+            effect = "will fail when it calls a missing function" if mismatch.only_when_called else None
             flaw = _Flaw(f"a copy that lacks {mismatch.names}", symptom, mismatch.severity, effect)
             fault = _fault(simulation, mismatch.failures, flaw, mismatch.better)
             yield replace(fault, remedies=(*mismatch.reinstalls(simulation), *fault.remedies))
@@ -80,7 +80,7 @@ def _flaw(simulation: Simulation, outcome: Outcome, search: Search) -> _Flaw | N
         symptom = f"{search.obstacle.path}: {search.obstacle.loader_says}"
         return _Flaw(search.obstacle.what, symptom if loading else None)
     elif found and loading and is_cuda and is_stub(found):
-        return _Flaw("a stub", effect="will not work")
+        return _Flaw("a stub library", effect="will not work")
     elif found and (linked := search.requester.linked_against.get(name)) and not search.direct:
         if linked.planned and loading:
             effect = "will not run the code that this build compiles"
@@ -103,9 +103,9 @@ def _fault(simulation: Simulation, failures: list[FailedSearch], flaw: _Flaw, be
     root, search = lead.outcome.resolution.root, lead.search
     effect = f"{root.title} {flaw.effect}" if flaw.effect else consequence(lead)
     if search.direct and search.obstacle:
-        effect = f"{root.title} will not get its library"
+        effect = f"{root.title} will not be linked with the intended library"
     user = search.requester
-    evidence = [] if user.planned else [Evidence("wanted by", described(user.path))]
+    evidence = [] if user.planned else [Evidence("required by", described(user.path))]
     evidence += how_it_won(simulation, search)
     if better:
         evidence.append(Evidence("instead of", better.path if better.planned else described(better.path)))

@@ -20,14 +20,15 @@ from .helpers.protocol import Fault
 
 CODE = "library-too-old"
 EXPLANATION = """\
-A package will open a library on first use, and the copy that it will get is older than it supports.
+A package will load an older library than it supports on first use.
 
-JAX, for one, checks the versions of cuDNN, cuBLAS and others when it first looks for a GPU, and falls back
-to the CPU if one is too old. The lowest version is taken from the package's own metadata.
+For example, JAX checks cuDNN, cuBLAS and other libraries when it first looks for a GPU, and falls back to the
+CPU if one is too old. The minimum version comes from the package's metadata.
 
-cuDNN opens its own parts by name, so an older cuDNN on LD_LIBRARY_PATH can supply them to a newer one.
+cuDNN loads its components by name, so older ones on `LD_LIBRARY_PATH` can replace them. On Windows, code from
+MSVC 14.40 or later crashes when locking a mutex with an older `msvcp140.dll`.
 
-On Windows, code from MSVC 14.40 or later crashes on an older msvcp140.dll when it locks a mutex.
+Upgrade the library, or put a newer copy first.
 """
 
 
@@ -48,7 +49,7 @@ def _fault(simulation: Simulation, failure: FailedSearch, library: Binary) -> Fa
     if catalog.stem(search.requester.path) == "cudnn":
         floor, cause = (
             library_version(search.requester.path) or (),
-            f"it is a part of {described(search.requester.path)}",
+            f"it is a component of {described(search.requester.path)}",
         )
     elif requirement := _requirement(simulation, failure):
         floor, cause = requirement.floor, str(requirement)
@@ -68,7 +69,7 @@ def _fault(simulation: Simulation, failure: FailedSearch, library: Binary) -> Fa
         [*how_it_won(simulation, search), Evidence("cause", cause)],
         alternatives=()
         if newer
-        else [f"install {search.name} {dotted(floor)} or later, if need be in an environment of its own"],
+        else [f"install {search.name} {dotted(floor)} or later, in a separate environment if necessary"],
         at_most="warning",
     )
     return Fault(found, remedies)

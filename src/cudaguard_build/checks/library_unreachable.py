@@ -17,7 +17,7 @@ from ..simulate.hooks import hook_for
 from ..simulate.outcome import Effect, Outcome
 from ..simulate.result import Simulation
 from ..simulate.shipping import is_lacking
-from ..system.versions import numbers
+from ..system.versions import is_stub, numbers
 from .helpers.better_copy import good_copy, versioned_copy
 from .helpers.evidence import blame_module, folder_of, listed, other_majors
 from .helpers.failed_searches import FailedSearch, consequence, extent, finding, leading, names_at_stage
@@ -28,19 +28,20 @@ from .helpers.protocol import Fault
 
 CODE = "library-unreachable"
 EXPLANATION = """\
-The linker or the loader will not find a library that is needed.
+The linker or the loader will not find a required library.
 
-One healthy toolkit is enough for this. CMake links a target whose sources are all CUDA as CUDA, and then
-leaves the toolkit's folder out of its RUNPATH; LIBRARY_PATH does the same to any folder. When a program
-is linked against that target, GNU ld looks for the target's own libraries, and ignores -L, LIBRARY_PATH
-and ld.so.cache while it does. gold, LLD and mold do not look, so there the program links and does not
-start. A backend that is opened at run time fails only when it is opened.
+This can happen with a working toolkit. CMake links targets with only CUDA sources as CUDA, and omits the
+toolkit's directory from their RUNPATH. It also omits any directory in `LIBRARY_PATH`.
 
-The lasting cure is a RUNPATH on the library that has the need: a RUNPATH is not inherited, so one on the
-program alone does not help. An ld with a sysroot, such as conda's, needs -rpath-link as well.
+When a program links against such a target, GNU ld searches for the target's dependencies, ignoring `-L`,
+`LIBRARY_PATH` and `ld.so.cache`. gold, LLD and mold skip that search, so the program links but does not
+start. A backend loaded at run time fails only then.
 
-On Windows a program's DLLs have to be beside it or on PATH, and a Python module's beside it or in a folder
-that was passed to os.add_dll_directory. From CUDA 13 on, the toolkit keeps them in bin\\x64.
+The fix adds a RUNPATH to the library that has the dependency, because the program's RUNPATH is not inherited.
+A linker with a sysroot, such as conda's, also needs `-rpath-link`.
+
+On Windows, DLLs must be next to the program or on `PATH`. For Python modules, they must be next to the module
+or in a directory passed to `os.add_dll_directory`. CUDA 13 and later keep them in `bin\\x64`.
 """
 
 
@@ -127,19 +128,21 @@ def _fault(simulation: Simulation, failures: list[FailedSearch], copies: list[Bi
             if are_wheels
             else folder_of(simulation, copy.path)
         )
-        evidence = [Evidence("they are in" if len(names) > 1 else "it is in", where)]
+        evidence = [Evidence("located in", where)]
+        if is_stub(copy) and copy.title != lead.search.name:
+            evidence = [Evidence("stub library", f"named {copy.title}, not {lead.search.name}, in {where}")]
         evidence += _causes(simulation, lead, copy)
         if is_repeated:
             others = [each for each in by_folder if each != os.path.dirname(copy.path)]
-            evidence.append(Evidence("likewise", listed(others)))
+            evidence.append(Evidence("also in", listed(others)))
     elif (wheel := simulation.input.wheel) and any(
         wheel.vanishes(each.path) for each in _linked(lead.search)
     ):
-        evidence = [Evidence("cause", "it lies in the build environment, which is deleted after the build")]
+        evidence = [Evidence("cause", "it is in the build environment, which is deleted after the build")]
     elif versioned := versioned_copy(simulation, lead.search):
-        evidence = [Evidence("cause", f"there is {versioned}, but -l needs a link {lead.search.name}")]
+        evidence = [Evidence("cause", f"{versioned} exists, but -l needs a symlink named {lead.search.name}")]
     else:
-        evidence = [Evidence("cause", "no toolkit or folder in sight has a library of that name")]
+        evidence = [Evidence("cause", "not found in any toolkit or searched directory")]
     evidence += _other_majors(simulation, lead.search)
     message = f"{consequence(lead)}: {'ld' if linking else 'the loader'} cannot find {listed(names)}"
     found = finding(
@@ -199,24 +202,24 @@ def _causes(simulation: Simulation, lead: FailedSearch, copy: Binary) -> Iterato
 
     registered = among(configured_folders(host.root))
     if search.direct:
-        yield Evidence("cause", f"{requester.title} names it, and no -L option names that folder")
+        yield Evidence("cause", f"{requester.title} links it by name, but no -L option adds that directory")
     elif outcome.stage == "install" and target:
-        yield Evidence("cause", f"installing leaves that folder out of the RUNPATH of {requester.title}")
+        yield Evidence("cause", f"the installed {requester.title} has no RUNPATH entry for that directory")
     elif catalog.is_driver_library(search.name):
-        yield Evidence("cause", "ld sees no driver, and the toolkit's stub is not on the program's link line")
+        yield Evidence("cause", "ld finds no driver, and the stub library is not on the program's link line")
     elif target and (entry := among(host.entries("LIBRARY_PATH"))):
-        yield Evidence("cause", f"LIBRARY_PATH names {entry}, so CMake leaves it out of every RUNPATH")
+        yield Evidence("cause", f"LIBRARY_PATH contains {entry}, so CMake omits it from every RUNPATH")
         yield from blame_module(simulation, "LIBRARY_PATH", entry)
     elif target and among(target.implicit_folders):
         is_by_nvcc = target.language == "CUDA" and catalog.is_cuda_library(search.name)
-        reason = "is linked as CUDA" if is_by_nvcc else "has a compiler that counts it as its own"
-        yield Evidence("cause", f"{target.name} {reason}, so CMake leaves that folder out of its RUNPATH")
+        reason = "is linked as CUDA" if is_by_nvcc else "uses a compiler that searches there by default"
+        yield Evidence("cause", f"{target.name} {reason}, so CMake omits that directory from its RUNPATH")
     elif not among((requester.runpath or requester.rpath or "").split(":")):
-        yield Evidence("cause", f"{requester.title} has no RUNPATH to that folder")
+        yield Evidence("cause", f"{requester.title} has no RUNPATH entry for that directory")
     if outcome.stage == "link" and linker and linker.sysroot and not search.direct:
         yield Evidence("cause", f"this ld reads ld.so.conf and RUNPATHs under its sysroot, {linker.sysroot}")
     elif outcome.stage != "link" and registered:
-        yield Evidence("cause", "ld.so.conf lists that folder, but ldconfig has not been run since")
+        yield Evidence("cause", "ld.so.conf lists that directory, but ldconfig has not been run since")
     elif outcome.stage == "load" and linker and linker.flavour != "bfd" and len(search.chain) > 1:
         yield Evidence("note", f"{linker.title} does not look for it, so the link itself will succeed")
 
@@ -259,9 +262,11 @@ def _alternatives(
         way = os.path.relpath(f"{site}/{supplier[1]}", os.path.dirname(requester.path))
         line = f"set_property(TARGET {requester.title} APPEND PROPERTY INSTALL_RPATH $ORIGIN/{way})"
         lasting = (
-            f"add to CMakeLists.txt: {line}" if requester.planned else f"give it the RUNPATH $ORIGIN/{way}"
+            f"add to CMakeLists.txt: {line}"
+            if requester.planned
+            else f"set the RUNPATH of {requester.title} to $ORIGIN/{way}"
         )
-        yield f"as its author, depend on {supplier[0]} and {lasting}"
+        yield f"if you maintain this package, depend on {supplier[0]} and {lasting}"
     if copy and outcome.package and (rebuild_command := hook_for(outcome.package).rebuild_command):
         flags = f"-DCMAKE_SHARED_LINKER_FLAGS=-Wl,-rpath,{os.path.dirname(copy.path)}"
         yield rebuild_command([flags])
@@ -271,14 +276,14 @@ def _alternatives(
         return
     torch_cuda = simulation.imports and outcome.package and simulation.imports.built_for("torch")
     if torch_cuda and (majors := catalog.majors(search.name)) and numbers(torch_cuda)[0] not in majors:
-        yield f"install a release of {outcome.package} for CUDA {numbers(torch_cuda)[0]}, as torch is"
+        yield f"install a release of {outcome.package} for CUDA {numbers(torch_cuda)[0]}, to match torch"
     if not copy:
         needs = " or ".join(map(str, sorted(catalog.majors(search.name))))
-        yield f"install what has {listed(names)}" + (f" (CUDA {needs})" if needs else "")
+        yield f"install a package that provides {listed(names)}" + (f" (CUDA {needs})" if needs else "")
         return
     folder = os.path.dirname(copy.path)
     if catalog.is_driver_library(search.name):
-        yield "use CMake 3.29 or later, whose CUDA::cuda_driver passes the stub on"
+        yield "use CMake 3.29 or later, where CUDA::cuda_driver passes the stub library to dependent targets"
     elif outcome.stage == "install" and outcome.optional:
         yield f"add {folder} to CMAKE_INSTALL_RPATH"
     elif not search.direct and not (outcome.stage == "link" and outcome.linker and outcome.linker.sysroot):
@@ -289,7 +294,7 @@ def _alternatives(
             # A project's own library that lies so near is likely to be moved along.
             is_near = way.count("..") <= 1 and not catalog.is_cuda_library(search.name)
             recorded = shlex.quote(f"$ORIGIN/{way}".removesuffix("/.")) if is_near else folder
-            yield f"link {search.requester.title} again with -Wl,-rpath,{recorded}"
+            yield f"relink {search.requester.title} with -Wl,-rpath,{recorded}"
         real_path = simulation.disk.real_path
         is_listed = real_path(folder) in map(real_path, configured_folders(simulation.input.host.root))
         yield f"as root, {'' if is_listed else f'list {folder} in /etc/ld.so.conf.d and '}run ldconfig"

@@ -19,13 +19,15 @@ from .helpers.protocol import Fault
 
 CODE = "link-failed"
 EXPLANATION = """\
-A link command of the build fails, for a reason that does not lie in the project's code.
+A link command fails for a reason outside the project's code.
 
-The guard runs the real link on the objects of its trial compile. Usual causes are -static with a shared
-library, a static library without position-independent code inside a shared one, a CUDA library that is
-called and not linked (static cuBLAS also needs cuBLASLt), -flto on CUDA sources, and a host compiler with a
-newer C or C++ library than the one that links. It is a warning where the failure depends on a stub that the
-guard has put in place of the project's code.
+cudaguard runs the real link on the objects from its trial build. Common causes are `-static` with a shared
+library, a non-PIC static library inside a shared one, an unlinked CUDA library (static cuBLAS also needs
+cuBLASLt), `-flto` on CUDA sources, and a host compiler with a newer C or C++ library than the linking
+compiler.
+
+This is only a warning if the failure depends on placeholder code that cudaguard substituted for the
+project's.
 """
 
 
@@ -61,39 +63,39 @@ def _cause(simulation: Simulation, failure: LinkFailure) -> _Cause:
     if command := failure.not_pic:
         name = command.owner if simulation.input.origins else short(command.sources[0], simulation)
         return _Cause(
-            f"it is a shared library, and {name} is compiled without -fPIC",
+            f"it is a shared library, but {name} is compiled without -fPIC",
             [],
             [(SetOption("CMAKE_POSITION_INDEPENDENT_CODE", "ON"),)],
-            f"set the property POSITION_INDEPENDENT_CODE of {command.owner}"
+            f"set the POSITION_INDEPENDENT_CODE property on {command.owner}"
             if simulation.input.origins
             else "add -Xcompiler -fPIC to nvcc's flags",
         )
     if failure.provider:
         return _of_undefined_symbols(simulation, failure)
     if failure.symbols and not failure.culprit:
-        text = f"CUDA's headers call {listed(failure.symbols)}, which no library of the link has"
-        return _Cause(text, [], [], "link with the libraries and stubs of the toolkit whose headers it uses")
+        text = f"CUDA's headers call {listed(failure.symbols)}, which no linked library defines"
+        return _Cause(text, [], [], "use libraries and stubs from the same toolkit as the headers")
     if not (culprit := failure.culprit):
         if failure.is_of_device:
             nvcc = Evidence("nvcc", failure.target.device_link[0])
             return _Cause(
-                "its device link fails", [nvcc], [], "link with the libraries of that nvcc's own toolkit"
+                "its device link step fails", [nvcc], [], "use libraries from the same toolkit as nvcc"
             )
         return _Cause("its link command fails", [Evidence("linked by", failure.target.compiler[0])], [], "")
     flag = quotation(culprit.name, 200)
     evidence, remedies = trace(simulation, culprit, failure.target.name)
     if failure.symbols:
-        way = "set the property CUDA_SEPARABLE_COMPILATION in place of that flag"
+        way = f"set the CUDA_SEPARABLE_COMPILATION property instead of passing {flag}"
         way = way if simulation.input.origins else "link with nvcc, or add an `nvcc -dlink` step"
-        return _Cause(f"it is compiled with {flag}, and has no device link", evidence, [], way)
+        return _Cause(f"it is compiled with {flag} but has no device link step", evidence, [], way)
     if "fatbinData" in failure.output:
         text = f"link-time optimization ({flag}) cannot merge two objects from nvcc"
         return _Cause(text, evidence, remedies, "compile the CUDA sources with -Xcompiler=-fno-lto")
     return _Cause(
-        f"{'its device link' if failure.is_of_device else 'the command'} fails with the flag {flag}",
+        f"{'its device link step' if failure.is_of_device else 'the command'} fails with the flag {flag}",
         evidence,
         remedies,
-        "remove or change that flag",
+        f"remove or change {flag}",
     )
 
 
@@ -106,24 +108,22 @@ def _of_undefined_symbols(simulation: Simulation, failure: LinkFailure) -> _Caus
     linked = next((x for x in paths if x and catalog.stem(x) == catalog.stem(provider)), None)
     if not linked or len({os.path.dirname(os.path.realpath(each)) for each in (linked, provider)}) == 1:
         return _Cause(
-            f"{user} needs {library}, which is {'too early' if linked else 'not'} on its link line",
+            f"{user} needs {library}, which is {'listed too early' if linked else 'not'} on the link line",
             evidence,
             [(AddLibrary(target.kind, provider, keep=False, is_last=True),)],
-            f"link {target.name} with {library}, after what needs it",
+            f"link {target.name} with {library}, listed after the code that needs it",
         )
     evidence.append(Evidence("linked with", os.path.normpath(linked)))
     if catalog.is_cuda_library(provider):
-        text = f"the linker takes an older {os.path.basename(linked)} than {user} was compiled for"
+        text = f"the linker uses an older {os.path.basename(linked)} than {user} was compiled for"
         remedy = (AddLinkFolder(target.kind, os.path.dirname(provider)),)
-        return _Cause(
-            text, evidence, [remedy], "link with the libraries of the toolkit whose headers it uses"
-        )
+        return _Cause(text, evidence, [remedy], "use libraries from the same toolkit as the headers")
     # CMake links a target of CUDA sources alone with nvcc's host compiler.
     other = simulation.input.host.which("g++") if target.language == "CUDA" else target.compiler[0]
     family = "libstdc++" if "++" in library else "glibc"
     return _Cause(
-        f"{user} needs a newer {family} than that of {target.compiler[0]}",
+        f"{user} needs a newer {family} than {target.compiler[0]} provides",
         evidence,
         [(UseHostCompiler(other),)] if other else [],
-        "use one compiler as CXX and as nvcc's host compiler",
+        "use the same compiler for CXX and as nvcc's host compiler",
     )

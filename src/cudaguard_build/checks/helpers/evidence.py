@@ -34,11 +34,27 @@ def with_version(path: str, shown: str | None = None) -> str:
     return f"{shown or path} ({version})" if version else shown or path
 
 
-def described(path: str) -> str:
+def with_link_target(path: str, *, is_bad: bool = False) -> str:
+    """Return `link -> target` if symlinks lead from `path` to another file, and otherwise the path.
+
+    A library's ordinary link to a versioned file in its own directory is omitted, unless that file `is_bad`:
+    damaged, missing or a stub.
+    """
+    if not (os.path.islink(path) if IS_WINDOWS else os.path.lexists(path)):
+        return tidy(path)
+    path, target = tidy(path), os.path.realpath(path)
+    directory, name = os.path.split(path)
+    is_ordinary = ".so" in name and f"{target}.".startswith(f"{os.path.realpath(directory)}/{name}.")
+    is_shown = target != os.path.abspath(path) and (is_bad or not is_ordinary)
+    return f"{path} -> {target}" if is_shown else path
+
+
+def described(path: str, shown: str | None = None) -> str:
     """Return a file with its version and the package that owns it."""
-    path = tidy(path)
-    owner = owner_of(path)
-    return f"{path} ({owner.manager} package {owner.name} {owner.version})" if owner else with_version(path)
+    shown = shown or tidy(path)
+    if owner := owner_of(path):
+        return f"{shown} ({owner.manager} package {owner.name} {owner.version})"
+    return with_version(path, shown)
 
 
 def folder_of(simulation: Simulation, library: str) -> str:
@@ -53,7 +69,7 @@ def folder_of(simulation: Simulation, library: str) -> str:
 
 def blame_module(simulation: Simulation, variable: str, folder: str) -> Iterator[Evidence]:
     if module := module_that_added(simulation.input.host, folder):
-        yield Evidence("set by", f"{module}, which puts {folder} on {variable}")
+        yield Evidence("set by", f"{module}, which adds {folder} to {variable}")
 
 
 def how_it_won(simulation: Simulation, search: Search) -> Iterator[Evidence]:
@@ -65,7 +81,8 @@ def how_it_won(simulation: Simulation, search: Search) -> Iterator[Evidence]:
         if search.earlier and rule.kind is not RuleKind.EARLIER_LOAD
         else str(rule)
     )
-    yield Evidence("it takes", f"{described(path) if search.found else path}, through {how}")
+    shown = with_link_target(path, is_bad=not search.found or is_stub(search.found))
+    yield Evidence("uses", f"{described(path, shown) if search.found else shown}, through {how}")
     if rule.variable:
         yield from blame_module(simulation, rule.variable, os.path.dirname(path))
 
@@ -85,9 +102,9 @@ def search_rows(search: Search) -> tuple[Place, ...]:
         results = {os.path.dirname(step.path or ""): _result(step) for step in steps}
         empty = [folder for folder, result in results.items() if not result]
         if empty:
-            where = empty[0] if len(empty) == 1 else f"{len(empty)} folders"
+            where = empty[0] if len(empty) == 1 else f"{len(empty)} directories"
             rows.append(
-                Place(str(rule), where, "not there" if where else "no entry", tuple(filter(None, empty)))
+                Place(str(rule), where, "not found" if where else "no entry", tuple(filter(None, empty)))
             )
         rows += [Place(str(rule), folder, result, (folder,)) for folder, result in results.items() if result]
     return tuple(rows)
@@ -95,8 +112,11 @@ def search_rows(search: Search) -> tuple[Place, ...]:
 
 def _result(step: Step) -> str:
     if isinstance(step.result, Binary):
-        return "a stub" if is_stub(step.result) else with_version(step.result.path, "found")
+        return "a stub library" if is_stub(step.result) else with_version(step.result.path, "found")
     if isinstance(step.result, BadFile):
+        # `how_it_won` names the file that ends a search. One that is passed over appears only here.
+        if step.result.loader != "fail" and os.path.islink(step.result.path):
+            return f"{step.result.what}: {with_link_target(step.result.path, is_bad=True)}"
         return step.result.what
     if step.path and (others := other_majors(step.path)):
         folder = os.path.dirname(step.path)
