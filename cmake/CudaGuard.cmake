@@ -2,52 +2,55 @@
 CudaGuard
 ---------
 
-Stops a CUDA build at configure if it will not link or start, names the cause,
-and prints a fix.  Any one of these arms it, before or after ``project()``::
+Stops a CUDA build at configure time if it will not compile, link or start,
+names the cause, and prints a fix.  Enable it in any of these ways, before or
+after ``project()``::
 
   include(CudaGuard)
   find_package(CudaGuard)
   cmake -DCMAKE_PROJECT_INCLUDE_BEFORE=$(cudaguard cmake-module) ...
 
-At the end of a configure that involves CUDA, it has the Python package
-``cudaguard-build`` judge the project's link lines, and writes
-``cudaguard-report.json`` at the top of the build folder.  Armed before CUDA is
-enabled or found, it also speaks first where that step fails.
+At the end of a configure that involves CUDA, the Python package
+``cudaguard-build`` checks the project's compile and link commands and writes
+``cudaguard-report.json`` to the build directory.  If the module is included
+before CUDA is enabled or found, it also explains a failure of that step.
 
-Each setting is a CMake variable or, ranked lower, an environment variable:
+Each setting is a CMake variable or, with lower priority, an environment
+variable:
 
 ``CUDAGUARD_MODE``
-  ``ERROR`` (the default) stops the configure, ``WARN`` only reports, ``OFF``
-  checks nothing, and ``REPAIR`` mends search paths in this build and goes on.
+  ``ERROR`` (the default) stops the configure, ``WARN`` only warns, ``OFF``
+  checks nothing, and ``REPAIR`` fixes this build's search paths and continues.
 ``CUDAGUARD_IGNORE``
-  A list of codes; ``cudaguard explain`` shows them.
+  Finding codes to ignore; ``cudaguard explain`` lists them.
 ``CUDAGUARD_FAIL_ON``
-  ``error`` (the default) or ``warning``.
+  The lowest severity that fails: ``error`` (the default) or ``warning``.
 ``CUDAGUARD_REQUIRED``
   If true, "not checked" is an error.
 ``CUDAGUARD_RUNTIME``
-  ``here``, or ``elsewhere`` if the result runs on another machine.
+  ``here``, or ``elsewhere`` if the result will run on another machine.
 ``CUDAGUARD_TARGET_DRIVER``, ``CUDAGUARD_TARGET_ARCH``
-  The driver version and GPU architectures to judge in place of this machine's.
+  The driver version and GPUs to check against instead of this machine's.
 ``CUDAGUARD_REQUIRE_DRIVER``
-  If true, no driver is an error.
+  If true, a missing driver is an error.
 ``CUDAGUARD_EXPECT_CUDA``
-  If true, a build that ends up with no CUDA is an error.
+  If true, a build that does not use CUDA is an error.
 ``CUDAGUARD_REHEARSE``
-  Whether CMake may run a second time to show the exact link lines: ``auto``
-  (the default) where the one configure cannot clear the build, ``always`` or
-  ``never``.  On Windows it never does.
+  When to run CMake a second time to get the exact commands: ``auto`` (the
+  default) if the first configure is not conclusive, ``always`` or ``never``.
+  It is never done on Windows.
+``CUDAGUARD_TRIAL``
+  Whether to run a small trial build: ``auto`` (the default) or ``never``.
 ``CUDAGUARD_SHELL``
-  ``sh``, ``fish``, ``csh``, ``powershell`` or ``cmd``: how a fix is spelled.  The
-  default is the user's shell.
+  The shell syntax for the fix: ``sh``, ``fish``, ``csh``, ``powershell`` or
+  ``cmd``.  The default is the user's shell.
 ``CUDAGUARD_TIME_LIMIT``
-  The seconds after which the guard gives up with "not checked".  The default
-  is 60, and ten times what the configure has taken so far.
+  The number of seconds after which the result is "not checked".  The default
+  is 60 plus ten times the duration of the configure so far.
 ``CUDAGUARD_VERBOSE``
-  If true, each tool that the guard runs, each step's time, and the traceback of
-  a bug are printed.
+  If true, print each tool that is run, the time of each step, and tracebacks.
 ``CUDAGUARD_PYTHON``
-  The interpreter to use, in place of the one that the module finds.
+  The Python interpreter to use instead of the one that the module finds.
 #]=======================================================================]
 
 if(CMAKE_VERSION VERSION_LESS 3.22)
@@ -55,7 +58,7 @@ if(CMAKE_VERSION VERSION_LESS 3.22)
   if(CUDAGUARD_REQUIRED)
     set(_cudaguard_level FATAL_ERROR)
   endif()
-  message(${_cudaguard_level} "CudaGuard: not checked: it needs CMake 3.22")
+  message(${_cudaguard_level} "CudaGuard: not checked: CMake 3.22 or later is required")
   unset(_cudaguard_level)
   return()
 endif()
@@ -172,7 +175,7 @@ function(_cudaguard_judge phase needs_cuda out_level out_text)
     _cudaguard_ask_python(${phase} ${needs_cuda} status text)
   else()
     set(status "")
-    set(text "the guard is gone from ${gone}; install it again, or set CUDAGUARD_MODE=OFF")
+    set(text "cudaguard is no longer installed in ${gone}; reinstall it, or set CUDAGUARD_MODE=OFF")
   endif()
 
   if(phase STREQUAL PHASE_START AND NOT status EQUAL STATUS_LINE)
@@ -192,7 +195,7 @@ function(_cudaguard_judge phase needs_cuda out_level out_text)
       endif()
     endif()
     _cudaguard_write_unchecked(${severity} ${status} "${text}")
-    set(text "${severity}[not-checked]: not checked: ${text}")
+    _cudaguard_unchecked_message(${status} "${text}" text)
   endif()
 
   if(text STREQUAL "")

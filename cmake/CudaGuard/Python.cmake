@@ -32,7 +32,8 @@ function(_cudaguard_interpreters out)
     list(APPEND all "${CMAKE_MATCH_1}/bin/${CMAKE_MATCH_2}" "${CMAKE_MATCH_2}")
   endif()
   if(NOT CMAKE_HOST_WIN32)
-    set(${out} ${all} python3 python PARENT_SCOPE)
+    _cudaguard_versioned_interpreters(versioned)
+    set(${out} ${all} python3 python ${versioned} PARENT_SCOPE)
   elseif(module MATCHES "^(.*)/[Ll]ib/site-packages/")
     set(
       ${out}
@@ -46,6 +47,20 @@ function(_cudaguard_interpreters out)
   else()
     set(${out} ${all} python py PARENT_SCOPE)
   endif()
+endfunction()
+
+# Sets python3.10 and later from PATH, newest first. On RHEL 9, python3 is 3.9 and they lie beside it.
+function(_cudaguard_versioned_interpreters out)
+  string(REPLACE ":" ";" directories "$ENV{PATH}")
+  list(FILTER directories INCLUDE REGEX "^/")
+  set(found "")
+  foreach(directory IN LISTS directories)
+    file(GLOB names RELATIVE "${directory}" "${directory}/python3.[1-9][0-9]")
+    list(APPEND found ${names})
+  endforeach()
+  list(REMOVE_DUPLICATES found)
+  list(SORT found ORDER DESCENDING)
+  set(${out} ${found} PARENT_SCOPE)
 endfunction()
 
 function(_cudaguard_run_python time_limit out_status out_text)
@@ -70,6 +85,7 @@ function(_cudaguard_run_python time_limit out_status out_text)
   endif()
   set(absent "127|9009|103") # from a shell, the Microsoft Store's stand-in, and py
   _cudaguard_interpreters(interpreters)
+  set(refusal "")
   foreach(python IN LISTS interpreters)
     # -I shuts out the project's files and PYTHONPATH. CMake's text is UTF-8 under any locale.
     execute_process(
@@ -88,26 +104,53 @@ function(_cudaguard_run_python time_limit out_status out_text)
       set(${out_text} "${text}" PARENT_SCOPE)
       return()
     elseif(status MATCHES "timeout")
-      set(${out_text} "${python} did not answer in ${time_limit} s" PARENT_SCOPE)
+      set(${out_text} "${python} did not finish in ${time_limit} s" PARENT_SCOPE)
       return()
     elseif(status STREQUAL "0")
-      set(${out_text} "${python} does not answer like Python; set CUDAGUARD_PYTHON" PARENT_SCOPE)
+      set(
+        ${out_text}
+        "${python} does not behave like a Python interpreter; set CUDAGUARD_PYTHON"
+        PARENT_SCOPE
+      )
       return()
     elseif(
       NOT status MATCHES "^(${STATUS_TRY_ANOTHER_PYTHON}|${absent})$|[Nn]o such file|cannot find"
     )
       string(REGEX MATCH "[^\n]+\n*$" complaint "${complaint}")
-      string(STRIP "${python} ended with ${status} ${complaint}" reason)
+      string(STRIP "${python} exited with status ${status} ${complaint}" reason)
       set(${out_text} "${reason}" PARENT_SCOPE)
       return()
+    elseif(status STREQUAL STATUS_TRY_ANOTHER_PYTHON AND NOT text STREQUAL "")
+      set(refusal "${text}")
     endif()
   endforeach()
+  if(NOT refusal STREQUAL "")
+    set(${out_text} "${refusal}" PARENT_SCOPE)
+    return()
+  endif()
   list(JOIN interpreters ", " tried)
   set(
     ${out_text}
-    "no Python 3.10 or later with cudaguard-build was found (tried ${tried}); set CUDAGUARD_PYTHON"
+    "no usable Python 3.10 or later was found (tried ${tried}); install one, or set CUDAGUARD_PYTHON"
     PARENT_SCOPE
   )
+endfunction()
+
+# Sets the message where Python could not write it, in the form of commands/build_message.py.
+function(_cudaguard_unchecked_message status reason out)
+  _cudaguard_protocol()
+  if(NOT status EQUAL STATUS_STOP)
+    set(${out} "warning[not-checked]: not checked: ${reason}" PARENT_SCOPE)
+    return()
+  endif()
+  set(text "error[not-checked]: not checked: ${reason}")
+  string(APPEND text "\nto continue anyway, set the CMake variable CUDAGUARD_MODE=WARN")
+  if("$ENV{GITHUB_ACTIONS}" STREQUAL "true")
+    string(REPLACE "%" "%25" reason "${reason}")
+    string(REGEX REPLACE "[\r\n]" " " reason "${reason}")
+    string(PREPEND text "::error title=cudaguard not-checked::not checked: ${reason}\n")
+  endif()
+  set(${out} "${text}" PARENT_SCOPE)
 endfunction()
 
 # Writes the report where Python could not.

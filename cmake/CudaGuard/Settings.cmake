@@ -60,7 +60,10 @@ function(_cudaguard_time_limit out)
     endif()
     math(EXPR seconds "60 + 10 * ${elapsed}")
   elseif(digits GREATER 7 OR NOT seconds MATCHES "^[1-9][0-9]*$")
-    message(FATAL_ERROR "CUDAGUARD_TIME_LIMIT: '${seconds}' is no number of seconds, such as 600")
+    message(
+      FATAL_ERROR
+      "CUDAGUARD_TIME_LIMIT: invalid value '${seconds}'; expected seconds, such as 600"
+    )
   endif()
   set(${out} ${seconds} PARENT_SCOPE)
 endfunction()

@@ -1,4 +1,4 @@
-"""Shows the guard on the real llama.cpp: the stop, the printed fix, and the configure that then passes.
+"""Shows cudaguard on the real llama.cpp: the stop, the printed fix, and the configure that then passes.
 
 Needs Linux, Python 3.10 or later with venv, and g++. It needs no CUDA and no GPU.
 """
@@ -24,7 +24,7 @@ class Demo:
         self.work = work
         self.bin = work / "venv/bin"
         self.build = work / "build"
-        # Either variable could show the linker another toolkit, and hide the fault.
+        # Either variable could show the linker another toolkit, and hide the problem.
         self.env = {k: v for k, v in os.environ.items() if k not in ("LD_LIBRARY_PATH", "LIBRARY_PATH")}
         self.env["PATH"] = f"{self.bin}:{os.environ.get('PATH', os.defpath)}"
 
@@ -37,7 +37,7 @@ class Demo:
         return status
 
     def install(self) -> None:
-        step("Installing the guard, CMake and NVIDIA's CUDA 13 wheels (about 600 MB)")
+        step("Installing cudaguard, CMake and NVIDIA's CUDA 13 wheels (about 600 MB)")
         self.run(sys.executable, "-m", "venv", self.bin.parent)
         self.run(self.bin / "pip", "install", f"{HERE.parents[1]}[cmake,toolkit]")
         self.run("cudaguard", "link-toolkit", self.work / "cuda")
@@ -76,8 +76,8 @@ class Demo:
         report = self.build / "cudaguard-report.json"
         fix = json.loads(report.read_text())["fix"] if report.exists() else None
         if not fix:
-            sys.exit("The configure failed, and the guard has no fix for that.")
-        step(f"Stopped after {time.monotonic() - began:.0f} s, with nothing compiled. Pasting the fix")
+            sys.exit("The configure failed, and cudaguard has no fix for it.")
+        step(f"Stopped after {time.monotonic() - began:.0f} s, with nothing compiled. Running the fix")
         self.run("bash", "-ec", fix["shell"])
         step("The configure passes")
 
@@ -94,10 +94,10 @@ def step(text: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--llama", type=Path, metavar="DIR", help="your own checkout of llama.cpp")
-    parser.add_argument("--build", action="store_true", help="go on to compile llama-server")
+    parser.add_argument("--build", action="store_true", help="also compile llama-server")
     parser.add_argument("--arch", default="86", help="the GPU architecture to build for (default: 86)")
     parser.add_argument(
-        "--work", type=Path, default=HERE / "work", metavar="DIR", help="where everything goes"
+        "--work", type=Path, default=HERE / "work", metavar="DIR", help="the working directory"
     )
     arguments = parser.parse_args()
     if arguments.llama and not (arguments.llama / "ggml/CMakeLists.txt").is_file():

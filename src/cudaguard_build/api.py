@@ -49,15 +49,20 @@ def probe(
     """
     host = Host(dict(os.environ if env is None else env), working_directory())
     if build_dir is not None and (paths or nvcc or python):
-        raise InputError("a build folder is checked on its own, without paths, --python or --nvcc")
+        raise InputError("--build-dir cannot be combined with paths, --python or --nvcc")
     if confirm and build_dir is not None:
-        raise InputError("--confirm tries Python imports and the driver, so it takes no build folder")
+        raise InputError(
+            "--confirm cannot be combined with --build-dir; it tests Python imports and the driver"
+        )
     if torch_extension and (paths or confirm or build_dir is not None):
-        raise InputError("--torch-extension takes no paths, no build folder and no --confirm")
+        raise InputError("--torch-extension cannot be combined with paths, --build-dir or --confirm")
     if commands is not None and (
         paths or nvcc or python or confirm or torch_extension or build_dir is not None
     ):
-        raise InputError("--commands is checked on its own, without paths or another thing to check")
+        raise InputError(
+            "--commands cannot be combined with paths, --build-dir, --python, --nvcc, --confirm"
+            " or --torch-extension"
+        )
     directory = None if build_dir is None else os.path.normpath(host.absolute(os.fspath(build_dir)))
     is_ninja = _is_plain_ninja_directory(directory)
     folder = None if build_dir is None or is_ninja else read_build_folder(host, os.fspath(build_dir))
@@ -131,7 +136,7 @@ def diagnose(
 
     host = Host(dict(os.environ if env is None else env), working_directory())
     if build_dir is not None and (nvcc or python):
-        raise InputError("a build folder is checked on its own, without --python or --nvcc")
+        raise InputError("--build-dir cannot be combined with --python or --nvcc")
     folder = None if build_dir is None else read_build_folder(host, os.fspath(build_dir))
     settings = _settings(host, folder, {"ignore": _codes(ignore), "shell": shell, "verbose": verbose})
     host = replace(host, verbose=settings.verbose)
@@ -140,7 +145,7 @@ def diagnose(
         try:
             source = stack.enter_context(open(log, "rb")) if isinstance(log, str | os.PathLike) else log
         except OSError as error:
-            raise InputError(f"{log} cannot be read: {error.strerror}") from None
+            raise InputError(f"cannot read {log}: {error.strerror}") from None
         return diagnose_log(host, settings, source, folder, interpreter, compiler)
 
 

@@ -9,27 +9,26 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import BinaryIO, NoReturn
+from typing import BinaryIO
 
 from .api import diagnose, probe
+from .arguments import build_parser
 from .checks import CHECKS
 from .cmake_values import constant
 from .credentials import mask_credentials
 from .errors import InputError, bug_report, obstacle
+from .explanations import explanation
 from .host import Host, working_directory
 from .module_path import cmake_module
-from .own_command import NAME, own_command_text, with_own_command
+from .own_command import with_own_command
 from .platforms import IS_WINDOWS
+from .progress import show_progress
 from .render import FORMATS
+from .render.color import colored
 from .render.markdown import masked
 from .render.text import printable
 from .report import Report
 from .settings import refuse
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message} (see {self.prog.replace(NAME, own_command_text() or NAME, 1)} --help)")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -40,10 +39,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = argparse.Namespace(verbose=None)
     try:
         try:
-            _parser().parse_args(argv, arguments)
-            if sys.stdout is None and arguments.run is not _run:
+            build_parser().parse_args(argv, arguments)
+            if sys.stdout is None and arguments.subcommand != "run":
                 raise InputError("standard output is closed")
-            status: int = arguments.run(arguments)
+            status = _COMMANDS[arguments.subcommand](arguments)
         finally:
             if sys.stdout:
                 sys.stdout.flush()
@@ -51,14 +50,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         return _complain(str(error), 2)
     except BrokenPipeError:
-        return _complain("the output was cut short: its reader has closed the pipe", 141)
+        return _complain("the output is incomplete because the pipe was closed", 141)
     except KeyboardInterrupt:
         return 130
     except Exception as error:
         if reason := obstacle(error):
             return _complain(reason, 2)
         return _complain(
-            f"not checked, because of a bug of ours: {bug_report(error, _is_verbose(arguments))}", 3
+            f"not checked: internal error in cudaguard: {bug_report(error, _is_verbose(arguments))}", 3
         )
     finally:
         gc.freeze()  # spares the collection at exit
@@ -81,104 +80,9 @@ def _complain(line: str, status: int) -> int:
     return status
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog=NAME, description="Finds why a CUDA build will not link or start, and the fix.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    command = commands.add_parser(
-        "run",
-        usage="cudaguard run [options] -- COMMAND...",
-        help="run a build or a program under the guard, and explain a CUDA failure",
-    )
-    command.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND", help="with its arguments")
-    command.add_argument("--mode", metavar="ERROR|WARN|OFF|REPAIR", help="what a fault at configure leads to")
-    _add_settings(command)
-    _add_message_options(command)
-    command.set_defaults(run=_run)
-
-    command = commands.add_parser("probe", help="check this machine, a Python environment, a build or files")
-    command.add_argument(
-        "paths", nargs="*", metavar="PATH", help="programs, libraries, folders of them, or wheels"
-    )
-    command.add_argument(
-        "--commands", metavar="FILE", help="the output of `make -n`, or - for standard input"
-    )
-    command.add_argument(
-        "--confirm", action="store_true", help="also run the real imports, and ask the driver"
-    )
-    command.add_argument(
-        "--torch-extension", action="store_true", help="check the build of a CUDA extension against torch"
-    )
-    _add_settings(command)
-    _add_shared_options(command)
-    command.set_defaults(run=_probe)
-
-    command = commands.add_parser("diagnose", help="explain a failure that has already happened")
-    command.add_argument("log", metavar="LOG", help="a file, or - for standard input")
-    _add_shared_options(command)
-    command.set_defaults(run=_diagnose)
-
-    command = commands.add_parser("link-toolkit", help="make a toolkit for CMake of NVIDIA's pip wheels")
-    command.add_argument("folder", metavar="DIR")
-    command.add_argument("--nvcc", metavar="EXE", help="the wheels' nvcc, if not in this environment")
-    _add_verbose(command)
-    command.set_defaults(run=_link_toolkit)
-
-    command = commands.add_parser("remember", help="on Windows, keep a folder in a variable of your account")
-    command.add_argument("variable", choices=["PATH", "CUDA_PATH"])
-    command.add_argument("folder", metavar="DIR", help="it goes last on PATH, and replaces CUDA_PATH")
-    command.set_defaults(run=_remember)
-
-    command = commands.add_parser("explain", help="list the codes, or explain one")
-    command.add_argument("code", nargs="?", metavar="CODE")
-    command.set_defaults(run=_explain)
-
-    command = commands.add_parser("cmake-module", help="print the path of CudaGuard.cmake")
-    command.set_defaults(run=lambda _: _print(cmake_module().as_posix()))
-    command = commands.add_parser("cmake-dir", help="print the folder of CudaGuard.cmake")
-    command.set_defaults(run=lambda _: _print(cmake_module().parent.as_posix()))
-    return parser
-
-
 def _print(value: object) -> int:
     print(value)
     return 0
-
-
-def _add_settings(command: argparse.ArgumentParser) -> None:
-    switch = argparse.BooleanOptionalAction
-    command.add_argument("--fail-on", metavar="error|warning", help="the least severity that fails")
-    command.add_argument("--required", action=switch, help='"not checked" is an error')
-    command.add_argument("--runtime", metavar="here|elsewhere", help="where the result will run")
-    command.add_argument("--target-driver", metavar="VERSION", help="judge this driver, not the machine's")
-    command.add_argument("--require-driver", action=switch, help="no driver is an error")
-    command.add_argument("--expect-cuda", action=switch, help="no CUDA is an error")
-    command.add_argument("--target-arch", metavar="LIST", help="judge these GPUs, such as 86,90")
-    command.add_argument("--rehearse", metavar="auto|always|never", help="when CMake may run a second time")
-    command.add_argument("--trial", metavar="auto|never", help="whether to run a trial compile and link")
-
-
-def _add_shared_options(command: argparse.ArgumentParser) -> None:
-    command.add_argument(
-        "--build-dir", metavar="DIR", help="a build directory of CMake; for probe, also of Ninja"
-    )
-    command.add_argument("--python", metavar="EXE", help="the interpreter whose packages to check")
-    command.add_argument("--nvcc", metavar="EXE", help="the nvcc to judge in place of the one a build finds")
-    command.add_argument("--format", default="text", metavar="|".join(FORMATS))
-    _add_message_options(command)
-
-
-def _add_message_options(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--ignore", action="append", metavar="CODES", help="codes to drop, split by commas")
-    command.add_argument(
-        "--shell", metavar="sh|fish|csh|powershell|cmd", help="spell the fix for this shell, not for yours"
-    )
-    _add_verbose(command)
-
-
-def _add_verbose(command: argparse.ArgumentParser) -> None:
-    shows = "show each tool that is run, each step's time, and the traceback of a bug"
-    command.add_argument("--verbose", action="store_true", default=None, help=shows)
 
 
 def _use_utf8(stream: object) -> None:
@@ -192,11 +96,11 @@ def _run(arguments: argparse.Namespace) -> int:
 
     command = arguments.command[arguments.command[:1] == ["--"] :]
     if not command:
-        raise InputError(with_own_command("there is no command to run; write: cudaguard run -- make"))
+        raise InputError(with_own_command("no command was given; for example: cudaguard run -- make"))
     flags = {name.replace("_", "-"): value for name, value in vars(arguments).items()}
     _use_utf8(sys.stderr)
     return run_command(
-        command, {name: value for name, value in flags.items() if name not in ("command", "run")}
+        command, {name: value for name, value in flags.items() if name not in ("command", "subcommand")}
     )
 
 
@@ -222,8 +126,9 @@ def _standard_input() -> BinaryIO:
 def _report(arguments: argparse.Namespace, check: Callable[..., Report]) -> int:
     if arguments.format not in FORMATS:
         raise refuse("--format: unknown value", arguments.format, FORMATS)
-    own = ("paths", "log", "format", "run")
-    report = check(**{name: value for name, value in vars(arguments).items() if name not in own})
+    own = ("paths", "log", "format", "subcommand")
+    with show_progress("checking", verbose=_is_verbose(arguments)):
+        report = check(**{name: value for name, value in vars(arguments).items() if name not in own})
     rendered = FORMATS[arguments.format](report)
     if arguments.format == "markdown":
         home = os.path.expanduser("~")
@@ -235,7 +140,7 @@ def _report(arguments: argparse.Namespace, check: Callable[..., Report]) -> int:
         ]
         rendered = masked(rendered, home, users)
     _use_utf8(sys.stdout)
-    print(rendered)
+    print(colored(rendered, sys.stdout) if arguments.format == "text" else rendered)
     return int(report.failed)
 
 
@@ -243,13 +148,15 @@ def _link_toolkit(arguments: argparse.Namespace) -> int:
     from .fixes.link_toolkit import link_toolkit  # a probe does not need what it imports
 
     host = Host(os.environ, working_directory(), verbose=_is_verbose(arguments))
-    return _print(link_toolkit(host, arguments.folder, arguments.nvcc, sys.path))
+    with show_progress("linking the toolkit", verbose=host.verbose):
+        result = link_toolkit(host, arguments.directory, arguments.nvcc, sys.path)
+    return _print(result)
 
 
 def _remember(arguments: argparse.Namespace) -> int:
     from .platforms.user_variables import remember
 
-    return _print(remember(arguments.variable, arguments.folder))
+    return _print(remember(arguments.variable, arguments.directory))
 
 
 def _explain(arguments: argparse.Namespace) -> int:
@@ -260,4 +167,16 @@ def _explain(arguments: argparse.Namespace) -> int:
         )
     if arguments.code not in CHECKS:
         raise refuse("unknown code", arguments.code, CHECKS)
-    return _print(with_own_command(CHECKS[arguments.code].EXPLANATION.rstrip()))
+    return _print(with_own_command(explanation(arguments.code).rstrip()))
+
+
+_COMMANDS: dict[str, Callable[[argparse.Namespace], int]] = {
+    "run": _run,
+    "probe": _probe,
+    "diagnose": _diagnose,
+    "explain": _explain,
+    "link-toolkit": _link_toolkit,
+    "remember": _remember,
+    "cmake-module": lambda _: _print(cmake_module().as_posix()),
+    "cmake-dir": lambda _: _print(cmake_module().parent.as_posix()),
+}

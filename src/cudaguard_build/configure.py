@@ -7,12 +7,14 @@ import gc
 import os
 import shutil
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
 from .checks import CHECKS, compile_failed, cuda_absent, shell_dependent
 from .cmake_values import is_off, list_items
+from .commands.build_message import build_message
 from .commands.guard_configure import Deferred, judge_configure
 from .commands.pipeline import not_checked
 from .commands.saved_report import save_report
@@ -23,26 +25,32 @@ from .inputs.cmake.build_dir import BuildFolder
 from .inputs.cmake.module_dump import read_cache_rows, read_variables
 from .inputs.cmake.parent_process import read_caller
 from .inputs.cmake.skbuild_wheel import project_folder
+from .progress import show_progress
 from .protocol import File, Phase, Request, Status, parse_request
-from .render.text import notes_to_show, printable, problems, verdict
+from .render.text import notes_to_show, printable, verdict
 from .report import Report
 from .run_journal import Entry, fingerprint, is_under_run, write_entry
 from .settings import Settings, load_settings, variables_of
+
+_CUDA_IS_FAILING = (Phase.ENABLE, Phase.FIND, Phase.FIND_CUDA)
+_CMAKE_IS_FAILING = (*_CUDA_IS_FAILING, Phase.FIND_ADD_ON)
 
 
 def main(build: str, process: str) -> int:
     """Answer one call of the module, and return its Status. `process` is CMake's folder under /proc."""
     gc.disable()
+    status = None
     try:
         request = parse_request(read_variables(File.SETTINGS.under(build)))
         folder = BuildFolder(
             build, read_cache_rows(File.CACHE.under(build)), request.variables["CMAKE_VERSION"]
         )
-        return _main(folder, request, process)
+        status = _main(folder, request, process)
+        return status
     finally:
-        shutil.rmtree(
-            File.SCRATCH.under(build), ignore_errors=True
-        )  # the module cannot, once CMake is killed
+        # The module cannot remove these once CMake is killed. Another Python still needs them.
+        if status != Status.TRY_ANOTHER_PYTHON:
+            shutil.rmtree(File.SCRATCH.under(build), ignore_errors=True)
 
 
 def _main(folder: BuildFolder, request: Request, process: str) -> int:
@@ -56,6 +64,8 @@ def _main(folder: BuildFolder, request: Request, process: str) -> int:
         settings = _settings(host, folder, request)
     except InputError as error:
         return _say(Status.STOP, printable(str(error)))
+    except ModuleNotFoundError as error:
+        return _say(Status.TRY_ANOTHER_PYTHON, f"cannot read [tool.cudaguard]: {obstacle(error) or error}")
     host = replace(host, verbose=settings.verbose)
     if settings.mode == "OFF":
         shutil.rmtree(folder.file(File.REPAIRS), ignore_errors=True)
@@ -71,7 +81,11 @@ def _main(folder: BuildFolder, request: Request, process: str) -> int:
         return _say(Status.LINE, "")
     try:
         require_a_supported_system()
-        with time_limit(request.time_limit), host.timed(f"all of the phase {request.phase.value}"):
+        with (
+            _progress_on_cmakes_terminal(process, host.verbose),
+            time_limit(request.time_limit),
+            host.timed("checking the build"),
+        ):
             caller = read_caller(host, process, folder.source)
             report = judge_configure(caller, folder, request, settings)
     except Deferred as reason:
@@ -81,23 +95,41 @@ def _main(folder: BuildFolder, request: Request, process: str) -> int:
     except (CannotCheck, TimeIsUp) as reason:
         report = not_checked(folder.path, str(reason), host, settings)
     except Exception as error:
-        cause = obstacle(error) or f"a bug in the guard: {bug_report(error, host.verbose)}"
+        cause = obstacle(error) or f"internal error in cudaguard: {bug_report(error, host.verbose)}"
         report = not_checked(folder.path, cause, host, settings)
     serious = [finding for finding in report.findings if finding.severity != "note"]
     if settings.cuda_may_be_elsewhere and any(each.code == cuda_absent.CODE for each in report.findings):
         if variables.get("ARMED_PROJECTS") and not serious:
-            return _say(Status.LINE, "expect-cuda is checked when the ExternalProjects are configured")
+            return _say(Status.LINE, "expect-cuda will be checked when the external projects are configured")
         write_entry(host.env, Entry("cpu-only", folder.path))
     if not serious and request.phase is not Phase.END:
         return _say(Status.LINE, "")  # CMake's own words, or the project's, follow
-    if request.phase in (Phase.ENABLE, Phase.FIND, Phase.FIND_CUDA) and not request.needs_cuda:
+    if request.phase in _CUDA_IS_FAILING and not request.needs_cuda:
         report = replace(report, failed=False)
     lines = [*(printable(f"repaired: {each}") for each in report.repairs), *save_report(report, folder)]
     if serious:
-        write_entry(host.env, Entry("stopped" if report.failed else "warned", folder.path, problems(report)))
-        return _say(Status.STOP if report.failed else Status.WARNING, "\n".join([*lines, problems(report)]))
+        message = build_message(
+            report, settings, host.env, cmake_fails_next=request.phase in _CMAKE_IS_FAILING
+        )
+        write_entry(host.env, Entry("stopped" if report.failed else "warned", folder.path, message))
+        return _say(Status.STOP if report.failed else Status.WARNING, "\n".join([*lines, message]))
     write_entry(host.env, Entry("passed", folder.path))
     return _say(Status.LINE, "\n-- CudaGuard: ".join([*lines, _healthy(report)]))
+
+
+@contextmanager
+def _progress_on_cmakes_terminal(process: str, verbose: bool) -> Iterator[None]:
+    """Show progress on CMake's standard error, since the module captures ours."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            # Only a terminal is opened: opening a pipe or a device may have effects of its own.
+            if (path := os.readlink(f"{process}/fd/2")).startswith(("/dev/pts/", "/dev/tty")):
+                descriptor = os.open(path, os.O_WRONLY | os.O_NOCTTY)
+                stack.callback(os.close, descriptor)
+                stack.enter_context(
+                    show_progress("checking the build", verbose=verbose, descriptor=descriptor)
+                )
+        yield
 
 
 def _settings(host: Host, folder: BuildFolder, request: Request) -> Settings:
@@ -132,7 +164,7 @@ def _healthy(report: Report) -> str:
     """Return the closing line, and any note that the build will fail or work only in this shell."""
     notes = [finding for finding in report.findings if not finding.code.startswith("driver-")]
     shown = notes_to_show(report, (compile_failed.CODE, shell_dependent.CODE))
-    more = f"; {File.REPORT.value} has notes" if len(shown) < len(notes) else ""
+    more = f"; see the notes in {File.REPORT.value}" if len(shown) < len(notes) else ""
     return "\n".join([verdict(report) + more, *shown])
 
 

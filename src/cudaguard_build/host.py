@@ -14,6 +14,7 @@ from typing import Any
 from . import platforms
 from .credentials import MASK, mask_credentials
 from .errors import CannotCheck
+from .progress import step
 from .records import record
 from .termination import unwind_on_termination
 
@@ -50,13 +51,14 @@ class Host:
                 print(f"cudaguard: {mask_credentials(text)}", file=sys.stderr, flush=True)
 
     @contextlib.contextmanager
-    def timed(self, step: str) -> Iterator[None]:
-        """Log how long a step takes."""
+    def timed(self, name: str) -> Iterator[None]:
+        """Name a step for the progress line, and log how long it takes."""
         start = time.monotonic()
         try:
-            yield
+            with step(name):
+                yield
         finally:
-            self.log(f"{time.monotonic() - start:6.3f} s  {step}")
+            self.log(f"{time.monotonic() - start:6.3f} s  {name}")
 
     def system(self, path: str) -> str:
         """Return where one of the system's own paths, such as /etc/ld.so.cache, lies."""

@@ -20,4 +20,4 @@ TRIAL_STEP_SECONDS = 20  # of one tool
 
 
 def exceeded(subject: str, limit: int, unit: str) -> CannotCheck:
-    return CannotCheck(f"{subject} has over {limit:,} {unit}, which is more than the guard reads")
+    return CannotCheck(f"{subject} has over {limit:,} {unit}, which exceeds cudaguard's limit")

@@ -57,7 +57,7 @@ class Status(IntEnum):
     LINE = 10  # show the text, if any, as a status line
     WARNING = 11
     STOP = 12
-    TRY_ANOTHER_PYTHON = 13  # from launch.py
+    TRY_ANOTHER_PYTHON = 13  # with the reason, if this Python could start the package
 
 
 class Request(NamedTuple):

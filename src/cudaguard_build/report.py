@@ -203,7 +203,7 @@ class Report(_Quoting):
     wheels: tuple[WheelRow, ...] = ()
     confirmations: tuple[Confirmation, ...] = ()
     repairs: tuple[str, ...] = ()
-    statement: str | None = None  # in place of "no fault found"
+    statement: str | None = None  # in place of "no problems found"
     coverage: tuple[CoverageRow, ...] = ()
     packages: tuple[PackageRow, ...] = ()
     files: tuple[WheelRow, ...] = ()
@@ -226,6 +226,12 @@ class Report(_Quoting):
             data["fix"]["env"].pop(name, None)
             data["fix"]["defines"].pop(name, None)
         return data
+
+    def _repr_markdown_(self) -> str:
+        """Return what a Jupyter notebook displays."""
+        from .render.markdown import for_notebook  # the renderers import this module
+
+        return for_notebook(self)
 
 
 def downgrade_errors(report: Report) -> Report:

@@ -2,13 +2,15 @@
 
 import os
 import re
-import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
+from .catalog import DRIVER_BRANCH
 from .cmake_values import constant
 from .errors import InputError
-from .host import Host, read_bytes, read_text
+from .gpu_names import parse_gpus
+from .host import Host
+from .pyproject_file import read_our_table
 from .records import record
 from .run_journal import is_under_run
 
@@ -58,6 +60,7 @@ class Settings:
     shell: str | None = None
     verbose: bool = False
     cuda_may_be_elsewhere: bool = False  # expect-cuda is about a whole command, of which this build is a part
+    mode_is_cmake_variable: bool = False  # so the environment cannot change the mode
 
 
 def load_settings(
@@ -89,7 +92,7 @@ def load_settings(
     ]
     for origin, key, value in lowest_first:
         values[key.replace("-", "_")] = _parse(origin, key, value, codes)
-    return Settings(**values)
+    return Settings(**values, mode_is_cmake_variable=bool((cmake_variables or {}).get(_variable("mode"))))
 
 
 def as_variables(host: Host, flags: Mapping[str, object]) -> dict[str, str]:
@@ -123,7 +126,7 @@ def _variable(key: str) -> str:
 def refuse(what: str, given: object, valid: Collection[str]) -> InputError:
     by_folded = {name.lower(): name for name in valid}
     nearest = _close_matches(str(given).lower(), by_folded, 0)
-    return InputError(f"{what} {given!r}; the nearest valid one is {by_folded[nearest[0]]!r}")
+    return InputError(f"{what} {given!r}; did you mean {by_folded[nearest[0]]!r}?")
 
 
 def _close_matches(word: str, valid: Collection[str], cutoff: float) -> list[str]:
@@ -146,21 +149,9 @@ def misspelled_variables(names: Iterable[str]) -> Iterator[InputError]:
             yield refuse("unknown variable", name, known)
 
 
-def read_pyproject(folder: str) -> dict[str, Any]:
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
-    try:
-        return tomllib.loads(read_bytes(f"{folder}/pyproject.toml").decode("utf-8-sig", "surrogateescape"))
-    except (ValueError, RecursionError) as error:  # nesting or a number past Python's own limits, too
-        raise InputError(f"{folder}/pyproject.toml is not valid TOML: {error}") from None
-
-
 def _from_pyproject(folder: str) -> Iterator[tuple[str, str, object]]:
     path = os.path.join(folder, "pyproject.toml")
-    tools = read_pyproject(folder).get("tool", {}) if "cudaguard" in read_text(path) else {}
-    table = tools.get("cudaguard", {}) if isinstance(tools, dict) else {}
+    table = read_our_table(folder)
     if not isinstance(table, dict):
         raise InputError(f"{path}: tool.cudaguard must be a table")
     for key, value in table.items():
@@ -177,14 +168,9 @@ def _parse(origin: str, key: str, value: object, codes: Collection[str]) -> obje
                 raise refuse(f"{origin}: unknown code", name, codes)
         return frozenset(names)
     if key == "target-arch":
-        numbers = [re.fullmatch(r"(?:sm_)?(\d{1,2})\.?(\d)", word) for word in _words(value)]
-        if not numbers or not all(numbers):
-            raise InputError(f'{origin}: {value!r} is no list of GPU architectures; write one like "86;90"')
-        return tuple(int(match[1] + match[2]) for match in numbers if match)
+        return _target_architectures(origin, value)
     if key == "target-driver":
-        if isinstance(value, float) or not re.fullmatch(r"\d{3,4}(\.\d+){0,2}", str(value)):
-            raise InputError(f'{origin}: {value!r} is no driver version; write one like "580.65.06"')
-        return str(value)
+        return _target_driver(origin, value)
     if key == "shell":
         value = _SAME_AS.get(str(value), value)
     if key in _CHOICES:
@@ -194,6 +180,33 @@ def _parse(origin: str, key: str, value: object, codes: Collection[str]) -> obje
     if chosen is None:
         raise refuse(f"{origin}: unknown value", value, _CHOICES.get(key, _BOOLEANS))
     return chosen
+
+
+def _target_architectures(origin: str, value: object) -> tuple[int, ...]:
+    expected = (
+        'expected a list of compute capabilities or GPU names, such as 86,90 or 8.6 or H100 or "RTX 4090"'
+    )
+    try:
+        architectures = parse_gpus(" ".join(_words(value)))
+    except ValueError as error:
+        raise InputError(f"{origin}: unknown architecture or GPU {str(error)!r}; {expected}") from None
+    if not architectures:
+        raise InputError(f"{origin}: the list is empty; {expected}")
+    return architectures
+
+
+def _target_driver(origin: str, value: object) -> str:
+    if cuda := re.fullmatch(r"(?i)(?:cuda\D*)?(\d{1,2})(?:\.(\d{1,2}))?(?:\.\d+)?", str(value)):
+        major, minor = int(cuda[1]), int(cuda[2] or 0)
+        branch = DRIVER_BRANCH.get((major, minor))
+        raise InputError(
+            f"{origin}: {value!r} is a CUDA version, not a driver version;"
+            ' use the number that nvidia-smi shows after "Driver Version"'
+            + (f" (CUDA {major}.{minor} corresponds to driver {branch})" if branch else ", such as 580.65.06")
+        )
+    if isinstance(value, float) or not re.fullmatch(r"\d{3,4}(\.\d+){0,2}", str(value)):
+        raise InputError(f'{origin}: invalid driver version {value!r}; expected a string such as "580.65.06"')
+    return str(value)
 
 
 def _words(value: object) -> list[str]:

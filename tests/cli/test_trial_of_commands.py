@@ -28,6 +28,11 @@ HEALTHY = {
         {"k.cu": "__global__ void k(int* p) { *p = __reduce_add_sync(1, *p); }", "config.h": ""},
         "skipped",
     ),
+    "a source that an earlier step moves into place": (
+        "mv patched/* src\nnvcc -arch=sm_75 -c src/k.cu",
+        {"src/k.cu": "__global__ void k(int* p) { *p = __reduce_add_sync(1, *p); }", "patched/k.cu": ""},
+        "warning",
+    ),
     "a version script in place of PIC": (
         "nvcc -c k.cu -o k.o\ng++ -shared k.o -Wl,--version-script=map -o libk.so",
         GLOBAL,

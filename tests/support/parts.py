@@ -102,11 +102,11 @@ def conda_gxx(major=12):
     return once(f"conda-gxx-{major}", lambda folder: call(*create, folder)) / "bin/x86_64-conda-linux-gnu-g++"
 
 
-def conda_python():
-    """The oldest Python that is supported. conda builds it for an old glibc, so `os` lacks some functions."""
+def conda_python(version="3.10"):
+    """By default the oldest supported Python. conda builds it for an old glibc, so `os` lacks functions."""
     need("micromamba")
-    create = ["micromamba", "create", "-qy", "-c", "conda-forge", "python=3.10", "-p"]
-    return once("conda-python-3.10", lambda folder: call(*create, folder)) / "bin/python"
+    create = ["micromamba", "create", "-qy", "-c", "conda-forge", f"python={version}", "-p"]
+    return once(f"conda-python-{version}", lambda folder: call(*create, folder)) / "bin/python"
 
 
 def cudart12(minor):

@@ -8,14 +8,21 @@ from support.parts import CHECKOUT
 from support.sandbox import valid_report
 
 from cudaguard_build import Finding, Report, limits
+from cudaguard_build.checks import CHECKS
+from cudaguard_build.explanations import explanation
 
 
 @pytest.mark.parametrize(
-    "script", ["docs/write_findings.py", "docs/write_schema.py", "cmake/write_protocol.py"]
+    "script", ["docs/write_cli.py", "docs/write_findings.py", "docs/write_schema.py", "cmake/write_protocol.py"]
 )
 def test_a_generated_page_is_up_to_date(script):
     writer = runpy.run_path(str(CHECKOUT / script))
     assert writer["PAGE"].read_text() == writer["page"]()
+
+
+@pytest.mark.parametrize("code", CHECKS)
+def test_each_finding_has_an_example(code):
+    assert re.search(rf"\nExample: .*\n\n    (error|warning|note)\[{code}\]: ", explanation(code))
 
 
 def test_the_schema_allows_new_keys_and_no_other_severity():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import FrozenInstanceError, fields, is_dataclass, replace
 from pathlib import Path
 
@@ -32,9 +33,9 @@ UNREACHABLE = Finding(
     severity="error",
     stage="link",
     message="app will not link: ld cannot find libcudart.so.13",
-    evidence=(Evidence("needed by", "app -> kernels"), Evidence("it is in", "/home/ada/cuda/lib (100%)")),
+    evidence=(Evidence("needed by", "app -> kernels"), Evidence("located in", "/home/ada/cuda/lib (100%)")),
     searcher="GNU ld 2.40",
-    search=(Place("-rpath", "2 folders", "not there"), Place("built in", "/usr/lib", "only libcudart.so.12")),
+    search=(Place("-rpath", "2 directories", "not found"), Place("default directories", "/usr/lib", "only libcudart.so.12")),
     symptom="undefined reference to `cudaMemset@libcudart.so.13'",
     alternatives=("as root, run ldconfig",),
 )
@@ -69,7 +70,7 @@ REPORTS = {
             failed=True,
             checked=("link",),
             findings=(UNREACHABLE,),
-            fix=Fix("record the folder", ("link", "load"), "export A=b\ncmake -B build", {"A": "b"}),
+            fix=Fix("embed the directory", ("link", "load"), "export A=b\ncmake -B build", {"A": "b"}),
             coverage=(LINKED,),
         ),
     ),
@@ -132,7 +133,35 @@ def test_every_format_shows_the_one_outcome(title):
     assert shown["markdown"].startswith(f"### cudaguard: {outcome}")
     assert ("cudaguard passed" in shown["github"]) == (outcome == "passed")
     assert ("::error" in shown["github"]) == (outcome == "failed")
-    assert ("no fault found" in json.dumps(shown)) == (title == "healthy")
+    assert ("no problems found" in json.dumps(shown)) == (title == "healthy")
+
+
+def test_errors_come_first_and_the_fix_last():
+    stopped, healthy = REPORTS["stopped"][1], REPORTS["healthy"][1]
+    report = replace(healthy, findings=(*healthy.findings, UNREACHABLE), fix=stopped.fix)
+    shown = FORMATS["text"](report)
+    assert shown.startswith("error[library-unreachable]") and shown.endswith("\n  cmake -B build")
+    assert all(part in shown for part in ("note[driver-absent]", "skipped install", "/opt/cuda/bin/nvcc"))
+
+
+@pytest.mark.parametrize(
+    ("command", "notes"),
+    [
+        ("cmake -B build '-UCUDA_*_LIBRARY' -UCMAKE_AR", ["-U removes"]),
+        ("cmake -B build -DFLAGS=-Wl,--push-state,--as-needed,/a.so,--pop-state", ["--push-state and"]),
+        ("cmake -B my-UCUDA -DFLAGS=-Wl,-rpath,/lib", []),
+    ],
+)
+def test_an_unusual_option_is_explained_above_the_fix(command, notes):
+    shown = FORMATS["text"](Report("x", findings=(UNREACHABLE,), fix=Fix("do it", ("link",), command)))
+    assert re.findall(r"(?m)^note: in the fix below, (\S+ \S+)", shown) == notes
+    assert shown.endswith(f"fix (checked for link): do it\n  {command}")
+
+
+def test_a_notebook_shows_markdown_with_paths_that_can_be_pasted():
+    report = REPORTS["stopped"][1]
+    assert "/home/ada/cuda" in report._repr_markdown_()
+    assert report._repr_markdown_().replace("/home/ada", "~") == FORMATS["markdown"](report)
 
 
 def test_an_error_under_the_mode_warn_has_not_passed():

@@ -61,7 +61,7 @@ def judge_configure(caller: Caller, folder: BuildFolder, request: Request, setti
 
 def _judge_finished(project: Project, caller: Caller, settings: Settings) -> Report:
     simulator = Simulator(project.host, settings, *map(project.folder.file, (File.SCRATCH, File.TRIAL)))
-    with project.host.timed("check of predicted link commands"):
+    with project.host.timed("checking the predicted commands"):
         screening = Screening() if settings.rehearse == "always" else screen(project, simulator)
     if screening.reason:
         project.host.log(f"a single configure is not enough to check this build: {screening.reason}")

@@ -28,7 +28,7 @@ _TRIED_STAGES: tuple[Stage, ...] = ("link", "load", "install")
 
 def judge(subject: str, simulation: Simulation, simulator: Simulator, backend: "FixBackend | None") -> Report:
     """Run the checks, and with a `backend` look for the fix."""
-    with simulation.input.host.timed("checks"):
+    with simulation.input.host.timed("running the checks"):
         faults = find_faults(simulation)
         report = _report(subject, simulation, faults)
     try:
@@ -63,10 +63,10 @@ def plan_fix(
     def faults_of(check_input: CheckInput) -> list[Fault]:
         after = simulator.run(check_input)
         if simulation.trial and after.trial and not after.trial.has_retried(simulation.trial):
-            raise CannotCheck("the trial build did not get as far as the command that had failed")
+            raise CannotCheck("the trial build stopped before the command that had failed")
         return [*find_faults(after), *find_ignored_faults(after)]
 
-    with simulation.input.host.timed("search for a fix"):
+    with simulation.input.host.timed("searching for a fix"):
         return find_fix([*faults, *find_ignored_faults(simulation)], faults_of, backend, stages, even_notes)
 
 

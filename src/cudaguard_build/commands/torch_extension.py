@@ -12,14 +12,16 @@ from ..fixes.for_shell import SETUPTOOLS, ShellBackend
 from ..host import Host, read_text, require_linux
 from ..inputs.model import CheckInput
 from ..inputs.torch_build import CppExtension
+from ..progress import show_progress
 from ..python_env.active import active_environment
 from ..python_env.environment import read_environment
-from ..render.text import problems
+from ..render.color import colored
 from ..report import Finding, Report
 from ..settings import Settings, load_settings
 from ..simulate.hooks.torch import Torch, find_torch
 from ..simulate.simulator import Simulator
 from ..system.toolkit import find_nvcc, toolkit_around
+from .build_message import build_message
 from .pipeline import judge, not_checked, without_fix
 
 SUBJECT = "a torch extension"
@@ -44,15 +46,19 @@ def guard_torch_extension() -> None:
             raise CannotCheck("torch is not installed in the build environment; try --no-build-isolation")
         if not Torch(folder).cuda:
             return
-        report = judge_extension(host, settings, Torch(folder), is_trusted=True, setup_code=_setup_code(host))
+        with show_progress("checking the build", verbose=host.verbose):
+            report = judge_extension(
+                host, settings, Torch(folder), is_trusted=True, setup_code=_setup_code(host)
+            )
     except CannotCheck as reason:
         report = not_checked(SUBJECT, str(reason), host, settings)
     except Exception as error:  # its own failure blocks nobody
         cause = obstacle(error) or f"internal error in cudaguard: {bug_report(error, host.verbose)}"
         report = not_checked(SUBJECT, cause, host, settings)
+    text = colored(build_message(report, settings, host.env), sys.stderr)
     if report.failed:
-        sys.exit(problems(report))
-    if text := problems(report):
+        sys.exit(text)
+    if text:
         print(text, file=sys.stderr)
 
 

@@ -134,3 +134,8 @@ class CheckInput:
     python: Environment | None = None
     is_whole_machine: bool = False
     changes: tuple[FileEdit, ...] = ()  # of a fix on trial, which the disk does not show
+
+
+def places_files(command: str) -> bool:
+    """Return whether one of a build's other steps copies, moves or links files."""
+    return command.startswith(("cp ", "ln ", "mv ", "install "))

@@ -37,10 +37,10 @@ def _headline(report: Report) -> str:
             f"{subject} was only partly checked" if is_partial else f"nothing could be checked in {subject}"
         )
     if failing := next((each for each in report.confirmations if not each.works), None):
-        return f"no error in {subject}, but `{failing.statement}` fails here"
-    if any(finding.predicts_failure for finding in report.findings):
-        return f"no error in {subject}, but a note predicts a failure"
-    return f"no fault found in {subject}"
+        return f"no errors found in {subject}, but `{failing.statement}` fails here"
+    if note := next((each for each in report.findings if each.predicts_failure), None):
+        return f"no errors found in {subject}, but the note {note.code} predicts a later failure"
+    return f"no problems found in {subject}"
 
 
 def _checked(report: Report) -> list[str]:
@@ -64,5 +64,5 @@ def _phrases(rows: Sequence[CoverageRow]) -> Iterator[str]:
         else:
             names.setdefault("first use" if row.stage == "run" else row.stage, []).extend(row.names)
     for stage, group in names.items():
-        more = f" +{len(set(group)) - 1}" if len(set(group)) > 1 else ""
+        more = f" and {len(set(group)) - 1} more" if len(set(group)) > 1 else ""
         yield f"{stage} of {os.path.basename(group[0].rstrip('/'))}{more}" if group else stage

@@ -17,8 +17,17 @@ _NAMES_NOBODY = re.compile(r"nvidia|cuda|root|user|app|build|conda|python|torch|
 
 
 def markdown(report: Report) -> str:
-    """Return a heading, and the text in one code block whose fence nothing in it can close."""
-    body = _HOME.sub("~", text(report))
+    """Return a page to share, in which home directories are masked."""
+    return _page(report, _HOME.sub("~", text(report)))
+
+
+def for_notebook(report: Report) -> str:
+    """Return a page with the real paths, so that its fix can be pasted."""
+    return _page(report, text(report))
+
+
+def _page(report: Report, body: str) -> str:
+    """Return a heading, and the body in one code block whose fence nothing in it can close."""
     fence = "`" * (max(map(len, re.findall("`+", body)), default=0) + 3)
     counts = {
         severity: sum(each.severity == severity for each in report.findings)

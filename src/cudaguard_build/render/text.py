@@ -3,22 +3,22 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from ..report import Confirmation, Finding, Fix, Report
+from ..report import Confirmation, Finding, Fix, Report, WheelRow
 from .closing_line import closing_line, joined
+from .options import explain_options
 
 _MOST_IN_FULL = 3
 _CONTROL_CODE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def text(report: Report) -> str:
-    lines = [*_tables(report)]
-    serious = [finding for finding in report.findings if finding.severity != "note"]
-    for finding in report.findings:
-        lines += brief(finding) if finding.severity == "note" else ()
-    lines += map(confirmed, report.confirmations)
-    lines += [f"skipped {each.code}: {each.reason}" for each in report.skipped if each.code != "fix"]
-    ending = [verdict(report)] if needs_closing_line(report) else []
-    return "\n".join([*map(printable, lines), *ending, *([problems(report)] if serious else [])])
+    """Return the whole report. Errors and warnings come first, and their fix last."""
+    notes = [line for each in report.findings if each.severity == "note" for line in brief(each)]
+    notes += map(confirmed, report.confirmations)
+    notes += [f"skipped {each.code}: {each.reason}" for each in report.skipped if each.code != "fix"]
+    notes += [closing_line(report)] if needs_closing_line(report) else []
+    blocks = [_problem_lines(report), *_tables(report), notes, _remedy_lines(report)]
+    return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
 
 
 def needs_closing_line(report: Report) -> bool:
@@ -26,20 +26,24 @@ def needs_closing_line(report: Report) -> bool:
     return report.outcome == "not checked" or all(finding.severity == "note" for finding in report.findings)
 
 
-def problems(report: Report) -> str:
-    """Return the errors and warnings, with the fix."""
-    serious = [finding for finding in report.findings if finding.severity != "note"]
-    lines: list[str] = []
-    for index, finding in enumerate(serious):
-        lines += (
-            in_full(finding, bool(report.fix), report._command)
-            if index < _MOST_IN_FULL
-            else [headline(finding)]
-        )
-    lines += ["  the JSON report has these in full"] if len(serious) > _MOST_IN_FULL else []
-    lines += fix_lines(report.fix) if report.fix else ()
-    lines += [f"no fix was tried: {each.reason}" for each in report.skipped if each.code == "fix"]
+def problems(report: Report, override: str | None = None) -> str:
+    """Return the errors and warnings, with the fix. `override` says how to continue without it."""
+    lines = [*_problem_lines(report), *([override] if override else []), *_remedy_lines(report)]
     return "\n".join(map(printable, lines))
+
+
+def _problem_lines(report: Report) -> list[str]:
+    serious = [finding for finding in report.findings if finding.severity != "note"]
+    lines = [x for each in serious[:_MOST_IN_FULL] for x in in_full(each, bool(report.fix), report._command)]
+    if rest := serious[_MOST_IN_FULL:]:
+        lines += [*map(headline, rest), "  the JSON report has the details of these findings"]
+    return lines
+
+
+def _remedy_lines(report: Report) -> list[str]:
+    if report.fix and any(finding.severity != "note" for finding in report.findings):
+        return fix_lines(report.fix)
+    return [f"no fix was tried: {each.reason}" for each in report.skipped if each.code == "fix"]
 
 
 def verdict(report: Report) -> str:
@@ -51,7 +55,7 @@ def headline(finding: Finding) -> str:
 
 
 def brief(finding: Finding) -> list[str]:
-    return [headline(finding), *(f"  to mend: {way}" for way in finding.alternatives[:1])]
+    return [headline(finding), *(f"  hint: {way}" for way in finding.alternatives[:1])]
 
 
 def notes_to_show(report: Report, codes: Collection[str]) -> list[str]:
@@ -65,23 +69,25 @@ def in_full(finding: Finding, has_fix: bool, command: str | None) -> Iterator[st
     yield headline(finding)
     yield from _columns([(each.label.ljust(11), each.text) for each in finding.evidence], "  ", " ")
     if finding.search:
-        yield f"  {finding.searcher} will look in"
+        yield f"  {finding.searcher} will search"
         yield from _columns([(place.rule, place.where, place.result) for place in finding.search], "    ")
     if finding.symptom:
         yield f"  you would see: {finding.symptom}"
     for index, way in enumerate(finding.alternatives):
-        yield f"  {'another way' if has_fix or index else 'to mend'}: {way}"
+        yield f"  {'alternative' if has_fix or index else 'hint'}: {way}"
     if command:
-        yield f"  more: {command} explain {finding.code}"
+        yield f"  more info: {command} explain {finding.code}"
 
 
 def fix_lines(fix: Fix) -> list[str]:
     untried = "not verified" if fix.unfixed else "not tried here"
     heading = f"checked for {joined(fix.verified)}" if fix.verified else untried
     heading += f"; partial: {joined(fix.unfixed)} will remain" if fix.unfixed else ""
+    commands = fix._shown or fix.shell
     return [
+        *(f"note: in the fix below, {sentence}" for sentence in explain_options(commands)),
         f"fix ({heading}): {fix.summary}",
-        *(f"  {line}" for line in (fix._shown or fix.shell).splitlines()),
+        *(f"  {line}" for line in commands.splitlines()),
     ]
 
 
@@ -94,10 +100,18 @@ def confirmed(result: Confirmation) -> str:
     after = {None: "", True: "; works after the fix", False: "; still fails after the fix"}[
         result.works_after_fix
     ]
-    return f"prediction {'held' if result.held else 'did not hold'}: `{result.statement}` {outcome}{after}"
+    return f"{'confirmed' if result.held else 'not as predicted'}: `{result.statement}` {outcome}{after}"
 
 
-def _package_table(report: Report) -> Iterator[str]:
+def _tables(report: Report) -> list[list[str]]:
+    return [
+        _package_table(report),
+        [*map(_requirements, (*report.files, *report.wheels))],
+        _cuda_table(report),
+    ]
+
+
+def _package_table(report: Report) -> list[str]:
     rows = [
         (
             x.name,
@@ -107,19 +121,16 @@ def _package_table(report: Report) -> Iterator[str]:
         )
         for x in report.packages
     ]
-    if rows:
-        yield from _columns([("package", "version", "CUDA", "status"), *rows], "")
-        yield ""
+    return [*_columns([("package", "version", "CUDA", "status"), *rows], "")] if rows else []
 
 
-def _tables(report: Report) -> Iterator[str]:
-    yield from _package_table(report)
+def _cuda_table(report: Report) -> list[str]:
     rows = [
         (
             "nvcc" if each.nvcc else "toolkit",
             each.version or "?",
             each.nvcc or each.root,
-            each.found_by + (", a build uses this" if each.used else ""),
+            each.found_by + (", used by builds" if each.used else ""),
         )
         for each in report.toolkits
     ]
@@ -131,21 +142,21 @@ def _tables(report: Report) -> Iterator[str]:
         # Packages bring their own copies, so the loader need not find one. The driver is the machine's.
         if each.path or not report.packages or each.name.startswith(("libcuda.", "nvcuda."))
     ]
-    for wheel in *report.files, *report.wheels:
-        needs = (
-            f"needs CUDA {wheel.release or wheel.cuda} and driver {wheel.lowest_driver or '?'}"
-            if wheel.cuda
-            else "names no CUDA major"
-        )
-        whole, partly = " ".join(wheel.architectures), " ".join(wheel.partial_architectures)
-        if whole:
-            code = f"its GPU code is for {whole}" + (partly and f", and partly for {partly}")
-        else:
-            code = f"parts of its GPU code are for {partly}" if partly else "it has no GPU code"
-        yield f"{wheel.path} {needs}; {code}"
-    if rows:
-        yield from _columns([("what", "version", "where", "found by"), *rows], "")
-        yield ""
+    return [*_columns([("component", "version", "path", "found through"), *rows], "")] if rows else []
+
+
+def _requirements(wheel: WheelRow) -> str:
+    needs = (
+        f"needs CUDA {wheel.release or wheel.cuda} and driver {wheel.lowest_driver or '?'}"
+        if wheel.cuda
+        else "does not require a particular CUDA version"
+    )
+    whole, partly = " ".join(wheel.architectures), " ".join(wheel.partial_architectures)
+    if whole:
+        code = f"its GPU code is for {whole}" + (partly and f", and partly for {partly}")
+    else:
+        code = f"parts of its GPU code are for {partly}" if partly else "it has no GPU code"
+    return f"{wheel.path} {needs}; {code}"
 
 
 def _columns(rows: Sequence[Sequence[str]], indent: str, gap: str = "  ") -> Iterator[str]:

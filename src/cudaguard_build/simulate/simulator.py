@@ -100,9 +100,7 @@ class Simulator:
     def _simulate_targets(self, simulation: Simulation) -> None:
         check_input = simulation.input
         try:
-            with check_input.host.timed(
-                f"simulate {len(check_input.targets)} distinct links and their loads"
-            ):
+            with check_input.host.timed("simulating the linker and the loader"):
                 simulate_build(simulation, self._linker_query, self._loads)
         except CannotCheck as reason:
             # A wrapper owes no answer to -###.

@@ -3,6 +3,8 @@
 import io
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from ...host import Host
@@ -11,10 +13,10 @@ from ...logs.clues import find_clues
 from ...logs.explain import explain
 from ...logs.signatures import SIGNATURES
 from ...platforms import IS_WINDOWS
-from ...render.text import problems
 from ...report import Finding, Report, downgrade_errors
 from ...run_journal import Entry
 from ...settings import Settings
+from ..build_message import build_message
 from .configures import unreached_configures, verdicts, without_cuda
 from .finished import Finished
 from .watcher import Watched
@@ -45,8 +47,9 @@ def summarize(
 
     `started` is when the command began, by the clock of the file system.
     """
+    message_for = partial(build_message, settings=settings, env=host.env)
     if watched.is_stop and watched.report:
-        return Summary(f"{_WAS_STOPPED}\n{problems(watched.report)}", is_stop=True)
+        return Summary(f"{_WAS_STOPPED}\n{message_for(watched.report)}", is_stop=True)
     clues = find_clues(io.BytesIO(_OUR_OWN_QUOTE.sub(b"", finished.output)))
     entries = [*unreached_configures(host, clues, started), *entries]
     results = list(verdicts(host, command, entries, started, checks=not finished.status))
@@ -62,8 +65,9 @@ def summarize(
         message = (
             f"expect-cuda is on, but the command configured only builds without CUDA: {', '.join(cpu_only)}"
         )
-        report = Report("", findings=(Finding("cuda-absent", "error", "run", message),))
-        return Summary("\n".join([*messages, problems(report)]), is_stop=settings.mode != "WARN")
+        finding = Finding("cuda-absent", "error", "run", message)
+        report = Report("", failed=settings.mode != "WARN", findings=(finding,))
+        return Summary("\n".join([*messages, message_for(report)]), is_stop=report.failed)
     folders = [each.path for each in reversed(entries) if each.kind != "made"]
     cause = _cause(host, settings, command, finished, folders, clues, watched)
     written = None
@@ -72,10 +76,10 @@ def summarize(
 
         has_cuda = bool(results) or any(each.kind in ("nvcc", "nvcc-on-path") for each in clues)
         written = check_written_files(host, settings, command, started, watched, results, has_cuda)
-    if written and (text := problems(written)):
+    if written and (text := message_for(written)):
         messages.append(f"{_FROM_FILES}\n{text}")
     elif not cause and (news := watched.news(has_failed=bool(finished.status))):
-        messages.append(f"{_FROM_NVCC}\n{problems(news)}")
+        messages.append(f"{_FROM_NVCC}\n{message_for(news)}")
     return Summary("\n".join(filter(None, [*messages, cause])), is_stop=bool(written and written.failed))
 
 
@@ -108,20 +112,20 @@ def _cause(
     else:
         report = examine(host, settings, command, folders, clues, told, watched.calls)
         report = report or Report("", findings=tuple(told))
-    return _with_heading(report, settings, has_failed=bool(finished.status and told)) if report else ""
+    return _with_heading(host, settings, report, has_failed=bool(finished.status and told)) if report else ""
 
 
 def _silent_failure(host: Host, settings: Settings, command: Sequence[str], finished: Finished) -> str:
     from ..windows.silent_failures import examine_program, has_failed_to_load
 
     report = examine_program(host, settings, command, finished)
-    return _with_heading(report, settings, has_failed=has_failed_to_load(finished)) if report else ""
+    return _with_heading(host, settings, report, has_failed=has_failed_to_load(finished)) if report else ""
 
 
-def _with_heading(report: Report, settings: Settings, *, has_failed: bool) -> str:
-    if has_failed:
-        return f"{_HAS_FAILED}\n{problems(report)}"
-    return f"{_HAS_FALLEN_BACK}\n{problems(report if settings.expect_cuda else downgrade_errors(report))}"
+def _with_heading(host: Host, settings: Settings, report: Report, *, has_failed: bool) -> str:
+    # The command has already ended, so this is not a stop that the user could override.
+    report = replace(report, failed=False) if has_failed or settings.expect_cuda else downgrade_errors(report)
+    return f"{_HAS_FAILED if has_failed else _HAS_FALLEN_BACK}\n{build_message(report, settings, host.env)}"
 
 
 def _was_shown(message: str, output: bytes) -> bool:

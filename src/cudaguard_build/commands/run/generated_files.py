@@ -12,10 +12,10 @@ from ...inputs.cmake.build_dir import BuildFolder, read_build_folder
 from ...inputs.cmake.freshness import current_build_files, generated_at
 from ...platforms import IS_WINDOWS
 from ...protocol import File
-from ...render.text import problems
 from ...report import Report, downgrade_errors
 from ...run_journal import Entry, write_entry
 from ...settings import Settings, load_settings
+from ..build_message import build_message
 from ..pipeline import not_checked
 from ..probe_build_dir import probe_build
 from ..saved_report import save_report
@@ -40,7 +40,7 @@ def check_generated_files(host: Host, entry: Entry, *, can_stop: bool) -> Entry 
         # A failed report that is newer than the build files would mark them as those of an earlier configure.
         with suppress(OSError):
             os.utime(folder.file(File.REPORT), ns=(generated - 1, generated - 1))
-    message = problems(report)
+    message = build_message(report, settings, host.env)
     verdict = Entry("stopped" if report.failed else "warned" if message else "passed", entry.path, message)
     write_entry(host.env, verdict)
     return verdict

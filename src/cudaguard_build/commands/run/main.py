@@ -14,10 +14,13 @@ from ...credentials import mask_credentials
 from ...errors import CannotCheck, bug_report, obstacle
 from ...host import Host, modified, read_text, require_a_supported_system, temporary_folder, working_directory
 from ...platforms import IS_WINDOWS
-from ...render.text import notes_to_show, printable, problems
+from ...progress import show_progress
+from ...render.color import colored
+from ...render.text import notes_to_show, printable
 from ...report import Report
 from ...run_journal import OPTIONS_VARIABLE, read_entries, users_own
 from ...settings import Settings, as_options, as_variables, load_settings, misspelled_variables
+from ..build_message import build_message
 from .arming import armed_variables, clean_up, prepare
 from .build_tools import folder_of_command, tool_of
 from .watcher import Watcher
@@ -78,7 +81,8 @@ def run_command(command: Sequence[str], flags: Mapping[str, object]) -> int:
         try:
             from .aftermath import summarize
 
-            summary = summarize(host, settings, command, finished, entries, started, watcher.result())
+            with show_progress("checking the result", verbose=host.verbose):
+                summary = summarize(host, settings, command, finished, entries, started, watcher.result())
             status = status or int(summary.is_stop)
             _print(summary.text)
         except KeyboardInterrupt:
@@ -95,11 +99,17 @@ def _check_ahead(host: Host, settings: Settings, command: Sequence[str]) -> Repo
             return None
         from .ahead import check_ahead  # other commands should not pay for the import
 
-        report = check_ahead(host, settings, command)
+        with show_progress("checking the build", verbose=host.verbose):
+            report = check_ahead(host, settings, command)
     except Exception as error:  # its own failure blocks nobody
         _say(f"not checked: {obstacle(error) or bug_report(error, host.verbose)}")
         return None
-    if report and (text := problems(report) or "\n".join(notes_to_show(report, [compile_failed.CODE]))):
+    if not report:
+        return None
+    text = build_message(report, settings, host.env) or "\n".join(
+        notes_to_show(report, [compile_failed.CODE])
+    )
+    if text:
         _say("the build was not started:" if report.failed else "before the build starts:")
         _print(text)
     return report
@@ -153,7 +163,7 @@ def _print(text: str) -> None:
     """Write to standard error. If that is closed or full, the command's status still stands."""
     if text and sys.stderr:
         try:
-            print(text, file=sys.stderr, flush=True)
+            print(colored(text, sys.stderr), file=sys.stderr, flush=True)
         except OSError:
             with suppress(OSError):  # or Python would try again at exit, and change the status
                 os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())

@@ -82,7 +82,7 @@ def check_extension(host: Host, settings: Settings, nvcc: RunningNvcc) -> Report
     if not any(each.stage == "link" and each.severity == "error" for each in report.findings):
         return None
     is_certain = "CUDAExtension" in code and not _MAY_GET_OVER_THE_LINK.search(code)
-    return report if is_certain else downgrade_errors(report)
+    return report if is_certain and report.failed else downgrade_errors(report)
 
 
 def _host_of(nvcc: RunningNvcc, start: Host, changed: Host) -> Host:

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ...host import Host, working_directory
+from ...progress import show_progress
 from ...protocol import Status
+from ...render.color import colored
 from ...run_journal import read_entries
 from .arming import prepare
 from .build_tools import folder_of_cmake
@@ -26,10 +28,11 @@ def before_cmake(arguments: Sequence[str]) -> int:
         if own and own[-1].kind == "deferred":
             from .generated_files import check_generated_files  # few builds need what it imports
 
-            verdict = check_generated_files(host, own[-1], can_stop=True)
+            with show_progress("checking the build", verbose=False):
+                verdict = check_generated_files(host, own[-1], can_stop=True)
             if verdict and verdict.kind == "stopped":
                 with suppress(OSError):
-                    print(verdict.message, file=sys.stderr, flush=True)
+                    print(colored(verdict.message, sys.stderr), file=sys.stderr, flush=True)
                 return Status.STOP
     prepare(host, use)
     return 0

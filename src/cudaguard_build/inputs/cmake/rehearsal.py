@@ -89,7 +89,8 @@ class Rehearsal:
         host = replace(
             host.changed({REHEARSAL_VARIABLE: folder.path}), time_limit=_TIME_LIMIT, runs_users_code=True
         )
-        done = host.run([*command, "-U*", "-C", str(script), *arguments])
+        with host.timed("running CMake again to get the exact commands"):
+            done = host.run([*command, "-U*", "-C", str(script), *arguments])
         if done.status:
             raise ConfigureFailed(done.stderr)
 

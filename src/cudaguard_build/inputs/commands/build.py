@@ -15,7 +15,7 @@ from ...system.nvcc_config import SHAPES_AN_EMPTY_KERNEL, NvccConfig, NvccProbe,
 from ...system.toolkit import find_nvcc, toolkit_around
 from ..cmake.nvcc_calls.call import host_compiler_in
 from ..code import Code, Compile
-from ..model import CheckInput, Sources, Target
+from ..model import CheckInput, Sources, Target, places_files
 from ..nvcc_from_env import with_nvcc_variables
 from .calls import OBJECTS, Call
 from .link_lines import host_link, soname_in, without_language
@@ -34,7 +34,7 @@ def build_input(host: Host, listing: Listing, top: str) -> CheckInput:
     config = _nvcc_config(host, calls, graph)
     compiler = NvccProbe(config, host).toolkit if config else None
     others = (toolkit_around(each.nvcc) for each in find_nvcc(host))
-    copies = any(each.startswith(("cp ", "ln ", "mv ", "install ")) for each in listing.others)
+    copies = any(map(places_files, listing.others))
     return CheckInput(
         host,
         tuple(graph.targets),

@@ -9,6 +9,7 @@ from functools import partial
 
 from ... import cuda_headers
 from ...inputs.code import Compile
+from ...inputs.model import places_files
 from ...system.tool_output import error_line
 from ..result import Simulation
 from .arguments import Option, can_be_blamed, include_directories, pieces
@@ -93,7 +94,7 @@ class CompileErrors:
             return None
         found = with_working_setup(self._simulation, self._compiler, failure)
         # CMake's steps, such as one that applies a patch, need not name what they write.
-        steps = (x for x in self._input.other_commands if self._input.origins or x.startswith("cp "))
+        steps = (x for x in self._input.other_commands if self._input.origins or places_files(x))
         if found and (self._input.may_get_files or any(steps)):
             return replace(found, doubt="an earlier build step may change that code")
         return found

@@ -34,7 +34,7 @@ class TrialStep:
         check_input = simulation.input
         if code := _code_to_try(simulation):
             simulation.input = replace(check_input, code=code)
-            with check_input.host.timed("trial build"):
+            with check_input.host.timed("running a trial build"):
                 self._add_to(simulation, simulate_targets)
             simulation.input = replace(simulation.input, code=check_input.code)
 
