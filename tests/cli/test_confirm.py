@@ -63,7 +63,7 @@ def test_a_symbol_that_is_bound_lazily_is_not_refuted(venv):
     assert venv.error_of("import user") is None
     assert "cudaFuncGetName" in venv.error_of(f"import user, ctypes; ctypes.CDLL({str(module)!r}).call()")
     report = venv.probe("--confirm")
-    assert report["failed"] and "will fail at a call" in report["findings"][0]["message"]
+    assert report["failed"] and "will fail when it calls" in report["findings"][0]["message"]
     at_startup(venv, f"ctypes.CDLL({str(new)!r})")
     assert findings(venv.probe("--confirm")) == []
 

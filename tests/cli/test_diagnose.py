@@ -115,7 +115,7 @@ def test_a_log_that_cannot_be_read(world):
     done = world.start(sys.executable, "-m", "cudaguard_build", "diagnose", "gone.log")
     assert (done.returncode, done.stderr) == (
         2,
-        "cudaguard: gone.log cannot be read: No such file or directory\n",
+        "cudaguard: cannot read gone.log: No such file or directory\n",
     )
 
 
@@ -123,7 +123,7 @@ def test_a_configure_log_from_here_names_the_option_that_checks_it(healthy):
     healthy.defines["CMAKE_CUDA_ARCHITECTURES"] = "61"
     log = healthy.configure(guard=False).stderr
     report = diagnose(healthy.sandbox, log)
-    assert "that machine" not in json.dumps(report) and findings(report, "error")
+    assert "to confirm" not in json.dumps(report) and findings(report, "error")
     option = shlex.split(report["skipped"][0]["reason"].partition(", add ")[2])
     assert "the log shows" not in json.dumps(diagnose(healthy.sandbox, log, *option)["findings"])
 
@@ -146,7 +146,7 @@ def test_a_plain_nvcc_is_checked_for_what_its_log_asked(sandbox, toolkit):
 def test_exit_status_1_comes_with_an_error_where_probe_only_warns(sandbox, toolkit):
     log = "CUDA error: no CUDA-capable device is detected"
     report = diagnose(sandbox, log, "--nvcc", toolkit / "bin/nvcc")
-    assert report["findings"][0]["severity"] == "error" and "that machine" not in json.dumps(report)
+    assert report["findings"][0]["severity"] == "error" and "to confirm" not in json.dumps(report)
 
 
 def test_an_unknown_error_of_a_real_nvcc_is_quoted(sandbox, toolkit):
@@ -165,7 +165,7 @@ def test_only_a_log_needs_webencodings(world):
         for each in (["probe", "k.so"], ["diagnose", "log"])
     )
     assert probed.returncode == 0, probed.stderr
-    assert diagnosed.returncode == 2 and "needs the package webencodings" in diagnosed.stderr
+    assert diagnosed.returncode == 2 and "required package webencodings" in diagnosed.stderr
 
 
 def test_a_made_up_builds_other_fault_does_not_replace_the_logs(sandbox, toolkit):

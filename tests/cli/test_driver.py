@@ -56,7 +56,7 @@ def test_no_driver(judge, world):
     assert findings(judge(), "note") == [("note", "driver-absent", "run")]
     world.path(".dockerenv").touch()
     report = judge(require_driver=True)
-    assert findings(report) == [("error", "driver-absent", "run")] and "outside the container" in json.dumps(
+    assert findings(report) == [("error", "driver-absent", "run")] and "start the container" in json.dumps(
         report
     )
 
@@ -185,7 +185,7 @@ def test_a_gpu_that_is_hidden_does_not_count(judge, world, visible, fails):
         (True, ("nvidiactl", "nvidia3"), None, "there is no /dev/nvidia-uvm"),
         (True, ("nvidiactl", "nvidia-uvm"), None, "there is no /dev/nvidia0"),
         *(
-            (True, ("nvidiactl", "nvidia3", "nvidia-uvm"), x, "hides every one")
+            (True, ("nvidiactl", "nvidia3", "nvidia-uvm"), x, "hides every GPU")
             for x in ("", "-1", "1", "NoDevFiles")
         ),
         (True, ("nvidiactl", "nvidia3", "nvidia-uvm"), "0", None),
@@ -227,7 +227,7 @@ def test_confirm_makes_a_context_on_each_gpu(judge, world):
 @pytest.mark.parametrize(
     ("init", "cure"),
     [
-        ("34", "stubs folder"),
+        ("34", "stubs directory"),
         ("35", "upgrade the driver"),
         ("46", "exclusive mode"),
         ("100", "--gpus all"),

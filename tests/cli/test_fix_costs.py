@@ -76,7 +76,7 @@ def test_a_fix_that_has_to_drop_a_folder_says_what_else_goes(sandbox):
     program = world.compile("app", "int cudnnCreate(); int main() { return cudnnCreate(); }", library)
     sandbox.register(library.parent)
     sandbox.env["LD_LIBRARY_PATH"] = str(world.root / "cluster")
-    assert "which also takes away libmpi.so.40" in sandbox.probe(program)["fix"]["summary"]
+    assert "also provides libmpi.so.40" in sandbox.probe(program)["fix"]["summary"]
 
 
 @pytest.mark.parametrize("ignored", [[], ["--ignore", "driver-absent"]])
@@ -102,7 +102,7 @@ def test_a_folder_of_headers_that_also_supplies_others_stays_on_the_path(healthy
     healthy.configure()
     assert [code for _, code, _ in findings(healthy.report)] == ["mixed-majors"]
     fix = healthy.report["fix"]
-    assert str(folder) in (fix["env"]["CPATH"] or "") or "takes away mpi.h" in fix["summary"]
+    assert str(folder) in (fix["env"]["CPATH"] or "") or "also provides mpi.h" in fix["summary"]
 
 
 @pytest.mark.parametrize(

@@ -77,13 +77,13 @@ def test_an_import_that_needs_the_absent_driver_is_not_passed_in_silence(venv):
     venv.extension("needy", "int cuMemCreate(); void *wanted = cuMemCreate;", driver)
     for more in [], ["--confirm"]:
         said = venv.sandbox.cudaguard("probe", "--python", venv.python, *more).stdout
-        assert "import needy will fail" in said and "no fault found" not in said
+        assert "import needy will fail" in said and "no problems found" not in said
 
 
 def test_a_probe_of_a_file_says_nothing_of_builds(sandbox, toolkit):
     sandbox.put_first("PATH", toolkit / "bin")
-    assert "llama-server" in sandbox.cudaguard("probe").stdout
-    assert sandbox.cudaguard("probe", "/bin/ls").stdout == "no fault found in /bin/ls (checked load)\n"
+    assert "a typical CUDA program" in sandbox.cudaguard("probe").stdout
+    assert sandbox.cudaguard("probe", "/bin/ls").stdout == "no problems found in /bin/ls (checked load)\n"
 
 
 def test_a_wheel_for_another_system_is_not_passed(sandbox):
@@ -91,4 +91,6 @@ def test_a_wheel_for_another_system_is_not_passed(sandbox):
         archive.writestr("k/_native.pyd", "MZ")
         archive.writestr("k-1.dist-info/METADATA", "Name: k\n")
     report = sandbox.probe(wheel)
-    assert report["outcome"] == "not checked" and "it is for Windows" in report["findings"][0]["message"]
+    assert (
+        report["outcome"] == "not checked" and "it is built for Windows" in report["findings"][0]["message"]
+    )

@@ -39,7 +39,7 @@ def test_open_files_are_inherited():
 
 def test_commands_that_cannot_start(tmp_path):
     assert (run("no-such-program").returncode, run(tmp_path).returncode, run().returncode) == (127, 126, 2)
-    assert b"after `env`" in run("A=1", "make").stderr
+    assert b"or use `env`" in run("A=1", "make").stderr
     plain = script(tmp_path / "plain", "")
     plain.write_text("echo no first line\n")
     assert run(plain).stdout == b"no first line\n"
@@ -74,7 +74,7 @@ def test_output_that_a_socket_refuses_is_not_lost_in_silence():
         theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1)
         command = [*RUN, sys.executable, "-c", "import os; os.write(1, bytes(60000))"]
         done = subprocess.run(command, stdout=theirs, stderr=subprocess.PIPE, text=True, timeout=60)
-    assert done.returncode == 1 and "output could not be written" in done.stderr
+    assert done.returncode == 1 and "could not write the command's output" in done.stderr
 
 
 def test_a_reader_that_leaves_ends_the_command():
@@ -99,7 +99,7 @@ def make(sandbox, toolkit, driver):
         (sandbox.home / "Makefile").write_text(rule + "".join(f"\t{line}\n" for line in lines))
         done = sandbox.cudaguard("run", "--", "make")
         assert done.returncode == 2 - is_read_ahead and done.stderr.count("error[") == 1, done.stderr
-        assert "that machine" not in done.stderr and "CUDACXX" not in done.stderr
+        assert "to confirm" not in done.stderr and "CUDACXX" not in done.stderr
         return done.stderr
 
     sandbox.put_first("PATH", toolkit / "bin")
@@ -159,7 +159,7 @@ def test_a_makefile_that_names_its_toolkit_gets_no_other_on_the_path(make, sandb
 def test_a_silent_makefile_gets_no_promise_about_the_path(make, sandbox):
     sandbox.env["CONDA_PREFIX"] = str(parts.conda_toolkit())
     said = make("@nvcc -arch=sm_61 -c main.cu")
-    assert "if this build takes its nvcc from PATH" in said and "fix (checked" not in said
+    assert "if this build uses the nvcc on PATH" in said and "fix (checked" not in said
 
 
 def test_a_failure_in_the_middle_of_much_output(make):
@@ -195,7 +195,7 @@ def test_a_program_that_succeeds_on_the_cpu(sandbox, toolkit, says):
     world.compile("llama-server", f"void *dlopen(); int puts(); int main() {{ {opens} }}")
     sandbox.env["CUDA_HOME"] = str(toolkit)
     done = sandbox.cudaguard("run", "--", "./llama-server")
-    assert done.returncode == 0 and "fallen back to the CPU" in done.stderr
+    assert done.returncode == 0 and "fell back to the CPU" in done.stderr
     assert "warning[library-unreachable]" in done.stderr
     sandbox.paste(pasted_fix(done.stderr))
     done = sandbox.cudaguard("run", "--", "./llama-server")

@@ -93,7 +93,7 @@ def test_powershell_copies_and_renames_files_with_odd_names(tmp_path):
 
 def test_what_cmd_cannot_quote_is_spelled_for_powershell():
     fix = spell(FixPlan((), "copy", (), commands=((*COPY, "C:\\100%\\a.dll", "C:\\app"),)), "cmd", {})
-    assert fix.shell.startswith("Copy-Item") and "for PowerShell" in fix.summary
+    assert fix.shell.startswith("Copy-Item") and "PowerShell syntax" in fix.summary
 
 
 @pytest.mark.usefixtures("driver")

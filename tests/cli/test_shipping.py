@@ -70,10 +70,12 @@ def test_what_must_be_copied_is_listed_and_the_driver_is_not(sandbox, build):
     report = sandbox.probe("dist", *ELSEWHERE)
     assert findings(report) == []
     assert [(x["name"], x["found_by"]) for x in report["libraries"]] == [
-        ("libcudart.so.13", "must be copied, or be in the image")
+        ("libcudart.so.13", "must be bundled or installed in the image")
     ]
     report = sandbox.probe("dist/bin", *ELSEWHERE)
-    assert findings(report) == NOT_RELOCATABLE and "dist/lib, outside the folder" in str(report["findings"])
+    assert findings(report) == NOT_RELOCATABLE and "dist/lib, outside the directory" in str(
+        report["findings"]
+    )
 
 
 def test_a_bundled_cudart_that_no_runpath_leads_to(sandbox, build, toolkit):
@@ -90,7 +92,7 @@ def test_the_projects_own_library_in_lib_is_named(sandbox, build):
     build()
     said = sandbox.cudaguard("probe", "dist/bin/app").stdout
     assert (
-        f"it is in    {sandbox.home}/dist/lib\n" in said
+        f"located in {sandbox.home}/dist/lib" in [" ".join(line.split()) for line in said.splitlines()]
         and "'$ORIGIN/../lib'" in said
         and "install" not in said
     )

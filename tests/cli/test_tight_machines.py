@@ -69,7 +69,7 @@ def test_a_closed_pipe():
     os.close(writer)
     assert (done.returncode, done.stderr) == (
         141,
-        "cudaguard: the output was cut short: its reader has closed the pipe\n",
+        "cudaguard: the output is incomplete because the pipe was closed\n",
     )
 
 
@@ -94,4 +94,4 @@ def test_a_verdict_stands_where_its_report_cannot_be_written(project):
 def test_an_interpreter_for_the_module_that_is_no_python(healthy):
     healthy.sandbox.env["CUDAGUARD_PYTHON"] = "/bin/true"
     done = healthy.configure()
-    assert done.returncode == 0 and "/bin/true does not answer like Python" in done.stderr
+    assert done.returncode == 0 and "/bin/true does not behave like a Python" in done.stderr

@@ -113,7 +113,7 @@ def test_headers_of_another_toolkit_that_only_a_kernel_launch_trips_over(box, to
     command = f"{parts.conda_toolkit()}/bin/nvcc -I {toolkit}/include -c main.cu"
     report = probe(box, command, {"main.cu": "__global__ void k() {}\n"})
     assert findings(report) == [("error", "compile-failed", "compile")]
-    assert "headers of CUDA 13.0" in str(report["findings"][0]["evidence"])
+    assert "the CUDA 13.0 headers" in str(report["findings"][0]["evidence"])
     assert box.run("sh", "-e", "commands").returncode
 
 

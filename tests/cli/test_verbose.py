@@ -26,7 +26,7 @@ def test_each_tool_and_step_is_shown_beside_the_same_report(sandbox, toolkit, fl
     quiet = sandbox.cudaguard("probe", "--format=json")
     done = sandbox.cudaguard("probe", "--format=json", *flags, env=env)
     assert (quiet.stderr, valid_report(done.stdout)) == ("", valid_report(quiet.stdout))
-    for step in f"run {toolkit}/bin/nvcc --dryrun", "simulate", "checks", "search for a fix":
+    for step in f"run {toolkit}/bin/nvcc --dryrun", "simulating", "running the checks", "searching for a fix":
         assert re.search(rf"(?m)^cudaguard: +\d+\.\d+ s  {re.escape(step)}", done.stderr), done.stderr
 
 
@@ -40,6 +40,10 @@ def test_the_traceback_of_a_bug_in_a_command(world, buggy):
 
 def test_the_traceback_of_a_bug_at_configure(healthy, buggy):
     quiet = healthy.configure(f"-DCMAKE_PROJECT_INCLUDE_BEFORE={buggy}/cmake/CudaGuard.cmake", guard=False)
-    assert quiet.returncode == 0 and "a bug in the guard" in quiet.stderr and "Traceback" not in quiet.stderr
+    assert (
+        quiet.returncode == 0
+        and "internal error in cudaguard" in quiet.stderr
+        and "Traceback" not in quiet.stderr
+    )
     done = healthy.reconfigure("-DCUDAGUARD_VERBOSE=ON")
     assert done.returncode == 0 and 'bug.py", line 4, in find' in done.stderr and "--dryrun" in done.stderr

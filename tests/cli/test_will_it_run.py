@@ -91,7 +91,7 @@ def test_a_cuda_newer_than_the_tables_is_skipped_aloud(sandbox, world, app):
     world.path("app").write_bytes(app.read_bytes().replace(b"release 13.0", b"release 19.0"))
     report = sandbox.probe("app", "--target-driver", "580")
     assert (findings(report), report["outcome"]) == ([], "not checked")
-    assert "CUDA 19 is not known" in json.dumps(report["skipped"])
+    assert "CUDA 19 is unknown" in json.dumps(report["skipped"])
 
 
 def test_a_real_torch_on_a_gpu_that_it_lacks(venv):
@@ -115,7 +115,7 @@ def test_a_target_driver_that_is_older_than_the_target_gpu(sandbox, app):
         driver: str(sandbox.probe(app, "--target-arch", "120", "--target-driver", driver)["findings"])
         for driver in ("535", "580")
     }
-    assert "came with driver 570" in said["535"] and "came with" not in said["580"]
+    assert "requires driver 570" in said["535"] and "requires driver" not in said["580"]
 
 
 @pytest.fixture(scope="module")

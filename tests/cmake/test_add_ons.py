@@ -86,7 +86,7 @@ def with_cuda12(sandbox):
 def test_a_required_package_is_found_in_the_wheels(healthy, cmake):
     healthy.sandbox.put_first("PATH", parts.cmake(cmake))
     activate(healthy.sandbox, nccl13())
-    assert "does not find the installed NCCL" in needing(healthy, *NCCL).stopped()
+    assert "cannot find the installed NCCL" in needing(healthy, *NCCL).stopped()
     assert healthy.report["fix"]["verified"] == ["compile", "link", "load"]
     probed = healthy.sandbox.probe("--build-dir", healthy.folder)
     assert probed["fix"]["defines"] == healthy.report["fix"]["defines"]
@@ -95,14 +95,14 @@ def test_a_required_package_is_found_in_the_wheels(healthy, cmake):
 
 def test_a_module_that_reports_the_failure_itself(with_cuda12):
     activate(with_cuda12.sandbox, cudnn12())
-    assert "does not find the installed cuDNN" in needing(with_cuda12, *CUDNN).stopped()
+    assert "cannot find the installed cuDNN" in needing(with_cuda12, *CUDNN).stopped()
     with_cuda12.works_after_the_fix()
 
 
 def test_variables_left_notfound_take_the_copy_that_the_user_has_pointed_to(healthy):
     healthy.defines["NCCL_ROOT"] = nccl13()
     needing(healthy, NCCL[0].replace(" REQUIRED", ""), NCCL[1])
-    assert "does not match a versioned name" in healthy.stopped()
+    assert "does not match versioned file names" in healthy.stopped()
     healthy.works_after_the_fix()
 
 
@@ -133,7 +133,7 @@ def test_a_fix_that_the_project_ignores_is_not_printed(healthy):
     activate(healthy.sandbox, nccl13())
     needing(healthy, *NCCL)
     (healthy.source / "FindNccl.cmake").write_text("unset(NCCL_LIBRARY CACHE)" + FIND_NCCL)
-    assert "does not find the installed NCCL" in healthy.stopped() and not healthy.report["fix"]
+    assert "cannot find the installed NCCL" in healthy.stopped() and not healthy.report["fix"]
 
 
 def test_a_fix_that_uncovers_another_failure_claims_nothing(healthy):
@@ -173,7 +173,7 @@ def test_the_hpc_sdk(sandbox, cmake):
     project = needing(Project(sandbox, cuda), "target_link_libraries(app CUDA::cublas)", program)
     del project.defines["CUDAToolkit_ROOT"]
     sandbox.put_first("PATH", cuda / "bin")
-    assert "does not find the installed libcublas.so" in project.stopped()
+    assert "cannot find the installed libcublas.so" in project.stopped()
     project.works_after_the_fix()
     assert "comm_libs/13.0/nccl/lib/libnccl.so.2" in needing(project, *NCCL).stopped()
 

@@ -39,7 +39,7 @@ def test_a_projects_users_need_no_flag(project, way):
     project.replace("project(", f"{recipe}project(")
     said = project.configure(guard=False).stderr
     assert "error[library-unreachable]" in said
-    assert "RUNPATH" in sandbox.ok("sh", "-c", re.search("more: (.*)", said)[1]).stdout
+    assert "RUNPATH" in sandbox.ok("sh", "-c", re.search("more info: (.*)", said)[1]).stdout
     project.works_after_the_fix()
     assert (project.report["outcome"], findings(project.report)) == ("passed", [])
 
@@ -65,4 +65,4 @@ def test_a_step_that_needs_a_dependency_names_it(world):
     done = world.start(
         "bare/bin/python", "-m", "cudaguard_build", "probe", "k.whl", PYTHONPATH=f"{CHECKOUT}/src"
     )
-    assert done.returncode == 2 and done.stderr.startswith("cudaguard: this needs the package packaging")
+    assert done.returncode == 2 and done.stderr.startswith("cudaguard: the required package packaging")

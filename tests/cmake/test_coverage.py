@@ -44,7 +44,7 @@ def test_a_healthy_build_gets_one_line_that_says_what_it_covers(healthy):
     )
     covered = "tried compile and link; checked load, install, target-driver and target-arch"
     lines = [line for line in done.stdout.splitlines() if "CudaGuard" in line]
-    assert lines == [f"-- CudaGuard: no fault found in this build ({covered})"]
+    assert lines == [f"-- CudaGuard: no problems found in this build ({covered})"]
     judged = {(row["stage"], name) for row in healthy.report["coverage"] for name in row["names"]}
     assert {("compile", "kernels"), ("link", "engine"), ("load", "kernels"), ("load", "app")} <= judged
     assert (healthy.report["outcome"], healthy.report["skipped"]) == ("passed", [])
@@ -61,7 +61,7 @@ def test_a_compile_that_cannot_be_read(healthy, toolkit, way, generator):
     script(world.path("launch"), f'shift; exec env -u NVCC_APPEND_FLAGS {nvcc} -x cu "$@"')
     done = healthy.configure("-DCUDAGUARD_EXPECT_CUDA=ON")
     assert done.returncode == 0 and f"skipped compile of {name})" in done.stdout, done.stdout + done.stderr
-    assert "no fault found" not in done.stdout
+    assert "no problems found" not in done.stdout
     for report in healthy.report, healthy.sandbox.probe("--build-dir", healthy.folder):
         assert (report["outcome"], skipped(report), findings(report)) == (
             "not checked",
@@ -83,14 +83,14 @@ add_custom_command(OUTPUT made.cu COMMAND touch made.cu)
 add_custom_target(count ALL COMMAND wc ${CMAKE_SOURCE_DIR}/kernels.cu)
 set_property(TARGET kernels PROPERTY CUDA_SEPARABLE_COMPILATION ON)
 target_sources(kernels PRIVATE made.cu)""")
-    assert "no fault found" in healthy.configure("-DCUDAGUARD_REQUIRED=ON").stdout
+    assert "no problems found" in healthy.configure("-DCUDAGUARD_REQUIRED=ON").stdout
 
 
 @pytest.mark.parametrize("generator", GENERATORS)
 def test_a_mention_of_nvcc_that_compiles_nothing(healthy, generator):
     healthy.generator, healthy.folder = generator, healthy.sandbox.home / "nvcc-release"
     healthy.append("add_custom_target(version COMMAND ${CMAKE_CUDA_COMPILER} --version)")
-    assert "no fault found" in healthy.configure("-DCUDAGUARD_REQUIRED=ON").stdout
+    assert "no problems found" in healthy.configure("-DCUDAGUARD_REQUIRED=ON").stdout
 
 
 @pytest.mark.parametrize("generator", GENERATORS)
@@ -114,7 +114,7 @@ def test_a_shared_library_that_no_program_loads(project, toolkit, is_found):
     if is_found:
         project.sandbox.register(toolkit / "lib64")
     done = project.configure()
-    assert done.returncode == 0 and ("no fault found" in done.stdout) == is_found
+    assert done.returncode == 0 and ("no problems found" in done.stdout) == is_found
     assert (("load", "engine") in skipped(project.report)) != is_found
     assert project.build().returncode == 0
     assert ("not found" in project.sandbox.ok("ldd", "build/libengine.so").stdout) != is_found
@@ -126,17 +126,17 @@ def test_no_fault_found_does_not_stand_beside_a_predicted_failure(project):
     done = project.configure(
         "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-shlib-undefined", "-DCUDAGUARD_RUNTIME=elsewhere"
     )
-    assert done.returncode == 0 and "but a note predicts a failure" in done.stdout
+    assert done.returncode == 0 and "but the note library-unreachable predicts a later failure" in done.stdout
     assert project.really_fails()[0] == "load"
 
 
 @pytest.mark.parametrize(
     ("change", "why"),
     [
-        ("set_property(TARGET kernels PROPERTY CUDA_ARCHITECTURES OFF)", "no compile in sight names"),
+        ("set_property(TARGET kernels PROPERTY CUDA_ARCHITECTURES OFF)", "no compile command with explicit"),
         (
             "add_library(other kernels.cu)\nset_property(TARGET other PROPERTY CUDA_ARCHITECTURES 90-real)",
-            "other names no architecture for 86",
+            "other has no architecture for 86",
         ),
     ],
 )

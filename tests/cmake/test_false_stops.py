@@ -94,7 +94,7 @@ def test_a_folder_with_a_name_that_is_not_ascii(healthy, locale, charset, name_i
     home.mkdir()
     healthy.source, healthy.folder = healthy.source.rename(home / "source"), home / "build"
     for setting in "auto", "always":
-        assert "no fault found" in healthy.configure(f"-DCUDAGUARD_REHEARSE={setting}").stdout
+        assert "no problems found" in healthy.configure(f"-DCUDAGUARD_REHEARSE={setting}").stdout
     healthy.works()
     for arguments in ["--build-dir", "build"], ["build"]:
         # Without -I, Python itself cannot start in one of these folders.
@@ -109,7 +109,7 @@ def test_libraries_in_a_folder_that_have_nothing_to_do_with_cuda(sandbox, toolki
     jvm = world.library("jdk/server/libjvm.so")
     world.library("jdk/libawt.so", "int f(); int g() { return f(); }", jvm)
     report = sandbox.probe("jdk")
-    assert findings(report) == [] and "nothing to do with CUDA" in report["skipped"][0]["reason"]
+    assert findings(report) == [] and "do not use CUDA" in report["skipped"][0]["reason"]
     assert sandbox.probe("jdk/libawt.so")["failed"]
 
     found = f"-Wl,-rpath,{toolkit}/lib64"

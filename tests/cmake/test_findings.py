@@ -134,7 +134,7 @@ def test_library_path_from_a_module(project, toolkit):
         "LOADEDMODULES": "gcc/12:sdk/13.0",
         "_LMFILES_": f"/dev/null:{project.sandbox.home}/13.0.lua",
     }
-    stop_fail_fix(project, UNREACHABLE_AT_LINK, "LIBRARY_PATH names", "module sdk/13.0")
+    stop_fail_fix(project, UNREACHABLE_AT_LINK, "LIBRARY_PATH contains", "module sdk/13.0")
 
 
 def test_a_linker_with_a_sysroot(project):
@@ -215,8 +215,8 @@ def test_a_generate_step_that_fails_for_no_known_cause_is_not_called_healthy(hea
     healthy.sandbox.put_first("PATH", parts.cmake("3.22"))
     cudart12_on_the_prefix_path(healthy)
     done = healthy.configure()
-    assert done.returncode and "no fault found" not in done.stdout
-    assert "not checked: a second configure fails" in done.stderr and not healthy.report["failed"]
+    assert done.returncode and "no problems found" not in done.stdout
+    assert "not checked: a second CMake configure failed" in done.stderr and not healthy.report["failed"]
 
 
 def test_libraries_of_another_major(healthy, toolkit):
@@ -235,7 +235,7 @@ def test_headers_of_another_major(healthy):
     (healthy.sandbox.home / "old/cuda_runtime.h").write_text(
         '#include "cuda_runtime_api.h"\n#include_next <cuda_runtime.h>'
     )
-    assert "headers of CUDA 12.4" in healthy.stopped()
+    assert "headers from CUDA 12.4" in healthy.stopped()
     assert (findings(healthy.report), healthy.report["fix"]) == ([("error", "mixed-majors", "run")], None)
     assert healthy.really_fails()[0] == "run"
 
@@ -252,7 +252,7 @@ def test_an_older_minor_that_wins_at_load(project):
     project.sandbox.env["LD_LIBRARY_PATH"] = str(parts.cudart12(1) / "lib")
     done = project.configure()
     assert (done.returncode, findings(project.report)) == (0, [("warning", "older-minor", "load")])
-    assert "12.1 in place of 12.4" in done.stderr
+    assert "12.1 instead of 12.4" in done.stderr
     assert project.works() == "12010"
     assert project.works_after_the_fix() == "12040"
 

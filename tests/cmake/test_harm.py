@@ -85,7 +85,7 @@ def test_a_guarded_folder_equals_an_unguarded_one(healthy, arrange, generator, c
     plain = snapshot(healthy)
     shutil.rmtree(healthy.folder)
     done = healthy.configure(*arguments)
-    assert done.stdout.count("CudaGuard: no fault found") == 1 and "link" in healthy.report["checked"]
+    assert done.stdout.count("CudaGuard: no problems found") == 1 and "link" in healthy.report["checked"]
     assert_same_folder(snapshot(healthy), plain)
 
 
@@ -96,7 +96,7 @@ def test_a_build_that_regenerates_is_judged_once_and_goes_on(healthy, generator)
     assert "CudaGuard" not in healthy.build().stdout
     healthy.append("target_compile_definitions(app PRIVATE CHANGED)")
     rebuilt = healthy.build()
-    assert rebuilt.returncode == 0 and rebuilt.stdout.count("CudaGuard: no fault found") == 1
+    assert rebuilt.returncode == 0 and rebuilt.stdout.count("CudaGuard: no problems found") == 1
     assert "app.cpp.o" in rebuilt.stdout and "kernels.cu.o" not in rebuilt.stdout
     again = healthy.build().stdout
     assert "CudaGuard" not in again and "Building" not in again and "Linking" not in again
@@ -153,7 +153,7 @@ def test_the_screens_findings_are_warnings_when_the_rehearsal_takes_too_long(pro
     assert (
         done.returncode == 0
         and "warning[library-unreachable]" in done.stderr
-        and "took over 8 s" in done.stderr
+        and "cudaguard timed out after 8 s" in done.stderr
     )
 
 
@@ -200,10 +200,12 @@ def test_a_hang_gives_not_checked_and_the_build_goes_on(healthy, hangs):
         healthy.append("if(SEEN)\nexecute_process(COMMAND sleep 900)\nendif()\nset(SEEN 1 CACHE INTERNAL '')")
     done = healthy.configure("-DCUDAGUARD_TIME_LIMIT=2", "-DCUDAGUARD_REHEARSE=always")
     assert done.returncode == 0 and findings(healthy.report) == [("warning", "not-checked", "link")]
-    assert ("did not answer in 4 s" if hangs == "the interpreter" else "took over 2 s") in done.stderr
+    assert (
+        "did not finish in 4 s" if hangs == "the interpreter" else "cudaguard timed out after 2 s"
+    ) in done.stderr
     healthy.works()
 
 
 def test_a_time_limit_that_is_no_number_is_refused(healthy):
     done = healthy.configure("-DCUDAGUARD_TIME_LIMIT=soon")
-    assert done.returncode and "'soon' is no number of seconds" in done.stderr
+    assert done.returncode and "invalid value 'soon'; expected seconds" in done.stderr

@@ -58,6 +58,6 @@ def test_it_refuses_a_foreign_folder_and_what_is_no_nvcc(sandbox):
     done = link(sandbox, "cuda", "/bin/true")
     assert (
         done.returncode == 2
-        and "does not answer like nvcc" in done.stderr
+        and "does not behave like nvcc" in done.stderr
         and not (sandbox.home / "cuda").exists()
     )

@@ -44,6 +44,11 @@ def test_a_stop_does_not_promise_to_get_past_an_error_of_cmakes_own(quick):
     assert quick.configure("-DCUDAGUARD_MODE=WARN").returncode
 
 
+def test_a_host_compiler_from_the_flags_is_the_one_that_is_named(project):
+    project.defines["CMAKE_CUDA_FLAGS"] = "-ccbin /no/such/g++"
+    assert re.search(r"(?s)/no/such/g\+\+, is not installed.*set in +CMAKE_CUDA_FLAGS", project.stopped())
+
+
 def test_a_stop_without_python(quick):
     quick.sandbox.env |= {"GITHUB_ACTIONS": "true", "CUDAGUARD_PYTHON": "/no/100%/python"}
     said = quick.configure("-DCUDAGUARD_REQUIRED=ON").stderr

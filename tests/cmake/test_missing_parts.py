@@ -59,7 +59,7 @@ def test_a_library_that_the_project_looks_for_in_the_wrong_place(healthy, toolki
         "find_library(LT libcublasLt cublasLt PATHS /usr/local/cuda/lib64)\n"
         "target_link_libraries(app PRIVATE ${LT})"
     )
-    assert "does not find libcublasLt.so" in healthy.stopped()
+    assert "cannot find libcublasLt.so" in healthy.stopped()
     assert healthy.report["fix"]["defines"] == {"LT": f"{toolkit}/lib64/libcublasLt.so"}
     healthy.works_after_the_fix()
 
@@ -89,7 +89,8 @@ def test_condas_gxx_under_the_systems_linker(with_condas_gxx):
 
 
 def test_repair_mends_that(with_condas_gxx):
-    assert "repaired: let the linker look in" in with_condas_gxx.configure("-DCUDAGUARD_MODE=REPAIR").stdout
+    said = with_condas_gxx.configure("-DCUDAGUARD_MODE=REPAIR").stdout
+    assert "repaired: add " in said and "to the linker's search path" in said
     with_condas_gxx.works()
 
 

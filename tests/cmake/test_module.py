@@ -52,7 +52,7 @@ def test_settings_and_their_ranking(project):
     assert not (project.folder / "cudaguard-report.json").exists()
     assert outcome("-UCUDAGUARD_MODE", "-DCUDAGUARD_IGNORE=older-minor;library-unreachable") == (False, False)
     refused = project.reconfigure("-DCUDAGUARD_MODE=WRAN")
-    assert refused.returncode and "the nearest valid one is 'WARN'" in refused.stderr
+    assert refused.returncode and "did you mean 'WARN'?" in refused.stderr
 
 
 def test_a_result_that_runs_elsewhere_is_stopped_only_for_its_link(project):
@@ -94,5 +94,5 @@ def test_a_cuda_project_that_links_nothing_still_gets_a_report(project):
     (project.source / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.22)\nproject(p CUDA)\nadd_library(kernels STATIC kernels.cu)\n"
     )
-    assert "CudaGuard: no fault found" in project.configure().stdout
+    assert "CudaGuard: no problems found" in project.configure().stdout
     assert project.report["checked"] == ["compile"]

@@ -147,7 +147,9 @@ def test_the_only_architecture_that_the_user_asks_for_is_not_replaced(build):
     rewrite(build, ROUTES["FindCUDA"])
     build.defines = {"GPU_ARCHS": "61"}
     message = build.stopped()
-    assert build.report["fix"] is None and "to mend: ask for" in message and "another way" not in message
+    assert (
+        build.report["fix"] is None and "hint: use only supported" in message and "alternative" not in message
+    )
 
 
 @pytest.mark.parametrize("is_a_default", [True, False])

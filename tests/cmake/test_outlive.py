@@ -44,7 +44,8 @@ def test_it_builds_and_keeps_its_repairs(project, guard, way, generator):
     project.append("target_compile_definitions(app PRIVATE CHANGED)")
     built = project.build()
     assert (
-        built.returncode == 0 and (built.stdout + built.stderr).count("not checked: the guard is gone") == 1
+        built.returncode == 0
+        and (built.stdout + built.stderr).count("not checked: cudaguard is no longer installed") == 1
     )
     assert findings(project.report) == [("warning", "not-checked", "link")]
     project.works()
@@ -65,7 +66,7 @@ def test_only_required_stops_it_and_a_new_guard_takes_over(healthy, guard):
     pyproject.write_text('[tool.cudaguard]\r\nignore = [\r\n  "older-minor",\r\n]\r\nrequired = true\r\n')
     assert healthy.reconfigure().returncode
     assert (
-        "no fault found"
+        "no problems found"
         in healthy.reconfigure(f"-DCMAKE_PROJECT_INCLUDE={moved}/cmake/CudaGuard.cmake").stdout
     )
 
@@ -88,13 +89,17 @@ def test_the_users_own_includes_stay(healthy, guard):
     assert healthy.configure(guard=False).returncode == 0
     shutil.rmtree(guard.parent)
     done = healthy.reconfigure()
-    assert done.returncode == 0 and "own-file" in done.stdout and "the guard is gone" in done.stderr
+    assert (
+        done.returncode == 0
+        and "own-file" in done.stdout
+        and "cudaguard is no longer installed" in done.stderr
+    )
 
 
 def test_the_stand_in_that_the_first_release_left_is_replaced(healthy, guard):
     assert healthy.configure(guard=False).returncode == 0
     old = healthy.folder / "CMakeFiles/CudaGuardIfPresent.cmake"
     old.write_text(f"include([==[{guard}/CudaGuard.cmake]==] OPTIONAL)\n")
-    assert "no fault found" in healthy.reconfigure(f"-DCMAKE_PROJECT_INCLUDE_BEFORE={old}").stdout
+    assert "no problems found" in healthy.reconfigure(f"-DCMAKE_PROJECT_INCLUDE_BEFORE={old}").stdout
     shutil.rmtree(guard.parent)
-    assert "the guard is gone" in healthy.reconfigure().stderr
+    assert "cudaguard is no longer installed" in healthy.reconfigure().stderr

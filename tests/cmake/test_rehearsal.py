@@ -12,7 +12,7 @@ def test_a_project_that_changes_on_a_second_configure_is_never_stopped(project):
     project.replace('set(BUILD_SHARED_LIBS ON CACHE BOOL "")', "")
     project.append('option(BUILD_SHARED_LIBS "" ON)')
     done = project.configure("-DCUDAGUARD_REHEARSE=always")
-    assert done.returncode == 0 and "changes on a second configure" in done.stderr
+    assert done.returncode == 0 and "changes on a second CMake configure" in done.stderr
     assert project.report["checked"] == []
     project.works()
 
@@ -25,7 +25,9 @@ def test_a_project_that_changes_on_a_second_configure_is_never_stopped(project):
     ],
 )
 @pytest.mark.usefixtures("driver")
-@pytest.mark.parametrize(("setting", "judged"), [("auto", "only predicted"), ("always", "llama.cpp's shape")])
+@pytest.mark.parametrize(
+    ("setting", "judged"), [("auto", "only predicted"), ("always", "typical CUDA project")]
+)
 def test_without_a_rehearsal_a_fault_is_a_warning(project, obstacle, reason, setting, judged):
     project.append(obstacle)
     done = project.configure(f"-DCUDAGUARD_REHEARSE={setting}")

@@ -72,7 +72,7 @@ def test_a_reconfigure_builds_nothing_again(repairing, generator, toolkit_is):
     assert project.configure().returncode == 0
     project.works()
     for again in project.reconfigure, project.configure:
-        assert "repaired: record" in again().stdout
+        assert "repaired: embed" in again().stdout
         said = project.build().stdout
         assert "Linking" not in said and "Building" not in said
 

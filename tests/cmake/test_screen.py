@@ -33,7 +33,7 @@ def test_a_healthy_project_runs_once(healthy, cmake, generator):
     healthy.append("target_link_libraries(app PRIVATE backend)\nfile(LOCK ${CMAKE_BINARY_DIR}/held)")
     runs = healthy.counts_configures()
     assert (
-        "no fault found in this build (tried compile and link; checked load, install and the"
+        "no problems found in this build (tried compile and link; checked load, install and the"
         in healthy.configure().stdout
     )
     assert (healthy.reconfigure().stderr, runs()) == ("", 2)
@@ -58,7 +58,7 @@ def test_a_toolkit_that_only_cmakes_runpath_leads_to(project, toolkit):
 
 def test_a_project_that_appends_to_a_source_builds(healthy):
     healthy.append('file(APPEND ${CMAKE_SOURCE_DIR}/engine.cpp "int once() { return 1; }")')
-    assert "no fault found" in healthy.configure().stdout
+    assert "no problems found" in healthy.configure().stdout
     healthy.works()
 
 
@@ -87,12 +87,12 @@ def test_what_cannot_be_read_is_rehearsed(healthy, toolkit, hidden):
     World(healthy.source).path("sub/CMakeLists.txt").write_text(lists)
     healthy.append("add_subdirectory(sub)")
     runs = healthy.counts_configures()
-    assert ("no fault found" in healthy.configure().stdout, runs()) == (True, 2)
+    assert ("no problems found" in healthy.configure().stdout, runs()) == (True, 2)
     done = healthy.reconfigure("-DCUDAGUARD_REHEARSE=never")
     assert (done.returncode, runs(), healthy.report["checked"]) == (0, 3, [])
     assert (
         findings(healthy.report) == [("warning", "not-checked", "link")]
-        and "rehearse is never" in done.stderr
+        and "rehearse is set to never" in done.stderr
     )
 
 
@@ -112,14 +112,14 @@ def test_never_says_nothing_of_targets_that_the_project_does_not_have(project, t
     project.append("target_link_libraries(app PRIVATE $<TARGET_PROPERTY:app,EXTRA>)")
     done = project.configure("-DCUDAGUARD_REHEARSE=never")
     assert (findings(project.report), project.report["fix"]) == ([("warning", "not-checked", "link")], None)
-    assert "llama" not in done.stderr
+    assert "a typical CUDA program" not in done.stderr and "a typical CUDA library" not in done.stderr
 
 
 def test_always_rehearses_and_the_projects_files_stand_as_after_two_configures(healthy):
     runs = healthy.counts_configures()
     healthy.append('file(APPEND ${CMAKE_BINARY_DIR}/appended "x")')
     (healthy.source / "pyproject.toml").write_text('[tool.cudaguard]\nrehearse = "always"\n')
-    assert "no fault found" in healthy.configure().stdout
+    assert "no problems found" in healthy.configure().stdout
     assert (runs(), (healthy.folder / "appended").read_text()) == (2, "xx")
 
 

@@ -80,7 +80,7 @@ def test_a_lone_symlink_to_nvcc(build):
     link = World(build.sandbox.home).path("bin/nvcc")
     link.symlink_to(parts.wheels13() / "bin/nvcc")
     build.defines["CMAKE_CUDA_COMPILER"] = link
-    stopped_for(build, "nvcc-absent", "lone symlink")
+    stopped_for(build, "nvcc-absent", "is a symlink")
     mended(build)
 
 
@@ -243,7 +243,7 @@ def test_native_that_cmake_refuses_in_a_project_that_is_unsafe_to_repeat(build):
     build.sandbox.put_first("PATH", parts.cmake("3.25"))
     build.append('file(APPEND ${CMAKE_BINARY_DIR}/log "once")')
     build.defines["CMAKE_CUDA_ARCHITECTURES"] = "native"
-    stopped_for(build, "arch-native", "CMake refuses it")
+    stopped_for(build, "arch-native", "CMake will reject it")
 
 
 def test_a_gpu_that_nothing_runs_on(build):
@@ -323,7 +323,7 @@ def test_with_clang_the_questions_to_nvcc_are_skipped(sandbox):
     parts.need("clang++")
     sandbox.env["CUDACXX"] = "clang++"
     report = sandbox.probe()
-    assert not report["failed"] and "clang compiles the CUDA sources" in json.dumps(report["skipped"])
+    assert not report["failed"] and "sources are compiled with clang" in json.dumps(report["skipped"])
 
 
 def test_a_host_flag_that_fails_cmakes_first_try_is_no_fault(build):

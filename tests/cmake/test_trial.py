@@ -163,7 +163,7 @@ def test_code_that_compiles_with_another_installed_toolkit(build):
     build.sandbox.env["PATH"] += f":{older / 'bin'}"
     build.sandbox.register(next(older.glob("targets/*/lib")))
     add_to(build, "kernels.cu", "int rate(cudaDeviceProp p) { return p.clockRate; }")
-    stopped_for(build, "compile-failed", "compile", "fails with CUDA 13.0, and compiles with CUDA 12.9")
+    stopped_for(build, "compile-failed", "compile", "fails with CUDA 13.0 but compiles with CUDA 12.9")
     build.works_after_the_fix()
 
 

@@ -99,7 +99,7 @@ def test_no_wheel_is_installed_over_that_of_another_major(package):
 def test_a_part_of_the_driver_that_is_missing(package):
     package.sandbox.register(fake_driver(package.sandbox.home / "driver"))
     needing(package, "pkg/libk.so.1", "libnvidia-ml.so.1")
-    assert "the driver here lacks libnvidia-ml.so.1" in str(package.probe()["findings"])
+    assert "the driver lacks libnvidia-ml.so.1" in str(package.probe()["findings"])
     assert row(package.probe("--require-driver"))[2] == "broken"
 
 

@@ -190,7 +190,7 @@ def test_confirm_runs_the_import_before_and_after_the_fix(venv):
     with open(venv.site / "torch/__init__.py", "a") as code:
         code.write("raise RuntimeError('unforeseen')")
     done = venv.sandbox.cudaguard("probe", "--python", venv.python, "--confirm")
-    assert done.returncode == 1 and "prediction did not hold" in done.stdout and "unforeseen" in done.stdout
+    assert done.returncode == 1 and "not as predicted" in done.stdout and "unforeseen" in done.stdout
 
 
 def test_nothing_of_the_environment_is_run(venv):

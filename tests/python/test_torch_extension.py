@@ -131,4 +131,4 @@ def test_in_setup_py(machine, real_torch):
 
 def test_an_interpreter_without_torch(venv):
     done = venv.sandbox.cudaguard("probe", "--torch-extension", "--python", venv.python)
-    assert done.returncode == 2 and "has no torch" in done.stderr
+    assert done.returncode == 2 and "torch is not installed for" in done.stderr

@@ -212,7 +212,7 @@ def test_python_m_build_and_a_wheel_for_other_machines(package):
 def test_an_origin_path_into_an_unknown_environment_is_skipped(package):
     package.lists += TO_THE_WHEELS
     assert package.install().returncode == 0 and findings(package.report) == []
-    assert "cannot be known" in json.dumps(package.report["skipped"])
+    assert "in an unknown Python environment" in json.dumps(package.report["skipped"])
     assert package.install(installer="pip").returncode
 
 
@@ -258,7 +258,7 @@ def test_a_torch_extension_shares_torchs_libraries_and_its_major(package, toolki
     assert (findings(package.report), venv.error_of(f"import torch; {IMPORT}")) == ([], None)
     package.lists = LISTS.format(library=f"{core} {toolkit}/lib64/libcudart.so")
     package.sandbox.register(toolkit / "lib64")
-    assert "torch of CUDA 12.4 with libcudart.so.13" in package.install().stderr
+    assert "torch from CUDA 12.4 with libcudart.so.13" in package.install().stderr
 
 
 def test_one_call_guards_a_setup_py(venv, guard, toolkit):
@@ -313,10 +313,10 @@ def test_the_example_runs_by_its_readme_and_its_wheel_is_described(sandbox):
 @pytest.mark.parametrize(
     ("members", "said"),
     [
-        ({"../evil.so": b"\x7fELF"}, "leaves its folder"),
-        ({"@/evil.so": b"\x7fELF"}, "leaves its folder"),
+        ({"../evil.so": b"\x7fELF"}, "outside its directory"),
+        ({"@/evil.so": b"\x7fELF"}, "outside its directory"),
         ({"a.py": b""}, "no METADATA"),
-        (None, "damaged"),
+        (None, "is not a valid wheel: File is not a zip file"),
     ],
 )
 def test_a_bad_wheel_is_refused(sandbox, members, said):
@@ -336,6 +336,6 @@ def test_an_oversized_wheel_is_refused_before_anything_is_written(tmp_path, monk
     monkeypatch.setattr(wheel_file, "MOST_BYTES", 1000)
     with zipfile.ZipFile(tmp_path / "big.whl", "w", zipfile.ZIP_DEFLATED) as wheel:
         wheel.writestr("a.so", b"\x7fELF" + bytes(2000))
-    with pytest.raises(wheel_file.InputError, match="unpacks to over"):
+    with pytest.raises(wheel_file.InputError, match="unpacks to more than"):
         wheel_file.read_wheel(str(tmp_path / "big.whl"), "big.whl", str(tmp_path), "/site")
     assert [path.name for path in tmp_path.iterdir()] == ["big.whl"]

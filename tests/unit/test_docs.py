@@ -13,7 +13,8 @@ from cudaguard_build.explanations import explanation
 
 
 @pytest.mark.parametrize(
-    "script", ["docs/write_cli.py", "docs/write_findings.py", "docs/write_schema.py", "cmake/write_protocol.py"]
+    "script",
+    ["docs/write_cli.py", "docs/write_findings.py", "docs/write_schema.py", "cmake/write_protocol.py"],
 )
 def test_a_generated_page_is_up_to_date(script):
     writer = runpy.run_path(str(CHECKOUT / script))

@@ -46,7 +46,7 @@ def test_a_long_name_or_search_path(world, flags, says):
 
 
 @pytest.mark.parametrize(
-    ("limit", "says"), [("LIBRARIES", "libraries to find"), ("PLACES", "places to look")]
+    ("limit", "says"), [("LIBRARIES", "libraries to find"), ("PLACES", "paths to search")]
 )
 def test_too_much_to_search(world, monkeypatch, limit, says):
     for n in range(4):

@@ -58,7 +58,7 @@ def test_a_log_from_another_machine(line, code):
     (finding,) = report.findings
     labels = [each.label.strip() for each in finding.evidence]
     assert (finding.code, report.fix, report.checked) == (code, None, ())
-    assert "not tried" in labels and labels[-1] == "to be sure"
+    assert "untested fix" in labels and labels[-1] == "to confirm"
 
 
 @pytest.mark.parametrize(

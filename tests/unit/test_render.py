@@ -35,7 +35,10 @@ UNREACHABLE = Finding(
     message="app will not link: ld cannot find libcudart.so.13",
     evidence=(Evidence("needed by", "app -> kernels"), Evidence("located in", "/home/ada/cuda/lib (100%)")),
     searcher="GNU ld 2.40",
-    search=(Place("-rpath", "2 directories", "not found"), Place("default directories", "/usr/lib", "only libcudart.so.12")),
+    search=(
+        Place("-rpath", "2 directories", "not found"),
+        Place("default directories", "/usr/lib", "only libcudart.so.12"),
+    ),
     symptom="undefined reference to `cudaMemset@libcudart.so.13'",
     alternatives=("as root, run ldconfig",),
 )

@@ -60,7 +60,7 @@ def test_a_program_that_will_not_start_is_stopped_and_the_fix_lets_it_build(user
     del user.path[0]
     user.path.append(user.programs / "NVIDIA GPU Computing Toolkit/CUDA/v12.9/bin")
     done = project.configure()
-    assert (done.returncode, done.stderr) == (0, "") and "CudaGuard: no fault found" in done.stdout
+    assert (done.returncode, done.stderr) == (0, "") and "CudaGuard: no problems found" in done.stdout
     assert "load" in valid_report((project.folder / "cudaguard-report.json").read_text())["checked"]
 
 
@@ -111,7 +111,7 @@ def test_cuda_sources_with_an_architecture_and_libraries_that_do_not_fit(user):
     project = CMakeProject(user, code, "-GNinja", without_msvc(user, root))
     done = project.configure("-DCMAKE_CUDA_ARCHITECTURES=61;86")
     assert done.returncode and codes(done.stderr) == ["error[arch-unsupported]"]
-    assert "no fault found in this build (checked compile and load" in project.paste(done.stderr)
+    assert "no problems found in this build (checked compile and load" in project.paste(done.stderr)
     assert "sm_86" in (rules := (project.folder / "build.ninja").read_text()) and "sm_61" not in rules
     done = project.configure(
         f"-DALSO={spell(old)}/lib/x64/cudart.lib".replace("\\", "/"), "-DCUDAGUARD_TARGET_DRIVER=560.94"

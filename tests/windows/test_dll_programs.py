@@ -41,12 +41,14 @@ def test_a_healthy_program_in_a_folder_with_accents_on_a_console_that_lacks_them
     user.path.append(root / "bin")
     user.env["PYTHONUTF8"] = "0"
     done = user.cudaguard("probe", user.home, "--fail-on", "warning")
-    assert done.returncode == 0 and "no fault found" in done.stdout and "needs CUDA 12" in done.stdout
+    assert done.returncode == 0 and "no problems found" in done.stdout and "needs CUDA 12" in done.stdout
     assert "Zoë 模型\\app.exe" in user.cudaguard("probe", "Z*\\*.exe").stdout
     arguments = ["probe", spell(app.parent), "--runtime", "elsewhere", "--format", "json"]
     script = user.write("ask.py", f"from cudaguard_build.cli import main; main({arguments!r})")
     report = valid_report(user.run(user.python, script).stdout)  # Wine's cmd would garble the name
-    assert [each["found_by"] for each in report["libraries"]] == ["must be copied, or be on that machine"]
+    assert [each["found_by"] for each in report["libraries"]] == [
+        "must be bundled or installed on the target machine"
+    ]
     assert spell(app) in report["coverage"][0]["names"]
 
 
@@ -54,7 +56,7 @@ def test_cuda_13_keeps_its_dlls_in_x64(user):
     root = user.toolkit("13.0")
     app = program(user, library=root / "bin/x64/cudart64_13.dll")
     user.path.append(root / "bin")
-    assert "from CUDA 13 on its DLLs are in bin\\x64" in cured(user, [app], "error[library-unreachable]", app)
+    assert "since CUDA 13 the DLLs are in bin\\x64" in cured(user, [app], "error[library-unreachable]", app)
 
 
 def test_a_backend_that_ggml_drops_in_silence(user):
@@ -63,7 +65,7 @@ def test_a_backend_that_ggml_drops_in_silence(user):
     link(server.with_name("ggml-cuda.dll"), USES_CUBLAS, root / "bin/x64/cublas64_13.dll")
     done = user.cudaguard("run", "--", server)
     assert (done.returncode, done.stdout.strip()) == (0, "CPU only")
-    assert "fallen back to the CPU" in done.stderr and codes(done.stderr) == ["warning[library-unreachable]"]
+    assert "fell back to the CPU" in done.stderr and codes(done.stderr) == ["warning[library-unreachable]"]
     said = cured(user, [server.parent], "error[library-unreachable]", server)
     assert "ggml-cuda.dll will not load" in said and "silently runs on the CPU" in said
 
@@ -99,7 +101,7 @@ def test_a_damaged_dll_beside_the_program_is_renamed_and_not_lost(user, damage):
 def test_a_dll_for_another_processor(user):
     app = program(user)
     shutil.copy(windows_parts.dll_for("i686"), app.with_name("cudart64_12.dll"))
-    assert not user.works(app) and "the copy that it meets is for 32 bits" in str(user.probe(app))
+    assert not user.works(app) and "on the search path is a 32-bit DLL" in str(user.probe(app))
     shutil.copy(windows_parts.dll_for("aarch64"), app.with_name("cudart64_12.dll"))
     assert not user.works(app) and "found is a DLL for aarch64" in str(user.probe(app))
 
@@ -198,7 +200,7 @@ def test_the_driver_and_the_gpu(user):
         ("error", "driver-too-old"),
         ("error", "driver-refuses"),
     ]
-    assert "needs driver 580, and this is 566.36" in report["findings"][0]["message"]
+    assert "needs driver 580, but the driver is 566.36" in report["findings"][0]["message"]
     assert report["confirmations"][0]["output"].startswith("error 100 from cuInit")
 
 
@@ -224,4 +226,4 @@ def test_the_machine(user):
 
 def test_a_file_that_is_no_program(user):
     done = user.cudaguard("probe", user.write("app.exe", "MZ, and no more"))
-    assert done.returncode == 2 and "is damaged, or no Windows program or DLL" in done.stderr
+    assert done.returncode == 2 and "is not a valid Windows program or DLL" in done.stderr

@@ -83,13 +83,13 @@ def test_a_module_does_not_search_path(user):
     done = user.cudaguard("run", "--", *python_code(user, "import kernels"))
     assert (
         done.returncode == 1
-        and "has failed on its CUDA set-up" in done.stderr
+        and "failed because of a CUDA setup problem" in done.stderr
         and "cudart64_12" in done.stderr
     )
     said = cured(
         user, ["--python", user.python], "error[library-unreachable]", *python_code(user, "import kernels")
     )
-    assert "and not on PATH" in said
+    assert "directories, not on PATH" in said
 
 
 def test_a_package_that_adds_the_folder_itself_is_healthy(user):

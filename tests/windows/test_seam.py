@@ -41,7 +41,7 @@ def test_a_tool_and_its_children_end_at_the_limits(user):
     user.write("nvidia-smi.exe")
     done = user.run(user.python, user.write("limits.py", LIMITS))
     hung, flooded, late = done.stdout.splitlines()
-    assert "did not answer in 3 s" in hung and "has over" in flooded and "took over 1 s" in late
+    assert "did not answer in 3 s" in hung and "has over" in flooded and "timed out after 1 s" in late
     assert not (user.home / "survived").exists()
 
 

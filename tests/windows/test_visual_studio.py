@@ -37,7 +37,7 @@ def test_an_msvc_that_is_too_new(user):
     project = for_visual_studio(user, visual_studio(user, TOO_NEW | FITTING, ["13.0"]))
     said = project.configure().stderr
     assert codes(said) == ["warning[host-compiler]", "error[host-compiler]"]  # the second once CMake gives up
-    assert "takes MSVC 14.20 to 14.49" in said and "takes CUDA 13.2 or newer" in said
+    assert "supports MSVC 14.20 to 14.49" in said and "requires CUDA 13.2 or newer" in said
     after = project.paste(said)
     assert "of MSVC 14.44.35207." in after and not codes(after)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ..edits import AddCudaFlag, Remedy, UseHostCompiler
 from ..host import Host
+from ..inputs.cmake.nvcc_calls.call import host_compiler_in
 from ..report import Evidence
 from ..simulate.result import Simulation
 from ..simulate.trial.result import Culprit
@@ -50,7 +51,8 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         return
     if nvcc_probe.is_detached:
         return
-    name = nvcc_probe.nvcc_config.host_compiler or "gcc"
+    chosen = host_compiler_in(nvcc_probe.nvcc_config.flags) or nvcc_probe.nvcc_config.host_compiler
+    name = chosen or "gcc"
     path = host.which(name)
     version = host.run([path, "-dumpversion"]).stdout.strip() if path else None
     refusal = _REFUSAL.search(compile_error)
@@ -60,7 +62,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     evidence = [Evidence("nvcc says", refusal[1] or refusal[2])] if refusal else []
     if "cc1plus" in first_error(compile_error) and "cannot execute" in compile_error:
         evidence.append(Evidence("cause", "the g++ that matches this gcc is not installed"))
-    places = trace(simulation, Culprit("flag", name), "")[0] if nvcc_probe.nvcc_config.host_compiler else []
+    places = trace(simulation, Culprit("flag", name), "")[0] if chosen else []
     evidence += places
     how_to_name = f"select it in {places[0].text}" if places else _how_to_name(nvcc_probe.nvcc_config)
     for failure in simulation.trial.compile_failures if simulation.trial else ():

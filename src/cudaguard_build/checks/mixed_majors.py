@@ -11,7 +11,7 @@ from typing import Literal
 from .. import catalog
 from ..edits import ChangePackage, DropPathEntry, PrependPathEntry, Remedy, UseCompiler, UseToolkit
 from ..elf.binary import Binary
-from ..host import list_folder, tidy
+from ..host import list_folder
 from ..inputs.model import Sources
 from ..records import record
 from ..report import Evidence, Finding
@@ -21,7 +21,7 @@ from ..simulate.link_plan import PlannedTarget
 from ..simulate.result import Simulation
 from ..system.toolkit import Toolkit
 from ..system.versions import Version, dotted, headers_version, numbers, toolkit_version_around
-from .helpers.evidence import blame_module, listed
+from .helpers.evidence import blame_module, listed, with_link_target
 from .helpers.package_fixes import leftover_wheels, own_package
 from .helpers.protocol import Fault
 
@@ -204,7 +204,7 @@ def _fault(simulation: Simulation, clashes: Sequence[tuple[str, list[_Part]]], i
     evidence = [
         Evidence(
             part.label,
-            f"CUDA {part.release}  {part.path and tidy(part.path)}".strip()
+            f"CUDA {part.release}  {part.path and with_link_target(part.path)}".strip()
             + (part.user and f", needed by {part.user}"),
         )
         for part in distinct.values()

@@ -11,6 +11,7 @@ from ..simulate.result import Simulation
 from ..system.nvcc_config import NvccProbe, Route
 from ..system.toolkit import is_wheels, toolkit_around
 from ..system.versions import numbers
+from .helpers.evidence import with_link_target
 from .helpers.modules import toolkit_modules
 from .helpers.nvcc import fault, first_error, others, switch_to, switches
 from .helpers.protocol import Fault
@@ -45,7 +46,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     if not (is_there or is_asked_for or simulation.input.is_whole_machine):
         return
     message = (
-        f"there is no working nvcc at {nvcc_config.nvcc}"
+        f"there is no working nvcc at {with_link_target(nvcc_config.nvcc)}"
         if nvcc_config.nvcc
         else "the build will not find nvcc"
     )
@@ -82,8 +83,9 @@ def find(simulation: Simulation) -> Iterator[Fault]:
 
 def _detached(simulation: Simulation, probe: NvccProbe, nvcc: str) -> Fault:
     if os.path.islink(nvcc):
-        message = f"{nvcc} is a symlink, and nvcc cannot find its toolkit when run through it"
-        remedies = [switch_to(toolkit_around(os.path.realpath(nvcc)), probe.nvcc_config)]
+        target = os.path.realpath(nvcc)
+        message = f"{nvcc} is a symlink to {target}, and nvcc cannot find its toolkit when run through it"
+        remedies = [switch_to(toolkit_around(target), probe.nvcc_config)]
     else:
         message = f"{nvcc} is a copy with no nvcc.profile next to it, so it cannot find its toolkit"
         remedies = list(switches(simulation, probe))

@@ -9,7 +9,7 @@ from ..simulate.result import Simulation
 from ..system.file_owners import owner_of
 from ..system.toolkit import Toolkit
 from ..system.versions import dotted, headers_version, numbers
-from .helpers.evidence import described
+from .helpers.evidence import described, with_link_target
 from .helpers.nvcc import fault, first_error, release, switches
 from .helpers.protocol import Fault
 
@@ -50,8 +50,8 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         )
     elif ERROR_PATTERN.search(simulation.compile_error):
         parts = [
-            Evidence(x, described(f"{toolkit.root}/{path}"))
-            for x, path in (("nvvm", "nvvm/bin/cicc"), ("ptxas", "bin/ptxas"))
+            Evidence(x, described(path, with_link_target(path)))
+            for x, path in (("nvvm", f"{toolkit.root}/nvvm/bin/cicc"), ("ptxas", f"{toolkit.root}/bin/ptxas"))
         ]
         yield fault(
             simulation,

@@ -10,7 +10,7 @@ from ..report import Evidence, Finding, Severity
 from ..simulate.hooks.triton import Triton
 from ..simulate.result import Simulation
 from ..system.driver import NAME
-from .helpers.evidence import listed
+from .helpers.evidence import listed, with_link_target
 from .helpers.protocol import Fault
 
 CODE = "triton-helper"
@@ -88,12 +88,17 @@ def _obstacle(triton: Triton, driver: Binary) -> _Obstacle | None:
         return _Obstacle(
             f"it cannot find {NAME} in {places}", "libcuda.so cannot found!", "as root, run ldconfig"
         )
+    shown = with_link_target(linked.path if linked else link, is_bad=True)
     if isinstance(linked, Binary):
-        text = f"it will link {linked.path}, which is a different library ({linked.soname})"
+        text = f"it will link {shown}, which is a different library ({linked.soname})"
         return None if linked.soname in (NAME, None) else _Obstacle(text, _UNDEFINED, mend)
     if linked and linked.loader == "fail":
-        return _Obstacle(f"it will link {linked.path}, which is {linked.what}", _UNDEFINED, mend)
-    return _Obstacle(f"{link} is {linked.what if linked else 'missing'}", "cannot find -lcuda", mend)
+        return _Obstacle(f"it will link {shown}, which is {linked.what}", _UNDEFINED, mend)
+    return _Obstacle(
+        f"{with_link_target(link, is_bad=True)} is {linked.what if linked else 'missing'}",
+        "cannot find -lcuda",
+        mend,
+    )
 
 
 def _severity(simulation: Simulation, triton: Triton, obstacle: _Obstacle) -> Severity:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from ..checks import CHECKS
 from ..errors import CannotCheck
 from ..inputs.machine import Machine
+from ..inputs.model import TYPICAL_PROGRAM
 from ..platforms import IS_WINDOWS
 from ..report import Finding, Report, Skipped
 from ..settings import Settings
@@ -55,7 +56,9 @@ def _as_notes(report: Report) -> list[Finding]:
             each,
             severity="note",
             predicts_failure=each.severity == "error",
-            message=f"for {report.subject}, {each.message}",
+            message=(
+                each.message if TYPICAL_PROGRAM in each.message else f"for {report.subject}, {each.message}"
+            ),
         )
         for each in serious
     ]

@@ -53,7 +53,8 @@ def read_paths(host: Host, disk: Disk, paths: Sequence[str]) -> CheckInput:
         elif isinstance(binary := disk.read(path), Binary):
             candidates.append((binary, Root(binary.path)))
         else:
-            raise InputError(f"{given} is {binary.what}" if binary else f"{given} does not exist")
+            shown = f"{given} -> {os.path.realpath(path)}" if os.path.islink(path) else given
+            raise InputError(f"{shown} is {binary.what}" if binary else f"{shown} does not exist")
     backends: dict[object, Root] = {}
     for binary, root in candidates:
         for backend in _ggml_backends(binary, disk):

@@ -50,7 +50,7 @@ class Bench:
         found = []
         for setting in "never", "always":
             done = project.configure(f"-DCUDAGUARD_REHEARSE={setting}")
-            assert "a bug in the guard" not in done.stderr, f"seed {seed}: {done.stderr}"
+            assert "internal error" not in done.stderr, f"seed {seed}: {done.stderr}"
             found.append(findings(project.report))
         screened, rehearsed = found
         is_judged = not any(code == "not-checked" for _, code, _ in rehearsed)

@@ -12,6 +12,7 @@ from ...system.nvcc_config import NvccConfig, NvccProbe, Route
 from ...system.tool_output import error_line
 from ...system.toolkit import Toolkit, is_wheels
 from ...system.versions import dotted, headers_version
+from .evidence import with_link_target
 from .protocol import Fault
 
 
@@ -74,7 +75,7 @@ def fault(
     nvcc_probe = simulation.nvcc_probe
     assert nvcc_probe
     toolkit = nvcc_probe.toolkit
-    rows = [Evidence("nvcc", f"{toolkit.nvcc} ({release(toolkit)})")] if toolkit else []
+    rows = [Evidence("nvcc", f"{with_link_target(toolkit.nvcc)} ({release(toolkit)})")] if toolkit else []
     # One nvcc can be in sight more than once: as NVIDIA's wheel, and through links to it.
     distinct = {os.path.realpath(each.nvcc): each for each in reversed(others(simulation, nvcc_probe))}
     distinct.pop(os.path.realpath(toolkit.nvcc) if toolkit else "", None)
