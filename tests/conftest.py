@@ -1,5 +1,3 @@
-import zlib
-
 import hypothesis
 import pytest
 from support import parts
@@ -16,29 +14,32 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("fixed")
 
+# What a bare `tests/run` runs: the tests whose IDs start like this. They get the marker `quick`.
+# They need only Python and g++, fetch only parts.QUICK_PARTS, and take some three minutes on two cores.
+QUICK = (
+    "tests/test_founding_failures.py",
+    "tests/unit/",
+)
+
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--every-case", action="store_true", help="run all cases of the tests that configure CMake"
-    )
+    parser.addoption("--quick", action="store_true", help="run the quick tests, unless others are named")
 
 
-def pytest_collection_modifyitems(config, items):
-    """Keep one case of each test that configures the sample project, since each takes some ten seconds.
+def pytest_configure(config):
+    option = config.option
+    if option.quick and not (option.file_or_dir or option.keyword or option.markexpr):
+        option.markexpr = "quick"
 
-    The test's name picks the case, so that the generators and CMake releases all get their turns.
-    """
-    if config.getoption("--every-case"):
-        return
-    cases = {}
-    for item in items:
-        if "project" in item.fixturenames and item.path.name.startswith("test_"):
-            cases.setdefault((item.path, item.originalname), []).append(item)
-    left_out = set()
-    for (_, name), alike in cases.items():
-        left_out |= set(alike) - {alike[zlib.crc32(name.encode()) % len(alike)]}
-    config.hook.pytest_deselected(items=list(left_out))
-    items[:] = [item for item in items if item not in left_out]
+
+def pytest_itemcollected(item):
+    if item.nodeid.startswith(QUICK):
+        item.add_marker("quick")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    parts.in_quick_test = bool(item.get_closest_marker("quick"))
 
 
 @pytest.fixture(scope="session")

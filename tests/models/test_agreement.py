@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 from support import parts
+from support.sandbox import need_namespace
 
 
 def run(script, *arguments):
@@ -14,6 +15,7 @@ def run(script, *arguments):
 
 def test_random_worlds_agree_and_broken_rules_do_not():
     parts.need("ld.gold", "ld.lld", "ld.mold")
+    need_namespace("mount its worlds")
     done = run("agreement", "--worlds=80", "--jobs=1", "--break-rules")
     assert "80 worlds on x86_64, 0 with a disagreement" in done.stdout, done.stdout + done.stderr
     assert 80 / 3 < int(re.search(r"(\d+) under ld.so", done.stdout)[1]) < 80 * 3 / 4
@@ -22,6 +24,7 @@ def test_random_worlds_agree_and_broken_rules_do_not():
 
 def test_random_worlds_agree_on_aarch64():
     parts.need("aarch64-linux-gnu-gcc", "qemu-aarch64")
+    need_namespace("mount its worlds")
     done = run("agreement", "--worlds=20", "--jobs=1", "--machine=aarch64", "--linkers", "bfd", "gold")
     assert done.returncode == 0, done.stdout + done.stderr
 

@@ -1,12 +1,10 @@
 """The real Triton, whose helper is really compiled. Only the driver is faked."""
 
 import json
-import re
 
 import pytest
-from support import parts
 from support.sandbox import findings
-from support.world import World, fake_driver
+from support.world import World
 
 from cudaguard_build.simulate.hooks.triton import START
 
@@ -24,18 +22,7 @@ def release():
 
 @pytest.fixture
 def driver(venv, release):
-    site = parts.site(f"triton-{release}-{venv.site.parent.name}", f"triton=={release}", "setuptools")
-    venv.write("triton.pth", str(site))
-    source = (site / "triton/backends/nvidia/driver.c").read_text()
-    names = {
-        *re.findall(r"\b(cu[A-Z]\w+)\(", source),
-        "cuCtxPushCurrent_v2",
-        "cuInit",
-        "cuDeviceGetCount",
-    } - {"cuOccupancyMaxActiveClusters"}
-    folder = fake_driver(
-        venv.sandbox.home / "driver", code="".join(f"int {name}() {{ return 0; }}" for name in names)
-    )
+    folder = venv.add_triton(release)
     venv.sandbox.register(folder)
     return folder
 

@@ -22,6 +22,21 @@ UV = uv.find_uv_bin()
 CUDAGUARD = (sys.executable, "-m", "cudaguard_build")
 CMAKE = os.environ.get("TEST_CMAKE", "4")
 TOOLKIT = "cuda-toolkit[nvcc,cudart,cublas,cccl,crt,nvvm,culibos]==13.0.2"
+# All that the quick tests may fetch, as parts or into a virtual environment. It has to stay under 3 GB.
+QUICK_PARTS = {
+    "cuda-13.0",
+    f"cmake-{CMAKE}",
+    "ninja",
+    "cudart-12.1.105",
+    "cudart-12.4.127",
+    "nvjitlink-12.1.105",
+    "nvjitlink-12.4.127",
+    "torch-2.5.1-macos",
+    "triton-3.3.1-python{}.{}".format(*sys.version_info),
+    "nvidia-cuda-runtime-cu12==12.4.127",
+    "nvidia-nvjitlink-cu12==12.4.127",
+}
+in_quick_test = False  # conftest.py sets it for each test
 
 
 def call(*argv, **options):
@@ -36,7 +51,13 @@ def need(*programs):
             pytest.skip(f"{program} is not installed")
 
 
+def check_budget(*names):
+    if in_quick_test and (others := set(names) - QUICK_PARTS):
+        pytest.fail(f"a quick test may fetch only parts.QUICK_PARTS, and not {others}")
+
+
 def once(name, make):
+    check_budget(name)
     STORE.mkdir(parents=True, exist_ok=True)
     folder, done = STORE / name, STORE / f"{name}.done"
     with filelock.FileLock(STORE / f"{name}.lock"):
@@ -123,6 +144,14 @@ def nvjitlink12(minor):
 def torch(version):
     """The folder of a real torch, without its dependencies."""
     return site(f"torch-{version}", "--no-deps", f"torch=={version}") / "torch"
+
+
+def torch_init(version):
+    """torch's __init__.py. That of 2.5.1 is the same in the wheel for macOS, which has 64 MB and not 906."""
+    if version != "2.5.1":
+        return torch(version) / "__init__.py"
+    for_macos = "--python-platform", "aarch64-apple-darwin", "--python-version", "3.11"
+    return site("torch-2.5.1-macos", *for_macos, "--no-deps", "torch==2.5.1") / "torch/__init__.py"
 
 
 def old_cudnn():

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from support import parts
-from support.sandbox import findings, valid_report
+from support.sandbox import findings, has_namespace, valid_report
 from support.world import World, script
 
 MODULE = parts.CHECKOUT / "cmake/CudaGuard.cmake"
@@ -20,7 +20,7 @@ class Project:
 
     def __init__(self, sandbox, toolkit, *, audits=True):
         self.sandbox = sandbox
-        if audits:
+        if audits and has_namespace():
             sandbox.after_each_run = self._hold_the_screen_to_the_rehearsal
         self.source = Path(shutil.copytree(PROJECTS / "chain", sandbox.home / "source"))
         self.folder = sandbox.home / "build"

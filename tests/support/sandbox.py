@@ -1,5 +1,9 @@
-"""Runs commands in a mount namespace where the test alone decides which CUDA can be seen."""
+"""Runs commands in a mount namespace where the test alone decides which CUDA can be seen.
 
+Where the system refuses the namespace, commands run without one, and a test that depends on it is skipped.
+"""
+
+import functools
 import json
 import os
 import platform
@@ -10,6 +14,7 @@ import sys
 from pathlib import Path
 
 import jsonschema
+import pytest
 
 from support import parts
 
@@ -42,6 +47,18 @@ def _machines_own_cuda():
     return {path.resolve() for path in folders if path.is_dir()}, {path.resolve() for path in files}
 
 
+@functools.cache
+def has_namespace():
+    """Ubuntu 24.04 refuses an ordinary user the namespace or its mounts, and Docker refuses any user."""
+    trial = "unshare -rm mount --bind /etc /etc"
+    return subprocess.run(trial, shell=True, capture_output=True).returncode == 0
+
+
+def need_namespace(purpose):
+    if not has_namespace():
+        pytest.skip(f"`unshare -rm` is refused here, and the test needs it to {purpose}")
+
+
 class Sandbox:
     def __init__(self, home):
         self.home = self.cwd = home
@@ -52,6 +69,8 @@ class Sandbox:
         self.env["PATH"] = f"{parts.cmake()}:{parts.ninja()}:/usr/bin:/bin"
         self.env["CUDAGUARD_PYTHON"] = sys.executable
         self.env["XDG_DATA_HOME"] = str(home / "data")
+        if parts.in_quick_test:  # or a pasted fix could download anything
+            self.env |= {"UV_OFFLINE": "1", "PIP_NO_INDEX": "1"}
         self._private = home / ".sandbox"
         (self._private / "void").mkdir(parents=True)
         (self._private / "passed-by").write_bytes(_PASSED_BY)
@@ -64,6 +83,17 @@ class Sandbox:
         self.env[variable] = f"{folder}:{self.env[variable]}" if variable in self.env else str(folder)
 
     def command(self, *argv, env=None, mounts=()):
+        variables = [
+            f"{name}={value}" for name, value in {**self.env, **(env or {})}.items() if value is not None
+        ]
+        if any(_machines_own_cuda()):
+            need_namespace("hide this machine's own CUDA")
+        if self.listed or self.cached or mounts:
+            need_namespace("have its own mounts or ld.so.conf")
+        enter = self._entrance(mounts) if has_namespace() else []
+        return [*enter, "env", "-i", *variables, *map(str, argv)]
+
+    def _entrance(self, mounts):
         private = self._private
         for name, folders in ("ld.so.conf", self.listed), ("to-cache", self.cached):
             (private / name).write_text("\n".join(map(str, [*folders, *_SYSTEM_LIBRARIES])) + "\n")
@@ -77,16 +107,12 @@ class Sandbox:
         ]
         steps += [("mount", *each) for each in mounts]
         script = " && ".join(shlex.join(map(str, step)) for step in steps)
-        variables = [
-            f"{name}={value}" for name, value in {**self.env, **(env or {})}.items() if value is not None
-        ]
-        enter = ["unshare", "-rm", "sh", "-c", f'{{ {script}; }} 2>/dev/null || exit 99; exec "$@"', "-"]
-        return [*enter, "env", "-i", *variables, *map(str, argv)]
+        return ["unshare", "-rm", "sh", "-c", f'{{ {script}; }} 2>/dev/null || exit 99; exec "$@"', "-"]
 
     def run(self, *argv, env=None, mounts=(), **options):
         options = {"cwd": self.cwd, "capture_output": True, "text": True, "timeout": 600, **options}
         done = subprocess.run(self.command(*argv, env=env, mounts=mounts), errors="replace", **options)
-        assert done.returncode != 99, "the tests need `unshare -rm` and bind mounts"
+        assert done.returncode != 99, "a mount or ldconfig failed in the namespace"
         self.after_each_run(done)
         return done
 

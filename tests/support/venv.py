@@ -2,19 +2,21 @@
 
 import ast
 import functools
+import re
 import sys
 import sysconfig
 from pathlib import Path
 
 from support import parts
-from support.world import World
+from support.world import World, fake_driver
 
 SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
+# A PyModuleDef of the stable ABI, spelled out because a machine may lack Python.h.
 _MODULE = """
-#include <Python.h>
 {code}
-static PyModuleDef definition = {{PyModuleDef_HEAD_INIT, "{name}"}};
-PyObject *PyInit_{name}(void) {{ return PyModule_Create(&definition); }}
+static struct {{ long references, head[4]; const char *name; long rest[7]; }} module = {{1, {{0}}, "{name}"}};
+void *PyModule_Create2(void *, int);
+void *PyInit_{name}(void) {{ return PyModule_Create2(&module, 3); }}
 """
 _AROUND_TORCHS_CODE = """from __future__ import annotations
 import ctypes, glob, os, platform, sys
@@ -32,7 +34,7 @@ CALLS_NEW_NVJITLINK = "int __nvJitLinkComplete_12_4(); void *wanted = __nvJitLin
 @functools.cache
 def torchs_loading_code(version):
     """The functions with which a real release loads CUDA, as the __init__.py of a small torch."""
-    source = (parts.torch(version) / "__init__.py").read_text()
+    source = parts.torch_init(version).read_text()
     wanted = ("_preload_cuda", "_load_global_deps", "_get_cuda_dep")
     functions = (each for each in ast.parse(source).body if getattr(each, "name", "").startswith(wanted))
     return _AROUND_TORCHS_CODE.format("\n\n".join(ast.get_source_segment(source, x) for x in functions))
@@ -48,9 +50,11 @@ class Venv:
         sandbox.put_first("PATH", Path(parts.UV).parent)
 
     def install(self, *requirements):
+        parts.check_budget(*requirements)
         parts.call(parts.UV, "pip", "install", "--python", self.python, "--no-deps", *requirements)
 
     def install_whole(self, *requirements):
+        parts.check_budget(*requirements)
         parts.call(parts.UV, "pip", "install", "--python", self.python, *requirements)
 
     def write(self, relative, text=""):
@@ -58,8 +62,7 @@ class Venv:
 
     def extension(self, module, code, *flags):
         source = _MODULE.format(code=code, name=module.rpartition(".")[2])
-        include = f"-I{sysconfig.get_paths()['include']}"
-        return self.world.compile(module.replace(".", "/") + SUFFIX, source, "-shared", include, *flags)
+        return self.world.compile(module.replace(".", "/") + SUFFIX, source, "-shared", *flags)
 
     def record(self, name, version, *tops, requires=()):
         """Register the files below `tops` as an installed distribution."""
@@ -97,6 +100,16 @@ class Venv:
             "nvidia-cuda-runtime-cu12==12.4.127; sys_platform == 'linux'",
         ]
         self.record("torch", "2.5.1", "torch", requires=pins)
+
+    def add_triton(self, release):
+        """Add the real Triton. Returns the directory of a driver that has what its helper calls."""
+        site = parts.site(f"triton-{release}-{self.site.parent.name}", f"triton=={release}", "setuptools")
+        self.write("triton.pth", str(site))
+        names = set(re.findall(r"\b(cu[A-Z]\w+)\(", (site / "triton/backends/nvidia/driver.c").read_text()))
+        names |= {"cuCtxPushCurrent_v2", "cuInit", "cuDeviceGetCount"}
+        names -= {"cuOccupancyMaxActiveClusters"}
+        code = "".join(f"int {name}() {{ return 0; }}" for name in names)
+        return fake_driver(self.sandbox.home / "driver", code=code)
 
     def probe(self, *arguments):
         return self.sandbox.probe("--python", self.python, *arguments)
