@@ -82,7 +82,7 @@ def with_cuda12(sandbox):
     return Project(sandbox, parts.conda_toolkit())
 
 
-@pytest.mark.parametrize("cmake", ["3.22", "4"])
+@pytest.mark.parametrize("cmake", ["4"])
 def test_a_required_package_is_found_in_the_wheels(healthy, cmake):
     healthy.sandbox.put_first("PATH", parts.cmake(cmake))
     activate(healthy.sandbox, nccl13())

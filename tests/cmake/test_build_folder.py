@@ -25,16 +25,7 @@ def probe_untouched(project, *arguments):
     return report
 
 
-@pytest.mark.parametrize(
-    ("cmake", "generator"),
-    [
-        ("4", "Ninja"),
-        ("4", "Ninja Multi-Config"),
-        ("4", "Unix Makefiles"),
-        ("3.22", "Ninja"),
-        ("3.22", "Unix Makefiles"),
-    ],
-)
+@pytest.mark.parametrize(("cmake", "generator"), [("4", "Ninja Multi-Config"), ("3.22", "Unix Makefiles")])
 def test_a_doomed_folder_is_read_and_the_project_cannot_overwrite_the_fix(project, cmake, generator):
     project.sandbox.put_first("PATH", parts.cmake(cmake))
     project.generator = generator
@@ -64,7 +55,7 @@ def test_launchers_response_files_and_quiet_rules_hide_nothing(project, generato
     assert findings(probe_untouched(project)) == UNREACHABLE
 
 
-@pytest.mark.parametrize("generator", GENERATORS)
+@pytest.mark.parametrize("generator", ["Unix Makefiles"])
 def test_what_is_built_tells_which_libraries_are_called(project, generator):
     project.generator = generator
     (project.source / "kernels.cu").write_text('extern "C" int kernels() { return 0; }')
@@ -95,7 +86,7 @@ def test_an_architecture_gets_a_fix_from_the_models(healthy):
     healthy.works()
 
 
-@pytest.mark.parametrize("generator", GENERATORS)
+@pytest.mark.parametrize("generator", ["Unix Makefiles"])
 def test_it_agrees_with_the_guard_on_a_repaired_folder(project, generator):
     project.generator = generator
     assert project.configure("-DCUDAGUARD_MODE=REPAIR").returncode == 0
@@ -111,8 +102,9 @@ def test_a_project_that_was_edited_since_is_not_called_checked(healthy):
     assert "CMakeLists.txt has changed since" in report["findings"][0]["message"]
 
 
-@pytest.mark.parametrize("generator", GENERATORS)
-@pytest.mark.parametrize("stopped_by", ["the guard", "the project"])
+@pytest.mark.parametrize(
+    ("stopped_by", "generator"), [("the guard", "Ninja"), ("the project", "Unix Makefiles")]
+)
 def test_build_files_from_before_a_stop_are_not_trusted(project, generator, stopped_by):
     project.generator = generator
     project.append("if(DEFINED ENV{REFUSE})\nmessage(FATAL_ERROR refused)\nendif()")

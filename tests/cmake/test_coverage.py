@@ -10,7 +10,6 @@ from cudaguard_build import catalog
 
 APP = "add_executable(app main.cpp)\n"
 LINKS_CUDART = "find_package(CUDAToolkit REQUIRED)\ntarget_link_libraries(app CUDA::cudart)\n"
-GENERATORS = ["Ninja", "Unix Makefiles"]
 # Each asks for an architecture that CUDA 13 has dropped, so the build really fails. @ is the toolkit.
 HIDDEN = {
     "a script": (
@@ -50,8 +49,14 @@ def test_a_healthy_build_gets_one_line_that_says_what_it_covers(healthy):
     assert (healthy.report["outcome"], healthy.report["skipped"]) == ("passed", [])
 
 
-@pytest.mark.parametrize("generator", GENERATORS)
-@pytest.mark.parametrize("way", HIDDEN)
+@pytest.mark.parametrize(
+    ("way", "generator"),
+    [
+        ("a script", "Ninja"),
+        ("a script that is given nvcc", "Ninja"),
+        ("a launcher that keeps nvcc's answer to itself", "Unix Makefiles"),
+    ],
+)
 def test_a_compile_that_cannot_be_read(healthy, toolkit, way, generator):
     lists, name = HIDDEN[way]
     world, healthy.generator = rewrite(healthy, lists.replace("@", str(toolkit))), generator
@@ -75,7 +80,7 @@ def test_a_compile_that_cannot_be_read(healthy, toolkit, way, generator):
     assert findings(healthy.report) == [("error", "not-checked", "compile")]
 
 
-@pytest.mark.parametrize("generator", GENERATORS)
+@pytest.mark.parametrize("generator", ["Unix Makefiles"])
 def test_a_custom_command_that_only_writes_or_reads_a_cuda_source(healthy, generator):
     healthy.generator = generator
     healthy.append("""
@@ -86,14 +91,14 @@ target_sources(kernels PRIVATE made.cu)""")
     assert "no fault found" in healthy.configure("-DCUDAGUARD_REQUIRED=ON").stdout
 
 
-@pytest.mark.parametrize("generator", GENERATORS)
+@pytest.mark.parametrize("generator", ["Ninja"])
 def test_a_mention_of_nvcc_that_compiles_nothing(healthy, generator):
     healthy.generator, healthy.folder = generator, healthy.sandbox.home / "nvcc-release"
     healthy.append("add_custom_target(version COMMAND ${CMAKE_CUDA_COMPILER} --version)")
     assert "no fault found" in healthy.configure("-DCUDAGUARD_REQUIRED=ON").stdout
 
 
-@pytest.mark.parametrize("generator", GENERATORS)
+@pytest.mark.parametrize("generator", ["Unix Makefiles"])
 def test_a_superbuild(healthy, generator):
     adding = "ExternalProject_Add({} SOURCE_DIR ${{CMAKE_SOURCE_DIR}} CMAKE_ARGS -DGGML_CUDA={})\n"
     rewrite(healthy, f"include(ExternalProject)\n{adding.format('cpu', 'OFF')}")

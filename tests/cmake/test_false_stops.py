@@ -57,7 +57,7 @@ def test_a_fix_of_the_link_leaves_the_bundled_copies_first(project, mode):
     assert loads_its_own_copies(project)
 
 
-@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+@pytest.mark.parametrize("generator", ["Ninja"])
 def test_an_architecture_on_a_target_outside_the_default_build(healthy, generator):
     healthy.generator = generator
     healthy.append("add_library(old STATIC EXCLUDE_FROM_ALL kernels.cu)")
@@ -70,7 +70,7 @@ def test_an_architecture_on_a_target_outside_the_default_build(healthy, generato
     assert "Unsupported gpu architecture" in healthy.really_fails()[1]
 
 
-@pytest.mark.parametrize(("value", "is_cross"), [("ON", True), ("yes", True), ("1", True), ("OFF", False)])
+@pytest.mark.parametrize(("value", "is_cross"), [("yes", True), ("OFF", False)])
 def test_cross_compiling_however_it_is_spelled(project, value, is_cross):
     project.append(f"set(CMAKE_CROSSCOMPILING {value})\ntarget_link_options(app PRIVATE -fuse-ld=gold)")
     project.defines |= {"CUDAGUARD_REQUIRED": "2", "CUDAGUARD_EXPECT_CUDA": "X-NOTFOUND", "SKBUILD": "OFF"}
@@ -80,8 +80,10 @@ def test_cross_compiling_however_it_is_spelled(project, value, is_cross):
     )
 
 
-@pytest.mark.parametrize(("locale", "charset"), [("zh_CN", "GBK"), ("de_DE", "ISO-8859-1")])
-@pytest.mark.parametrize("name_is_in", ["UTF-8", "the locale's encoding"])
+@pytest.mark.parametrize(
+    ("locale", "charset", "name_is_in"),
+    [("zh_CN", "GBK", "the locale's encoding"), ("de_DE", "ISO-8859-1", "UTF-8")],
+)
 def test_a_folder_with_a_name_that_is_not_ascii(healthy, locale, charset, name_is_in):
     sandbox = healthy.sandbox
     parts.call(

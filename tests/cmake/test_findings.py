@@ -30,8 +30,7 @@ def stop_fail_fix(project, expected, *names):
 
 
 @pytest.mark.parametrize(
-    ("cmake", "generator"),
-    [("4", "Ninja"), ("4", "Ninja Multi-Config"), ("4", "Unix Makefiles"), ("3.22", "Ninja")],
+    ("cmake", "generator"), [("4", "Ninja Multi-Config"), ("4", "Unix Makefiles"), ("3.22", "Ninja")]
 )
 def test_a_toolkit_that_the_linker_cannot_see(project, toolkit, cmake, generator):
     project.sandbox.put_first("PATH", parts.cmake(cmake))

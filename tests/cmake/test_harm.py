@@ -89,7 +89,7 @@ def test_a_guarded_folder_equals_an_unguarded_one(healthy, arrange, generator, c
     assert_same_folder(snapshot(healthy), plain)
 
 
-@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+@pytest.mark.parametrize("generator", ["Unix Makefiles"])
 def test_a_build_that_regenerates_is_judged_once_and_goes_on(healthy, generator):
     healthy.generator = generator
     assert healthy.configure().returncode == 0

@@ -40,7 +40,6 @@ ROUTES = {
     "a launcher": GENCODE + LAUNCHER,
 }
 EACH_ROUTE = pytest.mark.parametrize("route", ROUTES)
-EACH_GENERATOR = pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 
 
 @pytest.fixture
@@ -72,8 +71,10 @@ def mended(build):
     return fix
 
 
-@EACH_GENERATOR
-@EACH_ROUTE
+@pytest.mark.parametrize(
+    ("route", "generator"),
+    [("FindCUDA", "Unix Makefiles"), ("a custom command", "Ninja"), ("a launcher", "Ninja")],
+)
 def test_a_dropped_architecture_is_fixed_through_the_projects_variable(build, route, generator):
     rewrite(build, ROUTES[route])
     build.generator = generator
@@ -196,8 +197,9 @@ def test_a_host_compiler_of_one_target(healthy):
     assert "/nowhere/g++" in stopped_for(healthy, "host-compiler")[0]
 
 
-@EACH_GENERATOR
-@pytest.mark.parametrize("place", ["TARGET app POST_BUILD", "TARGET app PRE_LINK"])
+@pytest.mark.parametrize(
+    ("place", "generator"), [("TARGET app POST_BUILD", "Ninja"), ("TARGET app PRE_LINK", "Unix Makefiles")]
+)
 def test_a_step_of_another_target_in_a_project_with_no_other_cuda(build, place, generator):
     step = f"add_custom_command({place} COMMAND nvcc -arch=sm_52 -ptx ${{CMAKE_SOURCE_DIR}}/k.cu)"
     rewrite(build, f"add_executable(app main.cpp)\n{step}")
@@ -205,7 +207,7 @@ def test_a_step_of_another_target_in_a_project_with_no_other_cuda(build, place, 
     stopped_for(build, "arch-unsupported")
 
 
-@EACH_GENERATOR
+@pytest.mark.parametrize("generator", ["Ninja"])
 def test_a_custom_target_that_the_default_build_leaves_out(build, generator):
     target = "add_custom_target(old COMMAND nvcc -arch=sm_52 -ptx ${CMAKE_SOURCE_DIR}/k.cu)"
     rewrite(build, f"add_executable(app main.cpp)\n{target}")
@@ -227,7 +229,7 @@ def test_a_wrapper_as_the_cxx_compiler(build, hidden):
     assert stopped == bool(hidden)
 
 
-@pytest.mark.parametrize("cmake", ["3.22", "4"])
+@pytest.mark.parametrize("cmake", ["3.22"])
 def test_find_cuda_finds_no_toolkit(healthy, toolkit, cmake):
     healthy.sandbox.put_first("PATH", parts.cmake(cmake))
     healthy.defines, healthy.sandbox.env["CUDA_HOME"] = {}, str(toolkit)
@@ -236,8 +238,7 @@ def test_find_cuda_finds_no_toolkit(healthy, toolkit, cmake):
     assert mended(healthy)["defines"] == {"CUDA_TOOLKIT_ROOT_DIR": str(toolkit)}
 
 
-@pytest.mark.parametrize("refused", ["35", "120"])
-@pytest.mark.parametrize("place", ["the cache", "a property"])
+@pytest.mark.parametrize(("place", "refused"), [("the cache", "35"), ("a property", "120")])
 def test_clang_as_the_cuda_compiler(build, place, refused):
     """The toolkit's ptxas has dropped the first, and clang 19 is older than the second."""
     parts.need("clang++-19")

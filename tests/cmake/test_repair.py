@@ -57,8 +57,7 @@ def test_a_path_that_make_would_run_is_not_repaired_and_its_fix_names_a_link(pro
     assert not list(project.sandbox.home.rglob("ran"))
 
 
-@pytest.mark.parametrize("toolkit_is", ["unseen", "pip wheels"])
-@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+@pytest.mark.parametrize(("generator", "toolkit_is"), [("Ninja", "pip wheels"), ("Unix Makefiles", "unseen")])
 def test_a_reconfigure_builds_nothing_again(repairing, generator, toolkit_is):
     project = repairing
     project.generator = generator

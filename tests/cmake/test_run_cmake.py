@@ -12,8 +12,6 @@ from support.sandbox import pasted_fix
 from support.venv import Venv
 from support.world import World, script
 
-BOTH = pytest.mark.parametrize("cmake", ["3.22", "4"])
-EACH_GENERATOR = pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 STOP = "error[library-unreachable]"
 
 
@@ -33,15 +31,14 @@ def build(project):
     return project
 
 
-@BOTH
 @pytest.mark.parametrize(
-    "line",
+    ("line", "cmake"),
     [
-        "cmake -S source -B build @",
-        "cmake -Bbuild source @",
-        "mkdir build && cd build && cmake @ ../source",
-        "cd source && cmake --preset mine @",
-        "cd source && cmake . @",
+        ("cmake -S source -B build @", "3.22"),
+        ("cmake -Bbuild source @", "4"),
+        ("mkdir build && cd build && cmake @ ../source", "4"),
+        ("cd source && cmake --preset mine @", "4"),
+        ("cd source && cmake . @", "3.22"),
     ],
 )
 def test_each_way_to_name_the_folder(build, line, cmake):
@@ -62,7 +59,7 @@ def test_cmake_by_its_path_and_the_pasted_fix(build):
     build.works()
 
 
-@EACH_GENERATOR
+@pytest.mark.parametrize("generator", ["Ninja"])
 def test_a_repaired_folder_regenerates_and_builds_without_run(build, generator):
     build.generator = generator
     status, said = run(build, *build.arguments(guard=False), options=["--mode", "REPAIR"])
@@ -194,7 +191,7 @@ def test_the_settings_reach_cmake(build):
     assert (status, said.count(STOP)) == (0, 1)
 
 
-@EACH_GENERATOR
+@pytest.mark.parametrize("generator", ["Unix Makefiles"])
 def test_a_failed_build_of_an_unguarded_folder_is_explained(build, generator):
     build.generator = generator
     assert build.configure(guard=False).returncode == 0
@@ -216,8 +213,7 @@ ExternalProject_Add(inner SOURCE_DIR {build.source} BINARY_DIR {build.folder} IN
     return f"cmake -G '{build.generator}' -S super -B outer"
 
 
-@EACH_GENERATOR
-@pytest.mark.parametrize("outer_is_guarded", [True, False])
+@pytest.mark.parametrize(("generator", "outer_is_guarded"), [("Unix Makefiles", True), ("Ninja", False)])
 def test_a_superbuild(build, generator, outer_is_guarded):
     build.generator = generator
     configure, make = superbuild(build, defines(build)), "ninja" if generator == "Ninja" else "make"

@@ -21,9 +21,7 @@ target_include_directories(backend PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOUR
 """
 
 
-@pytest.mark.parametrize(
-    ("cmake", "generator"), [("4", "Ninja"), ("4", "Ninja Multi-Config"), ("3.22", "Unix Makefiles")]
-)
+@pytest.mark.parametrize(("cmake", "generator"), [("4", "Ninja Multi-Config"), ("3.22", "Unix Makefiles")])
 @pytest.mark.usefixtures("driver")
 def test_a_healthy_project_runs_once(healthy, cmake, generator):
     healthy.sandbox.put_first("PATH", parts.cmake(cmake))

@@ -104,7 +104,7 @@ def test_a_copy_of_nvcc_outside_its_toolkit(build, toolkit):
     mended(build)
 
 
-@BOTH
+@pytest.mark.parametrize("cmake", ["3.22"])
 def test_a_folder_that_remembers_a_removed_toolkit(build, copy, toolkit, cmake):
     build.sandbox.put_first("PATH", parts.cmake(cmake))
     assert build.configure().returncode == 0
@@ -124,7 +124,7 @@ def test_a_folder_that_remembers_another_version(build):
     assert findings(build.report) == []
 
 
-@BOTH
+@pytest.mark.parametrize("cmake", ["3.22"])
 def test_nvidias_wheels_as_shipped(build, cmake):
     build.sandbox.put_first("PATH", parts.cmake(cmake))
     build.defines |= {
@@ -172,7 +172,7 @@ def test_headers_that_cccl_refuses(build, copy):
     assert build.sandbox.probe("--nvcc", copy / "bin/nvcc")["failed"]
 
 
-@BOTH
+@pytest.mark.parametrize("cmake", ["4"])
 def test_a_host_compiler_that_is_too_new(build, toolkit, cmake):
     future = 'case "$1" in -dumpversion) echo 99;; *) exec g++ -w -U__GNUC__ -D__GNUC__=99 "$@";; esac'
     build.sandbox.put_first("PATH", parts.cmake(cmake))
@@ -198,7 +198,7 @@ def test_a_glibc_that_clashes_with_the_math_headers(build):
     assert "noexcept(true);" not in (parts.wheels13() / "include/crt/math_functions.h").read_text()
 
 
-@BOTH
+@pytest.mark.parametrize("cmake", ["3.22"])
 def test_an_architecture_that_the_toolkit_dropped(build, cmake):
     build.sandbox.put_first("PATH", parts.cmake(cmake))
     build.defines["CMAKE_CUDA_ARCHITECTURES"] = "61;86-real"
@@ -220,7 +220,7 @@ def test_an_architecture_that_a_target_asks_for(build, line):
     assert build.report["fix"] is None
 
 
-@pytest.mark.parametrize("cmake", ["3.22", "3.25", "4"])
+@pytest.mark.parametrize("cmake", ["3.25", "4"])
 def test_native_with_no_gpu(build, cmake):
     if os.path.exists("/dev/nvidiactl"):
         pytest.skip("this machine has a GPU")

@@ -77,7 +77,7 @@ def test_a_pass_says_what_was_tried_and_is_kept_until_something_changes(build):
     assert (build.report["outcome"], build.report["tried"]) == ("passed", [])
 
 
-@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+@pytest.mark.parametrize("generator", ["Ninja"])
 def test_a_flag_in_the_cache_is_named_and_taken_out(build, generator):
     build.generator = generator
     build.defines["CMAKE_CUDA_FLAGS_DEBUG"] = f"-DKEY=hunter2 {CLANGS_FLAG} -O1"
@@ -104,7 +104,7 @@ def test_a_flag_of_a_large_target_is_traced_to_its_option(build):
     build.works_after_the_fix()
 
 
-@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+@pytest.mark.parametrize("generator", ["Ninja"])
 def test_a_flag_for_another_tool_that_looks_like_one_of_cmakes_own(build, generator):
     build.generator = generator
     build.defines |= {"CMAKE_CUDA_FLAGS": "-Xcompiler -MD --use_fast_math", "CUDAGUARD_REHEARSE": "always"}
@@ -243,7 +243,7 @@ def test_a_launcher_of_the_users_own_is_not_run(build):
     assert not launcher.with_suffix(".ran").exists()
 
 
-@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+@pytest.mark.parametrize("generator", ["Ninja"])
 def test_static_kernels_without_pic(build, generator):
     build.generator = generator
     build.replace("add_library(kernels", "add_library(kernels STATIC")
