@@ -20,6 +20,7 @@ class Project:
 
     def __init__(self, sandbox, toolkit, *, audits=True):
         self.sandbox = sandbox
+        self.audit_env = {}  # what a second configure needs beside the sandbox's variables
         if audits and has_namespace():
             sandbox.after_each_run = self._hold_the_screen_to_the_rehearsal
         self.source = Path(shutil.copytree(PROJECTS / "chain", sandbox.home / "source"))
@@ -43,10 +44,12 @@ class Project:
                 parts.call("cp", "-a", folder, copy)
             mounts = [("--bind", copies[folder], folder) for folder in sorted(copies)]
             always = ["cmake", self.folder, "-DCUDAGUARD_REHEARSE=always", "-DCUDAGUARD_TIME_LIMIT=20"]
-            command = self.sandbox.command(*always, mounts=mounts)
-            subprocess.run(command, cwd=self.sandbox.home, capture_output=True, timeout=600)
             report = copies[self.folder] / "cudaguard-report.json"
-            found = findings(valid_report(report.read_text())) if report.exists() else []
+            report.unlink(missing_ok=True)  # or the screen's own report could pass for the rehearsal's
+            command = self.sandbox.command(*always, env=self.audit_env, mounts=mounts)
+            again = subprocess.run(command, cwd=self.sandbox.home, capture_output=True, timeout=600)
+            assert report.exists(), f"the rehearsal wrote no report: {again.stderr[-3000:]}"
+            found = findings(valid_report(report.read_text()))
         assert not found or "not-checked" in str(found), f"the screen cleared a build with {found}"
 
     def counts_configures(self):

@@ -130,6 +130,7 @@ def main(home, count, seed, *options):
     print(f"{count} worlds, {disagreements} with a disagreement; the load fails in {failures}")
     print("found through:", ", ".join(f"{rule.value} {used[rule]}" for rule in RULES))
     print(f"{len(caught)} of {len(RULES)} wrong orders caught")
+    print("not caught:", ", ".join(rule.value for rule in RULES if rule not in caught) or "none")
     return int(disagreements > 0)
 
 
