@@ -24,12 +24,15 @@ QUICK = (
     "tests/models/test_loader.py",
     "tests/cli/test_broken_files.py",
     "tests/cli/test_confirm.py",
+    "tests/cli/test_shipping.py",
     "tests/cli/test_untrusted.py",
     "tests/cmake/test_findings.py::test_a_healthy_build_gets_one_line[static]",
+    "tests/cmake/test_findings.py::test_ldconfig_was_not_run",
     "tests/cmake/test_module.py::test_a_project_without_cuda_sees_no_change",
     "tests/cmake/test_module.py::test_its_own_failure_blocks_nobody_unless_required[crash]",
     "tests/cmake/test_run_cmake.py::test_cmake_by_its_path_and_the_pasted_fix",
     "tests/cli/test_diagnose.py::test_the_loaders_own_words",
+    "tests/cli/test_probe.py::test_a_bare_probe_fails_where_a_build_would",
 )
 
 

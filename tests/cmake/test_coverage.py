@@ -138,7 +138,6 @@ def test_no_fault_found_does_not_stand_beside_a_predicted_failure(project):
 @pytest.mark.parametrize(
     ("change", "why"),
     [
-        ("set_property(TARGET kernels PROPERTY CUDA_ARCHITECTURES OFF)", "no compile in sight names"),
         (
             "add_library(other kernels.cu)\nset_property(TARGET other PROPERTY CUDA_ARCHITECTURES 90-real)",
             "other names no architecture for 86",
@@ -149,6 +148,12 @@ def test_a_target_arch_that_cannot_be_applied(healthy, change, why):
     healthy.append(change)
     assert "skipped target-arch" in healthy.configure("-DCUDAGUARD_TARGET_ARCH=86").stdout
     assert why in healthy.reconfigure("-DCUDAGUARD_REQUIRED=ON").stderr and healthy.report["failed"]
+
+
+def test_a_target_arch_is_held_against_nvccs_default(healthy):
+    healthy.append("set_property(TARGET kernels PROPERTY CUDA_ARCHITECTURES OFF)")
+    healthy.defines["CUDAGUARD_TARGET_ARCH"] = "70"
+    assert "error[arch-uncovered]" in healthy.stopped()
 
 
 def test_this_machines_driver_is_named_among_what_was_checked(healthy):

@@ -75,7 +75,7 @@ def test_a_fix_under_a_preset_outlasts_the_next_use_of_it(project):
         "cacheVariables": {**variables, "CMAKE_SHARED_LINKER_FLAGS": "-s"},
     }
     preset = {"name": "gpu", "inherits": "base", "generator": "Ninja", "binaryDir": str(project.folder)}
-    preset["environment"] = {"FROM_PRESET": "1"}
+    preset["environment"] = project.audit_env = {"FROM_PRESET": "1"}
     (project.source / "CMakePresets.json").write_text(
         json.dumps({"version": 3, "configurePresets": [base, preset]})
     )

@@ -5,6 +5,7 @@ import sys
 import pytest
 from elftools.elf.elffile import ELFFile
 from support import parts
+from support.sandbox import need_namespace
 
 from cudaguard_build.elf.binary import BadFile
 from cudaguard_build.elf.read import read_binary
@@ -110,6 +111,7 @@ def test_ld_so_conf_follows_includes_once(world):
 
 @pytest.mark.parametrize(("layout", "honoured"), [("new", True), ("old", True), ("compat", False)])
 def test_a_hwcaps_copy_in_the_cache_is_passed_over_in_the_compat_format(layout, honoured, sandbox, world):
+    need_namespace("mount its own ld.so.cache")
     world.library("lib/libx.so", "int f() { return 1; }")
     world.library("lib/glibc-hwcaps/x86-64-v2/libx.so", "int f() { return 2; }")
     program = world.compile("app", "int f(); int main() { return f(); }", "lib/libx.so")
