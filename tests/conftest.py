@@ -1,5 +1,3 @@
-import zlib
-
 import hypothesis
 import pytest
 from support import parts
@@ -16,29 +14,46 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("fixed")
 
+# What a bare `tests/run` runs: the tests whose IDs start like this. They get the marker `quick`.
+# They need only Python and g++, fetch only parts.QUICK_PARTS, and take some three minutes on two cores.
+QUICK = (
+    "tests/test_founding_failures.py",
+    "tests/unit/",
+    "tests/models/test_elf.py",
+    "tests/models/test_linker.py",
+    "tests/models/test_loader.py",
+    "tests/cli/test_broken_files.py",
+    "tests/cli/test_confirm.py",
+    "tests/cli/test_shipping.py",
+    "tests/cli/test_untrusted.py",
+    "tests/cmake/test_findings.py::test_a_healthy_build_gets_one_line[static]",
+    "tests/cmake/test_findings.py::test_ldconfig_was_not_run",
+    "tests/cmake/test_module.py::test_a_project_without_cuda_sees_no_change",
+    "tests/cmake/test_module.py::test_its_own_failure_blocks_nobody_unless_required[crash]",
+    "tests/cmake/test_run_cmake.py::test_cmake_by_its_path_and_the_pasted_fix",
+    "tests/cli/test_diagnose.py::test_the_loaders_own_words",
+    "tests/cli/test_probe.py::test_a_bare_probe_fails_where_a_build_would",
+)
+
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--every-case", action="store_true", help="run all cases of the tests that configure CMake"
-    )
+    parser.addoption("--quick", action="store_true", help="run the quick tests, unless others are named")
 
 
-def pytest_collection_modifyitems(config, items):
-    """Keep one case of each test that configures the sample project, since each takes some ten seconds.
+def pytest_configure(config):
+    option = config.option
+    if option.quick and not (option.file_or_dir or option.keyword or option.markexpr):
+        option.markexpr = "quick"
 
-    The test's name picks the case, so that the generators and CMake releases all get their turns.
-    """
-    if config.getoption("--every-case"):
-        return
-    cases = {}
-    for item in items:
-        if "project" in item.fixturenames and item.path.name.startswith("test_"):
-            cases.setdefault((item.path, item.originalname), []).append(item)
-    left_out = set()
-    for (_, name), alike in cases.items():
-        left_out |= set(alike) - {alike[zlib.crc32(name.encode()) % len(alike)]}
-    config.hook.pytest_deselected(items=list(left_out))
-    items[:] = [item for item in items if item not in left_out]
+
+def pytest_itemcollected(item):
+    if item.nodeid.startswith(QUICK):
+        item.add_marker("quick")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    parts.in_quick_test = bool(item.get_closest_marker("quick"))
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,6 @@ from cudaguard_build import catalog
 
 APP = "add_executable(app main.cpp)\n"
 LINKS_CUDART = "find_package(CUDAToolkit REQUIRED)\ntarget_link_libraries(app CUDA::cudart)\n"
-GENERATORS = ["Ninja", "Unix Makefiles"]
 # Each asks for an architecture that CUDA 13 has dropped, so the build really fails. @ is the toolkit.
 HIDDEN = {
     "a script": (
@@ -50,8 +49,14 @@ def test_a_healthy_build_gets_one_line_that_says_what_it_covers(healthy):
     assert (healthy.report["outcome"], healthy.report["skipped"]) == ("passed", [])
 
 
-@pytest.mark.parametrize("generator", GENERATORS)
-@pytest.mark.parametrize("way", HIDDEN)
+@pytest.mark.parametrize(
+    ("way", "generator"),
+    [
+        ("a script", "Ninja"),
+        ("a script that is given nvcc", "Ninja"),
+        ("a launcher that keeps nvcc's answer to itself", "Unix Makefiles"),
+    ],
+)
 def test_a_compile_that_cannot_be_read(healthy, toolkit, way, generator):
     lists, name = HIDDEN[way]
     world, healthy.generator = rewrite(healthy, lists.replace("@", str(toolkit))), generator
@@ -75,7 +80,7 @@ def test_a_compile_that_cannot_be_read(healthy, toolkit, way, generator):
     assert findings(healthy.report) == [("error", "not-checked", "compile")]
 
 
-@pytest.mark.parametrize("generator", GENERATORS)
+@pytest.mark.parametrize("generator", ["Unix Makefiles"])
 def test_a_custom_command_that_only_writes_or_reads_a_cuda_source(healthy, generator):
     healthy.generator = generator
     healthy.append("""
@@ -86,14 +91,14 @@ target_sources(kernels PRIVATE made.cu)""")
     assert "no problems found" in healthy.configure("-DCUDAGUARD_REQUIRED=ON").stdout
 
 
-@pytest.mark.parametrize("generator", GENERATORS)
+@pytest.mark.parametrize("generator", ["Ninja"])
 def test_a_mention_of_nvcc_that_compiles_nothing(healthy, generator):
     healthy.generator, healthy.folder = generator, healthy.sandbox.home / "nvcc-release"
     healthy.append("add_custom_target(version COMMAND ${CMAKE_CUDA_COMPILER} --version)")
     assert "no problems found" in healthy.configure("-DCUDAGUARD_REQUIRED=ON").stdout
 
 
-@pytest.mark.parametrize("generator", GENERATORS)
+@pytest.mark.parametrize("generator", ["Unix Makefiles"])
 def test_a_superbuild(healthy, generator):
     adding = "ExternalProject_Add({} SOURCE_DIR ${{CMAKE_SOURCE_DIR}} CMAKE_ARGS -DGGML_CUDA={})\n"
     rewrite(healthy, f"include(ExternalProject)\n{adding.format('cpu', 'OFF')}")
@@ -144,6 +149,12 @@ def test_a_target_arch_that_cannot_be_applied(healthy, change, why):
     healthy.append(change)
     assert "skipped target-arch" in healthy.configure("-DCUDAGUARD_TARGET_ARCH=86").stdout
     assert why in healthy.reconfigure("-DCUDAGUARD_REQUIRED=ON").stderr and healthy.report["failed"]
+
+
+def test_a_target_arch_is_held_against_nvccs_default(healthy):
+    healthy.append("set_property(TARGET kernels PROPERTY CUDA_ARCHITECTURES OFF)")
+    healthy.defines["CUDAGUARD_TARGET_ARCH"] = "70"
+    assert "error[arch-uncovered]" in healthy.stopped()
 
 
 def test_this_machines_driver_is_named_among_what_was_checked(healthy):

@@ -212,8 +212,9 @@ def _causes(simulation: Simulation, lead: FailedSearch, copy: Binary) -> Iterato
         yield from blame_module(simulation, "LIBRARY_PATH", entry)
     elif target and among(target.implicit_folders):
         is_by_nvcc = target.language == "CUDA" and catalog.is_cuda_library(search.name)
-        reason = "is linked as CUDA" if is_by_nvcc else "uses a compiler that searches there by default"
-        yield Evidence("cause", f"{target.name} {reason}, so CMake omits that directory from its RUNPATH")
+        compiler = "nvcc" if is_by_nvcc else "the compiler"
+        cause = f"CMake omits that directory from {target.name}'s RUNPATH, as {compiler} uses it by default"
+        yield Evidence("cause", cause)
     elif not among((requester.runpath or requester.rpath or "").split(":")):
         yield Evidence("cause", f"{requester.title} has no RUNPATH entry for that directory")
     if outcome.stage == "link" and linker and linker.sysroot and not search.direct:
