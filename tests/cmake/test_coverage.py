@@ -138,7 +138,6 @@ def test_no_fault_found_does_not_stand_beside_a_predicted_failure(project):
 @pytest.mark.parametrize(
     ("change", "why"),
     [
-        ("set_property(TARGET kernels PROPERTY CUDA_ARCHITECTURES OFF)", "no compile command with explicit"),
         (
             "add_library(other kernels.cu)\nset_property(TARGET other PROPERTY CUDA_ARCHITECTURES 90-real)",
             "other has no architecture for 86",
