@@ -15,7 +15,7 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("fixed")
 
 # What a bare `tests/run` runs: the tests whose IDs start like this. They get the marker `quick`.
-# They need only Python and g++, fetch only parts.QUICK_PARTS, and take some three minutes on two cores.
+# They need only Python and g++, fetch only parts.QUICK_PARTS, and must take under five minutes on two cores.
 QUICK = (
     "tests/test_founding_failures.py",
     "tests/unit/",

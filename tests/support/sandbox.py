@@ -1,6 +1,6 @@
 """Runs commands in a mount namespace where the test alone decides which CUDA can be seen.
 
-Where the system refuses the namespace, commands run without one, and a test that depends on it is skipped.
+Where the system refuses the namespace, commands run without one, as long as the test does not need it.
 """
 
 import functools
@@ -55,8 +55,10 @@ def has_namespace():
 
 
 def need_namespace(purpose):
+    """Only a quick test is skipped, so that the whole suite cannot pass with most of it left out."""
     if not has_namespace():
-        pytest.skip(f"`unshare -rm` is refused here, and the test needs it to {purpose}")
+        leave = pytest.skip if parts.in_quick_test else pytest.fail
+        leave(f"`unshare -rm` is refused here, and the test needs it to {purpose}")
 
 
 class Sandbox:
