@@ -94,7 +94,7 @@ def test_a_library_of_a_wheel_lacks_the_name_that_l_looks_for(box):
     write(box, {"Makefile": f"app: own.cpp\n\tg++ own.cpp -L{wheel} -lcublas -o app\n"})
     assert "cannot find -lcublas" in box.run("make").stderr
     done = run(box, "make")
-    assert was_stopped(done) and f"{wheel}/libcublas.so.13, but" in done.stderr, done.stderr
+    assert was_stopped(done) and f"{wheel}/libcublas.so.13 exists, but" in done.stderr, done.stderr
     box.paste(pasted_fix(done.stderr))
     box.ok("make")
     box.ok("./app")

@@ -96,7 +96,7 @@ def test_a_script_or_response_file_that_names_itself(world):
     world.path("arguments").write_text("@arguments @arguments")
     host = Host(world.environment({}), str(world.root))
     linker, line = LinkerQuery(host).link_command(["gcc"], ["libx.so"], host.cwd)
-    with pytest.raises(CannotCheck, match="over 32 linker scripts"):
+    with pytest.raises(CannotCheck, match="over 32 nested linker scripts"):
         list(InputFinder(linker, host, Files(Disk())).resolve(line))
     with pytest.raises(CannotCheck, match="over 32 response files"):
         LinkerQuery(host).link_command(["gcc"], ["@arguments"], host.cwd)
