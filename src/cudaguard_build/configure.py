@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
-from .checks import CHECKS, compile_failed, cuda_absent, shell_dependent
+from .checks import CHECKS, compile_failed, cuda_absent, driver_absent, shell_dependent
 from .cmake_values import is_off, list_items
 from .commands.build_message import build_message
 from .commands.guard_configure import Deferred, judge_configure
@@ -165,6 +165,8 @@ def _healthy(report: Report) -> str:
     notes = [finding for finding in report.findings if not finding.code.startswith("driver-")]
     shown = notes_to_show(report, (compile_failed.CODE, shell_dependent.CODE))
     more = f"; see the notes in {File.REPORT.value}" if len(shown) < len(notes) else ""
+    if any(each.code == driver_absent.CODE for each in report.findings):
+        more += "; no NVIDIA driver was found here"
     return "\n".join([verdict(report) + more, *shown])
 
 

@@ -2,32 +2,33 @@
 
 import re
 
-# https://developer.nvidia.com/cuda-gpus and /cuda-legacy-gpus. A name that NVIDIA has used for several
-# generations, such as "RTX 6000" or "TITAN X", is left out. Spaces in a pattern are optional.
+# From https://developer.nvidia.com/cuda-gpus and /cuda-legacy-gpus, plus the export variants of those chips
+# (A800, L20, H800 and H20). A name with several compute capabilities, such as "RTX 6000" or "Ampere", is left
+# out. Spaces in a pattern are optional.
 _PRODUCTS = {
     37: "k80",
     52: "m40|m60|gtx 9[5-8]0",
     53: "jetson nano",
     60: "p100",
     61: "p40|p4|quadro p[1-6][02]00|titan xp|(gtx )?10[5-8]0",
-    70: "v100|titan v",
+    70: "volta|v100|titan v",
     72: "(jetson )?(agx )?xavier( nx)?",
-    75: "t4|titan rtx|quadro rtx [4568]000|(gtx )?16[56]0|(rtx )?20[678]0",
-    80: "a100|a30",
+    75: "turing|t(4|400|600|1000)|titan rtx|quadro rtx [4568]000|(gtx )?16[56]0|(rtx )?20[678]0",
+    80: "a[18]00|a30",
     86: "a10g?|a16|a40|a2|(rtx )?a([2-6]000|4500)|(rtx )?30[5-9]0",
     87: "(jetson )?(agx )?orin( nx| nano)?",
-    89: "l40s?|l4|rtx ([2456]000|4500)( sff)? ada|(rtx )?40[5-9]0",
-    90: "h100|g?h200",
+    89: "ada( lovelace)?|l40s?|l4|l20|rtx ([2456]000|4500)( sff)? ada|(rtx )?40[5-9]0",
+    90: "hopper|h[18]00|h20|g?h200",
     100: "g?b200",
     103: "g?b300",
     110: "(jetson )?((agx )?thor|t[45]000)",
     120: "(rtx )?50[5-9]0|rtx pro ([2456]000|4500)( blackwell)?",
     121: "gb10|dgx spark",
 }
-_BRAND = r"((nvidia|geforce|tesla) )*"
+_BRAND = r"(gpu \d+: )?((nvidia|geforce|tesla) )*"  # the first part is from `nvidia-smi -L`
 _VARIANT = r"\d+ ?gb|sxm\d?|pcie|nvl|hbm\d\w?|laptop|gpu|generation|server|workstation|max q|edition"
-_EDITION = rf"( ?(ti|super)| ({_VARIANT}))*"
-_NUMBER = r"(?:sm )?(\d{1,2})\.?(\d)"
+_EDITION = rf"( ?(ti|super)| ({_VARIANT}|\([^)]*\)))*"
+_NUMBER = r"(?:sm )?(1?\d)\.?(\d)[af]?"
 
 
 def parse_gpus(text: str) -> tuple[int, ...]:
@@ -35,19 +36,20 @@ def parse_gpus(text: str) -> tuple[int, ...]:
 
     Raises ValueError with the rest of the list, from the first entry that is not understood.
     """
-    rest, architectures = re.sub(r"[-_,;\s]+", " ", text).strip(), []
+    rest, architectures = re.sub(r"[-_,;\s]", " ", text).lstrip(), []
     while rest:
-        architecture, end = _first_gpu(rest)
-        architectures.append(architecture)
-        rest = rest[end:].lstrip()
+        if not (first := _first_gpu(rest)):
+            raise ValueError(text[-len(rest) :])
+        architectures.append(first[0])
+        rest = rest[first[1] :].lstrip()
     return tuple(dict.fromkeys(architectures))
 
 
-def _first_gpu(text: str) -> tuple[int, int]:
+def _first_gpu(text: str) -> tuple[int, int] | None:
     """Return the architecture that the text starts with, and where its name ends."""
     if match := re.match(rf"{_NUMBER}(?!\S)", text, re.IGNORECASE):
         return int(match[1] + match[2]), match.end()
     for architecture, names in _PRODUCTS.items():
         if match := re.match(rf"{_BRAND}({names.replace(' ', ' ?')}){_EDITION}(?!\S)", text, re.IGNORECASE):
             return architecture, match.end()
-    raise ValueError(text)
+    return None

@@ -189,14 +189,14 @@ def _target_architectures(origin: str, value: object) -> tuple[int, ...]:
     try:
         architectures = parse_gpus(" ".join(_words(value)))
     except ValueError as error:
-        raise InputError(f"{origin}: unknown architecture or GPU {str(error)!r}; {expected}") from None
+        raise InputError(f"{origin}: unknown or ambiguous GPU {str(error)!r}; {expected}") from None
     if not architectures:
         raise InputError(f"{origin}: the list is empty; {expected}")
     return architectures
 
 
 def _target_driver(origin: str, value: object) -> str:
-    if cuda := re.fullmatch(r"(?i)(?:cuda\D*)?(\d{1,2})(?:\.(\d{1,2}))?(?:\.\d+)?", str(value)):
+    if cuda := re.fullmatch(r"(?i)(?:cuda\D*)?([89]|1\d)(?:\.(\d{1,2}))?(?:\.\d+)?", str(value)):
         major, minor = int(cuda[1]), int(cuda[2] or 0)
         branch = DRIVER_BRANCH.get((major, minor))
         raise InputError(

@@ -37,7 +37,13 @@ def test_a_toolkit_that_the_linker_cannot_see(project, toolkit, cmake, generator
     project.generator = generator
     project.append("set_target_properties(kernels engine PROPERTIES VERSION 1.2.3 SOVERSION 1)")
     project.defines["CMAKE_SHARED_LINKER_FLAGS"] = "-Wl,-O1"
-    names = "libcudart.so.13", "libcublas.so.13", "app -> engine -> kernels", "nvcc uses it", toolkit
+    names = (
+        "libcudart.so.13",
+        "libcublas.so.13",
+        "app -> engine -> kernels",
+        "nvcc's default directories",
+        toolkit,
+    )
     report, log = stop_fail_fix(project, UNREACHABLE_AT_LINK, *names)
     assert "undefined reference to `cudaRuntimeGetVersion@libcudart.so.13'" in log
     assert report["fix"]["verified"] == ["link", "load", "install"]

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from support import parts
 from support.terminal import as_displayed, on_terminal
 from support.world import script
 
@@ -78,3 +79,18 @@ def test_progress_reaches_the_terminal_of_cmake(healthy):
     status, output = on_terminal(sandbox.command(*healthy.arguments("-DCUDAGUARD_TRIAL=never")))
     assert status == 0 and re.search(r"\rcudaguard: .*\.\.\. \d+ s", output), output
     assert "cudaguard: " not in as_displayed(output) and "-- CudaGuard: no " in as_displayed(output)
+
+
+@pytest.mark.parametrize("cmake", ["3.22", "4"])
+def test_a_changed_compiler_makes_cmake_drop_the_options(healthy, cmake, tmp_path):
+    healthy.sandbox.put_first("PATH", parts.cmake(cmake))
+    healthy.sandbox.after_each_run = lambda done: None
+    healthy.defines |= {"CUDAGUARD_TRIAL": "never", "MINE": "kept"}
+    assert "; no NVIDIA driver was found here" in healthy.configure().stdout
+    other = parts.link_toolkit(tmp_path / "other")
+    healthy.defines |= {"CMAKE_CUDA_COMPILER": other / "bin/nvcc", "CUDAToolkit_ROOT": other}
+    said, cache = healthy.configure().stderr, healthy.folder / "CMakeCache.txt"
+    assert "CMAKE_CUDA_COMPILER has changed, so CMake will now delete its cache" in said
+    assert "MINE" not in cache.read_text() and healthy.report["outcome"] == "not checked"
+    healthy.configure()
+    assert "MINE" in cache.read_text() and "link" in healthy.report["checked"]

@@ -30,7 +30,9 @@ def test_torchvision_for_another_torch_is_named_and_replaced(real):
     report, said = real.probe(), real.sandbox.cudaguard("probe", "--python", real.python).stdout
     assert findings(report) == MISMATCH  # torchaudio's plugins for FFmpeg do not load either
     assert "torchvision 0.21.0 was built for torch 2.6.0 with CUDA 12.4, but torch 2.5.1" in said
-    assert re.match(r"package +version +CUDA +status\ntorch +2.5.1 +12.4 +fine\n", said) and "_ZN" not in said
+    assert (
+        re.search(r"\npackage +version +CUDA +status\ntorch +2.5.1 +12.4 +fine\n", said) and "_ZN" not in said
+    )
     assert statuses(report) == {
         "torch": "fine",
         "torchaudio": "fine",

@@ -16,6 +16,8 @@ def load(tmp_path, env=None, **flags):
         ("86;90", (86, 90)),
         ("8.6 sm_120", (86, 120)),
         ("H100", (90,)),
+        ("sm_90a, Turing, NVIDIA H20, Orin (nvgpu)", (90, 75, 87)),
+        ("GPU 0: NVIDIA T1000 (UUID: GPU-5d1f-00aa)", (75,)),
         ("RTX 4090", (89,)),
         ("rtx3080ti, t4", (86, 75)),
         ("A10 A100 L4 L40S", (86, 80, 89)),
@@ -32,9 +34,11 @@ def test_gpus_by_number_and_by_name(tmp_path, text, expected):
     assert load(tmp_path, handed_on).target_arch == expected
 
 
-@pytest.mark.parametrize(("text", "unknown"), [("86,x", "x"), ("RTX 6000", "RTX 6000"), ("H1000", "H1000")])
+@pytest.mark.parametrize(
+    ("text", "unknown"), [("86,x", "x"), ("RTX 6000", "RTX 6000"), ("860", "860"), ("H100, sm_x", "sm_x")]
+)
 def test_an_unknown_or_ambiguous_gpu_is_named(tmp_path, text, unknown):
-    with pytest.raises(InputError, match=f"unknown architecture or GPU '{unknown}'; expected"):
+    with pytest.raises(InputError, match=f"unknown or ambiguous GPU '{unknown}'; expected"):
         load(tmp_path, target_arch=text)
 
 

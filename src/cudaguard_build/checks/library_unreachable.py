@@ -130,7 +130,9 @@ def _fault(simulation: Simulation, failures: list[FailedSearch], copies: list[Bi
         )
         evidence = [Evidence("located in", where)]
         if is_stub(copy) and copy.title != lead.search.name:
-            evidence = [Evidence("stub library", f"named {copy.title}, not {lead.search.name}, in {where}")]
+            evidence = [
+                Evidence("stub library", f"{copy.title} in {where} can replace the driver for linking")
+            ]
         evidence += _causes(simulation, lead, copy)
         if is_repeated:
             others = [each for each in by_folder if each != os.path.dirname(copy.path)]
@@ -213,8 +215,8 @@ def _causes(simulation: Simulation, lead: FailedSearch, copy: Binary) -> Iterato
     elif target and among(target.implicit_folders):
         is_by_nvcc = target.language == "CUDA" and catalog.is_cuda_library(search.name)
         compiler = "nvcc" if is_by_nvcc else "the compiler"
-        cause = f"CMake omits that directory from {target.name}'s RUNPATH, as {compiler} uses it by default"
-        yield Evidence("cause", cause)
+        omitted = f"{compiler}'s default directories, such as this one,"
+        yield Evidence("cause", f"CMake leaves {omitted} out of the RUNPATH of {target.name}")
     elif not among((requester.runpath or requester.rpath or "").split(":")):
         yield Evidence("cause", f"{requester.title} has no RUNPATH entry for that directory")
     if outcome.stage == "link" and linker and linker.sysroot and not search.direct:

@@ -9,6 +9,7 @@ from ..coverage import Item, Weight
 from ..deadline import TimeIsUp
 from ..errors import CannotCheck
 from ..inputs.cmake.build_dir import BuildFolder
+from ..inputs.cmake.freshness import changed_compiler
 from ..inputs.cmake.lookups import of_failing_package
 from ..inputs.cmake.module_dump import read_module_dump
 from ..inputs.cmake.nvcc_from_cache import of_failed_configure, set_by_the_project
@@ -43,6 +44,11 @@ def judge_configure(caller: Caller, folder: BuildFolder, request: Request, setti
         return configure.judge_configure(SUBJECT, host, folder, request, settings)
     project = Project(host, folder, read_module_dump(folder.file(File.DECLARED)))
     if phase is Phase.END:
+        if variable := changed_compiler(host, folder):
+            raise CannotCheck(
+                f"{variable} has changed, so CMake will now delete its cache, including your -D options;"
+                " configure again with all of them"
+            )
         return _judge_finished(project, caller, settings)
     config = of_failed_configure(host, folder, phase, variables, needs_cuda=request.needs_cuda)
     check_input = project.toolchain_input(config)

@@ -61,7 +61,7 @@ def link_toolkit(host: Host, folder: str, nvcc: str | None, import_path: Sequenc
         raise InputError(f"{folder} cannot be written: {error.strerror}") from None
     defines = shlex.join([f"-DCMAKE_CUDA_COMPILER={target}/bin/nvcc", f"-DCUDAToolkit_ROOT={target}"])
     made = f"created a CUDA {dotted(source.version)} toolkit in {target} from symlinks to {source.root}"
-    return f"{made}{remark}\nconfigure with: {defines}"
+    return f"{made}{remark}\nconfigure a new build directory with: {defines}"
 
 
 def _source(host: Host, nvcc: str | None, import_path: Sequence[str]) -> Toolkit:

@@ -5,6 +5,7 @@ import re
 # What a fix contains, as a regular expression, and what that does.
 _EXPLANATIONS = {
     r"""\s['"]?-U(CMAKE|CUDA)""": "-U removes cached CMake variables, so that CMake detects them again",
+    r"\b\d+[af]?-real\b": "-real means machine code only, without PTX for later GPU generations",
     r"\bsed -n ": "sed reads your current value from CMakeCache.txt, so that it is kept",
     r"--push-state\b": "--push-state and --pop-state apply the option between them to one library only",
     r"--no-as-needed\b": "--no-as-needed links the library even if nothing has used it yet",

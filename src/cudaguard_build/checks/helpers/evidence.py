@@ -104,7 +104,9 @@ def search_rows(search: Search) -> tuple[Place, ...]:
         if empty:
             where = empty[0] if len(empty) == 1 else f"{len(empty)} directories"
             rows.append(
-                Place(str(rule), where, "not found" if where else "no entry", tuple(filter(None, empty)))
+                Place(
+                    str(rule), where, "no such library" if where else "no entry", tuple(filter(None, empty))
+                )
             )
         rows += [Place(str(rule), folder, result, (folder,)) for folder, result in results.items() if result]
     return tuple(rows)

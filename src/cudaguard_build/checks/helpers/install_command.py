@@ -70,7 +70,8 @@ def _command(host: Host, toolkit: Toolkit, owner: Owner | None, manager: str, fi
     assert toolkit.version
     release = "{}.{}".format(*toolkit.version)
     if not owner:
-        return f"as root, {'apt-get' if manager == 'apt' else 'dnf'} install {' '.join(files)}"
+        program = "apt-get" if manager == "apt" else "dnf"
+        return f"as root, with NVIDIA's repository enabled, run: {program} install {' '.join(files)}"
     if manager == "conda":
         return shlex.join(conda_command(host, owner.home, *files, f"cuda-version={release}"))
     extras = [name for name, file in files.items() if not cuda_headers.is_of_an_add_on(file)]

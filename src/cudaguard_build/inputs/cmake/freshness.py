@@ -2,7 +2,7 @@
 
 import re
 
-from ...host import modified, read_text
+from ...host import Host, modified, read_text
 from ...protocol import File
 from .build_dir import BuildFolder
 from .build_files import read_build_files
@@ -31,6 +31,21 @@ def edited_input(folder: BuildFolder, files: BuildFiles) -> str | None:
     # FindCUDA's lists of included headers are written by the build itself.
     edited = (path for path in files.inputs if modified(path) > generated and not path.endswith(".depend"))
     return next(edited, None)
+
+
+def changed_compiler(host: Host, folder: BuildFolder) -> str | None:
+    """Return the variable of a compiler that the running configure was asked to change.
+
+    CMake finishes such a configure with the old compiler, and then deletes its cache and starts again.
+    """
+    saved = read_text(f"{folder.path}/CMakeCache.txt")
+    for language in "CUDA", "CXX", "C":
+        name, in_use = f"CMAKE_{language}_COMPILER", folder.language_facts(language).get("COMPILER", "")
+        wanted = folder.value(name).partition(";")[0]
+        was_cached = re.search(rf"(?m)^{name}:\w+={re.escape(in_use)}$", saved)
+        if in_use and wanted and was_cached and in_use not in (wanted, host.which(wanted)):
+            return name
+    return None
 
 
 def generated_at(folder: BuildFolder) -> int:
