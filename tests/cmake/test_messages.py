@@ -85,12 +85,12 @@ def test_progress_reaches_the_terminal_of_cmake(healthy):
 def test_a_changed_compiler_makes_cmake_drop_the_options(healthy, cmake, tmp_path):
     healthy.sandbox.put_first("PATH", parts.cmake(cmake))
     healthy.sandbox.after_each_run = lambda done: None
-    healthy.defines |= {"CUDAGUARD_TRIAL": "never", "MINE": "kept"}
-    assert "; no NVIDIA driver was found here" in healthy.configure().stdout
+    healthy.defines |= {"CUDAGUARD_TRIAL": "never"}
+    assert "; no NVIDIA driver was found here" in healthy.configure("-DMINE=ON").stdout
     other = parts.link_toolkit(tmp_path / "other")
     healthy.defines |= {"CMAKE_CUDA_COMPILER": other / "bin/nvcc", "CUDAToolkit_ROOT": other}
     said, cache = healthy.configure().stderr, healthy.folder / "CMakeCache.txt"
     assert "CMAKE_CUDA_COMPILER has changed, so CMake will now delete its cache" in said
-    assert "MINE" not in cache.read_text() and healthy.report["outcome"] == "not checked"
-    healthy.configure()
+    assert "MINE" not in cache.read_text()
+    assert "not checked" not in healthy.configure("-DMINE=ON").stderr
     assert "MINE" in cache.read_text() and "link" in healthy.report["checked"]

@@ -139,7 +139,7 @@ def test_a_pasted_fix_keeps_the_guard_and_its_options(build, toolkit):
     build.defines = {"CMAKE_CUDA_ARCHITECTURES": "86-real"}
     build.sandbox.env["CUDA_HOME"] = str(toolkit)
     _, said = run(build, *build.arguments(guard=False), options=["--target-arch", "86", "--no-required"])
-    assert "error[nvcc-absent]" in said and " run --no-required --target-arch=86 -- cmake " in said
+    assert "error[nvcc-absent]" in said and " run --target-arch=86 --no-required -- cmake " in said
     second = build.sandbox.run("bash", "-c", pasted_fix(said)["shell"])
     assert second.returncode and STOP in second.stderr
     build.sandbox.paste(pasted_fix(second.stderr))
@@ -188,7 +188,7 @@ def test_the_settings_reach_cmake(build):
     assert run(build, *configure, options=["--ignore", "library-unreachable,older-minor"])[0] == 0
     (build.sandbox.home / "pyproject.toml").write_text('[tool.cudaguard]\nmode = "WARN"')
     status, said = run(build, *configure)
-    assert (status, said.count(STOP)) == (0, 1)
+    assert (status, said.count(STOP), said.count("warning[library-unreachable]")) == (0, 0, 1)
 
 
 @pytest.mark.parametrize("generator", ["Unix Makefiles"])

@@ -46,7 +46,7 @@ def judge_configure(caller: Caller, folder: BuildFolder, request: Request, setti
     if phase is Phase.END:
         if variable := changed_compiler(host, folder):
             raise CannotCheck(
-                f"{variable} has changed, so CMake will now delete its cache, including your -D options;"
+                f"{variable} has changed, so CMake will now delete its cache and may lose your -D options;"
                 " configure again with all of them"
             )
         return _judge_finished(project, caller, settings)
