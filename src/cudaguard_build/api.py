@@ -1,23 +1,42 @@
 """The Python API. It returns the report that the command prints."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import BinaryIO, Literal
+from functools import wraps
+from typing import BinaryIO, Literal, ParamSpec
 
 from .checks import CHECKS
 from .commands.pipeline import not_checked
 from .errors import CannotCheck, InputError, obstacle
 from .host import Host, require_a_supported_system, working_directory
 from .inputs.cmake.build_dir import BuildFolder, read_build_folder
+from .render.markdown import for_notebook
 from .report import Report
 from .settings import Settings, load_settings
 
+_Parameters = ParamSpec("_Parameters")
 StrPath = str | os.PathLike[str]
 Shell = Literal["sh", "fish", "csh", "powershell", "cmd"]
 
 
+class _NotebookReport(Report):
+    def _repr_markdown_(self) -> str:
+        return for_notebook(self)
+
+
+def _shown_in_notebooks(check: Callable[_Parameters, Report]) -> Callable[_Parameters, Report]:
+    """Make a function return a report that a Jupyter notebook displays as Markdown."""
+
+    @wraps(check)
+    def wrapper(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> Report:
+        return _NotebookReport(**vars(check(*args, **kwargs)))
+
+    return wrapper
+
+
+@_shown_in_notebooks
 def probe(
     *paths: StrPath,
     build_dir: StrPath | None = None,
@@ -117,6 +136,7 @@ def probe(
         raise InputError(obstacle(error)) from None
 
 
+@_shown_in_notebooks
 def diagnose(
     log: StrPath | BinaryIO,
     *,

@@ -20,6 +20,7 @@ from .commands.pipeline import not_checked
 from .commands.saved_report import save_report
 from .deadline import TimeIsUp, time_limit
 from .errors import CannotCheck, InputError, bug_report, obstacle
+from .fixes.for_repair import link_wheels
 from .host import Host, require_a_supported_system, require_linux
 from .inputs.cmake.build_dir import BuildFolder
 from .inputs.cmake.module_dump import read_cache_rows, read_variables
@@ -71,8 +72,6 @@ def _main(folder: BuildFolder, request: Request, process: str) -> int:
         shutil.rmtree(folder.file(File.REPAIRS), ignore_errors=True)
         return _say(Status.LINE, "")
     if request.phase is Phase.START:
-        from .fixes.for_repair import link_wheels
-
         caller = read_caller(host, process, folder.source)
         with suppress(InputError, CannotCheck):  # the step that fails will tell
             require_linux("REPAIR")

@@ -1,11 +1,10 @@
 """The changes that a fix is made of. Checks propose them; `fixes` tries and spells them."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from .architectures import GpuArch
-from .records import record
 
 LinkKind = Literal["program", "shared", "module"]
 FLAG_VARIABLES: dict[LinkKind, str] = {
@@ -15,20 +14,20 @@ FLAG_VARIABLES: dict[LinkKind, str] = {
 }
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class AddRunpath:
     kind: LinkKind
     folder: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class UseRpathTag:
     """Record DT_RPATH, which outranks LD_LIBRARY_PATH and is inherited, in place of DT_RUNPATH."""
 
     kind: LinkKind
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class AddRpathLink:
     """A folder where GNU ld looks for what shared libraries need. The output does not record it."""
 
@@ -36,13 +35,13 @@ class AddRpathLink:
     folder: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class AddLinkFolder:
     kind: LinkKind
     folder: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class AddLibrary:
     """Name a file on the link line. Unless `keep`, the output records it only if its own code uses it."""
 
@@ -52,7 +51,7 @@ class AddLibrary:
     is_last: bool = False  # it has to follow the objects and archives that need it
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class AddUnversionedLink:
     """Give a library such as libnccl.so.2 the name that -l looks for, in a directory of the guard's."""
 
@@ -61,21 +60,21 @@ class AddUnversionedLink:
     name: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class DropPathEntry:
     variable: str
     entry: str
     loses: tuple[str, ...] = ()  # the other files that the entry supplies
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class PrependPathEntry:
     variable: str
     entry: str
     loses: tuple[str, ...] = ()  # the other files of later entries that it hides
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class UseToolkit:
     """Take headers and libraries from this root. With `pin`, name each library file outright."""
 
@@ -83,26 +82,26 @@ class UseToolkit:
     pin: bool = False
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class SetVariable:
     variable: str
     value: str | None  # None unsets it
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class MakeLink:
     path: str
     target: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class RemoveCacheFile:
     """Delete a file that its tool will make again."""
 
     path: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class ChangePackage:
     """Run an installer. Afterwards `name` has `version`, or with None is gone, and `libraries` are sound.
 
@@ -134,7 +133,7 @@ def merged(changes: Iterable[ChangePackage]) -> list[ChangePackage]:
     return list(result.values())
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class LinkWheels:
     """Make a linked toolkit in `root` around the nvcc of NVIDIA's wheels, once those are installed."""
 
@@ -142,35 +141,35 @@ class LinkWheels:
     root: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class UseCompiler:
     nvcc: str
     root: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class LinkToolkit:
     """Make a linked toolkit around this nvcc, and use it."""
 
     nvcc: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class UseHostCompiler:
     path: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class AddCudaFlag:
     flag: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class SetArchitectures:
     architectures: tuple[GpuArch, ...]
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class NameLibrary:
     """Give a file to the CMake variable in which find_library() has found none."""
 
@@ -180,7 +179,7 @@ class NameLibrary:
     title: str = ""  # what to call it, if not by its file
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class SetOption:
     """Set a CMake cache entry. Only a rehearsal shows what the project makes of it."""
 
@@ -188,7 +187,7 @@ class SetOption:
     value: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class RemoveFlag:
     """Take a flag out of a CMake cache entry."""
 
@@ -196,14 +195,14 @@ class RemoveFlag:
     flag: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class AppendToPath:
     """Put a folder last on PATH on Windows, in this shell and for the account. So it hides nothing."""
 
     folder: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class CopyFiles:
     """Copy DLLs into a folder that has none of their names."""
 
@@ -211,21 +210,21 @@ class CopyFiles:
     sources: tuple[str, ...]
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class SetAside:
     """Rename a file, so that the loader no longer finds it."""
 
     path: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class UseCudaToolset:
     """Have Visual Studio take its CUDA toolset, and so nvcc, from this toolkit."""
 
     root: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class UseMsvc:
     instance: str  # the folder of a Visual Studio
     toolset: str

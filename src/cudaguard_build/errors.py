@@ -2,6 +2,7 @@
 
 import errno
 import sys
+import traceback
 
 from .credentials import mask_credentials
 
@@ -22,8 +23,6 @@ def bug_report(error: BaseException, verbose: bool) -> str:
     """Return one line on a bug of ours. Under `verbose`, also print its traceback."""
     if not verbose:
         return f"{error!r}; set CUDAGUARD_VERBOSE=1 for a traceback"
-    import traceback  # which is slow to import
-
     print(mask_credentials("".join(traceback.format_exception(error))), end="", file=sys.stderr)
     return repr(error)
 

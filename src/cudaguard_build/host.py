@@ -6,16 +6,16 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from . import platforms
 from .credentials import MASK, mask_credentials
 from .errors import CannotCheck
 from .progress import step
-from .records import record
 from .termination import unwind_on_termination
 
 _NO_WAIT = getattr(os, "O_NONBLOCK", 0)  # which Windows lacks
@@ -24,14 +24,14 @@ _OF_UNKNOWN_SIZE = 16 << 20
 _DEFINE = r"(?s)((?:(?<![^\s=,])-(?:D|-define-macro)[\s=,]?|^(?=[A-Z_]))[\w:]+=).*"
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Output:
     status: int
     stdout: str
     stderr: str
 
 
-@record(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Host:
     env: Mapping[str, str]
     cwd: str
@@ -187,8 +187,6 @@ def read_text(path: str, limit: int = 64 << 20) -> str:
 @contextlib.contextmanager
 def temporary_folder(parent: str | None = None) -> Iterator[str]:
     """Yield a new directory, which is removed afterwards, also when the process is terminated."""
-    import tempfile  # which is slow to import, and which not every check needs
-
     with unwind_on_termination(), tempfile.TemporaryDirectory(dir=parent) as directory:
         yield directory
 

@@ -1,16 +1,11 @@
 """Where CudaGuard.cmake is, for each way of installing this package."""
 
 import sys
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from pathlib import Path
+from pathlib import Path
 
 
-def cmake_module() -> "Path":
+def cmake_module() -> Path:
     """Return the path of CudaGuard.cmake."""
-    from pathlib import Path  # which is slow to import
-
     package = Path(__file__).absolute().parent
     # An editable install keeps the module in site-packages, where it can tell which Python to run.
     homes = [package, *(Path(entry, package.name) for entry in sys.path), package.parent.parent]

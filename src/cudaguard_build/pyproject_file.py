@@ -12,16 +12,20 @@ _OUR_TABLE = re.compile(r"(?ms)^[ \t]*\[tool\.cudaguard\][^\n]*$(.*?)(?=^[ \t]*\
 _OUR_KEY = re.compile(r"""(?m)^[^#\n]*tool["']?\s*\.\s*["']?cudaguard\b|\bcudaguard["']?\s*[.=][^=]""")
 
 
-def read_pyproject(directory: str) -> dict[str, Any]:
-    """Return the whole file, which is empty if it does not exist."""
+def parse_toml(data: bytes, path: str) -> dict[str, Any]:
     if sys.version_info >= (3, 11):
         import tomllib
     else:
         import tomli as tomllib
     try:
-        return tomllib.loads(_text(directory))
+        return tomllib.loads(data.decode("utf-8-sig", "surrogateescape"))
     except (ValueError, RecursionError) as error:  # nesting or a number past Python's own limits, too
-        raise InputError(f"{directory}/pyproject.toml is not valid TOML: {error}") from None
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+
+
+def read_pyproject(directory: str) -> dict[str, Any]:
+    """Return the whole file, which is empty if it does not exist."""
+    return parse_toml(read_bytes(path := f"{directory}/pyproject.toml"), path)
 
 
 def read_our_table(directory: str) -> object:
@@ -30,7 +34,8 @@ def read_our_table(directory: str) -> object:
     A vendored copy may run on a Python 3.10 without tomli, as on Ubuntu 22.04. It still reads a plain table,
     and raises ModuleNotFoundError for any other form.
     """
-    if "cudaguard" not in (text := _text(directory)):
+    text = read_bytes(f"{directory}/pyproject.toml").decode("utf-8-sig", "surrogateescape")
+    if "cudaguard" not in text:
         return {}
     try:
         tools = read_pyproject(directory).get("tool", {})
@@ -39,10 +44,6 @@ def read_our_table(directory: str) -> object:
             raise
         return table
     return tools.get("cudaguard", {}) if isinstance(tools, dict) else {}
-
-
-def _text(directory: str) -> str:
-    return read_bytes(f"{directory}/pyproject.toml").decode("utf-8-sig", "surrogateescape")
 
 
 def _plain_table(text: str) -> dict[str, object] | None:

@@ -227,12 +227,6 @@ class Report(_Quoting):
             data["fix"]["defines"].pop(name, None)
         return data
 
-    def _repr_markdown_(self) -> str:
-        """Return what a Jupyter notebook displays."""
-        from .render.markdown import for_notebook  # the renderers import this module
-
-        return for_notebook(self)
-
 
 def downgrade_errors(report: Report) -> Report:
     """Return a copy that does not fail, and whose errors are warnings."""

@@ -1,8 +1,10 @@
 """The settings, each taken from the first source that has it: flag, variable, pyproject.toml."""
 
+import difflib
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from .catalog import DRIVER_BRANCH
@@ -11,7 +13,6 @@ from .errors import InputError
 from .gpu_names import parse_gpus
 from .host import Host
 from .pyproject_file import read_our_table
-from .records import record
 from .run_journal import is_under_run
 
 _PREFIX = "CUDAGUARD_"
@@ -44,7 +45,7 @@ _BOOLEANS = ("on", "true", "yes", "y", "1", "off", "false", "no", "n", "0")
 _BUILDS_FOR_OTHER_MACHINES = ("CIBUILDWHEEL", "CONDA_BUILD")
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Settings:
     mode: str = "ERROR"
     ignore: frozenset[str] = frozenset()
@@ -130,8 +131,6 @@ def refuse(what: str, given: object, valid: Collection[str]) -> InputError:
 
 
 def _close_matches(word: str, valid: Collection[str], cutoff: float) -> list[str]:
-    import difflib  # only a mistake needs it
-
     return difflib.get_close_matches(word[:_LONGEST_WORD], valid, n=1, cutoff=cutoff)
 
 

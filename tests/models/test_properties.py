@@ -24,7 +24,6 @@ from cudaguard_build.elf.symbols import _gnu_hash
 from cudaguard_build.errors import CannotCheck, InputError
 from cudaguard_build.host import Host
 from cudaguard_build.logs.clues import find_clues
-from cudaguard_build.python_env.requirements import _plainly_holds
 from cudaguard_build.render import FORMATS
 from cudaguard_build.resolve.files import Disk, Files
 from cudaguard_build.resolve.ld_so_cache import parse_cache

@@ -1,5 +1,6 @@
 """Each renderer against its snapshot. After a change that is meant, run this with UPDATE_SNAPSHOTS=1."""
 
+import io
 import json
 import os
 import re
@@ -9,8 +10,10 @@ from pathlib import Path
 import pytest
 from support.sandbox import valid_report
 
+from cudaguard_build import diagnose
 from cudaguard_build import report as rows
 from cudaguard_build.render import FORMATS
+from cudaguard_build.render.markdown import for_notebook
 from cudaguard_build.report import (
     Confirmation,
     CoverageRow,
@@ -162,9 +165,11 @@ def test_an_unusual_option_is_explained_above_the_fix(command, notes):
 
 
 def test_a_notebook_shows_markdown_with_paths_that_can_be_pasted():
-    report = REPORTS["stopped"][1]
-    assert "/home/ada/cuda" in report._repr_markdown_()
-    assert report._repr_markdown_().replace("/home/ada", "~") == FORMATS["markdown"](report)
+    report = diagnose(
+        io.BytesIO(b"/home/ada/app: error while loading shared libraries: libcudart.so.13: cannot open")
+    )
+    assert report.findings and report._repr_markdown_() == FORMATS["markdown"](report)
+    assert "/home/ada/cuda" in for_notebook(REPORTS["stopped"][1])
 
 
 def test_an_error_under_the_mode_warn_has_not_passed():

@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
@@ -13,7 +13,6 @@ from ..edits import ChangePackage, DropPathEntry, PrependPathEntry, Remedy, UseC
 from ..elf.binary import Binary
 from ..host import list_folder
 from ..inputs.model import Sources
-from ..records import record
 from ..report import Evidence, Finding
 from ..resolve.trace import Search
 from ..simulate.hooks.torch import torch_of
@@ -44,7 +43,7 @@ _OF_A_TOOLKIT = re.compile(r"cu(?!dnn|rl|rses)|nv|npp|sm_|thrust|texture_|surfac
 _COMPILERS_INCLUDES = ("/usr/local/include", "/usr/include")
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class _Part:
     label: str  # for display
     kind: Literal["nvcc", "headers", "torch", "cudart", "library"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..edits import ChangePackage
-from ..python_env.requirements import are_plainly_met, pinned_version
+from ..python_env.requirements import pinned_version
 from ..report import Evidence, Finding
 from ..simulate.imports import Imports
 from ..simulate.result import Simulation
@@ -27,11 +27,7 @@ environments.
 
 def find(simulation: Simulation) -> Iterator[Fault]:
     imports = simulation.imports
-    if (
-        imports
-        and not simulation.input.roots
-        and not are_plainly_met(imports.packages, imports.built_against_torch)
-    ):
+    if imports and not simulation.input.roots:
         yield from _of_torch(simulation, imports)
         yield from _of_nvidias_wheels(simulation, imports)
 

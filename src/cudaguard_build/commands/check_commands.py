@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from .. import catalog
 from ..errors import CannotCheck
+from ..fixes.for_commands import CommandsBackend
 from ..host import Host
 from ..inputs.commands.build import build_input
 from ..inputs.commands.listing import Listing
@@ -53,7 +54,6 @@ def check_commands(host: Host, settings: Settings, build: Build, listing: Listin
     report = judge(build.subject, simulation, simulator, None)
     if all(each.severity == "note" for each in report.findings):
         return report
-    from ..fixes.for_commands import CommandsBackend  # a healthy build does not need the fixes
 
     def outputs(with_compiles: bool) -> Iterator[str]:
         goes_on = build.is_running and not report.failed

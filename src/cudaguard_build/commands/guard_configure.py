@@ -8,6 +8,8 @@ from ..checks import find_faults
 from ..coverage import Item, Weight
 from ..deadline import TimeIsUp
 from ..errors import CannotCheck
+from ..fixes.for_cmake import CMakeBackend
+from ..fixes.for_repair import RepairBackend
 from ..inputs.cmake.build_dir import BuildFolder
 from ..inputs.cmake.freshness import changed_compiler
 from ..inputs.cmake.lookups import of_failing_package
@@ -16,6 +18,7 @@ from ..inputs.cmake.nvcc_from_cache import of_failed_configure, set_by_the_proje
 from ..inputs.cmake.parent_process import Caller
 from ..inputs.cmake.project import Project
 from ..inputs.cmake.repairs import Repairs, write_repairs
+from ..inputs.cmake.unsafe_steps import unsafe_step
 from ..inputs.model import CheckInput
 from ..own_command import with_own_command
 from ..platforms import IS_WINDOWS
@@ -25,6 +28,7 @@ from ..run_journal import is_under_run
 from ..settings import Settings
 from ..simulate.result import Simulation
 from ..simulate.simulator import Simulator
+from .lookup_trial import gets_past_lookups
 from .pipeline import judge, plan_fix, without_fix
 from .screen import Screening, screen
 
@@ -88,8 +92,6 @@ def _judge_finished(project: Project, caller: Caller, settings: Settings) -> Rep
 
 
 def _unsafe_step(project: Project) -> str | None:
-    from ..inputs.cmake.unsafe_steps import unsafe_step  # a healthy configure does not need it
-
     return unsafe_step(project.folder, project.declared)
 
 
@@ -149,8 +151,6 @@ def _exact_input(project: Project, caller: Caller, settings: Settings, screening
 
 
 def _repaired(project: Project, simulation: Simulation, simulator: Simulator) -> Report | None:
-    from ..fixes.for_repair import RepairBackend  # a healthy configure does not need the fixes
-
     backend = RepairBackend(simulation.input)
     plan = plan_fix(find_faults(simulation), simulation, simulator, backend, even_notes=True)
     write_repairs(project.folder, backend.repairs(plan.edits) if plan else Repairs())
@@ -171,8 +171,6 @@ def _with_fix(
 
     A fix is rehearsed only for a build that is stopped: one that goes on has run twice already.
     """
-    from ..fixes.for_cmake import CMakeBackend
-    from .lookup_trial import gets_past_lookups
 
     def judge_with_fix(rehearses: bool) -> Report:
         with closing(CMakeBackend(project, simulation.input, caller, fixed, rehearses=rehearses)) as backend:

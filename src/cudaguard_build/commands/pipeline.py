@@ -1,13 +1,15 @@
 """From a simulation to a report: run the checks, and find the fix."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from ..checks import find_faults, find_ignored_faults
 from ..checks.helpers.protocol import Fault
 from ..checks.not_checked import CODE as NOT_CHECKED
 from ..checks.not_checked import required_finding
 from ..errors import CannotCheck, obstacle
+from ..fixes.plan import FixPlan
+from ..fixes.search import FixBackend, find_fix
+from ..fixes.shell import spell
 from ..host import Host
 from ..inputs.model import CheckInput
 from ..report import SEVERITIES, Report, Skipped, Stage
@@ -19,14 +21,10 @@ from ..simulate.simulator import Simulator
 from .coverage_rows import items_to_report, with_coverage
 from .package_table import package_rows
 
-if TYPE_CHECKING:  # a healthy check does not need the fixes
-    from ..fixes.plan import FixPlan
-    from ..fixes.search import FixBackend
-
 _TRIED_STAGES: tuple[Stage, ...] = ("link", "load", "install")
 
 
-def judge(subject: str, simulation: Simulation, simulator: Simulator, backend: "FixBackend | None") -> Report:
+def judge(subject: str, simulation: Simulation, simulator: Simulator, backend: FixBackend | None) -> Report:
     """Run the checks, and with a `backend` look for the fix."""
     with simulation.input.host.timed("running the checks"):
         faults = find_faults(simulation)
@@ -37,8 +35,6 @@ def judge(subject: str, simulation: Simulation, simulator: Simulator, backend: "
         return without_fix(report, obstacle(error) or str(error))
     if not plan:
         return report
-    from ..fixes.shell import spell
-
     return replace(report, fix=spell(plan, simulation.settings.shell, simulation.input.host.env))
 
 
@@ -46,15 +42,13 @@ def plan_fix(
     faults: list[Fault],
     simulation: Simulation,
     simulator: Simulator,
-    backend: "FixBackend",
+    backend: FixBackend,
     *,
     even_notes: bool = False,
-) -> "FixPlan | None":
+) -> FixPlan | None:
     """Return the steps that cure the errors and warnings among `faults`, if any do."""
     if not any(each.remedies and (even_notes or each.finding.severity != "note") for each in faults):
         return None
-    from ..fixes.search import find_fix
-
     judged = {item.stage for item in take_inventory(simulation) if item.is_judged}
     stages = tuple(stage for stage in _TRIED_STAGES if stage in judged)
     if any(fault.finding.stage == "compile" and fault.finding.severity != "note" for fault in faults):

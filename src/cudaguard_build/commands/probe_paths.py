@@ -12,6 +12,7 @@ from ..host import Host, temporary_folder
 from ..inputs.binaries import read_paths
 from ..inputs.machine import read_machine
 from ..inputs.wheel import UNKNOWN_SITE, Wheel
+from ..inputs.wheel_file import read_wheel
 from ..python_env.environment import Environment, read_environment
 from ..report import Report
 from ..settings import Settings
@@ -71,8 +72,6 @@ def _unpacked(host: Host, wheels: Sequence[str], site: str) -> Iterator[tuple[Wh
     if not wheels:
         yield ()
         return
-    from ..inputs.wheel_file import read_wheel  # zipfile is slow to import
-
     with temporary_folder() as scratch:
         yield tuple(
             read_wheel(host.absolute(each), each, f"{scratch}/{n}", site) for n, each in enumerate(wheels)

@@ -14,6 +14,7 @@ from ..inputs.cmake.predict.build import Prediction, predict
 from ..inputs.cmake.predict.graph import Unsure
 from ..inputs.cmake.predict.list_files import has_unread_flags
 from ..inputs.cmake.project import Project
+from ..inputs.cmake.unsafe_steps import unsafe_step
 from ..inputs.model import CheckInput
 from ..simulate.result import Simulation
 from ..simulate.simulator import Simulator
@@ -67,8 +68,6 @@ def screen(project: Project, simulator: Simulator) -> Screening:
         and not prediction.unread_compile
         and has_unread_flags(project.folder, project.declared)
     ):
-        from ..inputs.cmake.unsafe_steps import unsafe_step  # few projects get here
-
         if simulation.settings.rehearse != "never" and not unsafe_step(project.folder, project.declared):
             return Screening(reason=_FLAGS_UNKNOWN, predicted=simulation.input)
         untried = Item("compile", "build", "", _FLAGS_UNKNOWN, Weight.MINOR, "trial")

@@ -2,17 +2,16 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Literal
 
-from ..records import record
 from .symbols import SymbolTable
 
 NOT_FOUND = "cannot open shared object file: No such file or directory"
 CRASH = "Bus error"
 
 
-@record(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Binary:
     """A program or shared library, read from a file or planned from a link line."""
 
@@ -64,7 +63,7 @@ class Binary:
         return self.identity == other.identity
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class BadFile:
     """Something under a library's name that is no usable library.
 

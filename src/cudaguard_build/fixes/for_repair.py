@@ -14,6 +14,7 @@ from ..protocol import File
 from ..report import Stage
 from ..system.toolkit import find_nvcc, is_wheels, toolkit_around
 from .apply import apply, linker_flags, summary
+from .link_toolkit import link_toolkit
 from .plan import FixPlan
 
 
@@ -55,7 +56,5 @@ def link_wheels(host: Host, folder: BuildFolder, variables: Mapping[str, str]) -
         return None
     if root and os.path.realpath(root) != os.path.realpath(toolkit.root):
         return None
-    from .link_toolkit import link_toolkit  # few configures need it, or what it imports
-
     link_toolkit(host, folder.file(File.LINKED_TOOLKIT), nvcc, ())
     return f"use the wheels in {toolkit.root} through symlinks in {folder.file(File.LINKED_TOOLKIT)}"

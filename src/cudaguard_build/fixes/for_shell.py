@@ -29,6 +29,7 @@ from ..python_env.environment import Environment
 from ..report import Stage
 from ..system.toolkit import variables_to_call
 from .apply import changed_variables, commands, linker_flags, with_flags
+from .for_installer import install_commands, where_variables_last
 from .plan import FixPlan, assignments
 from .staging import Staging
 
@@ -134,8 +135,6 @@ class ShellBackend:
         packages = merged(edit for edit in edits if isinstance(edit, ChangePackage))
         installs = []
         if self._python:
-            from .for_installer import install_commands, where_variables_last  # a healthy probe needs neither
-
             installs = install_commands(self._host, self._python, packages)
             if not is_cached and any(isinstance(edit, ShellEdit) for edit in edits):
                 caveat = f" (to make this permanent, {where_variables_last(self._host, self._python)})"

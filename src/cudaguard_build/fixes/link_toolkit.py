@@ -15,8 +15,9 @@ from pathlib import Path
 
 from .. import catalog
 from ..checks.glibc_clash import ERROR_PATTERN as CLASH
+from ..dist_info import recorded_sizes
 from ..errors import CannotCheck, InputError
-from ..host import Host, list_folder, read_text, require_linux
+from ..host import Host, list_folder, read_bytes, read_text, require_linux
 from ..system.nvcc_config import NvccConfig, NvccProbe
 from ..system.toolkit import Toolkit, ask_nvcc
 from ..system.versions import RUNTIME_HEADER, dotted
@@ -119,10 +120,9 @@ def _assemble(source: Toolkit, toolkit: Path) -> None:
 def _siblings(source: Path) -> list[Path]:
     """Return the folders of wheels such as nvidia-cudnn-cu13, which keep one of their own."""
     records = source.parents[1].glob(f"nvidia_*_{source.name}-*.dist-info/RECORD")
-    text = "\n".join(read_text(str(record)) for record in records)
-    return [
-        source.parent / name for name in sorted(set(re.findall(r"^nvidia/(\w+)/lib/", text, re.MULTILINE)))
-    ]
+    paths = (x for record in records for x in recorded_sizes(read_bytes(str(record)), r"/lib/[^/,\n]+"))
+    names = {match[1] for path in paths if (match := re.match(r"nvidia/(\w+)/lib/", path))}
+    return [source.parent / name for name in sorted(names)]
 
 
 def _link_each(source: Path, folder: Path, wanted: Callable[[str], object] = bool) -> None:

@@ -1,11 +1,10 @@
 """A fix as data, before it is spelled for a shell."""
 
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..edits import Edit
-from ..records import record
 from ..report import Stage
 
 Command = tuple[str, ...]
@@ -52,7 +51,7 @@ class FromCache(NamedTuple):
     is_quoted: bool = False  # as CMake writes a value that ends in a blank
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class FixPlan:
     """The steps run in the order of the fields, from `developer_prompt` on."""
 

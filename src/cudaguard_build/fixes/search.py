@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 from ..checks import (
@@ -28,7 +28,6 @@ from ..edits import (
 )
 from ..errors import CannotCheck
 from ..inputs.model import CheckInput
-from ..records import record
 from ..report import Stage
 from .plan import FixPlan
 
@@ -65,7 +64,7 @@ class _Cost(NamedTuple):
     shell_edits: int  # which a new shell forgets
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class _Trial:
     edits: tuple[Edit, ...]
     faults: list[Fault]

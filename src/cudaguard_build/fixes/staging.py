@@ -25,6 +25,7 @@ from ..host import Host, temporary_folder
 from ..system.toolkit import toolkit_at
 from ..system.versions import dotted
 from .apply import link_toolkit_command, summary
+from .link_toolkit import link_toolkit
 from .plan import Command
 
 # ld.so, CMake or make would split or expand a folder with one of these, so the fix names a link to it.
@@ -97,8 +98,6 @@ class Staging:
         return Lasting(lasting, preparations, ", and ".join([*steps, summary(lasting)]))
 
     def _make_toolkit(self, nvcc: str) -> str:
-        from .link_toolkit import link_toolkit  # few checks need it, or what it imports
-
         root = self._folders.enter_context(temporary_folder())
         try:
             link_toolkit(self._host, root, nvcc, ())

@@ -1,13 +1,12 @@
 """The compile commands of a build, as the trial build needs them."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from ..records import record
 from ..system.toolkit import toolkit_at
 from ..system.versions import headers_version
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Compile:
     """One compile command, and the sources that it is run on."""
 
@@ -32,7 +31,7 @@ class Compile:
         return replace(self, flags=tuple(map(moved, self.flags)))
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Code:
     """Object files that are linked together: those of a target, or of a static library."""
 

@@ -1,23 +1,20 @@
 """What is to be judged, as one value: a build that has not run yet, or files that exist."""
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 from ..coverage import Item
 from ..edits import FileEdit, LinkKind
 from ..elf.binary import BadFile
 from ..host import Host
 from ..python_env.environment import Environment
-from ..records import record
 from ..system.nvcc_config import NvccConfig
 from ..system.toolkit import Toolkit
+from .cmake.origins import Origins
 from .code import Code
 from .wheel import Wheel
 
-if TYPE_CHECKING:
-    from .cmake.origins import Origins
 
-
-@record(frozen=True)
+@dataclass(frozen=True)
 class Sources:
     """Sources that are compiled alike."""
 
@@ -30,14 +27,14 @@ class Sources:
     optional: bool = False  # not part of the default build
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Install:
     folder: str
     old_rpath: str = ""
     new_rpath: str = ""
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Target:
     """Something that a linker writes. Static libraries appear only through their users."""
 
@@ -62,7 +59,7 @@ class Target:
     device_link: tuple[str, ...] = ()  # nvcc's `-dlink` command, without the object files and `-o FILE`
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class DllTarget:
     """A program or DLL that a build on Windows will write, and that leads to CUDA."""
 
@@ -83,7 +80,7 @@ def headline_order(name: str) -> tuple[bool, bool]:
     return not (name == TYPICAL_PROGRAM or name.endswith("server")), name.startswith("test")
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Root:
     """An existing program or library, with the program that opens it where that is known."""
 
@@ -94,7 +91,7 @@ class Root:
     must_start: bool = False  # a program in a directory with CUDA files, whose failure counts in any case
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Folder:
     """A folder that was named, with the paths of the programs and libraries in it."""
 
@@ -103,7 +100,7 @@ class Folder:
     damaged: tuple[BadFile, ...] = ()  # its truncated or corrupt files, if it holds any CUDA file
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class CheckInput:
     """All that one check is about.
 
@@ -116,7 +113,7 @@ class CheckInput:
     code: tuple[Code, ...] = ()  # where the compile commands are known
     other_commands: tuple[str, ...] = ()  # the text of the build's other steps, which may generate files
     may_get_files: bool = False  # one of those comes before the compiles, and may write anything
-    origins: "Origins | None" = None  # of a CMake build
+    origins: Origins | None = None  # of a CMake build
     roots: tuple[Root, ...] = ()
     below_roots: tuple[str, ...] = ()  # libraries with CUDA that are judged through a root that needs them
     folders: tuple[Folder, ...] = ()  # that the roots were found in

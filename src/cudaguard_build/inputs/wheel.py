@@ -3,14 +3,14 @@
 import os
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from .. import catalog
+from ..dist_info import canonical
 from ..elf.binary import Binary
 from ..platforms import IS_WINDOWS
-from ..records import record
-from ..system.file_owners import canonical
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement
@@ -20,7 +20,7 @@ PRELOADS = re.compile(catalog.OPENS_A_LIBRARY + b"|" + catalog.IMPORTS_TORCH)
 SEARCHES_PATH = re.compile(rb"winmode\W+(0\b|ctypes\.RTLD_GLOBAL)")  # ctypes then ignores added folders
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Wheel:
     site: str = UNKNOWN_SITE
     declared: tuple[str, ...] = ()  # its run-time dependencies

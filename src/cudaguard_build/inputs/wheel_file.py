@@ -8,6 +8,7 @@ import zlib
 from pathlib import PurePosixPath
 
 from ..binaries.formats import MAGIC
+from ..dist_info import declared_requirements
 from ..errors import InputError, obstacle
 from ..platforms import IS_WINDOWS
 from .wheel import PRELOADS, SEARCHES_PATH, Wheel
@@ -60,5 +61,5 @@ def _read(archive: zipfile.ZipFile, given: str, scratch: str, site: str) -> Whee
                 files.append((f"{site}/{inside}", copy.name))
     if metadata is None:
         raise InputError(f"{given} is not a valid wheel: it has no METADATA")
-    declared = re.findall(r"^Requires-Dist: *(.*\S)", re.split(r"\r?\n\r?\n", metadata)[0], re.MULTILINE)
+    declared = declared_requirements(metadata)
     return Wheel(site, tuple(declared), preloads, searches_path, tuple(files), name=given)

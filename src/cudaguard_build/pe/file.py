@@ -1,13 +1,14 @@
 """A program or DLL as the loader model sees it."""
 
+from dataclasses import dataclass
+
 from ..elf.binary import Binary
-from ..records import record
 
 NOT_FOUND = "The specified module could not be found (error 126)"
 NOT_A_DLL = "is not a valid Win32 application (error 193)"
 
 
-@record(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class PeFile(Binary):
     """`needed` holds the DLLs of its import table, as it spells them."""
 

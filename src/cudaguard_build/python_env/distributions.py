@@ -3,20 +3,18 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from ..coverage import Item, Weight
+from ..dist_info import canonical, declared_requirements, recorded_sizes, recorded_top_level
 from ..host import list_folder, read_bytes, read_text
-from ..platforms import IS_WINDOWS, decode
-from ..records import record
-from ..system.file_owners import canonical
+from ..platforms import IS_WINDOWS
 
 LIBRARY_ENDING = r"\.(?:dll|pyd)" if IS_WINDOWS else r"\.so[.\d]*"
-_END_OF_LIBRARY_LINE = re.compile(rf"({LIBRARY_ENDING}),[^,\n]*,(\d{{0,18}})".encode())
-_TOP_LEVEL = re.compile(rb"\n([^/,\n]+)")
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Package:
     name: str
     version: str
@@ -28,16 +26,12 @@ class Package:
 
     @cached_property
     def _record(self) -> bytes:
-        text = read_bytes(f"{self.info}/RECORD")
-        return text.replace(b"\\", b"/") if IS_WINDOWS else text
+        return read_bytes(f"{self.info}/RECORD")
 
     @cached_property
     def libraries(self) -> Mapping[str, int | None]:
         """Its shared objects, relative to `site`, with the size that it recorded."""
-        text = self._record
-        ends = _END_OF_LIBRARY_LINE.finditer(text)
-        lines = ((text[text.rfind(b"\n", 0, end.start()) + 1 : end.end(1)], end[2]) for end in ends)
-        return {decode(path): int(size) if size else None for path, size in lines}
+        return recorded_sizes(self._record, LIBRARY_ENDING)
 
     def intact_files(self, folder: str) -> dict[str, object]:
         """Return the inodes of its libraries in one folder by name, if all have their recorded size."""
@@ -52,12 +46,11 @@ class Package:
 
     @cached_property
     def top_level(self) -> frozenset[str]:
-        return frozenset(map(decode, set(_TOP_LEVEL.findall(b"\n" + self._record))))
+        return recorded_top_level(self._record)
 
     @cached_property
     def requires(self) -> list[str]:
-        headers = read_text(f"{self.info}/METADATA", 1 << 20).partition("\n\n")[0]
-        return re.findall(r"^Requires-Dist: *(.*\S)", headers, re.MULTILINE)
+        return declared_requirements(read_text(f"{self.info}/METADATA", 1 << 20))
 
     @property
     def required_names(self) -> set[str]:

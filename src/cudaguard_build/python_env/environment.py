@@ -3,13 +3,13 @@
 import ast
 import os
 import re
+from dataclasses import dataclass
 from functools import cached_property
 
 from ..coverage import Item
 from ..errors import CannotCheck, InputError
 from ..host import Host, list_folder, read_text
 from ..platforms import IS_WINDOWS, machine
-from ..records import record
 from .distributions import Package, find_packages
 
 # Run with -I -S, so that no .pth file, sitecustomize or PYTHONPATH module runs. Python 3.8 must accept it.
@@ -32,7 +32,7 @@ _FROM_A_VARIABLE = "import os; exec(bytes.fromhex(os.environ['_CUDAGUARD_QUESTIO
 _IS_A_BROKEN_PYTHON = re.compile(r"Fatal Python error|Traceback|error while loading shared libraries|pyenv")
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Environment:
     python: str  # as the user would type it
     program: str  # the real executable

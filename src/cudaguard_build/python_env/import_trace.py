@@ -9,13 +9,12 @@ import os
 import re
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .. import catalog
 from ..host import read_bytes
 from ..platforms import IS_WINDOWS
-from ..records import record
 
 # Fixes change these, and a trace does not depend on them.
 SEARCH_PATHS = frozenset(["PATH", "LD_LIBRARY_PATH"])
@@ -44,7 +43,7 @@ class Step(NamedTuple):
     follows_unknown_loads: bool  # the code that has run so far may have opened other libraries
 
 
-@record(eq=False)
+@dataclass(eq=False)
 class _Module:
     name: str
     package: str

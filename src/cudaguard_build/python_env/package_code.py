@@ -4,12 +4,12 @@ import ast
 import os
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
 from .. import catalog
 from ..directories import walk
 from ..host import read_bytes
-from ..records import record
 from .import_trace import parse
 
 _LOADS_LIBRARIES = re.compile(catalog.OPENS_A_LIBRARY + b"|dlopen")
@@ -17,7 +17,7 @@ _NAMES_NVIDIAS_WHEELS = re.compile(rb"""["'/]nvidia["'/.]|(import|from) nvidia\b
 _VARIABLE_OR_PATH = re.compile(rb"""["']([A-Z][A-Z0-9_]+|(?:[A-Z]:|~)?[/\\][^"'{\n]{3,200})["'{]""")
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Usage:
     at_import: bool = False  # importing its package imports it, with no way round
     plainly: bool = False  # some module imports it so

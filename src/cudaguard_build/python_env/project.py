@@ -3,17 +3,18 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
-from ..host import Host, read_text
-from ..records import record
+from ..dist_info import canonical
+from ..errors import InputError
+from ..host import Host, read_bytes
+from ..pyproject_file import parse_toml
 from .environment import Environment
 
-_LOCKED = re.compile(r'^name = "(.+)"\nversion = "(.+)"', re.MULTILINE)
 
-
-@record(frozen=True)
+@dataclass(frozen=True)
 class Project:
     tool: Literal["uv", "poetry", "pixi"]
     folder: str
@@ -28,14 +29,14 @@ class Project:
     def locked(self) -> Mapping[str, str]:
         """The version of each package that the lock file of uv or Poetry has only one of."""
         versions: dict[str, list[str]] = {}
-        for name, version in _LOCKED.findall(read_text(f"{self.folder}/{self.tool}.lock")):
-            versions.setdefault(name, []).append(version)
-        return {name: each[0] for name, each in versions.items() if len(each) == 1}
+        for each in _toml(f"{self.folder}/{self.tool}.lock").get("package", ()):
+            versions.setdefault(each.get("name"), []).append(each.get("version"))
+        return {name: each[0] for name, each in versions.items() if len(each) == 1 and each[0]}
 
     def declares(self, name: str) -> bool:
         """Return whether the manifest names a package, in a list of requirements or as a key."""
-        spelled = name.replace("-", "[-_.]")
-        return bool(re.search(rf"""(?im)(^|["']){spelled}(?![\w.-])""", read_text(self.manifest)))
+        words = (re.split(r"[^\w.-]", each)[0] for each in _keys_and_items(_toml(self.manifest)))
+        return name in map(canonical, words)
 
 
 def project_of(host: Host, python: Environment) -> Project | None:
@@ -47,7 +48,7 @@ def project_of(host: Host, python: Environment) -> Project | None:
         return None
     chosen = os.path.join(folder, host.env.get("UV_PROJECT_ENVIRONMENT") or ".venv")
     # The root of a workspace may be no project, and then nothing can be added to it.
-    is_uvs = os.path.exists(f"{folder}/uv.lock") and "[project]" in read_text(f"{folder}/pyproject.toml")
+    is_uvs = os.path.exists(f"{folder}/uv.lock") and "project" in _toml(f"{folder}/pyproject.toml")
     if is_uvs and os.path.realpath(chosen) == os.path.realpath(python.prefix):
         return Project("uv", folder)
     is_poetrys = name == ".venv" or name.startswith(_name_in_poetrys_cache(folder))
@@ -65,9 +66,27 @@ def project_folders(host: Host) -> Iterator[str]:
 
 def _name_in_poetrys_cache(folder: str) -> str:
     """Return how the name starts of an environment that Poetry keeps outside the project."""
-    name = re.search(r"""^name *= *["'](.+)["']""", read_text(f"{folder}/pyproject.toml"), re.MULTILINE)
-    return re.sub(r"[-_.]+", "-", name[1].lower() if name else "non-package-mode")[:42] + "-"
+    manifest = _toml(f"{folder}/pyproject.toml")
+    name = manifest.get("project", {}).get("name") or manifest.get("tool", {}).get("poetry", {}).get("name")
+    return canonical(name or "non-package-mode")[:42] + "-"
 
 
 def is_conda(python: Environment) -> bool:
     return os.path.isdir(f"{python.prefix}/conda-meta")
+
+
+def _toml(path: str) -> dict[str, Any]:
+    """Return the content of a TOML file, or nothing if the project's own tool would refuse it too."""
+    try:
+        return parse_toml(read_bytes(path), path)
+    except InputError:
+        return {}
+
+
+def _keys_and_items(value: object) -> Iterator[str]:
+    """Yield the keys of a TOML value and the strings in its arrays, at any depth."""
+    if isinstance(value, dict):
+        yield from value
+        yield from (x for each in value.values() for x in _keys_and_items(each))
+    for each in value if isinstance(value, list) else ():
+        yield from [each] if isinstance(each, str) else _keys_and_items(each)

@@ -5,14 +5,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from ..system.file_owners import canonical
+from ..dist_info import canonical
 from ..system.versions import Version, numbers
 from .distributions import Package
 from .environment import Environment
 
 _OF_NVIDIA = re.compile(r"nvidia[-_]|cuda[-_]toolkit", re.IGNORECASE)
-_NAME_AND_SPECIFIER = re.compile(r"^([\w.-]+)(?:\[.*?\])?([^;]*)")
-_PLAIN_CLAUSE = re.compile(r"(\d{1,9}(?:\.\d{1,9})*)(==|>=|<)(\d{1,9}(?:\.\d{1,9})*)(\.\*)?")
 
 
 class Requirement(NamedTuple):
@@ -37,40 +35,8 @@ class Requirement(NamedTuple):
         return f"{self.by.name} {self.by.version} requires {self.name}{self.specifier}"
 
 
-def are_plainly_met(packages: Mapping[str, Package], users_of_torch: Iterable[Package]) -> bool:
-    """Return whether it is plain that the requirements on NVIDIA's wheels and on torch all hold.
-
-    It spares a healthy environment the import of `packaging`, which is a tenth of a probe.
-    """
-    lines = [(each, line) for each in packages.values() for line in each.requires if _OF_NVIDIA.match(line)]
-    lines += [
-        (each, line) for each in users_of_torch for line in each.requires if _named("torch").match(line)
-    ]
-    for package, line in lines:
-        name, specifier = _NAME_AND_SPECIFIER.findall(line)[0]
-        installed = packages.get(canonical(name))
-        # Only the extras of NVIDIA's own packages are followed.
-        is_active = "extra" not in line or _OF_NVIDIA.match(package.name)
-        if installed and is_active and installed.name != "cuda-toolkit":
-            clauses = filter(None, re.sub("[ ()]", "", specifier).split(","))
-            if not all(_plainly_holds(installed.version.partition("+")[0], each) for each in clauses):
-                return False
-    return True
-
-
 def _named(name: str) -> re.Pattern[str]:
     return re.compile(rf"{name.replace('-', '[-_.]')}(?![\w.-])", re.IGNORECASE)
-
-
-def _plainly_holds(version: str, clause: str) -> bool:
-    match = _PLAIN_CLAUSE.fullmatch(f"{version}{clause}")
-    if not match:
-        return False
-    have, named = (tuple(map(int, match[group].split("."))) for group in (1, 3))
-    if match[2] == "==":
-        return named == (have[: len(named)] if match[4] else have)
-    # Zeros at the end do not count, so 14 is not below 14.0.
-    return not match[4] and (have >= named if match[2] == ">=" else (*have, *[0] * len(named)) < named)
 
 
 def active_requirements(python: Environment, packages: Mapping[str, Package]) -> list[Requirement]:

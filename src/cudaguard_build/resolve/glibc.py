@@ -4,10 +4,10 @@ import itertools
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from ..errors import CannotCheck
 from ..host import Host, read_bytes, read_text, unsupported
-from ..records import record
 from .ld_so_cache import parse_cache
 
 INTERPRETERS = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}
@@ -19,7 +19,7 @@ _X86_LEVELS = {
 }
 
 
-@record(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Glibc:
     interpreter: str
     machine: str

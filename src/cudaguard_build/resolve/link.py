@@ -3,13 +3,12 @@
 import re
 from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from .. import catalog
 from ..elf.binary import BadFile, Binary
 from ..elf.symbols import Reference, SymbolTable
-from ..records import record
 from .binding import could_come_from_unseen_code, missing_versions, satisfies, undefined_symbols
 from .link_inputs import InputFinder, Resolved
 from .link_line import LinkLine
@@ -19,7 +18,7 @@ from .trace import Effort, Resolution, Search, Step, Unbound
 Uses = Callable[[list[Resolved]], list[Resolved]]
 
 
-@record()
+@dataclass
 class Linked:
     resolution: Resolution  # its root is the planned output
     inputs: list[Resolved]

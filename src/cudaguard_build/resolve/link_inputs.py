@@ -3,13 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from .. import limits
 from ..elf.binary import BadFile, Binary
 from ..elf.read import for_another_processor
 from ..host import Host, read_bytes
-from ..records import record
 from .files import Files
 from .link_line import Input, LinkLine
 from .linker import Linker, places_for_input
@@ -26,7 +25,7 @@ _PASSED_OVER = {
 }
 
 
-@record(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Resolved:
     """A shared library, an archive, something unusable, or with none of them nothing at all."""
 

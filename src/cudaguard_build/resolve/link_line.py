@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import field
-
-from ..records import record
+from dataclasses import dataclass, field
 
 _TAKES_A_VALUE = frozenset(
     re.split(
@@ -17,7 +15,7 @@ _TAKES_A_VALUE = frozenset(
 _STATIC = {"Bstatic": True, "static": True, "dn": True, "Bdynamic": False, "dy": False, "call_shared": False}
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Input:
     name: str  # a path, or what follows -l
     searched: bool
@@ -27,7 +25,7 @@ class Input:
     is_spare: bool = False  # a linker script offers it in AS_NEEDED(), as libm.so does libmvec
 
 
-@record()
+@dataclass
 class LinkLine:
     inputs: list[Input] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)

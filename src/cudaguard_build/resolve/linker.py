@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Literal
 
 from ..elf.binary import Binary
 from ..host import Host
-from ..records import record
 from .link_line import Input, LinkLine
 from .rules import Rule, RuleKind
 from .trace import Candidate
@@ -15,7 +15,7 @@ from .trace import Candidate
 Flavour = Literal["bfd", "gold", "lld", "mold"]
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Linker:
     flavour: Flavour
     title: str

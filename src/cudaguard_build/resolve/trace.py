@@ -1,11 +1,10 @@
 """What a link or a load looked for, where, and what came of it."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from .. import limits
 from ..elf.binary import BadFile, Binary
-from ..records import record
 from .rules import Rule
 
 
@@ -21,7 +20,7 @@ class Step(NamedTuple):
     result: Binary | BadFile | None
 
 
-@record(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Search:
     name: str
     chain: tuple[Binary, ...]  # from the root down to the requester
@@ -57,7 +56,7 @@ class Effort:
         return search
 
 
-@record(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Unbound:
     """A symbol, or with no `symbol` a whole version, that the chosen libraries do not define."""
 
@@ -68,7 +67,7 @@ class Unbound:
     lazy: bool = False  # fails at the first call, not at the start
 
 
-@record(eq=False)
+@dataclass(eq=False)
 class Resolution:
     root: Binary
     searches: list[Search] = field(default_factory=list)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from .. import catalog
@@ -16,7 +16,6 @@ from ..python_env.distributions import Package
 from ..python_env.environment import Environment
 from ..python_env.libraries import InstalledLibrary, find_libraries
 from ..python_env.requirements import Requirement, active_requirements
-from ..records import record
 from ..resolve.files import Files
 from ..resolve.rules import Rule, RuleKind
 from ..resolve.trace import AnyProcess
@@ -35,7 +34,7 @@ _FOR_ONE_TORCH = re.compile(r"torch_?(\d)[._]?(\d\d?)(?!\d)")
 _CUDA_MAJOR_IN_NAME = re.compile(r"(?:(?<=-cu)|(?<=-cuda))\d\d(?=x?$)")
 
 
-@record()
+@dataclass
 class Imports:
     python: Environment
     packages: Mapping[str, Package]  # as a fix on trial would leave them

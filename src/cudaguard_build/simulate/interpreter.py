@@ -1,6 +1,6 @@
 """One run of the interpreter, on the loader model."""
 
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from .. import catalog
@@ -8,7 +8,6 @@ from ..edits import Remedy
 from ..elf.binary import BadFile, Binary
 from ..platforms import IS_WINDOWS
 from ..python_env.environment import Environment
-from ..records import record
 from ..report import Evidence
 from ..resolve.files import Files
 from ..resolve.rules import Rule, RuleKind
@@ -29,7 +28,7 @@ class Objection(NamedTuple):
     alternatives: tuple[str, ...] = ()
 
 
-@record()
+@dataclass
 class Interpreter:
     """Gathers the loads of one action, such as `import torch`. `statement` is code that really takes it."""
 

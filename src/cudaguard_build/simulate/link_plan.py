@@ -3,13 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from .. import catalog
 from ..elf.binary import Binary
 from ..inputs.model import CheckInput, Target
-from ..records import record
 from ..resolve.files import Disk, Files
 from ..resolve.link import Linked, link
 from ..resolve.link_inputs import InputFinder, Resolved
@@ -18,7 +17,7 @@ from ..resolve.linker import Linker
 from ..system.linker_query import LinkerQuery
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class PlannedTarget:
     target: Target
     linker: Linker

@@ -1,9 +1,9 @@
 """One link or one load, with how much its failure would mean."""
 
+from dataclasses import dataclass
 from enum import Enum
 
 from .. import catalog
-from ..records import record
 from ..report import Stage
 from ..resolve.linker import Linker
 from ..resolve.trace import Resolution
@@ -21,7 +21,7 @@ class Effect(Enum):
         return self is Effect.FAILS or (expect_cuda and self is not Effect.PARTLY)
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Outcome:
     stage: Stage
     resolution: Resolution

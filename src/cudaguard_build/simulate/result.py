@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ from ..coverage import Item
 from ..directories import Trees
 from ..elf.binary import BadFile, Binary
 from ..inputs.model import CheckInput, Target
-from ..records import record
 from ..report import Stage
 from ..resolve.files import Disk
 from ..resolve.trace import Search
@@ -37,7 +36,7 @@ class LoadedAddOn(NamedTuple):
     major: int
 
 
-@record()
+@dataclass
 class Simulation:
     input: CheckInput
     disk: Disk

@@ -5,6 +5,7 @@ import glob
 import json
 import os
 import re
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +14,6 @@ from ..elf.binary import Binary
 from ..elf.read import read_note
 from ..host import Host, read_text
 from ..platforms import IS_WINDOWS
-from ..records import record
 from ..resolve.files import Disk
 from ..resolve.trace import Search
 from .gpus import WSL, Gpu, all_gpus, ask_nvidia_smi, visible_gpus
@@ -42,7 +42,7 @@ def flaw_of(library: Binary) -> str | None:
     return None if library.soname in (None, NAME) else f"another library, {library.soname}"
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Driver:
     host: Host
     disk: Disk

@@ -4,6 +4,7 @@ import os
 import re
 from typing import NamedTuple
 
+from ..dist_info import canonical, recorded_sizes
 from ..host import list_folder, read_bytes
 
 _DEEPEST = 8
@@ -14,10 +15,6 @@ class Owner(NamedTuple):
     version: str
     manager: str  # pip or conda
     home: str  # the site folder, or conda's prefix
-
-
-def canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def owner_of(path: str) -> Owner | None:
@@ -44,10 +41,11 @@ def _wheel_owner(site: str, relative: str) -> Owner | None:
         return None
     file = f"{site}/{relative}"
     size = os.path.getsize(file) if os.path.exists(file) else None
-    line = re.compile(rb"\n%s,[^,\n]*,(\d{0,18})" % re.escape(os.fsencode(relative)))
     claims = []
     for info in infos:
-        if match := line.search(b"\n" + read_bytes(f"{site}/{info}/RECORD")):
+        if relative in (sizes := recorded_sizes(read_bytes(f"{site}/{info}/RECORD"), re.escape(relative))):
             name, _, version = info.removesuffix(".dist-info").partition("-")
-            claims.append((int(match[1] or -1) == size, Owner(canonical(name), version, "pip", site)))
+            claims.append(
+                (size is not None and sizes[relative] == size, Owner(canonical(name), version, "pip", site))
+            )
     return max(claims)[1] if claims else None

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
@@ -11,7 +12,6 @@ from .. import catalog
 from ..architectures import GpuArch, without_architectures
 from ..errors import CannotCheck
 from ..host import Host, temporary_folder
-from ..records import record
 from .compiler_variables import has_unusable_tmpdir
 from .gpus import installed_gpus
 from .toolkit import NotNvcc, Toolkit, ask_nvcc, toolkit_at
@@ -33,7 +33,7 @@ class Route(Enum):
     COMMAND = "a custom command"
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class TorchBuild:
     """What torch.utils.cpp_extension makes of this environment."""
 
@@ -46,7 +46,7 @@ class TorchBuild:
     libraries: tuple[str, ...] = ()  # whose headers TORCH_CONTEXT_HEADER includes
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class VisualStudioBuild:
     """What CMake's generator for Visual Studio has chosen."""
 
@@ -57,7 +57,7 @@ class VisualStudioBuild:
     nvcc_in_use: str | None = None  # the one that the shell or the cache names, which it ignores
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class CMakeLimit:
     """Something that the build asks for, and that its CMake does not know."""
 
@@ -65,7 +65,7 @@ class CMakeLimit:
     word: str  # an architecture such as `native`, the number of a C++ standard, or a CUDA:: target
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Lookup:
     """A project's failed search for a library that lies outside the toolkit, such as NCCL."""
 
@@ -83,7 +83,7 @@ class Lookup:
         return name in self.headers or name in dict(self.libraries)
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class NvccConfig:
     nvcc: str | None  # None where the build finds none
     host_compiler: str | None = None
@@ -115,7 +115,7 @@ class NvccConfig:
     has_failed: bool = False  # CMake's own trial of the compiler
 
 
-@record(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class NvccProbe:
     """What nvcc does under one configuration.
 

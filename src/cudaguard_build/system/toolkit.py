@@ -6,12 +6,11 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ..errors import CannotCheck
 from ..host import Host
 from ..platforms import IS_WINDOWS, machine
-from ..records import record
 from .versions import Version, headers_version
 
 _ROOT_VARIABLES = ("CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_ROOT", "CONDA_PREFIX")
@@ -23,7 +22,7 @@ class NotNvcc(CannotCheck):
     """It ran, and is no nvcc: a wrapper script whose toolkit is gone, perhaps."""
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Toolkit:
     root: str
     nvcc: str
@@ -42,7 +41,7 @@ class Toolkit:
         return own is not None and os.path.realpath(own) == os.path.realpath(path)
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class NvccCandidate:
     nvcc: str
     found_by: str

@@ -1,15 +1,15 @@
 """What a check returns, and what a module of this package must offer."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Protocol
 
 from ...edits import Remedy
-from ...records import record
 from ...report import Finding
 from ...simulate.result import Simulation
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Fault:
     finding: Finding
     remedies: tuple[Remedy, ...] = ()  # to try, the most lasting first

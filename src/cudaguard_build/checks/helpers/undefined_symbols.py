@@ -1,12 +1,12 @@
 """Traces each undefined symbol or version to the search that chose the library which lacks it."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 
 from ... import catalog
 from ...edits import Remedy
 from ...elf.binary import Binary
-from ...records import record
 from ...report import Severity
 from ...resolve.binding import satisfies
 from ...resolve.trace import Search, Unbound
@@ -19,7 +19,7 @@ from .failed_searches import FailedSearch
 from .package_fixes import replace_package
 
 
-@record()
+@dataclass
 class Mismatch:
     """All that one file lacks. With `provider` None, no library in particular was meant to have it."""
 

@@ -19,7 +19,9 @@ from ...settings import Settings
 from ..build_message import build_message
 from .configures import unreached_configures, verdicts, without_cuda
 from .finished import Finished
+from .suspects import dropped_backend, examine
 from .watcher import Watched
+from .written_files import check_written_files
 
 _HAS_FAILED = "cudaguard: the command failed because of a CUDA setup problem:"
 _HAS_FALLEN_BACK = "cudaguard: the command fell back to the CPU:"
@@ -72,8 +74,6 @@ def summarize(
     cause = _cause(host, settings, command, finished, folders, clues, watched)
     written = None
     if not finished.status and _has_demands(settings) and not IS_WINDOWS:
-        from .written_files import check_written_files  # few commands need what it imports
-
         has_cuda = bool(results) or any(each.kind in ("nvcc", "nvcc-on-path") for each in clues)
         written = check_written_files(host, settings, command, started, watched, results, has_cuda)
     if written and (text := message_for(written)):
@@ -105,8 +105,6 @@ def _cause(
         told = []
     if not told and not any(each.kind == "backend" for each in clues):
         return ""
-    from .suspects import dropped_backend, examine  # a healthy command should not pay for the import
-
     if not told:
         report = dropped_backend(host, settings, clues)
     else:

@@ -9,13 +9,18 @@ from functools import partial
 from ...errors import CannotCheck, InputError
 from ...host import Host, read_text
 from ...inputs.cmake.build_dir import read_build_folder
+from ...inputs.cmake.freshness import current_build_files
+from ...inputs.commands.listing import Listing, list_calls
 from ...inputs.commands.make_dry_run import MakeCommand
 from ...inputs.commands.ninja_file import NinjaFile
 from ...inputs.commands.shell import Step
 from ...protocol import File
 from ...report import Report
 from ...settings import Settings
+from ..check_commands import Build, check_commands
+from ..probe_build_dir import probe_build
 from .build_tools import tool_of
+from .generated_files import settings_of
 
 _MAY_USE_CUDA = re.compile(r"nvcc|cuda|\.cu\b|-lcu|-lnccl", re.IGNORECASE)
 _NINJA_OPTION = re.compile(r"(-[Cfjkl]|--jobs|--load-average)=?(.*)")
@@ -89,10 +94,6 @@ def _was_guarded(directory: str) -> bool:
 
 def _of_cmake(host: Host, directory: str) -> Report | None:
     """Check a directory that CMake has generated without the guard, as its configure would have been."""
-    from ...inputs.cmake.freshness import current_build_files
-    from ..probe_build_dir import probe_build
-    from .generated_files import settings_of
-
     folder = read_build_folder(host, directory)
     settings = settings_of(host, folder)
     if settings.mode == "OFF" or not current_build_files(folder):
@@ -103,9 +104,6 @@ def _of_cmake(host: Host, directory: str) -> Report | None:
 def _check(
     host: Host, settings: Settings, directory: str, steps: Callable[[Host, bool], list[Step]]
 ) -> Report | None:
-    from ...inputs.commands.listing import Listing, list_calls  # a build without CUDA needs neither
-    from ..check_commands import Build, check_commands
-
     def read(changed: Host, only_due: bool = True) -> Listing:
         return list_calls(changed, steps(changed, only_due))
 

@@ -14,6 +14,9 @@ from ... import run_journal
 from ...errors import CannotCheck, InputError
 from ...host import Host, read_text
 from ...inputs.cmake.build_dir import read_build_folder
+from ...inputs.cmake.build_files import read_build_files
+from ...inputs.cmake.commands import steps_of
+from ...inputs.cmake.external_projects import configure_step
 from ...module_path import cmake_module
 from ...platforms import IS_WINDOWS
 from ...run_journal import SKBUILD_DEFINE, SKBUILD_VARIABLE, Entry, write_entry
@@ -114,10 +117,6 @@ def _plant(host: Host, folder: str, superbuild: str) -> None:
 def _external_folders(host: Host, folder: str) -> Iterator[str]:
     """Yield the build folders of a generated folder's ExternalProjects, but for those among their sources."""
     build = read_build_folder(host, folder)
-    from ...inputs.cmake.build_files import read_build_files  # most commands have no build folder
-    from ...inputs.cmake.commands import steps_of
-    from ...inputs.cmake.external_projects import configure_step
-
     for custom in filter(configure_step, read_build_files(build).custom):
         cd, *steps = steps_of(custom.command)
         runs_cmake = (

@@ -11,6 +11,7 @@ from ...logs.clue import Clue
 from ...protocol import File
 from ...run_journal import VERDICTS, Entry, fingerprint
 from .build_tools import folder_of_command
+from .generated_files import check_generated_files
 
 _CUDA_ENTRIES = ("CUDA_CUDART", "CUDA_CUDART_LIBRARY", "CUDA_NVCC_EXECUTABLE")
 _SHOW_NVCC = ("nvcc", "nvcc-on-path", "torch-build")
@@ -32,8 +33,6 @@ def verdicts(
         if entry.kind in VERDICTS:
             yield entry
         elif checks and (entry.kind == "deferred" or _was_unguarded(host, entry.path, since)):
-            from .generated_files import check_generated_files  # few commands need what it imports
-
             # A script, a preset or a superbuild may have given the build variables of its own.
             can_stop = _configures(host, command, entry.path) or entry.environment == fingerprint(host.env)
             if verdict := check_generated_files(host, entry, can_stop=can_stop):

@@ -21,6 +21,8 @@ from ...report import Report
 from ...run_journal import OPTIONS_VARIABLE, read_entries, users_own
 from ...settings import Settings, as_options, as_variables, load_settings, misspelled_variables
 from ..build_message import build_message
+from .aftermath import summarize
+from .ahead import check_ahead
 from .arming import armed_variables, clean_up, prepare
 from .build_tools import folder_of_command, tool_of
 from .watcher import Watcher
@@ -79,8 +81,6 @@ def run_command(command: Sequence[str], flags: Mapping[str, object]) -> int:
         status = status or 1
     if settings.mode != "OFF" and not _was_interrupted(status):
         try:
-            from .aftermath import summarize
-
             with show_progress("checking the result", verbose=host.verbose):
                 summary = summarize(host, settings, command, finished, entries, started, watcher.result())
             status = status or int(summary.is_stop)
@@ -97,8 +97,6 @@ def _check_ahead(host: Host, settings: Settings, command: Sequence[str]) -> Repo
     try:
         if not tool_of(command)[0]:
             return None
-        from .ahead import check_ahead  # other commands should not pay for the import
-
         with show_progress("checking the build", verbose=host.verbose):
             report = check_ahead(host, settings, command)
     except Exception as error:  # its own failure blocks nobody

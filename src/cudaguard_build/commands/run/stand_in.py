@@ -26,7 +26,9 @@ def before_cmake(arguments: Sequence[str]) -> int:
             x for x in read_entries(host.env) if x.path == os.path.realpath(use.folder) and x.kind != "used"
         ]
         if own and own[-1].kind == "deferred":
-            from .generated_files import check_generated_files  # few builds need what it imports
+            from .generated_files import (
+                check_generated_files,  # a whole command, which few calls of cmake need
+            )
 
             with show_progress("checking the build", verbose=False):
                 verdict = check_generated_files(host, own[-1], can_stop=True)

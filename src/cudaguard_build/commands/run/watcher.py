@@ -15,6 +15,7 @@ from ...render.text import headline
 from ...report import Finding, Report, downgrade_errors
 from ...settings import Settings
 from .processes import Descendants, RunningNvcc
+from .running_nvcc import check_calls, check_extension, kind_of
 
 _SHORTEST_PAUSE = 0.1  # nvcc takes longer than this on any source that it accepts
 _PAUSE_FACTOR = 50  # so that looking takes 2% of one core at most
@@ -110,8 +111,6 @@ class Watcher:
             pause = min(max(_SHORTEST_PAUSE, (time.thread_time() - began) * _PAUSE_FACTOR), 1)
 
     def _check(self, pid: int) -> None:
-        from .running_nvcc import check_calls, check_extension, kind_of  # few commands need what it imports
-
         # The real nvcc is trying these very commands, so a trial would add nothing.
         settings = replace(self._settings, trial="never", required=False, expect_cuda=False)
         kinds: set[object] = set()

@@ -5,13 +5,13 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...cmake_values import is_off
 from ...errors import InputError
 from ...host import Host, modified, read_text
 from ...protocol import File
-from ...records import record
 
 _ENTRY = re.compile(r'^(?:"([^"]*)"|([^#/\n:=][^\n:=]*)):([A-Z]+)=(.*?)[ \t\r]*$', re.MULTILINE)
 
@@ -21,7 +21,7 @@ class Entry(NamedTuple):
     value: str
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class BuildFolder:
     path: str
     cache: Mapping[str, Entry]

@@ -3,12 +3,11 @@
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...edits import LinkKind
 from ...errors import CannotCheck
-from ...records import record
 
 KINDS: dict[str, LinkKind] = {
     "EXECUTABLE": "program",
@@ -18,7 +17,7 @@ KINDS: dict[str, LinkKind] = {
 SOURCE = "<file>"
 
 
-@record()
+@dataclass
 class TargetCommands:
     name: str
     object_folder: str
@@ -43,7 +42,7 @@ class CustomCommand(NamedTuple):
     is_default: bool = False
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class BuildFiles:
     targets: list[TargetCommands]
     custom: list[CustomCommand]

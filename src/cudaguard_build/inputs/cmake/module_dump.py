@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from ...cmake_values import list_items
 from ...host import read_text
 from ...protocol import FIELD_END, ROW_END
-from ...records import record
 from .build_dir import Entry
 
 Row = Mapping[str, str]  # without its empty values
@@ -24,7 +23,7 @@ _DECIDES_A_LINK = re.compile(
 )
 
 
-@record()
+@dataclass
 class ModuleDump:
     """What a project has told CMake by the end of a configure."""
 

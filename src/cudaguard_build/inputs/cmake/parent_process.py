@@ -1,11 +1,10 @@
 """The running CMake that called the guard, as /proc shows it."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ...host import Host, list_folder, read_text
 from ...platforms import IS_WINDOWS
-from ...records import record
 from ...run_journal import users_own
 from .build_dir import BuildFolder
 from .presets import Preset, read_preset
@@ -13,7 +12,7 @@ from .presets import Preset, read_preset
 _OPTIONS_THAT_DEFINE = {"--install-prefix": "CMAKE_INSTALL_PREFIX", "--toolchain": "CMAKE_TOOLCHAIN_FILE"}
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Caller:
     host: Host  # with the environment that a build would get
     preset: Preset | None = None

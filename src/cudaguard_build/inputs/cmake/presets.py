@@ -4,17 +4,17 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from ...errors import CannotCheck, obstacle
 from ...host import read_text
 from ...platforms import IS_WINDOWS
-from ...records import record
 
 _KEYS_THAT_DEFINE = {"installDir": "CMAKE_INSTALL_PREFIX", "toolchainFile": "CMAKE_TOOLCHAIN_FILE"}
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Preset:
     name: str
     variables: frozenset[str]

@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ...coverage import Item, Weight
 from ...edits import FLAG_VARIABLES
@@ -17,18 +16,16 @@ from ..code import Code
 from ..model import CheckInput, Sources, Target
 from ..reference_build import cmake_version, default_compiler, typical_targets
 from .build_dir import BuildFolder
+from .build_files import Generated
 from .commands import BuildFiles
 from .external_projects import unjudged_projects
 from .lookups import with_lookups
 from .module_dump import ModuleDump
 from .nvcc_from_cache import from_failure, of_failed_configure, of_targets
 from .origins import Origins
+from .rehearsal import ConfigureFailed, Rehearsal
 from .repairs import read_repairs
 from .skbuild_wheel import read_wheel_plan
-
-if TYPE_CHECKING:  # a healthy configure reads no build files, and should not pay for the import
-    from .build_files import Generated
-    from .rehearsal import Rehearsal
 
 
 class Project:
@@ -48,9 +45,7 @@ class Project:
         self._doubt: str | None = None
 
     @cached_property
-    def rehearsal(self) -> "Rehearsal":
-        from .rehearsal import Rehearsal
-
+    def rehearsal(self) -> Rehearsal:
         return Rehearsal(self.host, self.folder, self._module)
 
     def predicted_input(
@@ -59,15 +54,11 @@ class Project:
         return replace(self._input(self.host, targets, sources), knows_installs=False, code=tuple(code))
 
     def generated_input(self, files: BuildFiles) -> CheckInput:
-        from .build_files import Generated
-
         generated = Generated(self.host, self.folder, files, self.declared, reads_built=True)
         return self._input(self.host, generated.targets, generated.sources, generated)
 
     def rehearsed_input(self) -> CheckInput:
         """Return the rehearsed build. A failure raises CannotCheck, unless it is one of the toolchain."""
-        from .rehearsal import ConfigureFailed
-
         try:
             check_input = self.rehearse()
         except ConfigureFailed as error:
@@ -137,7 +128,7 @@ class Project:
         host: Host,
         targets: tuple[Target, ...],
         sources: list[Sources],
-        generated: "Generated | None" = None,
+        generated: Generated | None = None,
     ) -> CheckInput:
         bundled, calls, hidden, custom = (
             (generated.bundled, generated.calls, generated.hidden, generated.custom)

@@ -3,18 +3,17 @@
 import os
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 
 from ...edits import LinkKind
 from ...host import read_text
 from ...protocol import File
-from ...records import record
 from ..model import Target
 from .build_dir import BuildFolder
 from .commands import KINDS, split_command
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Repairs:
     flags: Mapping[LinkKind, str] = field(default_factory=dict)
     go_last: bool = False  # behind the RUNPATH that CMake writes, not ahead of it

@@ -4,13 +4,12 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterable
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from ... import catalog
 from ...coverage import Item, Weight
 from ...errors import CannotCheck
 from ...host import Host
-from ...records import record
 from ..cmake.nvcc_calls.call import CUDA_OPTION, NAMES_NVCC
 from .calls import Call, parse_call
 from .shell import TOOL_VARIABLE, Command, Step, simple_commands
@@ -25,7 +24,7 @@ _RUNS_IN_NVCCS_SHELL = re.compile(r"`|\$\(")
 Vetting = Callable[[Host, Call], None]  # raises CannotCheck for a call whose tools must not be run
 
 
-@record()
+@dataclass
 class Listing:
     calls: list[Call] = field(default_factory=list)  # with the paths of their programs, where those exist
     skipped: list[Item] = field(default_factory=list)

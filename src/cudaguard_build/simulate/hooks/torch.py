@@ -3,13 +3,12 @@
 import ast
 import os
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ...elf.binary import Binary
 from ...host import read_text
 from ...python_env.environment import Environment
-from ...records import record
 from ..hook import Hook
 from ..interpreter import Interpreter
 from ..outcome import Outcome
@@ -22,7 +21,7 @@ _PRELOAD = re.compile(r"'(\w+)'[:,] '(lib[\w-]+\.so[^']*)'")
 _IN_MAPS = re.compile(r"'([^']+)' not in _maps")
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class _Plan:
     on_failure: tuple[Preload, ...]  # then the load is tried again
     on_success: tuple[Preload, ...]  # up to the first that fails
@@ -31,7 +30,7 @@ class _Plan:
     searches_shared_folder: bool
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Torch:
     folder: str
 

@@ -6,6 +6,7 @@ import glob
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from ... import catalog
 from ...edits import RemoveCacheFile
@@ -13,7 +14,6 @@ from ...elf.binary import BadFile, Binary
 from ...errors import CannotCheck
 from ...host import Host, list_folder, read_text
 from ...inputs.model import CheckInput
-from ...records import record
 from ...resolve.files import Files
 from ...resolve.glibc import Glibc
 from ...resolve.link_inputs import InputFinder
@@ -28,7 +28,7 @@ _CACHE_KEY = re.compile(r"[0-9a-f]{32}|[0-9a-f]{64}|[A-Z2-7]{52}|[\w-]{43}", re.
 _CATCHES_A_BAD_HELPER = re.compile(r"_load_module_from_path\(.*\)\s+except\b.*\bImportError")
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Triton:
     link_name: str  # libcuda.so up to 3.5, and libcuda.so.1 since
     reads_variable: bool  # TRITON_LIBCUDA_PATH

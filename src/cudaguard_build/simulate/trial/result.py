@@ -1,11 +1,10 @@
 """What a trial build has shown."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ...inputs.code import Compile
 from ...inputs.model import Target
-from ...records import record
 from ...report import Stage
 from ...system.toolkit import Toolkit
 
@@ -20,7 +19,7 @@ class Culprit(NamedTuple):
     of_a_link: bool = False  # otherwise it is of a CUDA compile
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class CompileFailure:
     command: Compile
     source: str
@@ -33,7 +32,7 @@ class CompileFailure:
     doubt: str | None = None  # why the real build may not fail
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class LinkFailure:
     target: Target
     output: str
@@ -46,7 +45,7 @@ class LinkFailure:
     doubt: str | None = None
 
 
-@record()
+@dataclass
 class Trial:
     compile_failures: list[CompileFailure] = field(default_factory=list)
     link_failures: list[LinkFailure] = field(default_factory=list)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from ... import limits
 from ...architectures import without_architectures
@@ -15,11 +14,10 @@ from ...inputs.model import Target
 from ...system.compiler_variables import steering_variables
 from ..result import Simulation
 from .cache import TrialCache
+from .compiler import Known
 from .result import Trial
+from .run import run_trial
 from .suspects import Suspects, find_suspects
-
-if TYPE_CHECKING:
-    from .compiler import Known
 
 
 class TrialStep:
@@ -51,8 +49,6 @@ class TrialStep:
         if trial := cache and cache.load():
             refine(trial)
         else:
-            from .run import run_trial  # an unchanged reconfigure should not pay for the import
-
             # The rest of a configure's time is for the models, the rehearsal and the fix.
             seconds, start = min(self._seconds, seconds_left() * 2 / 3), time.monotonic()
             try:

@@ -5,10 +5,10 @@ import json
 import os
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 
 from ...host import Host, list_folder, read_bytes, read_text
-from ...records import record
 from ..toolkit import Toolkit
 from ..versions import Version, numbers
 from .toolkits import program_files
@@ -19,7 +19,7 @@ _IN_A_TOOLSET = re.compile(r"(.*)\\VC\\Tools\\MSVC\\(\d+\.\d+[\d.]*)\\bin\\", re
 _INTEGRATION = "extras/visual_studio_integration/MSBuildExtensions"
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class Msvc:
     """One toolset of the C++ compiler, such as 14.44.35207."""
 
@@ -45,7 +45,7 @@ class Msvc:
         return (int(stated[1]), int(stated[2])) if stated else ()
 
 
-@record(frozen=True)
+@dataclass(frozen=True)
 class VisualStudio:
     folder: str
 
