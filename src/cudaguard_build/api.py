@@ -10,8 +10,8 @@ from typing import BinaryIO, Literal, ParamSpec
 from .checks import CHECKS
 from .commands.pipeline import not_checked
 from .errors import CannotCheck, InputError, obstacle
-from .host import Host, require_a_supported_system, working_directory
-from .inputs.cmake.build_dir import BuildFolder, read_build_folder
+from .inputs.cmake.build_dir import BuildDir, read_build_dir
+from .machine.machine import Machine, require_a_supported_system, working_directory
 from .render.markdown import for_notebook
 from .report import Report
 from .settings import Settings, load_settings
@@ -66,7 +66,7 @@ def probe(
     `env` replaces this process's environment, so a script can check the one that it will build in.
     Raises InputError for a path, tool or setting that cannot be used.
     """
-    host = Host(dict(os.environ if env is None else env), working_directory())
+    machine = Machine(dict(os.environ if env is None else env), working_directory())
     if build_dir is not None and (paths or nvcc or python):
         raise InputError("--build-dir cannot be combined with paths, --python or --nvcc")
     if confirm and build_dir is not None:
@@ -82,9 +82,9 @@ def probe(
             "--commands cannot be combined with paths, --build-dir, --python, --nvcc, --confirm"
             " or --torch-extension"
         )
-    directory = None if build_dir is None else os.path.normpath(host.absolute(os.fspath(build_dir)))
+    directory = None if build_dir is None else os.path.normpath(machine.absolute(os.fspath(build_dir)))
     is_ninja = _is_plain_ninja_directory(directory)
-    folder = None if build_dir is None or is_ninja else read_build_folder(host, os.fspath(build_dir))
+    cmake_dir = None if build_dir is None or is_ninja else read_build_dir(machine, os.fspath(build_dir))
     flags = {
         "ignore": _codes(ignore),
         "fail-on": fail_on,
@@ -99,39 +99,41 @@ def probe(
         "shell": shell,
         "verbose": verbose,
     }
-    settings = _settings(host, folder, flags)
-    host = replace(host, verbose=settings.verbose)
+    settings = _settings(machine, cmake_dir, flags)
+    machine = replace(machine, verbose=settings.verbose)
     compiler, interpreter = (None if each is None else os.fspath(each) for each in (nvcc, python))
     try:
         require_a_supported_system()
-        if folder:
+        if cmake_dir:
             from .commands.probe_build_dir import probe_build
 
-            return probe_build(host, settings, folder)
+            return probe_build(machine, settings, cmake_dir)
         if directory:
             from .commands.probe_commands import probe_ninja
 
-            return probe_ninja(host, settings, directory)
+            return probe_ninja(machine, settings, directory)
         if commands is not None:
             from .commands.probe_commands import probe_commands
 
-            return probe_commands(host, settings, commands)
+            return probe_commands(machine, settings, commands)
         if torch_extension:
             from .commands.torch_extension import probe_extension
 
-            return probe_extension(host, settings, interpreter, compiler)
+            return probe_extension(machine, settings, interpreter, compiler)
         if paths or interpreter is not None:
             from .commands.probe_paths import probe_given
 
             return probe_given(
-                host, settings, [os.fspath(path) for path in paths], interpreter, compiler, confirm
+                machine, settings, [os.fspath(path) for path in paths], interpreter, compiler, confirm
             )
         from .commands.probe_machine import probe_machine
 
-        return probe_machine(host, settings, compiler, confirm)
+        return probe_machine(machine, settings, compiler, confirm)
     except CannotCheck as reason:
-        subject = folder.path if folder else directory or ("the commands" if commands else "this machine")
-        return not_checked(subject, str(reason), host, settings)
+        subject = (
+            cmake_dir.path if cmake_dir else directory or ("the commands" if commands else "this machine")
+        )
+        return not_checked(subject, str(reason), machine, settings)
     except RecursionError as error:
         raise InputError(obstacle(error)) from None
 
@@ -154,19 +156,19 @@ def diagnose(
     """
     from .commands.diagnose import diagnose_log  # its patterns are not worth compiling for a probe
 
-    host = Host(dict(os.environ if env is None else env), working_directory())
+    machine = Machine(dict(os.environ if env is None else env), working_directory())
     if build_dir is not None and (nvcc or python):
         raise InputError("--build-dir cannot be combined with --python or --nvcc")
-    folder = None if build_dir is None else read_build_folder(host, os.fspath(build_dir))
-    settings = _settings(host, folder, {"ignore": _codes(ignore), "shell": shell, "verbose": verbose})
-    host = replace(host, verbose=settings.verbose)
+    cmake_dir = None if build_dir is None else read_build_dir(machine, os.fspath(build_dir))
+    settings = _settings(machine, cmake_dir, {"ignore": _codes(ignore), "shell": shell, "verbose": verbose})
+    machine = replace(machine, verbose=settings.verbose)
     compiler, interpreter = (None if each is None else os.fspath(each) for each in (nvcc, python))
     with ExitStack() as stack:
         try:
             source = stack.enter_context(open(log, "rb")) if isinstance(log, str | os.PathLike) else log
         except OSError as error:
             raise InputError(f"cannot read {log}: {error.strerror}") from None
-        return diagnose_log(host, settings, source, folder, interpreter, compiler)
+        return diagnose_log(machine, settings, source, cmake_dir, interpreter, compiler)
 
 
 def _is_plain_ninja_directory(path: str | None) -> bool:
@@ -180,10 +182,10 @@ def _codes(ignore: Iterable[str] | None) -> object:
     return ignore if ignore is None or isinstance(ignore, str) else list(ignore)
 
 
-def _settings(host: Host, folder: BuildFolder | None, flags: Mapping[str, object]) -> Settings:
-    cached = {name: entry.value for name, entry in folder.cache.items()} if folder else None
-    is_cross = bool(folder and folder.is_cross_compiling)
+def _settings(machine: Machine, cmake_dir: BuildDir | None, flags: Mapping[str, object]) -> Settings:
+    cached = {name: entry.value for name, entry in cmake_dir.cache.items()} if cmake_dir else None
+    is_cross = bool(cmake_dir and cmake_dir.is_cross_compiling)
     settings = load_settings(
-        host, CHECKS, project=host.cwd, flags=flags, cmake_variables=cached, cross_compiling=is_cross
+        machine, CHECKS, project=machine.cwd, flags=flags, cmake_variables=cached, cross_compiling=is_cross
     )
     return replace(settings, mode="ERROR")  # the mode is for builds

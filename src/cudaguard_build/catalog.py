@@ -14,7 +14,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Literal, NamedTuple
 
-from .platforms import IS_WINDOWS
+from .native import IS_WINDOWS
 
 
 class Packages(NamedTuple):
@@ -36,7 +36,7 @@ class Library(NamedTuple):
     comes_with: Literal["toolkit", "driver", "add-on"] = "toolkit"
     has_parts: bool = False  # any file whose stem starts with this one belongs to it
     majors: Mapping[int, tuple[int, ...]] = {}  # the CUDA majors that ship each number of its SONAME
-    wheel: str = ""  # its folder under nvidia/ in NVIDIA's wheels, which also names the wheel
+    wheel: str = ""  # its directory under nvidia/ in NVIDIA's wheels, which also names the wheel
     in_wheels: Mapping[int, tuple[int, ...]] = {}  # as `majors`, but only what is on PyPI
     wheel_version: str = ""  # the start of the wheel's version, where that is not the SONAME's number
     header: str = ""
@@ -286,12 +286,12 @@ def defines(soname: str, symbol: str) -> bool:
 
 
 def wheel_of(soname: str, major: int) -> tuple[str, str] | None:
-    """Return the name of NVIDIA's wheel with this library, and its folder below site-packages."""
+    """Return the name of NVIDIA's wheel with this library, and its directory below site-packages."""
     library = library_of(soname)
     if not library or not library.wheel:
         return None
     name = f"nvidia-{library.wheel.replace('_', '-')}"
-    if major >= 13 and library.comes_with == "toolkit":  # these share one folder, and drop the suffix
+    if major >= 13 and library.comes_with == "toolkit":  # these share one directory, and drop the suffix
         return name, f"nvidia/cu{major}/lib"
     return f"{name}-cu{major}", f"nvidia/{library.wheel}/lib"
 
@@ -345,8 +345,8 @@ def opened_by_dll(dll: str) -> list[str]:
     return [_BY_STEM[each].dll if each in _BY_STEM else f"{each}64_{number}.dll" for each in stems]
 
 
-def dll_folder_of_wheel(dll: str, major: int) -> str | None:
-    """Return the folder below site-packages in which NVIDIA's wheel for Windows has a DLL."""
+def dll_dir_of_wheel(dll: str, major: int) -> str | None:
+    """Return the directory below site-packages in which NVIDIA's wheel for Windows has a DLL."""
     wheel = wheel_of(dll, major)
     if not wheel:
         return None

@@ -18,10 +18,10 @@ from .cmake_values import constant
 from .credentials import mask_credentials
 from .errors import InputError, bug_report, obstacle
 from .explanations import explanation
-from .host import Host, working_directory
+from .machine.machine import Machine, working_directory
 from .module_path import cmake_module
+from .native import IS_WINDOWS
 from .own_command import with_own_command
-from .platforms import IS_WINDOWS
 from .progress import show_progress
 from .render import FORMATS
 from .render.color import colored
@@ -147,14 +147,14 @@ def _report(arguments: argparse.Namespace, check: Callable[..., Report]) -> int:
 def _link_toolkit(arguments: argparse.Namespace) -> int:
     from .fixes.link_toolkit import link_toolkit  # a probe does not need what it imports
 
-    host = Host(os.environ, working_directory(), verbose=_is_verbose(arguments))
-    with show_progress("linking the toolkit", verbose=host.verbose):
-        result = link_toolkit(host, arguments.directory, arguments.nvcc, sys.path)
+    machine = Machine(os.environ, working_directory(), verbose=_is_verbose(arguments))
+    with show_progress("linking the toolkit", verbose=machine.verbose):
+        result = link_toolkit(machine, arguments.directory, arguments.nvcc, sys.path)
     return _print(result)
 
 
 def _remember(arguments: argparse.Namespace) -> int:
-    from .platforms.user_variables import remember
+    from .native.user_variables import remember
 
     return _print(remember(arguments.variable, arguments.directory))
 

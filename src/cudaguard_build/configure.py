@@ -15,17 +15,17 @@ from functools import partial
 from .checks import CHECKS, compile_failed, cuda_absent, driver_absent, shell_dependent
 from .cmake_values import is_off, list_items
 from .commands.build_message import build_message
-from .commands.guard_configure import Deferred, judge_configure
+from .commands.guard_configure import Deferred, check_configure
 from .commands.pipeline import not_checked
 from .commands.saved_report import save_report
 from .deadline import TimeIsUp, time_limit
 from .errors import CannotCheck, InputError, bug_report, obstacle
 from .fixes.for_repair import link_wheels
-from .host import Host, require_a_supported_system, require_linux
-from .inputs.cmake.build_dir import BuildFolder
+from .inputs.cmake.build_dir import BuildDir
 from .inputs.cmake.module_dump import read_cache_rows, read_variables
 from .inputs.cmake.parent_process import read_caller
-from .inputs.cmake.skbuild_wheel import project_folder
+from .inputs.cmake.skbuild_wheel import project_dir
+from .machine.machine import Machine, require_a_supported_system, require_linux
 from .progress import show_progress
 from .protocol import File, Phase, Request, Status, parse_request
 from .render.text import notes_to_show, printable, verdict
@@ -38,15 +38,15 @@ _CMAKE_IS_FAILING = (*_CUDA_IS_FAILING, Phase.FIND_ADD_ON)
 
 
 def main(build: str, process: str) -> int:
-    """Answer one call of the module, and return its Status. `process` is CMake's folder under /proc."""
+    """Answer one call of the module, and return its Status. `process` is CMake's directory under /proc."""
     gc.disable()
     status = None
     try:
         request = parse_request(read_variables(File.SETTINGS.under(build)))
-        folder = BuildFolder(
+        directory = BuildDir(
             build, read_cache_rows(File.CACHE.under(build)), request.variables["CMAKE_VERSION"]
         )
-        status = _main(folder, request, process)
+        status = _main(directory, request, process)
         return status
     finally:
         # The module cannot remove these once CMake is killed. Another Python still needs them.
@@ -54,65 +54,67 @@ def main(build: str, process: str) -> int:
             shutil.rmtree(File.SCRATCH.under(build), ignore_errors=True)
 
 
-def _main(folder: BuildFolder, request: Request, process: str) -> int:
+def _main(directory: BuildDir, request: Request, process: str) -> int:
     variables = request.variables
-    host = Host(dict(os.environ), os.getcwd())
-    if folder.is_skbuild:  # -I has hidden pip's build environment, whose `packaging` a bare checkout needs
+    machine = Machine(dict(os.environ), os.getcwd())
+    if directory.is_skbuild:  # -I has hidden pip's build environment, whose `packaging` a bare checkout needs
         sys.path += (
-            each for each in list_items(folder.value("CMAKE_PREFIX_PATH")) if each.endswith("-packages")
+            each for each in list_items(directory.value("CMAKE_PREFIX_PATH")) if each.endswith("-packages")
         )
     try:
-        settings = _settings(host, folder, request)
+        settings = _settings(machine, directory, request)
     except InputError as error:
         return _say(Status.STOP, printable(str(error)))
     except ModuleNotFoundError as error:
         return _say(Status.TRY_ANOTHER_PYTHON, f"cannot read [tool.cudaguard]: {obstacle(error) or error}")
-    host = replace(host, verbose=settings.verbose)
+    machine = replace(machine, verbose=settings.verbose)
     if settings.mode == "OFF":
-        shutil.rmtree(folder.file(File.REPAIRS), ignore_errors=True)
+        shutil.rmtree(directory.file(File.REPAIRS), ignore_errors=True)
         return _say(Status.LINE, "")
     if request.phase is Phase.START:
-        caller = read_caller(host, process, folder.source)
+        caller = read_caller(machine, process, directory.source)
         with suppress(InputError, CannotCheck):  # the step that fails will tell
             require_linux("REPAIR")
-            if settings.mode == "REPAIR" and (repair := link_wheels(caller.host, folder, variables)):
+            if settings.mode == "REPAIR" and (repair := link_wheels(caller.machine, directory, variables)):
                 return _say(Status.LINE, printable(f"repaired: {repair}"))
         return _say(Status.LINE, "")
     try:
         require_a_supported_system()
         with (
-            _progress_on_cmakes_terminal(process, host.verbose),
+            _progress_on_cmakes_terminal(process, machine.verbose),
             time_limit(request.time_limit),
-            host.timed("checking the build"),
+            machine.timed("checking the build"),
         ):
-            caller = read_caller(host, process, folder.source)
-            report = judge_configure(caller, folder, request, settings)
+            caller = read_caller(machine, process, directory.source)
+            report = check_configure(caller, directory, request, settings)
     except Deferred as reason:
         resolved = variables_of(settings)
-        write_entry(host.env, Entry("deferred", folder.path, "", resolved, fingerprint(caller.host.env)))
+        write_entry(
+            machine.env, Entry("deferred", directory.path, "", resolved, fingerprint(caller.machine.env))
+        )
         return _say(Status.LINE, printable(f"this build will be checked once it is generated ({reason})"))
     except (CannotCheck, TimeIsUp) as reason:
-        report = not_checked(folder.path, str(reason), host, settings)
+        report = not_checked(directory.path, str(reason), machine, settings)
     except Exception as error:
-        cause = obstacle(error) or f"internal error in cudaguard: {bug_report(error, host.verbose)}"
-        report = not_checked(folder.path, cause, host, settings)
+        cause = obstacle(error) or f"internal error in cudaguard: {bug_report(error, machine.verbose)}"
+        report = not_checked(directory.path, cause, machine, settings)
     serious = [finding for finding in report.findings if finding.severity != "note"]
     if settings.cuda_may_be_elsewhere and any(each.code == cuda_absent.CODE for each in report.findings):
         if variables.get("ARMED_PROJECTS") and not serious:
             return _say(Status.LINE, "expect-cuda will be checked when the external projects are configured")
-        write_entry(host.env, Entry("cpu-only", folder.path))
+        write_entry(machine.env, Entry("cpu-only", directory.path))
     if not serious and request.phase is not Phase.END:
         return _say(Status.LINE, "")  # CMake's own words, or the project's, follow
     if request.phase in _CUDA_IS_FAILING and not request.needs_cuda:
         report = replace(report, failed=False)
-    lines = [*(printable(f"repaired: {each}") for each in report.repairs), *save_report(report, folder)]
+    lines = [*(printable(f"repaired: {each}") for each in report.repairs), *save_report(report, directory)]
     if serious:
         message = build_message(
-            report, settings, host.env, cmake_fails_next=request.phase in _CMAKE_IS_FAILING
+            report, settings, machine.env, cmake_fails_next=request.phase in _CMAKE_IS_FAILING
         )
-        write_entry(host.env, Entry("stopped" if report.failed else "warned", folder.path, message))
+        write_entry(machine.env, Entry("stopped" if report.failed else "warned", directory.path, message))
         return _say(Status.STOP if report.failed else Status.WARNING, "\n".join([*lines, message]))
-    write_entry(host.env, Entry("passed", folder.path))
+    write_entry(machine.env, Entry("passed", directory.path))
     return _say(Status.LINE, "\n-- CudaGuard: ".join([*lines, _healthy(report)]))
 
 
@@ -131,28 +133,28 @@ def _progress_on_cmakes_terminal(process: str, verbose: bool) -> Iterator[None]:
         yield
 
 
-def _settings(host: Host, folder: BuildFolder, request: Request) -> Settings:
+def _settings(machine: Machine, directory: BuildDir, request: Request) -> Settings:
     variables = request.variables
     load = partial(
         load_settings,
         codes=CHECKS,
-        project=project_folder(folder),
-        library=_library_directory(folder, variables.get("ARMED_IN", folder.source)),
+        project=project_dir(directory),
+        library=_library_directory(directory, variables.get("ARMED_IN", directory.source)),
         cmake_variables=variables,
         cross_compiling=not is_off(variables.get("CMAKE_CROSSCOMPILING", "")),
     )
-    settings = load(host)
-    if settings.expect_cuda and is_under_run(host.env):
+    settings = load(machine)
+    if settings.expect_cuda and is_under_run(machine.env):
         # From the environment it is about the command, which may also configure helpers without CUDA.
-        is_own = load(host.changed({"CUDAGUARD_EXPECT_CUDA": None})).expect_cuda
+        is_own = load(machine.changed({"CUDAGUARD_EXPECT_CUDA": None})).expect_cuda
         return replace(settings, cuda_may_be_elsewhere=not is_own)
     return settings
 
 
-def _library_directory(folder: BuildFolder, armed_in: str) -> str | None:
+def _library_directory(directory: BuildDir, armed_in: str) -> str | None:
     """Return the directory with the pyproject.toml of a subproject that has armed the guard, if any."""
     path = armed_in
-    while not f"{folder.source}/".startswith(f"{path.rstrip('/')}/") and path != os.path.dirname(path):
+    while not f"{directory.source}/".startswith(f"{path.rstrip('/')}/") and path != os.path.dirname(path):
         if os.path.exists(f"{path}/pyproject.toml"):
             return path
         path = os.path.dirname(path)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from .platforms import alarm
+from .native import alarm
 
 _end: ContextVar[float] = ContextVar("end", default=float("inf"))
 

@@ -3,7 +3,7 @@
 import os
 import re
 
-from .platforms import decode
+from .native import decode
 
 _ROW_AFTER_PATH = rb",[^,\n]*,(\d{0,18})"
 

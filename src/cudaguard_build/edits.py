@@ -1,4 +1,4 @@
-"""The changes that a fix is made of. Checks propose them; `fixes` tries and spells them."""
+"""The changes that a fix is made of. Checks propose them; `fixes` tries and formats them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ FLAG_VARIABLES: dict[LinkKind, str] = {
 @dataclass(frozen=True)
 class AddRunpath:
     kind: LinkKind
-    folder: str
+    directory: str
 
 
 @dataclass(frozen=True)
@@ -29,16 +29,16 @@ class UseRpathTag:
 
 @dataclass(frozen=True)
 class AddRpathLink:
-    """A folder where GNU ld looks for what shared libraries need. The output does not record it."""
+    """A directory where GNU ld looks for what shared libraries need. The output does not record it."""
 
     kind: LinkKind
-    folder: str
+    directory: str
 
 
 @dataclass(frozen=True)
-class AddLinkFolder:
+class AddLinkDir:
     kind: LinkKind
-    folder: str
+    directory: str
 
 
 @dataclass(frozen=True)
@@ -197,16 +197,16 @@ class RemoveFlag:
 
 @dataclass(frozen=True)
 class AppendToPath:
-    """Put a folder last on PATH on Windows, in this shell and for the account. So it hides nothing."""
+    """Put a directory last on PATH on Windows, in this shell and for the account. So it hides nothing."""
 
-    folder: str
+    directory: str
 
 
 @dataclass(frozen=True)
 class CopyFiles:
-    """Copy DLLs into a folder that has none of their names."""
+    """Copy DLLs into a directory that has none of their names."""
 
-    folder: str
+    directory: str
     sources: tuple[str, ...]
 
 
@@ -226,13 +226,13 @@ class UseCudaToolset:
 
 @dataclass(frozen=True)
 class UseMsvc:
-    instance: str  # the folder of a Visual Studio
+    instance: str  # the directory of a Visual Studio
     toolset: str
 
 
 SetupEdit = UseCompiler | UseHostCompiler | AddCudaFlag | SetArchitectures | NameLibrary
 CacheEdit = SetOption | RemoveFlag
-LinkEdit = AddRunpath | UseRpathTag | AddRpathLink | AddLinkFolder | AddLibrary
+LinkEdit = AddRunpath | UseRpathTag | AddRpathLink | AddLinkDir | AddLibrary
 PathEdit = DropPathEntry | PrependPathEntry
 ShellEdit = PathEdit | SetVariable
 FileEdit = MakeLink | RemoveCacheFile | ChangePackage | LinkWheels | CopyFiles | SetAside

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from functools import cache
 
-from .platforms import IS_WINDOWS, find_program
+from .native import IS_WINDOWS, find_program
 
 NAME = "cudaguard"
 # The directories in which pip, build and uv make a build environment, which is deleted after the build.

@@ -1,6 +1,6 @@
 """All that the CMake module and Python exchange. cmake/write_protocol.py gives the module these names.
 
-The module writes tables and starts Python with the build folder and CMake's own folder under /proc. Python
+The module writes tables and starts Python with the build directory and CMake's own directory under /proc. Python
 writes the report and the repairs, prints the message, and exits with a Status.
 
 A table's rows end with ROW_END, and their fields are parted by FIELD_END. A row is its kind, a key, and
@@ -12,14 +12,14 @@ from enum import Enum, IntEnum
 from typing import NamedTuple
 
 FIELD_END, ROW_END = "\x1f", "\x1e"
-# Holds the build folder during a rehearsal. There the module only writes REHEARSED and applies the repairs.
+# Holds the build directory during a rehearsal. There the module only writes REHEARSED and applies the repairs.
 REHEARSAL_VARIABLE = "_CUDAGUARD_REHEARSAL"
 # Holds the directory of a trial build, in each process that it starts.
 TRIAL_VARIABLE = "_CUDAGUARD_TRIAL"
 
 
 class File(Enum):
-    """Paths below the build folder."""
+    """Paths below the build directory."""
 
     SCRATCH = "CMakeFiles/CudaGuard"  # removed after each call
     CACHE = f"{SCRATCH}/cache"  # a table of the cache as it stands in memory
@@ -34,8 +34,8 @@ class File(Enum):
     REPORT = "cudaguard-report.json"
     LINKED_TOOLKIT = "cudaguard-toolkit"
 
-    def under(self, build_folder: str) -> str:
-        return f"{build_folder}/{self.value}"
+    def under(self, build_dir: str) -> str:
+        return f"{build_dir}/{self.value}"
 
 
 class Phase(Enum):

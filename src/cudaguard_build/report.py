@@ -42,7 +42,7 @@ class Evidence(_Quoting):
 
 @dataclass(frozen=True)
 class Place:
-    """One row of a search: the rule that led there, the folder or folders, and what is there."""
+    """One row of a search: the rule that led there, the directory or directories, and what is there."""
 
     rule: str
     where: str
@@ -91,7 +91,7 @@ class Fix:
     remove_defines: Mapping[str, str] = field(default_factory=dict)
     unfixed: tuple[str, ...] = ()  # the codes of the findings that remain, wholly or in part
     _withheld: frozenset[str] = field(default=frozenset(), repr=False, compare=False)  # from the JSON report
-    _shown: str = field(default="", repr=False, compare=False)  # `shell`, as the user's own shell spells it
+    _shown: str = field(default="", repr=False, compare=False)  # `shell`, as the user's own shell formats it
 
     def environment(self, base: Mapping[str, str]) -> dict[str, str]:
         """Return a copy of `base` with the fix's variables set or removed."""
@@ -112,7 +112,7 @@ class Skipped(_Quoting):
 
 @dataclass(frozen=True)
 class CoverageRow(_Quoting):
-    """Things of one kind that were judged for a stage, or skipped for one reason."""
+    """Things of one kind that were checked for a stage, or skipped for one reason."""
 
     _QUOTING = ("reason",)
 
@@ -156,7 +156,7 @@ class PackageRow:
 
 @dataclass(frozen=True)
 class WheelRow:
-    """What a wheel needs, or a program, a library or a folder."""
+    """What a wheel needs, or a program, a library or a directory."""
 
     path: str
     cuda: int | None  # the major that it needs
@@ -216,8 +216,8 @@ class Report(_Quoting):
         if self.failed or any(finding.severity == "error" for finding in self.findings):
             return "failed"
         has_gaps = any(row.essential and not row.judged for row in self.coverage)
-        has_judged = self.checked or any(row.judged for row in self.coverage)
-        return "passed" if has_judged and not has_gaps else "not checked"
+        has_checked = self.checked or any(row.judged for row in self.coverage)
+        return "passed" if has_checked and not has_gaps else "not checked"
 
     def to_dict(self) -> dict[str, Any]:
         """Return the data of the JSON report."""

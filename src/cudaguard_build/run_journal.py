@@ -1,4 +1,4 @@
-"""What `cudaguard run` and the processes below it tell each other, through variables and a temporary folder.
+"""What `cudaguard run` and the processes below it tell each other, through variables and a temporary directory.
 
 The CMake files of `run` (bin/cmake, Arm.cmake and the two templates) use these names too.
 """
@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from .host import read_text
+from .machine.machine import read_text
 
-FOLDER_VARIABLE = "_CUDAGUARD_RUN"
+DIR_VARIABLE = "_CUDAGUARD_RUN"
 MODULE_VARIABLE = "_CUDAGUARD_RUN_MODULE"
 SCRIPTS_VARIABLE = "_CUDAGUARD_RUN_SCRIPTS"  # the directory of Arm.cmake, with a final slash
 PYTHON_VARIABLE = "_CUDAGUARD_RUN_PYTHON"
@@ -65,14 +65,14 @@ def run_options(env: Mapping[str, str]) -> list[str]:
 
 def write_entry(env: Mapping[str, str], entry: Entry) -> None:
     """Add to the journal, if this process is below `run`."""
-    if folder := env.get(FOLDER_VARIABLE):
-        with suppress(OSError), open(f"{folder}/journal", "ab", buffering=0) as file:
+    if directory := env.get(DIR_VARIABLE):
+        with suppress(OSError), open(f"{directory}/journal", "ab", buffering=0) as file:
             file.write(f"{json.dumps(entry._replace(path=os.path.realpath(entry.path)))}\n".encode())
 
 
 def read_entries(env: Mapping[str, str]) -> list[Entry]:
-    folder = env.get(FOLDER_VARIABLE)
-    lines = read_text(f"{folder}/journal").split("\n") if folder else []
+    directory = env.get(DIR_VARIABLE)
+    lines = read_text(f"{directory}/journal").split("\n") if directory else []
     entries = []
     for line in lines:
         with suppress(ValueError):  # the last is empty, is being written, or has met a full disk
@@ -88,7 +88,7 @@ def fingerprint(env: Mapping[str, str]) -> int:
 
 def users_own(env: Mapping[str, str]) -> dict[str, str | None]:
     """Return the variables that `run` has added to, as the user has them. A fix is pasted there."""
-    if FOLDER_VARIABLE not in env:
+    if DIR_VARIABLE not in env:
         return {}
     own: dict[str, str | None] = {}
     if "PATH" in env:

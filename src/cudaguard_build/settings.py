@@ -11,7 +11,7 @@ from .catalog import DRIVER_BRANCH
 from .cmake_values import constant
 from .errors import InputError
 from .gpu_names import parse_gpus
-from .host import Host
+from .machine.machine import Machine
 from .pyproject_file import read_our_table
 from .run_journal import is_under_run
 
@@ -65,7 +65,7 @@ class Settings:
 
 
 def load_settings(
-    host: Host,
+    machine: Machine,
     codes: Collection[str],
     *,
     project: str,
@@ -79,15 +79,15 @@ def load_settings(
     `library` is the directory of a subproject that has armed the guard. Its settings rank lowest.
     """
     # `run` has warned of those in the environment, and must not fail a command for them.
-    names = [*(() if is_under_run(host.env) else host.env), *(cmake_variables or ())]
+    names = [*(() if is_under_run(machine.env) else machine.env), *(cmake_variables or ())]
     if mistake := next(misspelled_variables(names), None):
         raise mistake
-    elsewhere = cross_compiling or any(host.env.get(name) for name in _BUILDS_FOR_OTHER_MACHINES)
+    elsewhere = cross_compiling or any(machine.env.get(name) for name in _BUILDS_FOR_OTHER_MACHINES)
     values: dict[str, Any] = {"runtime": "elsewhere"} if elsewhere else {}
     lowest_first = [
         *(_from_pyproject(library) if library else ()),
         *_from_pyproject(project),
-        *_from_variables(host.env),
+        *_from_variables(machine.env),
         *_from_variables(cmake_variables or {}),
         *((f"--{key}", key, value) for key, value in (flags or {}).items() if value is not None),
     ]
@@ -96,9 +96,11 @@ def load_settings(
     return Settings(**values, mode_is_cmake_variable=bool((cmake_variables or {}).get(_variable("mode"))))
 
 
-def as_variables(host: Host, flags: Mapping[str, object]) -> dict[str, str]:
-    """Return the variables that hand the flags, and the working folder's pyproject.toml, on to a build."""
-    own = {key: value for _, key, value in _from_pyproject(host.cwd) if not host.env.get(_variable(key))}
+def as_variables(machine: Machine, flags: Mapping[str, object]) -> dict[str, str]:
+    """Return the variables that hand the flags, and the working directory's pyproject.toml, on to a build."""
+    own = {
+        key: value for _, key, value in _from_pyproject(machine.cwd) if not machine.env.get(_variable(key))
+    }
     own.update((key, value) for key, value in flags.items() if value is not None)
     return {_variable(key): ",".join(_words(value)) for key, value in own.items()}
 
@@ -148,9 +150,9 @@ def misspelled_variables(names: Iterable[str]) -> Iterator[InputError]:
             yield refuse("unknown variable", name, known)
 
 
-def _from_pyproject(folder: str) -> Iterator[tuple[str, str, object]]:
-    path = os.path.join(folder, "pyproject.toml")
-    table = read_our_table(folder)
+def _from_pyproject(directory: str) -> Iterator[tuple[str, str, object]]:
+    path = os.path.join(directory, "pyproject.toml")
+    table = read_our_table(directory)
     if not isinstance(table, dict):
         raise InputError(f"{path}: tool.cudaguard must be a table")
     for key, value in table.items():

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .directories import walk
-from .host import read_bytes
+from .machine.machine import read_bytes
 from .module_path import cmake_module
 
 # Each runs the module. Whichever of them the project or the user also defines goes to them.
@@ -15,7 +15,7 @@ _INJECTION_POINTS = (
     "CMAKE_PROJECT_INCLUDE_BEFORE",
     "CMAKE_PROJECT_INCLUDE",
 )
-_MOST_FOLDERS = 20_000
+_MOST_DIRS = 20_000
 
 
 def defaults(env: Mapping[str, str]) -> dict[str, Any]:
@@ -33,9 +33,9 @@ def defaults(env: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _cmake_files() -> Iterator[str]:
-    for (parent, folders, names), _ in zip(walk("."), range(_MOST_FOLDERS), strict=False):
+    for (parent, directories, names), _ in zip(walk("."), range(_MOST_DIRS), strict=False):
         is_built = "CMakeCache.txt" in names or "pyvenv.cfg" in names
-        folders[:] = [] if is_built else [name for name in folders if not name.startswith(".")]
+        directories[:] = [] if is_built else [name for name in directories if not name.startswith(".")]
         if not is_built:
             yield from (
                 f"{parent}/{name}" for name in names if name == "CMakeLists.txt" or name.endswith(".cmake")

@@ -8,7 +8,7 @@ from support.sandbox import findings
 from support.world import World, fake_driver
 
 from cudaguard_build.fixes.plan import Assignment, FixPlan
-from cudaguard_build.fixes.shell import spell
+from cudaguard_build.fixes.shell import format_fix
 from cudaguard_build.render.markdown import masked
 
 CALLS_NVJITLINK = (
@@ -26,7 +26,7 @@ CALLS_NVJITLINK = (
     ],
 )
 def test_a_line_that_adds_to_a_variable_does_not_repeat_it(old, new):
-    line = spell(FixPlan((), "", (), assignments=(Assignment("X", old, new),)), "sh", {}).shell
+    line = format_fix(FixPlan((), "", (), assignments=(Assignment("X", old, new),)), "sh", {}).shell
     assert "hunter2" not in line
     assert parts.call("/bin/sh", "-uc", f'{line}; printf %s "$X"', env={"X": old}).split() == new.split()
 

@@ -8,7 +8,7 @@ from support import parts
 from support.sandbox import pasted_fix
 
 from cudaguard_build.fixes.plan import COPY, RENAME, Assignment, FixPlan, FromCache
-from cudaguard_build.fixes.shell import spell
+from cudaguard_build.fixes.shell import format_fix
 
 SHELLS = {
     "sh": ["dash"],
@@ -25,7 +25,7 @@ ODD = "a b'c\"d$e`f`!g\\h;*(i){j,k}~#\u2019é\\"
 def output_of(shell, plan, env):
     program, *options = SHELLS[shell]
     parts.need(program := str(parts.powershell()) if shell == "powershell" else program)
-    lines = spell(plan, FAMILY.get(shell, shell), {}).shell
+    lines = format_fix(plan, FAMILY.get(shell, shell), {}).shell
     env = {
         "PATH": os.environ["PATH"],
         "LANG": "C.UTF-8",
@@ -92,7 +92,7 @@ def test_powershell_copies_and_renames_files_with_odd_names(tmp_path):
 
 
 def test_what_cmd_cannot_quote_is_spelled_for_powershell():
-    fix = spell(FixPlan((), "copy", (), commands=((*COPY, "C:\\100%\\a.dll", "C:\\app"),)), "cmd", {})
+    fix = format_fix(FixPlan((), "copy", (), commands=((*COPY, "C:\\100%\\a.dll", "C:\\app"),)), "cmd", {})
     assert fix.shell.startswith("Copy-Item") and "PowerShell syntax" in fix.summary
 
 

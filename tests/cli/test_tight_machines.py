@@ -11,7 +11,7 @@ from support import parts
 from support.sandbox import findings, valid_report
 from support.world import World
 
-from cudaguard_build.elf import contents
+from cudaguard_build.formats.elf import contents
 
 LIMITED = ["sh", "-c", 'ulimit -v 1000000; exec "$@"', "-"]
 COMMAND = [sys.executable, "-m", "cudaguard_build"]

@@ -8,15 +8,15 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 
 import cudaguard_build
-from cudaguard_build.elf.binary import Binary
-from cudaguard_build.elf.read import read_binary
-from cudaguard_build.host import Host
-from cudaguard_build.resolve.files import Disk, Files
-from cudaguard_build.resolve.glibc import INTERPRETERS, read_glibc
-from cudaguard_build.resolve.loader import Loader, Process
+from cudaguard_build.formats.elf.binary import Binary
+from cudaguard_build.formats.elf.read import read_binary
+from cudaguard_build.machine.files import Disk, Files
+from cudaguard_build.machine.machine import Machine
+from cudaguard_build.platforms.linux.glibc import INTERPRETERS, read_glibc
+from cudaguard_build.platforms.linux.loader import Loader, Process
 
 MACHINE = os.uname().machine
-HOST = Host({"PATH": "/nowhere"}, "/")
+HOST = Machine({"PATH": "/nowhere"}, "/")
 
 
 def dynamic_files(folders):
@@ -24,7 +24,7 @@ def dynamic_files(folders):
     paths = (f"{parent}/{name}" for top in folders for parent, _, names in os.walk(top) for name in names)
     for path in dict.fromkeys(os.path.realpath(path) for path in paths):
         binary = read_binary(path)
-        is_ours = isinstance(binary, Binary) and binary.machine == MACHINE and binary.needed
+        is_ours = isinstance(binary, Binary) and binary.arch == MACHINE and binary.needed
         if is_ours and binary.interpreter in (None, INTERPRETERS[MACHINE]):
             yield path
 

@@ -9,7 +9,7 @@ from support import parts
 from support.gpu_code import by_cuobjdump
 
 from cudaguard_build import catalog
-from cudaguard_build.binaries.device_code import units, usual_architectures
+from cudaguard_build.formats.device_code import units, usual_architectures
 
 TORCHES = {
     "torch=={}.{}.{}".format(*release): built for release, built in catalog.TORCH_ARCHITECTURES.items()

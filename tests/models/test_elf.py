@@ -7,10 +7,10 @@ from elftools.elf.elffile import ELFFile
 from support import parts
 from support.sandbox import need_namespace
 
-from cudaguard_build.elf.binary import BadFile
-from cudaguard_build.elf.read import read_binary
-from cudaguard_build.resolve.ld_so_cache import parse_cache
-from cudaguard_build.resolve.ld_so_conf import configured_folders
+from cudaguard_build.formats.elf.binary import BadFile
+from cudaguard_build.formats.elf.read import read_binary
+from cudaguard_build.platforms.linux.ld_so_cache import parse_cache
+from cudaguard_build.platforms.linux.ld_so_conf import configured_dirs
 
 
 def system_library(name):
@@ -106,7 +106,7 @@ def test_ld_so_conf_follows_includes_once(world):
     world.path("etc/ld.so.conf").write_text("/first/ # why\ninclude conf.d/*.conf\n/last\n")
     world.path("etc/conf.d/a.conf").write_text("/a\ninclude /etc/ld.so.conf\n")
     world.path("etc/conf.d/b.conf").write_text("/b=libc6\n")
-    assert configured_folders(str(world.root)) == ("/first", "/a", "/b", "/last")
+    assert configured_dirs(str(world.root)) == ("/first", "/a", "/b", "/last")
 
 
 @pytest.mark.parametrize(("layout", "honoured"), [("new", True), ("old", True), ("compat", False)])

@@ -6,9 +6,9 @@ import pytest
 from support import parts
 from support.gpu_code import by_cuobjdump, program
 
-from cudaguard_build.binaries.cuda_release import cuda_release, static_cudart
-from cudaguard_build.binaries.device_code import code_for, units, usual_architectures
-from cudaguard_build.elf.read import read_binary
+from cudaguard_build.formats.cuda_release import cuda_release, static_cudart
+from cudaguard_build.formats.device_code import code_for, units, usual_architectures
+from cudaguard_build.formats.elf.read import read_binary
 
 WAYS = {
     "default": ([], "sm_75 compute_75"),

@@ -4,13 +4,13 @@ import pytest
 from support import parts
 from support.world import World
 
-from cudaguard_build.elf.binary import Binary
-from cudaguard_build.elf.read import read_binary
-from cudaguard_build.host import Host
-from cudaguard_build.resolve.files import Disk, Files
-from cudaguard_build.resolve.link import link
-from cudaguard_build.resolve.link_inputs import InputFinder
-from cudaguard_build.system.linker_query import LinkerQuery
+from cudaguard_build.formats.elf.binary import Binary
+from cudaguard_build.formats.elf.read import read_binary
+from cudaguard_build.machine.files import Disk, Files
+from cudaguard_build.machine.machine import Machine
+from cudaguard_build.platforms.linux.link import link
+from cudaguard_build.platforms.linux.link_inputs import InputFinder
+from cudaguard_build.platforms.linux.linker_query import LinkerQuery
 
 ALL = {"bfd", "gold", "lld", "mold"}
 
@@ -40,9 +40,9 @@ def both(world, arguments, **env):
     """The real link, and the model's."""
     arguments = ["main.o", "libm1.so", *arguments.replace("@", str(world.root)).split()]
     real = world.start(world.compiler, "-o", "app", *arguments, **env)
-    host = Host(world.environment(env), str(world.root))
+    host = Machine(world.environment(env), str(world.root))
     linker, line = LinkerQuery(host).link_command([world.compiler], arguments, host.cwd)
-    output = Binary(f"{world.root}/app", linker.machine, target="app")
+    output = Binary(f"{world.root}/app", linker.arch, target="app")
 
     def main_calls(inputs):
         return [found for found in inputs if found.name in ("libm1.so", "libc.so.6")]

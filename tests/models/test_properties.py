@@ -10,29 +10,28 @@ import struct
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
-from packaging.specifiers import SpecifierSet
 from support import parts
 from support.sandbox import valid_report
 from support.world import World
 
 import cudaguard_build
-from cudaguard_build.binaries.device_code import units
 from cudaguard_build.checks import CHECKS
-from cudaguard_build.elf.binary import Binary
-from cudaguard_build.elf.read import read_binary, read_note
-from cudaguard_build.elf.symbols import _gnu_hash
 from cudaguard_build.errors import CannotCheck, InputError
-from cudaguard_build.host import Host
+from cudaguard_build.formats.device_code import units
+from cudaguard_build.formats.elf.binary import Binary
+from cudaguard_build.formats.elf.read import read_binary, read_note
+from cudaguard_build.formats.elf.symbols import _gnu_hash
 from cudaguard_build.logs.clues import find_clues
+from cudaguard_build.machine.files import Disk, Files
+from cudaguard_build.machine.machine import Machine
+from cudaguard_build.platforms.linux.ld_so_cache import parse_cache
+from cudaguard_build.platforms.linux.ld_so_conf import configured_dirs
+from cudaguard_build.platforms.linux.link import link
+from cudaguard_build.platforms.linux.link_inputs import InputFinder
+from cudaguard_build.platforms.linux.link_line import parse_link_line
+from cudaguard_build.platforms.linux.linker_query import LinkerQuery
 from cudaguard_build.render import FORMATS
-from cudaguard_build.resolve.files import Disk, Files
-from cudaguard_build.resolve.ld_so_cache import parse_cache
-from cudaguard_build.resolve.ld_so_conf import configured_folders
-from cudaguard_build.resolve.link import link
-from cudaguard_build.resolve.link_inputs import InputFinder
-from cudaguard_build.resolve.link_line import parse_link_line
 from cudaguard_build.settings import Settings, load_settings
-from cudaguard_build.system.linker_query import LinkerQuery
 
 NO_TOOLS = {"PATH": "/nowhere"}
 EXTREMES = [bytes(4), b"\xff" * 4, b"\xff" * 8, b"\xff\xff\xff\x7f", b"\x01\0\0\0", b"\0\0\0\x80"]
@@ -140,7 +139,7 @@ def test_a_cache_reads_back_and_a_damaged_one_yields_no_more(pairs, old_head, da
 def test_any_ld_so_conf_gives_folders(samples, words):
     (samples / "etc").mkdir(exist_ok=True)
     rewrite(samples / "etc/ld.so.conf", "".join(words).encode())
-    assert not any(set(folder) & set("#=\0\n ") for folder in configured_folders(str(samples)))
+    assert not any(set(folder) & set("#=\0\n ") for folder in configured_dirs(str(samples)))
 
 
 @given(folders=st.lists(st.text("ab/ ,'\"=\u00e9;", min_size=1, max_size=8), max_size=5), data=st.data())
@@ -157,7 +156,7 @@ def test_every_spelling_of_rpath_reads_alike(samples, toolchain, folders, data):
 
 @pytest.fixture(scope="module")
 def toolchain():
-    return LinkerQuery(Host(dict(os.environ), "/"))
+    return LinkerQuery(Machine(dict(os.environ), "/"))
 
 
 LINK_WORDS = ("-L", "-l", "-l:", "-L=", "-rpath", "-rpath-link=", "-z", "-m", "-", "--", "=", ".", "$ORIGIN")
@@ -169,7 +168,7 @@ SCRIPT_WORDS = ("GROUP(", "INPUT (", "AS_NEEDED(", ")", " ", "/*", "*/", "script
 def test_any_link_line_gives_a_verdict(samples, toolchain, words, script, response):
     rewrite(samples / "script.so", "".join(script).encode())
     rewrite(samples / "response", "".join(response).encode())
-    host, folder = Host({}, str(samples)), str(samples)
+    host, folder = Machine({}, str(samples)), str(samples)
     linker, _ = toolchain.link_command(["gcc"], [], folder)
     with contextlib.suppress(CannotCheck):
         assert toolchain.link_command(["gcc"], ["@response"], folder)[0] == linker
@@ -213,7 +212,7 @@ def test_a_setting_means_the_same_from_every_source(samples, key, words):
     def outcome(**sources):
         try:
             return load_settings(
-                Host(sources.pop("env", {}), "/"), CHECKS, **{"project": "/nowhere", **sources}
+                Machine(sources.pop("env", {}), "/"), CHECKS, **{"project": "/nowhere", **sources}
             )
         except InputError as error:
             assert "\n" not in str(error)
@@ -238,15 +237,6 @@ def test_a_setting_means_the_same_from_every_source(samples, key, words):
 def test_any_pyproject_gives_settings_or_a_clear_refusal(samples, words):
     rewrite(samples / "pyproject.toml", "".join(words).encode())
     try:
-        assert isinstance(load_settings(Host({}, "/"), CHECKS, project=str(samples)), Settings)
+        assert isinstance(load_settings(Machine({}, "/"), CHECKS, project=str(samples)), Settings)
     except InputError as error:
         assert "pyproject.toml" in str(error)
-
-
-VERSION = st.lists(st.sampled_from(["0", "1", "2", "10"]), min_size=1, max_size=4).map(".".join)
-
-
-@given(have=VERSION, operator=st.sampled_from(["==", ">=", "<", "!="]), named=VERSION, star=st.booleans())
-def test_a_plainly_met_requirement_is_met_for_packaging_too(have, operator, named, star):
-    clause = operator + named + ".*" * (star and operator == "==")
-    assert not _plainly_holds(have, clause) or have in SpecifierSet(clause)

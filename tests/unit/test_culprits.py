@@ -3,14 +3,14 @@
 import pytest
 
 from cudaguard_build.checks.helpers.culprits import trace
-from cudaguard_build.host import Host
 from cudaguard_build.inputs.code import Compile
 from cudaguard_build.inputs.model import CheckInput
-from cudaguard_build.resolve.files import Disk
+from cudaguard_build.machine.files import Disk
+from cudaguard_build.machine.machine import Machine
+from cudaguard_build.machine.versions import RUNTIME_HEADER
 from cudaguard_build.settings import Settings
 from cudaguard_build.simulate.result import Simulation
-from cudaguard_build.simulate.trial.result import CompileFailure, Culprit, Trial
-from cudaguard_build.system.versions import RUNTIME_HEADER
+from cudaguard_build.simulate.trial_result import CompileFailure, Culprit, Trial
 
 
 def causes(option, directory):
@@ -18,7 +18,7 @@ def causes(option, directory):
     culprit = Culprit("include option", " ".join(option))
     command = Compile("app", "CUDA", (), "nvcc", tuple(option), str(directory), ())
     trial = Trial([CompileFailure(command, "main.cu", "error", culprit)])
-    simulation = Simulation(CheckInput(Host({}, "/")), Disk(), Settings(), trial=trial)
+    simulation = Simulation(CheckInput(Machine({}, "/")), Disk(), Settings(), trial=trial)
     return [each.text for each in trace(simulation, culprit, "app")[0]]
 
 

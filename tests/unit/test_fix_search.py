@@ -1,6 +1,6 @@
 """The search for a fix, in a world whose faults are a function of the edits made."""
 
-from cudaguard_build.checks.helpers.protocol import Fault
+from cudaguard_build.checks.helpers.protocol import Problem
 from cudaguard_build.edits import AddRunpath, DropPathEntry, PrependPathEntry, UseCompiler
 from cudaguard_build.errors import CannotCheck
 from cudaguard_build.fixes.plan import FixPlan
@@ -29,7 +29,7 @@ class Backend:
 
 def fault(*remedies, severity="error", code="library-unreachable", stage="link", **rest):
     remedies = tuple(each if isinstance(each, tuple) else (each,) for each in remedies)
-    return Fault(Finding(code, severity, stage, "it fails"), remedies, **rest)
+    return Problem(Finding(code, severity, stage, "it fails"), remedies, **rest)
 
 
 def search(faults_after, backend=None, even_notes=False):

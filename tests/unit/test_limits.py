@@ -10,14 +10,14 @@ from support.world import script
 
 import cudaguard_build
 from cudaguard_build import limits
-from cudaguard_build.elf.read import read_binary
 from cudaguard_build.errors import CannotCheck, InputError
-from cudaguard_build.host import Host
-from cudaguard_build.resolve.files import Disk, Files
-from cudaguard_build.resolve.ld_so_cache import parse_cache
-from cudaguard_build.resolve.ld_so_conf import configured_folders
-from cudaguard_build.resolve.link_inputs import InputFinder
-from cudaguard_build.system.linker_query import LinkerQuery
+from cudaguard_build.formats.elf.read import read_binary
+from cudaguard_build.machine.files import Disk, Files
+from cudaguard_build.machine.machine import Machine
+from cudaguard_build.platforms.linux.ld_so_cache import parse_cache
+from cudaguard_build.platforms.linux.ld_so_conf import configured_dirs
+from cudaguard_build.platforms.linux.link_inputs import InputFinder
+from cudaguard_build.platforms.linux.linker_query import LinkerQuery
 
 
 def probe(*paths, **env):
@@ -88,13 +88,13 @@ def test_includes_that_go_too_deep(world):
     for n in range(40):
         world.path(f"etc/{n or 'ld.so'}.conf").write_text(f"include {n + 1}.conf")
     with pytest.raises(CannotCheck, match="over 32 levels"):
-        configured_folders(str(world.root))
+        configured_dirs(str(world.root))
 
 
 def test_a_script_or_response_file_that_names_itself(world):
     world.path("libx.so").write_text(f"GROUP({'libx.so ' * 500})")
     world.path("arguments").write_text("@arguments @arguments")
-    host = Host(world.environment({}), str(world.root))
+    host = Machine(world.environment({}), str(world.root))
     linker, line = LinkerQuery(host).link_command(["gcc"], ["libx.so"], host.cwd)
     with pytest.raises(CannotCheck, match="over 32 nested linker scripts"):
         list(InputFinder(linker, host, Files(Disk())).resolve(line))

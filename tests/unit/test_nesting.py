@@ -12,7 +12,7 @@ from cudaguard_build.directories import walk
 from cudaguard_build.errors import CannotCheck
 from cudaguard_build.inputs.cmake.predict.expressions import Context, evaluate
 from cudaguard_build.inputs.cmake.predict.graph import Unsure, certain
-from cudaguard_build.inputs.cmake.presets import binary_folder, read_preset
+from cudaguard_build.inputs.cmake.presets import binary_dir, read_preset
 from cudaguard_build.inputs.wheel import Wheel
 
 DEPTH = 1200
@@ -63,7 +63,7 @@ def test_nested_presets(tmp_path):
     (tmp_path / "CMakePresets.json").write_text('{"vendor": ' + "[" * 200_000 + "]" * 200_000 + "}")
     with pytest.raises(CannotCheck, match="nested too deeply"):
         read_preset(str(tmp_path), "default")
-    assert binary_folder(str(tmp_path), "configure", "default", {}) is None
+    assert binary_dir(str(tmp_path), "configure", "default", {}) is None
 
 
 def test_a_nested_requirement_of_a_wheel():

@@ -14,10 +14,10 @@ import cudaguard_build
 from cudaguard_build import catalog, protocol
 from cudaguard_build.checks import CHECKS
 from cudaguard_build.commands.coverage_rows import with_coverage
-from cudaguard_build.host import Host
 from cudaguard_build.inputs.model import CheckInput, Root
+from cudaguard_build.machine.files import Disk
+from cudaguard_build.machine.machine import Machine
 from cudaguard_build.report import Report
-from cudaguard_build.resolve.files import Disk
 from cudaguard_build.settings import Settings
 from cudaguard_build.simulate.hooks import all_hooks, hook_for
 from cudaguard_build.simulate.inventory import LISTERS, take_inventory
@@ -34,12 +34,12 @@ def test_no_report_can_be_made_of_an_input_that_the_inventory_does_not_know():
     assert LISTERS.keys() == {field.name for field in dataclasses.fields(CheckInput)}
     wider = dataclasses.make_dataclass("Wider", [("images", tuple, ())], bases=(CheckInput,))
     with pytest.raises(KeyError, match="images"):
-        take_inventory(Simulation(wider(Host({}, "/")), Disk(), Settings()))
+        take_inventory(Simulation(wider(Machine({}, "/")), Disk(), Settings()))
 
 
 def test_a_file_that_no_step_has_simulated_is_skipped(world):
     roots = (Root(str(world.library("libcudnn.so.9"))),)
-    items = take_inventory(Simulation(CheckInput(Host({}, "/"), roots=roots), Disk(), Settings()))
+    items = take_inventory(Simulation(CheckInput(Machine({}, "/"), roots=roots), Disk(), Settings()))
     report = with_coverage(Report("x"), items)
     assert (report.outcome, report.checked, [each.code for each in report.skipped]) == (
         "not checked",

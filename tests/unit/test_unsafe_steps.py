@@ -2,7 +2,7 @@
 
 import pytest
 
-from cudaguard_build.inputs.cmake.build_dir import BuildFolder, Entry
+from cudaguard_build.inputs.cmake.build_dir import BuildDir, Entry
 from cudaguard_build.inputs.cmake.module_dump import ModuleDump
 from cudaguard_build.inputs.cmake.unsafe_steps import unsafe_step
 
@@ -46,6 +46,6 @@ SAFE = [
 @pytest.mark.parametrize("code", UNSAFE + SAFE)
 def test_a_step_in_an_included_file(tmp_path, code):
     (tmp_path / "steps.cmake").write_text(code)
-    folder = BuildFolder(f"{tmp_path}/build", {"CMAKE_HOME_DIRECTORY": Entry("INTERNAL", str(tmp_path))})
+    folder = BuildDir(f"{tmp_path}/build", {"CMAKE_HOME_DIRECTORY": Entry("INTERNAL", str(tmp_path))})
     declared = ModuleDump(list_files=[f"{tmp_path}/steps.cmake"], is_armed_first=True)
     assert bool(unsafe_step(folder, declared)) == (code in UNSAFE)

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from support import windows_parts
 
 from cudaguard_build import catalog
-from cudaguard_build.elf.binary import BadFile
-from cudaguard_build.pe import read
-from cudaguard_build.pe.file import PeFile
-from cudaguard_build.pe.import_library import dll_behind
-from cudaguard_build.system.windows.versions import dll_version
+from cudaguard_build.formats.elf.binary import BadFile
+from cudaguard_build.formats.pe import read
+from cudaguard_build.formats.pe.file import PeFile
+from cudaguard_build.formats.pe.import_library import dll_behind
+from cudaguard_build.platforms.windows.versions import dll_version
 
 
 @pytest.mark.parametrize(

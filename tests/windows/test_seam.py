@@ -5,7 +5,7 @@ from support.windows import IS_NATIVE, spell
 from support.windows_cases import MAIN, USES_CUDART, codes, cudart_lib
 from support.windows_parts import link
 
-from cudaguard_build.platforms.command_line import command_line
+from cudaguard_build.native.command_line import command_line
 
 LIMITS = """
 import os, sys, time

@@ -1,4 +1,4 @@
-"""One module per code: its rule, its explanation, and the edits that might cure it."""
+"""One module per code: its rule, its explanation, and the edits that might fix it."""
 
 import importlib
 import os
@@ -8,13 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..errors import CannotCheck
-from ..host import list_folder
-from ..platforms import IS_WINDOWS
+from ..machine.machine import list_dir
+from ..native import IS_WINDOWS
 from ..report import Severity
 from ..simulate.refutation import finding_key
 from ..simulate.result import Simulation
 from . import not_checked
-from .helpers.protocol import Check, Fault
+from .helpers.protocol import Check, Problem
 
 # Findings of one severity are reported in this order, causes before their effects. Other checks come last.
 _ORDER = """
@@ -29,7 +29,7 @@ _ORDER = """
 
 
 def _all_checks() -> Iterator[Check]:
-    files = (name for name in list_folder(os.path.dirname(__file__)) if re.fullmatch(r"[a-z]\w*\.py", name))
+    files = (name for name in list_dir(os.path.dirname(__file__)) if re.fullmatch(r"[a-z]\w*\.py", name))
     for name in dict.fromkeys([*_ORDER, *(name[:-3] for name in files)]):
         yield importlib.import_module(f"{__name__}.{name}")
 
@@ -37,35 +37,35 @@ def _all_checks() -> Iterator[Check]:
 CHECKS = {check.CODE: check for check in _all_checks()}
 
 
-def find_faults(simulation: Simulation, codes: Iterable[str] = CHECKS) -> list[Fault]:
+def find_problems(simulation: Simulation, codes: Iterable[str] = CHECKS) -> list[Problem]:
     """Run the checks of these codes, by default all, but for those that the setting `ignore` names."""
     checks = (CHECKS[code] for code in codes if code not in simulation.settings.ignore)
-    return [fault for check in checks for fault in _find(check, simulation)]
+    return [problem for check in checks for problem in _find(check, simulation)]
 
 
-def find_ignored_faults(simulation: Simulation) -> list[Fault]:
-    """Return what the setting `ignore` hides. A fix need not cure these, and must not cause them."""
-    faults: list[Fault] = []
+def find_ignored_problems(simulation: Simulation) -> list[Problem]:
+    """Return what the setting `ignore` hides. A fix need not fix these, and must not cause them."""
+    problems: list[Problem] = []
     for code in sorted(simulation.settings.ignore):
         with suppress(CannotCheck):
-            faults += [replace(fault, ignored=True) for fault in _find(CHECKS[code], simulation)]
-    return faults
+            problems += [replace(problem, ignored=True) for problem in _find(CHECKS[code], simulation)]
+    return problems
 
 
-def _find(check: Check, simulation: Simulation) -> Iterator[Fault]:
+def _find(check: Check, simulation: Simulation) -> Iterator[Problem]:
     if IS_WINDOWS:
         from . import windows
 
-    for fault in windows.find(check, simulation) if IS_WINDOWS else check.find(simulation):
-        if finding_key(fault.finding) in simulation.refuted:
+    for problem in windows.find(check, simulation) if IS_WINDOWS else check.find(simulation):
+        if finding_key(problem.finding) in simulation.refuted:
             continue
-        found, severity = fault.finding, _severity(fault, simulation)
+        found, severity = problem.finding, _severity(problem, simulation)
         predicts_failure = found.predicts_failure or (found.severity == "error" and severity == "note")
-        yield replace(fault, finding=replace(found, severity=severity, predicts_failure=predicts_failure))
+        yield replace(problem, finding=replace(found, severity=severity, predicts_failure=predicts_failure))
 
 
-def _severity(fault: Fault, simulation: Simulation) -> Severity:
-    finding, settings = fault.finding, simulation.settings
+def _severity(problem: Problem, simulation: Simulation) -> Severity:
+    finding, settings = problem.finding, simulation.settings
     if finding.code == not_checked.CODE:
         return "error" if settings.required else finding.severity
     runs_elsewhere = settings.runtime == "elsewhere"
@@ -74,7 +74,7 @@ def _severity(fault: Fault, simulation: Simulation) -> Severity:
         # Nothing can use a GPU here, so this is a builder, and its libcuda is not the one that will run.
         runs_elsewhere |= bool(simulation.driver and simulation.driver.is_out_of_reach)
     else:
-        is_about_here = finding.stage in ("load", "install") and not fault.is_shipped
+        is_about_here = finding.stage in ("load", "install") and not problem.is_shipped
     if is_about_here and runs_elsewhere:
         return "note"
     return "warning" if finding.severity == "error" and simulation.input.doubt else finding.severity

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from ..architectures import GpuArch, covering, one_of_each_generation
 from ..edits import SetArchitectures
 from ..simulate.result import Simulation
-from .helpers.nvcc import fault, is_known_to_torch
-from .helpers.protocol import Fault
+from .helpers.nvcc import is_known_to_torch, problem
+from .helpers.protocol import Problem
 
 CODE = "arch-native"
 EXPLANATION = """\
@@ -20,7 +20,7 @@ The fix sets the architectures from `target-arch`, or else the first of each gen
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     nvcc_probe = simulation.nvcc_probe
     if not nvcc_probe or not nvcc_probe.nvcc_config.native or not nvcc_probe.toolkit or nvcc_probe.gpus != ():
         return
@@ -34,7 +34,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         message = f"CMake {config.cmake_limit.version} does not support `native` (needs 3.24 and a GPU)"
     if config.torch:
         message = "TORCH_CUDA_ARCH_LIST lists no architecture, and there is no GPU for torch to detect"
-    yield fault(
+    yield problem(
         simulation,
         CODE,
         message,

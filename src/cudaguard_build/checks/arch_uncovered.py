@@ -7,15 +7,15 @@ from .. import catalog
 from ..architectures import GpuArch, as_cmake_list, from_nvcc_flags
 from ..edits import SetArchitectures
 from ..inputs.nvcc_from_env import with_nvcc_variables
+from ..machine.gpus import is_order_guessed
+from ..machine.nvcc_config import NvccConfig
 from ..report import Evidence, Finding, Severity
 from ..simulate.gpu_code import GpuCode, gpu_code
 from ..simulate.result import Simulation
-from ..system.gpus import is_order_guessed
-from ..system.nvcc_config import NvccConfig
 from .helpers.essential_code import certain_failures
 from .helpers.evidence import listed
-from .helpers.nvcc import fault
-from .helpers.protocol import Fault
+from .helpers.nvcc import problem
+from .helpers.protocol import Problem
 from .helpers.torch_releases import torch_for_this_machine
 
 CODE = "arch-uncovered"
@@ -34,14 +34,14 @@ The fix adds the architecture to the build, or installs the nearest torch releas
 _SYMPTOM = "no kernel image is available for execution on the device (error 209)"
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     yield from _of_the_build(simulation)
     gpus = dict.fromkeys(simulation.gpus() or ()) if simulation.outcomes else {}
     codes = sorted(gpu_code(simulation), key=lambda each: each.name != "torch") if gpus else []
     stranded = {gpu: [each for each in codes if not each.runs_on(gpu)] for gpu in gpus}
     certain = {gpu: certain_failures(simulation, codes, gpu) if stranded[gpu] else set() for gpu in gpus}
     if certain and not simulation.settings.target_arch:  # a program needs only one of this machine's GPUs
-        on_all = set() if is_order_guessed(simulation.input.host) else set.intersection(*certain.values())
+        on_all = set() if is_order_guessed(simulation.input.machine) else set.intersection(*certain.values())
         certain = dict.fromkeys(gpus, on_all)
     for gpu, own in stranded.items():
         if own:
@@ -49,7 +49,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
             yield _of_built_code(simulation, gpu, own, "error" if certain[gpu] else "warning")
 
 
-def _of_the_build(simulation: Simulation) -> Iterator[Fault]:
+def _of_the_build(simulation: Simulation) -> Iterator[Problem]:
     nvcc_probe = simulation.nvcc_probe
     if not nvcc_probe or not nvcc_probe.nvcc_config.architectures or nvcc_probe.nvcc_config.native:
         return
@@ -58,7 +58,7 @@ def _of_the_build(simulation: Simulation) -> Iterator[Fault]:
         gpu for gpu in simulation.gpus() or () if not any(arch.runs_on(gpu) for arch in architectures)
     ]:
         built = as_cmake_list(architectures)
-        yield fault(
+        yield problem(
             simulation,
             CODE,
             f"this build ({built}) has no code for GPU architecture {left_out[0]}",
@@ -71,12 +71,12 @@ def _of_the_build(simulation: Simulation) -> Iterator[Fault]:
 def _must_cover(simulation: Simulation, config: NvccConfig) -> bool:
     """Return whether the GPUs are named, and every architecture of the default build is known."""
     owners = {owner for _, owner in config.architectures}
-    added = " ".join(with_nvcc_variables(simulation.input.host))
+    added = " ".join(with_nvcc_variables(simulation.input.machine))
     is_known = owners.issuperset(config.targets) and not any(from_nvcc_flags(added))
     return bool(simulation.settings.target_arch) and is_known and not owners <= config.optional
 
 
-def _of_built_code(simulation: Simulation, gpu: int, codes: list[GpuCode], severity: Severity) -> Fault:
+def _of_built_code(simulation: Simulation, gpu: int, codes: list[GpuCode], severity: Severity) -> Problem:
     names, first = [each.name for each in codes], codes[0]
     evidence = [
         Evidence(
@@ -115,4 +115,4 @@ def _of_built_code(simulation: Simulation, gpu: int, codes: list[GpuCode], sever
         targets=tuple(names),
         packages=tuple(each.name for each in codes if each.is_package),
     )
-    return Fault(found, torch_for_this_machine(simulation) if "torch" in names else (), len(codes))
+    return Problem(found, torch_for_this_machine(simulation) if "torch" in names else (), len(codes))

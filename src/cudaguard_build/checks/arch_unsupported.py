@@ -6,13 +6,13 @@ from .. import catalog
 from ..architectures import GpuArch, covering, from_nvcc_flags, one_of_each_generation
 from ..edits import Remedy, SetArchitectures
 from ..inputs.cmake.architecture_variables import ARCHITECTURES, variables_naming
+from ..machine.compiler_variables import NVCC_FLAG_VARIABLES
+from ..machine.nvcc_config import NvccConfig, NvccProbe, TorchBuild
 from ..report import Evidence
 from ..simulate.result import Simulation
-from ..system.compiler_variables import NVCC_FLAG_VARIABLES
-from ..system.nvcc_config import NvccConfig, NvccProbe, TorchBuild
 from .helpers.evidence import listed
-from .helpers.nvcc import fault, is_known_to_torch, release, switches
-from .helpers.protocol import Fault
+from .helpers.nvcc import is_known_to_torch, problem, release, switches
+from .helpers.protocol import Problem
 
 CODE = "arch-unsupported"
 EXPLANATION = """\
@@ -29,7 +29,7 @@ unless such a GPU is known.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     if not (nvcc_probe := simulation.nvcc_probe):
         return
     config = nvcc_probe.nvcc_config
@@ -58,7 +58,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     else:
         compiler, switching = f"{config.nvcc}, with its CUDA toolkit,", []
         way, symptom = "use only architectures that both this clang and its toolkit support", None
-    yield fault(
+    yield problem(
         simulation,
         CODE,
         f"{compiler} does not support GPU architecture {listed(list(bad))}",
@@ -72,15 +72,15 @@ def find(simulation: Simulation) -> Iterator[Fault]:
 
 def places_of(simulation: Simulation, config: NvccConfig, bad: list[GpuArch], owners: list[str]) -> list[str]:
     """Return the variables that name those architectures and have an effect, or else the lines that do."""
-    env = simulation.input.host.env
+    env = simulation.input.machine.env
     of_nvcc = [x for x in NVCC_FLAG_VARIABLES if set(from_nvcc_flags(env.get(x, ""))).intersection(bad)]
     if of_nvcc or not (origins := simulation.input.origins):
         return of_nvcc
     numbers = "|".join(str(each.number) for each in bad)
     lines = origins.lines(rf"(?<!CMAKE_)CUDA_ARCHITECTURES\s+[^$)]*\b({numbers})")
-    cached = origins.folder.value(ARCHITECTURES)
+    cached = origins.directory.value(ARCHITECTURES)
     is_followed = any(origins.target_property(each, "CUDA_ARCHITECTURES") in ("", cached) for each in owners)
-    variables = variables_naming(origins.folder, bad, is_native=False)
+    variables = variables_naming(origins.directory, bad, is_native=False)
     effective = [each for each in variables if each != ARCHITECTURES or (is_followed and not lines)]
     lines = lines or (
         [] if effective else origins.lines(rf"(?i)(ARCH|gencode|sm_|compute_).*(?<!\d)({numbers})(?!\d)")
@@ -102,9 +102,9 @@ def other_architectures(
     return [(SetArchitectures(wanted),)] if wanted and can_be_built else []
 
 
-def _refused_by_torch(simulation: Simulation, torch: TorchBuild, remedies: list[Remedy]) -> Fault:
+def _refused_by_torch(simulation: Simulation, torch: TorchBuild, remedies: list[Remedy]) -> Problem:
     words = listed([repr(each) for each in torch.refused])
-    return fault(
+    return problem(
         simulation,
         CODE,
         f"torch {torch.version} rejects {words} in TORCH_CUDA_ARCH_LIST",

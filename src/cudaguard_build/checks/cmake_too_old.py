@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from ..architectures import covering
 from ..edits import SetArchitectures, SetOption
 from ..simulate.result import Simulation
-from .helpers.nvcc import fault
-from .helpers.protocol import Fault
+from .helpers.nvcc import problem
+from .helpers.protocol import Problem
 
 CODE = "cmake-too-old"
 EXPLANATION = """\
@@ -22,23 +22,23 @@ standard is set. `pip install cmake` installs a current CMake without root.
 _UPGRADE = "upgrade CMake (for example, `pip install --upgrade cmake`) and use a new build directory"
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     probe = simulation.nvcc_probe
     if not probe or not probe.toolkit or not (limit := probe.nvcc_config.cmake_limit):
         return
     if limit.word.startswith("CUDA::"):
         message = f"CMake {limit.version} has no target {limit.word}, although the toolkit has that library"
-        yield fault(simulation, CODE, message, alternatives=[_UPGRADE])
+        yield problem(simulation, CODE, message, alternatives=[_UPGRADE])
         return
     if not limit.word.isdigit():
         numbers = (simulation.gpus() if limit.word == "native" else probe.supported) or ()
         if numbers:  # arch-native explains a machine with no GPU
             message = f"CMake {limit.version} does not support the architecture `{limit.word}`"
             remedy = (SetArchitectures(covering(set(numbers))),)
-            yield fault(simulation, CODE, message, remedies=[remedy], alternatives=[_UPGRADE])
+            yield problem(simulation, CODE, message, remedies=[remedy], alternatives=[_UPGRADE])
         return
     options = (f"CMAKE_CUDA{limit.word}_{kind}_COMPILE_OPTION" for kind in ("STANDARD", "EXTENSION"))
-    yield fault(
+    yield problem(
         simulation,
         CODE,
         f"CMake {limit.version} does not know this nvcc's option for C++{limit.word}",

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 
 from ..credentials import quotation
 from ..edits import Remedy, SetVariable
+from ..machine.compiler_variables import has_unusable_tmpdir
+from ..machine.toolkit import toolkit_at
 from ..report import Evidence, Finding
 from ..simulate.result import Simulation
-from ..simulate.trial.result import CompileFailure
-from ..system.compiler_variables import has_unusable_tmpdir
-from ..system.toolkit import toolkit_at
+from ..simulate.trial_result import CompileFailure
 from . import arch_unsupported, glibc_clash, host_compiler, mixed_majors, parts_mismatch, toolkit_incomplete
 from .helpers.culprits import short, trace
 from .helpers.evidence import listed
-from .helpers.nvcc import fault, first_error, release, switch_to, switches
-from .helpers.protocol import Fault
+from .helpers.nvcc import first_error, problem, release, switch_to, switches
+from .helpers.protocol import Problem
 
 CODE = "compile-failed"
 EXPLANATION = """\
@@ -34,7 +34,7 @@ _EXPLAINED = (glibc_clash.ERROR_PATTERN, host_compiler.ERROR_PATTERN, parts_mism
 _OF_AN_ARCHITECTURE = re.compile(r"(?i)gpu architecture|gpu-(architecture|code)|CUDA versions between")
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     probe = simulation.nvcc_probe
     if not probe:
         return
@@ -50,32 +50,32 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         yield from (_of_the_build(simulation, x) for x in failures if not _has_a_known_cause(simulation, x))
 
 
-def _of_own_code(simulation: Simulation) -> Iterator[Fault]:
+def _of_own_code(simulation: Simulation) -> Iterator[Problem]:
     """Yield a note, so that a source which has failed the trial does not pass in silence."""
     if errors := simulation.trial and simulation.trial.own_errors:
         source, error = next(iter(errors.items()))
         message = f"{short(source, simulation)} did not compile in the trial build: {error}"
         way = "if the project was written for another CUDA release, use a toolkit that it supports"
-        yield Fault(Finding(CODE, "note", "compile", message, alternatives=(way,), predicts_failure=True))
+        yield Problem(Finding(CODE, "note", "compile", message, alternatives=(way,), predicts_failure=True))
 
 
-def _of_an_empty_kernel(simulation: Simulation, output: str) -> Iterator[Fault]:
+def _of_an_empty_kernel(simulation: Simulation, output: str) -> Iterator[Problem]:
     assert simulation.nvcc_probe
-    host = simulation.input.host
+    machine = simulation.input.machine
     message = f"nvcc cannot compile an empty kernel: {first_error(output)}"
-    if has_unusable_tmpdir(host) and host.env["TMPDIR"] in output:
+    if has_unusable_tmpdir(machine) and machine.env["TMPDIR"] in output:
         message = (
-            f"nvcc cannot write its temporary files: TMPDIR is {host.env['TMPDIR']}, {_state(simulation)}"
+            f"nvcc cannot write its temporary files: TMPDIR is {machine.env['TMPDIR']}, {_state(simulation)}"
         )
-        yield fault(
+        yield problem(
             simulation, CODE, message, remedies=[(SetVariable("TMPDIR", None),)], symptom=first_error(output)
         )
     elif not (any(each.search(output) for each in _EXPLAINED) or _is_of_an_architecture(simulation, output)):
-        yield fault(simulation, CODE, message, remedies=switches(simulation, simulation.nvcc_probe))
+        yield problem(simulation, CODE, message, remedies=switches(simulation, simulation.nvcc_probe))
 
 
 def _state(simulation: Simulation) -> str:
-    exists = os.path.isdir(simulation.input.host.env["TMPDIR"])
+    exists = os.path.isdir(simulation.input.machine.env["TMPDIR"])
     return "which is not writable" if exists else "which does not exist"
 
 
@@ -94,7 +94,7 @@ def _has_a_known_cause(simulation: Simulation, failure: CompileFailure) -> bool:
     return is_mixed or (is_general and any(pattern.search(failure.output) for pattern in _EXPLAINED))
 
 
-def _of_the_build(simulation: Simulation, failure: CompileFailure) -> Fault:
+def _of_the_build(simulation: Simulation, failure: CompileFailure) -> Problem:
     probe, culprit, owner = simulation.nvcc_probe, failure.culprit, failure.command.owner
     assert probe
     evidence = (
@@ -120,14 +120,14 @@ def _of_the_build(simulation: Simulation, failure: CompileFailure) -> Fault:
         cause = f"{subject} with the {culprit.kind} {quotation(culprit.name, 200)}"
         ways = [f"remove or change that {culprit.kind}"]
         if culprit.name == "TMPDIR":
-            cause = f"TMPDIR is {simulation.input.host.env['TMPDIR']}, {_state(simulation)}"
+            cause = f"TMPDIR is {simulation.input.machine.env['TMPDIR']}, {_state(simulation)}"
     other_toolkits = list(switches(simulation, probe))
     if found := _other_toolkit(simulation):  # whose release the project may have chosen its flags for
         evidence.append(found)
         remedies = [*other_toolkits, *remedies]
     elif not culprit or culprit.kind in ("flag", "include option"):
         remedies += other_toolkits
-    return fault(
+    return problem(
         simulation,
         CODE,
         f"{owner} {'may' if failure.doubt else 'will'} not compile: {cause}",
@@ -142,7 +142,7 @@ def _of_the_build(simulation: Simulation, failure: CompileFailure) -> Fault:
 def _other_toolkit(simulation: Simulation) -> Evidence | None:
     """Return the toolkit that find_package(CUDAToolkit) has found, if it is of another release than nvcc."""
     origins, nvcc = simulation.input.origins, simulation.input.compiler
-    binaries = origins and origins.folder.value("CUDAToolkit_BIN_DIR")
+    binaries = origins and origins.directory.value("CUDAToolkit_BIN_DIR")
     found = toolkit_at(os.path.dirname(binaries)) if binaries else None
     if not (found and nvcc and found.version and found.version != nvcc.version):
         return None

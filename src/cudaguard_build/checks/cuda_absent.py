@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from ..binaries.cuda import involves_cuda
 from ..coverage import Weight
-from ..platforms import IS_WINDOWS
+from ..formats.cuda import involves_cuda
+from ..native import IS_WINDOWS
 from ..report import Finding, Severity
 from ..simulate.hooks import hook_for
 from ..simulate.inventory import take_inventory
 from ..simulate.result import Simulation
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "cuda-absent"
 EXPLANATION = """\
@@ -21,19 +21,17 @@ enabled.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     if not simulation.settings.expect_cuda:
         return
     problems = list(_cpu_only_packages(simulation))
     if not problems and not _may_use_cuda(simulation):
         check_input = simulation.input
         given = "these files" if check_input.roots or check_input.wheel_files else "this environment"
-        problems.append(
-            (f"no CUDA code was found in {'this build' if check_input.build_folder else given}", ())
-        )
+        problems.append((f"no CUDA code was found in {'this build' if check_input.build_dir else given}", ()))
     severity: Severity = "note" if simulation.settings.cuda_may_be_elsewhere else "error"
     for message, ways in problems:
-        yield Fault(Finding(CODE, severity, "run", message, alternatives=ways))
+        yield Problem(Finding(CODE, severity, "run", message, alternatives=ways))
 
 
 def _may_use_cuda(simulation: Simulation) -> bool:
@@ -50,7 +48,9 @@ def _may_use_cuda(simulation: Simulation) -> bool:
         return True
     return any(
         item.kind == "package"
-        or (not item.is_judged and (item.weight > Weight.MINOR or (item.stage, item.kind) == ("run", "file")))
+        or (
+            not item.is_checked and (item.weight > Weight.MINOR or (item.stage, item.kind) == ("run", "file"))
+        )
         for item in take_inventory(simulation)
         if item.kind != "setting" and item.code != "requirement-broken"
     )

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 
 from ..edits import UseHostCompiler
-from ..elf.binary import Binary
+from ..formats.elf.binary import Binary
+from ..machine.versions import Version, dotted, numbers
 from ..report import Evidence, Finding
 from ..simulate.result import Simulation
-from ..system.versions import Version, dotted, numbers
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "cxx-library"
 EXPLANATION = """\
@@ -27,9 +27,9 @@ The fix makes the linking compiler nvcc's host compiler, if nvcc supports it.
 _NEWEST_OF_RELEASE = {7: 24, 8: 25, 9: 28, 10: 28, 11: 29, 12: 30, 13: 32, 14: 33, 15: 34}
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
-    config, host = simulation.input.nvcc_config, simulation.input.host
-    if not (config and config.host_compiler and (host_compiler := host.which(config.host_compiler))):
+def find(simulation: Simulation) -> Iterator[Problem]:
+    config, machine = simulation.input.nvcc_config, simulation.input.machine
+    if not (config and config.host_compiler and (host_compiler := machine.which(config.host_compiler))):
         return
     if _is_settled(simulation):
         return
@@ -59,7 +59,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
                 ),
                 targets=(name,),
             )
-            yield Fault(finding, ((UseHostCompiler(compiler),),))
+            yield Problem(finding, ((UseHostCompiler(compiler),),))
             return
 
 
@@ -73,7 +73,7 @@ def _is_settled(simulation: Simulation) -> bool:
 
 def _newest_version(simulation: Simulation, compiler: str) -> Version:
     """Return the newest GLIBCXX version of a compiler's libstdc++, or nothing where that is no library."""
-    path = simulation.input.host.run([compiler, "-print-file-name=libstdc++.so"]).stdout.strip()
+    path = simulation.input.machine.run([compiler, "-print-file-name=libstdc++.so"]).stdout.strip()
     library = simulation.disk.read(path) if os.path.isabs(path) else None
     names = library.versions if isinstance(library, Binary) else ()
     return max((numbers(x.removeprefix("GLIBCXX_")) for x in names if x.startswith("GLIBCXX_3")), default=())
@@ -81,7 +81,7 @@ def _newest_version(simulation: Simulation, compiler: str) -> Version:
 
 def _version_of_headers(simulation: Simulation, compiler: str) -> Version:
     """Return the newest GLIBCXX version that a compiler's headers use, or nothing for an unknown release."""
-    macros = simulation.input.host.run([compiler, "-xc++", "-E", "-dM", "-include", "cstddef", os.devnull])
+    macros = simulation.input.machine.run([compiler, "-xc++", "-E", "-dM", "-include", "cstddef", os.devnull])
     release = re.search(r"_GLIBCXX_RELEASE (\d+)", macros.stdout)
     newest = release and _NEWEST_OF_RELEASE.get(int(release[1]))
     return (3, 4, newest) if newest else ()

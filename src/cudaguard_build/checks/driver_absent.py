@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .. import catalog
+from ..machine.driver import NAME, Driver
 from ..report import Evidence, Finding, Severity
 from ..simulate.outcome import Effect
 from ..simulate.result import Simulation
-from ..system.driver import NAME, Driver
 from .helpers.evidence import with_link_target
 from .helpers.path_fixes import put_first
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "driver-absent"
 EXPLANATION = """\
@@ -24,7 +24,7 @@ the search path, as on WSL or Jetson. The fix adds its directory to that path.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     driver = simulation.driver
     if driver and driver.library:
         yield from _missing_parts(simulation, driver)
@@ -66,11 +66,11 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     elif failing and severity == "note":
         message = f"no NVIDIA driver found, so {failing[0]} will fail"
     finding = Finding(CODE, severity, "run", message, tuple(evidence), alternatives=ways, libraries=(NAME,))
-    yield Fault(replace(finding, predicts_failure=bool(failing) and severity == "note"), remedies)
+    yield Problem(replace(finding, predicts_failure=bool(failing) and severity == "note"), remedies)
 
 
-def _missing_parts(simulation: Simulation, driver: Driver) -> Iterator[Fault]:
-    """Yield a fault for the driver's other libraries, such as NVML. A container has to ask for those."""
+def _missing_parts(simulation: Simulation, driver: Driver) -> Iterator[Problem]:
+    """Yield a problem for the driver's other libraries, such as NVML. A container has to ask for those."""
     loads = (each for each in simulation.outcomes if each.stage == "load" and not each.optional)
     built = [
         (x, search.name) for x in loads for search in x.resolution.failed if not search.requester.planned
@@ -83,7 +83,7 @@ def _missing_parts(simulation: Simulation, driver: Driver) -> Iterator[Fault]:
         way = f"install the remaining libraries of driver {driver.version or ''}".strip()
         if driver.in_container:
             way = "start the container with NVIDIA_DRIVER_CAPABILITIES=compute,utility,video"
-        yield Fault(
+        yield Problem(
             Finding(
                 CODE,
                 "error" if simulation.settings.require_driver and not outcome.doubt else severity,

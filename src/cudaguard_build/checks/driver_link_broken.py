@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterator
 
-from ..elf.binary import BadFile
+from ..formats.elf.binary import BadFile
+from ..machine.driver import NAME
 from ..report import Finding
 from ..simulate.result import Simulation
-from ..system.driver import NAME
 from .helpers.evidence import with_link_target
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "driver-link-broken"
 EXPLANATION = """\
@@ -21,7 +21,7 @@ Replace the file with a symlink to `libcuda.so.1`.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     library = simulation.driver and simulation.driver.library
     if not library or (simulation.triton and simulation.triton.link_name != NAME):
         return
@@ -33,4 +33,4 @@ def find(simulation: Simulation) -> Iterator[Fault]:
             f"{with_link_target(path, is_bad=True)} is {what}, so -lcuda will not link the driver from there"
         )
         way = f"replace {path} with a symlink to {NAME}"
-        yield Fault(Finding(CODE, "note", "link", message, alternatives=(way,)))
+        yield Problem(Finding(CODE, "note", "link", message, alternatives=(way,)))

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..machine.driver import NAME, Driver
+from ..machine.versions import numbers, version_text
 from ..report import Evidence, Finding, Severity
 from ..simulate.result import Simulation
-from ..system.driver import NAME, Driver
-from ..system.versions import numbers, version_text
 from .helpers.evidence import how_it_won
 from .helpers.path_fixes import ways_to_driver
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "driver-mismatch"
 EXPLANATION = """\
@@ -35,9 +35,9 @@ class _Verdict(NamedTuple):
     error: int | None = None
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     driver = simulation.driver
-    if not driver or not driver.library or not (verdict := _judge(driver, version_text(driver.library.path))):
+    if not driver or not driver.library or not (verdict := _check(driver, version_text(driver.library.path))):
         return
     matching = [each for each in driver.others if version_text(each.path) == driver.module_version]
     evidence = [
@@ -57,10 +57,10 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         alternatives=(way,) if verdict.error else (),
         libraries=(NAME,),
     )
-    yield Fault(found, ways_to_driver(simulation, driver, matching) if matching and verdict.error else ())
+    yield Problem(found, ways_to_driver(simulation, driver, matching) if matching and verdict.error else ())
 
 
-def _judge(driver: Driver, version: str | None) -> _Verdict | None:
+def _check(driver: Driver, version: str | None) -> _Verdict | None:
     module, branches = driver.module_version, driver.forward_branches
     if not (version and module) or version == module or driver.is_tegra:
         return None
@@ -83,7 +83,7 @@ def _judge(driver: Driver, version: str | None) -> _Verdict | None:
 
 
 def _of_an_unmarked_build(driver: Driver, differs: str) -> _Verdict | None:
-    """Judge a newer libcuda in a container, which may be a forward-compatibility build without a note."""
+    """Check a newer libcuda in a container, which may be a forward-compatibility build without a note."""
     if any("GeForce" in each.name for each in driver.gpus):
         return _Verdict("error", f"CUDA calls will fail: {differs}", 803)
     return _Verdict("warning", f"{differs}; this only works if libcuda is a forward-compatibility build", 803)

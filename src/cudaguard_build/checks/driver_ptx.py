@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from .. import catalog
 from ..architectures import GpuArch
-from ..binaries.device_code import release_of_ptx
 from ..edits import SetArchitectures
+from ..formats.device_code import release_of_ptx
+from ..machine.gpus import is_order_guessed
+from ..machine.versions import Version, dotted, numbers
 from ..report import Finding
 from ..simulate.gpu_code import GpuCode, gpu_code
 from ..simulate.result import Simulation
-from ..system.gpus import is_order_guessed
-from ..system.versions import Version, dotted, numbers
 from .helpers.evidence import listed
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "driver-ptx"
 EXPLANATION = """\
@@ -29,7 +29,7 @@ For a build, the fix adds the missing machine code.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     driver = simulation.driver
     version = simulation.settings.target_driver or (driver and not driver.is_tegra and driver.version)
     if version:
@@ -37,7 +37,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         yield from _of_built_code(simulation, version)
 
 
-def _of_the_build(simulation: Simulation, version: str) -> Iterator[Fault]:
+def _of_the_build(simulation: Simulation, version: str) -> Iterator[Problem]:
     nvcc_probe = simulation.nvcc_probe
     toolkit = nvcc_probe.toolkit if nvcc_probe and nvcc_probe.nvcc_config.architectures else None
     if not (nvcc_probe and toolkit and toolkit.version and _is_too_new(toolkit.version, version)):
@@ -48,10 +48,10 @@ def _of_the_build(simulation: Simulation, version: str) -> Iterator[Fault]:
     if on_ptx or (not fitting and all(arch.is_ptx for arch in architectures)):
         wanted = on_ptx or [arch.number for arch in architectures]
         found = _finding(simulation, "kernels", toolkit.version, version, on_ptx)
-        yield Fault(found, ((SetArchitectures((*architectures, *map(GpuArch, wanted))),),))
+        yield Problem(found, ((SetArchitectures((*architectures, *map(GpuArch, wanted))),),))
 
 
-def _of_built_code(simulation: Simulation, version: str) -> Iterator[Fault]:
+def _of_built_code(simulation: Simulation, version: str) -> Iterator[Problem]:
     if simulation.imports and not simulation.input.roots and not simulation.gpus():
         return  # no package is all PTX
     for code in gpu_code(simulation):
@@ -68,7 +68,7 @@ def _of_built_code(simulation: Simulation, version: str) -> Iterator[Fault]:
                 found, alternatives=(*found.alternatives, way), targets=(code.name,), packages=packages
             )
             # A package may get by without the kernels that lack machine code.
-            yield Fault(replace(found, severity="warning") if code.is_package else found)
+            yield Problem(replace(found, severity="warning") if code.is_package else found)
 
 
 def _if_all_is_ptx(code: GpuCode) -> list[int]:
@@ -84,7 +84,7 @@ def _is_too_new(release: Version, driver: str) -> bool:
 
 def _finding(simulation: Simulation, what: str, release: Version, driver: str, on_ptx: list[int]) -> Finding:
     # On a machine with several GPUs, the program may well use another.
-    may_use_another = len(on_ptx) < len(simulation.gpus() or ()) or is_order_guessed(simulation.input.host)
+    may_use_another = len(on_ptx) < len(simulation.gpus() or ()) or is_order_guessed(simulation.input.machine)
     is_certain = simulation.settings.target_arch or not may_use_another
     branch, where = catalog.driver_for_ptx(release), f" on architecture {on_ptx[0]}" if on_ptx else ""
     is_known = release in catalog.DRIVER_BRANCH

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from ..platforms import IS_WINDOWS
+from ..machine.ask_driver import Answer
+from ..machine.driver import NAME
+from ..native import IS_WINDOWS
 from ..report import Evidence, Finding, Severity
 from ..simulate.result import Simulation
-from ..system.ask_driver import Answer
-from ..system.driver import NAME
 from . import driver_mismatch, driver_shadowed, driver_too_old, driver_unusable
 from .helpers.evidence import how_it_won
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "driver-refuses"
 EXPLANATION = """\
@@ -71,7 +71,7 @@ _ON_WINDOWS = (
 )
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     driver, answer = simulation.driver, simulation.driver_answer
     if not (driver and answer) or answer.error == 0:
         return
@@ -80,13 +80,13 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     if answer.is_busy:  # that may pass in a minute
         severity = "error" if simulation.settings.require_driver and not answer.works else "warning"
     checks = (*(() if IS_WINDOWS else (driver_shadowed, driver_mismatch)), driver_too_old, driver_unusable)
-    foreseen = (fault.finding for check in checks for fault in check.find(simulation))
+    foreseen = (problem.finding for check in checks for problem in check.find(simulation))
     if any(
         f"error {answer.error}" in (x.symptom or "") and x.severity in (severity, "error") for x in foreseen
     ):
         return
     way = ERRORS.get(answer.error or 0, ("", _NO_ANSWER))[1]
-    if IS_WINDOWS and answer.error not in (2, 35, 46):  # the other cures are Linux's
+    if IS_WINDOWS and answer.error not in (2, 35, 46):  # the other fixes are Linux's
         way = _ON_WINDOWS
     evidence = [
         *how_it_won(simulation, driver.search),
@@ -94,7 +94,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     ]
     effect = "a GPU is currently unavailable" if answer.is_busy else "CUDA does not work here"
     message = f"{effect}: {in_words(answer)}"
-    yield Fault(
+    yield Problem(
         Finding(CODE, severity, "run", message, tuple(evidence), alternatives=(way,), libraries=(NAME,))
     )
 

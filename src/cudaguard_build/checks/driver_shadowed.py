@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from ..machine.driver import NAME
+from ..machine.versions import is_stub
 from ..report import Evidence, Finding
 from ..simulate.result import Simulation
-from ..system.driver import NAME
-from ..system.versions import is_stub
 from .helpers.evidence import described, how_it_won, search_rows
 from .helpers.path_fixes import ways_to_driver
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "driver-shadowed"
 EXPLANATION = """\
@@ -23,7 +23,7 @@ Remove the file, or take its directory off the search path.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     driver = simulation.driver
     # With no driver here, a path that a binary records would still hide one where it is meant to run.
     if not driver or not driver.flaw or not (driver.others or driver.search.rule.is_recorded):
@@ -44,4 +44,4 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         alternatives=(f"remove {search.steps[-1].path}",),
         libraries=(NAME,),
     )
-    yield Fault(found, ways_to_driver(simulation, driver, driver.others))
+    yield Problem(found, ways_to_driver(simulation, driver, driver.others))

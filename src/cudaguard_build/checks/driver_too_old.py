@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from .. import catalog
-from ..elf.binary import Binary
+from ..formats.elf.binary import Binary
 from ..inputs.model import headline_order
+from ..machine.versions import numbers
 from ..report import Evidence, Finding
 from ..simulate.result import LoadedAddOn, Simulation
-from ..system.versions import numbers
 from .helpers.evidence import how_it_won, listed, with_link_target
 from .helpers.path_fixes import ways_to_driver
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 from .helpers.torch_releases import torch_for_this_machine
 
 CODE = "driver-too-old"
@@ -30,13 +30,13 @@ version.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     yield from _for_the_code(simulation)
     yield from _for_add_ons(simulation)
     yield from _for_the_gpu(simulation)
 
 
-def _for_the_gpu(simulation: Simulation) -> Iterator[Fault]:
+def _for_the_gpu(simulation: Simulation) -> Iterator[Problem]:
     """Yield a `target-arch` that came after `target-driver`. A GPU that is here has its driver."""
     target = simulation.settings.target_driver
     added = {gpu: numbers(catalog.added_in(gpu, "") or "") for gpu in simulation.settings.target_arch or ()}
@@ -44,18 +44,18 @@ def _for_the_gpu(simulation: Simulation) -> Iterator[Fault]:
     if target and numbers(target)[0] < branch and simulation.uses_cuda():
         message = f"GPU architecture {gpu} requires driver {branch}, but target-driver is {target}"
         way = f"install driver {branch} or later on the machine that has that GPU"
-        yield Fault(Finding(CODE, "warning", "run", message, (), alternatives=(way,)))
+        yield Problem(Finding(CODE, "warning", "run", message, (), alternatives=(way,)))
 
 
-def _for_the_code(simulation: Simulation) -> Iterator[Fault]:
+def _for_the_code(simulation: Simulation) -> Iterator[Problem]:
     if stranded := _stranded(simulation):
-        fault = _fault(simulation, stranded)
+        problem = _problem(simulation, stranded)
         for_torch = torch_for_this_machine(simulation) if "torch" in stranded else ()
-        yield replace(fault, remedies=(*fault.remedies, *for_torch))
+        yield replace(problem, remedies=(*problem.remedies, *for_torch))
 
 
-def _for_add_ons(simulation: Simulation) -> Iterator[Fault]:
-    """Yield a fault for each add-on library that needs a newer driver than the code that loads it."""
+def _for_add_ons(simulation: Simulation) -> Iterator[Problem]:
+    """Yield a problem for each add-on library that needs a newer driver than the code that loads it."""
     too_new = [each for each in simulation.add_ons() if not simulation.driver_runs(each.major, each.user)]
     reported = _stranded(simulation) if too_new else {}
     by_file: dict[object, list[LoadedAddOn]] = {}
@@ -63,7 +63,7 @@ def _for_add_ons(simulation: Simulation) -> Iterator[Fault]:
         if each.major > reported.get(each.user, 0):
             by_file.setdefault(each.library.identity, []).append(each)
     for uses in by_file.values():
-        yield _fault(simulation, {each.user: each.major for each in uses}, uses[0].library)
+        yield _problem(simulation, {each.user: each.major for each in uses}, uses[0].library)
 
 
 def _stranded(simulation: Simulation) -> dict[str, int]:
@@ -71,7 +71,7 @@ def _stranded(simulation: Simulation) -> dict[str, int]:
     return {user: major for user, major in simulation.own_majors() if not simulation.driver_runs(major, user)}
 
 
-def _fault(simulation: Simulation, stranded: Mapping[str, int], add_on: Binary | None = None) -> Fault:
+def _problem(simulation: Simulation, stranded: Mapping[str, int], add_on: Binary | None = None) -> Problem:
     user, major = max(stranded.items(), key=lambda pair: pair[1])
     driver = simulation.drivers.get(user, simulation.driver)
     version = simulation.settings.target_driver or (driver and driver.version)
@@ -108,6 +108,6 @@ def _fault(simulation: Simulation, stranded: Mapping[str, int], add_on: Binary |
         targets=tuple(stranded),
         packages=packages,
     )
-    return Fault(
+    return Problem(
         found, tuple(ways_to_driver(simulation, driver, driver.others)) if driver and driver.others else ()
     )

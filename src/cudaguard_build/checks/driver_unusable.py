@@ -3,11 +3,11 @@
 import glob
 from collections.abc import Iterator
 
+from ..machine.driver import NAME, Driver
+from ..machine.gpus import VARIABLE, hides_every_gpu
 from ..report import Finding
 from ..simulate.result import Simulation
-from ..system.driver import NAME, Driver
-from ..system.gpus import VARIABLE, hides_every_gpu
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "driver-unusable"
 EXPLANATION = """\
@@ -22,18 +22,18 @@ These are normal on build machines, so this is a note, or an error with `require
 _IN_A_CONTAINER = "start the container with --gpus all"
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     driver, is_required = simulation.driver, simulation.settings.require_driver
     if not driver or not driver.library:
         return
     # Images carry a forward-compatibility build wherever they run, so on a builder it is no news.
     if (
-        hides_every_gpu(driver.host)
+        hides_every_gpu(driver.machine)
         or is_required
         or not (driver.is_forward_compatible and driver.has_no_module)
     ):
         for cause, way in _causes(driver):
-            yield Fault(
+            yield Problem(
                 Finding(
                     CODE,
                     "error" if is_required else "note",
@@ -47,11 +47,11 @@ def find(simulation: Simulation) -> Iterator[Fault]:
 
 
 def _causes(driver: Driver) -> Iterator[tuple[str, str]]:
-    """Yield each with its cure."""
-    host = driver.host
-    if hides_every_gpu(host):
+    """Yield each with its fix."""
+    machine = driver.machine
+    if hides_every_gpu(machine):
         way = f"unset {VARIABLE}; in a batch job, ask the scheduler for a GPU"
-        yield f"{VARIABLE} is {host.env[VARIABLE]!r}, which hides every GPU", way
+        yield f"{VARIABLE} is {machine.env[VARIABLE]!r}, which hides every GPU", way
     if driver.has_no_module:
         way = "as root, run modprobe nvidia; if that fails, the module is not built or signed for this kernel"
         elsewhere = f"{_IN_A_CONTAINER} on a host where nvidia-smi works"
@@ -65,9 +65,11 @@ def _causes(driver: Driver) -> Iterator[tuple[str, str]]:
 
 
 def _missing_device_files(driver: Driver) -> list[str]:
-    host = driver.host
+    machine = driver.machine
     if driver.makes_device_files:
         return []
     patterns = {"/dev/nvidiactl": "", "/dev/nvidia": "[0-9]*", "/dev/nvidia-uvm": ""}
-    absent = (name for name, rest in patterns.items() if not glob.glob(glob.escape(host.system(name)) + rest))
+    absent = (
+        name for name, rest in patterns.items() if not glob.glob(glob.escape(machine.system(name)) + rest)
+    )
     return [name + "0" * bool(patterns[name]) for name in absent]

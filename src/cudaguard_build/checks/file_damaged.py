@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ..report import Evidence, Finding, Stage
 from ..simulate.result import Simulation
 from .helpers.evidence import listed, with_link_target
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "file-damaged"
 EXPLANATION = """\
@@ -20,7 +20,7 @@ Download, copy or build the file again.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     files = list(simulation.damaged.values())
     if not files:
         return
@@ -36,7 +36,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         for path, each in list(simulation.damaged.items())[:3]
     ]
     evidence += [Evidence("needed by", listed(list(users)))] if users else []
-    stage: Stage = "load" if any(each.damaged for each in simulation.input.folders) else "install"
+    stage: Stage = "load" if any(each.damaged for each in simulation.input.directories) else "install"
     found = Finding(
         CODE,
         "error",
@@ -48,11 +48,11 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         libraries=tuple(names),
         targets=tuple(users),
     )
-    yield Fault(found, extent=len(files), is_shipped=True)
+    yield Problem(found, extent=len(files), is_shipped=True)
 
 
 def _symlinks(simulation: Simulation) -> dict[str, str]:
     """Map unusable files to a symlink that leads to them, preferring one that the loader opens."""
-    files = [each for directory in simulation.input.folders for each in directory.damaged]
+    files = [each for directory in simulation.input.directories for each in directory.damaged]
     files += [x.obstacle for outcome in simulation.outcomes for x in outcome.resolution.failed if x.obstacle]
     return {simulation.disk.real_path(each.path): each.path for each in files if os.path.islink(each.path)}

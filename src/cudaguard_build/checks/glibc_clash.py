@@ -7,8 +7,8 @@ from ..edits import LinkToolkit
 from ..report import Evidence
 from ..simulate.result import Simulation
 from .helpers.evidence import listed
-from .helpers.nvcc import fault, release, switches
-from .helpers.protocol import Fault
+from .helpers.nvcc import problem, release, switches
+from .helpers.protocol import Problem
 
 CODE = "glibc-clash"
 EXPLANATION = """\
@@ -23,7 +23,7 @@ the conflict, patches its own copy of `crt/math_functions.h`.
 ERROR_PATTERN = re.compile(r'exception specification is incompatible with that of previous function "(\w+)"')
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     nvcc_probe = simulation.nvcc_probe
     if (
         nvcc_probe
@@ -31,7 +31,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         and (names := list(dict.fromkeys(ERROR_PATTERN.findall(simulation.compile_error))))
     ):
         patch = "link-toolkit fixes these in a patched copy of crt/math_functions.h"
-        yield fault(
+        yield problem(
             simulation,
             CODE,
             f"nothing will compile: the {release(nvcc_probe.toolkit)} math headers conflict with this glibc",

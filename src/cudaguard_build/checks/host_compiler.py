@@ -6,17 +6,17 @@ import re
 from collections.abc import Iterator
 
 from ..edits import AddCudaFlag, Remedy, UseHostCompiler
-from ..host import Host
 from ..inputs.cmake.nvcc_calls.call import host_compiler_in
+from ..machine.machine import Machine
+from ..machine.nvcc_config import NvccConfig, NvccProbe
+from ..machine.versions import dotted, numbers
 from ..report import Evidence
 from ..simulate.result import Simulation
-from ..simulate.trial.result import Culprit
-from ..system.nvcc_config import NvccConfig, NvccProbe
-from ..system.versions import dotted, numbers
+from ..simulate.trial_result import Culprit
 from .helpers.culprits import trace
 from .helpers.evidence import with_link_target
-from .helpers.nvcc import fault, first_error, release, switches
-from .helpers.protocol import Fault
+from .helpers.nvcc import first_error, problem, release, switches
+from .helpers.protocol import Problem
 
 CODE = "host-compiler"
 EXPLANATION = """\
@@ -42,8 +42,8 @@ ERROR_PATTERN = re.compile(
 _ELSEWHERE = ("/usr/bin/g++*", "/opt/rh/*/root/usr/bin/g++")
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
-    nvcc_probe, host = simulation.nvcc_probe, simulation.input.host
+def find(simulation: Simulation) -> Iterator[Problem]:
+    nvcc_probe, machine = simulation.nvcc_probe, simulation.input.machine
     if not nvcc_probe or not nvcc_probe.toolkit:
         return
     if not ERROR_PATTERN.search(compile_error := simulation.compile_error):
@@ -53,8 +53,8 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         return
     chosen = host_compiler_in(nvcc_probe.nvcc_config.flags) or nvcc_probe.nvcc_config.host_compiler
     name = chosen or "gcc"
-    path = host.which(name)
-    version = host.run([path, "-dumpversion"]).stdout.strip() if path else None
+    path = machine.which(name)
+    version = machine.run([path, "-dumpversion"]).stdout.strip() if path else None
     refusal = _REFUSAL.search(compile_error)
     verb = "does not support" if refusal else "cannot compile with"
     compiler = f"{with_link_target(path or name)} (version {version})"
@@ -69,10 +69,10 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         evidence += [Evidence("fails on", f"<{failure.header}> in target {failure.command.owner}")] * bool(
             failure.header
         )
-    remedies: list[Remedy] = [(UseHostCompiler(each),) for each in _installed(host, path)]
+    remedies: list[Remedy] = [(UseHostCompiler(each),) for each in _installed(machine, path)]
     remedies += switches(simulation, nvcc_probe)
     remedies += [(AddCudaFlag("-allow-unsupported-compiler"),)] if refusal else []
-    yield fault(
+    yield problem(
         simulation,
         CODE,
         message if path else f"nvcc's host compiler, {name}, is not installed",
@@ -91,31 +91,33 @@ def _how_to_name(config: NvccConfig) -> str:
     return "set CUDAHOSTCXX to it; for a conda compiler, also set CXX, because it ships its own C library"
 
 
-def _refused_by_torch(simulation: Simulation, nvcc_probe: NvccProbe) -> Iterator[Fault]:
-    """Yield the fault of a g++ that is newer than torch's own table allows for this toolkit."""
-    torch, toolkit, host = nvcc_probe.nvcc_config.torch, nvcc_probe.toolkit, simulation.input.host
+def _refused_by_torch(simulation: Simulation, nvcc_probe: NvccProbe) -> Iterator[Problem]:
+    """Yield the problem of a g++ that is newer than torch's own table allows for this toolkit."""
+    torch, toolkit, machine = nvcc_probe.nvcc_config.torch, nvcc_probe.toolkit, simulation.input.machine
     limit = torch and toolkit and dict(torch.gcc_limits).get(dotted(toolkit.version) or "")
     if not (torch and toolkit and limit and torch.link) or "clang" in os.path.realpath(torch.link[0]):
         return
-    version = host.run([torch.link[0], "-dumpversion"]).stdout.strip()
+    version = machine.run([torch.link[0], "-dumpversion"]).stdout.strip()
     if numbers(version) >= (limit,):
         compiler = f"{with_link_target(torch.link[0])} (version {version})"
-        yield fault(
+        yield problem(
             simulation,
             CODE,
             f"torch {torch.version} does not support {compiler} with {release(toolkit)}",
             [Evidence("torch requires", f"CXX to be a g++ older than {limit}")],
-            remedies=[(UseHostCompiler(each),) for each in _installed(host, torch.link[0])],
+            remedies=[(UseHostCompiler(each),) for each in _installed(machine, torch.link[0])],
             alternatives=[f"install a g++ older than {limit}, then set CXX to it and CC to the matching gcc"],
             symptom="is greater than the maximum required version by CUDA",
         )
 
 
-def _installed(host: Host, used: str | None) -> list[str]:
+def _installed(machine: Machine, used: str | None) -> list[str]:
     """Return the other C++ compilers here: GCC before clang, and the newest of each first."""
-    patterns = [f"{glob.escape(x)}/{name}*" for x in host.program_folders() for name in ("*g++", "clang++")]
+    patterns = [f"{glob.escape(x)}/{name}*" for x in machine.program_dirs() for name in ("*g++", "clang++")]
     found = [
-        path for pattern in (*patterns, *map(host.system, _ELSEWHERE)) for path in sorted(glob.glob(pattern))
+        path
+        for pattern in (*patterns, *map(machine.system, _ELSEWHERE))
+        for path in sorted(glob.glob(pattern))
     ]
     plain = re.compile(rf"({os.uname().machine}-[\w-]+-)?(g|clang)\+\+(-[\d.]+)?")
     unique = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..simulate.nvcc_on_first_use import JIT_TOOLKIT
 from ..simulate.result import Simulation
 from .helpers.objections import objections
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = JIT_TOOLKIT
 EXPLANATION = """\
@@ -19,5 +19,5 @@ version; that works, and is only a note.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     return objections(simulation, CODE)

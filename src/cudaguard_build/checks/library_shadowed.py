@@ -6,17 +6,17 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .. import catalog
-from ..elf.binary import Binary
+from ..formats.elf.binary import Binary
+from ..machine.trace import Search
+from ..machine.versions import is_stub
 from ..report import Evidence, Severity
-from ..resolve.trace import Search
 from ..simulate.outcome import Outcome
 from ..simulate.result import Simulation
-from ..system.versions import is_stub
 from .helpers.better_copy import good_copy
 from .helpers.evidence import described, how_it_won
 from .helpers.failed_searches import FailedSearch, consequence, ends_in_shipped_file, extent, finding, leading
 from .helpers.path_fixes import ways_to_reach
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 from .helpers.undefined_symbols import mismatches
 
 CODE = "library-shadowed"
@@ -43,7 +43,7 @@ class _Flaw(NamedTuple):
     effect: str | None = None  # where the program does start
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     explained = set()
     for mismatch in mismatches(simulation):
         if mismatch.provider:
@@ -52,8 +52,8 @@ def find(simulation: Simulation) -> Iterator[Fault]:
             symptom = mismatch.symptom(leading(mismatch.failures).outcome)
             effect = "will fail when it calls a missing function" if mismatch.only_when_called else None
             flaw = _Flaw(f"a copy that lacks {mismatch.names}", symptom, mismatch.severity, effect)
-            fault = _fault(simulation, mismatch.failures, flaw, mismatch.better)
-            yield replace(fault, remedies=(*mismatch.reinstalls(simulation), *fault.remedies))
+            problem = _problem(simulation, mismatch.failures, flaw, mismatch.better)
+            yield replace(problem, remedies=(*mismatch.reinstalls(simulation), *problem.remedies))
     by_cause: dict[object, tuple[_Flaw, list[FailedSearch]]] = {}
     for outcome in simulation.outcomes:
         for search in dict.fromkeys([*outcome.resolution.searches, *outcome.resolution.failed]):
@@ -62,7 +62,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
                 cause = (os.path.dirname(search.steps[-1].path or ""), found.what)
                 by_cause.setdefault(cause, (found, []))[1].append(FailedSearch(outcome, search))
     for flaw, failures in by_cause.values():
-        yield _fault(simulation, failures, flaw, good_copy(simulation, leading(failures).search))
+        yield _problem(simulation, failures, flaw, good_copy(simulation, leading(failures).search))
 
 
 def _flaw(simulation: Simulation, outcome: Outcome, search: Search) -> _Flaw | None:
@@ -98,7 +98,9 @@ def _has_archive(simulation: Simulation, search: Search) -> bool:
     return is_empty and planned.linker.flavour in ("bfd", "lld") and catalog.stem(search.name) in archives
 
 
-def _fault(simulation: Simulation, failures: list[FailedSearch], flaw: _Flaw, better: Binary | None) -> Fault:
+def _problem(
+    simulation: Simulation, failures: list[FailedSearch], flaw: _Flaw, better: Binary | None
+) -> Problem:
     lead = leading(failures)
     root, search = lead.outcome.resolution.root, lead.search
     effect = f"{root.title} {flaw.effect}" if flaw.effect else consequence(lead)
@@ -119,4 +121,4 @@ def _fault(simulation: Simulation, failures: list[FailedSearch], flaw: _Flaw, be
         at_most=flaw.severity,
     )
     remedies = ways_to_reach(simulation, failures, better)
-    return Fault(found, remedies, extent(failures), is_shipped=ends_in_shipped_file(simulation, failures))
+    return Problem(found, remedies, extent(failures), is_shipped=ends_in_shipped_file(simulation, failures))

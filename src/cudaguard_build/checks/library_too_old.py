@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from functools import partial
 
 from .. import catalog
-from ..elf.binary import Binary
+from ..formats.elf.binary import Binary
+from ..machine.versions import Version, dotted, library_version
 from ..python_env.requirements import Requirement, requirements_under_any_extra
 from ..report import Evidence
 from ..simulate.outcome import Effect
 from ..simulate.result import Simulation
-from ..system.versions import Version, dotted, library_version
 from .helpers.better_copy import good_copy
 from .helpers.evidence import described, how_it_won
 from .helpers.failed_searches import FailedSearch, consequence, finding
 from .helpers.package_fixes import replace_package
 from .helpers.path_fixes import ways_to_reach
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "library-too-old"
 EXPLANATION = """\
@@ -32,19 +32,21 @@ Upgrade the library, or put a newer copy first.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     told = set()
     for outcome in simulation.outcomes:
         search = next(iter(outcome.resolution.searches), None)
         if outcome.effect is Effect.FAILS or not (search and search.found) or search.found.planned:
             continue
         cause = (outcome.package, catalog.wheel_of(search.name, 12))
-        if cause not in told and (fault := _fault(simulation, FailedSearch(outcome, search), search.found)):
+        if cause not in told and (
+            problem := _problem(simulation, FailedSearch(outcome, search), search.found)
+        ):
             told.add(cause)
-            yield fault
+            yield problem
 
 
-def _fault(simulation: Simulation, failure: FailedSearch, library: Binary) -> Fault | None:
+def _problem(simulation: Simulation, failure: FailedSearch, library: Binary) -> Problem | None:
     search, requirement = failure.search, None
     if catalog.stem(search.requester.path) == "cudnn":
         floor, cause = (
@@ -72,7 +74,7 @@ def _fault(simulation: Simulation, failure: FailedSearch, library: Binary) -> Fa
         else [f"install {search.name} {dotted(floor)} or later, in a separate environment if necessary"],
         at_most="warning",
     )
-    return Fault(found, remedies)
+    return Problem(found, remedies)
 
 
 def _requirement(simulation: Simulation, failure: FailedSearch) -> Requirement | None:

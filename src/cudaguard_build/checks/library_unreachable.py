@@ -6,25 +6,25 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from .. import catalog
-from ..edits import AddLibrary, AddLinkFolder, AddUnversionedLink, Remedy
-from ..elf.binary import NOT_FOUND, BadFile, Binary
+from ..edits import AddLibrary, AddLinkDir, AddUnversionedLink, Remedy
+from ..formats.elf.binary import NOT_FOUND, BadFile, Binary
 from ..inputs.wheel import UNKNOWN_SITE, major_of
+from ..machine.rules import RuleKind
+from ..machine.trace import Search
+from ..machine.versions import is_stub, numbers
+from ..platforms.linux.ld_so_conf import configured_dirs
 from ..report import Evidence
-from ..resolve.ld_so_conf import configured_folders
-from ..resolve.rules import RuleKind
-from ..resolve.trace import Search
 from ..simulate.hooks import hook_for
 from ..simulate.outcome import Effect, Outcome
 from ..simulate.result import Simulation
 from ..simulate.shipping import is_lacking
-from ..system.versions import is_stub, numbers
 from .helpers.better_copy import good_copy, versioned_copy
-from .helpers.evidence import blame_module, folder_of, listed, other_majors
+from .helpers.evidence import blame_module, dir_of, listed, other_majors
 from .helpers.failed_searches import FailedSearch, consequence, extent, finding, leading, names_at_stage
 from .helpers.install_command import how_to_install
 from .helpers.package_fixes import add_packages
 from .helpers.path_fixes import kinds_of, put_first, ways_to_reach
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "library-unreachable"
 EXPLANATION = """\
@@ -45,7 +45,7 @@ or in a directory passed to `os.add_dll_directory`. CUDA 13 and later keep them 
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     by_home: dict[object, tuple[list[Binary], list[FailedSearch]]] = {}
     for outcome in (each for each in simulation.outcomes if not each.is_for_another_torch):
         for search in outcome.resolution.failed:
@@ -66,21 +66,21 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         all_copies += copies
         all_failures += failures
     for copies, failures in by_names.values():
-        yield _fault(simulation, failures, copies)
+        yield _problem(simulation, failures, copies)
 
 
 def _cause(simulation: Simulation, outcome: Outcome, copy: Binary | None) -> object:
-    """Return what the failures of one finding share: a folder and, in an environment, a package."""
+    """Return what the failures of one finding share: a directory and, in an environment, a package."""
     home = copy and simulation.disk.real_path(os.path.dirname(copy.path))
     if not outcome.package:
         return home
-    # NVIDIA's wheels for CUDA 12 have a folder each.
+    # NVIDIA's wheels for CUDA 12 have a directory each.
     return home and home.partition("/nvidia/")[0], outcome.package, outcome.optional and outcome.action
 
 
 def _counts(simulation: Simulation, outcome: Outcome, search: Search) -> bool:
     if search.direct:  # an ExternalProject may yet write it
-        build = simulation.input.build_folder
+        build = simulation.input.build_dir
         return not (build and any((step.path or "").startswith(f"{build}/") for step in search.steps))
     if outcome.stage == "link" or search in simulation.unsupplied:
         return True
@@ -107,26 +107,26 @@ def _home(simulation: Simulation, search: Search) -> Binary | None:
     target, versioned = simulation.target_of(search.requester), versioned_copy(simulation, search)
     if target and versioned:
         named = (
-            os.path.join(target.folder, x.removeprefix("-L")) for x in (*target.flags, *target.libraries)
+            os.path.join(target.directory, x.removeprefix("-L")) for x in (*target.flags, *target.libraries)
         )
         if simulation.disk.real_path(os.path.dirname(versioned)) in map(simulation.disk.real_path, named):
             return None
     return good_copy(simulation, search)
 
 
-def _fault(simulation: Simulation, failures: list[FailedSearch], copies: list[Binary]) -> Fault:
-    by_folder = {os.path.dirname(each.path): each for each in copies}
+def _problem(simulation: Simulation, failures: list[FailedSearch], copies: list[Binary]) -> Problem:
+    by_dir = {os.path.dirname(each.path): each for each in copies}
     lead, names = leading(failures), names_at_stage(failures)
-    homes = set(map(simulation.disk.real_path, by_folder))
+    homes = set(map(simulation.disk.real_path, by_dir))
     is_repeated = len(homes) > 1 and not lead.outcome.package
     copy = _home(simulation, lead.search) if is_repeated else next(iter(copies), None)
     linking = lead.outcome.stage == "link"
     if copy:
-        are_wheels = lead.outcome.package and len(by_folder) > 1
+        are_wheels = lead.outcome.package and len(by_dir) > 1
         where = (
-            f"NVIDIA's wheels, under {os.path.commonpath(list(by_folder))}"
+            f"NVIDIA's wheels, under {os.path.commonpath(list(by_dir))}"
             if are_wheels
-            else folder_of(simulation, copy.path)
+            else dir_of(simulation, copy.path)
         )
         evidence = [Evidence("located in", where)]
         if is_stub(copy) and copy.title != lead.search.name:
@@ -135,7 +135,7 @@ def _fault(simulation: Simulation, failures: list[FailedSearch], copies: list[Bi
             ]
         evidence += _causes(simulation, lead, copy)
         if is_repeated:
-            others = [each for each in by_folder if each != os.path.dirname(copy.path)]
+            others = [each for each in by_dir if each != os.path.dirname(copy.path)]
             evidence.append(Evidence("also in", listed(others)))
     elif (wheel := simulation.input.wheel) and any(
         wheel.vanishes(each.path) for each in _linked(lead.search)
@@ -156,10 +156,10 @@ def _fault(simulation: Simulation, failures: list[FailedSearch], copies: list[Bi
         alternatives=_alternatives(simulation, lead, names, copy),
     )
     remedies = _remedies(simulation, failures, copy)
-    if lead.outcome.package and len(by_folder) > 1:
-        remedies += (tuple(put_first(simulation, each) for each in by_folder.values()),)
+    if lead.outcome.package and len(by_dir) > 1:
+        remedies += (tuple(put_first(simulation, each) for each in by_dir.values()),)
     is_plugin = lead.outcome.package and lead.outcome.optional and not lead.outcome.advice
-    return Fault(
+    return Problem(
         found,
         () if is_plugin else remedies,  # a program that does not use it should not be told to install it
         extent(failures),
@@ -178,7 +178,7 @@ def _remedies(
         return (*installs, *ways_to_reach(simulation, failures, copy), *filter(None, links))
     kinds = kinds_of(simulation, [failure.outcome.resolution.root for failure in failures])
     if leading(failures).search.direct:
-        return (tuple(AddLinkFolder(kind, os.path.dirname(copy.path)) for kind in kinds),)
+        return (tuple(AddLinkDir(kind, os.path.dirname(copy.path)) for kind in kinds),)
     return (tuple(AddLibrary(kind, copy.path, keep=False) for kind in kinds),)
 
 
@@ -194,25 +194,25 @@ def _unversioned_links(
 
 def _causes(simulation: Simulation, lead: FailedSearch, copy: Binary) -> Iterator[Evidence]:
     outcome, search = lead
-    host, real_path = simulation.input.host, simulation.disk.real_path
+    machine, real_path = simulation.input.machine, simulation.disk.real_path
     requester, linker = search.requester, outcome.linker
     target = simulation.target_of(requester)
-    folders = {real_path(os.path.dirname(each.path)) for each in (copy, *_linked(search))}
+    directories = {real_path(os.path.dirname(each.path)) for each in (copy, *_linked(search))}
 
     def among(entries: Sequence[str]) -> str | None:
-        return next((entry for entry in entries if real_path(host.absolute(entry)) in folders), None)
+        return next((entry for entry in entries if real_path(machine.absolute(entry)) in directories), None)
 
-    registered = among(configured_folders(host.root))
+    registered = among(configured_dirs(machine.root))
     if search.direct:
         yield Evidence("cause", f"{requester.title} links it by name, but no -L option adds that directory")
     elif outcome.stage == "install" and target:
         yield Evidence("cause", f"the installed {requester.title} has no RUNPATH entry for that directory")
     elif catalog.is_driver_library(search.name):
         yield Evidence("cause", "ld finds no driver, and the stub library is not on the program's link line")
-    elif target and (entry := among(host.entries("LIBRARY_PATH"))):
+    elif target and (entry := among(machine.entries("LIBRARY_PATH"))):
         yield Evidence("cause", f"LIBRARY_PATH contains {entry}, so CMake omits it from every RUNPATH")
         yield from blame_module(simulation, "LIBRARY_PATH", entry)
-    elif target and among(target.implicit_folders):
+    elif target and among(target.implicit_dirs):
         is_by_nvcc = target.language == "CUDA" and catalog.is_cuda_library(search.name)
         compiler = "nvcc" if is_by_nvcc else "the compiler"
         omitted = f"{compiler}'s default directories, such as this one,"
@@ -275,7 +275,7 @@ def _alternatives(
         yield rebuild_command([flags])
     toolkit = simulation.input.compiler or next(iter(simulation.input.toolkits), None)
     if not copy and search.direct and toolkit:
-        yield from how_to_install(simulation.input.host, toolkit, names)
+        yield from how_to_install(simulation.input.machine, toolkit, names)
         return
     torch_cuda = simulation.imports and outcome.package and simulation.imports.built_for("torch")
     if torch_cuda and (majors := catalog.majors(search.name)) and numbers(torch_cuda)[0] not in majors:
@@ -284,20 +284,20 @@ def _alternatives(
         needs = " or ".join(map(str, sorted(catalog.majors(search.name))))
         yield f"install a package that provides {listed(names)}" + (f" (CUDA {needs})" if needs else "")
         return
-    folder = os.path.dirname(copy.path)
+    directory = os.path.dirname(copy.path)
     if catalog.is_driver_library(search.name):
         yield "use CMake 3.29 or later, where CUDA::cuda_driver passes the stub library to dependent targets"
     elif outcome.stage == "install" and outcome.optional:
-        yield f"add {folder} to CMAKE_INSTALL_RPATH"
+        yield f"add {directory} to CMAKE_INSTALL_RPATH"
     elif not search.direct and not (outcome.stage == "link" and outcome.linker and outcome.linker.sysroot):
-        if outcome.package and "/nvidia/" in folder:
+        if outcome.package and "/nvidia/" in directory:
             return  # one environment's wheels are not for the whole system
         if not search.requester.planned and outcome.effect is Effect.FAILS:
-            way = os.path.relpath(folder, os.path.dirname(os.path.realpath(search.requester.path)))
+            way = os.path.relpath(directory, os.path.dirname(os.path.realpath(search.requester.path)))
             # A project's own library that lies so near is likely to be moved along.
             is_near = way.count("..") <= 1 and not catalog.is_cuda_library(search.name)
-            recorded = shlex.quote(f"$ORIGIN/{way}".removesuffix("/.")) if is_near else folder
+            recorded = shlex.quote(f"$ORIGIN/{way}".removesuffix("/.")) if is_near else directory
             yield f"relink {search.requester.title} with -Wl,-rpath,{recorded}"
         real_path = simulation.disk.real_path
-        is_listed = real_path(folder) in map(real_path, configured_folders(simulation.input.host.root))
-        yield f"as root, {'' if is_listed else f'list {folder} in /etc/ld.so.conf.d and '}run ldconfig"
+        is_listed = real_path(directory) in map(real_path, configured_dirs(simulation.input.machine.root))
+        yield f"as root, {'' if is_listed else f'list {directory} in /etc/ld.so.conf.d and '}run ldconfig"

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from .. import catalog
 from ..credentials import quotation
-from ..edits import AddLibrary, AddLinkFolder, Remedy, SetOption, UseHostCompiler
+from ..edits import AddLibrary, AddLinkDir, Remedy, SetOption, UseHostCompiler
 from ..report import Evidence, Finding
 from ..simulate.result import Simulation
-from ..simulate.trial.result import LinkFailure
+from ..simulate.trial_result import LinkFailure
 from . import sysroot_mixed, toolkit_incomplete
 from .helpers.culprits import short, trace
 from .helpers.evidence import listed
-from .helpers.nvcc import fault, first_error, switches
-from .helpers.protocol import Fault
+from .helpers.nvcc import first_error, problem, switches
+from .helpers.protocol import Problem
 
 CODE = "link-failed"
 EXPLANATION = """\
@@ -38,11 +38,11 @@ class _Cause(NamedTuple):
     way: str
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     probe = simulation.nvcc_probe
     if probe and probe.link_error and not any(toolkit_incomplete.find(simulation)):
         message = f"nvcc cannot link an empty program: {first_error(probe.link_error)}"
-        yield fault(simulation, CODE, message, remedies=switches(simulation, probe), stage="link")
+        yield problem(simulation, CODE, message, remedies=switches(simulation, probe), stage="link")
     failures = simulation.trial.link_failures if simulation.trial else []
     for failure in failures if failures and not any(sysroot_mixed.find(simulation)) else ():
         name, cause = failure.target.name, _cause(simulation, failure)
@@ -56,7 +56,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
             alternatives=(cause.way,) if cause.way else (),
             targets=(name, *failure.target.alike),
         )
-        yield Fault(finding, tuple(cause.remedies))
+        yield Problem(finding, tuple(cause.remedies))
 
 
 def _cause(simulation: Simulation, failure: LinkFailure) -> _Cause:
@@ -116,10 +116,10 @@ def _of_undefined_symbols(simulation: Simulation, failure: LinkFailure) -> _Caus
     evidence.append(Evidence("linked with", os.path.normpath(linked)))
     if catalog.is_cuda_library(provider):
         text = f"the linker uses an older {os.path.basename(linked)} than {user} was compiled for"
-        remedy = (AddLinkFolder(target.kind, os.path.dirname(provider)),)
+        remedy = (AddLinkDir(target.kind, os.path.dirname(provider)),)
         return _Cause(text, evidence, [remedy], "use libraries from the same toolkit as the headers")
     # CMake links a target of CUDA sources alone with nvcc's host compiler.
-    other = simulation.input.host.which("g++") if target.language == "CUDA" else target.compiler[0]
+    other = simulation.input.machine.which("g++") if target.language == "CUDA" else target.compiler[0]
     family = "libstdc++" if "++" in library else "glibc"
     return _Cause(
         f"{user} needs a newer {family} than {target.compiler[0]} provides",

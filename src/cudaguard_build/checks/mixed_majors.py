@@ -10,19 +10,19 @@ from typing import Literal
 
 from .. import catalog
 from ..edits import ChangePackage, DropPathEntry, PrependPathEntry, Remedy, UseCompiler, UseToolkit
-from ..elf.binary import Binary
-from ..host import list_folder
+from ..formats.elf.binary import Binary
 from ..inputs.model import Sources
+from ..machine.machine import list_dir
+from ..machine.toolkit import Toolkit
+from ..machine.trace import Search
+from ..machine.versions import Version, dotted, headers_version, numbers, toolkit_version_around
 from ..report import Evidence, Finding
-from ..resolve.trace import Search
 from ..simulate.hooks.torch import torch_of
 from ..simulate.link_plan import PlannedTarget
 from ..simulate.result import Simulation
-from ..system.toolkit import Toolkit
-from ..system.versions import Version, dotted, headers_version, numbers, toolkit_version_around
 from .helpers.evidence import blame_module, listed, with_link_target
 from .helpers.package_fixes import leftover_wheels, own_package
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "mixed-majors"
 EXPLANATION = """\
@@ -60,7 +60,7 @@ class _Part:
         return " or ".join(map(str, sorted(self.majors)))
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     reader = _PartReader(simulation)
     clashes = [(name, reader.of_target(each)) for name, each in simulation.planned.items() if each.has_cuda]
     clashes += [
@@ -74,39 +74,39 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     optional = {name for name, each in simulation.planned.items() if each.target.optional}
     certain = [(name, parts) for name, parts in certain if name not in optional]
     if clashes:
-        yield _fault(simulation, certain or clashes, is_error=bool(certain))
+        yield _problem(simulation, certain or clashes, is_error=bool(certain))
         return
     for outcome in simulation.outcomes:
         is_loaded = outcome.stage != "link" and not (outcome.optional or outcome.is_for_another_torch)
         binaries = outcome.resolution.binaries() if is_loaded else []
         parts = [part for each in binaries for part in reader.needed_by(outcome.resolution.searches, each)]
         if _clash(parts):
-            fault = _fault(
+            problem = _problem(
                 simulation, [(outcome.package or outcome.resolution.root.title, parts)], is_error=False
             )
-            yield _with_leftovers(simulation, fault, parts) if outcome.package == "torch" else fault
+            yield _with_leftovers(simulation, problem, parts) if outcome.package == "torch" else problem
             return
 
 
-def _with_leftovers(simulation: Simulation, fault: Fault, parts: Sequence[_Part]) -> Fault:
-    """Return torch's fault with its cause and cure, where that is the wheels of an earlier torch."""
+def _with_leftovers(simulation: Simulation, problem: Problem, parts: Sequence[_Part]) -> Problem:
+    """Return torch's problem with its cause and fix, where that is the wheels of an earlier torch."""
     assert simulation.imports
     major = numbers(simulation.imports.built_for("torch") or "0")[0]
     owners = (own_package(simulation, part.path) for part in parts if part.path)
     older = [owner.name for owner in owners if owner and owner.name.endswith(f"-cu{major - 1}")]
     if not older:
-        return fault
+        return problem
     cause = Evidence(
         "cause", f"torch loads the libraries of {listed(list(dict.fromkeys(older)))} before its own"
     )
     found = replace(
-        fault.finding,
-        evidence=(*fault.finding.evidence, cause),
+        problem.finding,
+        evidence=(*problem.finding.evidence, cause),
         alternatives=(f"move the packages that need CUDA {major - 1} to a separate environment",),
         packages=("torch",),
     )
     removal = tuple(ChangePackage(name, None) for name in leftover_wheels(simulation, major - 1))
-    return replace(fault, finding=found, remedies=(removal,) if removal else ())
+    return replace(problem, finding=found, remedies=(removal,) if removal else ())
 
 
 def _clash(parts: Sequence[_Part]) -> tuple[_Part, _Part] | None:
@@ -140,7 +140,7 @@ class _PartReader:
         parts = []
         nvcc, torch = self._input.compiler, torch_of(planned.binary)
         if torch and (cuda := numbers(torch.cuda or "")):
-            parts.append(_Part("torch", "torch", torch.folder, frozenset(cuda[:1]), cuda))
+            parts.append(_Part("torch", "torch", torch.directory, frozenset(cuda[:1]), cuda))
         for sources in planned.target.sources:
             if sources.language == "CUDA" and nvcc and nvcc.version:
                 parts.append(_Part("nvcc", "nvcc", nvcc.nvcc, frozenset(nvcc.version[:1]), nvcc.version))
@@ -173,30 +173,32 @@ class _PartReader:
     def _headers(self, sources: Sources) -> list[_Part]:
         """Return the runtime headers that a compile finds first.
 
-        A folder that is also -isystem ranks as that.
+        A directory that is also -isystem ranks as that.
         """
-        host, nvcc, is_cuda = self._input.host, self._input.compiler, sources.language == "CUDA"
+        machine, nvcc, is_cuda = self._input.machine, self._input.compiler, sources.language == "CUDA"
         plain = [
             *sources.includes,
-            *(nvcc.include_folders if nvcc and is_cuda else ()),
-            *host.entries("CPATH"),
+            *(nvcc.include_dirs if nvcc and is_cuda else ()),
+            *machine.entries("CPATH"),
         ]
-        system = [*sources.system_includes, *host.entries("CPLUS_INCLUDE_PATH")]
-        system += map(host.system, _COMPILERS_INCLUDES)
-        demoted = {self._real_path(host.absolute(folder)) for folder in system}
-        for folder in [
-            each for each in plain if self._real_path(host.absolute(each)) not in demoted
+        system = [*sources.system_includes, *machine.entries("CPLUS_INCLUDE_PATH")]
+        system += map(machine.system, _COMPILERS_INCLUDES)
+        demoted = {self._real_path(machine.absolute(directory)) for directory in system}
+        for directory in [
+            each for each in plain if self._real_path(machine.absolute(each)) not in demoted
         ] + system:
-            if version := self._headers_version(host.absolute(folder)):
-                return [_Part("headers", "headers", folder, frozenset(version[:1]), version, binding=is_cuda)]
+            if version := self._headers_version(machine.absolute(directory)):
+                return [
+                    _Part("headers", "headers", directory, frozenset(version[:1]), version, binding=is_cuda)
+                ]
         return []
 
 
-def _fault(simulation: Simulation, clashes: Sequence[tuple[str, list[_Part]]], is_error: bool) -> Fault:
+def _problem(simulation: Simulation, clashes: Sequence[tuple[str, list[_Part]]], is_error: bool) -> Problem:
     name, parts = clashes[0]
     pair = _clash(parts)
     assert pair
-    host, nvcc = simulation.input.host, simulation.input.compiler
+    machine, nvcc = simulation.input.machine, simulation.input.compiler
     distinct: dict[tuple[str, str], _Part] = {}
     for part in parts:
         distinct.setdefault((part.label, part.path), part)
@@ -210,12 +212,12 @@ def _fault(simulation: Simulation, clashes: Sequence[tuple[str, list[_Part]]], i
     ]
     remedies: list[Remedy] = []
     for variable, part in itertools.product(_INCLUDE_VARIABLES, parts):
-        if part.kind == "headers" and part.path in host.entries(variable):
+        if part.kind == "headers" and part.path in machine.entries(variable):
             evidence.append(Evidence("cause", f"{variable} adds those headers to the include path"))
             evidence += blame_module(simulation, variable, part.path)
             remedies.append((DropPathEntry(variable, part.path, _other_headers(part.path, nvcc)),))
             remedies += [
-                (PrependPathEntry(variable, each),) for each in (nvcc.include_folders[:1] if nvcc else ())
+                (PrependPathEntry(variable, each),) for each in (nvcc.include_dirs[:1] if nvcc else ())
             ]
     if nvcc and any(part.kind == "nvcc" for part in parts):
         remedies += [(UseToolkit(nvcc.root),), (UseToolkit(nvcc.root, pin=True),)]
@@ -237,10 +239,10 @@ def _fault(simulation: Simulation, clashes: Sequence[tuple[str, list[_Part]]], i
         libraries=tuple(dict.fromkeys(part.label for part in parts if part.kind in ("cudart", "library"))),
         targets=tuple(dict.fromkeys(name for name, _ in clashes)),
     )
-    return Fault(found, tuple(remedies), len(parts))
+    return Problem(found, tuple(remedies), len(parts))
 
 
-def _other_headers(folder: str, toolkit: Toolkit | None) -> tuple[str, ...]:
-    """Return what an include folder supplies beside the headers of a toolkit."""
-    own = {name for each in (toolkit.include_folders if toolkit else ()) for name in list_folder(each)}
-    return tuple(name for name in list_folder(folder) if name not in own and not _OF_A_TOOLKIT.match(name))
+def _other_headers(directory: str, toolkit: Toolkit | None) -> tuple[str, ...]:
+    """Return what an include directory supplies beside the headers of a toolkit."""
+    own = {name for each in (toolkit.include_dirs if toolkit else ()) for name in list_dir(each)}
+    return tuple(name for name in list_dir(directory) if name not in own and not _OF_A_TOOLKIT.match(name))

@@ -6,7 +6,7 @@ from ..coverage import Item, Weight
 from ..report import Evidence, Finding
 from ..simulate.result import Simulation
 from .helpers.evidence import with_names
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "not-checked"
 EXPLANATION = """\
@@ -23,18 +23,18 @@ loads are exempt.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     if simulation.input.doubt:
-        yield Fault(Finding(CODE, "warning", "link", f"not checked: {simulation.input.doubt}"))
+        yield Problem(Finding(CODE, "warning", "link", f"not checked: {simulation.input.doubt}"))
     for item in *simulation.input.skipped, *simulation.skipped:
         if item.weight is Weight.LOUD:
             message = f"not checked: {with_names([item.name], str(item.reason))}"
-            yield Fault(Finding(CODE, "warning", item.stage, message))
+            yield Problem(Finding(CODE, "warning", item.stage, message))
 
 
 def required_finding(items: Iterable[Item]) -> Finding | None:
     """Return the error for the skipped items that `required` does not allow, and that `find` passes over."""
-    missed = [item for item in items if not item.is_judged and item.weight is Weight.ESSENTIAL]
+    missed = [item for item in items if not item.is_checked and item.weight is Weight.ESSENTIAL]
     if not missed:
         return None
     names: dict[tuple[str, str], list[str]] = {}

@@ -1,4 +1,4 @@
-"""A folder that works where it was built, and will not once it is shipped."""
+"""A directory that works where it was built, and will not once it is shipped."""
 
 import os
 import shlex
@@ -7,15 +7,15 @@ from dataclasses import replace
 
 from .. import catalog
 from ..directories import Trees
-from ..elf.binary import Binary
+from ..formats.elf.binary import Binary
+from ..machine.rules import RuleKind
+from ..machine.trace import Search
 from ..report import Evidence, Finding
-from ..resolve.rules import RuleKind
-from ..resolve.trace import Search
 from ..simulate.result import Simulation
 from ..simulate.shipping import is_lacking, stays_behind
 from .helpers.evidence import listed
 from .helpers.lost_libraries import LostLibraries
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "not-relocatable"
 EXPLANATION = """\
@@ -37,7 +37,7 @@ found through `PATH` next to the program.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     if not simulation.shipped:
         return
     libraries = LostLibraries(simulation)
@@ -47,13 +47,13 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         is_certain, need = libraries.is_certain(search), (search.requester.path, search.name)
         if is_certain or need not in by_need:
             by_need[need] = is_certain, search
-    for fault in _of_searches(simulation, [x for is_certain, x in by_need.values() if is_certain]):
-        yield replace(fault, finding=replace(fault.finding, severity="error"))
+    for problem in _of_searches(simulation, [x for is_certain, x in by_need.values() if is_certain]):
+        yield replace(problem, finding=replace(problem.finding, severity="error"))
     yield from _of_searches(simulation, [x for is_certain, x in by_need.values() if not is_certain])
     yield from _of_drivers(simulation)
 
 
-def _of_searches(simulation: Simulation, searches: Sequence[Search]) -> Iterator[Fault]:
+def _of_searches(simulation: Simulation, searches: Sequence[Search]) -> Iterator[Problem]:
     """Yield a warning for each reason why some of these searches will fail."""
     shipped = simulation.shipped
     lost = [each for each in searches if each.found and each.rule.kind is RuleKind.ASSUMED]
@@ -61,22 +61,22 @@ def _of_searches(simulation: Simulation, searches: Sequence[Search]) -> Iterator
     if unnamed := [each for each in inside if each.found and each.found.title != each.name]:
         cause = Evidence("cause", "the directory contains the library, but not the symlink with that name")
         links = (["ln", "-sf", x.found.title, f"{_home(x)}/{x.name}"] for x in unnamed if x.found)
-        yield _fault(unnamed, [cause], [" && ".join(dict.fromkeys(map(shlex.join, links)))])
+        yield _problem(unnamed, [cause], [" && ".join(dict.fromkeys(map(shlex.join, links)))])
     if unreached := [each for each in inside if each.found and each.found.title == each.name]:
         evidence = [Evidence("located in", _homes(unreached)), _search_path(simulation, unreached[0])]
-        yield _fault(unreached, evidence, _ways_to_origin(unreached))
+        yield _problem(unreached, evidence, _ways_to_origin(unreached))
     if outside := [x for x in lost if _home(x) not in shipped and not catalog.is_cuda_library(x.name)]:
         where = Evidence("located in", f"{_homes(outside)}, outside the directory")
-        yield _fault(outside, [where], [_ship_too(outside)])
+        yield _problem(outside, [where], [_ship_too(outside)])
     if lacking := [each for each in searches if is_lacking(shipped, each)]:
         cause = Evidence("cause", "not found in the directory or on this machine's library search path")
-        yield _fault(lacking, [cause], [_ship_too(lacking)])
+        yield _problem(lacking, [cause], [_ship_too(lacking)])
     reached = (each for each in searches if each.rule.kind is not RuleKind.ASSUMED)
     if linked := [x for x in reached if x.found and stays_behind(shipped, x.found.path)]:
         yield _of_symlinks(shipped, linked)
 
 
-def _of_symlinks(shipped: Trees, searches: Sequence[Search]) -> Fault:
+def _of_symlinks(shipped: Trees, searches: Sequence[Search]) -> Problem:
     links = {os.path.normpath(x.found.path): os.path.realpath(x.found.path) for x in searches if x.found}
     commands = (
         ["ln", "-sfr", real, link] if real in shipped else ["cp", "--remove-destination", real, link]
@@ -84,15 +84,15 @@ def _of_symlinks(shipped: Trees, searches: Sequence[Search]) -> Fault:
     )
     link, real = next(iter(links.items()))
     cause = Evidence("cause", f"{link} is a symlink to {real} and will break when moved")
-    return _fault(searches, [cause], [" && ".join(map(shlex.join, commands))])
+    return _problem(searches, [cause], [" && ".join(map(shlex.join, commands))])
 
 
-def _of_drivers(simulation: Simulation) -> Iterator[Fault]:
-    """Yield a copy of the driver in the folder. NVIDIA's forward-compatibility builds are made for that."""
-    paths = (path for folder in simulation.input.folders for path in folder.binaries)
+def _of_drivers(simulation: Simulation) -> Iterator[Problem]:
+    """Yield a copy of the driver in the directory. NVIDIA's forward-compatibility builds are made for that."""
+    paths = (path for directory in simulation.input.directories for path in directory.binaries)
     copies = [x for x in paths if x.endswith("/libcuda.so.1") and "compat" not in x.rsplit("/", 2)[-2]]
     if copies:
-        yield Fault(
+        yield Problem(
             Finding(
                 CODE,
                 "warning",
@@ -131,9 +131,9 @@ def _search_path(simulation: Simulation, search: Search) -> Evidence:
     return Evidence("cause", f"{user.title} has {recorded}, which will not point to the new location")
 
 
-def _fault(lost: Sequence[Search], evidence: list[Evidence], ways: list[str]) -> Fault:
+def _problem(lost: Sequence[Search], evidence: list[Evidence], ways: list[str]) -> Problem:
     roots = list(dict.fromkeys(each.chain[0].title for each in lost))
-    return Fault(
+    return Problem(
         Finding(
             CODE,
             "warning",
@@ -149,7 +149,7 @@ def _fault(lost: Sequence[Search], evidence: list[Evidence], ways: list[str]) ->
 
 
 def _ways_to_origin(lost: Sequence[Search]) -> list[str]:
-    """Return the commands that mend the copies, and the option that builds them right."""
+    """Return the commands that fix the copies, and the option that builds them right."""
     paths: dict[str, dict[str, None]] = {}
     for each in lost:
         user = each.requester

@@ -5,16 +5,16 @@ import os
 from collections.abc import Iterator
 
 from .. import catalog
+from ..machine.nvcc_config import NvccProbe, Route
+from ..machine.toolkit import is_wheels, toolkit_around
+from ..machine.versions import numbers
 from ..own_command import with_own_command
 from ..report import Evidence
 from ..simulate.result import Simulation
-from ..system.nvcc_config import NvccProbe, Route
-from ..system.toolkit import is_wheels, toolkit_around
-from ..system.versions import numbers
 from .helpers.evidence import with_link_target
 from .helpers.modules import toolkit_modules
-from .helpers.nvcc import fault, first_error, others, switch_to, switches
-from .helpers.protocol import Fault
+from .helpers.nvcc import first_error, others, problem, switch_to, switches
+from .helpers.protocol import Problem
 
 CODE = "nvcc-absent"
 EXPLANATION = """\
@@ -29,7 +29,7 @@ wheels and run `cudaguard link-toolkit`. If an environment module provides nvcc,
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     nvcc_probe = simulation.nvcc_probe
     if not nvcc_probe or nvcc_probe.nvcc_config.is_clang or nvcc_probe.nvcc_config.vanished:
         return
@@ -40,8 +40,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         return
     is_there = any(not is_wheels(toolkit) for toolkit in others(simulation, nvcc_probe))
     is_asked_for = (
-        bool(simulation.input.build_folder or nvcc_config.torch or nvcc_config.routes)
-        and nvcc_config.required
+        bool(simulation.input.build_dir or nvcc_config.torch or nvcc_config.routes) and nvcc_config.required
     )
     if not (is_there or is_asked_for or simulation.input.is_whole_machine):
         return
@@ -50,7 +49,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         if nvcc_config.nvcc
         else "the build will not find nvcc"
     )
-    pattern = glob.escape(simulation.input.host.system("/usr/local")) + "/cuda*/lib64/libcudart.so.*"
+    pattern = glob.escape(simulation.input.machine.system("/usr/local")) + "/cuda*/lib64/libcudart.so.*"
     runtime = [] if is_there else sorted(glob.glob(pattern))[:1]
     cause = "no CUDA toolkit's bin directory is on PATH"
     if nvcc_config.root and not os.path.exists(f"{nvcc_config.root}/bin/nvcc"):
@@ -66,11 +65,11 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         wheels = f"install the CUDA {torch_cuda} toolkit, which torch was built for"
     way = "install the CUDA toolkit, or use a devel container image" if runtime else wheels
     major = numbers(torch_cuda or "")[:1]
-    ways = toolkit_modules(simulation.input.host, lambda x: not major or (x.version or major)[:1] == major)
+    ways = toolkit_modules(simulation.input.machine, lambda x: not major or (x.version or major)[:1] == major)
     if is_there and Route.COMMAND in nvcc_config.routes and nvcc_config.nvcc:
         root = others(simulation, nvcc_probe)[0].root
         ways.append(f"if the toolkit's path is set in the build files, change it to {root}")
-    yield fault(
+    yield problem(
         simulation,
         CODE,
         message,
@@ -81,7 +80,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     )
 
 
-def _detached(simulation: Simulation, probe: NvccProbe, nvcc: str) -> Fault:
+def _detached(simulation: Simulation, probe: NvccProbe, nvcc: str) -> Problem:
     if os.path.islink(nvcc):
         target = os.path.realpath(nvcc)
         message = f"{nvcc} is a symlink to {target}, and nvcc cannot find its toolkit when run through it"
@@ -89,7 +88,7 @@ def _detached(simulation: Simulation, probe: NvccProbe, nvcc: str) -> Fault:
     else:
         message = f"{nvcc} is a copy with no nvcc.profile next to it, so it cannot find its toolkit"
         remedies = list(switches(simulation, probe))
-    return fault(
+    return problem(
         simulation,
         CODE,
         message,

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from functools import cache
 
 from .. import catalog
-from ..elf.binary import Binary
+from ..formats.elf.binary import Binary
+from ..machine.rules import RuleKind
+from ..machine.trace import Search
+from ..machine.versions import dotted, is_stub, library_version
 from ..report import Evidence, Severity
-from ..resolve.rules import RuleKind
-from ..resolve.trace import Search
 from ..simulate.outcome import Outcome
 from ..simulate.result import Simulation
-from ..system.versions import dotted, is_stub, library_version
 from .helpers.better_copy import good_copy
 from .helpers.evidence import described, how_it_won
 from .helpers.failed_searches import FailedSearch, extent, finding, leading
 from .helpers.path_fixes import ways_to_reach
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 from .helpers.undefined_symbols import mismatches
 
 CODE = "older-minor"
@@ -32,10 +32,10 @@ the older directory from that variable.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     minor = cache(lambda path: (library_version(path) or ())[:2])
     explained = {each.provider.identity for each in mismatches(simulation) if each.provider}
-    by_folder: dict[str, dict[FailedSearch, Binary]] = {}
+    by_dir: dict[str, dict[FailedSearch, Binary]] = {}
     for outcome in simulation.outcomes:
         for search in outcome.resolution.searches if outcome.stage != "link" and not outcome.optional else ():
             found = search.found
@@ -43,10 +43,10 @@ def find(simulation: Simulation) -> Iterator[Fault]:
                 continue
             for expected in _expected(simulation, outcome, search):
                 if () < minor(found.path) < minor(expected.path) and not is_stub(found):
-                    by_folder.setdefault(os.path.dirname(found.path), {})[FailedSearch(outcome, search)] = (
+                    by_dir.setdefault(os.path.dirname(found.path), {})[FailedSearch(outcome, search)] = (
                         expected
                     )
-    for expectations in by_folder.values():
+    for expectations in by_dir.values():
         failures = list(expectations)
         lead = leading(failures)
         search, expected = lead.search, expectations[lead]
@@ -58,7 +58,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         # Every symbol of an import has been seen to bind.
         severity: Severity = "note" if lead.outcome.action else "warning"
         found_older = finding(CODE, failures, message, evidence, at_most=severity)
-        yield Fault(
+        yield Problem(
             found_older,
             () if severity == "note" else ways_to_reach(simulation, failures, copy or expected),
             extent(failures),

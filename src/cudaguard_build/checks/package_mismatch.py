@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..simulate.result import Simulation
 from .helpers.objections import objections
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "package-mismatch"
 EXPLANATION = """\
@@ -16,5 +16,5 @@ still import without an error. CuPy fails to import if `cuda-bindings` has a dif
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     return objections(simulation, CODE)

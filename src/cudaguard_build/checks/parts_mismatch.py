@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from ..host import read_text
+from ..machine.file_owners import owner_of
+from ..machine.machine import read_text
+from ..machine.toolkit import Toolkit
+from ..machine.versions import dotted, headers_version, numbers
 from ..report import Evidence
 from ..simulate.result import Simulation
-from ..system.file_owners import owner_of
-from ..system.toolkit import Toolkit
-from ..system.versions import dotted, headers_version, numbers
 from .helpers.evidence import described, with_link_target
-from .helpers.nvcc import fault, first_error, release, switches
-from .helpers.protocol import Fault
+from .helpers.nvcc import first_error, problem, release, switches
+from .helpers.protocol import Problem
 
 CODE = "parts-mismatch"
 EXPLANATION = """\
@@ -28,19 +28,19 @@ ERROR_PATTERN = re.compile(r"Unsupported \.version|Unsupported PTX version")
 _CCCL_CHECK = "cccl/cuda/std/__cccl/cuda_toolkit.h"
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     nvcc_probe = simulation.nvcc_probe
     if not nvcc_probe or not (toolkit := nvcc_probe.toolkit) or not toolkit.version:
         return
     remedies = list(switches(simulation, nvcc_probe))
-    folder = next(iter(toolkit.include_folders), "")
-    headers = headers_version(folder)
+    directory = next(iter(toolkit.include_dirs), "")
+    headers = headers_version(directory)
     if (torch := nvcc_probe.nvcc_config.torch) and numbers(torch.cuda)[:1] != toolkit.version[:1]:
         message = (
             f"torch {torch.version} was built for CUDA {torch.cuda}, but nvcc is from {release(toolkit)}"
         )
         symptom = "The detected CUDA version mismatches the version that was used to compile PyTorch"
-        yield fault(
+        yield problem(
             simulation,
             CODE,
             message,
@@ -53,7 +53,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
             Evidence(x, described(path, with_link_target(path)))
             for x, path in (("nvvm", f"{toolkit.root}/nvvm/bin/cicc"), ("ptxas", f"{toolkit.root}/bin/ptxas"))
         ]
-        yield fault(
+        yield problem(
             simulation,
             CODE,
             "nothing will compile: nvvm is newer than ptxas, which rejects its PTX",
@@ -63,14 +63,16 @@ def find(simulation: Simulation) -> Iterator[Fault]:
             symptom=first_error(simulation.compile_error).rpartition(" : ")[2],
         )
     elif (
-        headers and headers != toolkit.version and "are incompatible" in read_text(f"{folder}/{_CCCL_CHECK}")
+        headers
+        and headers != toolkit.version
+        and "are incompatible" in read_text(f"{directory}/{_CCCL_CHECK}")
     ):
-        yield fault(
+        yield problem(
             simulation,
             CODE,
             f"CCCL will refuse to compile: nvcc is from {release(toolkit)}, "
             f"but its headers are from CUDA {dotted(headers)}",
-            [Evidence("headers", folder)],
+            [Evidence("headers", directory)],
             remedies=remedies,
             alternatives=[_reinstall(toolkit, "cudart,cccl")],
             symptom="CUDA compiler and CUDA toolkit headers are incompatible",

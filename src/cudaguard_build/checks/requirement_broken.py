@@ -9,7 +9,7 @@ from ..simulate.imports import Imports
 from ..simulate.result import Simulation
 from ..simulate.torch_extensions import MISMATCH
 from .helpers.package_fixes import install, own_package, requirements_on
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 from .helpers.torch_releases import agreeing_installs, torch_pin
 from .helpers.undefined_symbols import mismatches
 
@@ -25,14 +25,14 @@ environments.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     imports = simulation.imports
     if imports and not simulation.input.roots:
         yield from _of_torch(simulation, imports)
         yield from _of_nvidias_wheels(simulation, imports)
 
 
-def _of_torch(simulation: Simulation, imports: Imports) -> Iterator[Fault]:
+def _of_torch(simulation: Simulation, imports: Imports) -> Iterator[Problem]:
     torch = imports.packages.get("torch")
     changed = {each.name for each in simulation.input.changes if isinstance(each, ChangePackage)}
     failing = {each.package for each in simulation.outcomes if each.is_for_another_torch}
@@ -55,10 +55,10 @@ def _of_torch(simulation: Simulation, imports: Imports) -> Iterator[Fault]:
                 f"install a release of {pin.by.name} for this torch, or install torch{pin.specifier}",
             ),
         )
-        yield Fault(found, remedies)
+        yield Problem(found, remedies)
 
 
-def _of_nvidias_wheels(simulation: Simulation, imports: Imports) -> Iterator[Fault]:
+def _of_nvidias_wheels(simulation: Simulation, imports: Imports) -> Iterator[Problem]:
     broken = [
         requirement
         for requirement in imports.requirements
@@ -82,4 +82,4 @@ def _of_nvidias_wheels(simulation: Simulation, imports: Imports) -> Iterator[Fau
             if version
             else (f"install a version of {name} that meets all requirements, or use separate environments",),
         )
-        yield Fault(found, ((install(simulation, name, version),),) if version else ())
+        yield Problem(found, ((install(simulation, name, version),),) if version else ())

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..report import Finding
 from ..simulate.result import Simulation
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "runpath-temporary"
 EXPLANATION = """\
@@ -17,7 +17,7 @@ To fix it, declare NVIDIA's wheels as runtime dependencies and use a RUNPATH tha
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     wheel = simulation.input.wheel
     installed = [
         outcome for outcome in simulation.outcomes if outcome.stage == "install" and outcome.is_acceptable
@@ -29,7 +29,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
             if wheel and entry.startswith("/") and wheel.vanishes(entry):
                 message = f"{binary.title} will have a RUNPATH to {entry}, which is deleted after the build"
                 way = "use an INSTALL_RPATH that starts with $ORIGIN"
-                yield Fault(
+                yield Problem(
                     Finding(CODE, "warning", "install", message, alternatives=(way,), targets=(binary.title,))
                 )
                 return

@@ -12,7 +12,7 @@ from .helpers.better_copy import good_copy
 from .helpers.evidence import blame_module, listed
 from .helpers.failed_searches import FailedSearch, extent, leading, names_at_stage
 from .helpers.path_fixes import kinds_of, ways_to_reach
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "shell-dependent"
 EXPLANATION = """\
@@ -25,36 +25,37 @@ To fix it, add a RUNPATH to the file that needs the library.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     now = {
         each.resolution.root.path: each.resolution
         for each in simulation.outcomes
         if each.stage != "link" and not each.optional
     }
-    by_folder: dict[str, list[FailedSearch]] = {}
+    by_dir: dict[str, list[FailedSearch]] = {}
     for outcome in (each for each in simulation.in_new_shell if not each.optional):
         for search in outcome.resolution.failed:
             today = now[outcome.resolution.root.path].search_for(search.name)
             if today and today.found and not catalog.is_driver_library(search.name):
-                by_folder.setdefault(os.path.dirname(today.found.path), []).append(
-                    FailedSearch(outcome, search)
-                )
-    for folder, failures in by_folder.items():
+                by_dir.setdefault(os.path.dirname(today.found.path), []).append(FailedSearch(outcome, search))
+    for directory, failures in by_dir.items():
         lead, names = leading(failures), names_at_stage(failures)
         root = lead.outcome.resolution.root.title
         copy = good_copy(simulation, lead.search)
-        flag = shlex.quote(f"-Wl,-rpath,{os.path.dirname(copy.path) if copy else folder}")
+        flag = shlex.quote(f"-Wl,-rpath,{os.path.dirname(copy.path) if copy else directory}")
         kinds = kinds_of(simulation, [failure.search.requester for failure in failures])
         variables = " and ".join(FLAG_VARIABLES[kind] for kind in kinds)
-        cure = f"add {flag} to {variables}" if kinds else f"as root, list {folder} in /etc/ld.so.conf.d"
+        remedy = f"add {flag} to {variables}" if kinds else f"as root, list {directory} in /etc/ld.so.conf.d"
         found = Finding(
             code=CODE,
             severity="note",
             stage="load",
             message=f"{root} will find {listed(names)} only through this shell's LD_LIBRARY_PATH",
-            evidence=(Evidence("located in", folder), *blame_module(simulation, "LD_LIBRARY_PATH", folder)),
-            alternatives=(cure,),
+            evidence=(
+                Evidence("located in", directory),
+                *blame_module(simulation, "LD_LIBRARY_PATH", directory),
+            ),
+            alternatives=(remedy,),
             libraries=tuple(names),
             targets=tuple(dict.fromkeys(failure.outcome.resolution.root.title for failure in failures)),
         )
-        yield Fault(found, ways_to_reach(simulation, failures, copy), extent(failures))
+        yield Problem(found, ways_to_reach(simulation, failures, copy), extent(failures))

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from ..machine.trace import Resolution, Unbound
 from ..report import Evidence
-from ..resolve.trace import Resolution, Unbound
 from ..simulate.result import Simulation
 from .helpers.evidence import described, how_it_won
 from .helpers.failed_searches import consequence, ends_in_shipped_file, extent, finding, leading
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 from .helpers.undefined_symbols import mismatches
 
 CODE = "symbol-missing"
@@ -23,7 +23,7 @@ code against the installed release.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     for mismatch in mismatches(simulation):
         if mismatch.better:
             continue
@@ -55,7 +55,9 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         is_shipped = ends_in_shipped_file(simulation, mismatch.failures) or _has_only_shipped_providers(
             simulation, lead.outcome.resolution, mismatch.lacks[0]
         )
-        yield Fault(found, mismatch.reinstalls(simulation), extent(mismatch.failures), is_shipped=is_shipped)
+        yield Problem(
+            found, mismatch.reinstalls(simulation), extent(mismatch.failures), is_shipped=is_shipped
+        )
 
 
 def _has_only_shipped_providers(simulation: Simulation, resolution: Resolution, lack: Unbound) -> bool:

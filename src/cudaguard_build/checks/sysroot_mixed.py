@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterator
 
-from ..edits import AddLinkFolder, Remedy, UseHostCompiler
+from ..edits import AddLinkDir, Remedy, UseHostCompiler
+from ..platforms.linux.link_inputs import Resolved
 from ..report import Evidence, Finding
-from ..resolve.link_inputs import Resolved
 from ..simulate.link_plan import PlannedTarget
 from ..simulate.result import Simulation
 from .helpers.evidence import listed
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "sysroot-mixed"
 EXPLANATION = """\
@@ -24,7 +24,7 @@ supports it. Setting `CC` and `CXX` to conda's compilers also works.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     broken = [
         (planned, found)
         for planned in simulation.planned.values()
@@ -62,7 +62,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         ),
         targets=tuple(names),
     )
-    yield Fault(finding, tuple(_remedies(simulation, [each for each, _ in broken])), len(names))
+    yield Problem(finding, tuple(_remedies(simulation, [each for each, _ in broken])), len(names))
 
 
 def _is_missing_from_a_sysroot(found: Resolved) -> bool:
@@ -79,9 +79,11 @@ def _remedies(simulation: Simulation, broken: list[PlannedTarget]) -> Iterator[R
         for each in simulation.planned.values()
     )
     own = (
-        each for each in first.line.folders if "/sysroot/" not in each and os.path.exists(f"{each}/libc.so")
+        each
+        for each in first.line.directories
+        if "/sysroot/" not in each and os.path.exists(f"{each}/libc.so")
     )
-    if is_safe and (folder := next(own, None)):
-        yield tuple(AddLinkFolder(kind, os.path.realpath(folder)) for kind in kinds)
+    if is_safe and (directory := next(own, None)):
+        yield tuple(AddLinkDir(kind, os.path.realpath(directory)) for kind in kinds)
     if simulation.input.nvcc_config:
         yield (UseHostCompiler(first.target.compiler[0]),)

@@ -9,18 +9,18 @@ from collections.abc import Iterable, Iterator
 from .. import catalog
 from ..directories import walk
 from ..edits import LinkToolkit, NameLibrary, Remedy, UseCompiler
-from ..host import read_bytes
+from ..machine.machine import read_bytes
+from ..machine.nvcc_config import TORCH_CONTEXT_HEADER, NvccConfig
+from ..machine.toolkit import Toolkit, is_wheels
 from ..report import Evidence
 from ..simulate.result import Simulation
-from ..system.nvcc_config import TORCH_CONTEXT_HEADER, NvccConfig
-from ..system.toolkit import Toolkit, is_wheels
 from .helpers.evidence import listed
 from .helpers.install_command import how_to_install
 from .helpers.lookups import Lookups
 from .helpers.missing_headers import missing_headers
 from .helpers.modules import toolkit_modules
-from .helpers.nvcc import fault, is_hidden_from_find_cuda, release, switch_to, switches
-from .helpers.protocol import Fault
+from .helpers.nvcc import is_hidden_from_find_cuda, problem, release, switch_to, switches
+from .helpers.protocol import Problem
 
 CODE = "toolkit-incomplete"
 EXPLANATION = """\
@@ -44,11 +44,11 @@ Visual Studio needs a CUDA toolset, which NVIDIA's installer adds only to the in
 _MOST_SOURCES = 20_000
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     return iter(list(_of_libraries(simulation)) or missing_headers(simulation, CODE))
 
 
-def _of_libraries(simulation: Simulation) -> Iterator[Fault]:
+def _of_libraries(simulation: Simulation) -> Iterator[Problem]:
     nvcc_probe = simulation.nvcc_probe
     if not (nvcc_probe and nvcc_probe.nvcc_config.lookups):
         yield from _of_the_toolkit(simulation)
@@ -60,7 +60,7 @@ def _of_libraries(simulation: Simulation) -> Iterator[Fault]:
         yield from lookups.not_installed(CODE)
 
 
-def _of_the_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Iterator[Fault]:
+def _of_the_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Iterator[Problem]:
     """Yield what the toolkit lacks. If it lacks anything, one command also installs the `add_ons`."""
     nvcc_probe = simulation.nvcc_probe
     toolkit = nvcc_probe and nvcc_probe.libraries
@@ -72,8 +72,8 @@ def _of_the_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Iter
     is_being_sought = config.components == ("cudart",) and not config.unfound
     if is_being_sought and is_hidden_from_find_cuda(toolkit, config):
         message = f"FindCUDA cannot find the CUDA headers: they are not in {toolkit.root}/include"
-        evidence = [Evidence("located in", folder) for folder in toolkit.include_folders[:1]]
-        yield fault(simulation, CODE, message, evidence, remedies=[switch_to(toolkit, config)])
+        evidence = [Evidence("located in", directory) for directory in toolkit.include_dirs[:1]]
+        yield problem(simulation, CODE, message, evidence, remedies=[switch_to(toolkit, config)])
     if nvcc_probe.misses_cudart and toolkit.library("libcudart.so"):
         yield _home_of_a_wrapper(simulation, toolkit)
     yield from _headers_for_torch(simulation, toolkit, config)
@@ -88,9 +88,7 @@ def _of_the_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Iter
     lacking |= {name: [_file(name)] for name in add_ons}
     files = [file for each in lacking.values() for file in each]
     unlinked = [
-        file
-        for file in files
-        if any(glob.glob(f"{glob.escape(x)}/{file}.*") for x in toolkit.library_folders)
+        file for file in files if any(glob.glob(f"{glob.escape(x)}/{file}.*") for x in toolkit.library_dirs)
     ]
     evidence = [Evidence("cause", f"only the versioned name {file}.* exists") for file in unlinked[:1]]
     if nvcc_probe.misses_cudart:
@@ -99,10 +97,10 @@ def _of_the_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Iter
         evidence.append(Evidence("cause", "NVIDIA's pip wheels use lib, but nvcc looks in lib64"))
     remedies: list[Remedy] = [(LinkToolkit(toolkit.nvcc),)] if unlinked == files else []
     absent = [_file(name) for name, own in lacking.items() if not set(own) <= set(unlinked)]
-    host = simulation.input.host
-    ways = how_to_install(host, toolkit, absent or files) if absent or not is_wheels(toolkit) else []
-    ways += toolkit_modules(host, lambda other: _has_all(other, lacking))
-    yield fault(
+    machine = simulation.input.machine
+    ways = how_to_install(machine, toolkit, absent or files) if absent or not is_wheels(toolkit) else []
+    ways += toolkit_modules(machine, lambda other: _has_all(other, lacking))
+    yield problem(
         simulation,
         CODE,
         f"{toolkit.root} ({release(toolkit)}) lacks {', '.join(files)}",
@@ -115,10 +113,10 @@ def _of_the_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Iter
     )
 
 
-def _home_of_a_wrapper(simulation: Simulation, toolkit: Toolkit) -> Fault:
-    """Return the fault of a torch that takes the folder above a wrapper of nvcc for the toolkit."""
+def _home_of_a_wrapper(simulation: Simulation, toolkit: Toolkit) -> Problem:
+    """Return the problem of a torch that takes the directory above a wrapper of nvcc for the toolkit."""
     home = os.path.dirname(os.path.dirname(toolkit.nvcc))
-    return fault(
+    return problem(
         simulation,
         CODE,
         f"torch treats {home} as the CUDA toolkit and cannot find libcudart.so there",
@@ -129,15 +127,15 @@ def _home_of_a_wrapper(simulation: Simulation, toolkit: Toolkit) -> Fault:
     )
 
 
-def _headers_for_torch(simulation: Simulation, toolkit: Toolkit, config: NvccConfig) -> Iterator[Fault]:
+def _headers_for_torch(simulation: Simulation, toolkit: Toolkit, config: NvccConfig) -> Iterator[Problem]:
     """Yield the warning that an extension includes a header of torch's, whose own includes are missing."""
-    host, folder = simulation.input.host, simulation.input.source_folder
-    names = config.torch.libraries if config.torch and folder else ()
-    from_shell = [*host.entries("CPATH"), *host.entries("CPLUS_INCLUDE_PATH")]
+    machine, directory = simulation.input.machine, simulation.input.source_dir
+    names = config.torch.libraries if config.torch and directory else ()
+    from_shell = [*machine.entries("CPATH"), *machine.entries("CPLUS_INCLUDE_PATH")]
     missing = [name for name in names if not _has_header(toolkit, catalog.HEADERS[name], from_shell)]
-    if missing and _is_included_below(folder, TORCH_CONTEXT_HEADER):
+    if missing and _is_included_below(directory, TORCH_CONTEXT_HEADER):
         headers = [catalog.HEADERS[name] for name in missing]
-        yield fault(
+        yield problem(
             simulation,
             CODE,
             f"{toolkit.root} ({release(toolkit)}) lacks {', '.join(headers)}",
@@ -145,7 +143,7 @@ def _headers_for_torch(simulation: Simulation, toolkit: Toolkit, config: NvccCon
                 Evidence("needed by", f"torch's {TORCH_CONTEXT_HEADER}.h, which the sources include"),
                 Evidence("but", "setup.py may add another directory that contains these headers"),
             ],
-            alternatives=how_to_install(host, toolkit, map(_file, missing)),
+            alternatives=how_to_install(machine, toolkit, map(_file, missing)),
             symptom=f"{headers[0]}: No such file or directory",
             severity="warning",
         )
@@ -153,12 +151,12 @@ def _headers_for_torch(simulation: Simulation, toolkit: Toolkit, config: NvccCon
 
 def _not_looked_for(
     simulation: Simulation, toolkit: Toolkit, unfound: list[tuple[str, str]]
-) -> Iterator[Fault]:
-    """Yield the fault of libraries that the toolkit has, and that the project's find_library() has missed."""
+) -> Iterator[Problem]:
+    """Yield the problem of libraries that the toolkit has, and that the project's find_library() has missed."""
     paths = {variable: toolkit.library(_file(component)) for variable, component in unfound}
     if edits := tuple(NameLibrary(variable, path) for variable, path in paths.items() if path):
         names = ", ".join(os.path.basename(edit.path) for edit in edits)
-        yield fault(
+        yield problem(
             simulation,
             CODE,
             f"the project cannot find {names}: it does not search {os.path.dirname(edits[0].path)}",
@@ -189,13 +187,13 @@ def _has_all(toolkit: Toolkit, components: Iterable[str]) -> bool:
 
 
 def _has_header(toolkit: Toolkit, header: str, more: Iterable[str] = ()) -> bool:
-    beside = (f"{os.path.dirname(each)}/include" for each in toolkit.library_folders)
-    folders = (*toolkit.include_folders, *beside, *more, "/usr/local/include", "/usr/include")
-    return any(os.path.exists(f"{folder}/{header}") for folder in folders)
+    beside = (f"{os.path.dirname(each)}/include" for each in toolkit.library_dirs)
+    directories = (*toolkit.include_dirs, *beside, *more, "/usr/local/include", "/usr/include")
+    return any(os.path.exists(f"{directory}/{header}") for directory in directories)
 
 
-def _is_included_below(folder: str, header: str) -> bool:
-    paths = (f"{parent}/{name}" for parent, _, names in walk(folder) for name in names)
+def _is_included_below(directory: str, header: str) -> bool:
+    paths = (f"{parent}/{name}" for parent, _, names in walk(directory) for name in names)
     sources = (
         path
         for path in itertools.islice(paths, _MOST_SOURCES)

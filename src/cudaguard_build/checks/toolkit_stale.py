@@ -1,14 +1,14 @@
-"""A build folder that remembers a toolkit which was removed or upgraded."""
+"""A build directory that remembers a toolkit which was removed or upgraded."""
 
 from collections.abc import Iterator
 
 from ..edits import UseCompiler
+from ..machine.versions import numbers
 from ..report import Evidence
 from ..simulate.result import Simulation
-from ..system.versions import numbers
-from .helpers.nvcc import fault, release, switches
+from .helpers.nvcc import problem, release, switches
 from .helpers.objections import objections
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "toolkit-stale"
 EXPLANATION = """\
@@ -21,7 +21,7 @@ On Windows, llama-cpp-python and CuPy fail to import if `CUDA_PATH` points to a 
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     yield from objections(simulation, CODE)
     if not (nvcc_probe := simulation.nvcc_probe):
         return
@@ -29,7 +29,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     again = [(UseCompiler(toolkit.nvcc, toolkit.root),)] if toolkit else []
     if nvcc_config.vanished:
         # With a compiler that still works, the library may be one that nothing links.
-        yield fault(
+        yield problem(
             simulation,
             CODE,
             f"the build directory refers to {nvcc_config.vanished[0]}, which no longer exists",
@@ -42,4 +42,4 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     elif toolkit and nvcc_config.remembered and numbers(nvcc_config.remembered)[:2] != toolkit.version:
         old, new = nvcc_config.remembered, release(toolkit)
         message = f"the build directory was configured with nvcc {old}, but that nvcc is now {new}"
-        yield fault(simulation, CODE, message, remedies=again, severity="warning")
+        yield problem(simulation, CODE, message, remedies=again, severity="warning")

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator
 
+from ..machine.toolkit import is_wheels, toolkit_at
 from ..report import Evidence, Finding
 from ..simulate.result import Simulation
-from ..system.toolkit import is_wheels, toolkit_at
 from .helpers.nvcc import others, release
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "toolkits-disagree"
 EXPLANATION = """\
@@ -22,16 +22,16 @@ choose another.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
-    nvcc_probe, host = simulation.nvcc_probe, simulation.input.host
+def find(simulation: Simulation) -> Iterator[Problem]:
+    nvcc_probe, machine = simulation.nvcc_probe, simulation.input.machine
     if not (
         simulation.input.is_whole_machine and nvcc_probe and (used := nvcc_probe.toolkit) and used.version
     ):
         return
-    roots = {name: host.env.get(name) for name in ("CUDAToolkit_ROOT", "CUDA_PATH", "CUDA_HOME")}
-    on_path = host.which("nvcc")
+    roots = {name: machine.env.get(name) for name in ("CUDAToolkit_ROOT", "CUDA_PATH", "CUDA_HOME")}
+    on_path = machine.which("nvcc")
     roots["PATH"] = on_path and os.path.dirname(os.path.dirname(on_path))
-    named = {name: toolkit_at(host.absolute(root)) for name, root in roots.items() if root}
+    named = {name: toolkit_at(machine.absolute(root)) for name, root in roots.items() if root}
     evidence = [
         Evidence(name, f"{toolkit.root} ({release(toolkit)})")
         for name, toolkit in named.items()
@@ -45,4 +45,4 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     evidence += [Evidence("newer", f"{each.nvcc} ({release(each)})") for each in newer[:1]]
     if evidence:
         message = f"the build will use {used.nvcc} ({release(used)}), not {evidence[0].text}"
-        yield Fault(Finding(CODE, "note", "compile", message, tuple(evidence)))
+        yield Problem(Finding(CODE, "note", "compile", message, tuple(evidence)))

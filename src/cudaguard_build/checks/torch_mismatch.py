@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from .. import catalog
-from ..binaries.cuda import is_torch_library
-from ..elf.binary import Binary
-from ..platforms import IS_WINDOWS
+from ..formats.cuda import is_torch_library
+from ..formats.elf.binary import Binary
+from ..native import IS_WINDOWS
 from ..python_env.distributions import Package
 from ..python_env.installer import rebuild_command
 from ..report import Evidence, Finding
@@ -18,7 +18,7 @@ from ..simulate.outcome import Outcome
 from ..simulate.result import Simulation
 from ..simulate.torch_extensions import MISMATCH, is_torchs
 from .helpers.evidence import listed
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 from .helpers.torch_releases import agreeing_installs, is_built_here, torch_in_name, torch_pin
 
 CODE = MISMATCH
@@ -39,7 +39,7 @@ _SYMPTOMS = {
 }
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     if not (imports := simulation.imports):
         return
     by_package: dict[str, list[Outcome]] = {}
@@ -61,13 +61,13 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     certain = [name for each in findings if each.severity == "error" for name in each.packages]
     attempts = dict.fromkeys(tuple(each) for each in (names, certain) if each)
     remedies = tuple(remedy for each in attempts for remedy in agreeing_installs(simulation, each))
-    yield from (Fault(each, remedies) for each in findings)
+    yield from (Problem(each, remedies) for each in findings)
 
 
 def _does_not_bind(simulation: Simulation, name: str, outcomes: Sequence[Outcome]) -> Finding:
     assert simulation.imports and simulation.imports.torch
     outcome = min(outcomes, key=lambda each: bool(each.doubt))
-    resolution, folder = outcome.resolution, simulation.imports.torch.folder
+    resolution, directory = outcome.resolution, simulation.imports.torch.directory
     missing = [x.name for x in resolution.failed if is_torch_library(x.name) or catalog.majors(x.name)]
     lacks = list(filter(is_torchs, resolution.unbound))
     evidence = [Evidence("library", resolution.root.path)]
@@ -79,9 +79,9 @@ def _does_not_bind(simulation: Simulation, name: str, outcomes: Sequence[Outcome
         wanted = listed(list(dict.fromkeys(_plain_name(each.symbol or "") for each in lacks)))
         evidence += [
             Evidence("calls", wanted),
-            Evidence("not found in", f"{os.path.join(folder, 'lib', home)} (no exact match)"),
+            Evidence("not found in", f"{os.path.join(directory, 'lib', home)} (no exact match)"),
         ]
-        core = simulation.disk.read(f"{folder}/lib/libc10.so")
+        core = simulation.disk.read(f"{directory}/lib/libc10.so")
         theirs, ours = _abi(lacks[0].requester), _abi(core) if isinstance(core, Binary) else None
         if theirs and ours and theirs != ours:
             evidence.append(Evidence("cause", f"it uses the {theirs} C++ ABI, but torch uses the {ours} ABI"))
@@ -147,7 +147,7 @@ def _ways(simulation: Simulation, package: Package, torch: str | None, cuda: str
     yield f"install a build of {package.name} for this torch{other}"
     if not (torch or is_built_here(package) or IS_WINDOWS):
         variables = hook_for(package.name).rebuild_variables
-        command = rebuild_command(simulation.input.host, simulation.imports.python, package, variables)
+        command = rebuild_command(simulation.input.machine, simulation.imports.python, package, variables)
         yield f"rebuild {package.name}, if it has a source distribution: {shlex.join(command)}"
 
 

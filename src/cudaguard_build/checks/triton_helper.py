@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..edits import Edit, MakeLink, RemoveCacheFile, SetVariable
-from ..elf.binary import Binary
+from ..formats.elf.binary import Binary
+from ..machine.driver import NAME
 from ..report import Evidence, Finding, Severity
 from ..simulate.hooks.triton import Triton
 from ..simulate.result import Simulation
-from ..system.driver import NAME
 from .helpers.evidence import listed, with_link_target
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "triton-helper"
 EXPLANATION = """\
@@ -36,7 +36,7 @@ class _Obstacle(NamedTuple):
     is_libcuda: bool = True
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     if not (triton := simulation.triton):
         return
     driver = simulation.driver.library if simulation.driver else None
@@ -67,12 +67,12 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         alternatives=tuple(ways),
         libraries=(triton.link_name,),
     )
-    yield Fault(found, (tuple(edits),) if edits else (), len(bad) + bool(obstacle))
+    yield Problem(found, (tuple(edits),) if edits else (), len(bad) + bool(obstacle))
 
 
 def _obstacle(triton: Triton, driver: Binary) -> _Obstacle | None:
     link = f"{os.path.dirname(driver.path)}/{triton.link_name}"
-    mend = f"as root, make {link} a symlink to {NAME}"
+    relink = f"as root, make {link} a symlink to {NAME}"
     linked = triton.linked
     if not triton.compiler:
         return _Obstacle(
@@ -84,20 +84,20 @@ def _obstacle(triton: Triton, driver: Binary) -> _Obstacle | None:
             f"{triton.python_h} is missing", "Python.h: No such file or directory", way_out, False
         )
     if not triton.has_libcuda:
-        places = listed(triton.folders) or "ld.so.cache or LD_LIBRARY_PATH"
+        places = listed(triton.directories) or "ld.so.cache or LD_LIBRARY_PATH"
         return _Obstacle(
             f"it cannot find {NAME} in {places}", "libcuda.so cannot found!", "as root, run ldconfig"
         )
     shown = with_link_target(linked.path if linked else link, is_bad=True)
     if isinstance(linked, Binary):
         text = f"it will link {shown}, which is a different library ({linked.soname})"
-        return None if linked.soname in (NAME, None) else _Obstacle(text, _UNDEFINED, mend)
+        return None if linked.soname in (NAME, None) else _Obstacle(text, _UNDEFINED, relink)
     if linked and linked.loader == "fail":
-        return _Obstacle(f"it will link {shown}, which is {linked.what}", _UNDEFINED, mend)
+        return _Obstacle(f"it will link {shown}, which is {linked.what}", _UNDEFINED, relink)
     return _Obstacle(
         f"{with_link_target(link, is_bad=True)} is {linked.what if linked else 'missing'}",
         "cannot find -lcuda",
-        mend,
+        relink,
     )
 
 
@@ -117,14 +117,14 @@ def _severity(simulation: Simulation, triton: Triton, obstacle: _Obstacle) -> Se
 def _point_at(simulation: Simulation, triton: Triton, driver: Binary) -> list[Edit]:
     """Return the edits that give Triton a sound libcuda.so.
 
-    A folder of the user's own needs no root, and its links follow an upgrade of the driver.
+    A directory of the user's own needs no root, and its links follow an upgrade of the driver.
     """
-    folder = os.path.dirname(driver.path)
+    directory = os.path.dirname(driver.path)
     if not triton.reads_variable:
-        return [MakeLink(f"{folder}/{triton.link_name}", driver.path)]
-    beside = simulation.disk.read(f"{folder}/{triton.link_name}")
+        return [MakeLink(f"{directory}/{triton.link_name}", driver.path)]
+    beside = simulation.disk.read(f"{directory}/{triton.link_name}")
     if isinstance(beside, Binary) and beside.soname == NAME:
-        return [SetVariable("TRITON_LIBCUDA_PATH", folder)]
-    own = f"{simulation.input.host.data_folder()}/libcuda"
+        return [SetVariable("TRITON_LIBCUDA_PATH", directory)]
+    own = f"{simulation.input.machine.data_dir()}/libcuda"
     links = [MakeLink(f"{own}/{name}", driver.path) for name in ("libcuda.so", NAME)]
     return [*links, SetVariable("TRITON_LIBCUDA_PATH", own)]

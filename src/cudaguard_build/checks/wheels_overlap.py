@@ -9,7 +9,7 @@ from ..report import Evidence, Finding, Severity
 from ..simulate.result import Simulation
 from .helpers.objections import objections
 from .helpers.package_fixes import install, requirements_on
-from .helpers.protocol import Fault
+from .helpers.protocol import Problem
 
 CODE = "wheels-overlap"
 EXPLANATION = """\
@@ -24,7 +24,7 @@ are needed, use separate environments.
 """
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     if not simulation.imports or simulation.input.roots:
         return
     yield from objections(simulation, CODE)
@@ -42,10 +42,10 @@ def find(simulation: Simulation) -> Iterator[Fault]:
             ):
                 overwritten.setdefault((winner, loser), []).append(path)
     for (winner, loser), paths in overwritten.items():
-        yield _fault(simulation, winner, loser, paths)
+        yield _problem(simulation, winner, loser, paths)
 
 
-def _fault(simulation: Simulation, winner: Package, loser: Package, paths: list[str]) -> Fault:
+def _problem(simulation: Simulation, winner: Package, loser: Package, paths: list[str]) -> Problem:
     assert simulation.imports
     wants_winner, wants_loser = (
         requirements_on(simulation, winner.name),
@@ -75,4 +75,4 @@ def _fault(simulation: Simulation, winner: Package, loser: Package, paths: list[
         alternatives=("uninstall both packages, and use one CUDA major version per environment",),
         libraries=tuple(map(os.path.basename, paths)),
     )
-    return Fault(found, remedies)
+    return Problem(found, remedies)

@@ -1,1 +1,1 @@
-"""An installed package has CudaGuard.cmake here. scikit-build-core puts this folder on the module path."""
+"""An installed package has CudaGuard.cmake here. scikit-build-core puts this directory on the module path."""

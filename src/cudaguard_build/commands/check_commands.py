@@ -10,16 +10,16 @@ from typing import NamedTuple
 from .. import catalog
 from ..errors import CannotCheck
 from ..fixes.for_commands import CommandsBackend
-from ..host import Host
 from ..inputs.commands.build import build_input
 from ..inputs.commands.listing import Listing
 from ..inputs.model import CheckInput
+from ..machine.machine import Machine
 from ..report import Report
 from ..settings import Settings
 from ..simulate.outcome import Outcome
 from ..simulate.result import Simulation
-from ..simulate.simulator import Simulator
-from .pipeline import judge
+from ..simulator import Simulator
+from .pipeline import report_on
 
 _HANDLES_LIBRARIES = re.compile(r"\b(patchelf|chrpath|ldconfig)\b|^(cp|ln|install) .*\blib(cu|nv|nccl|\*)")
 
@@ -27,31 +27,37 @@ _HANDLES_LIBRARIES = re.compile(r"\b(patchelf|chrpath|ldconfig)\b|^(cp|ln|instal
 class Build(NamedTuple):
     subject: str
     directory: str
-    read: Callable[[Host], Listing]  # its commands under given variables
-    read_all: Callable[[Host], Listing] | None = None  # with those that are up to date, if `read` omits them
+    read: Callable[[Machine], Listing]  # its commands under given variables
+    read_all: Callable[[Machine], Listing] | None = (
+        None  # with those that are up to date, if `read` omits them
+    )
     is_running: bool = False  # under `run`, where it may go on, and where nobody has asked to start a program
     doubt: str | None = None
-    host_of_tools: Callable[[Host], Host] = lambda host: host  # where the build sets variables of its own
+    machine_of_tools: Callable[[Machine], Machine] = lambda machine: (
+        machine
+    )  # where the build sets variables of its own
 
 
-def check_commands(host: Host, settings: Settings, build: Build, listing: Listing) -> Report:
+def check_commands(machine: Machine, settings: Settings, build: Build, listing: Listing) -> Report:
     """Check the build whose commands are in `listing`, and look for a fix. Raises CannotCheck."""
 
-    first = replace(build_input(build.host_of_tools(host), listing, build.directory), doubt=build.doubt)
+    first = replace(build_input(build.machine_of_tools(machine), listing, build.directory), doubt=build.doubt)
 
-    def input_for(changed: Host) -> CheckInput:
-        after = build_input(build.host_of_tools(changed), build.read(changed), build.directory)
+    def input_for(changed: Machine) -> CheckInput:
+        after = build_input(build.machine_of_tools(changed), build.read(changed), build.directory)
         if not {each.name for each in after.skipped} <= {each.name for each in first.skipped}:
             raise CannotCheck("the fix would only hide a command from the check")
         # The compiler is asked for its own directories only once, before any fix.
-        added = (x for x in after.host.entries("LIBRARY_PATH") if x not in first.host.entries("LIBRARY_PATH"))
+        added = (
+            x for x in after.machine.entries("LIBRARY_PATH") if x not in first.machine.entries("LIBRARY_PATH")
+        )
         directories = tuple(f"-L{each}" for each in added)
         targets = (replace(x, libraries=(*x.libraries, *directories)) for x in after.targets)
         return replace(after, targets=tuple(targets), doubt=build.doubt)
 
-    simulator = _Simulator(first.host, settings, listing, build.is_running)
+    simulator = _Simulator(first.machine, settings, listing, build.is_running)
     simulation = simulator.run(first)
-    report = judge(build.subject, simulation, simulator, None)
+    report = report_on(build.subject, simulation, simulator, None)
     if all(each.severity == "note" for each in report.findings):
         return report
 
@@ -60,10 +66,10 @@ def check_commands(host: Host, settings: Settings, build: Build, listing: Listin
         yield from (each for each in _outputs(listing, with_compiles) if goes_on or os.path.exists(each))
         with suppress(CannotCheck):
             if with_compiles and build.read_all:
-                yield from filter(os.path.exists, _outputs(build.read_all(host), with_compiles))
+                yield from filter(os.path.exists, _outputs(build.read_all(machine), with_compiles))
 
-    with closing(CommandsBackend(simulation.input, host, input_for, outputs)) as backend:
-        return judge(build.subject, simulation, simulator, backend)
+    with closing(CommandsBackend(simulation.input, machine, input_for, outputs)) as backend:
+        return report_on(build.subject, simulation, simulator, backend)
 
 
 def _outputs(listing: Listing, with_compiles: bool) -> Iterator[str]:
@@ -77,8 +83,8 @@ def _outputs(listing: Listing, with_compiles: bool) -> Iterator[str]:
 class _Simulator(Simulator):
     """Claims no more than the commands show. Unlike CMake, they do not make a program start in place."""
 
-    def __init__(self, host: Host, settings: Settings, listing: Listing, is_running: bool) -> None:
-        super().__init__(host, settings)
+    def __init__(self, machine: Machine, settings: Settings, listing: Listing, is_running: bool) -> None:
+        super().__init__(machine, settings)
         self._listing, self._is_running = listing, is_running
         self._handles_libraries = any(map(_HANDLES_LIBRARIES.search, listing.others))
 

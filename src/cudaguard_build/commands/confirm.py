@@ -9,20 +9,20 @@ from ..checks import (
     driver_refuses,
     driver_shadowed,
     driver_unusable,
-    find_faults,
+    find_problems,
     triton_helper,
 )
 from ..checks.helpers.evidence import listed
-from ..platforms import IS_WINDOWS
+from ..machine.ask_driver import ask_driver
+from ..machine.trace import Search, Unbound
+from ..native import IS_WINDOWS
 from ..report import Confirmation, Report
-from ..resolve.trace import Search, Unbound
 from ..simulate.hooks.triton import START
 from ..simulate.interpreter import Interpreter
 from ..simulate.outcome import Effect
 from ..simulate.refutation import Fate, failure_key, finding_key, withdraw
 from ..simulate.result import Simulation
-from ..simulate.simulator import Simulator
-from ..system.ask_driver import ask_driver
+from ..simulator import Simulator
 from .real_import import Question, RealRun, run_statement
 
 # A driver that works may still be too old for a program, or for its PTX.
@@ -58,7 +58,7 @@ def with_results(report: Report, simulation: Simulation, results: Results) -> Re
 
 
 def _keys_of_findings(simulation: Simulation, codes: Sequence[str]) -> set[object]:
-    return {finding_key(each.finding) for each in find_faults(simulation, codes)}
+    return {finding_key(each.finding) for each in find_problems(simulation, codes)}
 
 
 def _ask_the_driver(simulation: Simulation, refuted: set[object]) -> Iterator[Confirmation]:
@@ -66,7 +66,7 @@ def _ask_the_driver(simulation: Simulation, refuted: set[object]) -> Iterator[Co
     driver = simulation.driver
     if not (driver and driver.search.found):
         return
-    answer = simulation.driver_answer = ask_driver(simulation.input.host, driver.search.found.path)
+    answer = simulation.driver_answer = ask_driver(simulation.input.machine, driver.search.found.path)
     doubts = _keys_of_findings(simulation, _REFUTED_BY_THE_DRIVER)
     predicted, works = not (driver.flaw or driver.has_no_module or doubts), answer.works
     if works or answer.is_busy:  # either way cuInit has found a GPU
@@ -126,7 +126,7 @@ def _run(
     questions: Sequence[Question] = (),
 ) -> RealRun:
     assert simulation.imports
-    host, python = simulation.input.host.changed(variables or {}), simulation.imports.python.python
+    machine, python = simulation.input.machine.changed(variables or {}), simulation.imports.python.python
     # A helper that Triton builds for this trial must not stay in the user's cache.
     isolate = not (simulation.triton and simulation.triton.bad_helpers)
-    return run_statement(host, python, statement, isolate=isolate, questions=questions)
+    return run_statement(machine, python, statement, isolate=isolate, questions=questions)

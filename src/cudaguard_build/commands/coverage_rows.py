@@ -11,7 +11,7 @@ from ..simulate.result import Simulation
 
 
 def items_to_report(simulation: Simulation) -> list[Item]:
-    """Return the inventory, weighed under the settings. Of a doubtful input, nothing counts as judged."""
+    """Return the inventory, weighed under the settings. Of a doubtful input, nothing counts as checked."""
     if doubt := simulation.input.doubt:
         return [Item("link", "build", "", doubt, Weight.LOUD), Item("load", "build", "", doubt, Weight.LOUD)]
     runs_elsewhere = simulation.settings.runtime == "elsewhere"
@@ -27,9 +27,9 @@ def with_coverage(report: Report, items: Sequence[Item]) -> Report:
     names: dict[Item, list[str]] = {}
     for item in sorted(items, key=lambda each: STAGES.index(each.stage)):
         names.setdefault(item._replace(name=""), []).extend([item.name] if item.name else ())
-    # An item with a code and no name is a remark on one check, and leaves no thing unjudged.
+    # An item with a code and no name is a remark on one check, and leaves no thing unchecked.
     rows = [
-        CoverageRow(key.stage, key.kind, tuple(group), key.is_judged, key.reason, key.weight > Weight.MINOR)
+        CoverageRow(key.stage, key.kind, tuple(group), key.is_checked, key.reason, key.weight > Weight.MINOR)
         for key, group in names.items()
         if group or not key.code
     ]

@@ -11,27 +11,27 @@ from typing import BinaryIO
 
 from .. import catalog
 from ..architectures import from_cmake_list
-from ..binaries.formats import read_binary
-from ..elf.binary import Binary
 from ..errors import CannotCheck, InputError
 from ..fixes.for_shell import PLAIN_NVCC, ShellBackend
-from ..host import Host, require_a_supported_system, require_linux
-from ..inputs.cmake.build_dir import BuildFolder
+from ..formats.elf.binary import Binary
+from ..formats.sections import read_binary
+from ..inputs.cmake.build_dir import BuildDir
 from ..inputs.plain_build import plain_build
 from ..logs.clue import Clue
 from ..logs.clues import find_clues
 from ..logs.explain import explain, next_command
-from ..platforms import IS_WINDOWS
+from ..machine.machine import Machine, require_a_supported_system, require_linux
+from ..native import IS_WINDOWS
 from ..python_env.environment import Environment, environment_around, read_environment
 from ..report import SEVERITIES, Finding, Report, Skipped
 from ..settings import Settings
 from ..simulate.hooks.torch import find_torch
-from ..simulate.simulator import Simulator
-from .pipeline import judge
+from ..simulator import Simulator
+from .pipeline import report_on
 from .probe_build_dir import probe_build
 from .probe_machine import probe_machine
 from .probe_paths import probe_given
-from .torch_extension import judge_extension
+from .torch_extension import check_extension
 
 _SUBJECT = "the log"
 _MOST_FILES = 20
@@ -40,25 +40,25 @@ _NO_FILE_OF_THE_USERS = ("site", "windows-site", "nvcc", "nvcc-on-path", "includ
 
 
 def diagnose_log(
-    host: Host,
+    machine: Machine,
     settings: Settings,
     log: BinaryIO,
-    folder: BuildFolder | None,
+    directory: BuildDir | None,
     python: str | None,
     nvcc: str | None,
 ) -> Report:
-    with host.timed("reading the log"):
+    with machine.timed("reading the log"):
         clues = find_clues(log)
-    is_given = bool(folder or python is not None or nvcc)
-    option = "" if is_given else _option_for_here(host, clues)
-    is_here = bool(is_given or option or _environments(host, clues) or any(_files_here(host, clues)))
+    is_given = bool(directory or python is not None or nvcc)
+    option = "" if is_given else _option_for_here(machine, clues)
+    is_here = bool(is_given or option or _environments(machine, clues) or any(_files_here(machine, clues)))
     told = [each for each in explain(clues, is_from_here=is_here) if each.code not in settings.ignore]
     if not told:
         return Report(_SUBJECT, statement=_unknown(clues))
     try:
         require_a_supported_system()
         checked = (
-            _check_here(host, _as_it_ran(settings, told), clues, told, folder, python, nvcc)
+            _check_here(machine, _as_it_ran(settings, told), clues, told, directory, python, nvcc)
             if is_here
             else None
         )
@@ -85,11 +85,13 @@ def diagnose_log(
     return Report(_SUBJECT, failed=True, skipped=(Skipped("load", reason),), findings=tuple(told))
 
 
-def _option_for_here(host: Host, clues: Sequence[Clue]) -> str:
-    """Return the option that names the log's build folder or nvcc. Checking those runs programs."""
-    folders = (each.detail for each in clues if each.kind == "build-folder")
-    if folder := next((x for x in folders if os.path.exists(host.absolute(f"{x}/CMakeCache.txt"))), None):
-        return shlex.join(["--build-dir", folder])
+def _option_for_here(machine: Machine, clues: Sequence[Clue]) -> str:
+    """Return the option that names the log's build directory or nvcc. Checking those runs programs."""
+    directories = (each.detail for each in clues if each.kind == "build-folder")
+    if directory := next(
+        (x for x in directories if os.path.exists(machine.absolute(f"{x}/CMakeCache.txt"))), None
+    ):
+        return shlex.join(["--build-dir", directory])
     nvccs = (x.path for x in clues if x.kind == "nvcc" and not x.path.startswith(_ON_ANY_MACHINE))
     nvcc = next(filter(os.path.exists, nvccs), None)
     return shlex.join(["--nvcc", nvcc]) if nvcc else ""
@@ -115,36 +117,40 @@ def _as_it_ran(settings: Settings, told: Sequence[Finding]) -> Settings:
 
 
 def _check_here(
-    host: Host,
+    machine: Machine,
     settings: Settings,
     clues: Sequence[Clue],
     told: Sequence[Finding],
-    folder: BuildFolder | None,
+    directory: BuildDir | None,
     python: str | None,
     nvcc: str | None,
 ) -> Report | None:
-    if folder:
-        return probe_build(host, settings, folder)
+    if directory:
+        return probe_build(machine, settings, directory)
     kinds = {each.kind for each in clues}
     has_built = any(each.stage in ("compile", "link") for each in told)
     if has_built and "torch-build" in kinds and not IS_WINDOWS:
-        environments = _environments(host, clues) if python is None else [read_environment(host, python)]
+        environments = (
+            _environments(machine, clues) if python is None else [read_environment(machine, python)]
+        )
         for torch in (each for each in map(find_torch, environments) if each and each.cuda):
-            report = judge_extension(host, settings, torch, is_trusted=python is not None, setup_code="")
+            report = check_extension(machine, settings, torch, is_trusted=python is not None, setup_code="")
             if explains(report, told):
                 return report
     if python is not None:
-        return probe_given(host, settings, [], python, nvcc, False)
+        return probe_given(machine, settings, [], python, nvcc, False)
     if not nvcc:
-        return check_named(host, settings, clues, told)
-    if has_built and "cmake" not in kinds and not IS_WINDOWS and (given := host.which(nvcc)):
-        path = os.pathsep.join([os.path.dirname(given), *host.entries("PATH")])
-        plain = check_plain_build(replace(host, env={**host.env, "PATH": path}), settings, clues, [given])
+        return check_named(machine, settings, clues, told)
+    if has_built and "cmake" not in kinds and not IS_WINDOWS and (given := machine.which(nvcc)):
+        path = os.pathsep.join([os.path.dirname(given), *machine.entries("PATH")])
+        plain = check_plain_build(
+            replace(machine, env={**machine.env, "PATH": path}), settings, clues, [given]
+        )
         if explains(plain, told):
             return plain
-    # This build is made up, so its other faults say nothing about the log.
-    machine = probe_machine(host, settings, nvcc, False)
-    return machine if explains(machine, told) and "unlinked" not in kinds else None
+    # This build is made up, so its other problems say nothing about the log.
+    typical = probe_machine(machine, settings, nvcc, False)
+    return typical if explains(typical, told) and "unlinked" not in kinds else None
 
 
 def wanted_parts(clues: Sequence[Clue]) -> tuple[str, ...]:
@@ -153,45 +159,49 @@ def wanted_parts(clues: Sequence[Clue]) -> tuple[str, ...]:
     return tuple(filter(None, map(catalog.component_of_header, headers)))
 
 
-def check_plain_build(host: Host, settings: Settings, clues: Sequence[Clue], named: list[str]) -> Report:
+def check_plain_build(
+    machine: Machine, settings: Settings, clues: Sequence[Clue], named: list[str]
+) -> Report:
     """Check a build without CMake, with what its log asked for. `named` are the nvccs that it called."""
     require_linux("the check of a build without CMake")
     details = {each.kind: each.detail for each in clues}
     input_for = partial(
         plain_build,
-        start=host,
+        start=machine,
         named=named,
         architectures=tuple(from_cmake_list(details.get("architecture", ""))),
         components=wanted_parts(clues),
         libraries=[catalog.stem(each.library) for each in clues if each.kind == "no-flag"],
     )
-    simulator = Simulator(host, settings)
-    with closing(ShellBackend(host, input_for, PLAIN_NVCC)) as backend:
-        report = judge("the command", simulator.run(input_for(host)), simulator, backend)
+    simulator = Simulator(machine, settings)
+    with closing(ShellBackend(machine, input_for, PLAIN_NVCC)) as backend:
+        report = report_on("the command", simulator.run(input_for(machine)), simulator, backend)
     if report.fix and "PATH" in report.fix.env and not (named or "nvcc-on-path" in details):
         summary = f"{report.fix.summary}, if this build uses the nvcc on PATH"
         return replace(report, fix=replace(report.fix, summary=summary, verified=()))
     return report
 
 
-def _environments(host: Host, clues: Sequence[Clue]) -> list[Environment]:
+def _environments(machine: Machine, clues: Sequence[Clue]) -> list[Environment]:
     kind = "windows-site" if IS_WINDOWS else "site"
-    sites = (host.absolute(clue.path) for clue in clues if clue.kind == kind and "\0" not in clue.path)
-    return [each for site in sites if (each := environment_around(host, site))][:3]
+    sites = (machine.absolute(clue.path) for clue in clues if clue.kind == kind and "\0" not in clue.path)
+    return [each for site in sites if (each := environment_around(machine, site))][:3]
 
 
 def check_named(
-    host: Host, settings: Settings, clues: Sequence[Clue], told: Sequence[Finding]
+    machine: Machine, settings: Settings, clues: Sequence[Clue], told: Sequence[Finding]
 ) -> Report | None:
     """Check the files and environments that a log names, if they are here.
 
     A path may exist here by chance, so a result counts only if it is the failure that the log shows.
     """
-    environments = _environments(host, clues)
-    files = list(dict.fromkeys(_files_here(host, clues)))[:_MOST_FILES]
+    environments = _environments(machine, clues)
+    files = list(dict.fromkeys(_files_here(machine, clues)))[:_MOST_FILES]
     try:
-        reports = [probe_given(host, settings, [], environment, None, False) for environment in environments]
-        reports += [probe_given(host, settings, files, None, None, False)] if files else []
+        reports = [
+            probe_given(machine, settings, [], environment, None, False) for environment in environments
+        ]
+        reports += [probe_given(machine, settings, files, None, None, False)] if files else []
     except InputError:
         return None
     report = next((each for each in reports if explains(each, told)), None)
@@ -201,18 +211,18 @@ def check_named(
     return report
 
 
-def _files_here(host: Host, clues: Sequence[Clue]) -> Iterator[str]:
+def _files_here(machine: Machine, clues: Sequence[Clue]) -> Iterator[str]:
     for clue in clues:
         path = clue.path
         if clue.kind == "backend":
             path = f"{os.path.dirname(path)}/libggml-cuda.so"
-        # A linker names files from wherever in the build folder it ran.
+        # A linker names files from wherever in the build directory it ran.
         inside = re.sub(r"^(\.\.?/)+", "", path)
         for candidate in (
             (path, inside, f"build/{inside}") if path and clue.kind not in _NO_FILE_OF_THE_USERS else ()
         ):
-            if "\0" not in candidate and isinstance(read_binary(host.absolute(candidate)), Binary):
-                yield host.absolute(candidate)
+            if "\0" not in candidate and isinstance(read_binary(machine.absolute(candidate)), Binary):
+                yield machine.absolute(candidate)
                 break
 
 

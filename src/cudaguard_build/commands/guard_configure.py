@@ -4,13 +4,13 @@ import shlex
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from ..checks import find_faults
+from ..checks import find_problems
 from ..coverage import Item, Weight
 from ..deadline import TimeIsUp
 from ..errors import CannotCheck
 from ..fixes.for_cmake import CMakeBackend
 from ..fixes.for_repair import RepairBackend
-from ..inputs.cmake.build_dir import BuildFolder
+from ..inputs.cmake.build_dir import BuildDir
 from ..inputs.cmake.freshness import changed_compiler
 from ..inputs.cmake.lookups import of_failing_package
 from ..inputs.cmake.module_dump import read_module_dump
@@ -20,16 +20,16 @@ from ..inputs.cmake.project import Project
 from ..inputs.cmake.repairs import Repairs, write_repairs
 from ..inputs.cmake.unsafe_steps import unsafe_step
 from ..inputs.model import CheckInput
+from ..native import IS_WINDOWS
 from ..own_command import with_own_command
-from ..platforms import IS_WINDOWS
 from ..protocol import File, Phase, Request
 from ..report import Report
 from ..run_journal import is_under_run
 from ..settings import Settings
 from ..simulate.result import Simulation
-from ..simulate.simulator import Simulator
+from ..simulator import Simulator
 from .lookup_trial import gets_past_lookups
-from .pipeline import judge, plan_fix, without_fix
+from .pipeline import plan_fix, report_on, without_fix
 from .screen import Screening, screen
 
 SUBJECT = "this build"
@@ -39,63 +39,63 @@ class Deferred(CannotCheck):
     """`cudaguard run` will check the build from its generated files, once CMake has exited."""
 
 
-def judge_configure(caller: Caller, folder: BuildFolder, request: Request, settings: Settings) -> Report:
+def check_configure(caller: Caller, directory: BuildDir, request: Request, settings: Settings) -> Report:
     """Return the verdict on the whole build at the end, and on the toolchain alone at any other phase."""
-    host, phase, variables = caller.host, request.phase, request.variables
+    machine, phase, variables = caller.machine, request.phase, request.variables
     if IS_WINDOWS:
-        from .windows import configure
+        from . import declared_build as configure
 
-        return configure.judge_configure(SUBJECT, host, folder, request, settings)
-    project = Project(host, folder, read_module_dump(folder.file(File.DECLARED)))
+        return configure.check_configure(SUBJECT, machine, directory, request, settings)
+    project = Project(machine, directory, read_module_dump(directory.file(File.DECLARED)))
     if phase is Phase.END:
-        if variable := changed_compiler(host, folder):
+        if variable := changed_compiler(machine, directory):
             raise CannotCheck(
                 f"{variable} has changed, so CMake will now delete its cache and may lose your -D options;"
                 " configure again with all of them"
             )
-        return _judge_finished(project, caller, settings)
-    config = of_failed_configure(host, folder, phase, variables, needs_cuda=request.needs_cuda)
+        return _check_finished(project, caller, settings)
+    config = of_failed_configure(machine, directory, phase, variables, needs_cuda=request.needs_cuda)
     check_input = project.toolchain_input(config)
     if phase is Phase.FIND_ADD_ON:
-        check_input = replace(check_input, nvcc_config=of_failing_package(host, folder, variables))
+        check_input = replace(check_input, nvcc_config=of_failing_package(machine, directory, variables))
         # The configure is about to fail, and only another one shows whether the project takes the fix.
         project.has_rehearsed = settings.rehearse != "never" and not caller.holds_a_lock
     if phase is not Phase.END_WITHOUT_CUDA:
         settings = replace(settings, expect_cuda=False)
-    elif "CMAKE_CUDA_COMPILER" not in folder.cache:  # nobody has looked for one
+    elif "CMAKE_CUDA_COMPILER" not in directory.cache:  # nobody has looked for one
         check_input = replace(check_input, nvcc_config=None)
-    simulator = Simulator(host, settings, folder.file(File.SCRATCH))
+    simulator = Simulator(machine, settings, directory.file(File.SCRATCH))
     simulation = simulator.run(check_input)
-    return _with_fix(project, caller, simulation, simulator, set_by_the_project(folder, variables))
+    return _with_fix(project, caller, simulation, simulator, set_by_the_project(directory, variables))
 
 
-def _judge_finished(project: Project, caller: Caller, settings: Settings) -> Report:
-    simulator = Simulator(project.host, settings, *map(project.folder.file, (File.SCRATCH, File.TRIAL)))
-    with project.host.timed("checking the predicted commands"):
+def _check_finished(project: Project, caller: Caller, settings: Settings) -> Report:
+    simulator = Simulator(project.machine, settings, *map(project.directory.file, (File.SCRATCH, File.TRIAL)))
+    with project.machine.timed("checking the predicted commands"):
         screening = Screening() if settings.rehearse == "always" else screen(project, simulator)
     if screening.reason:
-        project.host.log(f"a single configure is not enough to check this build: {screening.reason}")
+        project.machine.log(f"a single configure is not enough to check this build: {screening.reason}")
     simulation = screening.cleared
     if simulation and not _is_worth_a_repair(project, simulation):
-        write_repairs(project.folder, Repairs())
-        return judge(SUBJECT, simulation, simulator, None)
+        write_repairs(project.directory, Repairs())
+        return report_on(SUBJECT, simulation, simulator, None)
     # A cleared build gets here only for a repair, and has been scanned for that already.
     unsafe = _unsafe_step(project) if settings.rehearse == "auto" and not simulation else None
-    if unsafe and (report := _judge_once(project, caller, simulator, screening, unsafe)):
+    if unsafe and (report := _check_once(project, caller, simulator, screening, unsafe)):
         return report
     simulation = simulator.run(_exact_input(project, caller, settings, screening))
     if settings.mode != "REPAIR":
-        write_repairs(project.folder, Repairs())
+        write_repairs(project.directory, Repairs())
     elif not simulation.input.doubt and (report := _repaired(project, simulation, simulator)):
         return report
     return _with_fix(project, caller, simulation, simulator)
 
 
 def _unsafe_step(project: Project) -> str | None:
-    return unsafe_step(project.folder, project.declared)
+    return unsafe_step(project.directory, project.declared)
 
 
-def _judge_once(
+def _check_once(
     project: Project, caller: Caller, simulator: Simulator, screening: Screening, unsafe: str
 ) -> Report | None:
     """Return the verdict on a project that is unsafe to run twice, or None if it looks doomed anyway.
@@ -103,21 +103,21 @@ def _judge_once(
     Raises Deferred where `run` can read the generated files instead.
     """
     predicted = screening.predicted and simulator.run(screening.predicted)
-    if predicted and judge(SUBJECT, predicted, simulator, None).failed:
+    if predicted and report_on(SUBJECT, predicted, simulator, None).failed:
         return _repaired(project, predicted, simulator) if predicted.settings.mode == "REPAIR" else None
-    write_repairs(project.folder, Repairs())
+    write_repairs(project.directory, Repairs())
     obstacle = f"a second CMake configure was skipped because {unsafe}"
-    if is_under_run(project.host.env) and not project.folder.is_skbuild:
+    if is_under_run(project.machine.env) and not project.directory.is_skbuild:
         raise Deferred(obstacle)
     if screening.predicted:
         doubtful = replace(screening.predicted, doubt=f"{obstacle}, so the link commands were only predicted")
         return _with_fix(project, caller, simulator.run(doubtful), simulator)
     advice = with_own_command("after configuring, run: cudaguard probe --build-dir")
-    reason = f"{screening.reason}, and {obstacle}; {advice} {shlex.quote(project.folder.path)}"
+    reason = f"{screening.reason}, and {obstacle}; {advice} {shlex.quote(project.directory.path)}"
     if not (cleared := screening.partly_cleared):
         raise CannotCheck(reason)
     unread = Item("compile", "build", "", reason, Weight.LOUD)
-    return judge(SUBJECT, replace(cleared, skipped=[*cleared.skipped, unread]), simulator, None)
+    return report_on(SUBJECT, replace(cleared, skipped=[*cleared.skipped, unread]), simulator, None)
 
 
 def _is_worth_a_repair(project: Project, cleared: Simulation) -> bool:
@@ -125,7 +125,7 @@ def _is_worth_a_repair(project: Project, cleared: Simulation) -> bool:
     if cleared.settings.mode != "REPAIR" or cleared.settings.rehearse == "never":
         return False
     is_install_unknown = cleared.has_given_up("install") and not cleared.has_given_up("load")
-    has_note = is_install_unknown or any(fault.remedies for fault in find_faults(cleared))
+    has_note = is_install_unknown or any(problem.remedies for problem in find_problems(cleared))
     return has_note and not _unsafe_step(project)
 
 
@@ -152,11 +152,11 @@ def _exact_input(project: Project, caller: Caller, settings: Settings, screening
 
 def _repaired(project: Project, simulation: Simulation, simulator: Simulator) -> Report | None:
     backend = RepairBackend(simulation.input)
-    plan = plan_fix(find_faults(simulation), simulation, simulator, backend, even_notes=True)
-    write_repairs(project.folder, backend.repairs(plan.edits) if plan else Repairs())
+    plan = plan_fix(find_problems(simulation), simulation, simulator, backend, even_notes=True)
+    write_repairs(project.directory, backend.repairs(plan.edits) if plan else Repairs())
     if not plan:
         return None
-    report = judge(SUBJECT, simulator.run(backend.input_after(plan.edits)), simulator, None)
+    report = report_on(SUBJECT, simulator.run(backend.input_after(plan.edits)), simulator, None)
     return replace(report, repairs=tuple(plan.summary.split("; ")))
 
 
@@ -172,17 +172,17 @@ def _with_fix(
     A fix is rehearsed only for a build that is stopped: one that goes on has run twice already.
     """
 
-    def judge_with_fix(rehearses: bool) -> Report:
+    def check_with_fix(rehearses: bool) -> Report:
         with closing(CMakeBackend(project, simulation.input, caller, fixed, rehearses=rehearses)) as backend:
-            return judge(SUBJECT, simulation, simulator, backend)
+            return report_on(SUBJECT, simulation, simulator, backend)
 
-    report = judge(SUBJECT, simulation, simulator, None)
+    report = report_on(SUBJECT, simulation, simulator, None)
     try:
         if report.failed and project.has_rehearsed:
             with suppress(TimeIsUp):  # the models alone are quick
-                report = judge_with_fix(rehearses=True)
+                report = check_with_fix(rehearses=True)
                 if report.fix or not gets_past_lookups(project, simulation):
                     return report
-        return judge_with_fix(rehearses=False)
+        return check_with_fix(rehearses=False)
     except TimeIsUp as reason:
         return without_fix(report, str(reason))

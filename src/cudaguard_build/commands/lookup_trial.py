@@ -1,6 +1,6 @@
 """Tells a fix for cuDNN or NCCL that the project ignores from one that uncovers another failure."""
 
-from ..checks import find_faults, toolkit_incomplete
+from ..checks import find_problems, toolkit_incomplete
 from ..edits import NameLibrary
 from ..errors import CannotCheck
 from ..fixes.compiler_change import compiler_defines
@@ -15,10 +15,10 @@ def gets_past_lookups(project: Project, simulation: Simulation) -> bool:
     config = simulation.input.nvcc_config
     if not config or not config.lookups:
         return False
-    remedies = (x for each in find_faults(simulation, [toolkit_incomplete.CODE]) for x in each.remedies)
+    remedies = (x for each in find_problems(simulation, [toolkit_incomplete.CODE]) for x in each.remedies)
     if not (edits := next((each for each in remedies if isinstance(each[0], NameLibrary)), None)):
         return False
-    defines = compiler_defines(project.host, project.folder, edits)
+    defines = compiler_defines(project.machine, project.directory, edits)
     try:
         project.rehearse([f"-D{name}={value}" for name, value in defines.items()])
     except ConfigureFailed as error:

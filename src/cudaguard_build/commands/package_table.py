@@ -14,13 +14,13 @@ def package_rows(report: Report, simulation: Simulation) -> Iterator[PackageRow]
     for row in (each for each in report.coverage if each.kind == "package"):
         for name in row.names:
             reasons.setdefault(name, row.reason)  # the rows of the load come before those of the first use
-    faults = [each for each in report.findings if each.severity != "note"]
-    for name in (name for each in faults for name in each.packages if name in imports.packages):
+    problems = [each for each in report.findings if each.severity != "note"]
+    for name in (name for each in problems for name in each.packages if name in imports.packages):
         reasons.setdefault(name, None)
     for name in sorted(reasons, key=lambda name: (name != "torch", name)):
         package, cuda = imports.packages.get(name), imports.built_for(name)
         version = package.version if package else None
-        if code := next((each.code for each in faults if name in each.packages), None):
+        if code := next((each.code for each in problems if name in each.packages), None):
             yield PackageRow(name, version, cuda, "broken", code)
         else:
             yield PackageRow(name, version, cuda, "skipped" if reasons[name] else "fine", reasons[name])

@@ -1,4 +1,4 @@
-"""A configured CMake folder."""
+"""A configured CMake directory."""
 
 import os
 from contextlib import closing
@@ -7,51 +7,51 @@ from dataclasses import replace
 from ..coverage import Item, Weight
 from ..errors import CannotCheck
 from ..fixes.for_cmake import CMakeBackend
-from ..host import Host
-from ..inputs.cmake.build_dir import BuildFolder, locked, read_build_folder
+from ..inputs.cmake.build_dir import BuildDir, locked, read_build_dir
 from ..inputs.cmake.freshness import current_build_files, edited_input
 from ..inputs.cmake.module_dump import read_module_dump
 from ..inputs.cmake.nvcc_from_cache import of_failed_configure
 from ..inputs.cmake.parent_process import Caller
 from ..inputs.cmake.project import Project
 from ..inputs.model import CheckInput
+from ..machine.machine import Machine
 from ..module_path import cmake_module
-from ..platforms import IS_WINDOWS
+from ..native import IS_WINDOWS
 from ..protocol import File
 from ..report import Report
 from ..settings import Settings
-from ..simulate.simulator import Simulator
-from .pipeline import judge
+from ..simulator import Simulator
+from .pipeline import report_on
 
 
-def probe_build(host: Host, settings: Settings, folder: BuildFolder) -> Report:
-    """Judge a build folder: from its build files, or by a rehearsal if its last configure was stopped."""
+def probe_build(machine: Machine, settings: Settings, directory: BuildDir) -> Report:
+    """Check a build directory: from its build files, or by a rehearsal if its last configure was stopped."""
     if IS_WINDOWS:
-        from .windows import configure
+        from . import declared_build as configure
 
-        return configure.probe_build(host, settings, folder)
-    with locked(folder.path):
-        folder = read_build_folder(host, folder.path)  # another's rehearsal may have been under way
-        files = current_build_files(folder)
-        declared = read_module_dump(folder.file(File.DECLARED))
-        project = Project(host, folder, declared, module=str(cmake_module()))
-        nvcc_config = of_failed_configure(host, folder)
-        if nvcc_config.vanished and not host.which(nvcc_config.nvcc or "/"):
+        return configure.probe_build(machine, settings, directory)
+    with locked(directory.path):
+        directory = read_build_dir(machine, directory.path)  # another's rehearsal may have been under way
+        files = current_build_files(directory)
+        declared = read_module_dump(directory.file(File.DECLARED))
+        project = Project(machine, directory, declared, module=str(cmake_module()))
+        nvcc_config = of_failed_configure(machine, directory)
+        if nvcc_config.vanished and not machine.which(nvcc_config.nvcc or "/"):
             check_input = project.toolchain_input(nvcc_config)
         elif files:
             check_input = project.generated_input(files)
-            if edited := edited_input(folder, files):
+            if edited := edited_input(directory, files):
                 reason = f"{os.path.normpath(edited)} has changed since the last configure"
                 stale = Item("link", "build", "", reason, Weight.LOUD)
                 check_input = replace(check_input, skipped=(*check_input.skipped, stale))
         else:
             check_input = _stopped_input(project, settings)
-        simulator = Simulator(host, settings)
+        simulator = Simulator(machine, settings)
         with closing(
-            CMakeBackend(project, check_input, Caller(host), rehearses=project.has_rehearsed)
+            CMakeBackend(project, check_input, Caller(machine), rehearses=project.has_rehearsed)
         ) as backend:
             simulation = simulator.run(check_input)
-            return judge(folder.path, simulation, simulator, backend)
+            return report_on(directory.path, simulation, simulator, backend)
 
 
 def _stopped_input(project: Project, settings: Settings) -> CheckInput:

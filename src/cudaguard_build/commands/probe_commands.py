@@ -9,12 +9,12 @@ import webencodings
 from .. import limits
 from ..coverage import Item, Weight
 from ..errors import InputError
-from ..host import Host, require_linux
 from ..inputs.commands.listing import Listing, list_calls
 from ..inputs.commands.make_output import printed_steps
 from ..inputs.commands.makefiles import changes_recipes, read_makefiles
 from ..inputs.commands.ninja_file import NinjaFile
 from ..inputs.commands.trust import require_installed_tools
+from ..machine.machine import Machine, require_linux
 from ..report import Report
 from ..settings import Settings
 from .check_commands import Build, check_commands
@@ -23,38 +23,38 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x04")
 
 
-def probe_ninja(host: Host, settings: Settings, directory: str) -> Report:
+def probe_ninja(machine: Machine, settings: Settings, directory: str) -> Report:
     """Check all the commands of a Ninja directory, whether or not they have run."""
     require_linux("checking a Ninja build directory")
     ninja = NinjaFile(directory)
     steps = ninja.all_steps()
 
-    def read(changed: Host) -> Listing:
+    def read(changed: Machine) -> Listing:
         return list_calls(changed, steps)
 
-    listing = read(host)
+    listing = read(machine)
     if ninja.is_stale:
         reason = "the project has changed since build.ninja was written"
         listing.skipped.append(Item("link", "build", "", reason, Weight.LOUD))
-    return check_commands(host, settings, Build(directory, directory, read), listing)
+    return check_commands(machine, settings, Build(directory, directory, read), listing)
 
 
-def probe_commands(host: Host, settings: Settings, source: str | os.PathLike[str] | BinaryIO) -> Report:
+def probe_commands(machine: Machine, settings: Settings, source: str | os.PathLike[str] | BinaryIO) -> Report:
     """Check the commands that a dry run has printed, as if it had begun in the working directory."""
     require_linux("checking build commands")
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the input"
-    steps = list(printed_steps(_decoded(_read(source, name), name), host.cwd))
+    steps = list(printed_steps(_decoded(_read(source, name), name), machine.cwd))
 
-    def read(changed: Host) -> Listing:
+    def read(changed: Machine) -> Listing:
         return list_calls(changed, steps, require_installed_tools)
 
-    listing = read(host)
+    listing = read(machine)
     if not (listing.calls or listing.skipped):
         raise InputError(f"{name} contains no compile or link commands; use `make -n -B` to print them all")
-    build = Build("the commands", host.cwd, read)
+    build = Build("the commands", machine.cwd, read)
     if any(changes_recipes(read_makefiles(each).text) for each in {call.directory for call in listing.calls}):
         build = build._replace(doubt="the makefile changes the environment or shell that its commands run in")
-    return check_commands(host, settings, build, listing)
+    return check_commands(machine, settings, build, listing)
 
 
 def _read(source: str | os.PathLike[str] | BinaryIO, name: str) -> bytes:

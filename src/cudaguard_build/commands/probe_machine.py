@@ -6,16 +6,16 @@ from dataclasses import replace
 from ..coverage import Item, Weight
 from ..errors import CannotCheck, InputError
 from ..fixes.for_shell import backend_for
-from ..host import Host
-from ..inputs.machine import read_machine
+from ..inputs.installed import find_toolkits
 from ..inputs.model import CheckInput
+from ..machine.machine import Machine
 from ..python_env.active import active_environment
 from ..python_env.environment import Environment
 from ..report import Report
 from ..settings import Settings
-from ..simulate.simulator import make_simulator
+from ..simulator import make_simulator
 from .confirm import try_for_real, with_results
-from .pipeline import judge
+from .pipeline import report_on
 from .tables import machine_library_rows
 from .toolkit_notes import TYPICAL, extension_notes
 
@@ -23,34 +23,36 @@ from .toolkit_notes import TYPICAL, extension_notes
 _CHOOSERS = {"CC", "CUDA_HOME", "CUDA_PATH", "CUDACXX", "CUDAHOSTCXX", "CUDAFLAGS"}
 
 
-def probe_machine(host: Host, settings: Settings, nvcc: str | None, run_imports: bool) -> Report:
-    """Judge the toolkit that a build would take, the driver, and the active Python environment."""
-    machine, simulator = read_machine(host, nvcc), make_simulator(host, settings)
-    machine.insist_on_an_answer()
+def probe_machine(machine: Machine, settings: Settings, nvcc: str | None, run_imports: bool) -> Report:
+    """Check the toolkit that a build would take, the driver, and the active Python environment."""
+    installed, simulator = find_toolkits(machine, nvcc), make_simulator(machine, settings)
+    installed.insist_on_an_answer()
     skipped: list[Item] = []
     python: Environment | None = None
     try:
-        python = active_environment(host)
+        python = active_environment(machine)
     except (CannotCheck, InputError) as reason:
         skipped.append(Item("load", "environment", "", str(reason), Weight.LOUD))
 
-    def input_for(changed: Host) -> CheckInput:
-        build = machine.typical_build(changed, trial="always" if run_imports else "in doubt")
+    def input_for(changed: Machine) -> CheckInput:
+        build = installed.typical_build(changed, trial="always" if run_imports else "in doubt")
         return replace(build, python=python, is_whole_machine=True, skipped=(*build.skipped, *skipped))
 
-    simulation = simulator.run(input_for(machine.host))
+    simulation = simulator.run(input_for(installed.machine))
     results = try_for_real(simulation, simulator) if run_imports else None
     subjects = [
         TYPICAL if simulation.planned or simulation.input.dll_targets else "",
         python.python if python else "",
     ]
     with closing(backend_for(simulation.input, input_for)) as backend:
-        report = judge(" or ".join(filter(None, subjects)) or "this machine", simulation, simulator, backend)
-    is_judged = bool(simulation.input.compiler) and not _CHOOSERS & machine.host.env.keys()
+        report = report_on(
+            " or ".join(filter(None, subjects)) or "this machine", simulation, simulator, backend
+        )
+    is_checked = bool(simulation.input.compiler) and not _CHOOSERS & installed.machine.env.keys()
     report = replace(
         report,
-        findings=(*report.findings, *extension_notes(simulation, compiles=not is_judged)),
-        toolkits=tuple(machine.toolkit_rows()),
-        libraries=tuple(machine_library_rows(machine, simulator)),
+        findings=(*report.findings, *extension_notes(simulation, compiles=not is_checked)),
+        toolkits=tuple(installed.toolkit_rows()),
+        libraries=tuple(machine_library_rows(installed, simulator)),
     )
     return with_results(report, simulation, results) if results else report

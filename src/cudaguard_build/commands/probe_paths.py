@@ -8,53 +8,53 @@ from dataclasses import replace
 from ..coverage import Item, Weight
 from ..errors import CannotCheck
 from ..fixes.for_shell import backend_for
-from ..host import Host, temporary_folder
 from ..inputs.binaries import read_paths
-from ..inputs.machine import read_machine
+from ..inputs.installed import find_toolkits
 from ..inputs.wheel import UNKNOWN_SITE, Wheel
 from ..inputs.wheel_file import read_wheel
+from ..machine.machine import Machine, temporary_dir
 from ..python_env.environment import Environment, read_environment
 from ..report import Report
 from ..settings import Settings
-from ..simulate.simulator import make_simulator
+from ..simulator import make_simulator
 from .confirm import try_for_real, with_results
-from .pipeline import judge
+from .pipeline import report_on
 from .tables import file_library_rows, file_rows, wheel_library_rows, wheel_row
 from .toolkit_notes import toolkit_notes
 
 
 def probe_given(
-    host: Host,
+    machine: Machine,
     settings: Settings,
     paths: Sequence[str],
     python: str | Environment | None,
     nvcc: str | None,
     run_imports: bool,
 ) -> Report:
-    """Judge files, wheels, an environment, or files as it would open them. Toolkit faults are notes."""
-    simulator, machine = make_simulator(host, settings), read_machine(host, nvcc)
+    """Check files, wheels, an environment, or files as it would open them. Toolkit problems are notes."""
+    simulator, installed = make_simulator(machine, settings), find_toolkits(machine, nvcc)
     if nvcc:
-        machine.insist_on_an_answer()
-    wheels = [path for path in paths if path.endswith(".whl") and not os.path.isdir(host.absolute(path))]
+        installed.insist_on_an_answer()
+    wheels = [path for path in paths if path.endswith(".whl") and not os.path.isdir(machine.absolute(path))]
     files = [path for path in paths if path not in wheels]
-    given = read_paths(host, simulator.disk, files)
+    given = read_paths(machine, simulator.disk, files)
     environment = None
     try:
-        environment = read_environment(host, python) if isinstance(python, str) else python
+        environment = read_environment(machine, python) if isinstance(python, str) else python
     except CannotCheck as reason:
         unread = Item("load", "environment", "", str(reason), Weight.LOUD)
         given = replace(given, skipped=(*given.skipped, unread))
-    with _unpacked(host, wheels, environment.site if environment else UNKNOWN_SITE) as read:
-        check_input = replace(given, toolkits=machine.toolkits, python=environment, wheel_files=read)
+    with _unpacked(machine, wheels, environment.site if environment else UNKNOWN_SITE) as read:
+        check_input = replace(given, toolkits=installed.toolkits, python=environment, wheel_files=read)
         simulation = simulator.run(check_input)
         results = try_for_real(simulation, simulator) if run_imports else None
         # Who asks about a file that is built already does not ask how a build would go here.
         is_about_building = nvcc or (not paths and simulation.uses_cuda())
-        notes, untold = toolkit_notes(machine, simulation, simulator) if is_about_building else ([], [])
+        notes, untold = toolkit_notes(installed, simulation, simulator) if is_about_building else ([], [])
         subject = ", ".join(paths) or (environment.python if environment else str(python))
-        backend = backend_for(check_input, lambda changed: replace(check_input, host=changed))
+        backend = backend_for(check_input, lambda changed: replace(check_input, machine=changed))
         with closing(backend):
-            report = judge(subject, simulation, simulator, backend)
+            report = report_on(subject, simulation, simulator, backend)
         of_wheels = (row for wheel in read for row in wheel_library_rows(simulation, wheel))
         report = replace(
             report,
@@ -68,11 +68,11 @@ def probe_given(
 
 
 @contextmanager
-def _unpacked(host: Host, wheels: Sequence[str], site: str) -> Iterator[tuple[Wheel, ...]]:
+def _unpacked(machine: Machine, wheels: Sequence[str], site: str) -> Iterator[tuple[Wheel, ...]]:
     if not wheels:
         yield ()
         return
-    with temporary_folder() as scratch:
+    with temporary_dir() as scratch:
         yield tuple(
-            read_wheel(host.absolute(each), each, f"{scratch}/{n}", site) for n, each in enumerate(wheels)
+            read_wheel(machine.absolute(each), each, f"{scratch}/{n}", site) for n, each in enumerate(wheels)
         )

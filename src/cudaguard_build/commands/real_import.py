@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..credentials import quotation
 from ..errors import CannotCheck
-from ..host import Host, read_text, temporary_folder
+from ..machine.machine import Machine, read_text, temporary_dir
 
 Question = tuple[str, str | None]  # whether a library is loaded, or whether a symbol resolves for it
 
@@ -50,19 +50,19 @@ class RealRun(NamedTuple):
 
 
 def run_statement(
-    host: Host, python: str, statement: str, *, isolate: bool, questions: Sequence[Question] = ()
+    machine: Machine, python: str, statement: str, *, isolate: bool, questions: Sequence[Question] = ()
 ) -> RealRun:
     """Run a statement, and then ask the questions. `isolate` gives Triton a temporary cache."""
-    with temporary_folder() as scratch:
-        host = host.changed({"TRITON_CACHE_DIR": scratch} if isolate else {})
-        host = replace(host, time_limit=_TIME_LIMIT, runs_users_code=True)
+    with temporary_dir() as scratch:
+        machine = machine.changed({"TRITON_CACHE_DIR": scratch} if isolate else {})
+        machine = replace(machine, time_limit=_TIME_LIMIT, runs_users_code=True)
         code, path = f"{_IGNORE_WORKING_DIRECTORY}; {statement}", os.path.join(scratch, "questions")
         if questions:
             with open(path, "w") as file:
                 file.write(ascii(list(questions)))
             code += _ASK.format(path=path)
         try:
-            done = host.run([python, "-B", "-c", code])
+            done = machine.run([python, "-B", "-c", code])
         except CannotCheck as reason:
             return RealRun(False, str(reason))
         answers = read_text(path)

@@ -3,15 +3,15 @@
 import os
 from contextlib import suppress
 
-from ..inputs.cmake.build_dir import BuildFolder
+from ..inputs.cmake.build_dir import BuildDir
 from ..protocol import File
 from ..render import as_json
 from ..report import Report
 
 
-def save_report(report: Report, folder: BuildFolder) -> list[str]:
+def save_report(report: Report, directory: BuildDir) -> list[str]:
     """Write the report, and return a line to show if that fails. The verdict stands either way."""
-    path = folder.file(File.REPORT)
+    path = directory.file(File.REPORT)
     try:
         with open(path, "w") as file:
             file.write(as_json(report) + "\n")

@@ -5,21 +5,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..checks import find_faults
-from ..checks.helpers.protocol import Fault
+from ..checks import find_problems
+from ..checks.helpers.protocol import Problem
 from ..coverage import Item, Weight
 from ..errors import CannotCheck
-from ..host import list_folder
 from ..inputs.cmake.predict.build import Prediction, predict
 from ..inputs.cmake.predict.graph import Unsure
 from ..inputs.cmake.predict.list_files import has_unread_flags
 from ..inputs.cmake.project import Project
 from ..inputs.cmake.unsafe_steps import unsafe_step
 from ..inputs.model import CheckInput
+from ..machine.machine import list_dir
 from ..simulate.result import Simulation
-from ..simulate.simulator import Simulator
-from ..simulate.trial.result import Trial
-from ..simulate.trial.step import with_measurements
+from ..simulate.trial_result import Trial
+from ..simulator import Simulator
+from ..trial.step import with_measurements
 
 _FLAGS_UNKNOWN = "the flags passed to add_definitions() cannot be read in a single configure"
 _INSTALL_UNKNOWN = (
@@ -35,25 +35,25 @@ class Screening(NamedTuple):
 
 
 def screen(project: Project, simulator: Simulator) -> Screening:
-    """Judge each form that the build may take, and clear it if none has an error or a warning."""
+    """Check each form that the build may take, and clear it if none has an error or a warning."""
     try:
-        prediction = predict(project.folder, project.declared)
-        simulations: list[tuple[Simulation, list[Fault]]] = []
+        prediction = predict(project.directory, project.declared)
+        simulations: list[tuple[Simulation, list[Problem]]] = []
         for targets in prediction.orders:
             # One trial serves for all orders of the libraries.
             trial = simulations[0][0].trial if simulations else None
             targets, code = (with_measurements(targets, trial), []) if trial else (targets, prediction.code)
             check_input = project.predicted_input(targets, prediction.sources, code)
             simulation = simulator.run(check_input)
-            faults = find_faults(simulation)
-            if serious := next((each for each in faults if each.finding.severity != "note"), None):
+            problems = find_problems(simulation)
+            if serious := next((each for each in problems if each.finding.severity != "note"), None):
                 return Screening(
                     predicted=check_input,
                     reason=f"the build appears to have the problem {serious.finding.code}",
                 )
             if reason := next(_loose_ends(simulation, prediction), None):
                 raise Unsure(reason)
-            simulations.append((simulation, faults))
+            simulations.append((simulation, problems))
     except (Unsure, CannotCheck) as reason:
         return Screening(reason=str(reason))
     simulation = simulations[0][0]
@@ -66,9 +66,9 @@ def screen(project: Project, simulator: Simulator) -> Screening:
     if (
         simulation.trial
         and not prediction.unread_compile
-        and has_unread_flags(project.folder, project.declared)
+        and has_unread_flags(project.directory, project.declared)
     ):
-        if simulation.settings.rehearse != "never" and not unsafe_step(project.folder, project.declared):
+        if simulation.settings.rehearse != "never" and not unsafe_step(project.directory, project.declared):
             return Screening(reason=_FLAGS_UNKNOWN, predicted=simulation.input)
         untried = Item("compile", "build", "", _FLAGS_UNKNOWN, Weight.MINOR, "trial")
         simulation = replace(simulation, trial=Trial(), skipped=[*simulation.skipped, untried])
@@ -77,14 +77,14 @@ def screen(project: Project, simulator: Simulator) -> Screening:
     return Screening(cleared=simulation)
 
 
-def _installs_anywhere(simulation: Simulation, faults: list[Fault]) -> bool:
-    return not any(fault.finding.stage == "install" for fault in faults)
+def _installs_anywhere(simulation: Simulation, problems: list[Problem]) -> bool:
+    return not any(problem.finding.stage == "install" for problem in problems)
 
 
 def _loose_ends(simulation: Simulation, prediction: Prediction) -> Iterator[str]:
     """Yield what a prediction has passed over, and what could make the real build differ."""
-    host = simulation.input.host
-    folders = [*host.entries("LD_LIBRARY_PATH"), *host.entries("LD_RUN_PATH")]
+    machine = simulation.input.machine
+    directories = [*machine.entries("LD_LIBRARY_PATH"), *machine.entries("LD_RUN_PATH")]
     for planned in simulation.planned.values():
         name = planned.target.name
         for found in planned.linked.inputs if planned.has_cuda else ():
@@ -92,14 +92,14 @@ def _loose_ends(simulation: Simulation, prediction: Prediction) -> Iterator[str]
                 yield f"{name} links {found.item.name}, which is not a target and was not found as a library"
             if found.library and not found.library.soname:
                 yield f"{found.library.title} has no SONAME, so CMake may link it differently"
-        folders += [*planned.line.rpath, *planned.line.rpath_link]
+        directories += [*planned.line.rpath, *planned.line.rpath_link]
         installed = planned.installed()
         for entry in (
             (installed.runpath or installed.rpath or "").split(":") if simulation.input.wheel else ()
         ):
             if "$" in entry and entry.rstrip("/.") not in ("$ORIGIN", "${ORIGIN}"):
                 yield f"the search path {entry} depends on where {name} is installed"
-    # Targets that are alike were judged through one of them, but a search goes by each one's name.
-    for folder in {host.absolute(each) for each in folders} - prediction.output_folders:
-        for name in prediction.library_names.intersection(list_folder(folder)):
-            yield f"{os.path.join(folder, name)} has the same name as a library in this build"
+    # Targets that are alike were checked through one of them, but a search goes by each one's name.
+    for directory in {machine.absolute(each) for each in directories} - prediction.output_dirs:
+        for name in prediction.library_names.intersection(list_dir(directory)):
+            yield f"{os.path.join(directory, name)} has the same name as a library in this build"

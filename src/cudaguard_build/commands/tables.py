@@ -4,22 +4,22 @@ import os
 from collections.abc import Iterator, Sequence
 
 from .. import catalog
-from ..binaries.cuda import involves_cuda
-from ..binaries.cuda_release import static_cudart
-from ..binaries.device_code import units
 from ..directories import lineage
-from ..elf.binary import Binary
-from ..host import tidy
-from ..inputs.machine import Machine
+from ..formats.cuda import involves_cuda
+from ..formats.cuda_release import static_cudart
+from ..formats.device_code import units
+from ..formats.elf.binary import Binary
+from ..inputs.installed import InstalledToolkits
 from ..inputs.wheel import Wheel, major_of
-from ..platforms import IS_WINDOWS
+from ..machine import driver
+from ..machine.machine import tidy
+from ..machine.rules import RuleKind
+from ..machine.trace import Resolution, Search
+from ..machine.versions import dotted, is_stub, version_text
+from ..native import IS_WINDOWS
 from ..report import LibraryRow, WheelRow
-from ..resolve.rules import RuleKind
-from ..resolve.trace import Resolution, Search
 from ..simulate.result import Simulation
-from ..simulate.simulator import Simulator
-from ..system import driver
-from ..system.versions import dotted, is_stub, version_text
+from ..simulator import Simulator
 
 _LIB, _STATIC_CUDART = ("", "cudart_static.lib") if IS_WINDOWS else ("lib", "libcudart_static.a")
 
@@ -33,7 +33,7 @@ def wheel_row(simulation: Simulation, wheel: Wheel) -> WheelRow:
 
 
 def file_rows(simulation: Simulation, paths: Sequence[str]) -> Iterator[WheelRow]:
-    """Yield what each program, library or folder needs that involves CUDA, with all that it loads."""
+    """Yield what each program, library or directory needs that involves CUDA, with all that it loads."""
     openers = {each.path: each.opened_by for each in simulation.input.roots}
     by_path: dict[str, list[Resolution]] = {}
     for load in (x.resolution for x in simulation.outcomes if x.stage == "load" and not x.package):
@@ -41,7 +41,7 @@ def file_rows(simulation: Simulation, paths: Sequence[str]) -> Iterator[WheelRow
         for path in {*lineage(load.root.path), *([next(lineage(opener))] if opener else ())}:
             by_path.setdefault(path, []).append(load)
     for given in paths:
-        own = by_path.get(next(lineage(simulation.input.host.absolute(given))), ())
+        own = by_path.get(next(lineage(simulation.input.machine.absolute(given))), ())
         binaries = list({x.identity: x for each in own for x in each.binaries()}.values())
         if any(involves_cuda(each) or simulation.release_of(each) for each in binaries):
             yield _needs(simulation, given, binaries)
@@ -129,15 +129,15 @@ def wheel_library_rows(simulation: Simulation, wheel: Wheel) -> Iterator[Library
             yield LibraryRow(name, None, None, supplier and f"{supplier[0]}, if it is loaded first")
 
 
-def machine_library_rows(machine: Machine, simulator: Simulator) -> Iterator[LibraryRow]:
+def machine_library_rows(installed: InstalledToolkits, simulator: Simulator) -> Iterator[LibraryRow]:
     """Yield what the loader picks for the toolkit's major, or with no toolkit for any major."""
-    compiler = machine.compiler()
+    compiler = installed.compiler()
     majors = compiler.version[:1] if compiler and compiler.version else (13, 12, 11)
     for stem in "cudart", "cublas", "cuda":
         unknown = f"{stem}64_{{}}.dll" if IS_WINDOWS else f"lib{stem}.so.{{}}"
         sonames = [catalog.file_name(stem, major) or unknown.format(major) for major in majors]
         names = [driver.NAME] if stem == "cuda" else sonames
-        searches = [simulator.find(machine.host, name) for name in names]
+        searches = [simulator.find(installed.machine, name) for name in names]
         for search in searches:
             if found := search.found:
                 version = "stub" if is_stub(found) else version_text(found.path)

@@ -1,32 +1,32 @@
-"""Faults of a build that nobody asked about, told as notes."""
+"""Problems of a build that nobody asked about, told as notes."""
 
 from dataclasses import replace
 
 from ..checks import CHECKS
 from ..errors import CannotCheck
-from ..inputs.machine import Machine
+from ..inputs.installed import InstalledToolkits
 from ..inputs.model import TYPICAL_PROGRAM
-from ..platforms import IS_WINDOWS
+from ..native import IS_WINDOWS
 from ..report import Finding, Report, Skipped
 from ..settings import Settings
 from ..simulate.result import Simulation
-from ..simulate.simulator import Simulator
-from .pipeline import judge
-from .torch_extension import judge_extension
+from ..simulator import Simulator
+from .pipeline import report_on
+from .torch_extension import check_extension
 
 TYPICAL = "a typical CUDA project"
 
 
 def toolkit_notes(
-    machine: Machine, simulation: Simulation, simulator: Simulator
+    installed: InstalledToolkits, simulation: Simulation, simulator: Simulator
 ) -> tuple[list[Finding], list[Skipped]]:
     """Return the notes, and why any could not be made. A trial compile would cost more than all the rest."""
     notes = extension_notes(simulation, compiles=False)
     simulator = simulator.under(_without_driver(simulation.settings))
     try:
-        if machine.compiler():
-            check_input = machine.typical_build(machine.host, trial="never")
-            notes += _as_notes(judge(TYPICAL, simulator.run(check_input), simulator, None))
+        if installed.compiler():
+            check_input = installed.typical_build(installed.machine, trial="never")
+            notes += _as_notes(report_on(TYPICAL, simulator.run(check_input), simulator, None))
     except CannotCheck as reason:
         return notes, [Skipped("link", str(reason))]
     return notes, []
@@ -37,11 +37,11 @@ def extension_notes(simulation: Simulation, *, compiles: bool) -> list[Finding]:
     if IS_WINDOWS or not (torch and torch.cuda and simulation.input.toolkits):
         return []
     try:
-        host, settings = simulation.input.host, _without_driver(simulation.settings)
+        machine, settings = simulation.input.machine, _without_driver(simulation.settings)
         is_trusted = bool(simulation.input.python and simulation.input.python.is_trusted)
-        return _as_notes(judge_extension(host, settings, torch, is_trusted=is_trusted, compiles=compiles))
+        return _as_notes(check_extension(machine, settings, torch, is_trusted=is_trusted, compiles=compiles))
     except CannotCheck:
-        return []  # the toolkit's own judgement has the same obstacle, and tells of it
+        return []  # the toolkit's own check has the same obstacle, and tells of it
 
 
 def _without_driver(settings: Settings) -> Settings:

@@ -1,1 +1,1 @@
-"""Merges edits into one fix, tries it, and spells it for CMake or a shell."""
+"""Merges edits into one fix, tries it, and formats it for CMake or a shell."""

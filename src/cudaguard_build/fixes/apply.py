@@ -12,7 +12,7 @@ from ..credentials import mask_credentials
 from ..edits import (
     AddCudaFlag,
     AddLibrary,
-    AddLinkFolder,
+    AddLinkDir,
     AddRpathLink,
     AddRunpath,
     AppendToPath,
@@ -40,13 +40,13 @@ from ..edits import (
     UseToolkit,
 )
 from ..errors import CannotCheck
-from ..host import Host
 from ..inputs.model import CheckInput, Target
+from ..machine.machine import Machine
 from ..own_command import own_command
 
 
 def linker_flags(
-    edits: Sequence[Edit], kind: LinkKind | None = None, *, spelt_out: bool = False
+    edits: Sequence[Edit], kind: LinkKind | None = None, *, separate_words: bool = False
 ) -> list[str]:
     """Return the compiler's arguments for one kind of target, or all. `spelt_out` avoids -Wl, for nvcc."""
     chosen = [edit for edit in edits if isinstance(edit, LinkEdit) and kind in (None, edit.kind)]
@@ -56,7 +56,7 @@ def linker_flags(
             raise CannotCheck("the path has a character that make, Ninja or CMake would interpret")
         if words[0].startswith("-L"):
             flags += words
-        elif spelt_out or any("," in word for word in words):
+        elif separate_words or any("," in word for word in words):
             flags += [part for word in words for part in ("-Xlinker", word)]
         else:
             flags.append(",".join(["-Wl", *words]))
@@ -66,13 +66,13 @@ def linker_flags(
 def _linker_arguments(edit: LinkEdit) -> tuple[str, ...]:
     match edit:
         case AddRunpath():
-            return "-rpath", edit.folder
+            return "-rpath", edit.directory
         case UseRpathTag():
             return ("--disable-new-dtags",)
         case AddRpathLink():
-            return "-rpath-link", edit.folder
-        case AddLinkFolder():
-            return (f"-L{edit.folder}",)
+            return "-rpath-link", edit.directory
+        case AddLinkDir():
+            return (f"-L{edit.directory}",)
         case AddLibrary():
             return "--push-state", "--no-as-needed" if edit.keep else "--as-needed", edit.path, "--pop-state"
 
@@ -81,14 +81,14 @@ def with_flags(existing: str, flags: Sequence[str]) -> str:
     return " ".join(filter(None, [existing.strip(), shlex.join(flags)]))
 
 
-def changed_variables(host: Host, edits: Sequence[Edit]) -> dict[str, str | None]:
+def changed_variables(machine: Machine, edits: Sequence[Edit]) -> dict[str, str | None]:
     """Return the complete new value of each path variable; only the entries that the edits name move."""
     values: dict[str, str | None] = {}
     for edit in edits:
         if isinstance(edit, SetVariable):
             values[edit.variable] = edit.value
         elif isinstance(edit, DropPathEntry | PrependPathEntry):
-            value = values.get(edit.variable, host.env.get(edit.variable))
+            value = values.get(edit.variable, machine.env.get(edit.variable))
             if isinstance(edit, PrependPathEntry) and re.search("[:;$\n]", edit.entry):
                 raise CannotCheck("the loader would split or expand the path")
             is_part = isinstance(edit, DropPathEntry) and edit.entry not in (value or "").split(":")
@@ -124,7 +124,7 @@ def commands(edits: Sequence[Edit]) -> tuple[tuple[str, ...], ...]:
 def must_go_last(check_input: CheckInput, edits: Sequence[Edit]) -> bool:
     """Return whether linker flags have to follow the project's own.
 
-    The RUNPATH of a project that bundles CUDA libraries has to stay ahead of any folder of this machine.
+    The RUNPATH of a project that bundles CUDA libraries has to stay ahead of any directory of this machine.
     """
     return bool(check_input.bundled) or any(isinstance(each, AddLibrary) and each.is_last for each in edits)
 
@@ -142,8 +142,8 @@ def apply(check_input: CheckInput, edits: Sequence[Edit], *, to_every_kind: bool
             return replace(target, libraries=(*target.libraries, *flags[target.kind]))
         return replace(target, flags=(*target.flags, *flags[target.kind]))
 
-    host = check_input.host.changed(changed_variables(check_input.host, edits))
-    return replace(check_input, host=host, targets=tuple(map(changed, check_input.targets)))
+    machine = check_input.machine.changed(changed_variables(check_input.machine, edits))
+    return replace(check_input, machine=machine, targets=tuple(map(changed, check_input.targets)))
 
 
 def summary(edits: Sequence[Edit]) -> str:
@@ -163,11 +163,11 @@ def _phrases(edits: Sequence[Edit]) -> Iterator[str]:
     for edit in edits:
         match edit:
             case AddRunpath():
-                yield f"embed {edit.folder} as a run-time library search path"
+                yield f"embed {edit.directory} as a run-time library search path"
             case UseRpathTag():
                 yield "give embedded search paths priority over LD_LIBRARY_PATH"
-            case AddRpathLink() | AddLinkFolder():
-                yield f"add {edit.folder} to the linker's search path"
+            case AddRpathLink() | AddLinkDir():
+                yield f"add {edit.directory} to the linker's search path"
             case AddLibrary():
                 yield f"add {edit.path} to the link command"
             case DropPathEntry():
@@ -197,9 +197,9 @@ def _phrases(edits: Sequence[Edit]) -> Iterator[str]:
             case NameLibrary():
                 yield f"tell the project where {edit.title or os.path.basename(edit.path)} is"
             case AppendToPath():
-                yield f"put {edit.folder} last on PATH"
+                yield f"put {edit.directory} last on PATH"
             case CopyFiles():
-                yield f"copy {listed(list(map(os.path.basename, edit.sources)))} into {edit.folder}"
+                yield f"copy {listed(list(map(os.path.basename, edit.sources)))} into {edit.directory}"
             case SetAside():
                 yield f"rename {edit.path}"
             case UseCudaToolset():
@@ -215,6 +215,6 @@ def _phrases(edits: Sequence[Edit]) -> Iterator[str]:
 
 
 def _prepends_several_wheels(edits: Sequence[Edit]) -> bool:
-    """Return whether several wheels' folders go first, and hide nothing that the summary has to name."""
+    """Return whether several wheels' directories go first, and hide nothing that the summary has to name."""
     wheels = [each for each in edits if isinstance(each, PrependPathEntry) and "/nvidia/" in each.entry]
     return len(wheels) > 1 and not any(each.loses for each in wheels)

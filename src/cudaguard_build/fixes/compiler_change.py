@@ -16,12 +16,12 @@ from ..edits import (
     UseCompiler,
     UseHostCompiler,
 )
-from ..host import Host
 from ..inputs.cmake.architecture_variables import ARCHITECTURES
-from ..inputs.cmake.build_dir import BuildFolder
+from ..inputs.cmake.build_dir import BuildDir
 from ..inputs.cmake.nvcc_from_cache import LAUNCHER
 from ..inputs.nvcc_from_env import words
-from ..system.nvcc_config import NvccConfig
+from ..machine.machine import Machine
+from ..machine.nvcc_config import NvccConfig
 from .apply import with_flags
 from .flag_changes import value_in_effect, without_flag
 
@@ -66,12 +66,12 @@ def config_after(nvcc_config: NvccConfig, edits: Sequence[Edit]) -> NvccConfig:
     return nvcc_config
 
 
-def as_if_from_the_cache(nvcc_config: NvccConfig, folder: BuildFolder, *, is_sure: bool) -> NvccConfig:
+def as_if_from_the_cache(nvcc_config: NvccConfig, directory: BuildDir, *, is_sure: bool) -> NvccConfig:
     """Credit CMAKE_CUDA_ARCHITECTURES with the targets' architectures, unless they are seen to ignore it.
 
     With `is_sure`, it stands for another variable, which is taken to decide them all.
     """
-    cached = set() if is_sure else set(from_cmake_list(folder.value(ARCHITECTURES)))
+    cached = set() if is_sure else set(from_cmake_list(directory.value(ARCHITECTURES)))
     by_owner: dict[str, set[GpuArch]] = {}
     for arch, owner in nvcc_config.architectures:
         by_owner.setdefault(owner, set()).add(arch)
@@ -84,20 +84,20 @@ def as_if_from_the_cache(nvcc_config: NvccConfig, folder: BuildFolder, *, is_sur
     )
 
 
-def compiler_defines(host: Host, folder: BuildFolder, edits: Sequence[Edit]) -> dict[str, str]:
+def compiler_defines(machine: Machine, directory: BuildDir, edits: Sequence[Edit]) -> dict[str, str]:
     defines: dict[str, str] = {}
     for edit in edits:
         match edit:
             case UseCompiler():
                 defines.update(CMAKE_CUDA_COMPILER=edit.nvcc, CUDAToolkit_ROOT=edit.root)
                 defines.update(
-                    {"CUDA_TOOLKIT_ROOT_DIR": edit.root} if folder.value("CUDA_NVCC_EXECUTABLE") else {}
+                    {"CUDA_TOOLKIT_ROOT_DIR": edit.root} if directory.value("CUDA_NVCC_EXECUTABLE") else {}
                 )
             case UseHostCompiler():
                 defines["CMAKE_CUDA_HOST_COMPILER"] = edit.path
             case AddCudaFlag():
                 flags = defines.get("CMAKE_CUDA_FLAGS") or value_in_effect(
-                    folder, host.env, "CMAKE_CUDA_FLAGS"
+                    directory, machine.env, "CMAKE_CUDA_FLAGS"
                 )
                 defines["CMAKE_CUDA_FLAGS"] = with_flags(flags, [edit.flag])
             case SetArchitectures():
@@ -107,17 +107,17 @@ def compiler_defines(host: Host, folder: BuildFolder, edits: Sequence[Edit]) -> 
             case SetOption():
                 defines[edit.variable] = edit.value
             case RemoveFlag():
-                flags = defines.get(edit.variable, folder.value(edit.variable))
+                flags = defines.get(edit.variable, directory.value(edit.variable))
                 defines[edit.variable] = without_flag(flags, edit.flag)
     return defines
 
 
-def forgetting(folder: BuildFolder, defines: Mapping[str, str]) -> list[str]:
+def forgetting(directory: BuildDir, defines: Mapping[str, str]) -> list[str]:
     """Return the -U options without which those defines do nothing, or drop the user's own."""
     if not defines.keys() & {"CMAKE_CUDA_COMPILER", "CMAKE_CUDA_HOST_COMPILER"}:
         return []
     # CMake caches the old compiler's default architecture as a STRING; one from -D has no type.
-    entry = folder.cache.get(ARCHITECTURES)
+    entry = directory.cache.get(ARCHITECTURES)
     is_default = (
         entry
         and entry.type == "STRING"

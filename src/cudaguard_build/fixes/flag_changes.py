@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from ..inputs.cmake.build_dir import BuildFolder
+from ..inputs.cmake.build_dir import BuildDir
 from ..inputs.cmake.origins import as_a_word
 from .plan import FlagChange
 
@@ -16,9 +16,9 @@ _INITIALIZED_FROM = {
 }
 
 
-def value_in_effect(folder: BuildFolder, env: Mapping[str, str], name: str) -> str:
+def value_in_effect(directory: BuildDir, env: Mapping[str, str], name: str) -> str:
     """Return the value that a cache entry has, or that the next configure will give it."""
-    return folder.value(name) if name in folder.cache else env.get(_INITIALIZED_FROM.get(name, ""), "")
+    return directory.value(name) if name in directory.cache else env.get(_INITIALIZED_FROM.get(name, ""), "")
 
 
 def without_flag(flags: str, flag: str) -> str:
@@ -28,12 +28,12 @@ def without_flag(flags: str, flag: str) -> str:
 
 
 def flag_changes(
-    folder: BuildFolder, env: Mapping[str, str], defines: Mapping[str, str]
+    directory: BuildDir, env: Mapping[str, str], defines: Mapping[str, str]
 ) -> dict[str, FlagChange]:
     """Return a change for each of the defines that keeps some of the flags that its variable has now."""
     changes = {}
     for name in filter(_HOLDS_FLAGS.search, defines):
-        old, new = value_in_effect(folder, env, name), defines[name]
+        old, new = value_in_effect(directory, env, name), defines[name]
         removed, end = _compare(old, new)
         if end:
             variable = _INITIALIZED_FROM.get(name, "")

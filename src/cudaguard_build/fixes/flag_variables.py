@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from ..edits import FLAG_VARIABLES, Edit
-from ..inputs.cmake.build_dir import BuildFolder
+from ..inputs.cmake.build_dir import BuildDir
 from ..inputs.model import CheckInput
 from .apply import linker_flags, must_go_last, with_flags
 
 
 def flag_choices(
-    folder: BuildFolder, check_input: CheckInput, edits: Sequence[Edit], *, is_rehearsed: bool
+    directory: BuildDir, check_input: CheckInput, edits: Sequence[Edit], *, is_rehearsed: bool
 ) -> list[dict[str, str]]:
     """Return each set of variables that could carry the linker flags, in the order to try.
 
@@ -17,21 +17,21 @@ def flag_choices(
     come first where no rehearsal will tell. They also go behind the project's own RUNPATH.
     """
     languages = dict.fromkeys(target.language for target in check_input.targets)
-    flags = linker_flags(edits, spelt_out=True)
+    flags = linker_flags(edits, separate_words=True)
     names = [f"CMAKE_{language}_STANDARD_LIBRARIES" for language in languages if flags]
-    last_on_the_line = {name: with_flags(folder.value(name), flags) for name in names}
-    choices = [] if must_go_last(check_input, edits) else list(_linker_flag_variables(folder, edits))
+    last_on_the_line = {name: with_flags(directory.value(name), flags) for name in names}
+    choices = [] if must_go_last(check_input, edits) else list(_linker_flag_variables(directory, edits))
     choices.insert(1 if is_rehearsed else 0, last_on_the_line)
     # A variable that holds flags already makes for a longer command, which has to read them back.
-    return sorted(choices, key=lambda choice: any(folder.value(name).strip() for name in choice))
+    return sorted(choices, key=lambda choice: any(directory.value(name).strip() for name in choice))
 
 
-def _linker_flag_variables(folder: BuildFolder, edits: Sequence[Edit]) -> Iterator[dict[str, str]]:
-    value = folder.value
+def _linker_flag_variables(directory: BuildDir, edits: Sequence[Edit]) -> Iterator[dict[str, str]]:
+    value = directory.value
     flags = {name: found for kind, name in FLAG_VARIABLES.items() if (found := linker_flags(edits, kind))}
-    if folder.is_skbuild:  # whose older releases cannot be given a value with a space
+    if directory.is_skbuild:  # whose older releases cannot be given a value with a space
         flags = {name: _as_one_word(found) for name, found in flags.items()}
-    configurations = value("CMAKE_CONFIGURATION_TYPES") if "Multi" in folder.generator else ""
+    configurations = value("CMAKE_CONFIGURATION_TYPES") if "Multi" in directory.generator else ""
     names = (configurations or value("CMAKE_BUILD_TYPE")).upper().split(";")
     for suffixes in [[""], *([[f"_{name}" for name in names]] if all(names) else [])]:
         yield {

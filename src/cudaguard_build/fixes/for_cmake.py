@@ -1,4 +1,4 @@
-"""Fixes that reconfigure a build folder, tried on a rehearsal or on the models alone."""
+"""Fixes that reconfigure a build directory, tried on a rehearsal or on the models alone."""
 
 import os
 import re
@@ -28,8 +28,8 @@ from ..inputs.cmake.nvcc_from_cache import LIBRARY_ENTRY
 from ..inputs.cmake.parent_process import Caller
 from ..inputs.cmake.project import Project
 from ..inputs.model import CheckInput
+from ..machine.toolkit import toolkit_at
 from ..report import Stage
-from ..system.toolkit import toolkit_at
 from .apply import apply, changed_variables
 from .cmake_command import with_last_step
 from .code_change import code_after
@@ -58,11 +58,11 @@ _TOOLKIT_ROOTS = {"CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR"}
 
 
 class CMakeBackend:
-    """Tries and plans a fix that reconfigures a build folder.
+    """Tries and plans a fix that reconfigures a build directory.
 
     `fixed` are variables that the project itself sets, so that a -D would change nothing.
 
-    Unless it `rehearses`, it runs no CMake and writes nothing into the build folder.
+    Unless it `rehearses`, it runs no CMake and writes nothing into the build directory.
     """
 
     def __init__(
@@ -75,13 +75,13 @@ class CMakeBackend:
         rehearses: bool,
     ) -> None:
         self._project = project
-        self._folder = project.folder
+        self._directory = project.directory
         self._input = check_input
         self._caller = caller
         self._fixed = fixed
         self._rehearses = rehearses
         self._rehearse = cache(project.rehearse)
-        self._staging = Staging(check_input.host)
+        self._staging = Staging(check_input.machine)
         self._choice = cache(self._first_choice_that_works)
 
     def close(self) -> None:
@@ -100,11 +100,11 @@ class CMakeBackend:
     ) -> FixPlan | None:
         """Return the plan with the first choice of flag variables that holds."""
         trial, lasting = self._staging.for_trial(edits), self._staging.for_real(edits)
-        carriers = partial(flag_choices, self._folder, self._input, is_rehearsed=self._rehearses)
+        carriers = partial(flag_choices, self._directory, self._input, is_rehearsed=self._rehearses)
         for flags, lasting_flags in zip(carriers(trial), carriers(lasting.edits), strict=True):
             defines = {**self._defines(trial), **flags}
             arguments = self._arguments(defines)
-            if self._caller.pinned(self._folder) & flags.keys():
+            if self._caller.pinned(self._directory) & flags.keys():
                 continue  # the next configure would undo it
             if self._is_for_the_compiler(trial):
                 stages = ("compile",)
@@ -127,11 +127,11 @@ class CMakeBackend:
                 summary=lasting.summary,
                 verified=stages,
                 preparations=lasting.preparations,
-                assignments=assignments(self._input.host.env, self._variables(lasting.edits)),
+                assignments=assignments(self._input.machine.env, self._variables(lasting.edits)),
                 defines={**self._defines(lasting.edits), **lasting_flags},
             )
             with suppress(CannotCheck):
-                return with_last_step(self._caller, self._folder, plan, self._forget(plan.defines))
+                return with_last_step(self._caller, self._directory, plan, self._forget(plan.defines))
         return None
 
     def _configured(self, edits: Sequence[Edit]) -> CheckInput:
@@ -159,7 +159,7 @@ class CMakeBackend:
         if self._rehearses:
             return self._rehearse(self._arguments(defines), variables)
         if config := check_input.nvcc_config:
-            config = as_if_from_the_cache(config, self._folder, is_sure=ARCHITECTURES not in defines)
+            config = as_if_from_the_cache(config, self._directory, is_sure=ARCHITECTURES not in defines)
             is_changed = any(isinstance(edit, SetupEdit) for edit in edits)
             check_input = (
                 replace(check_input, nvcc_config=config_after(config, edits)) if is_changed else check_input
@@ -168,7 +168,7 @@ class CMakeBackend:
             if not edit.pin or not check_input.targets:
                 raise CannotCheck("checking another toolkit root needs a second CMake configure")
             moved = {
-                self._folder.value(name): path
+                self._directory.value(name): path
                 for name, path in defines.items()
                 if LIBRARY_ENTRY.fullmatch(name)
             }
@@ -193,7 +193,7 @@ class CMakeBackend:
         config = self._input.nvcc_config
         if not config or not isinstance(edit, NvccEdit):
             return False
-        of_the_language = self._folder.language_facts("CUDA").get("COMPILER", "")
+        of_the_language = self._directory.language_facts("CUDA").get("COMPILER", "")
         if isinstance(edit, UseCompiler) and of_the_language == config.nvcc:
             return False
         return bool(config.targets if isinstance(edit, SetArchitectures) else config.routes)
@@ -238,9 +238,9 @@ class CMakeBackend:
             return False
 
     def _variables(self, edits: Sequence[Edit]) -> dict[str, str | None]:
-        variables = changed_variables(self._input.host, edits)
+        variables = changed_variables(self._input.machine, edits)
         variables.update(self._nvcc_variables(edits))
-        if self._input.host.env.get("CUDAHOSTCXX"):  # which outranks the cache
+        if self._input.machine.env.get("CUDAHOSTCXX"):  # which outranks the cache
             variables.update(
                 ("CUDAHOSTCXX", edit.path) for edit in edits if isinstance(edit, UseHostCompiler)
             )
@@ -249,7 +249,7 @@ class CMakeBackend:
     def _defines(self, edits: Sequence[Edit]) -> dict[str, str]:
         """Return the cache entries that the edits set, without the linker flags."""
         standard = [edit for edit in edits if not self._goes_by_project(edit)]
-        defines = compiler_defines(self._input.host, self._folder, standard)
+        defines = compiler_defines(self._input.machine, self._directory, standard)
         for choice in self._choices(edits):
             defines.update(choice.defines)
         for edit in edits:
@@ -261,16 +261,16 @@ class CMakeBackend:
 
     def _forget(self, defines: Mapping[str, str]) -> list[str]:
         toolkit = FORGET_THE_TOOLKIT if defines.keys() & _TOOLKIT_ROOTS else ()
-        return [*toolkit, *forgetting(self._folder, defines)]
+        return [*toolkit, *forgetting(self._directory, defines)]
 
     def _toolkit_defines(self, edit: UseToolkit) -> dict[str, str]:
         defines = {"CUDAToolkit_ROOT": edit.root}
         defines.update(
-            {"CUDA_TOOLKIT_ROOT_DIR": edit.root} if self._folder.value("CUDA_NVCC_EXECUTABLE") else {}
+            {"CUDA_TOOLKIT_ROOT_DIR": edit.root} if self._directory.value("CUDA_NVCC_EXECUTABLE") else {}
         )
         toolkit = toolkit_at(edit.root)
-        for name in self._folder.cache if edit.pin else ():
-            path = self._folder.value(name)
+        for name in self._directory.cache if edit.pin else ():
+            path = self._directory.value(name)
             if LIBRARY_ENTRY.fullmatch(name) and path and not catalog.is_driver_library(path):
                 own = toolkit.library(re.sub(r"(?<=\.so)\..*", "", os.path.basename(path)))
                 defines.update({name: own} if own and not toolkit.holds(path) else {})

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from ..edits import AddRpathLink, AddRunpath, AddUnversionedLink, Edit, LinkEdit, PrependPathEntry, SetupEdit
-from ..host import Host
 from ..inputs.model import CheckInput
+from ..machine.machine import Machine
 from ..report import Stage
 from .for_shell import PLAIN_NVCC, ShellBackend
 from .plan import FixPlan
@@ -21,11 +21,11 @@ class CommandsBackend(ShellBackend):
     def __init__(
         self,
         check_input: CheckInput,
-        host: Host,
-        input_for: Callable[[Host], CheckInput],
+        machine: Machine,
+        input_for: Callable[[Machine], CheckInput],
         outputs: Callable[[bool], Iterable[str]],
     ) -> None:
-        super().__init__(host, input_for, PLAIN_NVCC)
+        super().__init__(machine, input_for, PLAIN_NVCC)
         self._outputs = outputs
         lines = (" ".join((*each.flags, *each.libraries)) for each in check_input.targets)
         self._has_own_runpath = any("-rpath" in each.replace("-rpath-link", "") for each in lines)
@@ -53,7 +53,7 @@ class CommandsBackend(ShellBackend):
     def _as_variables(self, edits: Sequence[Edit]) -> list[Edit]:
         """Use LD_LIBRARY_PATH for what no other variable does. An -rpath makes ld ignore LD_RUN_PATH."""
         changed = (
-            PrependPathEntry("LD_LIBRARY_PATH", each.folder)
+            PrependPathEntry("LD_LIBRARY_PATH", each.directory)
             if isinstance(each, AddRpathLink) or (isinstance(each, AddRunpath) and self._has_own_runpath)
             else each
             for each in edits

@@ -1,11 +1,11 @@
-"""Spells changes to packages for the tool that manages an environment, and says where a variable lasts."""
+"""Formats changes to packages for the tool that manages an environment, and says where a variable lasts."""
 
 import os
 from collections.abc import Iterator, Sequence
 
 from ..edits import ChangePackage
 from ..errors import CannotCheck
-from ..host import Host
+from ..machine.machine import Machine
 from ..python_env.environment import Environment
 from ..python_env.installer import conda_command, pip_command, rebuild_command
 from ..python_env.project import Project, is_conda, project_of
@@ -13,77 +13,79 @@ from ..simulate.hooks import hook_for
 from .plan import Command
 
 _PIP_FLAGS = {"install": (), "alone": ("--no-deps",), "again": ("--force-reinstall", "--no-deps")}
-_FOLDER_OPTION = {"uv": "--project", "poetry": "--directory", "pixi": "--manifest-path"}
+_DIR_OPTION = {"uv": "--project", "poetry": "--directory", "pixi": "--manifest-path"}
 # These leave the environment alone. A sync would also take away what the user has added by hand.
 _ONLY_IN_THE_MANIFEST = {"uv": ("--no-sync",), "poetry": ("--lock",), "pixi": ("--no-install", "--pypi")}
 _RESTORE = {"uv": ("sync", "--inexact"), "poetry": ("install",)}
 
 
-def install_commands(host: Host, python: Environment, changes: Sequence[ChangePackage]) -> list[Command]:
+def install_commands(
+    machine: Machine, python: Environment, changes: Sequence[ChangePackage]
+) -> list[Command]:
     """Return the commands: removals first, and what is built against the rest last."""
-    project = project_of(host, python)
+    project = project_of(machine, python)
     if project and any(each.index or each.specifier.startswith("===") for each in changes):
         raise CannotCheck("the project's manifest decides which package index is used")
-    commands = list(_removals(host, python, project, [each.name for each in changes if not each.version]))
+    commands = list(_removals(machine, python, project, [each.name for each in changes if not each.version]))
     kept = [each for each in changes if each.version]
     if from_conda := [each for each in kept if each.how == "conda"]:
         specifications = [x.name + (x.specifier or f"={x.version}").removesuffix("=*") for x in from_conda]
         is_pixis = project and project.tool == "pixi"
         commands.append(
-            (*_start(host, project, "add"), *specifications)
+            (*_start(machine, project, "add"), *specifications)
             if project and is_pixis
-            else conda_command(host, python.prefix, *specifications)
+            else conda_command(machine, python.prefix, *specifications)
         )
     new = [each for each in kept if each.how in ("install", "alone")]
-    commands += _in_project(host, project, new) if project else _with_pip(host, python, new)
+    commands += _in_project(machine, project, new) if project else _with_pip(machine, python, new)
     if project and project.environment != "default" and (new or from_conda):
-        commands.append((*_start(host, project, "install"), "--environment", project.environment))
+        commands.append((*_start(machine, project, "install"), "--environment", project.environment))
     # A project's tool leaves these alone afterwards, as the version stays what it has locked.
-    commands += _with_pip(host, python, [each for each in kept if each.how == "again"])
+    commands += _with_pip(machine, python, [each for each in kept if each.how == "again"])
     rebuilt = (python.packages[each.name] for each in kept if each.how == "rebuild")
     return commands + [
-        rebuild_command(host, python, each, hook_for(each.name).rebuild_variables) for each in rebuilt
+        rebuild_command(machine, python, each, hook_for(each.name).rebuild_variables) for each in rebuilt
     ]
 
 
 def _removals(
-    host: Host, python: Environment, project: Project | None, names: list[str]
+    machine: Machine, python: Environment, project: Project | None, names: list[str]
 ) -> Iterator[Command]:
     if project and (declared := list(filter(project.declares, names))):
-        yield *_start(host, project, "remove"), *_ONLY_IN_THE_MANIFEST[project.tool], *declared
+        yield *_start(machine, project, "remove"), *_ONLY_IN_THE_MANIFEST[project.tool], *declared
     if names:
-        yield *pip_command(host, python, "uninstall", python.packages.get(names[0])), *names
+        yield *pip_command(machine, python, "uninstall", python.packages.get(names[0])), *names
 
 
-def _with_pip(host: Host, python: Environment, changes: Sequence[ChangePackage]) -> Iterator[Command]:
+def _with_pip(machine: Machine, python: Environment, changes: Sequence[ChangePackage]) -> Iterator[Command]:
     """Yield as few commands as the flags allow: in one, the installer weighs the packages together."""
     by_flags: dict[Command, list[ChangePackage]] = {}
     for each in changes:
         flags = (*_PIP_FLAGS[each.how], *(["--index-url", each.index] if each.index else []))
         by_flags.setdefault(flags, []).append(each)
     for flags, alike in by_flags.items():
-        start = pip_command(host, python, "install", python.packages.get(alike[0].name))
+        start = pip_command(machine, python, "install", python.packages.get(alike[0].name))
         yield *start, *flags, *(each.requirement for each in alike)
 
 
-def _in_project(host: Host, project: Project, changes: Sequence[ChangePackage]) -> Iterator[Command]:
+def _in_project(machine: Machine, project: Project, changes: Sequence[ChangePackage]) -> Iterator[Command]:
     is_locked = (project.locked.get(each.name) == each.version and not each.extras for each in changes)
     if changes and all(is_locked):
         verb, *flags = _RESTORE[project.tool]
-        yield *_start(host, project, verb), *flags
+        yield *_start(machine, project, verb), *flags
     elif changes:
         flags = ["--pypi"] if project.tool == "pixi" else []
-        yield *_start(host, project, "add"), *flags, *(each.requirement for each in changes)
+        yield *_start(machine, project, "add"), *flags, *(each.requirement for each in changes)
 
 
-def _start(host: Host, project: Project, verb: str) -> Command:
-    is_here = os.path.realpath(project.folder) == os.path.realpath(host.cwd)
-    return project.tool, verb, *(() if is_here else (_FOLDER_OPTION[project.tool], project.folder))
+def _start(machine: Machine, project: Project, verb: str) -> Command:
+    is_here = os.path.realpath(project.directory) == os.path.realpath(machine.cwd)
+    return project.tool, verb, *(() if is_here else (_DIR_OPTION[project.tool], project.directory))
 
 
-def where_variables_last(host: Host, python: Environment) -> str:
+def where_variables_last(machine: Machine, python: Environment) -> str:
     """Return how to keep a change to variables for this environment."""
-    project = project_of(host, python)
+    project = project_of(machine, python)
     if project and project.tool == "pixi":
         return f"set the variable under [activation.env] in {project.manifest}"
     if is_conda(python):

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 
 from ..edits import FLAG_VARIABLES, Edit, LinkEdit
 from ..errors import CannotCheck
-from ..host import Host
-from ..inputs.cmake.build_dir import BuildFolder
+from ..inputs.cmake.build_dir import BuildDir
 from ..inputs.cmake.repairs import Repairs
 from ..inputs.model import CheckInput
+from ..machine.machine import Machine
+from ..machine.toolkit import find_nvcc, is_wheels, toolkit_around
 from ..protocol import File
 from ..report import Stage
-from ..system.toolkit import find_nvcc, is_wheels, toolkit_around
 from .apply import apply, linker_flags, summary
 from .link_toolkit import link_toolkit
 from .plan import FixPlan
@@ -40,21 +40,21 @@ class RepairBackend:
         return Repairs(flags, bool(self._input.bundled))
 
 
-def link_wheels(host: Host, folder: BuildFolder, variables: Mapping[str, str]) -> str | None:
-    """Link a toolkit in the build folder if the chosen one is NVIDIA's wheels, and return what was done."""
-    root = variables.get("CUDAToolkit_ROOT") or host.env.get("CUDAToolkit_ROOT")
-    named = variables.get("CMAKE_CUDA_COMPILER", "").partition(";")[0] or host.env.get("CUDACXX")
-    candidates = find_nvcc(host)
+def link_wheels(machine: Machine, directory: BuildDir, variables: Mapping[str, str]) -> str | None:
+    """Link a toolkit in the build directory if the chosen one is NVIDIA's wheels, and return what was done."""
+    root = variables.get("CUDAToolkit_ROOT") or machine.env.get("CUDAToolkit_ROOT")
+    named = variables.get("CMAKE_CUDA_COMPILER", "").partition(";")[0] or machine.env.get("CUDACXX")
+    candidates = find_nvcc(machine)
     chosen = (
         named
         or (root and f"{root}/bin/nvcc")
         or next((each.nvcc for each in candidates if each.usable), None)
     )
     # With no choice made, the wheels are taken only if there is no other toolkit to mean.
-    nvcc = host.which(chosen) if chosen else candidates[0].nvcc if len(candidates) == 1 else None
+    nvcc = machine.which(chosen) if chosen else candidates[0].nvcc if len(candidates) == 1 else None
     if not nvcc or not is_wheels(toolkit := toolkit_around(nvcc)):
         return None
     if root and os.path.realpath(root) != os.path.realpath(toolkit.root):
         return None
-    link_toolkit(host, folder.file(File.LINKED_TOOLKIT), nvcc, ())
-    return f"use the wheels in {toolkit.root} through symlinks in {folder.file(File.LINKED_TOOLKIT)}"
+    link_toolkit(machine, directory.file(File.LINKED_TOOLKIT), nvcc, ())
+    return f"use the wheels in {toolkit.root} through symlinks in {directory.file(File.LINKED_TOOLKIT)}"

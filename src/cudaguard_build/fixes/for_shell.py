@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ..architectures import as_cmake_list, as_torch_list
 from ..edits import (
     AddCudaFlag,
-    AddLinkFolder,
+    AddLinkDir,
     AddRunpath,
     ChangePackage,
     Edit,
@@ -22,24 +22,24 @@ from ..edits import (
     merged,
 )
 from ..errors import CannotCheck
-from ..host import Host
 from ..inputs.model import CheckInput
-from ..platforms import IS_WINDOWS
+from ..machine.machine import Machine
+from ..machine.toolkit import variables_to_call
+from ..native import IS_WINDOWS
 from ..python_env.environment import Environment
 from ..report import Stage
-from ..system.toolkit import variables_to_call
 from .apply import changed_variables, commands, linker_flags, with_flags
 from .for_installer import install_commands, where_variables_last
 from .plan import FixPlan, assignments
 from .staging import Staging
 
 if TYPE_CHECKING:
-    from .windows.backend import WindowsBackend
+    from .for_windows import WindowsBackend
 
-Dialect = Callable[[Host, Edit], Iterator[tuple[str, str]]]
+Dialect = Callable[[Machine, Edit], Iterator[tuple[str, str]]]
 
 
-def _for_cmake(host: Host, edit: Edit) -> Iterator[tuple[str, str]]:
+def _for_cmake(machine: Machine, edit: Edit) -> Iterator[tuple[str, str]]:
     match edit:
         case UseToolkit(pin=True):
             raise CannotCheck("no environment variable selects individual libraries")
@@ -50,12 +50,12 @@ def _for_cmake(host: Host, edit: Edit) -> Iterator[tuple[str, str]]:
         case UseHostCompiler():
             yield "CUDAHOSTCXX", edit.path
         case AddCudaFlag():
-            yield "CUDAFLAGS", with_flags(host.env.get("CUDAFLAGS", ""), [edit.flag])
+            yield "CUDAFLAGS", with_flags(machine.env.get("CUDAFLAGS", ""), [edit.flag])
         case SetArchitectures():
             yield "CUDAARCHS", as_cmake_list(edit.architectures)
 
 
-def _for_setuptools(host: Host, edit: Edit) -> Iterator[tuple[str, str]]:
+def _for_setuptools(machine: Machine, edit: Edit) -> Iterator[tuple[str, str]]:
     match edit:
         case UseCompiler():
             yield "CUDA_HOME", edit.root
@@ -65,22 +65,22 @@ def _for_setuptools(host: Host, edit: Edit) -> Iterator[tuple[str, str]]:
                 "CXX": edit.path,
             }.items()
         case AddCudaFlag():
-            yield "NVCC_APPEND_FLAGS", with_flags(host.env.get("NVCC_APPEND_FLAGS", ""), [edit.flag])
+            yield "NVCC_APPEND_FLAGS", with_flags(machine.env.get("NVCC_APPEND_FLAGS", ""), [edit.flag])
         case SetArchitectures():
             yield "TORCH_CUDA_ARCH_LIST", as_torch_list(edit.architectures)
 
 
-def _for_plain_nvcc(host: Host, edit: Edit) -> Iterator[tuple[str, str]]:
+def _for_plain_nvcc(machine: Machine, edit: Edit) -> Iterator[tuple[str, str]]:
     """Use what nvcc, the compiler and the linker read by themselves. A Makefile may read nothing."""
     match edit:
         case UseCompiler():
-            yield from variables_to_call(host, edit.nvcc, edit.root).items()
+            yield from variables_to_call(machine, edit.nvcc, edit.root).items()
         case UseHostCompiler() | AddCudaFlag():
             flags = ["-ccbin", edit.path] if isinstance(edit, UseHostCompiler) else [edit.flag]
-            yield "NVCC_APPEND_FLAGS", with_flags(host.env.get("NVCC_APPEND_FLAGS", ""), flags)
-        case AddLinkFolder() | AddRunpath():
-            name = "LIBRARY_PATH" if isinstance(edit, AddLinkFolder) else "LD_RUN_PATH"
-            yield name, ":".join([edit.folder, *host.entries(name)])
+            yield "NVCC_APPEND_FLAGS", with_flags(machine.env.get("NVCC_APPEND_FLAGS", ""), flags)
+        case AddLinkDir() | AddRunpath():
+            name = "LIBRARY_PATH" if isinstance(edit, AddLinkDir) else "LD_RUN_PATH"
+            yield name, ":".join([edit.directory, *machine.entries(name)])
         case _ if not isinstance(edit, ShellEdit):
             raise CannotCheck("no environment variable makes this change in every build")
 
@@ -90,38 +90,38 @@ PLAIN_NVCC: Dialect = _for_plain_nvcc
 
 
 def backend_for(
-    check_input: CheckInput, input_for: Callable[[Host], CheckInput]
+    check_input: CheckInput, input_for: Callable[[Machine], CheckInput]
 ) -> "ShellBackend | WindowsBackend":
-    """Return this platform's backend for an input that is no build folder."""
+    """Return this platform's backend for an input that is no build directory."""
     if IS_WINDOWS:
-        from .windows.backend import WindowsBackend
+        from .for_windows import WindowsBackend
 
         return WindowsBackend(check_input)
-    return ShellBackend(check_input.host, input_for, python=check_input.python)
+    return ShellBackend(check_input.machine, input_for, python=check_input.python)
 
 
 class ShellBackend:
     """Tries and plans a fix that is made of variables and commands.
 
-    `input_for` reads the machine as given variables show it. `python` is the environment that is judged.
+    `input_for` reads the machine as given variables show it. `python` is the environment that is checked.
     """
 
     def __init__(
         self,
-        host: Host,
-        input_for: Callable[[Host], CheckInput],
+        machine: Machine,
+        input_for: Callable[[Machine], CheckInput],
         dialect: Dialect = _for_cmake,
         python: Environment | None = None,
     ) -> None:
-        self._host = host
+        self._machine = machine
         self._python = python
         self._input_for = input_for
         self._dialect = dialect
-        self._staging = Staging(host)
+        self._staging = Staging(machine)
         self.close = self._staging.close
 
     def input_after(self, edits: Sequence[Edit]) -> CheckInput:
-        check_input = self._input_for(self._host.changed(self._variables(self._staging.for_trial(edits))))
+        check_input = self._input_for(self._machine.changed(self._variables(self._staging.for_trial(edits))))
         return replace(check_input, changes=tuple(edit for edit in edits if isinstance(edit, FileEdit)))
 
     def to_plan(
@@ -135,21 +135,21 @@ class ShellBackend:
         packages = merged(edit for edit in edits if isinstance(edit, ChangePackage))
         installs = []
         if self._python:
-            installs = install_commands(self._host, self._python, packages)
+            installs = install_commands(self._machine, self._python, packages)
             if not is_cached and any(isinstance(edit, ShellEdit) for edit in edits):
-                caveat = f" (to make this permanent, {where_variables_last(self._host, self._python)})"
+                caveat = f" (to make this permanent, {where_variables_last(self._machine, self._python)})"
         return FixPlan(
             edits=tuple(edits),
             summary=lasting.summary + caveat,
             verified=() if packages else stages,  # what is not installed yet cannot be read
             preparations=lasting.preparations,
-            assignments=assignments(self._host.env, self._variables(lasting.edits)),
+            assignments=assignments(self._machine.env, self._variables(lasting.edits)),
             commands=(*installs, *commands(lasting.edits)),
         )
 
     def _variables(self, edits: Sequence[Edit]) -> dict[str, str | None]:
-        variables = changed_variables(self._host, edits)
+        variables = changed_variables(self._machine, edits)
         if self._dialect is not PLAIN_NVCC and (flags := linker_flags(edits)):
-            variables["LDFLAGS"] = with_flags(self._host.env.get("LDFLAGS", ""), flags)
-        variables.update(pair for edit in edits for pair in self._dialect(self._host, edit))
+            variables["LDFLAGS"] = with_flags(self._machine.env.get("LDFLAGS", ""), flags)
+        variables.update(pair for edit in edits for pair in self._dialect(self._machine, edit))
         return variables

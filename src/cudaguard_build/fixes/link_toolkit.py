@@ -17,10 +17,10 @@ from .. import catalog
 from ..checks.glibc_clash import ERROR_PATTERN as CLASH
 from ..dist_info import recorded_sizes
 from ..errors import CannotCheck, InputError
-from ..host import Host, list_folder, read_bytes, read_text, require_linux
-from ..system.nvcc_config import NvccConfig, NvccProbe
-from ..system.toolkit import Toolkit, ask_nvcc
-from ..system.versions import RUNTIME_HEADER, dotted
+from ..machine.machine import Machine, list_dir, read_bytes, read_text, require_linux
+from ..machine.nvcc_config import NvccConfig, NvccProbe
+from ..machine.toolkit import Toolkit, ask_nvcc
+from ..machine.versions import RUNTIME_HEADER, dotted
 
 _MARKER = "cudaguard-toolkit.json"
 _FORMAT = 1
@@ -42,45 +42,45 @@ _DRIVER_FUNCTION = re.compile(r"CUDAAPI\s+(cu\w+)\s*\(|#\s*define\s+cu[A-Z]\w*\s
 _PER_THREAD = re.compile(r"__CUDA_API_(PTDS|PTSZ)\((cu[A-Z]\w*)\)")
 
 
-def link_toolkit(host: Host, folder: str, nvcc: str | None, import_path: Sequence[str]) -> str:
+def link_toolkit(machine: Machine, directory: str, nvcc: str | None, import_path: Sequence[str]) -> str:
     """Create or renew the toolkit in `folder`, and return how to use it."""
     try:
         require_linux("link-toolkit")
-        source = _source(host, nvcc, import_path)
+        source = _source(machine, nvcc, import_path)
     except CannotCheck as error:
         raise InputError(str(error)) from None
-    target = Path(os.path.abspath(host.absolute(folder)))
-    _refuse_what_is_not_ours(target, folder)
+    target = Path(os.path.abspath(machine.absolute(directory)))
+    _refuse_what_is_not_ours(target, directory)
     try:
         target.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target, prefix=".new-") as name:
             staging = Path(name)
             _assemble(source, staging)
-            remark = _make_driver_stub(host, staging) + _patch_math_header(host, staging)
+            remark = _make_driver_stub(machine, staging) + _patch_math_header(machine, staging)
             _move_in(staging, target, source)
     except OSError as error:
-        raise InputError(f"{folder} cannot be written: {error.strerror}") from None
+        raise InputError(f"{directory} cannot be written: {error.strerror}") from None
     defines = shlex.join([f"-DCMAKE_CUDA_COMPILER={target}/bin/nvcc", f"-DCUDAToolkit_ROOT={target}"])
     made = f"created a CUDA {dotted(source.version)} toolkit in {target} from symlinks to {source.root}"
     return f"{made}{remark}\nconfigure a new build directory with: {defines}"
 
 
-def _source(host: Host, nvcc: str | None, import_path: Sequence[str]) -> Toolkit:
+def _source(machine: Machine, nvcc: str | None, import_path: Sequence[str]) -> Toolkit:
     if nvcc:
-        found = host.which(nvcc)
+        found = machine.which(nvcc)
         if not found:
             raise InputError(f"{nvcc} does not exist or cannot be run")
     else:
         matches = (
-            glob.glob(glob.escape(host.absolute(site)) + "/nvidia/cu*/bin/nvcc") for site in import_path
+            glob.glob(glob.escape(machine.absolute(site)) + "/nvidia/cu*/bin/nvcc") for site in import_path
         )
         found = next((max(paths) for paths in matches if paths), None)
         if not found:
             raise InputError(
                 f"no nvcc wheel is installed in this environment; pass --nvcc, or run: {_INSTALL}"
             )
-    source = ask_nvcc(host, os.path.realpath(found))
-    headers = next(iter(source.include_folders), f"{source.root}/include")
+    source = ask_nvcc(machine, os.path.realpath(found))
+    headers = next(iter(source.include_dirs), f"{source.root}/include")
     for part in f"{source.root}/nvvm", f"{headers}/{RUNTIME_HEADER}", f"{headers}/crt":
         if not os.path.exists(part):
             raise InputError(f"the toolkit that contains {found} is missing {part}; run: {_INSTALL}")
@@ -90,52 +90,52 @@ def _source(host: Host, nvcc: str | None, import_path: Sequence[str]) -> Toolkit
 def _refuse_what_is_not_ours(target: Path, given: str) -> None:
     if os.path.lexists(target) and not target.is_dir():
         raise InputError(f"{given} exists and is not a directory")
-    if list_folder(str(target)) and not (target / _MARKER).is_file():
+    if list_dir(str(target)) and not (target / _MARKER).is_file():
         raise InputError(f"{given} is not empty and was not created by link-toolkit")
 
 
 def _assemble(source: Toolkit, toolkit: Path) -> None:
-    # nvcc finds its toolkit from the path that it was called by, so bin has to be a real folder.
+    # nvcc finds its toolkit from the path that it was called by, so bin has to be a real directory.
     root = Path(source.root)
     (toolkit / "bin").mkdir()
     (toolkit / "bin/nvcc.profile").write_text(_PROFILE)
     _link_each(root / "bin", toolkit / "bin", _TOOL.fullmatch)
     (toolkit / "nvvm").symlink_to(root / "nvvm")
     (toolkit / "lib").symlink_to("lib64")
-    for folder in *map(Path, source.include_folders), *(each / "include" for each in _siblings(root)):
-        _link_each(folder / "crt", toolkit / "include/crt")
-        _link_each(folder, toolkit / "include")
-    for folder in *map(Path, source.library_folders), *(each / "lib" for each in _siblings(root)):
-        _link_each(folder, toolkit / "lib64", catalog.may_belong_in_a_toolkit)
-        _link_each(folder / "stubs", toolkit / "lib64/stubs")
+    for directory in *map(Path, source.include_dirs), *(each / "include" for each in _siblings(root)):
+        _link_each(directory / "crt", toolkit / "include/crt")
+        _link_each(directory, toolkit / "include")
+    for directory in *map(Path, source.library_dirs), *(each / "lib" for each in _siblings(root)):
+        _link_each(directory, toolkit / "lib64", catalog.may_belong_in_a_toolkit)
+        _link_each(directory / "stubs", toolkit / "lib64/stubs")
     _link_each(
         root / "lib/cmake", toolkit / "lib64/cmake", re.compile("cccl|cub|thrust|libcudacxx").fullmatch
     )
-    for name in list_folder(str(toolkit / "lib64")):
+    for name in list_dir(str(toolkit / "lib64")):
         unversioned = re.fullmatch(r"(lib.+\.so)(\.\d+)+", name)
         if unversioned and not os.path.lexists(link := toolkit / "lib64" / unversioned[1]):
             link.symlink_to(name)
 
 
 def _siblings(source: Path) -> list[Path]:
-    """Return the folders of wheels such as nvidia-cudnn-cu13, which keep one of their own."""
+    """Return the directories of wheels such as nvidia-cudnn-cu13, which keep one of their own."""
     records = source.parents[1].glob(f"nvidia_*_{source.name}-*.dist-info/RECORD")
     paths = (x for record in records for x in recorded_sizes(read_bytes(str(record)), r"/lib/[^/,\n]+"))
     names = {match[1] for path in paths if (match := re.match(r"nvidia/(\w+)/lib/", path))}
     return [source.parent / name for name in sorted(names)]
 
 
-def _link_each(source: Path, folder: Path, wanted: Callable[[str], object] = bool) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in filter(wanted, list_folder(str(source))):
-        if not name.startswith("__py") and name != "__init__.py" and not os.path.lexists(folder / name):
-            (folder / name).symlink_to(source / name)
+def _link_each(source: Path, directory: Path, wanted: Callable[[str], object] = bool) -> None:
+    directory.mkdir(parents=True, exist_ok=True)
+    for name in filter(wanted, list_dir(str(source))):
+        if not name.startswith("__py") and name != "__init__.py" and not os.path.lexists(directory / name):
+            (directory / name).symlink_to(source / name)
 
 
-def _patch_math_header(host: Host, toolkit: Path) -> str:
+def _patch_math_header(machine: Machine, toolkit: Path) -> str:
     """Patch a copy of the math header if a trial shows a clash with glibc, and return a remark on it."""
-    nvcc_config = NvccConfig(f"{toolkit}/bin/nvcc", host.env.get("CUDAHOSTCXX"), compiles=True)
-    names = sorted(set(CLASH.findall(NvccProbe(nvcc_config, host, str(toolkit)).compile_error)))
+    nvcc_config = NvccConfig(f"{toolkit}/bin/nvcc", machine.env.get("CUDAHOSTCXX"), compiles=True)
+    names = sorted(set(CLASH.findall(NvccProbe(nvcc_config, machine, str(toolkit)).compile_error)))
     if not names:
         return ""
     # gcc may resolve a symlinked system header, and would then take its neighbours from the original.
@@ -150,7 +150,7 @@ def _patch_math_header(host: Host, toolkit: Path) -> str:
     return f"\npatched a copy of {_MATH_HEADER} to match glibc's declarations of {', '.join(names)}"
 
 
-def _make_driver_stub(host: Host, toolkit: Path) -> str:
+def _make_driver_stub(machine: Machine, toolkit: Path) -> str:
     """Compile a libcuda.so whose functions answer as NVIDIA's stub does. Return a remark if that fails."""
     text = "".join(read_text(f"{toolkit}/include/{name}") for name in _DRIVER_HEADERS)
     names = {declared or renamed for declared, renamed in _DRIVER_FUNCTION.findall(text)}
@@ -160,10 +160,10 @@ def _make_driver_stub(host: Host, toolkit: Path) -> str:
         return ""
     code = stubs / "stub.c"
     code.write_text("".join(f"int {name}(void) {{ return 34; }}\n" for name in sorted(names)))
-    compiler = next(filter(None, map(host.which, ["cc", "gcc", "clang"])), "cc")
+    compiler = next(filter(None, map(machine.which, ["cc", "gcc", "clang"])), "cc")
     command = [compiler, "-shared", "-fPIC", "-nostdlib", "-Wl,-soname,libcuda.so.1", str(code)]
     try:
-        done = host.run([*command, "-o", str(stubs / "libcuda.so")])
+        done = machine.run([*command, "-o", str(stubs / "libcuda.so")])
         reason = done.stderr.strip().partition("\n")[0] or f"{compiler} failed" if done.status else ""
     except CannotCheck as error:
         reason = str(error)
@@ -176,21 +176,21 @@ def _move_in(staging: Path, target: Path, source: Toolkit) -> None:
     """Replace the links, and the files that the marker lists as ours. What the user added stays."""
     marker = target / _MARKER
     ours = set(re.findall(r'"([^"]+)"', read_text(str(marker)).partition('"files"')[2]))
-    paths = (Path(folder, name) for folder, _, names in os.walk(staging) for name in names)
+    paths = (Path(directory, name) for directory, _, names in os.walk(staging) for name in names)
     written = (path for path in paths if not path.is_symlink())
     files = sorted(ours | {str(path.relative_to(staging)) for path in written})
     marker.write_text(json.dumps({"format": _FORMAT, "source": source.root, "files": files}, indent=2) + "\n")
-    for folder, folders, names in os.walk(staging):
-        destination = target / os.path.relpath(folder, staging)
+    for directory, directories, names in os.walk(staging):
+        destination = target / os.path.relpath(directory, staging)
         destination.mkdir(exist_ok=True)
         for stale in destination.iterdir():
             if stale.is_symlink() and not stale.exists():
                 stale.unlink()
-        links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
-        folders[:] = [name for name in folders if name not in links]
+        links = [name for name in directories if os.path.islink(os.path.join(directory, name))]
+        directories[:] = [name for name in directories if name not in links]
         for name in *names, *links:
             old = destination / name
-            new = Path(folder, name)
+            new = Path(directory, name)
             is_ours = old.is_symlink() or not old.exists() or str(old.relative_to(target)) in ours
             if is_ours and not _is_same_content(old, new):
                 os.replace(new, old)

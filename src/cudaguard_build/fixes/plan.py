@@ -8,7 +8,7 @@ from ..edits import Edit
 from ..report import Stage
 
 Command = tuple[str, ...]
-# How a command starts that copies or renames a file on Windows. Each shell there spells it in its own way.
+# How a command starts that copies or renames a file on Windows. Each shell there formats it in its own way.
 COPY, RENAME = ("cmd", "/c", "copy"), ("cmd", "/c", "ren")
 
 

@@ -13,8 +13,8 @@ from ..architectures import GpuArch, as_cmake_list, from_nvcc_flags, without_arc
 from ..edits import AddCudaFlag, SetArchitectures, UseCompiler, UseHostCompiler
 from ..inputs.cmake.architecture_variables import ARCHITECTURES, ITEM, NAMES_ARCHITECTURES, ONE_GPU
 from ..inputs.cmake.project import Project
-from ..system.nvcc_config import NvccConfig, Route
-from ..system.toolkit import variables_to_call
+from ..machine.nvcc_config import NvccConfig, Route
+from ..machine.toolkit import variables_to_call
 from .apply import with_flags
 
 NvccEdit = SetArchitectures | UseHostCompiler | AddCudaFlag | UseCompiler
@@ -61,18 +61,18 @@ def follows(config: NvccConfig | None, edit: NvccEdit) -> bool:
 def _architectures(
     wanted: Sequence[GpuArch], project: Project, config: NvccConfig
 ) -> Iterator[dict[str, str]]:
-    value = project.folder.value
+    value = project.directory.value
     for name in config.architecture_variables:
         if "FLAGS" in name.upper():
             yield {name: _with_architecture_flags(name, value(name), wanted)}
         elif match := ONE_GPU.fullmatch(name):
-            options = filter(None, map(ONE_GPU.fullmatch, project.folder.cache))
+            options = filter(None, map(ONE_GPU.fullmatch, project.directory.cache))
             numbers = {arch.number for arch in wanted}
             alike = (each[0] for each in options if each[1] == match[1] and {int(each[2])} == numbers)
             yield from ({name: "OFF", other: "ON"} for other in alike)
         elif name != ARCHITECTURES:
             yield {name: _in_the_style_of(value(name), wanted)}
-    has_language = bool(project.folder.language_facts("CUDA"))
+    has_language = bool(project.directory.language_facts("CUDA"))
     if has_language:
         yield {ARCHITECTURES: as_cmake_list(wanted)}
     for name in _unset_variables(project):
@@ -87,13 +87,14 @@ def _unset_variables(project: Project) -> list[str]:
     """Return those that the project reads if they are given, as CTranslate2 does CUDA_ARCH_LIST."""
     names = [name for text in project.declared.own_code() for name in _READ_IF_GIVEN.findall(text)]
     names += (
-        name for name, entry in project.folder.cache.items() if entry.type in ("STRING", "UNINITIALIZED")
+        name for name, entry in project.directory.cache.items() if entry.type in ("STRING", "UNINITIALIZED")
     )
     return [
         name
         for name in dict.fromkeys(names)
         if NAMES_ARCHITECTURES.search(name) and re.search("(?i)CUDA|GPU|NVCC|COMPUTE", name)
-        if project.folder.value(name).lower() in _LETS_THE_PROJECT_CHOOSE and not name.startswith("CUDAGUARD")
+        if project.directory.value(name).lower() in _LETS_THE_PROJECT_CHOOSE
+        and not name.startswith("CUDAGUARD")
     ]
 
 
@@ -116,7 +117,7 @@ def _with_architecture_flags(name: str, old: str, wanted: Sequence[GpuArch]) -> 
 
 
 def _host_compiler(path: str, project: Project, config: NvccConfig) -> Iterator[Choice]:
-    for name, entry in project.folder.cache.items():
+    for name, entry in project.directory.cache.items():
         is_in_use = entry.value == config.host_compiler and entry.type != "INTERNAL"
         if is_in_use and re.search("HOST|CCBIN", name) and not name.startswith("CMAKE_"):
             yield Choice({name: path})
@@ -128,15 +129,15 @@ def _host_compiler(path: str, project: Project, config: NvccConfig) -> Iterator[
 def _flags(flags: list[str], project: Project, config: NvccConfig) -> Iterator[Choice]:
     if Route.FIND_CUDA in config.routes:
         yield Choice(
-            {"CUDA_NVCC_FLAGS": ";".join(filter(None, [project.folder.value("CUDA_NVCC_FLAGS"), *flags]))}
+            {"CUDA_NVCC_FLAGS": ";".join(filter(None, [project.directory.value("CUDA_NVCC_FLAGS"), *flags]))}
         )
-    appended = with_flags(project.host.env.get("NVCC_APPEND_FLAGS", ""), flags)
+    appended = with_flags(project.machine.env.get("NVCC_APPEND_FLAGS", ""), flags)
     yield Choice(variables={"NVCC_APPEND_FLAGS": appended})
 
 
 def _toolkit(edit: UseCompiler, project: Project, config: NvccConfig) -> Choice:
     """Return the choice that moves each variable that leads to the present toolkit."""
-    cache, host = project.folder.cache, project.host
+    cache, machine = project.directory.cache, project.machine
     own = (name for name, entry in cache.items() if entry.value == config.nvcc and entry.type != "INTERNAL")
     defines = {name: edit.nvcc for name in own if not name.startswith(("CUDAToolkit_", "CUDA_NVCC_"))}
     if Route.FIND_CUDA in config.routes:
@@ -145,4 +146,4 @@ def _toolkit(edit: UseCompiler, project: Project, config: NvccConfig) -> Choice:
         defines["CUDAToolkit_ROOT"] = edit.root
     if defines and Route.WRAPPER not in config.routes:
         return Choice(defines)
-    return Choice(defines, variables_to_call(host, edit.nvcc, edit.root))
+    return Choice(defines, variables_to_call(machine, edit.nvcc, edit.root))

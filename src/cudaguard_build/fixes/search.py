@@ -16,7 +16,7 @@ from ..checks import (
     not_checked,
     not_relocatable,
 )
-from ..checks.helpers.protocol import Fault
+from ..checks.helpers.protocol import Problem
 from ..edits import (
     ChangePackage,
     Edit,
@@ -41,11 +41,11 @@ _BEYOND_A_FIX = (
 )  # they must not hold up the rest
 # Errors that hide no other, and that may have no remedy but a new build or download.
 _INDEPENDENT = (arch_uncovered.CODE, file_damaged.CODE, not_relocatable.CODE)
-Judge = Callable[[CheckInput], list[Fault]]
+Check = Callable[[CheckInput], list[Problem]]
 
 
 class FixBackend(Protocol):
-    """Tries edits and plans a fix for the place where a user stands: a build folder, or a shell."""
+    """Tries edits and plans a fix for the place where a user stands: a build directory, or a shell."""
 
     def input_after(self, edits: Sequence[Edit]) -> CheckInput:
         """Return the input as the edits would leave it. Raises CannotCheck if they cannot be made here."""
@@ -67,19 +67,21 @@ class _Cost(NamedTuple):
 @dataclass(frozen=True)
 class _Trial:
     edits: tuple[Edit, ...]
-    faults: list[Fault]
+    problems: list[Problem]
 
     @property
-    def to_cure(self) -> list[Fault]:
+    def to_fix(self) -> list[Problem]:
         return [
-            fault for fault in self.faults if not fault.ignored and fault.finding.code not in _BEYOND_A_FIX
+            problem
+            for problem in self.problems
+            if not problem.ignored and problem.finding.code not in _BEYOND_A_FIX
         ]
 
     @property
     def cost(self) -> _Cost:
         def total(severity: str) -> int:
-            alike = (fault for fault in self.to_cure if fault.finding.severity == severity)
-            return sum(fault.extent for fault in alike if fault.remedies or severity != "note")
+            alike = (problem for problem in self.to_fix if problem.finding.severity == severity)
+            return sum(problem.extent for problem in alike if problem.remedies or severity != "note")
 
         in_shell = sum(isinstance(edit, ShellEdit) for edit in self.edits)
         losing = sum(isinstance(edit, PathEdit) and bool(edit.loses) for edit in self.edits)
@@ -87,26 +89,26 @@ class _Trial:
 
     @property
     def losses(self) -> set[tuple[str, str]]:
-        """What a fix must not bring about: faults that hide others, and those that `ignore` hides."""
+        """What a fix must not bring about: problems that hide others, and those that `ignore` hides."""
         losses = set()
-        for fault in self.faults:
-            finding = fault.finding
+        for problem in self.problems:
+            finding = problem.finding
             if finding.code in _MUST_NOT_INTRODUCE:
                 losses |= {(finding.code, name) for name in finding.libraries or (finding.message,)}
-            elif fault.ignored and finding.severity != "note":
+            elif problem.ignored and finding.severity != "note":
                 losses |= {(finding.code, name) for name in finding.libraries or ("",)}
         return losses
 
 
 def find_fix(
-    faults: list[Fault], judge: Judge, backend: FixBackend, stages: tuple[Stage, ...], even_notes: bool
+    problems: list[Problem], check: Check, backend: FixBackend, stages: tuple[Stage, ...], even_notes: bool
 ) -> FixPlan | None:
-    """Return the best plan that cures every error or, where there are only warnings, some of those."""
+    """Return the best plan that fixes every error or, where there are only warnings, some of those."""
 
-    wanted = {name for each in faults if each.finding.severity != "note" for name in each.finding.libraries}
+    wanted = {name for each in problems if each.finding.severity != "note" for name in each.finding.libraries}
 
-    def weighed(found: list[Fault]) -> list[Fault]:
-        """Return the faults without those that importing torch cures, unless the fix is to cure them."""
+    def weighed(found: list[Problem]) -> list[Problem]:
+        """Return the problems without those that importing torch fixes, unless the fix is to fix them."""
         kept = (x for x in found if not x.works_after_torch or wanted.intersection(x.finding.libraries))
         return [
             replace(x, finding=replace(x.finding, severity="warning")) if _may_remain(x) else x for x in kept
@@ -114,11 +116,11 @@ def find_fix(
 
     def trial_of(edits: Sequence[Edit]) -> _Trial | None:
         try:
-            return _Trial(tuple(edits), weighed(judge(backend.input_after(edits))))
+            return _Trial(tuple(edits), weighed(check(backend.input_after(edits))))
         except CannotCheck:
             return None
 
-    start = _Trial((), weighed(faults))
+    start = _Trial((), weighed(problems))
     has_loads = "load" in stages or "install" in stages
 
     def is_harmless(result: _Trial) -> bool:
@@ -143,11 +145,11 @@ def find_fix(
         if shorter and acceptable(shorter) and shorter.cost <= best.cost:
             best = shorter
     goal = best.cost[:3]
-    if any(fault.finding.stage == "install" for fault in best.to_cure):
+    if any(problem.finding.stage == "install" for problem in best.to_fix):
         stages = tuple(stage for stage in stages if stage != "install")
 
     def holds(check_input: CheckInput) -> bool:
-        result = _Trial(best.edits, weighed(judge(check_input)))
+        result = _Trial(best.edits, weighed(check(check_input)))
         return result.cost[:3] <= goal and is_harmless(result)
 
     try:
@@ -157,19 +159,19 @@ def find_fix(
     return plan and _with_remainder(plan, start, best)
 
 
-def _may_remain(fault: Fault) -> bool:
+def _may_remain(problem: Problem) -> bool:
     """Return whether a fix for the other findings is worth having while this one remains."""
-    is_for_a_person = fault.finding.code in _INDEPENDENT and not fault.remedies
-    return fault.works_after_torch or (is_for_a_person and fault.finding.severity == "error")
+    is_for_a_person = problem.finding.code in _INDEPENDENT and not problem.remedies
+    return problem.works_after_torch or (is_for_a_person and problem.finding.severity == "error")
 
 
 def _with_remainder(plan: FixPlan, before: _Trial, after: _Trial) -> FixPlan:
     """Name the findings that the plan leaves, and claim no stage that still has one.
 
-    A plan that cures only a part of a finding is verified for nothing.
+    A plan that fixes only a part of a finding is verified for nothing.
     """
-    left = [each for each in after.to_cure if each.finding.severity != "note" and not each.works_after_torch]
-    untouched = {(each.finding.code, each.finding.libraries, each.extent) for each in before.to_cure}
+    left = [each for each in after.to_fix if each.finding.severity != "note" and not each.works_after_torch]
+    untouched = {(each.finding.code, each.finding.libraries, each.extent) for each in before.to_fix}
     is_partial = any((x.finding.code, x.finding.libraries, x.extent) not in untouched for x in left)
     failing = {each.finding.stage for each in left}
     return replace(
@@ -182,14 +184,14 @@ def _with_remainder(plan: FixPlan, before: _Trial, after: _Trial) -> FixPlan:
 def _explore(
     start: _Trial, trial_of: Callable[[Sequence[Edit]], _Trial | None], is_harmless: Callable[[_Trial], bool]
 ) -> list[_Trial]:
-    """Try remedies and their combinations best first, since one cure may uncover the next fault."""
+    """Try remedies and their combinations best first, since one fix may uncover the next problem."""
     order = itertools.count()
     queue = [(start.cost, next(order), start)]
     seen = {frozenset(start.edits)}
     results = []
     while queue:
         current = heapq.heappop(queue)[-1]
-        for remedy in (remedy for fault in current.to_cure for remedy in fault.remedies):
+        for remedy in (remedy for problem in current.to_fix for remedy in problem.remedies):
             edits = tuple(dict.fromkeys([*current.edits, *remedy]))
             if any(len([edit for edit in edits if isinstance(edit, kind)]) > 1 for kind in _ONE_AT_MOST):
                 continue

@@ -1,4 +1,4 @@
-"""Spells a fix for a shell. No module but this and windows_shells.py writes the lines to paste."""
+"""Formats a fix for a shell. No module but this and windows_shells.py writes the lines to paste."""
 
 import os
 import re
@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable, Mapping
 
 from ..errors import CannotCheck
-from ..platforms import IS_WINDOWS
+from ..native import IS_WINDOWS
 from ..report import Fix
 from .plan import Assignment, FixPlan, FromCache
 from .windows_shells import Cmd, PowerShell
@@ -84,7 +84,7 @@ _SHELLS: dict[str, _Sh | PowerShell | Cmd] = {
 }
 
 
-def spell(plan: FixPlan, chosen: str | None, env: Mapping[str, str]) -> Fix | None:
+def format_fix(plan: FixPlan, chosen: str | None, env: Mapping[str, str]) -> Fix | None:
     """Return the fix for the `chosen` shell. With none, that is the user's own, and sh for scripts on Linux.
 
     Returns None where a path has a control code: what is shown would not be what has to be pasted.

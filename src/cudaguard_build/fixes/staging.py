@@ -1,4 +1,4 @@
-"""Makes, in a temporary folder, the linked toolkit or the link that a fix would make, to try it."""
+"""Makes, in a temporary directory, the linked toolkit or the link that a fix would make, to try it."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ..edits import (
     AddLibrary,
-    AddLinkFolder,
+    AddLinkDir,
     AddRpathLink,
     AddRunpath,
     AddUnversionedLink,
@@ -21,19 +21,19 @@ from ..edits import (
     UseCompiler,
 )
 from ..errors import CannotCheck, InputError
-from ..host import Host, temporary_folder
-from ..system.toolkit import toolkit_at
-from ..system.versions import dotted
+from ..machine.machine import Machine, temporary_dir
+from ..machine.toolkit import toolkit_at
+from ..machine.versions import dotted
 from .apply import link_toolkit_command, summary
 from .link_toolkit import link_toolkit
 from .plan import Command
 
-# ld.so, CMake or make would split or expand a folder with one of these, so the fix names a link to it.
+# ld.so, CMake or make would split or expand a directory with one of these, so the fix names a link to it.
 _SYNTAX = re.compile(r"[:;$]")
 
 
 class Lasting(NamedTuple):
-    """Edits that name lasting folders, with the commands that make those."""
+    """Edits that name lasting directories, with the commands that make those."""
 
     edits: list[Edit]
     preparations: tuple[Command, ...]
@@ -41,21 +41,21 @@ class Lasting(NamedTuple):
 
 
 class Staging:
-    def __init__(self, host: Host) -> None:
-        self._host = host
-        self._folders = ExitStack()
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._directories = ExitStack()
         self._toolkit = cache(self._make_toolkit)
         self._nvcc_by_trial_root: dict[str, str] = {}
         self._alias = cache(self._make_alias)
         self._unversioned = cache(self._make_unversioned)
-        self.close = self._folders.close
+        self.close = self._directories.close
 
     def for_trial(self, edits: Sequence[Edit]) -> list[Edit]:
-        """Return the edits with what they need made in temporary folders."""
+        """Return the edits with what they need made in temporary directories."""
         return [_relocated(edit, self._toolkit, self._alias, self._unversioned) for edit in edits]
 
     def for_real(self, edits: Sequence[Edit]) -> Lasting:
-        data = self._host.data_folder()
+        data = self._machine.data_dir()
         steps: dict[str, list[Command]] = {}  # by what they do
 
         def toolkit(nvcc: str) -> str:
@@ -66,21 +66,22 @@ class Staging:
             steps[step] = [link_toolkit_command(root, nvcc)]
             return root
 
-        def alias(folder: str) -> str:
-            link = f"{data}/links/{zlib.crc32(os.fsencode(folder)):08x}"
-            steps[f"create a symlink to {folder} whose path has no special characters"] = [
+        def link_path(target: str) -> str:
+            return f"{data}/links/{zlib.crc32(os.fsencode(target)):08x}"
+
+        def alias(directory: str) -> str:
+            steps[f"create a symlink to {directory} whose path has no special characters"] = [
                 ("mkdir", "-p", f"{data}/links"),
-                ("ln", "-sfn", folder, link),
+                ("ln", "-sfn", directory, link_path(directory)),
             ]
-            return link
+            return link_path(directory)
 
         def unversioned(edit: AddUnversionedLink) -> str:
-            directory = f"{data}/links/{zlib.crc32(os.fsencode(edit.path)):08x}"
             steps[f"create a symlink named {edit.name} to {edit.path}"] = [
-                ("mkdir", "-p", directory),
-                ("ln", "-sfn", edit.path, f"{directory}/{edit.name}"),
+                ("mkdir", "-p", link_path(edit.path)),
+                ("ln", "-sfn", edit.path, f"{link_path(edit.path)}/{edit.name}"),
             ]
-            return directory
+            return link_path(edit.path)
 
         def out_of_trial(edit: Edit) -> Edit:
             """Return an edit that was proposed during a trial with its paths in the lasting toolkit."""
@@ -98,21 +99,21 @@ class Staging:
         return Lasting(lasting, preparations, ", and ".join([*steps, summary(lasting)]))
 
     def _make_toolkit(self, nvcc: str) -> str:
-        root = self._folders.enter_context(temporary_folder())
+        root = self._directories.enter_context(temporary_dir())
         try:
-            link_toolkit(self._host, root, nvcc, ())
+            link_toolkit(self._machine, root, nvcc, ())
         except InputError as error:
             raise CannotCheck(str(error)) from None
         self._nvcc_by_trial_root[root] = nvcc
         return root
 
-    def _make_alias(self, folder: str) -> str:
-        link = self._folders.enter_context(temporary_folder()) + "/link"
-        os.symlink(folder, link)
+    def _make_alias(self, directory: str) -> str:
+        link = self._directories.enter_context(temporary_dir()) + "/link"
+        os.symlink(directory, link)
         return link
 
     def _make_unversioned(self, edit: AddUnversionedLink) -> str:
-        directory = self._folders.enter_context(temporary_folder())
+        directory = self._directories.enter_context(temporary_dir())
         os.symlink(edit.path, f"{directory}/{edit.name}")
         return directory
 
@@ -125,20 +126,20 @@ def _relocated(
 ) -> Edit:
     """Return the edit with the directory that is made for its nvcc, its odd name or its library."""
 
-    def plain(folder: str) -> str:
-        return alias(folder) if _SYNTAX.search(folder) and os.path.isdir(folder) else folder
+    def plain(directory: str) -> str:
+        return alias(directory) if _SYNTAX.search(directory) and os.path.isdir(directory) else directory
 
     match edit:
         case LinkToolkit():
             root = toolkit(edit.nvcc)
             return UseCompiler(f"{root}/bin/nvcc", root)
         case AddUnversionedLink():
-            return AddLinkFolder(edit.kind, unversioned(edit))
-        case AddRunpath() | AddRpathLink() | AddLinkFolder():
-            return replace(edit, folder=plain(edit.folder))
+            return AddLinkDir(edit.kind, unversioned(edit))
+        case AddRunpath() | AddRpathLink() | AddLinkDir():
+            return replace(edit, directory=plain(edit.directory))
         case AddLibrary():
-            folder, name = os.path.split(edit.path)
-            return replace(edit, path=os.path.join(plain(folder), name))
+            directory, name = os.path.split(edit.path)
+            return replace(edit, path=os.path.join(plain(directory), name))
         case PrependPathEntry():
             return replace(edit, entry=plain(edit.entry))
     return edit

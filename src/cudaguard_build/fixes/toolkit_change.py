@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ..inputs.model import CheckInput, Sources, Target
-from ..system.toolkit import Toolkit
-from ..system.versions import headers_version
+from ..machine.toolkit import Toolkit
+from ..machine.versions import headers_version
 
 
 def input_with_toolkit(check_input: CheckInput, toolkit: Toolkit, moved: Mapping[str, str]) -> CheckInput:
@@ -15,16 +15,16 @@ def input_with_toolkit(check_input: CheckInput, toolkit: Toolkit, moved: Mapping
 
     `moved` gives the new path of each library that FindCUDAToolkit had found elsewhere.
     """
-    folders = {os.path.dirname(old): os.path.dirname(new) for old, new in moved.items()}
+    directories = {os.path.dirname(old): os.path.dirname(new) for old, new in moved.items()}
 
     def sources_after(sources: Sources) -> Sources:
         # CMake passes the toolkit's headers with -isystem.
-        kept = (folder for folder in sources.system_includes if not headers_version(folder))
-        return replace(sources, system_includes=(*toolkit.include_folders, *kept))
+        kept = (directory for directory in sources.system_includes if not headers_version(directory))
+        return replace(sources, system_includes=(*toolkit.include_dirs, *kept))
 
     def target_after(target: Target) -> Target:
-        implicit = set(map(os.path.realpath, target.implicit_folders))
-        in_rpath = {old: "" if os.path.realpath(new) in implicit else new for old, new in folders.items()}
+        implicit = set(map(os.path.realpath, target.implicit_dirs))
+        in_rpath = {old: "" if os.path.realpath(new) in implicit else new for old, new in directories.items()}
 
         def rewritten(text: str) -> str:
             return moved.get(text) or re.sub(r"[^,:]+", lambda part: in_rpath.get(part[0], part[0]), text)

@@ -1,21 +1,21 @@
-"""Turns the files and folders that a user names into the roots to load."""
+"""Turns the files and directories that a user names into the roots to load."""
 
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from .. import catalog
-from ..binaries.cuda import involves_cuda
-from ..binaries.damage import is_damaged, shows_cuda
-from ..binaries.formats import MAGIC
 from ..coverage import Item
 from ..directories import walk
-from ..elf.binary import BadFile, Binary
 from ..errors import InputError
-from ..host import Host, list_folder, read_bytes
-from ..platforms import IS_WINDOWS
-from ..resolve.files import Disk
-from .model import CheckInput, Folder, Root
+from ..formats.cuda import involves_cuda
+from ..formats.damage import is_damaged, shows_cuda
+from ..formats.elf.binary import BadFile, Binary
+from ..formats.sections import MAGIC
+from ..machine.files import Disk
+from ..machine.machine import Machine, list_dir, read_bytes
+from ..native import IS_WINDOWS
+from .model import CheckInput, Directory, Root
 
 _BACKEND = re.compile(r"(lib)?ggml-(?!base).*\.dll" if IS_WINDOWS else r"libggml-.*")
 _OPENS_GGML_BACKENDS: tuple[str, ...] = ("libggml", "libllama", "libwhisper", "llama-", "whisper-")
@@ -23,14 +23,14 @@ if IS_WINDOWS:
     _OPENS_GGML_BACKENDS += ("ggml", "llama.dll", "whisper.dll")
 
 
-def read_paths(host: Host, disk: Disk, paths: Sequence[str]) -> CheckInput:
-    """Return the files to load. In a folder, a library that another file needs is judged through that."""
+def read_paths(machine: Machine, disk: Disk, paths: Sequence[str]) -> CheckInput:
+    """Return the files to load. In a directory, a library that another file needs is checked through that."""
     with_cuda: list[Binary] = []
     candidates: list[tuple[Binary, Root]] = []
     skipped: list[Item] = []
-    folders = []
+    directories = []
     for given in paths:
-        path = host.absolute(given)
+        path = machine.absolute(given)
         if os.path.isdir(path):
             files = list(_walk(path, disk, skipped))
             found = [each for each in files if isinstance(each, Binary)]
@@ -47,8 +47,8 @@ def read_paths(host: Host, disk: Disk, paths: Sequence[str]) -> CheckInput:
                 raise InputError(
                     f"{given} has no {'program or DLL' if IS_WINDOWS else 'ELF program or shared library'}"
                 )
-            candidates += _roots_of_folder(found, disk, has_cuda)
-            folders.append(Folder(path, tuple(each.path for each in found), tuple(damaged)))
+            candidates += _roots_of_dir(found, disk, has_cuda)
+            directories.append(Directory(path, tuple(each.path for each in found), tuple(damaged)))
             with_cuda += filter(involves_cuda, found)
         elif isinstance(binary := disk.read(path), Binary):
             candidates.append((binary, Root(binary.path)))
@@ -63,10 +63,10 @@ def read_paths(host: Host, disk: Disk, paths: Sequence[str]) -> CheckInput:
     roots = {**named, **backends}
     below = {binary.identity: binary.path for binary in with_cuda if binary.identity not in roots}
     return CheckInput(
-        host,
+        machine,
         roots=tuple(roots.values()),
         below_roots=tuple(below.values()),
-        folders=tuple(folders),
+        directories=tuple(directories),
         skipped=tuple(skipped),
     )
 
@@ -89,7 +89,7 @@ def opens_ggml_backends(program: Binary) -> bool:
     return program.is_program and any(name.startswith(_OPENS_GGML_BACKENDS) for name in names)
 
 
-def _roots_of_folder(found: Sequence[Binary], disk: Disk, has_cuda: bool) -> Iterator[tuple[Binary, Root]]:
+def _roots_of_dir(found: Sequence[Binary], disk: Disk, has_cuda: bool) -> Iterator[tuple[Binary, Root]]:
     key = os.path.normcase  # the names of DLLs match in any letter case
     users: dict[str, list[Binary]] = {}
     for binary in found:
@@ -108,12 +108,12 @@ def _roots_of_folder(found: Sequence[Binary], disk: Disk, has_cuda: bool) -> Ite
         yield binary, Root(binary.path, None, is_unrelated, neighbours, must_start)
 
 
-def _walk(folder: str, disk: Disk, skipped: list[Item]) -> Iterator[Binary | BadFile]:
+def _walk(directory: str, disk: Disk, skipped: list[Item]) -> Iterator[Binary | BadFile]:
     def unreadable(error: OSError) -> None:
         skipped.append(Item("load", "file", error.filename, f"it cannot be read: {error.strerror}"))
 
-    for parent, folders, names in walk(folder, unreadable):
-        folders[:] = sorted(name for name in folders if name not in ("CMakeFiles", "stubs"))
+    for parent, directories, names in walk(directory, unreadable):
+        directories[:] = sorted(name for name in directories if name not in ("CMakeFiles", "stubs"))
         for name in sorted(names):
             path = os.path.join(parent, name)
             if not name.endswith((".o", ".cubin")) and (_is_named_as_a_dll(name) or _may_be_binary(path)):
@@ -138,9 +138,9 @@ def _is_named_as_a_dll(name: str) -> bool:
 def _ggml_backends(program: Binary, disk: Disk) -> Iterator[Binary]:
     """Yield the backends beside a program's real file. ggml opens them, and is silent if that fails."""
     if opens_ggml_backends(program):
-        folder = os.path.dirname(os.path.realpath(program.path))
-        for name in list_folder(folder):
+        directory = os.path.dirname(os.path.realpath(program.path))
+        for name in list_dir(directory):
             if is_ggml_backend(name) and name.endswith((".so", ".dll")):
-                backend = disk.read(os.path.join(folder, name))
-                if isinstance(backend, Binary) and backend.machine == program.machine:
+                backend = disk.read(os.path.join(directory, name))
+                if isinstance(backend, Binary) and backend.arch == program.arch:
                     yield backend

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from ..system.toolkit import toolkit_at
-from ..system.versions import headers_version
+from ..machine.toolkit import toolkit_at
+from ..machine.versions import headers_version
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Compile:
             directory, _, below = (slash + rest).partition("/cccl")
             if option not in ("", "-I", "-isystem=") or below or not slash or not headers_version(directory):
                 return flag
-            return flag.replace(directory, next(iter(toolkit_at(root).include_folders), directory))
+            return flag.replace(directory, next(iter(toolkit_at(root).include_dirs), directory))
 
         return replace(self, flags=tuple(map(moved, self.flags)))
 

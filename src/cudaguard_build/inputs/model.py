@@ -1,14 +1,14 @@
-"""What is to be judged, as one value: a build that has not run yet, or files that exist."""
+"""What is to be checked, as one value: a build that has not run yet, or files that exist."""
 
 from dataclasses import dataclass
 
 from ..coverage import Item
 from ..edits import FileEdit, LinkKind
-from ..elf.binary import BadFile
-from ..host import Host
+from ..formats.elf.binary import BadFile
+from ..machine.machine import Machine
+from ..machine.nvcc_config import NvccConfig
+from ..machine.toolkit import Toolkit
 from ..python_env.environment import Environment
-from ..system.nvcc_config import NvccConfig
-from ..system.toolkit import Toolkit
 from .cmake.origins import Origins
 from .code import Code
 from .wheel import Wheel
@@ -19,7 +19,7 @@ class Sources:
     """Sources that are compiled alike."""
 
     language: str
-    folder: str = ""  # of the CMakeLists.txt that names them
+    directory: str = ""  # of the CMakeLists.txt that names them
     owner: str = ""  # the target; this and the flags are kept only for CUDA code
     flags: str = ""
     includes: tuple[str, ...] = ()
@@ -29,7 +29,7 @@ class Sources:
 
 @dataclass(frozen=True)
 class Install:
-    folder: str
+    directory: str
     old_rpath: str = ""
     new_rpath: str = ""
 
@@ -44,12 +44,12 @@ class Target:
     soname: str | None
     language: str
     compiler: tuple[str, ...]
-    folder: str  # where the link runs
+    directory: str  # where the link runs
     flags: tuple[str, ...]
     libraries: tuple[str, ...]
     names: frozenset[str]  # what it links by its own choice, in the project's words
     sources: tuple[Sources, ...] = ()
-    implicit_folders: tuple[str, ...] = ()  # which CMake keeps out of its RUNPATH
+    implicit_dirs: tuple[str, ...] = ()  # which CMake keeps out of its RUNPATH
     optional: bool = False  # not part of the default build
     install: Install | None = None
     alike: tuple[str, ...] = ()  # other targets that this one stands for
@@ -86,14 +86,16 @@ class Root:
 
     path: str
     opened_by: str | None = None
-    only_if_cuda: bool = False  # it merely lies in a folder that was named, and shows no sign of CUDA there
-    neighbours: frozenset[str] = frozenset()  # the names of that folder's libraries that have none either
+    only_if_cuda: bool = (
+        False  # it merely lies in a directory that was named, and shows no sign of CUDA there
+    )
+    neighbours: frozenset[str] = frozenset()  # the names of that directory's libraries that have none either
     must_start: bool = False  # a program in a directory with CUDA files, whose failure counts in any case
 
 
 @dataclass(frozen=True)
-class Folder:
-    """A folder that was named, with the paths of the programs and libraries in it."""
+class Directory:
+    """A directory that was named, with the paths of the programs and libraries in it."""
 
     path: str
     binaries: tuple[str, ...]
@@ -107,7 +109,7 @@ class CheckInput:
     simulate/inventory has to be told of each field, and lists what the field brings into sight.
     """
 
-    host: Host
+    machine: Machine
     targets: tuple[Target, ...] = ()  # each after those it links
     dll_targets: tuple[DllTarget, ...] = ()  # in place of those, on Windows
     code: tuple[Code, ...] = ()  # where the compile commands are known
@@ -115,12 +117,12 @@ class CheckInput:
     may_get_files: bool = False  # one of those comes before the compiles, and may write anything
     origins: Origins | None = None  # of a CMake build
     roots: tuple[Root, ...] = ()
-    below_roots: tuple[str, ...] = ()  # libraries with CUDA that are judged through a root that needs them
-    folders: tuple[Folder, ...] = ()  # that the roots were found in
+    below_roots: tuple[str, ...] = ()  # libraries with CUDA that are checked through a root that needs them
+    directories: tuple[Directory, ...] = ()  # that the roots were found in
     compiler: Toolkit | None = None  # the toolkit of the nvcc that compiles the targets
     toolkits: tuple[Toolkit, ...] = ()  # all that are known, the likeliest first
-    build_folder: str | None = None
-    source_folder: str = ""
+    build_dir: str | None = None
+    source_dir: str = ""
     doubt: str | None = None  # why the real build may differ from this one
     skipped: tuple[Item, ...] = ()  # what was in sight, and could not be made a part of this
     knows_installs: bool = True  # otherwise each target's `install` is only what might happen

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from ..architectures import GpuArch
 from ..errors import CannotCheck
-from ..host import Host
-from ..system.nvcc_config import NvccConfig, Route
-from ..system.toolkit import ROOT_VARIABLES_OF_MAKEFILES, find_nvcc, toolkit_around
+from ..machine.machine import Machine
+from ..machine.nvcc_config import NvccConfig, Route
+from ..machine.toolkit import ROOT_VARIABLES_OF_MAKEFILES, find_nvcc, toolkit_around
 from .cmake.nvcc_calls.call import host_compiler_in
 from .model import CheckInput, Target
 from .nvcc_from_env import with_nvcc_variables
@@ -15,9 +15,9 @@ from .reference_build import default_compiler
 
 
 def plain_build(
-    host: Host,
+    machine: Machine,
     *,
-    start: Host,
+    start: Machine,
     named: Sequence[str],
     architectures: tuple[GpuArch, ...],
     components: tuple[str, ...],
@@ -29,7 +29,7 @@ def plain_build(
     """
     toolkits = tuple(toolkit_around(each.nvcc) for each in find_nvcc(start))
     if libraries:
-        folders = (f"-L{each}" for each in host.entries("LIBRARY_PATH"))
+        directories = (f"-L{each}" for each in machine.entries("LIBRARY_PATH"))
         names = tuple(f"-l{each}" for each in libraries)
         program = Target(
             "the program",
@@ -37,33 +37,33 @@ def plain_build(
             "/(build directory)/program",
             None,
             "CXX",
-            default_compiler(host),
-            host.cwd,
-            tuple(folders),
+            default_compiler(machine),
+            machine.cwd,
+            tuple(directories),
             names,
             frozenset(names),
         )
-        return CheckInput(host, (program,), toolkits=toolkits)
-    flags = with_nvcc_variables(host)
+        return CheckInput(machine, (program,), toolkits=toolkits)
+    flags = with_nvcc_variables(machine)
     config = NvccConfig(
-        _nvcc(host, start, named, [each.nvcc for each in toolkits]),
-        host_compiler=host_compiler_in(flags) or host.env.get("NVCC_CCBIN"),
+        _nvcc(machine, start, named, [each.nvcc for each in toolkits]),
+        host_compiler=host_compiler_in(flags) or machine.env.get("NVCC_CCBIN"),
         architectures=tuple((arch, "the build's own flags") for arch in architectures),
         components=components,
         compiles=not architectures,
         routes=frozenset([Route.COMMAND]),
     )
-    return CheckInput(host, toolkits=toolkits, nvcc_config=config)
+    return CheckInput(machine, toolkits=toolkits, nvcc_config=config)
 
 
-def _nvcc(host: Host, start: Host, named: Sequence[str], known: Sequence[str]) -> str | None:
+def _nvcc(machine: Machine, start: Machine, named: Sequence[str], known: Sequence[str]) -> str | None:
     """Return the nvcc of such a build. One that only the output names is never run."""
     for path in named:
         for variable in ROOT_VARIABLES_OF_MAKEFILES:
             if path == os.path.normpath(f"{start.env.get(variable)}/bin/nvcc"):
-                return f"{host.env[variable]}/bin/nvcc"
+                return f"{machine.env[variable]}/bin/nvcc"
         if os.path.realpath(path) in map(os.path.realpath, known):
             return path
     if named:
         raise CannotCheck(f"{named[0]} is not in any location that cudaguard searches for toolkits")
-    return host.which("nvcc")
+    return machine.which("nvcc")

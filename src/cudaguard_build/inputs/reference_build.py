@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from ..edits import FLAG_VARIABLES, LinkKind
 from ..errors import CannotCheck
-from ..host import Host
+from ..machine.machine import Machine
+from ..machine.toolkit import Toolkit
+from ..machine.versions import Version
 from ..own_command import with_own_command
-from ..system.toolkit import Toolkit
-from ..system.versions import Version
 from .model import TYPICAL_PROGRAM, Install, Sources, Target
 
 # From this release on, FindCUDAToolkit puts the driver's stub on a program's link line.
@@ -19,22 +19,22 @@ _CMAKE_PASSES_THE_STUB_ON = (3, 29)
 _BUILD = "/(build directory)"
 
 
-def cmake_version(host: Host, cmake: str = "cmake") -> Version | None:
-    path = host.which(cmake)
-    match = re.search(r"version (\d+)\.(\d+)", host.run([path, "--version"]).stdout) if path else None
+def cmake_version(machine: Machine, cmake: str = "cmake") -> Version | None:
+    path = machine.which(cmake)
+    match = re.search(r"version (\d+)\.(\d+)", machine.run([path, "--version"]).stdout) if path else None
     return (int(match[1]), int(match[2])) if match else None
 
 
-def default_compiler(host: Host) -> tuple[str, ...]:
-    for command in host.env.get("CXX", ""), "c++", "g++", "clang++":
-        words = [command] if host.which(command) else command.split()
-        if path := words and host.which(words[0]):
+def default_compiler(machine: Machine) -> tuple[str, ...]:
+    for command in machine.env.get("CXX", ""), "c++", "g++", "clang++":
+        words = [command] if machine.which(command) else command.split()
+        if path := words and machine.which(words[0]):
             return (path, *words[1:])
     raise CannotCheck("no C++ compiler was found, so the linker is unknown")
 
 
 def typical_targets(
-    host: Host,
+    machine: Machine,
     *,
     nvcc: Toolkit,
     libraries: Toolkit,
@@ -50,10 +50,10 @@ def typical_targets(
             + with_own_command("`cudaguard link-toolkit` creates a toolkit from NVIDIA's pip wheels")
         )
     files = [path for path in paths.values() if path]
-    implicit = (*nvcc.link_folders, *filter(None, host.entries("LIBRARY_PATH")))
+    implicit = (*nvcc.link_dirs, *filter(None, machine.entries("LIBRARY_PATH")))
     left_out = set(map(os.path.realpath, implicit))
-    folders = dict.fromkeys(os.path.dirname(path) for path in files if path != paths["cuda"])
-    runpath = ":".join(folder for folder in folders if os.path.realpath(folder) not in left_out)
+    directories = dict.fromkeys(os.path.dirname(path) for path in files if path != paths["cuda"])
+    runpath = ":".join(directory for directory in directories if os.path.realpath(directory) not in left_out)
     passes_stub = cmake is None or cmake >= _CMAKE_PASSES_THE_STUB_ON
     stub = [paths["cuda"]] if paths["cuda"] and passes_stub else []
 
@@ -73,7 +73,7 @@ def typical_targets(
             soname=file if kind == "shared" else None,
             language="CXX",
             compiler=compiler,
-            folder=host.cwd,
+            directory=machine.cwd,
             flags=words,
             libraries=(*search_path, *names, *inherited),
             names=frozenset(names),
@@ -83,17 +83,17 @@ def typical_targets(
     kernels = replace(
         target("a typical CUDA library", "libexample-cuda.so", runpath, files, []),
         language="CUDA",
-        sources=(Sources("CUDA", system_includes=libraries.include_folders),),
-        implicit_folders=implicit,
+        sources=(Sources("CUDA", system_includes=libraries.include_dirs),),
+        implicit_dirs=implicit,
     )
     engine = target("a C++ library", "libexample.so", _BUILD, [kernels.path], stub)
     return kernels, engine, target(TYPICAL_PROGRAM, "example", _BUILD, [engine.path], stub)
 
 
-def mixed_program(host: Host, like: Target) -> tuple[Target, ...]:
+def mixed_program(machine: Machine, like: Target) -> tuple[Target, ...]:
     """Return a program with C++ and CUDA sources, if CUDAHOSTCXX has a sysroot for CMake to pass on to it."""
-    compiler = host.which(host.env.get("CUDAHOSTCXX") or "/")
-    sysroot = host.run([compiler, "-print-sysroot"]).stdout.strip() if compiler else ""
+    compiler = machine.which(machine.env.get("CUDAHOSTCXX") or "/")
+    sysroot = machine.run([compiler, "-print-sysroot"]).stdout.strip() if compiler else ""
     if not sysroot.strip("/"):
         return ()
     program = replace(

@@ -9,9 +9,9 @@ from .. import catalog
 from ..architectures import GpuArch, as_torch_list, covering, from_torch_list
 from ..coverage import Item, Weight
 from ..errors import CannotCheck
-from ..host import Host, read_text
-from ..system.gpus import installed_gpus
-from ..system.nvcc_config import TORCH_CONTEXT_HEADER, NvccConfig, TorchBuild
+from ..machine.gpus import installed_gpus
+from ..machine.machine import Machine, read_text
+from ..machine.nvcc_config import TORCH_CONTEXT_HEADER, NvccConfig, TorchBuild
 from .nvcc_from_env import words
 from .reference_build import default_compiler
 
@@ -23,22 +23,22 @@ _SKIPS_ITS_COMPILER_CHECK = ("ON", "1", "YES", "TRUE", "Y")
 class CppExtension:
     """The rules of the torch in `folder`. `setup_code` is the project's setup.py, where that is known."""
 
-    def __init__(self, folder: str, version: str, cuda: str, setup_code: str = "") -> None:
-        self._folder, self._version, self._cuda, self._setup_code = folder, version, cuda, setup_code
-        code = read_text(f"{folder}/utils/cpp_extension.py")
+    def __init__(self, directory: str, version: str, cuda: str, setup_code: str = "") -> None:
+        self._directory, self._version, self._cuda, self._setup_code = directory, version, cuda, setup_code
+        code = read_text(f"{directory}/utils/cpp_extension.py")
         self._names = re.findall(r"['\"](\S+)['\"], ['\"](\S+)['\"]", _between(code, "named_arches = ", "])"))
         self._known = tuple(re.findall(r"\d+\.\d[af]?", _between(code, "supported_arches = ", "]")))
         self._takes_native = bool(re.search(r"_arch_list == ['\"]native", code))
         limits = re.findall(r"'([\d.]+)': .*\((\d+), 0\)\)", _between(code, "\nCUDA_GCC_VERSIONS", "}"))
         self._gcc_limits = tuple((release, int(limit)) for release, limit in limits)
 
-    def config(self, host: Host, *, compiles: bool, is_asked_for: bool) -> NvccConfig:
-        """Return what a build would use. Unless one `is_asked_for`, what it has yet to set is no fault."""
-        home, listed = cuda_home(host), host.env.get(VARIABLE, "")
+    def config(self, machine: Machine, *, compiles: bool, is_asked_for: bool) -> NvccConfig:
+        """Return what a build would use. Unless one `is_asked_for`, what it has yet to set is no problem."""
+        home, listed = cuda_home(machine), machine.env.get(VARIABLE, "")
         architectures: list[tuple[GpuArch, str]] = []
         refused: list[str] = []
         asks_the_gpu = False
-        if self._is_left_to_setup(host):
+        if self._is_left_to_setup(machine):
             pass
         elif listed and not (listed == "native" and self._takes_native):
             entries = self._expanded(listed)
@@ -47,12 +47,12 @@ class CppExtension:
         elif is_asked_for:
             asks_the_gpu = True
             # For a GPU that it does not know, torch takes the newest that it does.
-            gpus = (x for x in installed_gpus(host) or () if as_torch_list([GpuArch(x)]) in self._known)
+            gpus = (x for x in installed_gpus(machine) or () if as_torch_list([GpuArch(x)]) in self._known)
             architectures = [(arch, "this machine's GPU") for arch in covering(gpus)]
-        is_unchecked = host.env.get("TORCH_DONT_CHECK_COMPILER_ABI") in _SKIPS_ITS_COMPILER_CHECK
+        is_unchecked = machine.env.get("TORCH_DONT_CHECK_COMPILER_ABI") in _SKIPS_ITS_COMPILER_CHECK
         return NvccConfig(
             nvcc=nvcc if os.path.exists(nvcc := f"{home}/bin/nvcc") else None,
-            host_compiler=host.env.get("CC") or None,
+            host_compiler=machine.env.get("CC") or None,
             architectures=tuple(architectures),
             native="refused" if asks_the_gpu and not architectures else None,
             compiles=compiles,
@@ -62,27 +62,27 @@ class CppExtension:
                 self._known,
                 tuple(dict.fromkeys(refused)),
                 gcc_limits=() if is_unchecked else self._gcc_limits,
-                link=self._link(host, home) if is_asked_for else (),
+                link=self._link(machine, home) if is_asked_for else (),
                 libraries=self._included_libraries(),
             ),
         )
 
-    def skipped(self, host: Host) -> Iterator[Item]:
+    def skipped(self, machine: Machine) -> Iterator[Item]:
         """Yield what is not known of the architectures."""
-        if self._is_left_to_setup(host):
+        if self._is_left_to_setup(machine):
             reason = "setup.py chooses the architectures itself"
             yield Item("compile", "build", "the architectures", reason, Weight.MINOR, "arch-unsupported")
         elif not self._known:
             reason = "torch's list of supported architectures was not found"
             yield Item("compile", "build", "", reason, Weight.MINOR, "arch-unsupported")
 
-    def _is_left_to_setup(self, host: Host) -> bool:
+    def _is_left_to_setup(self, machine: Machine) -> bool:
         """Return whether the project passes its own flags, which torch leaves alone, or may set the list."""
-        may_set_the_list = VARIABLE in self._setup_code and not host.env.get(VARIABLE)
+        may_set_the_list = VARIABLE in self._setup_code and not machine.env.get(VARIABLE)
         return may_set_the_list or bool(_OWN_FLAGS.search(self._setup_code))
 
     def _included_libraries(self) -> tuple[str, ...]:
-        start = f"{self._folder}/include/{TORCH_CONTEXT_HEADER}"
+        start = f"{self._directory}/include/{TORCH_CONTEXT_HEADER}"
         code = read_text(f"{start}.h") + read_text(f"{start}Light.h")
         return tuple(name for name, header in catalog.HEADERS.items() if f"#include <{header}>" in code)
 
@@ -92,13 +92,15 @@ class CppExtension:
             listed = listed.replace(name, meaning)
         return listed.split(";")
 
-    def _link(self, host: Host, home: str) -> tuple[str, ...]:
+    def _link(self, machine: Machine, home: str) -> tuple[str, ...]:
         has_only_lib = not os.path.exists(f"{home}/lib64") and os.path.exists(f"{home}/lib")
-        folders = [f"{self._folder}/lib", f"{home}/lib" if has_only_lib else f"{home}/lib64"]
-        folders.append(os.path.normpath(f"{self._folder}/../../.."))  # Python's own, which conda's adds
+        directories = [f"{self._directory}/lib", f"{home}/lib" if has_only_lib else f"{home}/lib64"]
+        directories.append(
+            os.path.normpath(f"{self._directory}/../../..")
+        )  # Python's own, which conda's adds
         with suppress(CannotCheck):
-            compiler = default_compiler(host)
-            return *compiler, *words(host.env.get("LDFLAGS", "")), *(f"-L{each}" for each in folders)
+            compiler = default_compiler(machine)
+            return *compiler, *words(machine.env.get("LDFLAGS", "")), *(f"-L{each}" for each in directories)
         return ()
 
 
@@ -106,11 +108,11 @@ def _between(code: str, start: str, end: str) -> str:
     return code.partition(start)[2].partition(end)[0]
 
 
-def cuda_home(host: Host) -> str:
+def cuda_home(machine: Machine) -> str:
     """Return the toolkit that torch takes, whether or not it is there."""
-    on_path = host.which("nvcc")
-    default = os.path.dirname(os.path.dirname(on_path)) if on_path else host.system("/usr/local/cuda")
-    return host.absolute(host.env.get("CUDA_HOME") or host.env.get("CUDA_PATH") or default)
+    on_path = machine.which("nvcc")
+    default = os.path.dirname(os.path.dirname(on_path)) if on_path else machine.system("/usr/local/cuda")
+    return machine.absolute(machine.env.get("CUDA_HOME") or machine.env.get("CUDA_PATH") or default)
 
 
 def _as_meant(entries: list[str]) -> str:

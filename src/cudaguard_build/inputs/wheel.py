@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 
 from .. import catalog
 from ..dist_info import canonical
-from ..elf.binary import Binary
-from ..platforms import IS_WINDOWS
+from ..formats.elf.binary import Binary
+from ..native import IS_WINDOWS
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement
 
 UNKNOWN_SITE = os.path.abspath("/(site-packages)")
 PRELOADS = re.compile(catalog.OPENS_A_LIBRARY + b"|" + catalog.IMPORTS_TORCH)
-SEARCHES_PATH = re.compile(rb"winmode\W+(0\b|ctypes\.RTLD_GLOBAL)")  # ctypes then ignores added folders
+SEARCHES_PATH = re.compile(rb"winmode\W+(0\b|ctypes\.RTLD_GLOBAL)")  # ctypes then ignores added directories
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Wheel:
     preloads: bool = False
     searches_path: bool = False  # its code opens DLLs so
     files: tuple[tuple[str, str], ...] = ()  # where a file will stand, and where it is now
-    temporary: tuple[str, ...] = ()  # folders that are gone after the build
+    temporary: tuple[str, ...] = ()  # directories that are gone after the build
     interpreter: str | None = None
     name: str = ""
     staging: str = ""  # CMake installs here what goes into `site`
@@ -45,11 +45,11 @@ class Wheel:
         return self.site + path.removeprefix(self.staging) if inside else path
 
     def vanishes(self, path: str) -> bool:
-        homes = tuple(f"{folder}/" for folder in self.temporary)
+        homes = tuple(f"{directory}/" for directory in self.temporary)
         return bool(homes) and any(f"{each}/".startswith(homes) for each in (path, os.path.realpath(path)))
 
     def supplier(self, soname: str, major: int) -> tuple[str, str] | None:
-        """Return the declared dependency that installs a library, and the folder that it goes to."""
+        """Return the declared dependency that installs a library, and the directory that it goes to."""
         if not (wheel := catalog.wheel_of(soname, major)):
             return None
         extra = "cublas" if "cublas" in soname else catalog.stem(soname).lower()

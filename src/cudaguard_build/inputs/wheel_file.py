@@ -1,4 +1,4 @@
-"""Reads a wheel file. Its binaries are copied, under names of our own, into a temporary folder."""
+"""Reads a wheel file. Its binaries are copied, under names of our own, into a temporary directory."""
 
 import os
 import re
@@ -7,10 +7,10 @@ import zipfile
 import zlib
 from pathlib import PurePosixPath
 
-from ..binaries.formats import MAGIC
 from ..dist_info import declared_requirements
 from ..errors import InputError, obstacle
-from ..platforms import IS_WINDOWS
+from ..formats.sections import MAGIC
+from ..native import IS_WINDOWS
 from .wheel import PRELOADS, SEARCHES_PATH, Wheel
 
 MOST_BYTES = 16 << 30  # torch's largest wheels unpack to under a third of this

@@ -24,7 +24,7 @@ _ERROR = re.compile(rf"(?:{'|'.join(_ERROR_WORDS)})(?<!-werror)(?![\w=/(-]|\.\w)
 _ONLY_A_STATUS = ("-- ", "FAILED: ", "make", "gmake")
 _OF_CUDA = re.compile(r"cuda|nvcc|cudnn|cublas|nvidia|nvrtc|nccl|nvml|ptxas|\.cuh?\b")
 _EXCEPTION = re.compile(r"Error: [^\n]{0,160}")
-_BUILD_FOLDERS = (
+_BUILD_DIRS = (
     r"/cmakefiles/cmake(?:scratch|tmp|error|output)",
     r"files have been written to: (/\S{1,400})",
 )
@@ -36,7 +36,7 @@ _OF_A_GPU = re.compile(
 def find_clues(source: BinaryIO) -> list[Clue]:
     """Return a log's clues in a fixed order, so that they do not depend on how it was pasted."""
     readers = [(Pattern(pattern), read) for pattern, read in READERS]
-    readers += [(Pattern(pattern), _build_folder) for pattern in _BUILD_FOLDERS]
+    readers += [(Pattern(pattern), _build_dir) for pattern in _BUILD_DIRS]
     signatures = [(kind, Pattern(each)) for kind, signature in SIGNATURES.items() for each in signature.says]
     facts = [(kind, Pattern(each)) for kind, patterns in FACTS.items() for each in patterns]
     found: dict[str, dict[Clue, None]] = {}
@@ -76,9 +76,9 @@ def _without_credential(clue: Clue, context: str) -> Clue:
     return clue._replace(path="") if is_secret else clue
 
 
-def _build_folder(text: Text, match: re.Match[str], paths: Paths) -> Iterator[Clue]:
-    folder = text.original(match, 1) if match.groups() else paths.at_the_end(text.before(match))
-    yield Clue("build-folder", detail=folder)
+def _build_dir(text: Text, match: re.Match[str], paths: Paths) -> Iterator[Clue]:
+    directory = text.original(match, 1) if match.groups() else paths.at_the_end(text.before(match))
+    yield Clue("build-folder", detail=directory)
 
 
 def _error_line(text: Text) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from .. import catalog
-from ..system.versions import numbers
+from ..machine.versions import numbers
 from .clue import Clue
 
 _INDEX = "https://download.pytorch.org/whl/"
@@ -80,7 +80,7 @@ def _of_libraries(names: Sequence[str], toolkit: str) -> dict[str, str]:
         "stem": "" if is_archive else stem,
         "major": old or " or ".join(map(str, shared)),
         "wheels": " ".join(dict.fromkeys(pins.get(name, name) for name, _ in wheels)),
-        "folders": ", ".join(dict.fromkeys(folder for _, folder in wheels)),
+        "folders": ", ".join(dict.fromkeys(directory for _, directory in wheels)),
         "cudnn": next((x for name in names for x in re.findall(r"libcudnn\w*\.so\.(\d+)", name)), ""),
         "tensorrt": number if stem.startswith(("nvinfer", "nvonnx")) else "",
         "conda_package": library.packages.conda if library else "",

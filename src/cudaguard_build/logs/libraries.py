@@ -144,10 +144,10 @@ def _numbered(text: Text, match: re.Match[str], paths: Paths) -> Iterator[Clue]:
 
 
 def _site(text: Text, match: re.Match[str], paths: Paths) -> Iterator[Clue]:
-    folder = paths.at_the_end(
+    directory = paths.at_the_end(
         text.before(match) + text.original(match).rpartition("-packages")[0] + "-packages"
     )
-    yield Clue("site", path=folder)
+    yield Clue("site", path=directory)
 
 
 def _named(kind: str) -> Reader:

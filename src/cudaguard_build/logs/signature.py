@@ -1,4 +1,4 @@
-"""A failure that a tool states in fixed words, with its likely causes and their cures.
+"""A failure that a tool states in fixed words, with its likely causes and their fixes.
 
 In a sentence, {name} is a named group of the pattern or a field of `fields.py`. A part in [[brackets]] is
 left out where the log does not give one of its fields, and so is a whole cause.
@@ -20,7 +20,7 @@ class Role(Enum):
 
 class Cause(NamedTuple):
     what: str
-    cure: str
+    remedy: str
     when: str = ""  # facts that must all hold, parted by spaces: `-windows` for not, `cmake|ggml` for either
 
 

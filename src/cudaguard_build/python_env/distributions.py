@@ -8,8 +8,8 @@ from functools import cached_property
 
 from ..coverage import Item, Weight
 from ..dist_info import canonical, declared_requirements, recorded_sizes, recorded_top_level
-from ..host import list_folder, read_bytes, read_text
-from ..platforms import IS_WINDOWS
+from ..machine.machine import list_dir, read_bytes, read_text
+from ..native import IS_WINDOWS
 
 LIBRARY_ENDING = r"\.(?:dll|pyd)" if IS_WINDOWS else r"\.so[.\d]*"
 
@@ -33,11 +33,11 @@ class Package:
         """Its shared objects, relative to `site`, with the size that it recorded."""
         return recorded_sizes(self._record, LIBRARY_ENDING)
 
-    def intact_files(self, folder: str) -> dict[str, object]:
-        """Return the inodes of its libraries in one folder by name, if all have their recorded size."""
+    def intact_files(self, directory: str) -> dict[str, object]:
+        """Return the inodes of its libraries in one directory by name, if all have their recorded size."""
         inodes: dict[str, object] = {}
         for relative, size in self.libraries.items():
-            if relative.startswith(folder):
+            if relative.startswith(directory):
                 path = f"{self.site}/{relative}"
                 if not os.path.exists(path) or (status := os.stat(path)).st_size != size:
                     return {}
@@ -65,7 +65,7 @@ def find_packages(path: Sequence[str]) -> tuple[dict[str, Package], list[Item]]:
     for site in path:
         if not os.access(site, os.R_OK | os.X_OK):
             problems.append(Item("load", "file", site, "it cannot be read"))
-        for entry in list_folder(site):
+        for entry in list_dir(site):
             if match := re.fullmatch(r"(\w[\w.]*)-(\d[^-]*)\.dist-info", entry):
                 package = Package(canonical(match[1]), match[2], site, f"{site}/{entry}")
                 packages.setdefault(package.name, package)

@@ -8,8 +8,8 @@ from functools import cached_property
 
 from ..coverage import Item
 from ..errors import CannotCheck, InputError
-from ..host import Host, list_folder, read_text
-from ..platforms import IS_WINDOWS, machine
+from ..machine.machine import Machine, list_dir, read_text
+from ..native import IS_WINDOWS, native_arch
 from .distributions import Package, find_packages
 
 # Run with -I -S, so that no .pth file, sitecustomize or PYTHONPATH module runs. Python 3.8 must accept it.
@@ -57,20 +57,20 @@ class Environment:
         return find_packages(self.path)
 
     def locate(self, relative: str) -> str | None:
-        return next(filter(os.path.exists, (f"{folder}/{relative}" for folder in self.path)), None)
+        return next(filter(os.path.exists, (f"{directory}/{relative}" for directory in self.path)), None)
 
 
-def read_environment(host: Host, python: str) -> Environment:
+def read_environment(machine: Machine, python: str) -> Environment:
     """Ask an interpreter for its paths. Raises InputError if it is no Python, CannotCheck if it is broken."""
-    executable = host.which(python)
+    executable = machine.which(python)
     if not executable:
-        if os.path.islink(host.absolute(python)):
+        if os.path.islink(machine.absolute(python)):
             raise CannotCheck(
-                f"{python} is a symlink to {os.path.realpath(host.absolute(python))}, which does not exist"
+                f"{python} is a symlink to {os.path.realpath(machine.absolute(python))}, which does not exist"
             )
         raise InputError(f"{python} does not exist or cannot be run")
     # An LD_PRELOAD library would be loaded, and it changes no path.
-    asking, code = host.changed({"LD_PRELOAD": None}), _QUESTION
+    asking, code = machine.changed({"LD_PRELOAD": None}), _QUESTION
     if executable.lower().endswith((".bat", ".cmd")):  # as pyenv's is. It can pass on only one line
         asking, code = asking.changed({"_CUDAGUARD_QUESTION": code.encode().hex()}), _FROM_A_VARIABLE
     done = asking.run([executable, "-I", "-S", "-B", "-c", code])
@@ -78,7 +78,7 @@ def read_environment(host: Host, python: str) -> Environment:
         answer = ast.literal_eval(done.stdout.strip())
         if IS_WINDOWS:  # its list starts with the prefix itself, where nothing is installed
             answer.update(own=answer["own"][-1:], system=answer["system"][-1:])
-        sites = _sites(host, answer)
+        sites = _sites(machine, answer)
     except (ValueError, SyntaxError, TypeError, KeyError):
         complaint = done.stderr.strip().rpartition("\n")[2]
         if _IS_A_BROKEN_PYTHON.search(done.stderr):
@@ -91,16 +91,16 @@ def read_environment(host: Host, python: str) -> Environment:
         version=answer["version"],
         suffix=answer["suffix"],
         include=answer["include"],
-        path=_import_path(host, sites),
+        path=_import_path(machine, sites),
         site=next(filter(os.path.isdir, answer["own"]), answer["own"][0]),
         is_trusted=True,
     )
 
 
-def environment_around(host: Host, site: str) -> Environment | None:
-    """Return the environment around a site-packages folder, without running its interpreter."""
+def environment_around(machine: Machine, site: str) -> Environment | None:
+    """Return the environment around a site-packages directory, without running its interpreter."""
     if IS_WINDOWS:
-        return _around_on_windows(host, os.path.normpath(site))
+        return _around_on_windows(machine, os.path.normpath(site))
     match = re.fullmatch(r"(.*)/lib(?:64)?/python(\d)\.(\d+)/(?:site|dist)-packages", site)
     if not match or not os.path.isdir(site):
         return None
@@ -116,9 +116,9 @@ def environment_around(host: Host, site: str) -> Environment | None:
         program=program,
         prefix=prefix,
         version=(int(match[2]), int(match[3]), 0),
-        suffix=f".cpython-{match[2]}{match[3]}-{machine()}-linux-gnu.so",
+        suffix=f".cpython-{match[2]}{match[3]}-{native_arch()}-linux-gnu.so",
         include=f"{base}/include/{name}",
-        path=_import_path(host, [site, *shared]),
+        path=_import_path(machine, [site, *shared]),
         site=site,
     )
 
@@ -131,11 +131,11 @@ def python_of(prefix: str) -> str:
     return os.path.normpath(f"{prefix}/Scripts/python.exe" if is_venv else f"{prefix}/python.exe")
 
 
-def _around_on_windows(host: Host, site: str) -> Environment | None:
+def _around_on_windows(machine: Machine, site: str) -> Environment | None:
     prefix = os.path.dirname(os.path.dirname(site))
     home = re.search(r"^home *= *(.*\S)", read_text(f"{prefix}/pyvenv.cfg"), re.MULTILINE)
     base = home[1] if home else prefix
-    minor = re.search(r"\bpython3(\d+)\.dll", " ".join(list_folder(base)))
+    minor = re.search(r"\bpython3(\d+)\.dll", " ".join(list_dir(base)))
     if not (minor and os.path.isdir(site) and os.path.exists(python_of(prefix))):
         return None
     shared = [os.path.join(base, "Lib", "site-packages")] if home and _shares_system_packages(prefix) else []
@@ -144,23 +144,23 @@ def _around_on_windows(host: Host, site: str) -> Environment | None:
         program=os.path.join(base, "python.exe"),
         prefix=prefix,
         version=(3, int(minor[1]), 0),
-        suffix=f".cp3{minor[1]}-win_{'arm64' if machine() == 'aarch64' else 'amd64'}.pyd",
+        suffix=f".cp3{minor[1]}-win_{'arm64' if native_arch() == 'aarch64' else 'amd64'}.pyd",
         include=os.path.join(base, "include"),
-        path=_import_path(host, [site, *shared]),
+        path=_import_path(machine, [site, *shared]),
         site=site,
     )
 
 
-def _import_path(host: Host, sites: list[str]) -> tuple[str, ...]:
-    path = [host.absolute(entry) for entry in host.entries("PYTHONPATH") if entry]
+def _import_path(machine: Machine, sites: list[str]) -> tuple[str, ...]:
+    path = [machine.absolute(entry) for entry in machine.entries("PYTHONPATH") if entry]
     for site in sites:
         path += [site, *_added_by_pth_files(site)]
-    folders = filter(os.path.isdir, path)
-    return tuple({os.path.realpath(each): os.path.normpath(each) for each in folders}.values())
+    directories = filter(os.path.isdir, path)
+    return tuple({os.path.realpath(each): os.path.normpath(each) for each in directories}.values())
 
 
-def _sites(host: Host, answer: dict[str, list[str]]) -> list[str]:
-    user = [] if host.env.get("PYTHONNOUSERSITE") else [str(answer["user"])]
+def _sites(machine: Machine, answer: dict[str, list[str]]) -> list[str]:
+    user = [] if machine.env.get("PYTHONNOUSERSITE") else [str(answer["user"])]
     if not answer["venv"]:
         return [*user, *answer["system"]]
     shares = _shares_system_packages(answer["venv"][0])
@@ -173,7 +173,7 @@ def _shares_system_packages(venv: str) -> bool:
 
 
 def _added_by_pth_files(site: str) -> list[str]:
-    files = [name for name in list_folder(site) if name.endswith(".pth")]
+    files = [name for name in list_dir(site) if name.endswith(".pth")]
     lines = [line.rstrip() for name in files for line in read_text(f"{site}/{name}").splitlines()]
     is_path = (line for line in lines if line and "\0" not in line and not line.startswith(("#", "import ")))
     return [os.path.join(site, line) for line in is_path]

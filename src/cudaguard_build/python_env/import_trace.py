@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .. import catalog
-from ..host import read_bytes
-from ..platforms import IS_WINDOWS
+from ..machine.machine import read_bytes
+from ..native import IS_WINDOWS
 
 # Fixes change these, and a trace does not depend on them.
 SEARCH_PATHS = frozenset(["PATH", "LD_LIBRARY_PATH"])

@@ -8,12 +8,14 @@ from collections.abc import Sequence
 from urllib.parse import unquote, urlsplit
 
 from ..credentials import mask_credentials
-from ..host import Host, read_text
+from ..machine.machine import Machine, read_text
 from .distributions import Package
 from .environment import Environment
 
 
-def pip_command(host: Host, python: Environment, verb: str, like: Package | None = None) -> tuple[str, ...]:
+def pip_command(
+    machine: Machine, python: Environment, verb: str, like: Package | None = None
+) -> tuple[str, ...]:
     """Return the start of a command: uv's where it installed `like` or made the environment, else pip's."""
     by_uv = (
         like.read("INSTALLER").strip() == "uv"
@@ -21,7 +23,7 @@ def pip_command(host: Host, python: Environment, verb: str, like: Package | None
         else "\nuv = " in read_text(f"{python.prefix}/pyvenv.cfg")
     )
     has_pip = python.locate("pip")
-    if (by_uv or not has_pip) and host.which("uv"):
+    if (by_uv or not has_pip) and machine.which("uv"):
         return "uv", "pip", verb, "--python", python.python
     pip = (
         [python.python, "-m", "pip"] if has_pip else [sys.executable, "-m", "pip", "--python", python.python]
@@ -29,20 +31,20 @@ def pip_command(host: Host, python: Environment, verb: str, like: Package | None
     return *pip, verb, *(["--yes"] if verb == "uninstall" else [])
 
 
-def conda_command(host: Host, prefix: str, *specifications: str) -> tuple[str, ...]:
-    tools = [host.env.get("CONDA_EXE"), host.env.get("MAMBA_EXE"), "conda", "mamba", "micromamba"]
-    tool = next((each for each in tools if each and host.which(each)), "conda")
+def conda_command(machine: Machine, prefix: str, *specifications: str) -> tuple[str, ...]:
+    tools = [machine.env.get("CONDA_EXE"), machine.env.get("MAMBA_EXE"), "conda", "mamba", "micromamba"]
+    tool = next((each for each in tools if each and machine.which(each)), "conda")
     return tool, "install", "--yes", "--prefix", prefix, *specifications
 
 
 def rebuild_command(
-    host: Host, python: Environment, package: Package, variables: Sequence[str]
+    machine: Machine, python: Environment, package: Package, variables: Sequence[str]
 ) -> tuple[str, ...]:
     """Return the command that builds a package again from its source.
 
     Without these flags an installer takes the old wheel from its cache, or builds for another torch.
     """
-    install = pip_command(host, python, "install", package)
+    install = pip_command(machine, python, "install", package)
     flags = [
         "--force-reinstall",
         "--no-deps",
@@ -57,7 +59,7 @@ def rebuild_command(
 
 
 def source_of(package: Package) -> list[str]:
-    """Return the arguments that name the folder or repository that a package was built from, if known."""
+    """Return the arguments that name the directory or repository that a package was built from, if known."""
     try:
         origin = json.loads(package.read("direct_url.json"))
         if mask_credentials(origin["url"]) != origin["url"]:  # the installer will ask for them again

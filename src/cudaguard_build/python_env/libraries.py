@@ -9,22 +9,22 @@ from ..coverage import Item
 from .distributions import LIBRARY_ENDING, Package
 from .environment import Environment
 
-_MOST_ENTRIES = 50_000  # per folder of the import path that no RECORD describes
+_MOST_ENTRIES = 50_000  # per directory of the import path that no RECORD describes
 # A source tree on the import path has these, and nobody imports from them.
-_BUILD_FOLDERS = ("build", "_build", "_skbuild", "dist", "out", "target", "lib", "venv", "__pycache__")
+_BUILD_DIRS = ("build", "_build", "_skbuild", "dist", "out", "target", "lib", "venv", "__pycache__")
 _SHARED_LIBRARY = re.compile(f"{LIBRARY_ENDING}$")
 _FOR_ONE_PYTHON = re.compile(r"\.cpython-|\.cp3\d+t?-win")
 
 
 class InstalledLibrary(NamedTuple):
-    folder: str  # of the import path
+    directory: str  # of the import path
     relative: str
     package: str | None
     is_importable: bool  # by its name; only a PyInit function makes it a module
 
     @property
     def path(self) -> str:
-        return f"{self.folder}/{self.relative}"
+        return f"{self.directory}/{self.relative}"
 
     @property
     def file_name(self) -> str:
@@ -48,17 +48,17 @@ def find_libraries(python: Environment, skipped: list[Item]) -> list[InstalledLi
     endings = (python.suffix, ".abi3.so", ".so", ".pyd")
     found: dict[str, InstalledLibrary] = {}
     homes: dict[str, str | None] = {}
-    for folder in python.path:
-        packages = [package for package in python.packages.values() if package.site == folder]
+    for directory in python.path:
+        packages = [package for package in python.packages.values() if package.site == directory]
         files = {name: package.name for package in packages for name in package.libraries}
-        for relative in *files, *_undescribed(folder, packages, skipped):
+        for relative in *files, *_undescribed(directory, packages, skipped):
             stem, dot, ending = relative.partition(".")
             is_importable = dot + ending in endings and all(map(str.isidentifier, stem.split("/")))
-            library = InstalledLibrary(folder, relative, files.get(relative), is_importable)
+            library = InstalledLibrary(directory, relative, files.get(relative), is_importable)
             if library.top not in homes:
                 homes[library.top] = python.locate(f"{library.top}/__init__.py")
             first = homes[library.top]
-            is_hidden = first and not first.startswith(f"{folder}/{library.top}/") and "/" in relative
+            is_hidden = first and not first.startswith(f"{directory}/{library.top}/") and "/" in relative
             is_for_another = (
                 not is_importable and python.suffix not in relative and _FOR_ONE_PYTHON.search(relative)
             )
@@ -67,20 +67,20 @@ def find_libraries(python: Environment, skipped: list[Item]) -> list[InstalledLi
     return list(found.values())
 
 
-def _undescribed(folder: str, packages: Sequence[Package], skipped: list[Item]) -> Iterator[str]:
+def _undescribed(directory: str, packages: Sequence[Package], skipped: list[Item]) -> Iterator[str]:
     described = frozenset[str]().union(*(package.top_level for package in packages))
     pending, budget = [""], _MOST_ENTRIES
     for relative in pending:
         try:
-            entries = sorted(os.scandir(f"{folder}/{relative}"), key=lambda entry: entry.name)
+            entries = sorted(os.scandir(f"{directory}/{relative}"), key=lambda entry: entry.name)
         except OSError as error:
             skipped.append(
-                Item("load", "file", f"{folder}/{relative}", f"it cannot be read: {error.strerror}")
+                Item("load", "file", f"{directory}/{relative}", f"it cannot be read: {error.strerror}")
             )
             continue
         if (budget := budget - len(entries)) < 0:
             reason = f"it has more than {_MOST_ENTRIES} entries and was only partly read"
-            skipped.append(Item("load", "file", folder, reason))
+            skipped.append(Item("load", "file", directory, reason))
             return
         for entry in entries:
             if not relative and entry.name in described:
@@ -88,5 +88,5 @@ def _undescribed(folder: str, packages: Sequence[Package], skipped: list[Item]) 
             if _SHARED_LIBRARY.search(entry.name):
                 yield relative + entry.name
             elif entry.name.isidentifier() and os.path.isdir(entry.path) and relative.count("/") < 12:
-                is_package = entry.name not in _BUILD_FOLDERS or os.path.exists(f"{entry.path}/__init__.py")
+                is_package = entry.name not in _BUILD_DIRS or os.path.exists(f"{entry.path}/__init__.py")
                 pending += [f"{relative}{entry.name}/"] if is_package else []

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from .. import catalog
 from ..directories import walk
-from ..host import read_bytes
+from ..machine.machine import read_bytes
 from .import_trace import parse
 
 _LOADS_LIBRARIES = re.compile(catalog.OPENS_A_LIBRARY + b"|dlopen")
@@ -26,13 +26,15 @@ class Usage:
 class PackageCode:
     """The code of the top-level packages `tops`, in one directory of the import path."""
 
-    def __init__(self, folder: str, *tops: str) -> None:
-        self._folder, self._tops = folder, tops
+    def __init__(self, directory: str, *tops: str) -> None:
+        self._directory, self._tops = directory, tops
         self._imports: dict[str, bool] = {}
 
     @cached_property
     def _paths(self) -> list[str]:
-        levels = (each for top in self._tops if top.isidentifier() for each in walk(f"{self._folder}/{top}"))
+        levels = (
+            each for top in self._tops if top.isidentifier() for each in walk(f"{self._directory}/{top}")
+        )
         paths = (f"{parent}/{name}" for parent, _, names in levels for name in names if name.endswith(".py"))
         return list(map(os.path.normpath, paths))
 
@@ -68,7 +70,9 @@ class PackageCode:
 
     def usage(self, module: str) -> Usage:
         *parents, name = module.split(".")
-        run_first = [f"{self._folder}/{'/'.join(parents[: n + 1])}/__init__.py" for n in range(len(parents))]
+        run_first = [
+            f"{self._directory}/{'/'.join(parents[: n + 1])}/__init__.py" for n in range(len(parents))
+        ]
         users = [path for path in self._paths if _imports_plainly(name, read_bytes(path))]
         return Usage(
             at_import=any(path in map(os.path.normpath, run_first) for path in users), plainly=bool(users)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from ..dist_info import canonical
 from ..errors import InputError
-from ..host import Host, read_bytes
+from ..machine.machine import Machine, read_bytes
 from ..pyproject_file import parse_toml
 from .environment import Environment
 
@@ -17,19 +17,19 @@ from .environment import Environment
 @dataclass(frozen=True)
 class Project:
     tool: Literal["uv", "poetry", "pixi"]
-    folder: str
+    directory: str
     environment: str = "default"  # pixi has several
 
     @property
     def manifest(self) -> str:
-        own = f"{self.folder}/pixi.toml"
-        return own if self.tool == "pixi" and os.path.exists(own) else f"{self.folder}/pyproject.toml"
+        own = f"{self.directory}/pixi.toml"
+        return own if self.tool == "pixi" and os.path.exists(own) else f"{self.directory}/pyproject.toml"
 
     @cached_property
     def locked(self) -> Mapping[str, str]:
         """The version of each package that the lock file of uv or Poetry has only one of."""
         versions: dict[str, list[str]] = {}
-        for each in _toml(f"{self.folder}/{self.tool}.lock").get("package", ()):
+        for each in _toml(f"{self.directory}/{self.tool}.lock").get("package", ()):
             versions.setdefault(each.get("name"), []).append(each.get("version"))
         return {name: each[0] for name, each in versions.items() if len(each) == 1 and each[0]}
 
@@ -39,34 +39,34 @@ class Project:
         return name in map(canonical, words)
 
 
-def project_of(host: Host, python: Environment) -> Project | None:
+def project_of(machine: Machine, python: Environment) -> Project | None:
     if match := re.fullmatch(r"(.*)[/\\]\.pixi[/\\]envs[/\\]([^/\\]+)", python.prefix):
         return Project("pixi", match[1], match[2])
     parent, name = os.path.split(python.prefix)
-    folder = parent if name == ".venv" else next(project_folders(host), None)
-    if not folder or not os.path.exists(f"{folder}/pyproject.toml"):
+    directory = parent if name == ".venv" else next(project_dirs(machine), None)
+    if not directory or not os.path.exists(f"{directory}/pyproject.toml"):
         return None
-    chosen = os.path.join(folder, host.env.get("UV_PROJECT_ENVIRONMENT") or ".venv")
+    chosen = os.path.join(directory, machine.env.get("UV_PROJECT_ENVIRONMENT") or ".venv")
     # The root of a workspace may be no project, and then nothing can be added to it.
-    is_uvs = os.path.exists(f"{folder}/uv.lock") and "project" in _toml(f"{folder}/pyproject.toml")
+    is_uvs = os.path.exists(f"{directory}/uv.lock") and "project" in _toml(f"{directory}/pyproject.toml")
     if is_uvs and os.path.realpath(chosen) == os.path.realpath(python.prefix):
-        return Project("uv", folder)
-    is_poetrys = name == ".venv" or name.startswith(_name_in_poetrys_cache(folder))
-    return Project("poetry", folder) if is_poetrys and os.path.exists(f"{folder}/poetry.lock") else None
+        return Project("uv", directory)
+    is_poetrys = name == ".venv" or name.startswith(_name_in_poetrys_cache(directory))
+    return Project("poetry", directory) if is_poetrys and os.path.exists(f"{directory}/poetry.lock") else None
 
 
-def project_folders(host: Host) -> Iterator[str]:
-    """Yield the working folder and those above it that hold a project's manifest, nearest first."""
-    folder = host.cwd
-    while folder != (parent := os.path.dirname(folder)):
-        if any(os.path.exists(f"{folder}/{name}") for name in ("pyproject.toml", "pixi.toml")):
-            yield folder
-        folder = parent
+def project_dirs(machine: Machine) -> Iterator[str]:
+    """Yield the working directory and those above it that hold a project's manifest, nearest first."""
+    directory = machine.cwd
+    while directory != (parent := os.path.dirname(directory)):
+        if any(os.path.exists(f"{directory}/{name}") for name in ("pyproject.toml", "pixi.toml")):
+            yield directory
+        directory = parent
 
 
-def _name_in_poetrys_cache(folder: str) -> str:
+def _name_in_poetrys_cache(directory: str) -> str:
     """Return how the name starts of an environment that Poetry keeps outside the project."""
-    manifest = _toml(f"{folder}/pyproject.toml")
+    manifest = _toml(f"{directory}/pyproject.toml")
     name = manifest.get("project", {}).get("name") or manifest.get("tool", {}).get("poetry", {}).get("name")
     return canonical(name or "non-package-mode")[:42] + "-"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from ..dist_info import canonical
-from ..system.versions import Version, numbers
+from ..machine.versions import Version, numbers
 from .distributions import Package
 from .environment import Environment
 

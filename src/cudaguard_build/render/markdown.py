@@ -38,7 +38,7 @@ def _page(report: Report, body: str) -> str:
 
 
 def masked(rendered: str, home: str, users: Iterable[str]) -> str:
-    """Mask a home folder in an unusual place, and a user's name in the folders that are named after it."""
+    """Mask a home directory in an unusual place, and a user's name in the directories that are named after it."""
     if home.strip("/"):
         rendered = re.sub(
             rf"(?:(?<=-[LI])|(?<![\w./~-])){re.escape(home.rstrip('/'))}(?![\w.-])", "~", rendered

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..coverage import Item, Weight
-from ..elf.binary import Binary
 from ..errors import CannotCheck
-from ..host import Host
+from ..formats.elf.binary import Binary
 from ..inputs.model import CheckInput
 from ..inputs.wheel import Wheel
-from ..resolve.files import Files
-from ..system.linker_query import LinkerQuery
+from ..machine.files import Files
+from ..machine.machine import Machine
+from ..platforms.linux.linker_query import LinkerQuery
 from .link_plan import Plan, PlannedTarget
 from .load import Loads
 from .outcome import Outcome
@@ -21,25 +21,25 @@ from .wheel import load_installed
 
 def simulate_build(simulation: Simulation, linker_query: LinkerQuery, loads: Loads) -> None:
     check_input = simulation.input
-    new_shell = check_input.host.changed({"LD_LIBRARY_PATH": None})
+    new_shell = check_input.machine.changed({"LD_LIBRARY_PATH": None})
     plan = Plan(check_input, linker_query, simulation.disk, uses_inherited=False)
     simulation.planned = {each.target.name: each for each in plan.targets.values()}
     simulation.outcomes = _links(plan)
 
-    def run(plan: Plan, host: Host) -> list[Outcome]:
-        foreign = [
-            each.binary.machine for each in plan.with_cuda() if each.binary.machine != os.uname().machine
-        ]
+    def run(plan: Plan, machine: Machine) -> list[Outcome]:
+        foreign = [each.binary.arch for each in plan.with_cuda() if each.binary.arch != os.uname().machine]
         if foreign:
             raise CannotCheck(f"the build targets {foreign[0]}, so it will not run on this machine")
-        # Nobody runs the build folder of a wheel.
+        # Nobody runs the build directory of a wheel.
         if check_input.wheel:
-            return _in_wheel(simulation, check_input.wheel, plan, host, loads)
-        return _in_place(check_input, plan, host, loads)
+            return _in_wheel(simulation, check_input.wheel, plan, machine, loads)
+        return _in_place(check_input, plan, machine, loads)
 
     try:
-        simulation.outcomes += run(plan, check_input.host)
-        simulation.in_new_shell = run(plan, new_shell) if check_input.host.env.get("LD_LIBRARY_PATH") else []
+        simulation.outcomes += run(plan, check_input.machine)
+        simulation.in_new_shell = (
+            run(plan, new_shell) if check_input.machine.env.get("LD_LIBRARY_PATH") else []
+        )
         installed = [] if check_input.wheel else _installed(check_input, plan, new_shell, loads)
         simulation.outcomes = [*_excused_by_bundling(check_input, simulation.outcomes, installed), *installed]
     except CannotCheck as reason:
@@ -49,7 +49,7 @@ def simulate_build(simulation: Simulation, linker_query: LinkerQuery, loads: Loa
         ]
     if any(not outcome.is_acceptable and not outcome.optional for outcome in simulation.outcomes):
         plan = Plan(check_input, linker_query, simulation.disk, uses_inherited=True)
-        outcomes = _links(plan) + ([] if simulation.has_given_up("load") else run(plan, check_input.host))
+        outcomes = _links(plan) + ([] if simulation.has_given_up("load") else run(plan, check_input.machine))
         doomed = {outcome.resolution.root.path for outcome in outcomes if not outcome.is_acceptable}
         doubt = "it works if the code also calls a library that its target links only transitively"
         simulation.outcomes = [
@@ -82,10 +82,13 @@ def _load_each(targets: Sequence[PlannedTarget], load: Callable[[PlannedTarget],
     return outcomes
 
 
-def _in_place(check_input: CheckInput, plan: Plan, host: Host, loads: Loads) -> list[Outcome]:
-    """Load each target in the build folder."""
+def _in_place(check_input: CheckInput, plan: Plan, machine: Machine, loads: Loads) -> list[Outcome]:
+    """Load each target in the build directory."""
     built = [each.binary for each in plan.targets.values()]
-    strict, lenient = loads.loaders(host, plan.files), loads.loaders(host, plan.files, _by_soname(built))
+    strict, lenient = (
+        loads.loaders(machine, plan.files),
+        loads.loaders(machine, plan.files, _by_soname(built)),
+    )
     programs = [binary for binary in built if binary.is_program]
 
     def load(planned: PlannedTarget) -> Outcome:
@@ -102,14 +105,14 @@ def _in_place(check_input: CheckInput, plan: Plan, host: Host, loads: Loads) -> 
     return _load_each(plan.with_cuda(), load)
 
 
-def _installed(check_input: CheckInput, plan: Plan, host: Host, loads: Loads) -> list[Outcome]:
+def _installed(check_input: CheckInput, plan: Plan, machine: Machine, loads: Loads) -> list[Outcome]:
     """Load each installed target. The project's own libraries are taken as found there."""
     files = Files(plan.files.disk)
     final = {path: each.installed() for path, each in plan.targets.items()}
     for binary in final.values():
         files.plan(binary)
     files.place(check_input.bundled)
-    loader_for = loads.loaders(host, files, _by_soname(list(final.values())))
+    loader_for = loads.loaders(machine, files, _by_soname(list(final.values())))
 
     def load(planned: PlannedTarget) -> Outcome:
         root = final[planned.target.path]
@@ -138,9 +141,11 @@ def _excused_by_bundling(
     ]
 
 
-def _in_wheel(simulation: Simulation, wheel: Wheel, plan: Plan, host: Host, loads: Loads) -> list[Outcome]:
+def _in_wheel(
+    simulation: Simulation, wheel: Wheel, plan: Plan, machine: Machine, loads: Loads
+) -> list[Outcome]:
     installed = [each.installed() for each in plan.with_cuda() if each.target.install]
     binaries = [replace(binary, path=wheel.place(binary.path)) for binary in installed]
     others = _by_soname([each.binary for each in plan.targets.values() if not each.has_cuda])
-    outcomes = load_installed(wheel, binaries, others, host, loads, simulation)
+    outcomes = load_installed(wheel, binaries, others, machine, loads, simulation)
     return [replace(outcome, doubt=outcome.doubt or simulation.input.doubt) for outcome in outcomes]

@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Iterator
 
-from ..elf.binary import Binary
-from ..system.versions import numbers
+from ..formats.elf.binary import Binary
+from ..machine.versions import numbers
 from .interpreter import Interpreter
 from .outcome import Effect
 

@@ -3,20 +3,20 @@
 from collections.abc import Iterator, Mapping
 
 from .. import catalog
-from ..elf.binary import Binary
-from ..resolve.files import Files
-from ..resolve.loader import Chain
-from ..resolve.trace import Resolution, Search
-from ..system.driver import NAME, Driver
-from ..system.versions import numbers
+from ..formats.elf.binary import Binary
+from ..machine.driver import NAME, Driver
+from ..machine.files import Files
+from ..machine.trace import Resolution, Search
+from ..machine.versions import numbers
+from ..platforms.linux.loader import Chain
 from .load import Loads
 from .result import Simulation
 
 
 def find_drivers(simulation: Simulation, loads: Loads) -> dict[str, Driver]:
     """Return, by its user's name, the driver that a load needs outright, or that its cudart opens."""
-    host, python = simulation.input.host, simulation.input.python
-    loader_for = loads.loaders(host, Files(simulation.disk))
+    machine, python = simulation.input.machine, simulation.input.python
+    loader_for = loads.loaders(machine, Files(simulation.disk))
     interpreter = simulation.disk.read(python.program) if python else None
     searches: dict[str, Search] = {}
     for outcome in (each for each in simulation.outcomes if each.stage != "link" and not each.optional):
@@ -29,7 +29,7 @@ def find_drivers(simulation: Simulation, loads: Loads) -> dict[str, Driver]:
             searches.setdefault(outcome.package or root.title, search)
     by_file: dict[object, Driver] = {}  # many users share one, which then is examined once
     return {
-        user: by_file.setdefault(search.steps[-1][:2], Driver(host, simulation.disk, search))
+        user: by_file.setdefault(search.steps[-1][:2], Driver(machine, simulation.disk, search))
         for user, search in searches.items()
     }
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from .. import catalog
-from ..binaries.cuda import is_torch_library
-from ..elf.binary import Binary
+from ..formats.cuda import is_torch_library
+from ..formats.elf.binary import Binary
 from ..python_env.import_trace import SEARCH_PATHS, ImportTrace, Step
 from ..python_env.libraries import InstalledLibrary
 from ..python_env.package_code import PackageCode
@@ -75,7 +75,7 @@ class GeneralRules:
         self.lacking: dict[str, str] = {}  # by package, a library that is missing and no concern of ours
 
     def simulate(self, libraries: Sequence[CudaLibrary], *, has_hook: bool) -> Iterator[Interpreter]:
-        """Yield the runs that are ours to judge. With `has_hook`, the package's main libraries do load."""
+        """Yield the runs that are ours to check. With `has_hook`, the package's main libraries do load."""
         runs = {each: run for each in libraries if (run := self._open(each, has_hook))}
         working = [each for each, run in runs.items() if run.is_acceptable]
         served = {each.variant_of for each in working}
@@ -108,7 +108,7 @@ class GeneralRules:
             return False
         if "/" not in file.relative:
             return is_ours or not another_works
-        usage = self._code(file.folder, file.top).usage(file.module)
+        usage = self._code(file.directory, file.top).usage(file.module)
         return usage.at_import or (usage.plainly and not another_works)
 
     def _code_of(self, file: InstalledLibrary) -> PackageCode:
@@ -116,18 +116,20 @@ class GeneralRules:
         package = self._context.packages.get(file.package or "")
         is_vendored = not file.relative.partition("/")[0].isidentifier() and "/" in file.relative
         return self._code(
-            file.folder, *(sorted(package.top_level) if package and is_vendored else [file.top])
+            file.directory, *(sorted(package.top_level) if package and is_vendored else [file.top])
         )
 
     def _required_load(self, library: CudaLibrary) -> RequiredLoad | None:
         """Return the step at which the import of its package is certain to load a library."""
         file = library.file
         parents = accumulate(file.relative.split("/")[:-1], "{}/{}".format)
-        home = next((each for each in parents if os.path.isfile(f"{file.folder}/{each}/__init__.py")), None)
+        home = next(
+            (each for each in parents if os.path.isfile(f"{file.directory}/{each}/__init__.py")), None
+        )
         if not home:
             return None
         package = home.replace("/", ".")
-        steps = self._import_steps(file.folder, package)
+        steps = self._import_steps(file.directory, package)
         for index, step in enumerate(steps):
             imports_it = library.is_module and step.module == file.module
             if step.is_certain and (imports_it or self._opens_only(step, file)):
@@ -135,7 +137,7 @@ class GeneralRules:
         return None
 
     def _import_steps(self, directory: str, package: str) -> Sequence[Step]:
-        env = {name: value for name, value in self._context.host.env.items() if name not in SEARCH_PATHS}
+        env = {name: value for name, value in self._context.machine.env.items() if name not in SEARCH_PATHS}
         traces = _TRACES.setdefault(self._context.start.files.disk, {})
         key = directory, package, frozenset(env.items())
         if key not in traces:
@@ -152,7 +154,7 @@ class GeneralRules:
 
         if not is_named(file):
             return False
-        variables = step.strings.intersection(self._context.host.env) - SEARCH_PATHS
+        variables = step.strings.intersection(self._context.machine.env) - SEARCH_PATHS
         return not variables and [each for each in self._context.libraries if is_named(each)] == [file]
 
     def _open(self, library: CudaLibrary, has_hook: bool) -> Interpreter | None:
@@ -248,7 +250,7 @@ class GeneralRules:
         )
 
     def _in_named_directories(self, pattern: str, code: PackageCode) -> Iterator[str]:
-        for root in self._context.start.python.prefix, *code.named_directories(self._context.host.env):
+        for root in self._context.start.python.prefix, *code.named_directories(self._context.machine.env):
             for directory in _LIBRARY_DIRECTORIES:
                 yield from sorted(glob.glob(f"{root}/{directory}/{pattern}"))
 
@@ -332,7 +334,7 @@ def _is_ours(name: str) -> bool:
 
 
 def _is_about_cuda(library: CudaLibrary, failure: Outcome) -> bool:
-    """Return whether a failure is ours to judge, unlike that of a plugin for an FFmpeg that is not there."""
+    """Return whether a failure is ours to check, unlike that of a plugin for an FFmpeg that is not there."""
     missing = _missing(failure)
     if not all(map(_is_ours, missing)):
         return False

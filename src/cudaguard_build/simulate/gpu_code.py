@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from .. import catalog
 from ..architectures import GpuArch
-from ..binaries.device_code import Entry, code_for, has_any_code_for, units, usual_architectures
-from ..elf.binary import Binary
+from ..formats.device_code import Entry, code_for, has_any_code_for, units, usual_architectures
+from ..formats.elf.binary import Binary
 from .result import Simulation
 
 

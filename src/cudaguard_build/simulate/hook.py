@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 from ..coverage import Weight
 from ..edits import ChangePackage
-from ..elf.binary import Binary
-from ..host import Host
+from ..formats.elf.binary import Binary
+from ..machine.machine import Machine
+from ..machine.toolkit import Toolkit
+from ..machine.versions import Version
 from ..python_env.distributions import Package
 from ..python_env.libraries import InstalledLibrary
 from ..report import Stage
-from ..system.toolkit import Toolkit
-from ..system.versions import Version
 from .interpreter import Interpreter
 
 
 class ImportContext(NamedTuple):
-    host: Host
+    machine: Machine
     libraries: Sequence[InstalledLibrary]  # of the whole environment
     start: Interpreter  # that has imported nothing
     after_torch: Interpreter | None  # None where there is no torch that imports

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from .. import catalog
-from ..binaries.cuda import involves_cuda, needs_torch
 from ..coverage import Item
 from ..edits import ChangePackage, merged
-from ..elf.binary import Binary
+from ..formats.cuda import involves_cuda, needs_torch
+from ..formats.elf.binary import Binary
 from ..inputs.model import CheckInput
-from ..platforms import IS_WINDOWS
+from ..machine.files import Files
+from ..machine.rules import Rule, RuleKind
+from ..machine.trace import AnyProcess
+from ..native import IS_WINDOWS
 from ..python_env.distributions import Package
 from ..python_env.environment import Environment
 from ..python_env.libraries import InstalledLibrary, find_libraries
 from ..python_env.requirements import Requirement, active_requirements
-from ..resolve.files import Files
-from ..resolve.rules import Rule, RuleKind
-from ..resolve.trace import AnyProcess
 from .cudnn_parts import open_cudnn_parts
 from .general_rules import CudaLibrary, GeneralRules
 from .hook import ImportContext
@@ -43,7 +43,7 @@ class Imports:
     skipped: list[Item] = field(default_factory=list)
     imports_torch: bool = False
     lacking: Mapping[str, str] = field(default_factory=dict)  # by package, a library that is not CUDA's
-    # By package; it is filled where the whole environment is judged.
+    # By package; it is filled where the whole environment is checked.
     cuda_libraries: dict[str, list[CudaLibrary]] = field(default_factory=dict)
 
     @property
@@ -136,7 +136,7 @@ class Importer:
         result, torch = self.result, self.result.torch
         libraries = [*find_libraries(self._python, result.skipped), *self._libraries_to_come()]
         context = ImportContext(
-            self._input.host,
+            self._input.machine,
             libraries,
             self._start,
             self._after_torch,
@@ -159,7 +159,7 @@ class Importer:
 
     def _find_cuda_libraries(self, libraries: Sequence[InstalledLibrary]) -> None:
         claimed = {module for hook in all_hooks() for module in hook.modules}
-        # NVIDIA's wheels of libraries are judged through their users. Those with modules, as DALI, are users.
+        # NVIDIA's wheels of libraries are checked through their users. Those with modules, as DALI, are users.
         with_modules = {each.package for each in libraries if self._python.suffix in each.relative}
         torch = self.result.torch
         release = tuple(torch.version.split(".")[:2]) if torch else ()
@@ -230,4 +230,4 @@ class Importer:
 
 def _is_own_path(rule: Rule) -> bool:
     """Return whether a rule is a binary's own search path, or LD_LIBRARY_PATH, which outranks that."""
-    return rule.is_recorded or rule.kind in (RuleKind.DLL_FOLDER, RuleKind.LD_LIBRARY_PATH)
+    return rule.is_recorded or rule.kind in (RuleKind.DLL_DIR, RuleKind.LD_LIBRARY_PATH)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from .. import catalog
 from ..edits import Remedy
-from ..elf.binary import BadFile, Binary
-from ..platforms import IS_WINDOWS
+from ..formats.elf.binary import BadFile, Binary
+from ..machine.files import Files
+from ..machine.rules import Rule, RuleKind
+from ..machine.trace import AnyProcess, Resolution, Search, Step
+from ..native import IS_WINDOWS
 from ..python_env.environment import Environment
 from ..report import Evidence
-from ..resolve.files import Files
-from ..resolve.rules import Rule, RuleKind
-from ..resolve.trace import AnyProcess, Resolution, Search, Step
 from .outcome import Effect, Outcome
 
 
@@ -60,7 +60,7 @@ class Interpreter:
         if isinstance(library, Binary):
             return self.outcome(self.process.dlopen(library, share=share))
         bad = library or BadFile(path, "missing", "fail")
-        root = Binary(path, self.process.started.root.machine)
+        root = Binary(path, self.process.started.root.arch)
         failure = Search(root.title, (root,), (Step(Rule(RuleKind.FULL_PATH), path, bad),), obstacle=bad)
         return self.outcome(Resolution(root, [failure], [failure]))
 
@@ -80,15 +80,17 @@ class Interpreter:
     def outcome(self, resolution: Resolution) -> Outcome:
         return Outcome("load", resolution, action=self.action, package=self.package)
 
-    def in_wheels(self, folders: list[str], pattern: str) -> str | None:
+    def in_wheels(self, directories: list[str], pattern: str) -> str | None:
         """Return the first match in one of `folders`, in the order of the import path."""
-        places = (f"{entry}/{folder}" for entry in self.python.path for folder in folders)
+        places = (f"{entry}/{directory}" for entry in self.python.path for directory in directories)
         return next((path for place in places for path in self.files.matching(place, pattern)), None)
 
     def in_any_wheel(self, name: str) -> list[str]:
         """Return the copies of a library in NVIDIA's wheels, for CUDA 13 and 12."""
         if IS_WINDOWS:
-            folders = [catalog.dll_folder_of_wheel(name, major) for major in (13, 12)]
+            directories = [catalog.dll_dir_of_wheel(name, major) for major in (13, 12)]
         else:
-            folders = [wheel[1] for major in (13, 12) if (wheel := catalog.wheel_of(name, major))]
-        return list(filter(None, (self.in_wheels([folder], name) for folder in folders if folder)))
+            directories = [wheel[1] for major in (13, 12) if (wheel := catalog.wheel_of(name, major))]
+        return list(
+            filter(None, (self.in_wheels([directory], name) for directory in directories if directory))
+        )

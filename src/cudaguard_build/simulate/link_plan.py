@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from .. import catalog
-from ..elf.binary import Binary
+from ..formats.elf.binary import Binary
 from ..inputs.model import CheckInput, Target
-from ..resolve.files import Disk, Files
-from ..resolve.link import Linked, link
-from ..resolve.link_inputs import InputFinder, Resolved
-from ..resolve.link_line import LinkLine
-from ..resolve.linker import Linker
-from ..system.linker_query import LinkerQuery
+from ..machine.files import Disk, Files
+from ..platforms.linux.link import Linked, link
+from ..platforms.linux.link_inputs import InputFinder, Resolved
+from ..platforms.linux.link_line import LinkLine
+from ..platforms.linux.linker import Linker
+from ..platforms.linux.linker_query import LinkerQuery
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,9 @@ class PlannedTarget:
     def installed(self) -> Binary:
         if not (install := self.target.install):
             return self.binary
-        binary = replace(self.binary, path=os.path.join(install.folder, os.path.basename(self.binary.path)))
+        binary = replace(
+            self.binary, path=os.path.join(install.directory, os.path.basename(self.binary.path))
+        )
         if not install.old_rpath:
             return binary
         before, found, after = ":".join(self.line.rpath).rpartition(install.old_rpath)
@@ -54,17 +56,17 @@ class Plan:
     ) -> None:
         self.files = Files(disk)
         self.targets: dict[str, PlannedTarget] = {}
-        finder_for = cache(lambda ld, cwd: InputFinder(ld, replace(check_input.host, cwd=cwd), self.files))
+        finder_for = cache(lambda ld, cwd: InputFinder(ld, replace(check_input.machine, cwd=cwd), self.files))
         for target in check_input.targets:
             shared = () if target.kind == "program" else ("-shared",)
             arguments = (*shared, *target.flags, *target.libraries)
-            linker, line = linker_query.link_command(target.compiler, arguments, target.folder)
+            linker, line = linker_query.link_command(target.compiler, arguments, target.directory)
             output = Binary(
-                target.path, linker.machine, soname=target.soname, target=target.name, alike=target.alike
+                target.path, linker.arch, soname=target.soname, target=target.name, alike=target.alike
             )
             output = replace(output, version_needs=dict(target.versions))
             uses = list if uses_inherited and target.calls is None else partial(self._own, target)
-            linked = link(output, line, finder_for(linker, target.folder), uses)
+            linked = link(output, line, finder_for(linker, target.directory), uses)
             self.files.plan(linked.resolution.root)
             below = frozenset(found.name for found in linked.inputs) | self._brought_by(linked.inputs)
             has_cuda = (

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 
-from ..binaries.cuda import needs_torch
-from ..elf.binary import Binary
-from ..host import Host
+from ..formats.cuda import needs_torch
+from ..formats.elf.binary import Binary
+from ..machine.files import Disk, Files
+from ..machine.machine import Machine
+from ..platforms.linux.glibc import INTERPRETERS, Glibc, read_glibc
+from ..platforms.linux.loader import Loader, Process
 from ..python_env.environment import Environment
-from ..resolve.files import Disk, Files
-from ..resolve.glibc import INTERPRETERS, Glibc, read_glibc
-from ..resolve.loader import Loader, Process
 from .hooks.torch import Torch, torch_of
 from .interpreter import Interpreter
 from .outcome import Outcome
@@ -20,16 +20,16 @@ LoaderFor = Callable[[Binary], Loader]
 
 
 class Loads:
-    def __init__(self, host: Host, disk: Disk) -> None:
+    def __init__(self, machine: Machine, disk: Disk) -> None:
         self._disk = disk
-        self._read_glibc = cache(partial(read_glibc, host))
+        self._read_glibc = cache(partial(read_glibc, machine))
 
-    def glibc(self, machine: str, interpreter: str | None) -> Glibc:
-        return self._read_glibc(machine, interpreter or INTERPRETERS.get(machine))
+    def glibc(self, arch: str, interpreter: str | None) -> Glibc:
+        return self._read_glibc(arch, interpreter or INTERPRETERS.get(arch))
 
-    def loaders(self, host: Host, files: Files, assumed: Mapping[str, Binary] = {}) -> LoaderFor:
-        shared = cache(lambda machine, path: Loader(host, files, self.glibc(machine, path), assumed))
-        return lambda root: shared(root.machine, root.interpreter)
+    def loaders(self, machine: Machine, files: Files, assumed: Mapping[str, Binary] = {}) -> LoaderFor:
+        shared = cache(lambda arch, path: Loader(machine, files, self.glibc(arch, path), assumed))
+        return lambda root: shared(root.arch, root.interpreter)
 
     def load(
         self, loader: Loader, root: Binary, programs: Iterable[Binary] = (), python: str | None = None
@@ -57,9 +57,11 @@ class Loads:
 
     def _after_import(self, torch: Torch, loader: Loader, program: Binary | None) -> Process | None:
         """Return a process that has imported the torch which an extension is built against, if that works."""
-        site, files = os.path.dirname(torch.folder), Files(self._disk)
+        site, files = os.path.dirname(torch.directory), Files(self._disk)
         python = Environment("", "", "", (), ".so", "", (site,), site)
-        interpreter = Interpreter(python, files, Process(Loader(loader.host, files, loader.glibc), program))
+        interpreter = Interpreter(
+            python, files, Process(Loader(loader.machine, files, loader.glibc), program)
+        )
         works = torch.simulate_import(interpreter)
         assert isinstance(interpreter.process, Process)
         return interpreter.process.fork(loader) if works else None

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from ..edits import ChangePackage, LinkWheels, Remedy, SetVariable
 from ..inputs.torch_build import cuda_home
+from ..machine.toolkit import is_wheels, toolkit_at
+from ..machine.versions import Version, dotted, numbers
 from ..report import Evidence
-from ..system.toolkit import is_wheels, toolkit_at
-from ..system.versions import Version, dotted, numbers
 from .hook import ImportContext
 from .interpreter import Interpreter, Objection
 from .outcome import Effect
@@ -22,12 +22,12 @@ _RUNS_IT = (
 
 
 def find_nvcc(context: ImportContext, package: str, *, of_torchs_major: bool) -> Interpreter:
-    """Return the run in which a package looks for nvcc. That is judged by its files, and is not run."""
-    release, host = numbers(context.torch_cuda or ""), context.host
+    """Return the run in which a package looks for nvcc. That is checked by its files, and is not run."""
+    release, machine = numbers(context.torch_cuda or ""), context.machine
     if not release:  # with no torch for CUDA, it compiles nothing for a GPU
         return context.start.then(package, package)
     statement = _RUNS_IT.format(release[0] if of_torchs_major else "")
-    interpreter, home = context.start.then(package, package, statement), cuda_home(host)
+    interpreter, home = context.start.then(package, package, statement), cuda_home(machine)
     nvcc, version = f"{home}/bin/nvcc", toolkit_at(home).version
     if not context.start.files.open(nvcc):
         cause = "it cannot find nvcc"
@@ -35,12 +35,12 @@ def find_nvcc(context: ImportContext, package: str, *, of_torchs_major: bool) ->
         cause = f"its nvcc is from CUDA {dotted(version)}, but it requires CUDA {release[0]} to match torch"
     else:
         return interpreter
-    variable = next((name for name in ("CUDA_HOME", "CUDA_PATH") if host.env.get(name)), None)
+    variable = next((name for name in ("CUDA_HOME", "CUDA_PATH") if machine.env.get(name)), None)
     why = (
         f"from {variable}"
         if variable
         else "from PATH"
-        if host.which("nvcc")
+        if machine.which("nvcc")
         else "because nvcc is not on PATH and CUDA_HOME is not set"
     )
     interpreter.objections.append(
@@ -64,9 +64,9 @@ def _ways_to_nvcc(context: ImportContext, release: Version) -> Iterator[Remedy]:
     if release[0] == 13:  # the wheels of CUDA 12 have no nvcc
         python, present = context.start.python, context.packages.get("cuda-toolkit")
         version = present.version if present else f"{dotted(release)}.*"
-        # Its links lead into this environment, so each has a folder of its own.
+        # Its links lead into this environment, so each has a directory of its own.
         mark = zlib.crc32(os.fsencode(python.prefix))
-        root = f"{context.host.data_folder()}/cuda-{dotted(release)}-{mark:08x}"
+        root = f"{context.machine.data_dir()}/cuda-{dotted(release)}-{mark:08x}"
         yield (
             ChangePackage("cuda-toolkit", version, extras=_COMPILER_WHEELS),
             LinkWheels(f"{python.site}/nvidia/cu13/bin/nvcc", root),

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 
 from ..directories import lineage
-from ..elf.binary import Binary
+from ..formats.elf.binary import Binary
 
 _MOST_OF_A_KIND = 16  # they can still differ in the symbols that they export
 

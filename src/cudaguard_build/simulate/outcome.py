@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from enum import Enum
 
 from .. import catalog
+from ..machine.trace import Resolution
+from ..platforms.linux.linker import Linker
 from ..report import Stage
-from ..resolve.linker import Linker
-from ..resolve.trace import Resolution
 
 
 class Effect(Enum):

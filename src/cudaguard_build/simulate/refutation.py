@@ -6,8 +6,8 @@ Each failure has a key that stays the same while a fix is tried, so a fix is sti
 from dataclasses import replace
 from typing import Literal
 
+from ..machine.trace import Resolution, Search, Unbound
 from ..report import Finding
-from ..resolve.trace import Resolution, Search, Unbound
 from .interpreter import Interpreter, Objection
 from .outcome import Effect, Outcome
 from .result import Simulation

@@ -7,25 +7,25 @@ from functools import cached_property
 from typing import NamedTuple
 
 from .. import catalog
-from ..binaries.cuda import involves_cuda
 from ..coverage import Item
 from ..directories import Trees
-from ..elf.binary import BadFile, Binary
+from ..formats.cuda import involves_cuda
+from ..formats.elf.binary import BadFile, Binary
 from ..inputs.model import CheckInput, Target
+from ..machine.ask_driver import Answer
+from ..machine.driver import Driver
+from ..machine.files import Disk
+from ..machine.gpus import installed_gpus
+from ..machine.nvcc_config import NvccProbe
+from ..machine.trace import Search
+from ..machine.versions import Version
 from ..report import Stage
-from ..resolve.files import Disk
-from ..resolve.trace import Search
 from ..settings import Settings
-from ..system.ask_driver import Answer
-from ..system.driver import Driver
-from ..system.gpus import installed_gpus
-from ..system.nvcc_config import NvccProbe
-from ..system.versions import Version
 from .hooks.triton import Triton
 from .imports import Imports
 from .link_plan import PlannedTarget
 from .outcome import Outcome
-from .trial.result import Trial
+from .trial_result import Trial
 
 
 class LoadedAddOn(NamedTuple):
@@ -46,7 +46,7 @@ class Simulation:
     outcomes: list[Outcome] = field(default_factory=list)
     in_new_shell: list[Outcome] = field(default_factory=list)  # the loads without LD_LIBRARY_PATH
     skipped: list[Item] = field(default_factory=list)  # what a step has given up on, with its reason
-    driver: Driver | None = None  # None where this machine's is not the one to judge
+    driver: Driver | None = None  # None where this machine's is not the one to check
     drivers: Mapping[str, Driver] = field(default_factory=dict)  # by user; `driver` is the worst of them
     driver_answer: Answer | None = None  # under --confirm
     shipped: Trees = field(default_factory=Trees)  # the directories, if they were loaded as if moved
@@ -70,7 +70,7 @@ class Simulation:
     def homes(self) -> Mapping[str, list[str]]:
         """By file name, where in the named directories a program or library lies."""
         homes: dict[str, list[str]] = {}
-        for path in (path for each in self.input.folders for path in each.binaries):
+        for path in (path for each in self.input.directories for path in each.binaries):
             directory, name = os.path.split(path)
             homes.setdefault(name, []).append(directory)
         return homes
@@ -107,10 +107,10 @@ class Simulation:
         """Return the architectures that the result has to run on, where any are known."""
         if self.settings.target_arch or self.settings.runtime == "elsewhere":
             return self.settings.target_arch
-        return installed_gpus(self.input.host)
+        return installed_gpus(self.input.machine)
 
     def driver_runs(self, major: int, user: str = "") -> bool:
-        """Return whether the driver that is judged is new enough for a CUDA major, as far as is known."""
+        """Return whether the driver that is checked is new enough for a CUDA major, as far as is known."""
         if self.settings.target_driver:
             return catalog.driver_runs(self.settings.target_driver, major)
         driver = self.drivers.get(user, self.driver)

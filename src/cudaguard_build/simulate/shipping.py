@@ -1,4 +1,4 @@
-"""Loads a folder's files as if it had been moved to another machine."""
+"""Loads a directory's files as if it had been moved to another machine."""
 
 import os
 import re
@@ -6,11 +6,11 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from .. import catalog
-from ..binaries.cuda import is_torch_library
 from ..directories import Trees
-from ..elf.binary import Binary
-from ..resolve.files import Disk, Files
-from ..resolve.trace import Search
+from ..formats.cuda import is_torch_library
+from ..formats.elf.binary import Binary
+from ..machine.files import Disk, Files
+from ..machine.trace import Search
 from .outcome import Outcome
 
 # An image or another machine may well have these too.
@@ -42,7 +42,7 @@ def family(name: str) -> str:
 
 
 def stays_behind(shipped: Trees, path: str) -> bool:
-    """Return whether a path in the folders is a symlink whose way breaks when they are moved."""
+    """Return whether a path in the directories is a symlink whose way breaks when they are moved."""
     if os.path.dirname(path) not in shipped:
         return False
     while os.path.islink(path):
@@ -54,9 +54,9 @@ def stays_behind(shipped: Trees, path: str) -> bool:
 
 
 def moved_files(disk: Disk, shipped: Trees, binaries: Sequence[Binary]) -> Files:
-    """Return the files, with each search path cut down to the entries that come along with the folders."""
+    """Return the files, with each search path cut down to the entries that come along with the directories."""
     bundled = {each.title for each in binaries if catalog.is_cuda_library(each.title)}
-    # What the folder brings of CUDA is there because the other machine lacks it.
+    # What the directory brings of CUDA is there because the other machine lacks it.
     files = Files(disk, vanishes=lambda path: os.path.basename(path) in bundled and path not in shipped)
 
     def kept(binary: Binary, entries: str | None) -> str | None:
@@ -76,7 +76,7 @@ def moved_files(disk: Disk, shipped: Trees, binaries: Sequence[Binary]) -> Files
 
 
 def stand_ins(binaries: Sequence[Binary], in_place: Sequence[Outcome]) -> dict[str, Binary]:
-    """Return what to go on with where a search fails: the folder's own copy, or the one that is found now."""
+    """Return what to go on with where a search fails: the directory's own copy, or the one that is found now."""
     found = {x.name: x.found for each in in_place for x in each.resolution.searches if x.found}
     libraries = [each for each in binaries if not each.is_program]
     own = {each.soname: each for each in libraries if each.soname} | {each.title: each for each in libraries}

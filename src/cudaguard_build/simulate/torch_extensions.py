@@ -4,12 +4,12 @@ import re
 from dataclasses import replace
 
 from .. import catalog
-from ..binaries.cuda import is_torch_library, needs_torch
-from ..host import read_text
-from ..platforms import IS_WINDOWS
+from ..formats.cuda import is_torch_library, needs_torch
+from ..machine.machine import read_text
+from ..machine.trace import Unbound
+from ..machine.versions import numbers
+from ..native import IS_WINDOWS
 from ..python_env.distributions import Package
-from ..resolve.trace import Unbound
-from ..system.versions import numbers
 from .hook import ImportContext
 from .interpreter import Interpreter, Objection
 from .outcome import Effect, Outcome
@@ -40,7 +40,7 @@ def against_torch(outcome: Outcome, torch_cuda: str | None) -> Outcome:
 def load_into_torch(context: ImportContext, action: str, *files: str) -> Interpreter | None:
     """Open, after torch, the first library whose path starts with each of `files`, up to a failure.
 
-    Returns None where the package has none of them, or where there is no torch to judge them by.
+    Returns None where the package has none of them, or where there is no torch to check them by.
     """
     libraries = [found[0] for file in files if (found := context.own(file))]
     if not libraries or not (start := context.torch_for(libraries[0].package)):

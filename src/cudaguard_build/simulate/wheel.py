@@ -6,16 +6,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from .. import catalog
-from ..binaries.cuda import involves_cuda, is_torch_library
-from ..binaries.damage import is_damaged
 from ..coverage import Item, Weight
-from ..elf.binary import BadFile, Binary
 from ..errors import CannotCheck
-from ..host import Host
+from ..formats.cuda import involves_cuda, is_torch_library
+from ..formats.damage import is_damaged
+from ..formats.elf.binary import BadFile, Binary
 from ..inputs.binaries import holds_cuda
 from ..inputs.wheel import UNKNOWN_SITE, Wheel, major_of
-from ..resolve.files import Disk, Files
-from ..resolve.trace import Search
+from ..machine.files import Disk, Files
+from ..machine.machine import Machine
+from ..machine.trace import Search
 from .load import Loads
 from .outcome import Outcome
 from .result import Simulation
@@ -54,7 +54,7 @@ def simulate_wheel_file(simulation: Simulation, wheel: Wheel, loads: Loads) -> N
     names = (os.path.basename(place) for place, _ in wheel.files if place in simulation.damaged)
     stand_ins = {name: Binary(name, os.uname().machine, soname=name, target=name) for name in names}
     try:
-        outcomes = load_installed(wheel, placed, stand_ins, simulation.input.host, loads, simulation)
+        outcomes = load_installed(wheel, placed, stand_ins, simulation.input.machine, loads, simulation)
     except CannotCheck as reason:
         simulation.skipped.append(Item("install", "file", wheel.name, str(reason)))
         return
@@ -93,7 +93,7 @@ def load_installed(
     wheel: Wheel,
     binaries: Sequence[Binary],
     others: Mapping[str, Binary],
-    host: Host,
+    machine: Machine,
     loads: Loads,
     simulation: Simulation,
 ) -> list[Outcome]:
@@ -101,7 +101,7 @@ def load_installed(
     files = Files(simulation.disk, vanishes=wheel.vanishes)
 
     def load(root: Binary, assumed: Mapping[str, Binary]) -> Outcome:
-        return loads.load(loads.loaders(host, files, assumed)(root), root, python=wheel.interpreter)
+        return loads.load(loads.loaders(machine, files, assumed)(root), root, python=wheel.interpreter)
 
     for binary in binaries:
         files.plan(binary, aliases=binary.planned)
@@ -110,21 +110,21 @@ def load_installed(
         for name in binary.needed:
             supplier = wheel.supplier(name, major_of(binary))
             if supplier and not files.open(path := f"{wheel.site}/{supplier[1]}/{name}"):
-                files.plan(Binary(path, binary.machine, soname=name, target=name), aliases=False)
+                files.plan(Binary(path, binary.arch, soname=name, target=name), aliases=False)
     own = {**others, **{binary.soname: binary for binary in binaries if binary.soname}}
     # Where it is not known which of them are installed, each has to load on its own.
     needed = {name for binary in binaries for name in binary.needed if simulation.input.knows_installs}
-    folders = {os.path.dirname(binary.path) for binary in binaries}
+    directories = {os.path.dirname(binary.path) for binary in binaries}
     outcomes = []
     for root in (binary for binary in binaries if binary.soname not in needed):
         outcome = load(root, own)
         failed = [search for search in outcome.resolution.failed if catalog.is_cuda_library(search.name)]
-        excuses = {search.name: text for search in failed if (text := _excuse(wheel, search, folders))}
+        excuses = {search.name: text for search in failed if (text := _excuse(wheel, search, directories))}
         if excuses:
             simulation.skipped += [
                 Item("install", "build", "", text, Weight.MINOR) for text in excuses.values()
             ]
-            stand_ins = {name: Binary(name, root.machine, soname=name, target=name) for name in excuses}
+            stand_ins = {name: Binary(name, root.arch, soname=name, target=name) for name in excuses}
             outcome = load(root, {**own, **stand_ins})
         lacking = [each for each in outcome.resolution.failed if not catalog.is_driver_library(each.name)]
         if lacking and all(wheel.supplier(each.name, major_of(each.requester)) for each in lacking):
@@ -135,16 +135,16 @@ def load_installed(
     return outcomes
 
 
-def _excuse(wheel: Wheel, search: Search, own_folders: set[str]) -> str | None:
+def _excuse(wheel: Wheel, search: Search, own_dirs: set[str]) -> str | None:
     if catalog.is_driver_library(search.name):
         return None
     if wheel.preloads and (supplier := wheel.supplier(search.name, major_of(search.requester))):
         return f"{search.name} comes from {supplier[0]}, which the package's Python code may load first"
     for step in search.steps if wheel.site == UNKNOWN_SITE else ():
-        folder = os.path.normpath(os.path.dirname(step.path or ""))
-        tops = {each.split("/")[2] for each in own_folders if each.count("/") > 1}
-        is_elsewhere = folder != UNKNOWN_SITE and not any(
-            f"{folder}/".startswith(f"{UNKNOWN_SITE}/{top}/") for top in tops
+        directory = os.path.normpath(os.path.dirname(step.path or ""))
+        tops = {each.split("/")[2] for each in own_dirs if each.count("/") > 1}
+        is_elsewhere = directory != UNKNOWN_SITE and not any(
+            f"{directory}/".startswith(f"{UNKNOWN_SITE}/{top}/") for top in tops
         )
         if (step.path or "").startswith(UNKNOWN_SITE) and is_elsewhere:
             return f"{search.name} is looked up through $ORIGIN in an unknown Python environment"

@@ -9,7 +9,7 @@ from predict import Model
 
 import cudaguard_build
 
-_LOADER, _LINKER, _LINK = "resolve/loader.py", "resolve/linker.py", "resolve/link.py"
+_LOADER, _LINKER, _LINK = (f"platforms/linux/{name}.py" for name in ("loader", "linker", "link"))
 # The file, the true text, and the false one.
 RULES = {
     "RUNPATH does not cancel inherited RPATH": (_LOADER, "if requester.runpath is None:", "if True:"),
@@ -22,16 +22,24 @@ RULES = {
     "LD_PRELOAD is ignored": (_LOADER, '"LD_PRELOAD", "")', '"NONE", "")'),
     "ld.so ignores the cache": (_LOADER, "self.glibc.cached(name)", "None"),
     "ld.so passes over a damaged file": (_LOADER, 'result.loader == "fail"', "False"),
-    "ld.so ignores glibc-hwcaps": (_LOADER, "in self.glibc.subfolders", "in ()"),
+    "ld.so ignores glibc-hwcaps": (_LOADER, "in self.glibc.subdirs", "in ()"),
     "ld.so does not check version nodes": (_LOADER, "list(missing_versions(binary, self._chosen))", "[]"),
-    "weak references must bind": ("resolve/binding.py", "if not each.weak]", "]"),
-    "nothing binds lazily": ("resolve/binding.py", "can_wait and", "False and"),
-    "any version of a symbol will do": ("elf/symbols.py", "version == reference.version or", "True or"),
+    "weak references must bind": ("platforms/linux/binding.py", "if not each.weak]", "]"),
+    "nothing binds lazily": ("platforms/linux/binding.py", "can_wait and", "False and"),
+    "any version of a symbol will do": (
+        "formats/elf/symbols.py",
+        "version == reference.version or",
+        "True or",
+    ),
     "ld ignores -rpath-link": (_LINKER, "LINK_OPTION), line.rpath_link", "LINK_OPTION), []"),
-    "ld looks in -L for a library's needs": (_LINKER, "prefixed(line.rpath)", "[*line.rpath, *line.folders]"),
-    "ld ignores LD_LIBRARY_PATH": (_LINKER, 'host.entries("LD_LIBRARY_PATH")', "[]"),
+    "ld looks in -L for a library's needs": (
+        _LINKER,
+        "prefixed(line.rpath)",
+        "[*line.rpath, *line.directories]",
+    ),
+    "ld ignores LD_LIBRARY_PATH": (_LINKER, 'machine.entries("LD_LIBRARY_PATH")', "[]"),
     "ld ignores ld.so.conf": (_LINKER, "prefixed(linker.configured)", "[]"),
-    "a sysroot prefixes nothing": (_LINKER, "[linker.sysroot + folder if", "[folder if"),
+    "a sysroot prefixes nothing": (_LINKER, "[linker.sysroot + directory if", "[directory if"),
     "gold and LLD search as ld does": (_LINK, 'if self._finder.linker.flavour == "bfd":', "if True:"),
     "mold checks its libraries": (_LINK, ' and finder.linker.flavour != "mold"', ""),
     "a shared library is checked like a program": (_LINK, "lenient = line.shared if", "lenient = False if"),

@@ -13,16 +13,18 @@ class Model:
         def module(name):
             return importlib.import_module(f"{package}.{name}")
 
-        self.host, self.binary, self.toolchain = map(module, ["host", "elf.binary", "system.linker_query"])
-        for name in "files", "glibc", "loader", "link", "link_inputs", "ld_so_conf":
-            setattr(self, name, module(f"resolve.{name}"))
+        self.binary = module("formats.elf.binary")
+        for name in "files", "machine":
+            setattr(self, name, module(f"machine.{name}"))
+        for name in "glibc", "loader", "link", "link_inputs", "linker_query", "ld_so_conf":
+            setattr(self, name, module(f"platforms.linux.{name}"))
         self._tools = None
 
     def load(self, job):
-        host, files = self.host.Host(job.env, job.cwd, job.root), self.files.Files(self.files.Disk())
+        host, files = self.machine.Machine(job.env, job.cwd, job.root), self.files.Files(self.files.Disk())
         program = files.open(job.program)
         loader = self.loader.Loader(
-            host, files, self.glibc.read_glibc(host, program.machine, program.interpreter)
+            host, files, self.glibc.read_glibc(host, program.arch, program.interpreter)
         )
         process = self.loader.Process(loader, program)
         said, tried = {"starts": process.started.works}, list(_tried(process.started))
@@ -36,15 +38,15 @@ class Model:
         return {**said, "searches": endings(job, tried)}
 
     def linked(self, job, flavour):
-        host = self.host.Host(job.link_env, job.cwd)
+        host = self.machine.Machine(job.link_env, job.cwd)
         # The linkers are asked once for all worlds, so ld.so.conf has to be read again here.
-        self._tools = self._tools or self.toolchain.LinkerQuery(
-            self.host.Host({"PATH": job.env["PATH"]}, "/")
+        self._tools = self._tools or self.linker_query.LinkerQuery(
+            self.machine.Machine({"PATH": job.env["PATH"]}, "/")
         )
         arguments = [f"-fuse-ld={flavour}", *job.link_arguments]
         linker, line = self._tools.link_command([job.compiler], arguments, job.cwd)
         if flavour == "bfd":
-            linker = replace(linker, configured=self.ld_so_conf.configured_folders(linker.sysroot))
+            linker = replace(linker, configured=self.ld_so_conf.configured_dirs(linker.sysroot))
 
         anchors = {f"cudnnAnchor{letter.upper()}" for letter in job.link_calls}
 
@@ -59,7 +61,7 @@ class Model:
                 used += [found] if own or found.name == "libc.so.6" else []
             return used
 
-        output = self.binary.Binary(f"{job.cwd}/linked", linker.machine, target="linked")
+        output = self.binary.Binary(f"{job.cwd}/linked", linker.arch, target="linked")
         finder = self.link_inputs.InputFinder(linker, host, self.files.Files(self.files.Disk()))
         resolution = self.link.link(output, line, finder, called).resolution
         may_be_undefined = line.shared and "defs" not in line.keywords

@@ -9,17 +9,17 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from cudaguard_build.host import Host
-from cudaguard_build.resolve.files import Disk
-from cudaguard_build.resolve.rules import RuleKind
-from cudaguard_build.resolve.windows.files import DllFiles
-from cudaguard_build.resolve.windows.loader import DllProcess, Flags
-from cudaguard_build.resolve.windows.system_dlls import system_folders
+from cudaguard_build.machine.files import Disk
+from cudaguard_build.machine.machine import Machine
+from cudaguard_build.machine.rules import RuleKind
+from cudaguard_build.platforms.windows.files import DllFiles
+from cudaguard_build.platforms.windows.loader import DllProcess, Flags
+from cudaguard_build.platforms.windows.system_dlls import system_dirs
 
 NAMES = "one", "two", "three", "four"
 FOLDERS = "program", "own", "added", "chosen", "working", "path 1", "path 2", "working/relative"
-RULES = [RuleKind.PROGRAM_FOLDER, RuleKind.DLL_FOLDER, RuleKind.ADDED_FOLDER, RuleKind.SYSTEM]
-RULES += [RuleKind.WORKING_FOLDER, RuleKind.PATH]
+RULES = [RuleKind.PROGRAM_DIR, RuleKind.DLL_DIR, RuleKind.ADDED_DIR, RuleKind.SYSTEM]
+RULES += [RuleKind.WORKING_DIR, RuleKind.PATH]
 
 
 class World(NamedTuple):
@@ -78,7 +78,7 @@ def observe(world):
 
 def predict(world, kind=DllProcess):
     """Return the first loaded DLL of each name, or None for a failure, and the rules that found them."""
-    files, host = DllFiles(Disk()), Host({**os.environ, "PATH": world.path}, str(world.root / "working"))
+    files, host = DllFiles(Disk()), Machine({**os.environ, "PATH": world.path}, str(world.root / "working"))
     program = files.open(str(world.root / "program/opener.exe"))
     process = kind(host, files, program)
     loads = [process.started]
@@ -107,7 +107,7 @@ def with_last(rule):
 
 
 def main(home, count, seed, *options):
-    system = list(map(Path, system_folders(Host(os.environ, ".")))) if "--system-folders" in options else []
+    system = list(map(Path, system_dirs(Machine(os.environ, ".")))) if "--system-folders" in options else []
     disagreements, failures, used, caught = 0, 0, collections.Counter(), set()
     for number in range(int(seed), int(seed) + int(count)):
         world = draw(random.Random(number), Path(home, "pool"), Path(home, f"world {number}"), system)

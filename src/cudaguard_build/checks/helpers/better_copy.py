@@ -5,14 +5,14 @@ import os
 from collections.abc import Callable, Iterator
 
 from ... import catalog
-from ...elf.binary import Binary
-from ...host import tidy
-from ...resolve.trace import Search
+from ...formats.elf.binary import Binary
+from ...machine.machine import tidy
+from ...machine.trace import Search
+from ...machine.versions import is_stub
 from ...simulate.result import Simulation
-from ...system.versions import is_stub
 
-# A folder with one of these serves a whole system or environment: on a RUNPATH it could displace much.
-_SIGNS_OF_A_SHARED_FOLDER = ("libc.so.6", "libstdc++.so.6", "libgcc_s.so.1", "libgomp.so.1", "libz.so.1")
+# A directory with one of these serves a whole system or environment: on a RUNPATH it could displace much.
+_SIGNS_OF_A_SHARED_DIR = ("libc.so.6", "libstdc++.so.6", "libgcc_s.so.1", "libgomp.so.1", "libz.so.1")
 _MOST_COPIES = 16  # of one name in the probed directories; trying all for each would take quadratic time
 
 
@@ -23,11 +23,11 @@ def good_copy(
     linked = search.requester.linked_against.get(search.name)
     if linked and linked.planned:
         return linked
-    for folder in _folders(simulation, search, linked):
-        copy = simulation.disk.read(os.path.join(tidy(folder), search.name))
+    for directory in _directories(simulation, search, linked):
+        copy = simulation.disk.read(os.path.join(tidy(directory), search.name))
         if (
             isinstance(copy, Binary)
-            and copy.machine == search.requester.machine
+            and copy.arch == search.requester.arch
             and not (search.found and copy.is_same_file(search.found))
             and (search.direct or (copy.soname in (None, search.name) and not is_stub(copy)))
             and not (
@@ -46,16 +46,16 @@ def versioned_copy(simulation: Simulation, search: Search) -> str | None:
     sought = (step.path for step in search.steps if step.path and step.path.endswith(".so"))
     for path in (x for each in sought for x in sorted(glob.glob(f"{glob.escape(each)}.[0-9]*"))):
         copy = simulation.disk.read(path)
-        if isinstance(copy, Binary) and copy.machine == search.requester.machine:
+        if isinstance(copy, Binary) and copy.arch == search.requester.arch:
             return tidy(path)
     return None
 
 
-def _folders(simulation: Simulation, search: Search, linked: Binary | None) -> Iterator[str]:
+def _directories(simulation: Simulation, search: Search, linked: Binary | None) -> Iterator[str]:
     if linked:
         named, real = os.path.dirname(linked.path), os.path.dirname(simulation.disk.real_path(linked.path))
-        is_shared = any(os.path.exists(os.path.join(named, sign)) for sign in _SIGNS_OF_A_SHARED_FOLDER)
-        will_go = named.startswith(f"{simulation.input.build_folder}/")
+        is_shared = any(os.path.exists(os.path.join(named, sign)) for sign in _SIGNS_OF_A_SHARED_DIR)
+        will_go = named.startswith(f"{simulation.input.build_dir}/")
         yield from (real, named) if is_shared or will_go or ".." in named else (named, real)
     yield from (os.path.dirname(candidate.path) for candidate in search.untried if candidate.path)
     if not search.requester.planned:
@@ -72,7 +72,7 @@ def _folders(simulation: Simulation, search: Search, linked: Binary | None) -> I
     if wheel := simulation.input.wheel:
         yield from sorted(glob.glob(glob.escape(wheel.site) + "/nvidia/*/lib"))
     for toolkit in simulation.input.toolkits:
-        yield from toolkit.library_folders
-        yield from (f"{folder}/stubs" for folder in toolkit.library_folders)
-    host = simulation.input.host
-    yield from (host.absolute(entry) for entry in host.entries("LIBRARY_PATH"))
+        yield from toolkit.library_dirs
+        yield from (f"{directory}/stubs" for directory in toolkit.library_dirs)
+    machine = simulation.input.machine
+    yield from (machine.absolute(entry) for entry in machine.entries("LIBRARY_PATH"))

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from ...edits import DropPathEntry, Remedy, RemoveFlag, SetOption, SetVariable
 from ...inputs.cmake.origins import Line, Origins, as_a_word
+from ...machine.compiler_arguments import named_include_directories
+from ...machine.compiler_variables import NVCC_FLAG_VARIABLES
+from ...machine.versions import dotted, headers_version
 from ...report import Evidence
 from ...simulate.result import Simulation
-from ...simulate.trial.arguments import pieces
-from ...simulate.trial.result import Culprit
-from ...system.compiler_arguments import named_include_directories
-from ...system.compiler_variables import NVCC_FLAG_VARIABLES
-from ...system.versions import dotted, headers_version
+from ...simulate.trial_result import Culprit
+from ...trial.arguments import pieces
 from .evidence import listed
 
 _NOT_FOR_NVCC = re.compile(r"CMAKE_(?!CUDA_)")
@@ -21,15 +21,15 @@ _STANDARD = re.compile(r"--?std[= ](?:c|gnu)\+\+(\d+)")
 
 def trace(simulation: Simulation, culprit: Culprit, owner: str) -> tuple[list[Evidence], list[Remedy]]:
     """Return where a flag, launcher or variable of a target is set, and the remedies to try."""
-    env, origins = simulation.input.host.env, simulation.input.origins
+    env, origins = simulation.input.machine.env, simulation.input.origins
     if culprit.kind == "variable":
         # The other entries of a search path may be needed.
-        entries = simulation.input.host.entries(culprit.name) if culprit.name.endswith("PATH") else []
+        entries = simulation.input.machine.entries(culprit.name) if culprit.name.endswith("PATH") else []
         dropped: list[Remedy] = [(DropPathEntry(culprit.name, each),) for each in entries]
         return [Evidence("set in", "the environment")], dropped or [(SetVariable(culprit.name, None),)]
     # CMake reads CUDAFLAGS only until it has cached that.
     is_cached = (
-        "CMAKE_CUDA_FLAGS" in origins.folder.cache if origins else not simulation.input.is_whole_machine
+        "CMAKE_CUDA_FLAGS" in origins.directory.cache if origins else not simulation.input.is_whole_machine
     )
     read = () if culprit.of_a_link else (*NVCC_FLAG_VARIABLES, *([] if is_cached else ["CUDAFLAGS"]))
     places = [name for name in read if re.search(as_a_word(culprit.name), env.get(name, ""))]
@@ -48,7 +48,7 @@ def trace(simulation: Simulation, culprit: Culprit, owner: str) -> tuple[list[Ev
 def _include_directory(simulation: Simulation, culprit: Culprit) -> str | None:
     """Return the first existing directory of an include option, resolved where its command runs."""
     failures = simulation.trial.compile_failures if simulation.trial else []
-    cwd = next((x.command.directory for x in failures if x.culprit == culprit), simulation.input.host.cwd)
+    cwd = next((x.command.directory for x in failures if x.culprit == culprit), simulation.input.machine.cwd)
     # The option's words were joined with spaces, and its path may contain spaces too.
     readings = (pieces(tuple(culprit.name.split(" ", splits))) for splits in (0, 1, -1))
     named = (path for words in readings for path, _ in named_include_directories(words, cwd))
@@ -86,7 +86,7 @@ def _in_cmake(origins: Origins, culprit: Culprit, owner: str) -> Iterator[tuple[
         yield from _of_lines(lines)
     if standard := _STANDARD.fullmatch(name):
         if origins.target_property(owner, "CUDA_STANDARD") == standard[1] and not variables:
-            is_cached = origins.folder.value("CMAKE_CUDA_STANDARD") == standard[1]
+            is_cached = origins.directory.value("CMAKE_CUDA_STANDARD") == standard[1]
             lines = origins.lines(rf"CUDA_STANDARD\s+\"?{standard[1]}")
             yield from _of_lines(lines) if lines or not is_cached else [("CMAKE_CUDA_STANDARD", ())]
         elif not variables:
@@ -113,5 +113,5 @@ def _start(flag: str) -> str:
 
 def short(path: str, simulation: Simulation) -> str:
     """Return a source's path below the project, where it lies there."""
-    top = simulation.input.source_folder
+    top = simulation.input.source_dir
     return os.path.relpath(path, top) if top and path.startswith(f"{top}/") else path

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...elf.binary import Binary
+from ...formats.elf.binary import Binary
 from ...simulate.gpu_code import GpuCode
 from ...simulate.result import Simulation
 
@@ -46,7 +46,7 @@ def _is_specialised(code: GpuCode) -> bool:
 def _groups(simulation: Simulation) -> Iterator[_Group]:
     """Yield each program and each named library with what it loads, and each directory."""
     check_input = simulation.input
-    in_directories = {path for each in check_input.folders for path in each.binaries}
+    in_directories = {path for each in check_input.directories for path in each.binaries}
     openers = {root.path: root.opened_by for root in check_input.roots}
     loaded: dict[str, list[object]] = {}
     for outcome in simulation.outcomes:
@@ -58,6 +58,6 @@ def _groups(simulation: Simulation) -> Iterator[_Group]:
         main = simulation.disk.read(path)
         if isinstance(main, Binary) and (main.is_program or path not in in_directories):
             yield _Group(main, members)
-    for directory in check_input.folders:
+    for directory in check_input.directories:
         files = (x for x in map(simulation.disk.read, directory.binaries) if isinstance(x, Binary))
         yield _Group(None, [x for file in files for x in (file.identity, *loaded.get(file.path, ()))])

@@ -1,20 +1,20 @@
-"""How findings speak of files, folders and searches."""
+"""How findings speak of files, directories and searches."""
 
 import itertools
 import os
 from collections.abc import Iterator, Sequence
 
 from ... import catalog
-from ...elf.binary import BadFile, Binary
-from ...host import list_folder, tidy
-from ...platforms import IS_WINDOWS
+from ...formats.elf.binary import BadFile, Binary
+from ...machine.env_modules import module_that_added
+from ...machine.file_owners import owner_of
+from ...machine.machine import list_dir, tidy
+from ...machine.rules import RuleKind
+from ...machine.trace import Search, Step
+from ...machine.versions import dotted, is_stub, toolkit_version_around, version_text
+from ...native import IS_WINDOWS
 from ...report import Evidence, Place
-from ...resolve.rules import RuleKind
-from ...resolve.trace import Search, Step
 from ...simulate.result import Simulation
-from ...system.env_modules import module_that_added
-from ...system.file_owners import owner_of
-from ...system.versions import dotted, is_stub, toolkit_version_around, version_text
 
 _MOST_LISTED = 3
 
@@ -57,8 +57,8 @@ def described(path: str, shown: str | None = None) -> str:
     return with_version(path, shown)
 
 
-def folder_of(simulation: Simulation, library: str) -> str:
-    """Return the folder of a library, with the toolkit that it belongs to."""
+def dir_of(simulation: Simulation, library: str) -> str:
+    """Return the directory of a library, with the toolkit that it belongs to."""
     toolkit = next((toolkit for toolkit in simulation.input.toolkits if toolkit.holds(library)), None)
     version = dotted((toolkit and toolkit.version) or toolkit_version_around(library))
     facts = [f"CUDA {version}"] if version and catalog.is_cuda_library(library) else []
@@ -67,9 +67,9 @@ def folder_of(simulation: Simulation, library: str) -> str:
     return os.path.dirname(library) + (f" ({', '.join(facts)})" if facts else "")
 
 
-def blame_module(simulation: Simulation, variable: str, folder: str) -> Iterator[Evidence]:
-    if module := module_that_added(simulation.input.host, folder):
-        yield Evidence("set by", f"{module}, which adds {folder} to {variable}")
+def blame_module(simulation: Simulation, variable: str, directory: str) -> Iterator[Evidence]:
+    if module := module_that_added(simulation.input.machine, directory):
+        yield Evidence("set by", f"{module}, which adds {directory} to {variable}")
 
 
 def how_it_won(simulation: Simulation, search: Search) -> Iterator[Evidence]:
@@ -89,18 +89,18 @@ def how_it_won(simulation: Simulation, search: Search) -> Iterator[Evidence]:
 
 def other_majors(path: str) -> list[str]:
     """Return the names that lie where `path` was sought, and differ from it only in their number."""
-    folder, name = os.path.split(path)
+    directory, name = os.path.split(path)
     prefix = name.partition("64_")[0] + "64_" if IS_WINDOWS else name.partition(".so")[0] + ".so."
-    others = [other for other in list_folder(folder) if other.startswith(prefix) and other != name]
+    others = [other for other in list_dir(directory) if other.startswith(prefix) and other != name]
     return [other for other in others if not any(other.startswith(f"{short}.") for short in others)]
 
 
 def search_rows(search: Search) -> tuple[Place, ...]:
-    """Return the trace, with each rule's empty folders on one row."""
+    """Return the trace, with each rule's empty directories on one row."""
     rows = []
     for rule, steps in itertools.groupby(search.steps, key=lambda step: step.rule):
         results = {os.path.dirname(step.path or ""): _result(step) for step in steps}
-        empty = [folder for folder, result in results.items() if not result]
+        empty = [directory for directory, result in results.items() if not result]
         if empty:
             where = empty[0] if len(empty) == 1 else f"{len(empty)} directories"
             rows.append(
@@ -108,7 +108,11 @@ def search_rows(search: Search) -> tuple[Place, ...]:
                     str(rule), where, "no such library" if where else "no entry", tuple(filter(None, empty))
                 )
             )
-        rows += [Place(str(rule), folder, result, (folder,)) for folder, result in results.items() if result]
+        rows += [
+            Place(str(rule), directory, result, (directory,))
+            for directory, result in results.items()
+            if result
+        ]
     return tuple(rows)
 
 
@@ -121,6 +125,6 @@ def _result(step: Step) -> str:
             return f"{step.result.what}: {with_link_target(step.result.path, is_bad=True)}"
         return step.result.what
     if step.path and (others := other_majors(step.path)):
-        folder = os.path.dirname(step.path)
-        return "only " + ", ".join(with_version(os.path.join(folder, other), other) for other in others)
+        directory = os.path.dirname(step.path)
+        return "only " + ", ".join(with_version(os.path.join(directory, other), other) for other in others)
     return ""

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from ...inputs.binaries import is_ggml_backend
 from ...inputs.model import headline_order
+from ...machine.rules import RuleKind
+from ...machine.trace import Search
 from ...report import STAGES, Evidence, Finding, Severity
-from ...resolve.rules import RuleKind
-from ...resolve.trace import Search
 from ...simulate.outcome import Effect, Outcome
 from ...simulate.result import Simulation
 from .evidence import listed, search_rows

@@ -5,40 +5,40 @@ import shlex
 from collections.abc import Iterable
 
 from ... import catalog, cuda_headers
-from ...host import Host, read_text
+from ...machine.add_ons import private_site
+from ...machine.file_owners import Owner, owner_of
+from ...machine.machine import Machine, read_text
+from ...machine.toolkit import Toolkit, is_wheels
 from ...own_command import NAME, own_command
 from ...python_env.environment import environment_around
 from ...python_env.installer import conda_command, pip_command
-from ...system.add_ons import private_site
-from ...system.file_owners import Owner, owner_of
-from ...system.toolkit import Toolkit, is_wheels
 from .evidence import listed
 
 
-def how_to_install(host: Host, toolkit: Toolkit, files: Iterable[str]) -> list[str]:
+def how_to_install(machine: Machine, toolkit: Toolkit, files: Iterable[str]) -> list[str]:
     """Return the advice for libraries such as libcufft.so and libcublas_static.a, each with its headers."""
     owner = owner_of(toolkit.nvcc)
-    manager = owner.manager if owner else _system_manager(host, toolkit)
+    manager = owner.manager if owner else _system_manager(machine, toolkit)
     names = {file: package_for(file, manager, toolkit.version or ()) for file in files}
     known = {name: file for file, name in names.items() if name}
-    advice = [_command(host, toolkit, owner, manager, known)] if known else []
+    advice = [_command(machine, toolkit, owner, manager, known)] if known else []
     if unknown := [file for file, name in names.items() if not name]:
         also = "also " if known else ""
         advice.append(f"{also}get {listed(unknown)} from NVIDIA (no known {manager} package)")
     return advice
 
 
-def how_to_install_add_on(host: Host, toolkit: Toolkit | None, stem: str) -> list[str]:
+def how_to_install_add_on(machine: Machine, toolkit: Toolkit | None, stem: str) -> list[str]:
     """Return a command that installs cuDNN or NCCL without root, in a place where the guard looks."""
     file, owner = f"lib{stem}.so", owner_of(toolkit.nvcc) if toolkit else None
     release = toolkit.version if toolkit and toolkit.version else (catalog.NEWEST_KNOWN_MAJOR, 0)
     if toolkit and owner and owner.manager == "conda" and package_for(file, "conda", release):
-        return how_to_install(host, toolkit, [file])
+        return how_to_install(machine, toolkit, [file])
     if not (wheel := catalog.wheel_of(file, release[0])) or release[0] not in catalog.LOWEST_DRIVER:
         return [f"get {file} from NVIDIA (no known package)"]
-    installers = (each for each in (("pip",), ("pip3",), ("uv", "pip")) if host.which(each[0]))
+    installers = (each for each in (("pip",), ("pip3",), ("uv", "pip")) if machine.which(each[0]))
     pip = next(installers, ("python3", "-m", "pip"))
-    return [shlex.join([*pip, "install", "--target", private_site(host, wheel[0]), wheel[0]])]
+    return [shlex.join([*pip, "install", "--target", private_site(machine, wheel[0]), wheel[0]])]
 
 
 def package_for(file: str, manager: str, release: tuple[int, ...]) -> str:
@@ -58,14 +58,16 @@ def package_for(file: str, manager: str, release: tuple[int, ...]) -> str:
     return by_manager.get(manager, "").format(major=release[0], minor=release[1])
 
 
-def _system_manager(host: Host, toolkit: Toolkit) -> str:
+def _system_manager(machine: Machine, toolkit: Toolkit) -> str:
     if toolkit.root.startswith("/usr/lib/") or toolkit.root == "/usr":  # the distribution's own names differ
         return "system"
-    family = read_text(host.system("/etc/os-release"))
+    family = read_text(machine.system("/etc/os-release"))
     return "apt" if "debian" in family else "dnf" if "fedora" in family else "system"
 
 
-def _command(host: Host, toolkit: Toolkit, owner: Owner | None, manager: str, files: dict[str, str]) -> str:
+def _command(
+    machine: Machine, toolkit: Toolkit, owner: Owner | None, manager: str, files: dict[str, str]
+) -> str:
     """Return the command for packages, given with a file of each."""
     assert toolkit.version
     release = "{}.{}".format(*toolkit.version)
@@ -73,13 +75,13 @@ def _command(host: Host, toolkit: Toolkit, owner: Owner | None, manager: str, fi
         program = "apt-get" if manager == "apt" else "dnf"
         return f"as root, with NVIDIA's repository enabled, run: {program} install {' '.join(files)}"
     if manager == "conda":
-        return shlex.join(conda_command(host, owner.home, *files, f"cuda-version={release}"))
+        return shlex.join(conda_command(machine, owner.home, *files, f"cuda-version={release}"))
     extras = [name for name, file in files.items() if not cuda_headers.is_of_an_add_on(file)]
     requirements = [f"cuda-toolkit[{','.join(extras)}]=={release}.*"] if extras else []
     requirements += [name for name in files if name not in extras]
-    python = environment_around(host, owner.home)
+    python = environment_around(machine, owner.home)
     install = shlex.join(
-        [*(pip_command(host, python, "install") if python else ("pip", "install")), *requirements]
+        [*(pip_command(machine, python, "install") if python else ("pip", "install")), *requirements]
     )
     if is_wheels(toolkit):
         return install

@@ -6,13 +6,13 @@ import os
 from collections.abc import Iterator
 
 from ...edits import NameLibrary
+from ...machine.add_ons import Copy, installed_copies
+from ...machine.nvcc_config import Lookup
 from ...report import Evidence, Finding
 from ...simulate.result import Simulation
-from ...system.add_ons import Copy, installed_copies
-from ...system.nvcc_config import Lookup
 from .evidence import listed
 from .install_command import how_to_install_add_on
-from .protocol import Fault
+from .protocol import Problem
 
 _MOST_TRIALS = 3  # each is a configure
 
@@ -22,19 +22,19 @@ class Lookups:
 
     def __init__(self, simulation: Simulation) -> None:
         assert simulation.nvcc_probe
-        self._host, self._toolkit = simulation.input.host, simulation.nvcc_probe.libraries
+        self._machine, self._toolkit = simulation.input.machine, simulation.nvcc_probe.libraries
         self._major = self._toolkit.version[0] if self._toolkit and self._toolkit.version else None
         roots = [each.root for each in (self._toolkit, *simulation.input.toolkits) if each]
         self._copies = {
-            each: installed_copies(self._host, each.stem, self._major, (*each.hints, *roots))
+            each: installed_copies(self._machine, each.stem, self._major, (*each.hints, *roots))
             for each in simulation.nvcc_probe.nvcc_config.lookups
         }
         fitting = {x: [each for each in self._copies[x] if each.fits(self._major)] for x in self._copies}
         self._usable = {x: [each for each in fitting[x] if _edit(x, each)] for x in fitting}
         self.absent = [lookup for lookup, copies in self._usable.items() if not copies]
 
-    def not_found(self, code: str) -> Iterator[Fault]:
-        """Yield the fault of the libraries that are installed where the project does not look."""
+    def not_found(self, code: str) -> Iterator[Problem]:
+        """Yield the problem of the libraries that are installed where the project does not look."""
         usable = {lookup: copies for lookup, copies in self._usable.items() if copies}
         if not usable:
             return
@@ -53,19 +53,21 @@ class Lookups:
             alternatives=tuple(f"module load {name}" for name in modules)[:2],
         )
         choices = itertools.islice(itertools.product(*usable.values()), _MOST_TRIALS)
-        yield Fault(found, tuple(tuple(filter(None, map(_edit, usable, each))) for each in choices))
+        yield Problem(found, tuple(tuple(filter(None, map(_edit, usable, each))) for each in choices))
 
-    def not_installed(self, code: str) -> Iterator[Fault]:
-        """Yield a fault for each library of which no copy fits the build's CUDA major."""
+    def not_installed(self, code: str) -> Iterator[Problem]:
+        """Yield a problem for each library of which no copy fits the build's CUDA major."""
         for lookup in self.absent:
             wanted = lookup.title + (f" for CUDA {self._major}" if self._major else "")
             evidence = [_variables(lookup), *map(_installed, self._copies[lookup][:3])]
-            ways = how_to_install_add_on(self._host, self._toolkit, lookup.stem)
+            ways = how_to_install_add_on(self._machine, self._toolkit, lookup.stem)
             evidence += [
                 Evidence("next", "install it and configure again; cudaguard then prints the options to set")
             ]
             message = f"the project needs {wanted}, which is not installed in any searched directory"
-            yield Fault(Finding(code, "error", "compile", message, tuple(evidence), alternatives=tuple(ways)))
+            yield Problem(
+                Finding(code, "error", "compile", message, tuple(evidence), alternatives=tuple(ways))
+            )
 
 
 def _variables(lookup: Lookup) -> Evidence:

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 
 from ... import catalog
-from ...elf.binary import Binary
-from ...resolve.trace import Search
+from ...formats.elf.binary import Binary
+from ...machine.trace import Search
 from ...simulate.result import Simulation
 from ...simulate.shipping import family, is_private
 
@@ -49,7 +49,7 @@ class LostLibraries:
             for each in (*entries, *_SYSTEM_DIRECTORIES)
         )
         # An empty entry, as CMake leaves, is the working directory: an image's WORKDIR keeps it working.
-        is_started_at_home = "" in entries and home == os.path.realpath(self._simulation.input.host.cwd)
+        is_started_at_home = "" in entries and home == os.path.realpath(self._simulation.input.machine.cwd)
         return not (is_staged or is_started_at_home or _may_appear(entries))
 
     def _recorded_entries(self, search: Search) -> Iterator[str]:

@@ -5,27 +5,27 @@ from collections.abc import Iterator
 
 from ... import catalog, cuda_headers
 from ...edits import PrependPathEntry, Remedy, SetOption
+from ...machine.add_ons import installed_copies
+from ...machine.compiler_arguments import named_include_directories
+from ...machine.toolkit import Toolkit
+from ...machine.versions import headers_version
 from ...report import Evidence, Finding
 from ...simulate.result import Simulation
-from ...simulate.trial.result import CompileFailure
-from ...system.add_ons import installed_copies
-from ...system.compiler_arguments import named_include_directories
-from ...system.toolkit import Toolkit
-from ...system.versions import headers_version
+from ...simulate.trial_result import CompileFailure
 from .culprits import short
 from .install_command import how_to_install, how_to_install_add_on
 from .nvcc import first_error, release, switches
-from .protocol import Fault
+from .protocol import Problem
 
 
-def missing_headers(simulation: Simulation, code: str) -> Iterator[Fault]:
+def missing_headers(simulation: Simulation, code: str) -> Iterator[Problem]:
     failures = simulation.trial.compile_failures if simulation.trial else []
     missing = {each.missing_header: each for each in reversed(failures) if each.missing_header}
     if missing:
-        yield _fault(simulation, code, sorted(missing.values(), key=lambda each: bool(each.doubt)))
+        yield _problem(simulation, code, sorted(missing.values(), key=lambda each: bool(each.doubt)))
 
 
-def _fault(simulation: Simulation, code: str, failures: list[CompileFailure]) -> Fault:
+def _problem(simulation: Simulation, code: str, failures: list[CompileFailure]) -> Problem:
     first, check_input, probe = failures[0], simulation.input, simulation.nvcc_probe
     headers = [each.missing_header for each in failures]
     toolkit = check_input.compiler or next(iter(check_input.toolkits), None)
@@ -36,16 +36,16 @@ def _fault(simulation: Simulation, code: str, failures: list[CompileFailure]) ->
         evidence.append(Evidence("located in", f"{home}, which is not on the include path"))
         ways = [f"add {home} to the include directories of {first.command.owner}"]
         variable = f"CMAKE_{first.command.language}_STANDARD_INCLUDE_DIRECTORIES"
-        if check_input.origins and not check_input.origins.folder.value(variable):
+        if check_input.origins and not check_input.origins.directory.value(variable):
             remedies.append((SetOption(variable, home),))
         remedies.append((PrependPathEntry("CPATH", home),))
     elif cuda_headers.package_of(headers[0]) == cuda_headers.SAMPLES:
         ways = ["clone NVIDIA's cuda-samples from GitHub, and add its Common directory to the include path"]
     elif cuda_headers.is_of_an_add_on(headers[0]):
-        ways = how_to_install_add_on(check_input.host, toolkit, cuda_headers.package_of(headers[0]))
+        ways = how_to_install_add_on(check_input.machine, toolkit, cuda_headers.package_of(headers[0]))
     elif toolkit:
         evidence.append(Evidence("not found in", f"{toolkit.root} ({release(toolkit)})"))
-        ways = how_to_install(check_input.host, toolkit, headers)
+        ways = how_to_install(check_input.machine, toolkit, headers)
         remedies += switches(simulation, probe) if probe else ()
     verb = "may" if first.doubt else "will"
     finding = Finding(
@@ -58,23 +58,21 @@ def _fault(simulation: Simulation, code: str, failures: list[CompileFailure]) ->
         alternatives=tuple(ways),
         targets=tuple(dict.fromkeys(each.command.owner for each in failures)),
     )
-    return Fault(finding, tuple(remedies), len(headers))
+    return Problem(finding, tuple(remedies), len(headers))
 
 
 def _home(simulation: Simulation, toolkit: Toolkit | None, failure: CompileFailure) -> str | None:
     """Return the header's directory: below one of the command's, in the toolkit, or with its library."""
     header, command = failure.missing_header, failure.command
     directories = [f"{x}/include" for x, _ in named_include_directories(command.flags, command.directory)]
-    directories += [
-        x for each in (toolkit.include_folders if toolkit else ()) for x in (each, f"{each}/cccl")
-    ]
+    directories += [x for each in (toolkit.include_dirs if toolkit else ()) for x in (each, f"{each}/cccl")]
     if toolkit and toolkit.version and catalog.is_cuda_library(stem := cuda_headers.package_of(header)):
         major = toolkit.version[0]
-        cache = simulation.input.origins.folder.cache if simulation.input.origins else {}
+        cache = simulation.input.origins.directory.cache if simulation.input.origins else {}
         named = (
             each.value for name, each in cache.items() if stem.upper() in name and os.path.isdir(each.value)
         )
-        copies = installed_copies(simulation.input.host, stem, major, [*named, toolkit.root])
+        copies = installed_copies(simulation.input.machine, stem, major, [*named, toolkit.root])
         # Another toolkit's directory would bring its runtime headers along.
         fitting = (each.include_directory for each in copies if each.fits(major))
         directories += (each for each in fitting if not headers_version(each))

@@ -3,16 +3,16 @@
 import os
 from collections.abc import Callable
 
-from ...host import Host
-from ...system.env_modules import available_modules
-from ...system.toolkit import Toolkit, toolkit_around
+from ...machine.env_modules import available_modules
+from ...machine.machine import Machine
+from ...machine.toolkit import Toolkit, toolkit_around
 
 
-def toolkit_modules(host: Host, fits: Callable[[Toolkit], bool]) -> list[str]:
+def toolkit_modules(machine: Machine, fits: Callable[[Toolkit], bool]) -> list[str]:
     """Return `module load` for the newest module that puts the nvcc of a fitting toolkit on PATH, if any."""
     offers = [
         (toolkit.version or (), module.name)
-        for module in available_modules(host, "cuda|nvhpc")
+        for module in available_modules(machine, "cuda|nvhpc")
         for nvcc in (f"{each}/nvcc" for each in module.program_directories)
         if os.access(nvcc, os.X_OK) and fits(toolkit := toolkit_around(os.path.realpath(nvcc)))
     ]

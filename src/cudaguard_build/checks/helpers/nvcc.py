@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from ...architectures import GpuArch, as_torch_list
 from ...credentials import quotation
 from ...edits import LinkToolkit, Remedy, UseCompiler, UseCudaToolset
+from ...machine.nvcc_config import NvccConfig, NvccProbe, Route
+from ...machine.tool_output import error_line
+from ...machine.toolkit import Toolkit, is_wheels
+from ...machine.versions import dotted, headers_version
 from ...report import Evidence, Finding, Severity, Stage
 from ...simulate.result import Simulation
-from ...system.nvcc_config import NvccConfig, NvccProbe, Route
-from ...system.tool_output import error_line
-from ...system.toolkit import Toolkit, is_wheels
-from ...system.versions import dotted, headers_version
 from .evidence import with_link_target
-from .protocol import Fault
+from .protocol import Problem
 
 
 def release(toolkit: Toolkit) -> str:
@@ -39,7 +39,7 @@ def others(simulation: Simulation, nvcc_probe: NvccProbe) -> list[Toolkit]:
 
 def switches(simulation: Simulation, nvcc_probe: NvccProbe) -> Iterator[Remedy]:
     if nvcc_probe.nvcc_config.visual_studio:
-        from ...system.windows.visual_studio import has_integration
+        from ...platforms.windows.visual_studio import has_integration
 
         return ((UseCudaToolset(x.root),) for x in others(simulation, nvcc_probe) if has_integration(x.root))
     return (switch_to(toolkit, nvcc_probe.nvcc_config) for toolkit in others(simulation, nvcc_probe))
@@ -59,7 +59,7 @@ def is_hidden_from_find_cuda(toolkit: Toolkit, config: NvccConfig) -> bool:
     )
 
 
-def fault(
+def problem(
     simulation: Simulation,
     code: str,
     message: str,
@@ -70,8 +70,8 @@ def fault(
     symptom: str | None = None,
     severity: Severity = "error",
     stage: Stage = "compile",
-) -> Fault:
-    """Return a fault of the toolchain. It is a warning where the project can go on without CUDA."""
+) -> Problem:
+    """Return a problem of the toolchain. It is a warning where the project can go on without CUDA."""
     nvcc_probe = simulation.nvcc_probe
     assert nvcc_probe
     toolkit = nvcc_probe.toolkit
@@ -86,7 +86,7 @@ def fault(
     found = Finding(
         code, severity, stage, message, tuple(rows), symptom=symptom, alternatives=tuple(alternatives)
     )
-    return Fault(found, tuple(remedies))
+    return Problem(found, tuple(remedies))
 
 
 def first_error(compile_error: str) -> str:

@@ -1,13 +1,13 @@
-"""Turns what a package's hook objects to into faults."""
+"""Turns what a package's hook objects to into problems."""
 
 from collections.abc import Iterator
 
 from ...report import Finding, Severity
 from ...simulate.result import Simulation
-from .protocol import Fault
+from .protocol import Problem
 
 
-def objections(simulation: Simulation, code: str) -> Iterator[Fault]:
+def objections(simulation: Simulation, code: str) -> Iterator[Problem]:
     for each in simulation.imports.objections if simulation.imports else ():
         if each.code == code:
             severity: Severity = "note"
@@ -23,4 +23,4 @@ def objections(simulation: Simulation, code: str) -> Iterator[Fault]:
                 alternatives=each.alternatives,
                 packages=(each.package,) if each.effect else (),
             )
-            yield Fault(found, each.remedies)
+            yield Problem(found, each.remedies)

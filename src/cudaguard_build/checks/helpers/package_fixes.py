@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from ... import catalog
 from ...edits import ChangePackage, PrependPathEntry, Remedy
-from ...host import list_folder
+from ...machine.file_owners import Owner, owner_of
+from ...machine.machine import list_dir
+from ...machine.trace import Unbound
+from ...machine.versions import dotted, numbers
 from ...python_env.project import is_conda
 from ...python_env.requirements import Requirement, pinned_version, requirements_under_any_extra
-from ...resolve.trace import Unbound
 from ...simulate.hooks import hook_for
 from ...simulate.result import Simulation
-from ...system.file_owners import Owner, owner_of
-from ...system.versions import dotted, numbers
 from .failed_searches import FailedSearch
 
 
@@ -90,7 +90,7 @@ def add_packages(
     wanted = {failure.search.name: cuda_major(simulation, failure) for failure in failures}
     wheels = {name: wheel for name, major in wanted.items() if (wheel := catalog.wheel_of(name, major))}
     site = simulation.imports.python.site
-    places = {name: f"{site}/{folder}/{name}" for name, (_, folder) in wheels.items()}
+    places = {name: f"{site}/{directory}/{name}" for name, (_, directory) in wheels.items()}
     are_required = len(wheels) == len(wanted) and all(
         requirements_on(simulation, x) for x, _ in wheels.values()
     )
@@ -108,7 +108,7 @@ def add_packages(
 
 
 def _would_overwrite(simulation: Simulation, wheel: str) -> bool:
-    """Return whether another major's wheel is installed in the same folder, as those for 11 and 12 are."""
+    """Return whether another major's wheel is installed in the same directory, as those for 11 and 12 are."""
     assert simulation.imports
     family, others = wheel.rpartition("-cu")[0], simulation.imports.packages.keys() - {wheel}
     return wheel[-2:].isdigit() and any(re.fullmatch(rf"{family}-cu\d+", name) for name in others)
@@ -118,7 +118,7 @@ def _from_conda(simulation: Simulation, wanted: dict[str, int]) -> Remedy:
     """Return conda's packages, which its Python finds with no variable set."""
     assert simulation.imports
     prefix, majors = simulation.imports.python.prefix, set(wanted.values())
-    records = list_folder(f"{prefix}/conda-meta")
+    records = list_dir(f"{prefix}/conda-meta")
     present = [
         numbers(x.removeprefix("cuda-version-"))[0] for x in records if re.match(r"cuda-version-\d", x)
     ]

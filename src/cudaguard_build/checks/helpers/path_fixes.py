@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from ... import catalog
 from ...edits import (
     AddLibrary,
-    AddLinkFolder,
+    AddLinkDir,
     AddRpathLink,
     AddRunpath,
     DropPathEntry,
@@ -16,12 +16,12 @@ from ...edits import (
     Remedy,
     UseRpathTag,
 )
-from ...elf.binary import Binary
-from ...host import list_folder
-from ...resolve.rules import RuleKind
-from ...resolve.trace import Search
+from ...formats.elf.binary import Binary
+from ...machine.driver import Driver
+from ...machine.machine import list_dir
+from ...machine.rules import RuleKind
+from ...machine.trace import Search
 from ...simulate.result import Simulation
-from ...system.driver import Driver
 from .failed_searches import FailedSearch
 
 _LIBRARY = re.compile(r"lib.+\.so(\.|$)")
@@ -42,18 +42,20 @@ def ways_to_reach(
 
 
 def ways_to_driver(simulation: Simulation, driver: Driver, wanted: Sequence[Binary]) -> tuple[Remedy, ...]:
-    """Return remedies that lead the loader to a driver, without recording its folder in a binary."""
+    """Return remedies that lead the loader to a driver, without recording its directory in a binary."""
     first = ((put_first(simulation, each),) for each in wanted)
     return tuple(filter(None, [tuple(_drop_the_winner(simulation, [driver.search])), *first]))
 
 
 def put_first(simulation: Simulation, library: Binary) -> PrependPathEntry:
-    """Return the edit that puts a library's folder first on LD_LIBRARY_PATH."""
-    host, folder = simulation.input.host, os.path.dirname(library.path)
-    later = {simulation.disk.real_path(host.absolute(entry)) for entry in host.entries("LD_LIBRARY_PATH")}
-    supplied = {name for each in later - {simulation.disk.real_path(folder)} for name in list_folder(each)}
-    others = _other_libraries(folder, [catalog.stem(library.path)]) if supplied else ()
-    return PrependPathEntry("LD_LIBRARY_PATH", folder, tuple(name for name in others if name in supplied))
+    """Return the edit that puts a library's directory first on LD_LIBRARY_PATH."""
+    machine, directory = simulation.input.machine, os.path.dirname(library.path)
+    later = {
+        simulation.disk.real_path(machine.absolute(entry)) for entry in machine.entries("LD_LIBRARY_PATH")
+    }
+    supplied = {name for each in later - {simulation.disk.real_path(directory)} for name in list_dir(each)}
+    others = _other_libraries(directory, [catalog.stem(library.path)]) if supplied else ()
+    return PrependPathEntry("LD_LIBRARY_PATH", directory, tuple(name for name in others if name in supplied))
 
 
 def kinds_of(simulation: Simulation, binaries: Sequence[Binary]) -> list[LinkKind]:
@@ -61,50 +63,50 @@ def kinds_of(simulation: Simulation, binaries: Sequence[Binary]) -> list[LinkKin
 
 
 def _in_the_build(simulation: Simulation, failures: Sequence[FailedSearch], copy: Binary) -> Iterator[Remedy]:
-    folder = os.path.dirname(copy.path)
+    directory = os.path.dirname(copy.path)
     direct = kinds_of(simulation, [failure.search.requester for failure in failures if failure.search.direct])
-    yield tuple(AddLinkFolder(kind, folder) for kind in direct)
+    yield tuple(AddLinkDir(kind, directory) for kind in direct)
     loads = [failure.search for failure in failures if failure.outcome.stage != "link"]
     nearest = kinds_of(simulation, [[each for each in search.chain if each.planned][-1] for search in loads])
-    runpath = tuple(AddRunpath(kind, folder) for kind in nearest)
+    runpath = tuple(AddRunpath(kind, directory) for kind in nearest)
     yield runpath
     linking = [failure.outcome.resolution.root for failure in failures if failure.outcome.stage == "link"]
-    yield tuple(AddRpathLink(kind, folder) for kind in kinds_of(simulation, linking) if kind not in direct)
+    yield tuple(AddRpathLink(kind, directory) for kind in kinds_of(simulation, linking) if kind not in direct)
     rpath: Remedy = (*map(UseRpathTag, nearest), *runpath)
     yield rpath
     # A prebuilt library with a RUNPATH inherits no path, so its user has to load the copy for it.
     names = dict.fromkeys(search.name for search in loads if not search.requester.planned)
-    first = [AddLibrary(kind, os.path.join(folder, name), keep=True) for kind in nearest for name in names]
+    first = [AddLibrary(kind, os.path.join(directory, name), keep=True) for kind in nearest for name in names]
     if first:
         yield (*runpath, *first)
         yield (*rpath, *first)
 
 
 def _drop_the_winner(simulation: Simulation, searches: Sequence[Search]) -> Iterator[DropPathEntry]:
-    host, real_path = simulation.input.host, simulation.disk.real_path
+    machine, real_path = simulation.input.machine, simulation.disk.real_path
     for search in searches:
         if (search.found or search.obstacle) and (variable := search.rule.variable):
             path = search.steps[-1].path or ""
             if search.rule.kind is RuleKind.LD_PRELOAD:
-                entries = host.env["LD_PRELOAD"].replace(":", " ").split()
+                entries = machine.env["LD_PRELOAD"].replace(":", " ").split()
                 guilty = [each for each in entries if os.path.basename(each) == os.path.basename(path)]
             else:
-                folder = real_path(os.path.dirname(path))
-                entries = host.entries(variable)
+                directory = real_path(os.path.dirname(path))
+                entries = machine.entries(variable)
                 entries += [
                     part for each in entries if ";" in each for part in each.split(";")
                 ]  # as ld.so does
-                guilty = [each for each in entries if real_path(host.absolute(each)) == folder]
+                guilty = [each for each in entries if real_path(machine.absolute(each)) == directory]
             for entry in guilty:
                 others = _other_libraries(
-                    host.absolute(entry), {catalog.stem(each.name) for each in searches}
+                    machine.absolute(entry), {catalog.stem(each.name) for each in searches}
                 )
                 yield DropPathEntry(variable, entry, others)
 
 
-def _other_libraries(folder: str, stems: Collection[str]) -> tuple[str, ...]:
-    """Return one name for each library in a folder, but for `stems` and the toolkit's, which go together."""
-    names = {catalog.stem(name): name for name in reversed(list_folder(folder)) if _LIBRARY.match(name)}
+def _other_libraries(directory: str, stems: Collection[str]) -> tuple[str, ...]:
+    """Return one name for each library in a directory, but for `stems` and the toolkit's, which go together."""
+    names = {catalog.stem(name): name for name in reversed(list_dir(directory)) if _LIBRARY.match(name)}
     others = (
         name for stem, name in names.items() if stem not in stems and not catalog.comes_with_toolkit(name)
     )

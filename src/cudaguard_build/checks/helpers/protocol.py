@@ -10,12 +10,12 @@ from ...simulate.result import Simulation
 
 
 @dataclass(frozen=True)
-class Fault:
+class Problem:
     finding: Finding
     remedies: tuple[Remedy, ...] = ()  # to try, the most lasting first
-    extent: int = 1  # shrinks when a fix cures a part, such as the link and not yet the load
+    extent: int = 1  # shrinks when a fix fixes a part, such as the link and not yet the load
     ignored: bool = False
-    works_after_torch: bool = False  # so it is a note, which a fix neither has to cure nor may stop at
+    works_after_torch: bool = False  # so it is a note, which a fix neither has to fix nor may stop at
     is_shipped: bool = False  # the cause is in the files that were named, so it holds on any machine
 
 
@@ -23,4 +23,4 @@ class Check(Protocol):
     CODE: str
     EXPLANATION: str  # its first line is the summary
 
-    def find(self, simulation: Simulation) -> Iterable[Fault]: ...
+    def find(self, simulation: Simulation) -> Iterable[Problem]: ...

@@ -7,14 +7,14 @@ from dataclasses import replace
 from ... import catalog
 from ...architectures import GpuArch
 from ...edits import ChangePackage, Remedy
-from ...platforms import IS_WINDOWS, machine
+from ...machine.versions import Version, dotted, numbers
+from ...native import IS_WINDOWS, native_arch
 from ...python_env.distributions import Package
 from ...python_env.installer import source_of
 from ...python_env.project import project_of
 from ...python_env.requirements import Requirement, requirements_for
 from ...simulate.hooks import hook_for
 from ...simulate.result import Simulation
-from ...system.versions import Version, dotted, numbers
 from .package_fixes import leftover_wheels
 
 _RELEASE = re.compile(r"(\d+\.\d+\.\d+)(?:\+(cu\d+|cpu))?")  # the tag marks one from PyTorch's own index
@@ -43,7 +43,7 @@ def is_built_here(package: Package) -> bool:
 
 
 def agreeing_installs(simulation: Simulation, misfits: Collection[str]) -> tuple[Remedy, ...]:
-    """Return the cures for the packages named that break no other package, first those that keep torch."""
+    """Return the fixes for the packages named that break no other package, first those that keep torch."""
     imports = simulation.imports
     if not (
         imports and imports.torch and "torch" in imports.packages and set(misfits) <= set(imports.packages)
@@ -62,7 +62,7 @@ def agreeing_installs(simulation: Simulation, misfits: Collection[str]) -> tuple
 def torch_for_this_machine(simulation: Simulation) -> tuple[Remedy, ...]:
     """Return the installs of a torch from PyPI that runs on the GPUs and the driver, the nearest first."""
     imports = simulation.imports
-    if not (imports and "torch" in imports.packages) or machine() != "x86_64":
+    if not (imports and "torch" in imports.packages) or native_arch() != "x86_64":
         return ()
     now, planner = numbers(imports.packages["torch"].version), _Planner(simulation, ())
     releases = [
@@ -82,7 +82,7 @@ class _Planner:
         self._misfits = [self._imports.packages[name] for name in misfits]
         self._torch = self._imports.packages["torch"]
         self._is_condas = self._torch.read("INSTALLER").strip() == "conda"
-        self._project = project_of(simulation.input.host, self._imports.python)
+        self._project = project_of(simulation.input.machine, self._imports.python)
 
     def as_locked(self) -> Iterator[list[ChangePackage]]:
         """Yield the way back to a project's lock file, where pip has led away from it."""

@@ -6,13 +6,13 @@ from functools import partial
 
 from ... import catalog
 from ...edits import Remedy
-from ...elf.binary import Binary
+from ...formats.elf.binary import Binary
+from ...machine.trace import Search, Unbound
+from ...machine.versions import is_stub
+from ...platforms.linux.binding import satisfies
 from ...report import Severity
-from ...resolve.binding import satisfies
-from ...resolve.trace import Search, Unbound
 from ...simulate.outcome import Outcome
 from ...simulate.result import Simulation
-from ...system.versions import is_stub
 from .better_copy import good_copy
 from .evidence import listed
 from .failed_searches import FailedSearch

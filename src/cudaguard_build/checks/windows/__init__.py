@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 
 from ...simulate.result import Simulation
-from ..helpers.protocol import Check, Fault
+from ..helpers.protocol import Check, Problem
 
 # Each import names its DLL, so two majors in one process do not mix. The rest are about ld, glibc and gcc.
 _ONLY_ON_LINUX = """
@@ -14,7 +14,7 @@ _ONLY_ON_LINUX = """
 """.split()  # noqa: SIM905
 
 
-def find(check: Check, simulation: Simulation) -> Iterable[Fault]:
+def find(check: Check, simulation: Simulation) -> Iterable[Problem]:
     name = check.CODE.replace("-", "_")
     if os.path.exists(f"{os.path.dirname(__file__)}/{name}.py"):
         check = importlib.import_module(f"{__name__}.{name}")

@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 
 from ...edits import SetAside
+from ...machine.driver import NAME
+from ...machine.rules import RuleKind
+from ...platforms.windows.driver import WindowsDriver
 from ...report import Evidence, Finding
-from ...resolve.rules import RuleKind
 from ...simulate.result import Simulation
-from ...system.driver import NAME
-from ...system.windows.driver import WindowsDriver
 from ..driver_shadowed import CODE
 from ..helpers.evidence import described, how_it_won
-from ..helpers.protocol import Fault
+from ..helpers.protocol import Problem
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     for driver in simulation.drivers.values():
         search, path = driver.search, driver.search.steps[-1].path
-        is_beside = search.rule.kind in (RuleKind.PROGRAM_FOLDER, RuleKind.DLL_FOLDER)
+        is_beside = search.rule.kind in (RuleKind.PROGRAM_DIR, RuleKind.DLL_DIR)
         # Only for a file that imports it. cudart opens the one in System32 by itself.
         is_imported = NAME in map(str.lower, search.requester.needed)
         if isinstance(driver, WindowsDriver) and driver.installed and is_beside and is_imported and path:
@@ -29,5 +29,5 @@ def find(simulation: Simulation) -> Iterator[Fault]:
                 (*how_it_won(simulation, search), Evidence("instead of", described(driver.installed.path))),
                 libraries=(NAME,),
             )
-            yield Fault(found, ((SetAside(path),),))
+            yield Problem(found, ((SetAside(path),),))
             return

@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterator
 
 from ...edits import AddCudaFlag, Remedy, UseCudaToolset, UseMsvc
+from ...machine.nvcc_config import NvccProbe
+from ...machine.toolkit import Toolkit, toolkit_around
+from ...machine.versions import dotted
+from ...platforms.windows.visual_studio import Msvc, VisualStudio, accepted_msvc, find_visual_studios, msvc_of
 from ...report import Evidence
 from ...simulate.result import Simulation
-from ...system.nvcc_config import NvccProbe
-from ...system.toolkit import Toolkit, toolkit_around
-from ...system.versions import dotted
-from ...system.windows.visual_studio import Msvc, VisualStudio, accepted_msvc, find_visual_studios, msvc_of
-from ..helpers.nvcc import fault, release, switches
-from ..helpers.protocol import Fault
+from ..helpers.nvcc import problem, release, switches
+from ..helpers.protocol import Problem
 from ..host_compiler import CODE
 from .helpers.visual_studio import at_most, ways_to_a_toolset
 
@@ -19,7 +19,7 @@ _ANY_MSVC, _ANY_CUDA = "-allow-unsupported-compiler", "-D_ALLOW_COMPILER_AND_STL
 _NO_CL = "Cannot find compiler 'cl.exe' in PATH"
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     probe = simulation.nvcc_probe
     if not (probe and probe.nvcc_config.compiles and probe.nvcc_config.nvcc) or probe.nvcc_config.is_clang:
         return
@@ -32,13 +32,13 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     elif probe.toolkit and not config.visual_studio and _misses_cl(probe, toolkit):
         fitting = _fitting(simulation, probe, toolkit)
         way = 'install Visual Studio Build Tools with "Desktop development with C++"; MinGW will not work'
-        yield fault(
+        yield problem(
             simulation,
             CODE,
             "nvcc will not find cl.exe, the only host compiler that it supports on Windows",
             [Evidence("cause", "this is not a developer prompt, so MSVC is not on PATH")] if fitting else [],
             remedies=fitting,
-            alternatives=["use the x64 Native Tools prompt" if find_visual_studios(probe.host) else way],
+            alternatives=["use the x64 Native Tools prompt" if find_visual_studios(probe.machine) else way],
             symptom=f"nvcc fatal : {_NO_CL}",
             severity=at_most(simulation, "error"),
         )
@@ -50,7 +50,7 @@ def _misses_cl(probe: NvccProbe, toolkit: Toolkit) -> bool:
     if os.path.basename(config.host_compiler or "").lower() in ("cl", "cl.exe"):
         return False
     chosen = ["-ccbin", config.host_compiler] if config.host_compiler else []
-    done = probe.host.run([toolkit.nvcc, *chosen, "--dryrun", "-E", "-x", "cu", os.devnull])
+    done = probe.machine.run([toolkit.nvcc, *chosen, "--dryrun", "-E", "-x", "cu", os.devnull])
     return _NO_CL in done.stdout + done.stderr
 
 
@@ -76,18 +76,18 @@ def _refused(
     toolkit: Toolkit,
     msvc: Msvc,
     refusals: list[tuple[Evidence, str, str]],
-) -> Fault:
+) -> Problem:
     build = probe.nvcc_config.visual_studio
     other_toolkits = ways_to_a_toolset(simulation, build) if build else switches(simulation, probe)
     remedies = [*_fitting(simulation, probe, toolkit)]
     remedies += (each for each in other_toolkits if each != (UseCudaToolset(toolkit.root),))
     remedies.append(tuple(AddCudaFlag(flag) for *_, flag in refusals))  # which nobody has tested
     is_certain = probe.nvcc_config.has_failed and not simulation.input.is_whole_machine
-    return fault(
+    return problem(
         simulation,
         CODE,
         f"{release(toolkit)} and MSVC {msvc.name} {'do' if is_certain else 'will'} not work together",
-        [Evidence("MSVC", msvc.folder), *(evidence for evidence, *_ in refusals)],
+        [Evidence("MSVC", msvc.directory), *(evidence for evidence, *_ in refusals)],
         remedies=remedies,
         alternatives=[
             "install a newer CUDA toolkit, or add an older MSVC toolset in the Visual Studio Installer"
@@ -100,6 +100,6 @@ def _refused(
 def _fitting(simulation: Simulation, probe: NvccProbe, toolkit: Toolkit) -> list[Remedy]:
     """Return the change to each installed toolset within both limits. A generator keeps its instance."""
     build = probe.nvcc_config.visual_studio
-    studios = [VisualStudio(build.instance)] if build else find_visual_studios(simulation.input.host)
+    studios = [VisualStudio(build.instance)] if build else find_visual_studios(simulation.input.machine)
     toolsets = (each for studio in studios for each in studio.toolsets if os.path.exists(each.compiler))
     return [(UseMsvc(x.instance, x.name),) for x in toolsets if not any(_refusals(toolkit, x))]

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ... import catalog
-from ...elf.binary import Binary
+from ...formats.elf.binary import Binary
+from ...machine.rules import RuleKind
 from ...report import Evidence
-from ...resolve.rules import RuleKind
 from ...simulate.result import Simulation
 from ..helpers.evidence import described, how_it_won
 from ..helpers.failed_searches import (
@@ -18,16 +18,16 @@ from ..helpers.failed_searches import (
     finding,
     leading,
 )
-from ..helpers.protocol import Fault
+from ..helpers.protocol import Problem
 from ..library_shadowed import CODE
 from .helpers.copies import good_copies
 from .helpers.cures import ways_to_reach
 from .helpers.exports import SYMPTOM, mismatches
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     for each in (each for each in mismatches(simulation) if each.better):
-        yield _fault(simulation, each.failures, f"a copy that lacks {each.names}", SYMPTOM, each.better)
+        yield _problem(simulation, each.failures, f"a copy that lacks {each.names}", SYMPTOM, each.better)
     by_file: dict[str, list[FailedSearch]] = {}
     for outcome in simulation.outcomes:
         for search in outcome.resolution.failed:
@@ -44,16 +44,16 @@ def find(simulation: Simulation) -> Iterator[Fault]:
                 FailedSearch(replace(x.outcome, doubt=x.outcome.doubt or doubt), x.search) for x in failures
             ]
         symptom = f"{path} {search.obstacle.loader_says}" if search.obstacle.what != "missing" else None
-        yield _fault(simulation, failures, search.obstacle.what, symptom, better)
+        yield _problem(simulation, failures, search.obstacle.what, symptom, better)
 
 
-def _fault(
+def _problem(
     simulation: Simulation,
     failures: list[FailedSearch],
     flaw: str,
     symptom: str | None,
     better: Sequence[Binary],
-) -> Fault:
+) -> Problem:
     lead = leading(failures)
     evidence = [
         *how_it_won(simulation, lead.search),
@@ -71,6 +71,6 @@ def _fault(
         alternatives=[way],
     )
     remedies = (remedy for each in better for remedy in ways_to_reach(simulation, failures, [each]))
-    return Fault(
+    return Problem(
         found, tuple(remedies), extent(failures), is_shipped=ends_in_shipped_file(simulation, failures)
     )

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from ...pe.file import PeFile
+from ...formats.pe.file import PeFile
+from ...machine.versions import dotted, library_version
 from ...report import Evidence
 from ...simulate.result import Simulation
-from ...system.versions import dotted, library_version
 from ..helpers.evidence import how_it_won
 from ..helpers.failed_searches import FailedSearch, finding, leading
-from ..helpers.protocol import Fault
+from ..helpers.protocol import Problem
 from ..library_too_old import CODE
 
 # By the changelog of Microsoft's STL for Visual Studio 17.10, whose std::mutex leaves more to the runtime.
@@ -16,7 +16,7 @@ _NEW_MUTEX = (14, 40)
 _RUNTIME = "msvcp140.dll"
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     by_file: dict[str, dict[FailedSearch, PeFile]] = {}
     for outcome in (each for each in simulation.outcomes if each.is_acceptable):
         search = next((x for x in outcome.resolution.searches if x.name.lower() == _RUNTIME), None)
@@ -40,10 +40,10 @@ def find(simulation: Simulation) -> Iterator[Fault]:
             alternatives=[f"replace {path} with the copy from the latest Visual C++ runtime"],
             at_most="warning",
         )
-        yield Fault(found)
+        yield Problem(found)
 
 
 def _locks_a_mutex(file: PeFile) -> bool:
-    from ...pe.read import imported_symbols
+    from ...formats.pe.read import imported_symbols
 
     return "_Mtx_lock" in imported_symbols(file.file).get(_RUNTIME, ())

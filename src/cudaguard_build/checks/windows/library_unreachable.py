@@ -4,25 +4,25 @@ import os
 from collections.abc import Iterator, Sequence
 
 from ... import catalog
-from ...elf.binary import BadFile, Binary
+from ...formats.elf.binary import BadFile, Binary
+from ...formats.pe.file import NOT_FOUND
 from ...inputs.binaries import is_ggml_backend
-from ...pe.file import NOT_FOUND
+from ...machine.rules import RuleKind
+from ...machine.versions import dotted
+from ...platforms.windows.files import path_key
+from ...platforms.windows.system_dlls import is_vc_runtime
+from ...platforms.windows.toolkits import dll_dirs
 from ...report import Evidence
-from ...resolve.rules import RuleKind
-from ...resolve.windows.files import path_key
-from ...resolve.windows.system_dlls import is_vc_runtime
 from ...simulate.result import Simulation
-from ...system.versions import dotted
-from ...system.windows.toolkits import dll_folders
 from ..helpers.evidence import listed
 from ..helpers.failed_searches import FailedSearch, consequence, extent, finding, leading
-from ..helpers.protocol import Fault
+from ..helpers.protocol import Problem
 from ..library_unreachable import CODE
 from .helpers.copies import good_copies
 from .helpers.cures import installs, ways_to_reach
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     by_cause: dict[object, list[FailedSearch]] = {}
     copies: dict[str, list[Binary]] = {}
     for outcome in (each for each in simulation.outcomes if not each.is_for_another_torch):
@@ -31,20 +31,22 @@ def find(simulation: Simulation) -> Iterator[Fault]:
                 if search.name not in copies:
                     copies[search.name] = good_copies(simulation, search)
                 home = next((os.path.dirname(each.path) for each in copies[search.name]), "")
-                # NVIDIA's wheels for CUDA 12 have a folder each.
+                # NVIDIA's wheels for CUDA 12 have a directory each.
                 place = home.partition(f"site-packages{os.sep}nvidia")[0]
                 cause = (place, is_vc_runtime(search.name), outcome.package, outcome.optional)
                 by_cause.setdefault(cause, []).append(FailedSearch(outcome, search))
     for failures in by_cause.values():
-        yield _fault(simulation, failures, {x.search.name: copies[x.search.name] for x in failures})
+        yield _problem(simulation, failures, {x.search.name: copies[x.search.name] for x in failures})
 
 
-def _fault(simulation: Simulation, failures: list[FailedSearch], copies: dict[str, list[Binary]]) -> Fault:
+def _problem(
+    simulation: Simulation, failures: list[FailedSearch], copies: dict[str, list[Binary]]
+) -> Problem:
     lead, names = leading(failures), list(copies)
     copy = next(iter(copies[lead.search.name]), None)
     firsts = [each[0] for each in copies.values() if each]
-    by_folder = {os.path.dirname(each.path): each for each in firsts}
-    evidence = [Evidence("located in", _folder(simulation, x)) for x in by_folder.values()]
+    by_dir = {os.path.dirname(each.path): each for each in firsts}
+    evidence = [Evidence("located in", _directory(simulation, x)) for x in by_dir.values()]
     evidence += (Evidence("cause", each) for each in _causes(simulation, lead, copy))
     found = finding(
         CODE,
@@ -59,19 +61,19 @@ def _fault(simulation: Simulation, failures: list[FailedSearch], copies: dict[st
     remedies += installs(simulation, failures) if lead.outcome.package and not copy else ()
     is_plugin = lead.outcome.optional and not lead.outcome.advice
     is_cured_by_torch = lead.outcome.optional and bool(lead.outcome.advice)
-    return Fault(
+    return Problem(
         found, () if is_plugin else tuple(remedies), extent(failures), works_after_torch=is_cured_by_torch
     )
 
 
-def _folder(simulation: Simulation, copy: Binary) -> str:
-    folder = os.path.dirname(copy.path)
-    holders = (x for x in simulation.input.toolkits if path_key(folder) in map(path_key, dll_folders(x.root)))
-    return folder + next((f" (CUDA {dotted(each.version)})" for each in holders if each.version), "")
+def _directory(simulation: Simulation, copy: Binary) -> str:
+    directory = os.path.dirname(copy.path)
+    holders = (x for x in simulation.input.toolkits if path_key(directory) in map(path_key, dll_dirs(x.root)))
+    return directory + next((f" (CUDA {dotted(each.version)})" for each in holders if each.version), "")
 
 
 def _causes(simulation: Simulation, lead: FailedSearch, copy: Binary | None) -> Iterator[str]:
-    host, search = simulation.input.host, lead.search
+    machine, search = simulation.input.machine, lead.search
     if is_vc_runtime(search.name):
         yield "it is part of the Visual C++ runtime, which does not come with Windows"
     elif not copy:
@@ -80,12 +82,12 @@ def _causes(simulation: Simulation, lead: FailedSearch, copy: Binary | None) -> 
         yield "the copy on the search path is a 32-bit DLL"
     if not copy or is_vc_runtime(search.name):
         return
-    folder, on_path = path_key(os.path.dirname(copy.path)), set(map(path_key, host.program_folders()))
+    directory, on_path = path_key(os.path.dirname(copy.path)), set(map(path_key, machine.program_dirs()))
     if not any(step.rule.kind is RuleKind.PATH for step in search.steps):
         yield "Python looks for DLLs next to the module and in added DLL directories, not on PATH"
-    elif folder in on_path:
+    elif directory in on_path:
         yield "that directory is quoted in PATH, and the loader does not remove quotes"
-    elif os.path.dirname(folder) in on_path and folder.endswith("x64"):
+    elif os.path.dirname(directory) in on_path and directory.endswith("x64"):
         yield "PATH contains the toolkit's bin directory, but since CUDA 13 the DLLs are in bin\\x64"
     else:
         yield "that directory is not on PATH"

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from ...report import Evidence
 from ...simulate.result import Simulation
-from ..helpers.nvcc import fault, others, switches
-from ..helpers.protocol import Fault
+from ..helpers.nvcc import others, problem, switches
+from ..helpers.protocol import Problem
 from ..nvcc_absent import CODE
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
-    probe, host = simulation.nvcc_probe, simulation.input.host
+def find(simulation: Simulation) -> Iterator[Problem]:
+    probe, machine = simulation.nvcc_probe, simulation.input.machine
     if not probe or probe.toolkit:
         return
     config = probe.nvcc_config
@@ -19,16 +19,16 @@ def find(simulation: Simulation) -> Iterator[Fault]:
         return
     is_there, is_asked_for = (
         bool(others(simulation, probe)),
-        simulation.input.build_folder and config.required,
+        simulation.input.build_dir and config.required,
     )
     if not (is_there or is_asked_for or simulation.input.is_whole_machine):
         return
     evidence = []
-    if (named := host.env.get("CUDA_PATH")) and not os.path.isdir(named):
+    if (named := machine.env.get("CUDA_PATH")) and not os.path.isdir(named):
         evidence.append(Evidence("cause", f"CUDA_PATH is {named}, which does not exist"))
     elif is_there and not config.nvcc:
         evidence.append(Evidence("cause", "neither PATH nor CUDA_PATH leads to a toolkit's bin directory"))
-    yield fault(
+    yield problem(
         simulation,
         CODE,
         f"there is no working nvcc at {config.nvcc}" if config.nvcc else "the build will not find nvcc",

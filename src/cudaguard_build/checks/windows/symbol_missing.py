@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
+from ...platforms.windows.system_dlls import is_vc_runtime
 from ...report import Evidence
-from ...resolve.windows.system_dlls import is_vc_runtime
 from ...simulate.result import Simulation
 from ..helpers.evidence import how_it_won
 from ..helpers.failed_searches import consequence, ends_in_shipped_file, extent, finding, leading
-from ..helpers.protocol import Fault
+from ..helpers.protocol import Problem
 from ..symbol_missing import CODE
 from .helpers.exports import SYMPTOM, mismatches
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     for mismatch in (each for each in mismatches(simulation) if not each.better):
         lead, user = leading(mismatch.failures), mismatch.lacks[0].requester
         name = "the Visual C++ runtime" if is_vc_runtime(lead.search.name) else lead.search.name
@@ -25,4 +25,4 @@ def find(simulation: Simulation) -> Iterator[Fault]:
             alternatives=[f"upgrade {name} to at least the version that {user.title} was built with"],
         )
         is_shipped = ends_in_shipped_file(simulation, mismatch.failures)
-        yield Fault(found, (), extent(mismatch.failures), is_shipped=is_shipped)
+        yield Problem(found, (), extent(mismatch.failures), is_shipped=is_shipped)

@@ -3,25 +3,25 @@
 import os
 from collections.abc import Iterator
 
+from ...machine.versions import dotted, numbers
+from ...platforms.windows.visual_studio import VisualStudio, has_integration
 from ...report import Evidence
 from ...simulate.result import Simulation
-from ...system.versions import dotted, numbers
-from ...system.windows.visual_studio import VisualStudio, has_integration
-from ..helpers.nvcc import fault
-from ..helpers.protocol import Fault
+from ..helpers.nvcc import problem
+from ..helpers.protocol import Problem
 from ..toolkit_incomplete import CODE
 from .helpers.visual_studio import at_most, ways_to_a_toolset
 
 
-def find(simulation: Simulation) -> Iterator[Fault]:
+def find(simulation: Simulation) -> Iterator[Problem]:
     config = simulation.input.nvcc_config
     if not (config and config.compiles and (build := config.visual_studio)):
         return
-    is_there = build.cuda_folder or numbers(build.cuda) in VisualStudio(build.instance).cuda_toolsets
-    if build.cuda and is_there and (os.path.exists(config.nvcc or "") or build.cuda_folder):
+    is_there = build.cuda_dir or numbers(build.cuda) in VisualStudio(build.instance).cuda_toolsets
+    if build.cuda and is_there and (os.path.exists(config.nvcc or "") or build.cuda_dir):
         return
     if not build.cuda:
-        message = f"CUDA cannot be enabled: {build.cuda_folder or 'Visual Studio'} has no CUDA toolset"
+        message = f"CUDA cannot be enabled: {build.cuda_dir or 'Visual Studio'} has no CUDA toolset"
         symptom = "No CUDA toolset found, or: No CUDA Toolkit integration found"
     elif not is_there:
         message = f"-T cuda={build.cuda} names a toolset that Visual Studio does not have"
@@ -33,7 +33,7 @@ def find(simulation: Simulation) -> Iterator[Fault]:
     evidence = [Evidence("Visual Studio", build.instance)]
     evidence += [Evidence("toolset in", f"{x.root} (CUDA {dotted(x.version)})") for x in bringing[:3]]
     ways = [] if bringing else ["install a CUDA toolkit with its Visual Studio integration"]
-    yield fault(
+    yield problem(
         simulation,
         CODE,
         message,

@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from ...host import Host
 from ...logs.clue import Clue
 from ...logs.clues import find_clues
 from ...logs.explain import explain
 from ...logs.signatures import SIGNATURES
-from ...platforms import IS_WINDOWS
+from ...machine.machine import Machine
+from ...native import IS_WINDOWS
 from ...report import Finding, Report, downgrade_errors
 from ...run_journal import Entry
 from ...settings import Settings
@@ -37,7 +37,7 @@ class Summary(NamedTuple):
 
 
 def summarize(
-    host: Host,
+    machine: Machine,
     settings: Settings,
     command: Sequence[str],
     finished: Finished,
@@ -49,12 +49,12 @@ def summarize(
 
     `started` is when the command began, by the clock of the file system.
     """
-    message_for = partial(build_message, settings=settings, env=host.env)
+    message_for = partial(build_message, settings=settings, env=machine.env)
     if watched.is_stop and watched.report:
         return Summary(f"{_WAS_STOPPED}\n{message_for(watched.report)}", is_stop=True)
     clues = find_clues(io.BytesIO(_OUR_OWN_QUOTE.sub(b"", finished.output)))
-    entries = [*unreached_configures(host, clues, started), *entries]
-    results = list(verdicts(host, command, entries, started, checks=not finished.status))
+    entries = [*unreached_configures(machine, clues, started), *entries]
+    results = list(verdicts(machine, command, entries, started, checks=not finished.status))
     messages = [
         f"cudaguard: while configuring {each.path}:\n{each.message}"
         for each in results
@@ -63,19 +63,19 @@ def summarize(
     if stops := [each for each in results if each.kind == "stopped"]:
         # A script that carries on after a stop, as to build for the CPU, keeps its own status.
         return Summary("\n".join(messages), is_stop=any(each not in entries for each in stops))
-    if not finished.status and (cpu_only := without_cuda(host, entries, clues)):
+    if not finished.status and (cpu_only := without_cuda(machine, entries, clues)):
         message = (
             f"expect-cuda is on, but the command configured only builds without CUDA: {', '.join(cpu_only)}"
         )
         finding = Finding("cuda-absent", "error", "run", message)
         report = Report("", failed=settings.mode != "WARN", findings=(finding,))
         return Summary("\n".join([*messages, message_for(report)]), is_stop=report.failed)
-    folders = [each.path for each in reversed(entries) if each.kind != "made"]
-    cause = _cause(host, settings, command, finished, folders, clues, watched)
+    directories = [each.path for each in reversed(entries) if each.kind != "made"]
+    cause = _cause(machine, settings, command, finished, directories, clues, watched)
     written = None
     if not finished.status and _has_demands(settings) and not IS_WINDOWS:
         has_cuda = bool(results) or any(each.kind in ("nvcc", "nvcc-on-path") for each in clues)
-        written = check_written_files(host, settings, command, started, watched, results, has_cuda)
+        written = check_written_files(machine, settings, command, started, watched, results, has_cuda)
     if written and (text := message_for(written)):
         messages.append(f"{_FROM_FILES}\n{text}")
     elif not cause and (news := watched.news(has_failed=bool(finished.status))):
@@ -88,16 +88,16 @@ def _has_demands(settings: Settings) -> bool:
 
 
 def _cause(
-    host: Host,
+    machine: Machine,
     settings: Settings,
     command: Sequence[str],
     finished: Finished,
-    folders: Sequence[str],
+    directories: Sequence[str],
     clues: Sequence[Clue],
     watched: Watched,
 ) -> str:
     """Return the explanation of a CUDA failure or of a fall-back to the CPU, if there was one."""
-    if IS_WINDOWS and (silent := _silent_failure(host, settings, command, finished)):
+    if IS_WINDOWS and (silent := _silent_failure(machine, settings, command, finished)):
         return silent
     has_fallen_back = any(SIGNATURES[each.kind].is_fallback for each in clues if each.kind in SIGNATURES)
     told = [each for each in explain(clues, is_from_here=True) if each.code not in settings.ignore]
@@ -106,24 +106,28 @@ def _cause(
     if not told and not any(each.kind == "backend" for each in clues):
         return ""
     if not told:
-        report = dropped_backend(host, settings, clues)
+        report = dropped_backend(machine, settings, clues)
     else:
-        report = examine(host, settings, command, folders, clues, told, watched.calls)
+        report = examine(machine, settings, command, directories, clues, told, watched.calls)
         report = report or Report("", findings=tuple(told))
-    return _with_heading(host, settings, report, has_failed=bool(finished.status and told)) if report else ""
+    return (
+        _with_heading(machine, settings, report, has_failed=bool(finished.status and told)) if report else ""
+    )
 
 
-def _silent_failure(host: Host, settings: Settings, command: Sequence[str], finished: Finished) -> str:
-    from ..windows.silent_failures import examine_program, has_failed_to_load
+def _silent_failure(machine: Machine, settings: Settings, command: Sequence[str], finished: Finished) -> str:
+    from .silent_failures import examine_program, has_failed_to_load
 
-    report = examine_program(host, settings, command, finished)
-    return _with_heading(host, settings, report, has_failed=has_failed_to_load(finished)) if report else ""
+    report = examine_program(machine, settings, command, finished)
+    return _with_heading(machine, settings, report, has_failed=has_failed_to_load(finished)) if report else ""
 
 
-def _with_heading(host: Host, settings: Settings, report: Report, *, has_failed: bool) -> str:
+def _with_heading(machine: Machine, settings: Settings, report: Report, *, has_failed: bool) -> str:
     # The command has already ended, so this is not a stop that the user could override.
     report = replace(report, failed=False) if has_failed or settings.expect_cuda else downgrade_errors(report)
-    return f"{_HAS_FAILED if has_failed else _HAS_FALLEN_BACK}\n{build_message(report, settings, host.env)}"
+    return (
+        f"{_HAS_FAILED if has_failed else _HAS_FALLEN_BACK}\n{build_message(report, settings, machine.env)}"
+    )
 
 
 def _was_shown(message: str, output: bytes) -> bool:

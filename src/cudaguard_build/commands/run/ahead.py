@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import partial
 
 from ...errors import CannotCheck, InputError
-from ...host import Host, read_text
-from ...inputs.cmake.build_dir import read_build_folder
+from ...inputs.cmake.build_dir import read_build_dir
 from ...inputs.cmake.freshness import current_build_files
 from ...inputs.commands.listing import Listing, list_calls
 from ...inputs.commands.make_dry_run import MakeCommand
 from ...inputs.commands.ninja_file import NinjaFile
 from ...inputs.commands.shell import Step
+from ...machine.machine import Machine, read_text
 from ...protocol import File
 from ...report import Report
 from ...settings import Settings
@@ -27,33 +27,33 @@ _NINJA_OPTION = re.compile(r"(-[Cfjkl]|--jobs|--load-average)=?(.*)")
 _ONLY_TALKS = ("-v", "--verbose", "--quiet")
 
 
-def check_ahead(host: Host, settings: Settings, command: Sequence[str]) -> Report | None:
+def check_ahead(machine: Machine, settings: Settings, command: Sequence[str]) -> Report | None:
     """Return the report on the commands that are sure to run, or None where they cannot be read safely."""
     tool, arguments = tool_of(command)
     try:
-        if not host.which(command[0]):
+        if not machine.which(command[0]):
             return None
         return (
-            _of_make(host, settings, command)
+            _of_make(machine, settings, command)
             if tool == "make"
-            else _of_ninja(host, settings, tool, arguments)
+            else _of_ninja(machine, settings, tool, arguments)
         )
     except (CannotCheck, InputError) as reason:
-        host.log(f"skipping the check before the build: {reason}")
+        machine.log(f"skipping the check before the build: {reason}")
         return None
 
 
-def _of_make(host: Host, settings: Settings, command: Sequence[str]) -> Report | None:
-    make = MakeCommand(host, command)
+def _of_make(machine: Machine, settings: Settings, command: Sequence[str]) -> Report | None:
+    make = MakeCommand(machine, command)
     if not _MAY_USE_CUDA.search(" ".join([make.makefiles.text, *command[1:]])):
         return None
-    return _check(host, settings, make.directory, make.steps)
+    return _check(machine, settings, make.directory, make.steps)
 
 
-def _of_ninja(host: Host, settings: Settings, tool: str, arguments: Sequence[str]) -> Report | None:
+def _of_ninja(machine: Machine, settings: Settings, tool: str, arguments: Sequence[str]) -> Report | None:
     options, targets = _ninja_arguments(arguments)
     directory, name = (
-        os.path.realpath(host.absolute(options.get("-C", "."))),
+        os.path.realpath(machine.absolute(options.get("-C", "."))),
         options.get("-f", "build.ninja"),
     )
     is_cmakes = os.path.exists(f"{directory}/CMakeCache.txt")
@@ -70,8 +70,8 @@ def _of_ninja(host: Host, settings: Settings, tool: str, arguments: Sequence[str
         raise CannotCheck("Ninja will regenerate its build file first, or a target is unknown")
     if is_cmakes:
         is_due = any("nvcc" in each.text for each in ninja.steps_for(targets, True))
-        return _of_cmake(host, directory) if is_due else None
-    return _check(host, settings, directory, lambda _, only_due: ninja.steps_for(targets, only_due))
+        return _of_cmake(machine, directory) if is_due else None
+    return _check(machine, settings, directory, lambda _, only_due: ninja.steps_for(targets, only_due))
 
 
 def _ninja_arguments(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]]:
@@ -92,25 +92,25 @@ def _was_guarded(directory: str) -> bool:
     return any(os.path.exists(each.under(directory)) for each in (File.REACHED, File.REPORT))
 
 
-def _of_cmake(host: Host, directory: str) -> Report | None:
+def _of_cmake(machine: Machine, directory: str) -> Report | None:
     """Check a directory that CMake has generated without the guard, as its configure would have been."""
-    folder = read_build_folder(host, directory)
-    settings = settings_of(host, folder)
-    if settings.mode == "OFF" or not current_build_files(folder):
+    build_dir = read_build_dir(machine, directory)
+    settings = settings_of(machine, build_dir)
+    if settings.mode == "OFF" or not current_build_files(build_dir):
         return None
-    return probe_build(host, replace(settings, expect_cuda=False), folder)
+    return probe_build(machine, replace(settings, expect_cuda=False), build_dir)
 
 
 def _check(
-    host: Host, settings: Settings, directory: str, steps: Callable[[Host, bool], list[Step]]
+    machine: Machine, settings: Settings, directory: str, steps: Callable[[Machine, bool], list[Step]]
 ) -> Report | None:
-    def read(changed: Host, only_due: bool = True) -> Listing:
+    def read(changed: Machine, only_due: bool = True) -> Listing:
         return list_calls(changed, steps(changed, only_due))
 
-    listing = read(host)
+    listing = read(machine)
     if not any(each.is_nvcc or each.action == "link" for each in listing.calls):
         return None
     # These two are about all that the command builds, and so wait for its files.
     settings = replace(settings, required=False, expect_cuda=False)
     build = Build(directory, directory, read, partial(read, only_due=False), is_running=True)
-    return check_commands(host, settings, build, listing)
+    return check_commands(machine, settings, build, listing)

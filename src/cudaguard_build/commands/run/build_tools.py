@@ -1,11 +1,11 @@
-"""Tells from the command line of cmake, make or ninja which build folder it will work in."""
+"""Tells from the command line of cmake, make or ninja which build directory it will work in."""
 
 import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...host import Host
-from ...inputs.cmake.presets import binary_folder
+from ...inputs.cmake.presets import binary_dir
+from ...machine.machine import Machine
 
 _WITH_A_VALUE = (
     "-S",
@@ -24,7 +24,7 @@ _WITH_A_VALUE = (
     "--build",
     "--workflow",
 )
-_TOUCHES_NO_FOLDER = (
+_TOUCHES_NO_DIR = (
     "-E",
     "-P",
     "-N",
@@ -39,8 +39,8 @@ _TOUCHES_NO_FOLDER = (
 )
 
 
-class FolderUse(NamedTuple):
-    folder: str
+class DirUse(NamedTuple):
+    directory: str
     configures: bool
 
 
@@ -64,50 +64,53 @@ def _name(program: str) -> str:
     return os.path.normcase(os.path.basename(program)).removesuffix(".exe")
 
 
-def folder_of_command(host: Host, command: Sequence[str]) -> FolderUse | None:
-    """Return None for another program, and where the folder cannot be told."""
+def dir_of_command(machine: Machine, command: Sequence[str]) -> DirUse | None:
+    """Return None for another program, and where the directory cannot be told."""
     program, *arguments = command
     if is_cmake(program):
-        return folder_of_cmake(host, arguments)
+        return dir_of_cmake(machine, arguments)
     if _name(program) not in ("make", "gmake", "ninja"):
         return None
-    folder = host.cwd
+    directory = machine.cwd
     for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
         if word.startswith(("-C", "--directory")):
-            folder = os.path.join(
-                folder, word.removeprefix("-C").removeprefix("--directory").lstrip("=") or following
+            directory = os.path.join(
+                directory, word.removeprefix("-C").removeprefix("--directory").lstrip("=") or following
             )
-    return FolderUse(os.path.normpath(folder), configures=False)
+    return DirUse(os.path.normpath(directory), configures=False)
 
 
-def folder_of_cmake(host: Host, arguments: Sequence[str]) -> FolderUse | None:
+def dir_of_cmake(machine: Machine, arguments: Sequence[str]) -> DirUse | None:
     options, paths = _parse(arguments)
-    if any(name in _TOUCHES_NO_FOLDER or name.startswith("--help") for name in options):
+    if any(name in _TOUCHES_NO_DIR or name.startswith("--help") for name in options):
         return None
     if "--build" in options:
-        built = options["--build"] or binary_folder(host.cwd, "build", options.get("--preset", ""), host.env)
-        return FolderUse(os.path.normpath(host.absolute(built)), configures=False) if built else None
-    source, folder = options.get("-S"), options.get("-B")
+        built = options["--build"] or binary_dir(
+            machine.cwd, "build", options.get("--preset", ""), machine.env
+        )
+        return DirUse(os.path.normpath(machine.absolute(built)), configures=False) if built else None
+    source, directory = options.get("-S"), options.get("-B")
     for path in (
-        host.absolute(each).removesuffix("/CMakeCache.txt").removesuffix("/CMakeLists.txt") for each in paths
+        machine.absolute(each).removesuffix("/CMakeCache.txt").removesuffix("/CMakeLists.txt")
+        for each in paths
     ):
         if os.path.exists(f"{path}/CMakeCache.txt"):
-            folder = folder or path
+            directory = directory or path
         else:
             source = source or path
     preset = options.get("--preset") or options.get("--workflow")
-    if not (source or folder or preset):
+    if not (source or directory or preset):
         return None
-    source = os.path.normpath(host.absolute(source or "."))
-    if preset and not folder:
-        folder = binary_folder(
-            source, "workflow" if "--workflow" in options else "configure", preset, host.env
+    source = os.path.normpath(machine.absolute(source or "."))
+    if preset and not directory:
+        directory = binary_dir(
+            source, "workflow" if "--workflow" in options else "configure", preset, machine.env
         )
-        if folder is None:
+        if directory is None:
             return None
-    folder = os.path.normpath(host.absolute(folder or "."))
-    is_a_project = os.path.exists(f"{source}/CMakeLists.txt") or os.path.exists(f"{folder}/CMakeCache.txt")
-    return FolderUse(folder, configures=True) if is_a_project else None
+    directory = os.path.normpath(machine.absolute(directory or "."))
+    is_a_project = os.path.exists(f"{source}/CMakeLists.txt") or os.path.exists(f"{directory}/CMakeCache.txt")
+    return DirUse(directory, configures=True) if is_a_project else None
 
 
 def _parse(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]]:

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from ...checks import CHECKS
 from ...errors import CannotCheck, InputError
-from ...host import Host
-from ...inputs.cmake.build_dir import BuildFolder, read_build_folder
+from ...inputs.cmake.build_dir import BuildDir, read_build_dir
 from ...inputs.cmake.freshness import current_build_files, generated_at
-from ...platforms import IS_WINDOWS
+from ...machine.machine import Machine
+from ...native import IS_WINDOWS
 from ...protocol import File
 from ...report import Report, downgrade_errors
 from ...run_journal import Entry, write_entry
@@ -21,45 +21,51 @@ from ..probe_build_dir import probe_build
 from ..saved_report import save_report
 
 
-def check_generated_files(host: Host, entry: Entry, *, can_stop: bool) -> Entry | None:
+def check_generated_files(machine: Machine, entry: Entry, *, can_stop: bool) -> Entry | None:
     """Return the verdict on the directory of an entry, or None where CMake has not generated it.
 
     Without `can_stop`, the build may get another environment than this one, so errors are only warnings.
     """
     try:
-        folder = read_build_folder(host, entry.path)
-        settings = settings_of(host, folder, entry.variables)
+        directory = read_build_dir(machine, entry.path)
+        settings = settings_of(machine, directory, entry.variables)
     except InputError:
         return None
-    report = _check(host, replace(settings, expect_cuda=False), folder) if settings.mode != "OFF" else None
+    report = (
+        _check(machine, replace(settings, expect_cuda=False), directory) if settings.mode != "OFF" else None
+    )
     if not report:
         return None
     report = report if can_stop else downgrade_errors(report)
-    save_report(report, folder)
-    if report.failed and (generated := generated_at(folder)):
+    save_report(report, directory)
+    if report.failed and (generated := generated_at(directory)):
         # A failed report that is newer than the build files would mark them as those of an earlier configure.
         with suppress(OSError):
-            os.utime(folder.file(File.REPORT), ns=(generated - 1, generated - 1))
-    message = build_message(report, settings, host.env)
+            os.utime(directory.file(File.REPORT), ns=(generated - 1, generated - 1))
+    message = build_message(report, settings, machine.env)
     verdict = Entry("stopped" if report.failed else "warned" if message else "passed", entry.path, message)
-    write_entry(host.env, verdict)
+    write_entry(machine.env, verdict)
     return verdict
 
 
-def settings_of(host: Host, folder: BuildFolder, variables: Mapping[str, str] = {}) -> Settings:
+def settings_of(machine: Machine, directory: BuildDir, variables: Mapping[str, str] = {}) -> Settings:
     """Return the settings that a configure of this directory would have, with `variables` over its cache."""
-    cached = {name: each.value for name, each in folder.cache.items()}
+    cached = {name: each.value for name, each in directory.cache.items()}
     return load_settings(
-        host,
+        machine,
         CHECKS,
-        project=folder.source,
+        project=directory.source,
         cmake_variables={**cached, **variables},
-        cross_compiling=folder.is_cross_compiling,
+        cross_compiling=directory.is_cross_compiling,
     )
 
 
-def _check(host: Host, settings: Settings, folder: BuildFolder) -> Report | None:
+def _check(machine: Machine, settings: Settings, directory: BuildDir) -> Report | None:
     try:
-        return probe_build(host, settings, folder) if IS_WINDOWS or current_build_files(folder) else None
+        return (
+            probe_build(machine, settings, directory)
+            if IS_WINDOWS or current_build_files(directory)
+            else None
+        )
     except CannotCheck as reason:
-        return not_checked(folder.path, str(reason), host, settings)
+        return not_checked(directory.path, str(reason), machine, settings)

@@ -12,8 +12,15 @@ from functools import partial
 from ...checks import CHECKS, compile_failed
 from ...credentials import mask_credentials
 from ...errors import CannotCheck, bug_report, obstacle
-from ...host import Host, modified, read_text, require_a_supported_system, temporary_folder, working_directory
-from ...platforms import IS_WINDOWS
+from ...machine.machine import (
+    Machine,
+    modified,
+    read_text,
+    require_a_supported_system,
+    temporary_dir,
+    working_directory,
+)
+from ...native import IS_WINDOWS
 from ...progress import show_progress
 from ...render.color import colored
 from ...render.text import notes_to_show, printable
@@ -24,7 +31,7 @@ from ..build_message import build_message
 from .aftermath import summarize
 from .ahead import check_ahead
 from .arming import armed_variables, clean_up, prepare
-from .build_tools import folder_of_command, tool_of
+from .build_tools import dir_of_command, tool_of
 from .watcher import Watcher
 
 _NOT_FOUND, _NOT_RUNNABLE = 127, 126  # as a shell has them
@@ -35,24 +42,26 @@ _ENVIRONMENT_AT_START = "/proc/self/environ"
 def run_command(command: Sequence[str], flags: Mapping[str, object]) -> int:
     """Run a command under the guard, and return its exit status. Raises InputError for a bad setting."""
     _reserve_closed_descriptors()
-    host = Host({**_environment(), OPTIONS_VARIABLE: json.dumps(as_options(flags))}, working_directory())
-    settings = load_settings(host, CHECKS, project=host.cwd, flags=flags)
-    for mistake in misspelled_variables(host.env):
+    machine = Machine(
+        {**_environment(), OPTIONS_VARIABLE: json.dumps(as_options(flags))}, working_directory()
+    )
+    settings = load_settings(machine, CHECKS, project=machine.cwd, flags=flags)
+    for mistake in misspelled_variables(machine.env):
         _say(f"ignoring the {mistake}")
-    host = replace(
-        host.changed({**users_own(host.env), **as_variables(host, flags)}), verbose=settings.verbose
+    machine = replace(
+        machine.changed({**users_own(machine.env), **as_variables(machine, flags)}), verbose=settings.verbose
     )
     try:
         require_a_supported_system()
     except CannotCheck as reason:
-        return _run_plainly(command, host, str(reason))
+        return _run_plainly(command, machine, str(reason))
     is_on = settings.mode != "OFF" and not IS_WINDOWS
-    ahead = _check_ahead(host, settings, command) if is_on else None
+    ahead = _check_ahead(machine, settings, command) if is_on else None
     if ahead and ahead.failed:
         return 1
-    watcher = Watcher(host, settings, ahead, _say)
+    watcher = Watcher(machine, settings, ahead, _say)
     if IS_WINDOWS:  # each lacks what the other imports
-        from ..windows.relay import end_like, relay
+        from .piped_relay import end_like, relay
     else:
         from . import relay as on_linux
         from .signals import end_like
@@ -60,20 +69,20 @@ def run_command(command: Sequence[str], flags: Mapping[str, object]) -> int:
         relay = partial(on_linux.relay, on_start=watcher.start if is_on else lambda _: None)
 
     with ExitStack() as stack:
-        armed, started = host, sys.maxsize
+        armed, started = machine, sys.maxsize
         try:
-            scratch = stack.enter_context(temporary_folder())
-            armed, started = host.changed(armed_variables(host, command, scratch)), modified(scratch)
-            prepare(armed, folder_of_command(armed, command))
+            scratch = stack.enter_context(temporary_dir())
+            armed, started = machine.changed(armed_variables(machine, command, scratch)), modified(scratch)
+            prepare(armed, dir_of_command(armed, command))
         except Exception as error:  # its own failure blocks nobody
-            _say(f"not checked: {obstacle(error) or bug_report(error, host.verbose)}")
+            _say(f"not checked: {obstacle(error) or bug_report(error, machine.verbose)}")
         try:
             finished = relay(command, armed.env)
         except OSError as error:
             return _cannot_start(command, error)
         finally:
             watcher.stop()
-            entries = read_entries(armed.env) if armed is not host else []
+            entries = read_entries(armed.env) if armed is not machine else []
             clean_up(entries)
     status = 1 if watcher.has_stopped_the_command else finished.status
     if finished.write_error:
@@ -81,30 +90,30 @@ def run_command(command: Sequence[str], flags: Mapping[str, object]) -> int:
         status = status or 1
     if settings.mode != "OFF" and not _was_interrupted(status):
         try:
-            with show_progress("checking the result", verbose=host.verbose):
-                summary = summarize(host, settings, command, finished, entries, started, watcher.result())
+            with show_progress("checking the result", verbose=machine.verbose):
+                summary = summarize(machine, settings, command, finished, entries, started, watcher.result())
             status = status or int(summary.is_stop)
             _print(summary.text)
         except KeyboardInterrupt:
             pass
         except Exception as error:
-            _say(f"the output was not checked: {obstacle(error) or bug_report(error, host.verbose)}")
+            _say(f"the output was not checked: {obstacle(error) or bug_report(error, machine.verbose)}")
     return end_like(status)
 
 
-def _check_ahead(host: Host, settings: Settings, command: Sequence[str]) -> Report | None:
+def _check_ahead(machine: Machine, settings: Settings, command: Sequence[str]) -> Report | None:
     """Check the commands that make or Ninja is about to run, and print any problem."""
     try:
         if not tool_of(command)[0]:
             return None
-        with show_progress("checking the build", verbose=host.verbose):
-            report = check_ahead(host, settings, command)
+        with show_progress("checking the build", verbose=machine.verbose):
+            report = check_ahead(machine, settings, command)
     except Exception as error:  # its own failure blocks nobody
-        _say(f"not checked: {obstacle(error) or bug_report(error, host.verbose)}")
+        _say(f"not checked: {obstacle(error) or bug_report(error, machine.verbose)}")
         return None
     if not report:
         return None
-    text = build_message(report, settings, host.env) or "\n".join(
+    text = build_message(report, settings, machine.env) or "\n".join(
         notes_to_show(report, [compile_failed.CODE])
     )
     if text:
@@ -136,13 +145,13 @@ def _environment() -> dict[str, str]:
     return env
 
 
-def _run_plainly(command: Sequence[str], host: Host, reason: str) -> int:
+def _run_plainly(command: Sequence[str], machine: Machine, reason: str) -> int:
     """Become the command. Windows, which has no exec, is always supported."""
     _say(f"not checked: {reason}")
     try:
         for number in signal.SIGPIPE, signal.SIGXFSZ:  # which Python ignores
             signal.signal(number, signal.SIG_DFL)
-        os.execvpe(command[0], list(command), host.env)
+        os.execvpe(command[0], list(command), machine.env)
     except OSError as error:
         return _cannot_start(command, error)
 

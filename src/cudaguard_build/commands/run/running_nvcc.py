@@ -8,16 +8,16 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ...errors import CannotCheck
-from ...host import Host, read_text
 from ...inputs.commands.calls import parse_call
 from ...inputs.commands.listing import Listing, list_calls
 from ...inputs.commands.shell import Step
+from ...machine.machine import Machine, read_text
 from ...report import Report, downgrade_errors
 from ...run_journal import users_own
 from ...settings import Settings
 from ...simulate.hooks.torch import Torch
 from ..check_commands import Build, check_commands
-from ..torch_extension import judge_extension
+from ..torch_extension import check_extension
 from .processes import RunningNvcc
 
 _TORCH_HEADERS = re.compile(r"(?:-I)?(/.*/torch)/include")
@@ -42,25 +42,29 @@ def outputs_of(calls: Sequence[RunningNvcc]) -> Iterator[str]:
                 yield call.output
 
 
-def check_calls(host: Host, settings: Settings, calls: Sequence[RunningNvcc]) -> Report | None:
+def check_calls(machine: Machine, settings: Settings, calls: Sequence[RunningNvcc]) -> Report | None:
     """Check the calls of the latest nvcc as one build, in that call's environment."""
     last = calls[-1]
     steps = [Step(shlex.join(x.words), x.directory) for x in calls if x.words[0] == last.words[0]]
 
-    def read(changed: Host) -> Listing:
-        return list_calls(_host_of(last, host, changed), steps)
+    def read(changed: Machine) -> Listing:
+        return list_calls(_host_of(last, machine, changed), steps)
 
-    listing = read(host)
+    listing = read(machine)
     if not listing.calls:
         return None
     build = Build(
-        "the command", host.cwd, read, is_running=True, host_of_tools=lambda x: _host_of(last, host, x)
+        "the command",
+        machine.cwd,
+        read,
+        is_running=True,
+        machine_of_tools=lambda x: _host_of(last, machine, x),
     )
     # The build has not been stopped, so a fix has to remove what it has built.
-    return check_commands(host, replace(settings, mode="WARN"), build, listing)
+    return check_commands(machine, replace(settings, mode="WARN"), build, listing)
 
 
-def check_extension(host: Host, settings: Settings, nvcc: RunningNvcc) -> Report | None:
+def check_running_extension(machine: Machine, settings: Settings, nvcc: RunningNvcc) -> Report | None:
     """Return the report on a torch extension whose link will fail. It has failed if that is certain."""
     headers = next(filter(None, map(_TORCH_HEADERS.fullmatch, nvcc.words)), None)
     if not (headers and any(each.startswith("-DTORCH_EXTENSION_NAME=") for each in nvcc.words)):
@@ -68,10 +72,10 @@ def check_extension(host: Host, settings: Settings, nvcc: RunningNvcc) -> Report
     if not (torch := Torch(headers[1])).cuda:
         return None
     code = read_text(f"{nvcc.setup_directory}/setup.py") if nvcc.setup_directory else ""
-    own = _host_of(nvcc, host, host)
+    own = _host_of(nvcc, machine, machine)
     # The rest of what that check predicts has been settled by the time that nvcc runs.
     settled = frozenset(["arch-native", "arch-unsupported", "host-compiler", "torch-mismatch"])
-    report = judge_extension(
+    report = check_extension(
         own.changed({"CUDA_HOME": os.path.dirname(os.path.dirname(own.which(nvcc.words[0]) or ""))}),
         replace(settings, ignore=settings.ignore | settled),
         torch,
@@ -85,7 +89,7 @@ def check_extension(host: Host, settings: Settings, nvcc: RunningNvcc) -> Report
     return report if is_certain and report.failed else downgrade_errors(report)
 
 
-def _host_of(nvcc: RunningNvcc, start: Host, changed: Host) -> Host:
+def _host_of(nvcc: RunningNvcc, start: Machine, changed: Machine) -> Machine:
     """Return the environment of a call, after changes to the user's. What the build has set itself stays."""
     own = replace(start, env=nvcc.env, cwd=nvcc.directory).changed(users_own(nvcc.env))
     names = (name for name in {*start.env, *changed.env} if own.env.get(name) == start.env.get(name))

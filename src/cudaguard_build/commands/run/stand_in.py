@@ -5,25 +5,27 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ...host import Host, working_directory
+from ...machine.machine import Machine, working_directory
 from ...progress import show_progress
 from ...protocol import Status
 from ...render.color import colored
 from ...run_journal import read_entries
 from .arming import prepare
-from .build_tools import folder_of_cmake
+from .build_tools import dir_of_cmake
 
 
 def before_cmake(arguments: Sequence[str]) -> int:
     """Prepare the directory of one CMake run, and return Status.STOP if its build must not start."""
-    host = Host(os.environ, working_directory())
+    machine = Machine(os.environ, working_directory())
     try:
-        use = folder_of_cmake(host, arguments)
+        use = dir_of_cmake(machine, arguments)
     except (ValueError, LookupError, AttributeError, TypeError):  # CMake will say what ails its presets
         return 0
     if use and not use.configures:
         own = [
-            x for x in read_entries(host.env) if x.path == os.path.realpath(use.folder) and x.kind != "used"
+            x
+            for x in read_entries(machine.env)
+            if x.path == os.path.realpath(use.directory) and x.kind != "used"
         ]
         if own and own[-1].kind == "deferred":
             from .generated_files import (
@@ -31,10 +33,10 @@ def before_cmake(arguments: Sequence[str]) -> int:
             )
 
             with show_progress("checking the build", verbose=False):
-                verdict = check_generated_files(host, own[-1], can_stop=True)
+                verdict = check_generated_files(machine, own[-1], can_stop=True)
             if verdict and verdict.kind == "stopped":
                 with suppress(OSError):
                     print(colored(verdict.message, sys.stderr), file=sys.stderr, flush=True)
                 return Status.STOP
-    prepare(host, use)
+    prepare(machine, use)
     return 0

@@ -10,12 +10,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...errors import CannotCheck, InputError, bug_report, obstacle
-from ...host import Host
+from ...machine.machine import Machine
 from ...render.text import headline
 from ...report import Finding, Report, downgrade_errors
 from ...settings import Settings
 from .processes import Descendants, RunningNvcc
-from .running_nvcc import check_calls, check_extension, kind_of
+from .running_nvcc import check_calls, check_running_extension, kind_of
 
 _SHORTEST_PAUSE = 0.1  # nvcc takes longer than this on any source that it accepts
 _PAUSE_FACTOR = 50  # so that looking takes 2% of one core at most
@@ -56,9 +56,9 @@ class Watcher:
     """One thread looks for nvcc. A second one, which only a command with CUDA gets, runs the checks."""
 
     def __init__(
-        self, host: Host, settings: Settings, ahead: Report | None, say: Callable[[str], None]
+        self, machine: Machine, settings: Settings, ahead: Report | None, say: Callable[[str], None]
     ) -> None:
-        self._host, self._settings, self._ahead, self._say = host, settings, ahead, say
+        self._machine, self._settings, self._ahead, self._say = machine, settings, ahead, say
         self._calls: list[RunningNvcc] = []
         self._report: Report | None = None
         self._has_ended, self._has_news = threading.Event(), threading.Event()
@@ -88,7 +88,7 @@ class Watcher:
                 work(pid)
             except Exception as error:  # its own failure blocks nobody
                 self._say(
-                    f"cannot monitor nvcc calls: {obstacle(error) or bug_report(error, self._host.verbose)}"
+                    f"cannot monitor nvcc calls: {obstacle(error) or bug_report(error, self._machine.verbose)}"
                 )
 
         thread = threading.Thread(target=guarded, daemon=True)
@@ -125,14 +125,14 @@ class Watcher:
             kinds.update(new)
             with suppress(CannotCheck, InputError):
                 for call in new.values():
-                    if (doomed := check_extension(self._host, settings, call)) and not has_ended:
+                    if (doomed := check_running_extension(self._machine, settings, call)) and not has_ended:
                         self._report = doomed
                         if doomed.failed:
                             self._terminate(pid)
                         else:
                             self._say(f"{headline(doomed.findings[0])}, so the extension may not link")
                         return
-                self._report = check_calls(self._host, settings, calls) if new else self._report
+                self._report = check_calls(self._machine, settings, calls) if new else self._report
             news = Watched(report=self._report, ahead=self._ahead).news(has_failed=False)
             for finding in news.findings if news and not self._has_ended.is_set() else ():
                 if finding.code not in shown:

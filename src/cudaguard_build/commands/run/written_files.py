@@ -5,19 +5,19 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from ...binaries.cuda import involves_cuda
-from ...binaries.formats import MAGIC
 from ...directories import walk
-from ...elf.binary import Binary
 from ...errors import CannotCheck, InputError
-from ...host import Host, modified, read_bytes
+from ...formats.cuda import involves_cuda
+from ...formats.elf.binary import Binary
+from ...formats.sections import MAGIC
+from ...machine.files import Disk
+from ...machine.machine import Machine, modified, read_bytes
 from ...report import Finding, Report, downgrade_errors
-from ...resolve.files import Disk
 from ...run_journal import Entry
 from ...settings import Settings
 from ..pipeline import not_checked
 from ..probe_paths import probe_given
-from .build_tools import folder_of_command
+from .build_tools import dir_of_command
 from .running_nvcc import outputs_of
 from .watcher import Watched
 
@@ -26,7 +26,7 @@ _NOT_RESULTS = ("CMakeFiles", "meson-private", "site-packages", "node_modules", 
 
 
 def check_written_files(
-    host: Host,
+    machine: Machine,
     settings: Settings,
     command: Sequence[str],
     started: int,
@@ -38,8 +38,10 @@ def check_written_files(
 
     With `has_cuda`, the command is known to have built CUDA code somewhere.
     """
-    use = folder_of_command(host, command)
-    tops = dict.fromkeys(os.path.realpath(each) for each in (host.cwd, use.folder if use else host.cwd))
+    use = dir_of_command(machine, command)
+    tops = dict.fromkeys(
+        os.path.realpath(each) for each in (machine.cwd, use.directory if use else machine.cwd)
+    )
     passed = {each.path for each in verdicts}
     found = dict.fromkeys(itertools.chain(*(_files(x, passed) for x in tops), outputs_of(watched.calls)))
     new = [each for each in found if modified(each) >= started and not os.path.islink(each)]
@@ -50,9 +52,9 @@ def check_written_files(
     paths = [*with_cuda, *(each for each in new if each.endswith(".whl") and watched.calls)]
     if paths:
         try:
-            report = probe_given(host, replace(settings, expect_cuda=False), paths, None, None, False)
+            report = probe_given(machine, replace(settings, expect_cuda=False), paths, None, None, False)
         except (CannotCheck, InputError) as error:
-            return not_checked("the command's files", str(error), host, settings)
+            return not_checked("the command's files", str(error), machine, settings)
         return _as_demanded(report, settings, watched.ahead)
     if settings.expect_cuda and binaries and not has_cuda and "cuda-absent" not in settings.ignore:
         needed = {name for each in binaries for name in each.needed}
@@ -64,7 +66,7 @@ def check_written_files(
         return Report("", failed=settings.mode != "WARN", findings=(finding,))
     if watched.calls and not watched.ahead and (settings.required or settings.target_driver):
         reason = "the command ran nvcc, but wrote no CUDA program or library to its directory"
-        return not_checked("the command's files", reason, host, settings)
+        return not_checked("the command's files", reason, machine, settings)
     return None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from ...architectures import GpuArch, from_nvcc_flags
 from ...cmake_values import is_on
-from .build_dir import BuildFolder
+from .build_dir import BuildDir
 
 ARCHITECTURES = "CMAKE_CUDA_ARCHITECTURES"
 # Such as CUDA_ARCH_LIST, COMPUTE_CAPABILITY, GPU_TARGETS, SMS and Kokkos_ARCH_AMPERE86.
@@ -15,7 +15,7 @@ ITEM = re.compile(r"(?<![\w.])(sm_?|compute_)?(\d{1,2})(\.?)(\d)(?![\d.])")
 ONE_GPU = re.compile(r"(.*_ARCH_)(?!ARM|AMD|INTEL)[A-Z]+(\d{2,3})")  # an option for each, as Kokkos has
 
 
-def variables_naming(folder: BuildFolder, used: Collection[GpuArch], is_native: bool) -> tuple[str, ...]:
+def variables_naming(directory: BuildDir, used: Collection[GpuArch], is_native: bool) -> tuple[str, ...]:
     """Return the entries whose value names some of the architectures that a build uses."""
     numbers = {arch.number for arch in used}
 
@@ -29,7 +29,7 @@ def variables_naming(folder: BuildFolder, used: Collection[GpuArch], is_native: 
 
     return tuple(
         name
-        for name, (kind, value) in folder.cache.items()
+        for name, (kind, value) in directory.cache.items()
         if value
         and kind not in ("INTERNAL", "STATIC", "PATH", "FILEPATH")
         and not name.startswith("CUDAGUARD")

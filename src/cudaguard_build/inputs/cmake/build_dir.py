@@ -1,4 +1,4 @@
-"""A CMake build folder and its cache."""
+"""A CMake build directory and its cache."""
 
 import glob
 import os
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...cmake_values import is_off
 from ...errors import InputError
-from ...host import Host, modified, read_text
+from ...machine.machine import Machine, modified, read_text
 from ...protocol import File
 
 _ENTRY = re.compile(r'^(?:"([^"]*)"|([^#/\n:=][^\n:=]*)):([A-Z]+)=(.*?)[ \t\r]*$', re.MULTILINE)
@@ -22,7 +22,7 @@ class Entry(NamedTuple):
 
 
 @dataclass(frozen=True)
-class BuildFolder:
+class BuildDir:
     path: str
     cache: Mapping[str, Entry]
     version: str = ""  # of the CMake that is configuring it now
@@ -49,7 +49,7 @@ class BuildFolder:
 
     @property
     def superbuild(self) -> str:
-        """The build folder whose ExternalProject this is, where `cudaguard run` has come that way."""
+        """The build directory whose ExternalProject this is, where `cudaguard run` has come that way."""
         return self.value("_CUDAGUARD_SUPERBUILD")
 
     def file(self, which: File) -> str:
@@ -58,7 +58,7 @@ class BuildFolder:
 
     @property
     def compiler_files(self) -> str:
-        """The folder in which CMake records what it has found out about the system and the compilers."""
+        """The directory in which CMake records what it has found out about the system and the compilers."""
         if self.version:
             return f"{self.path}/CMakeFiles/{self.version}"
         found = glob.glob(f"{glob.escape(self.path)}/CMakeFiles/[0-9]*/CMakeSystem.cmake")
@@ -79,32 +79,32 @@ def _settings(script: str, prefix: str = "") -> dict[str, str]:
 
 
 @contextmanager
-def locked(build_folder: str) -> Iterator[None]:
-    """Wait until no other guard is at work in a folder. The lock is on the folder, so it leaves no file."""
+def locked(build_dir: str) -> Iterator[None]:
+    """Wait until no other guard is at work in a directory. The lock is on the directory, so it leaves no file."""
     import fcntl  # which Windows lacks
 
     with ExitStack() as stack:
         with suppress(OSError):  # NFS has no such lock
-            descriptor = os.open(build_folder, os.O_RDONLY)
+            descriptor = os.open(build_dir, os.O_RDONLY)
             stack.callback(os.close, descriptor)
             fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
 
 
-def read_build_folder(host: Host, given: str) -> BuildFolder:
-    path = os.path.normpath(host.absolute(given))
+def read_build_dir(machine: Machine, given: str) -> BuildDir:
+    path = os.path.normpath(machine.absolute(given))
     if not os.path.exists(path):
         raise InputError(f"{given} does not exist")
     cache = {
         quoted or plain: Entry(kind, value[1:-1] if re.fullmatch("'.*'", value) else value)
         for quoted, plain, kind, value in _ENTRY.findall(read_text(f"{path}/CMakeCache.txt"))
     }
-    folder = BuildFolder(path, cache)
-    if not (folder.source and folder.generator and folder.cmake):
+    directory = BuildDir(path, cache)
+    if not (directory.source and directory.generator and directory.cmake):
         raise InputError(f"{given} is not a CMake build directory: it has no usable CMakeCache.txt")
-    configured_at = folder.value("CMAKE_CACHEFILE_DIR") or path
+    configured_at = directory.value("CMAKE_CACHEFILE_DIR") or path
     if len({os.path.normcase(os.path.realpath(each)) for each in (configured_at, path)}) > 1:
         raise InputError(
             f"{given} was configured at {configured_at}, and CMake cannot use it from another path"
         )
-    return BuildFolder(configured_at, cache)
+    return BuildDir(configured_at, cache)

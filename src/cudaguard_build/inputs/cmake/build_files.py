@@ -1,18 +1,18 @@
-"""Turns the commands in a folder's build files into targets."""
+"""Turns the commands in a directory's build files into targets."""
 
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
-from ...elf.binary import Binary
-from ...elf.read import read_binary
 from ...errors import CannotCheck
-from ...host import Host, modified
-from ...system.compiler_arguments import named_include_directories
-from ...system.nvcc_config import Route
+from ...formats.elf.binary import Binary
+from ...formats.elf.read import read_binary
+from ...machine.compiler_arguments import named_include_directories
+from ...machine.machine import Machine, modified
+from ...machine.nvcc_config import Route
 from ..model import Install, Sources, Target
-from .build_dir import BuildFolder
+from .build_dir import BuildDir
 from .code import device_link_of, read_code
 from .commands import KINDS, BuildFiles, TargetCommands, link_driver, split_command, steps_of
 from .dedupe_targets import fold_alike
@@ -28,47 +28,45 @@ from .skbuild_wheel import install_prefix
 _NAMES_THE_OUTPUT = re.compile(r"-shared$|-Wl,(--dependency-file=|-soname,)")
 
 
-def read_build_files(folder: BuildFolder) -> BuildFiles:
-    if "Ninja" in folder.generator:
-        return read_ninja(folder.path)
-    if folder.generator == "Unix Makefiles":
-        return read_makefiles(folder.path)
-    raise CannotCheck(f"only Ninja and Makefile generators are supported, not {folder.generator}")
+def read_build_files(directory: BuildDir) -> BuildFiles:
+    if "Ninja" in directory.generator:
+        return read_ninja(directory.path)
+    if directory.generator == "Unix Makefiles":
+        return read_makefiles(directory.path)
+    raise CannotCheck(f"only Ninja and Makefile generators are supported, not {directory.generator}")
 
 
 class Generated:
-    """The targets and sources in a folder's build files.
+    """The targets and sources in a directory's build files.
 
     With `reads_built`, a target that is built already tells which libraries its code calls.
     """
 
     def __init__(
         self,
-        host: Host,
-        folder: BuildFolder,
+        machine: Machine,
+        directory: BuildDir,
         files: BuildFiles,
         declared: ModuleDump,
         *,
         reads_built: bool = False,
     ) -> None:
-        self._host = host
-        self._folder = folder
+        self._machine = machine
+        self._directory = directory
         self._declared = declared
         self._reads_built = reads_built
-        self._facts = cache(folder.language_facts)
-        self._sources = {each.object_folder: tuple(self._sources_of(each)) for each in files.targets}
-        self.calls, self.hidden = gather_calls(host, folder, files)
+        self._facts = cache(directory.language_facts)
+        self._sources = {each.object_dir: tuple(self._sources_of(each)) for each in files.targets}
+        self.calls, self.hidden = gather_calls(machine, directory, files)
         self._has_a_wrapper = any(call.route is Route.WRAPPER for call in self.calls)
         for call in self.calls:
             home = (
-                self._owner(f"{call.object_folder}/")
-                if "/CMakeFiles/" in call.object_folder
-                else call.object_folder
+                self._owner(f"{call.object_dir}/") if "/CMakeFiles/" in call.object_dir else call.object_dir
             )
             self._sources[home] = (*self._sources.get(home, ()), self._sources_of_call(call))
-        self.code = tuple(read_code(folder, files, self.calls, self._owner))
+        self.code = tuple(read_code(directory, files, self.calls, self._owner))
         self._by_output = {each.output: each for each in files.targets if each.output}
-        self._rules = InstallRules(folder.path, install_prefix(folder))
+        self._rules = InstallRules(directory.path, install_prefix(directory))
         self.custom = files.custom
         self.sources = [each for group in self._sources.values() for each in group]  # linked or not
         linked = (each for each in self._by_output.values() if each.type in KINDS)
@@ -77,11 +75,11 @@ class Generated:
 
     def _sources_of(self, commands: TargetCommands) -> Iterator[Sources]:
         for language, flags in commands.compiles:
-            includes, system_includes = _include_folders(split_command(flags), commands.folder)
+            includes, system_includes = _include_dirs(split_command(flags), commands.directory)
             is_cuda = language == "CUDA"
             yield Sources(
                 language=language,
-                folder=self._source_folder(commands) if is_cuda else "",
+                directory=self._source_dir(commands) if is_cuda else "",
                 owner=commands.name if is_cuda else "",
                 flags=flags if is_cuda else "",
                 includes=includes,
@@ -90,34 +88,34 @@ class Generated:
             )
 
     def _sources_of_call(self, call: NvccCall) -> Sources:
-        includes, system_includes = _include_folders(call.flags, self._folder.path)
-        folder = self._declared.get(call.owner, "SOURCE_DIR") or self._folder.source
+        includes, system_includes = _include_dirs(call.flags, self._directory.path)
+        directory = self._declared.get(call.owner, "SOURCE_DIR") or self._directory.source
         flags = " ".join(call.flags)
-        return Sources("CUDA", folder, call.owner, flags, includes, system_includes, not call.is_default)
+        return Sources("CUDA", directory, call.owner, flags, includes, system_includes, not call.is_default)
 
-    def _source_folder(self, commands: TargetCommands) -> str:
-        """Return a target's source folder, as declared, or else by where it lies in the build folder."""
-        below = commands.object_folder.removeprefix(self._folder.path).rpartition("/CMakeFiles/")[0]
-        return self._declared.get(commands.name, "SOURCE_DIR") or self._folder.source + below
+    def _source_dir(self, commands: TargetCommands) -> str:
+        """Return a target's source directory, as declared, or else by where it lies in the build directory."""
+        below = commands.object_dir.removeprefix(self._directory.path).rpartition("/CMakeFiles/")[0]
+        return self._declared.get(commands.name, "SOURCE_DIR") or self._directory.source + below
 
     def _target(self, commands: TargetCommands) -> Target:
         facts, kind = self._facts(commands.language), KINDS[commands.type]
         compiler = link_driver(commands.language, facts)
         start, words = _link_step(commands, compiler)
         is_asked = self._has_a_wrapper and may_be_a_wrapper(start)
-        if wrapped := is_asked and wrapped_link(self._host, start, words):
+        if wrapped := is_asked and wrapped_link(self._machine, start, words):
             compiler, words = (wrapped[0],), [*words, *wrapped[1]]
         soname = next((word.rpartition(",")[2] for word in words if word.startswith("-Wl,-soname,")), None)
-        objects = [os.path.join(commands.folder, word) for word in words if word.endswith(".o")]
+        objects = [os.path.join(commands.directory, word) for word in words if word.endswith(".o")]
         words = [word for word in words if not word.endswith(".o") and not _NAMES_THE_OUTPUT.match(word)]
         split = words.index("-o")
-        libraries = tuple(_from(commands.folder, word) for word in words[split + 2 :])
+        libraries = tuple(_from(commands.directory, word) for word in words[split + 2 :])
         names = self._names(commands.name, libraries)
         archives = (self._by_output[word] for word in libraries if word in self._by_output)
-        code = tuple(dict.fromkeys([commands.object_folder, *map(self._owner, objects)]))
+        code = tuple(dict.fromkeys([commands.object_dir, *map(self._owner, objects)]))
         owners = [
             *code,
-            *(x.object_folder for x in archives if x.type == "STATIC_LIBRARY" and x.name in names),
+            *(x.object_dir for x in archives if x.type == "STATIC_LIBRARY" and x.name in names),
         ]
         return Target(
             name=commands.name,
@@ -126,12 +124,12 @@ class Generated:
             soname=soname if kind == "shared" else None,
             language=commands.language,
             compiler=compiler,
-            folder=commands.folder,
+            directory=commands.directory,
             flags=tuple(words[:split]),
             libraries=libraries,
             names=names,
             sources=tuple(each for owner in dict.fromkeys(owners) for each in self._sources.get(owner, ())),
-            implicit_folders=tuple(filter(None, facts.get("IMPLICIT_LINK_DIRECTORIES", "").split(";"))),
+            implicit_dirs=tuple(filter(None, facts.get("IMPLICIT_LINK_DIRECTORIES", "").split(";"))),
             optional=not commands.is_default,
             # Of several copies, the one deepest in a Python package is the one that gets loaded.
             install=max(self._rules.of(commands.output), key=self._depth, default=None),
@@ -141,10 +139,10 @@ class Generated:
         )
 
     def _owner(self, object_file: str) -> str:
-        folder = os.path.normpath(object_file)
-        while folder not in self._sources and folder.strip("/"):
-            folder = os.path.dirname(folder)
-        return folder
+        directory = os.path.normpath(object_file)
+        while directory not in self._sources and directory.strip("/"):
+            directory = os.path.dirname(directory)
+        return directory
 
     def _names(self, target: str, libraries: Sequence[str]) -> frozenset[str]:
         """Return what a target links by its own choice: as declared, or up to its first shared library."""
@@ -159,7 +157,9 @@ class Generated:
         return frozenset(names)
 
     def _depth(self, install: Install) -> tuple[bool, int]:
-        return install.folder.startswith(self._folder.value("SKBUILD_PLATLIB_DIR")), install.folder.count("/")
+        return install.directory.startswith(
+            self._directory.value("SKBUILD_PLATLIB_DIR")
+        ), install.directory.count("/")
 
     def _calls(self, commands: TargetCommands) -> frozenset[str] | None:
         is_current = self._reads_built and modified(commands.output) >= commands.written
@@ -178,15 +178,15 @@ def _link_step(commands: TargetCommands, compiler: tuple[str, ...]) -> tuple[lis
     raise CannotCheck(f"the link command for {commands.name} has no output file")
 
 
-def _from(folder: str, word: str) -> str:
+def _from(directory: str, word: str) -> str:
     """Return a word of a link line, with a library's relative path made absolute."""
     is_relative_library = not word.startswith(("-", "/", "@")) and re.search(r"\.(a|so[\d.]*)$", word)
-    return os.path.normpath(os.path.join(folder, word)) if is_relative_library else word
+    return os.path.normpath(os.path.join(directory, word)) if is_relative_library else word
 
 
-def _include_folders(words: tuple[str, ...], folder: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _include_dirs(words: tuple[str, ...], directory: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Return the directories of -I, and those of -isystem."""
-    found = list(named_include_directories(words, folder))
+    found = list(named_include_directories(words, directory))
     ordinary = tuple(path for path, is_system in found if not is_system)
     return ordinary, tuple(path for path, is_system in found if is_system)
 

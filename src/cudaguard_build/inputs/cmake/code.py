@@ -1,4 +1,4 @@
-"""The exact compile commands in a folder's build files, for the trial build."""
+"""The exact compile commands in a directory's build files, for the trial build."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -6,7 +6,7 @@ from functools import cache
 from itertools import pairwise
 
 from ..code import Code, Compile
-from .build_dir import BuildFolder
+from .build_dir import BuildDir
 from .commands import SOURCE, BuildFiles, TargetCommands, split_command, steps_of
 from .nvcc_calls.call import NvccCall
 
@@ -14,25 +14,25 @@ _NAMES_A_FILE = ("-c", "-o", "-MT", "-MF")
 
 
 def read_code(
-    folder: BuildFolder, files: BuildFiles, calls: Sequence[NvccCall], owner_of: Callable[[str], str]
+    directory: BuildDir, files: BuildFiles, calls: Sequence[NvccCall], owner_of: Callable[[str], str]
 ) -> Iterator[Code]:
-    """Yield the code of each target, named by its object folder. `owner_of` gives that for an object file."""
-    compiler_of = cache(lambda language: folder.language_facts(language).get("COMPILER", ""))
-    folders = {each.object_folder for each in files.targets}
-    by_custom_commands = {owner_of(f"{each.object_folder}/") for each in calls}
+    """Yield the code of each target, named by its object directory. `owner_of` gives that for an object file."""
+    compiler_of = cache(lambda language: directory.language_facts(language).get("COMPILER", ""))
+    directories = {each.object_dir for each in files.targets}
+    by_custom_commands = {owner_of(f"{each.object_dir}/") for each in calls}
     for target in files.targets:
         compiles = [_compile(target, *key, compiler_of(key[0]), each) for key, each in target.sources.items()]
         is_archive = target.type == "STATIC_LIBRARY"
-        objects = (os.path.join(target.folder, x) for x in split_command(target.link) if x.endswith(".o"))
+        objects = (os.path.join(target.directory, x) for x in split_command(target.link) if x.endswith(".o"))
         owners = {owner_of(each) for each in objects}
-        others = owners - {target.object_folder} if is_archive else owners - folders
+        others = owners - {target.object_dir} if is_archive else owners - directories
         yield Code(
-            target.object_folder,
+            target.object_dir,
             tuple(filter(None, compiles)),
             archive=target.output if is_archive else "",
             is_complete=all(compiles)
             and not (
-                others or target.object_folder in by_custom_commands or (is_archive and target.device_link)
+                others or target.object_dir in by_custom_commands or (is_archive and target.device_link)
             ),
             optional=not target.is_default,
         )
@@ -62,5 +62,5 @@ def _compile(
         for word, following in pairwise((*words[start:], ""))
         if word != SOURCE and (word, following) not in added
     )
-    paths = tuple(os.path.normpath(os.path.join(target.folder, each)) for each in sources)
-    return Compile(target.name, language, words[: start - 1], compiler, flags, target.folder, paths)
+    paths = tuple(os.path.normpath(os.path.join(target.directory, each)) for each in sources)
+    return Compile(target.name, language, words[: start - 1], compiler, flags, target.directory, paths)

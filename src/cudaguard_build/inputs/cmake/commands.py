@@ -1,4 +1,4 @@
-"""The commands in a folder's build files, whichever generator wrote them."""
+"""The commands in a directory's build files, whichever generator wrote them."""
 
 import re
 import shlex
@@ -20,8 +20,8 @@ SOURCE = "<file>"
 @dataclass
 class TargetCommands:
     name: str
-    object_folder: str
-    folder: str  # where its commands run
+    object_dir: str
+    directory: str  # where its commands run
     compiles: dict[tuple[str, str], None] = field(default_factory=dict)  # each language with its flags
     compilers: dict[str, str] = field(default_factory=dict)  # by language: launcher, compiler and defines
     # By language and whole command, in which SOURCE stands for each source and its object.

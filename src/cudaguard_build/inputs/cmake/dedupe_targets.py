@@ -15,8 +15,10 @@ def fold_alike(targets: tuple[Target, ...]) -> tuple[Target, ...]:
 
 def _link_of(program: Target) -> Target:
     is_relative = any(word.startswith(("@", ".", "-L.")) for word in (*program.flags, *program.libraries))
-    folder = program.folder if is_relative else ""
-    return replace(program, name="", path=os.path.dirname(program.path), folder=folder, sources=(), code=())
+    directory = program.directory if is_relative else ""
+    return replace(
+        program, name="", path=os.path.dirname(program.path), directory=directory, sources=(), code=()
+    )
 
 
 def _fold(group: list[Target]) -> Target:

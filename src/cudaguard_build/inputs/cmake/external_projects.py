@@ -20,7 +20,7 @@ def configure_step(custom: CustomCommand) -> str | None:
     return step[1] if step else None
 
 
-def unjudged_projects(declared: ModuleDump, custom: Sequence[CustomCommand]) -> Iterator[Item]:
+def unchecked_projects(declared: ModuleDump, custom: Sequence[CustomCommand]) -> Iterator[Item]:
     """Yield the stages of each one that is given a CUDA option, as skipped."""
     named = (configure_step(each) for each in custom if _CUDA_IS_ON.search(each.command))
     for name in dict.fromkeys([*declared.external, *filter(None, named)]):

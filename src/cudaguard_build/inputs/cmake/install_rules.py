@@ -1,11 +1,11 @@
-"""Reads a folder's install scripts: where each file goes, and what becomes of its RUNPATH."""
+"""Reads a directory's install scripts: where each file goes, and what becomes of its RUNPATH."""
 
 import os
 import re
 from collections.abc import Iterable, Iterator
 
 from ... import catalog
-from ...host import list_folder, read_text
+from ...machine.machine import list_dir, read_text
 from ..model import Install
 
 _TEXT = r'("(?:[^"\\]|\\.)*"|\[=*\[.*?\]=*\])'  # newer releases bracket what holds a $
@@ -20,11 +20,11 @@ _FILTER = re.compile(rf"REGEX {_TEXT}( EXCLUDE)?")
 class InstallRules:
     """`prefix` is what the installer will pass with --prefix, in place of the scripts' own."""
 
-    def __init__(self, build_folder: str, prefix: str = "") -> None:
-        self._build_folder, self._prefix = build_folder, prefix
+    def __init__(self, build_dir: str, prefix: str = "") -> None:
+        self._build_dir, self._prefix = build_dir, prefix
         self._copies: dict[str, list[Install]] = {}
         self._dependency_sets: list[tuple[str, dict[str, list[str]]]] = []  # each with its destination
-        scripts = [f"{build_folder}/cmake_install.cmake"]
+        scripts = [f"{build_dir}/cmake_install.cmake"]
         for script in scripts:
             text = read_text(script)
             scripts += [path for path in _INCLUDE.findall(text) if path not in scripts]
@@ -35,19 +35,19 @@ class InstallRules:
 
     def bundled(self, link_words: Iterable[str]) -> tuple[tuple[str, str], ...]:
         """Return the CUDA libraries that are installed with the project: where each goes, and what it is."""
-        copies = [(each.folder, file) for file, installs in self._copies.items() for each in installs]
+        copies = [(each.directory, file) for file, installs in self._copies.items() for each in installs]
         linked = (
             [os.path.dirname(word) for word in link_words if word.startswith("/")]
             if self._dependency_sets
             else []
         )
         for destination, options in self._dependency_sets:
-            folders = dict.fromkeys([*linked, *options.get("DIRECTORIES", ())])
-            files = (file for folder in folders for file in _cuda_libraries(folder))
+            directories = dict.fromkeys([*linked, *options.get("DIRECTORIES", ())])
+            files = (file for directory in directories for file in _cuda_libraries(directory))
             copies += [(destination, file) for file in files if _is_taken(file, options)]
         places = {
-            f"{folder}/{os.path.basename(file)}": file
-            for folder, file in reversed(copies)
+            f"{directory}/{os.path.basename(file)}": file
+            for directory, file in reversed(copies)
             if _is_cuda_library(file)
         }
         return tuple(places.items())
@@ -61,23 +61,23 @@ class InstallRules:
                 path = _value(destination).replace(
                     "${CMAKE_INSTALL_PREFIX}", self._prefix or _value(prefix[1])
                 )
-                folder = os.path.normpath(os.path.join(self._build_folder, path))
+                directory = os.path.normpath(os.path.join(self._build_dir, path))
                 if "_CMAKE_TMP_dep" in rest:
                     call = before.rpartition("file(GET_RUNTIME_DEPENDENCIES")[2].partition("\n    )")[0]
                     options = {name: _values(texts) for name, texts, _ in _OPTION.findall(call)}
-                    self._dependency_sets.append((folder, options))
+                    self._dependency_sets.append((directory, options))
                 elif kind == "DIRECTORY":
                     for source in _values(files):
-                        self._add_folder(source, folder, rest)
+                        self._add_dir(source, directory, rest)
                 else:
                     change = _CHANGE.search(section)
                     old, new = map(_value, change.groups()) if change else ("", "")
                     for source in _values(files):
-                        self._copies.setdefault(source, []).append(Install(folder, old, new))
+                        self._copies.setdefault(source, []).append(Install(directory, old, new))
             before = section
 
-    def _add_folder(self, source: str, destination: str, options: str) -> None:
-        """Record the CUDA libraries in a folder that is installed."""
+    def _add_dir(self, source: str, destination: str, options: str) -> None:
+        """Record the CUDA libraries in a directory that is installed."""
         filters = [(_value(pattern), bool(excludes)) for pattern, excludes in _FILTER.findall(options)]
         install = Install(os.path.normpath(f"{destination}/{os.path.basename(source)}"))
         for file in _cuda_libraries(source):
@@ -90,8 +90,8 @@ def _is_cuda_library(file: str) -> bool:
     return ".so" in os.path.basename(file) and catalog.is_cuda_library(file)
 
 
-def _cuda_libraries(folder: str) -> Iterator[str]:
-    files = (os.path.join(folder, name) for name in list_folder(folder))
+def _cuda_libraries(directory: str) -> Iterator[str]:
+    files = (os.path.join(directory, name) for name in list_dir(directory))
     return (file for file in files if _is_cuda_library(file) and not catalog.is_driver_library(file))
 
 

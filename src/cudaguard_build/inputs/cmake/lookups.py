@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from ... import catalog
 from ...cmake_values import list_items
-from ...host import Host, read_text
-from ...system.nvcc_config import Lookup, NvccConfig
-from ...system.toolkit import Toolkit
-from .build_dir import BuildFolder
+from ...machine.machine import Machine, read_text
+from ...machine.nvcc_config import Lookup, NvccConfig
+from ...machine.toolkit import Toolkit
+from .build_dir import BuildDir
 from .missing_libraries import names_in_calls, sought_libraries
 from .module_dump import ModuleDump
 
@@ -19,27 +19,29 @@ _SAYS_NOT_FOUND = re.compile(r"not ?found|(not|n't|unable to) find", re.IGNORECA
 _LIST_FILE = re.compile(r"(\S+(?:\.cmake|\.txt)):\d+")
 
 
-def of_failing_package(host: Host, folder: BuildFolder, variables: Mapping[str, str]) -> NvccConfig | None:
+def of_failing_package(
+    machine: Machine, directory: BuildDir, variables: Mapping[str, str]
+) -> NvccConfig | None:
     """Return the lookup of a required find_package() that is failing, with the nvcc that is in use."""
     code = list(map(read_text, list_items(variables.get("LIST_FILES", ""))))
-    lookups = tuple(_lookups(folder, [variables["CMAKE_FIND_PACKAGE_NAME"].lower()], code))
-    return _config(host, folder, lookups) if lookups else None
+    lookups = tuple(_lookups(directory, [variables["CMAKE_FIND_PACKAGE_NAME"].lower()], code))
+    return _config(machine, directory, lookups) if lookups else None
 
 
 def with_lookups(
-    config: NvccConfig | None, host: Host, folder: BuildFolder, declared: ModuleDump, complaint: str
+    config: NvccConfig | None, machine: Machine, directory: BuildDir, declared: ModuleDump, complaint: str
 ) -> NvccConfig | None:
     """Return the settings of a failed configure with the add-ons that CMake's errors say are not found."""
-    paths = (os.path.join(folder.source, each) for each in _LIST_FILE.findall(complaint))
+    paths = (os.path.join(directory.source, each) for each in _LIST_FILE.findall(complaint))
     code = [*declared.own_code(), *map(read_text, dict.fromkeys(paths))]
     unfound = config.unfound if config else ()
     missed = [each for each in _ERROR.findall(complaint) if _SAYS_NOT_FOUND.search(each)]
     words = [*(x for each in missed for x in _words(each)), *(name for _, name in unfound)]
     stems = [stem for stem in catalog.SOUGHT_ADD_ONS if any(stem in word for word in words)]
-    if not (lookups := tuple(_lookups(folder, stems, code))):
+    if not (lookups := tuple(_lookups(directory, stems, code))):
         return config
     if not config:
-        return _config(host, folder, lookups)
+        return _config(machine, directory, lookups)
     own = {pair for each in lookups for pair in each.libraries}
     return replace(
         config,
@@ -67,20 +69,22 @@ def in_math_libs(toolkit: Toolkit, components: Iterable[str]) -> Iterator[Lookup
             yield Lookup(stem, ((f"CUDA_{name}_LIBRARY", name),), ("CUDAToolkit_MATH_INCLUDE_DIR",))
 
 
-def _config(host: Host, folder: BuildFolder, lookups: tuple[Lookup, ...]) -> NvccConfig:
+def _config(machine: Machine, directory: BuildDir, lookups: tuple[Lookup, ...]) -> NvccConfig:
     names = ("CMAKE_CUDA_COMPILER", "CUDAToolkit_NVCC_EXECUTABLE", "CUDA_NVCC_EXECUTABLE")
-    named = (folder.value(name).partition(";")[0] for name in names)
-    nvcc = next((each for each in named if "nvcc" in os.path.basename(each)), host.env.get("CUDACXX", "nvcc"))
-    return NvccConfig(host.which(nvcc), lookups=lookups)
+    named = (directory.value(name).partition(";")[0] for name in names)
+    nvcc = next(
+        (each for each in named if "nvcc" in os.path.basename(each)), machine.env.get("CUDACXX", "nvcc")
+    )
+    return NvccConfig(machine.which(nvcc), lookups=lookups)
 
 
-def _lookups(folder: BuildFolder, stems: Iterable[str], code: list[str]) -> Iterator[Lookup]:
-    unset = [name for name, entry in folder.cache.items() if entry.value == f"{name}-NOTFOUND"]
+def _lookups(directory: BuildDir, stems: Iterable[str], code: list[str]) -> Iterator[Lookup]:
+    unset = [name for name, entry in directory.cache.items() if entry.value == f"{name}-NOTFOUND"]
     for stem in stems:
         headers = tuple(name for name in unset if _is_for_header(code, name, stem))
         sought = ((name, next(sought_libraries(code, name), "")) for name in unset)
         libraries = tuple(x for x in sought if x[1].startswith(stem) and _is_for_library(code, x[0]))
-        values = (folder.value(name) for name in folder.cache if stem in name.lower())
+        values = (directory.value(name) for name in directory.cache if stem in name.lower())
         if libraries or headers:
             switches = _switches(code, stem) if libraries else ()
             yield Lookup(stem, libraries, headers, switches, tuple(filter(os.path.isabs, values)))

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from ...host import modified, read_text
+from ...machine.machine import modified, read_text
 from .commands import SOURCE, BuildFiles, CustomCommand, TargetCommands, reachable, split_command
 
 _LINKING = re.compile(r'"Linking (\w+) (executable|shared library|shared module|static library) ')
@@ -80,11 +80,11 @@ def _custom_commands(rules: str, target: TargetCommands) -> Iterator[CustomComma
 
 
 def _target(objects: str, rules: str) -> TargetCommands:
-    folder = os.path.dirname(os.path.dirname(objects))
-    target = TargetCommands(os.path.basename(objects).removesuffix(".dir"), objects, folder)
+    directory = os.path.dirname(os.path.dirname(objects))
+    target = TargetCommands(os.path.basename(objects).removesuffix(".dir"), objects, directory)
 
     def with_files(command: str) -> str:
-        return _RESPONSE_FILE.sub(lambda match: read_text(f"{folder}/{match[1]}").strip(), command)
+        return _RESPONSE_FILE.sub(lambda match: read_text(f"{directory}/{match[1]}").strip(), command)
 
     flags_file = read_text(f"{objects}/flags.make").replace("$$", "$")
     compiles, defines = _compiles(flags_file), dict(_DEFINES.findall(flags_file))
@@ -101,7 +101,7 @@ def _target(objects: str, rules: str) -> TargetCommands:
     }
     target.device_link = with_files(read_text(f"{objects}/dlink.txt").strip())
     if script := read_text(f"{objects}/link.txt", 1 << 30):
-        files = [f"{objects}/link.txt", *(f"{folder}/{each}" for each in _RESPONSE_FILE.findall(script))]
+        files = [f"{objects}/link.txt", *(f"{directory}/{each}" for each in _RESPONSE_FILE.findall(script))]
         target.written = max(map(modified, files))
         target.link = " && ".join(map(with_files, script.splitlines()))
         words = split_command(target.link)
@@ -110,7 +110,7 @@ def _target(objects: str, rules: str) -> TargetCommands:
             if "-o" in words
             else next((x for x in words if x.endswith(".a")), "")
         )
-        target.output = os.path.normpath(os.path.join(folder, output))
+        target.output = os.path.normpath(os.path.join(directory, output))
         if match := _LINKING.search(rules):
             target.language, target.type = match[1], _TYPES[match[2]]
         else:  # CMAKE_RULE_MESSAGES is off

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from ...cmake_values import list_items
-from ...host import read_text
+from ...machine.machine import read_text
 from ...protocol import FIELD_END, ROW_END
 from .build_dir import Entry
 
@@ -13,7 +13,7 @@ Row = Mapping[str, str]  # without its empty values
 
 _WORD = re.compile(r"[^;,<>$\s]+")
 _OPERATOR = re.compile(r"^[A-Z_01]*:(?!:)")  # of a generator expression
-# CMake brackets items that were added from another folder with an address, which differs on each run.
+# CMake brackets items that were added from another directory with an address, which differs on each run.
 DIRECTORY_ID = re.compile(r"::@(\([^)]*\))?")
 _CMAKES_OWN = re.compile(r"/share/cmake[\d.-]*/Modules/")
 _PASSES_OBJECTS_ON = ("STATIC_LIBRARY", "OBJECT_LIBRARY", "INTERFACE_LIBRARY")
@@ -28,24 +28,26 @@ class ModuleDump:
     """What a project has told CMake by the end of a configure."""
 
     targets: dict[str, Row] = field(default_factory=dict)  # their properties, by name
-    imported: dict[str, dict[str, Row]] = field(default_factory=dict)  # by name and the folder that made it
+    imported: dict[str, dict[str, Row]] = field(
+        default_factory=dict
+    )  # by name and the directory that made it
     aliases: dict[str, str] = field(default_factory=dict)
-    folders: dict[str, Row] = field(default_factory=dict)  # their properties, by source folder
-    variables: dict[str, Row] = field(default_factory=dict)  # by source folder
-    sources: dict[str, Row] = field(default_factory=dict)  # their properties, by "folder//source"
+    directories: dict[str, Row] = field(default_factory=dict)  # their properties, by source directory
+    variables: dict[str, Row] = field(default_factory=dict)  # by source directory
+    sources: dict[str, Row] = field(default_factory=dict)  # their properties, by "directory//source"
     external: list[str] = field(default_factory=list)  # the ExternalProjects that are given CUDA options
     armed_projects: list[str] = field(default_factory=list)  # the ExternalProjects that `run` will reach
     compile_launcher: str = ""  # of the whole project
     list_files: list[str] = field(default_factory=list)  # that CMake has read since the guard was armed
     is_armed_first: bool = False  # before the first project() had ended
-    repeats_a_folder: bool = False  # CMake then shows only one of its uses
+    repeats_a_dir: bool = False  # CMake then shows only one of its uses
 
     def get(self, target: str, name: str) -> str:
         return self.targets.get(target, {}).get(name, "")
 
     def own_code(self) -> Iterator[str]:
         """Yield the text of each CMake file that was read, but for CMake's own modules."""
-        paths = [*(f"{each}/CMakeLists.txt" for each in self.folders), *self.list_files]
+        paths = [*(f"{each}/CMakeLists.txt" for each in self.directories), *self.list_files]
         return (read_text(path) for path in dict.fromkeys(paths) if not _CMAKES_OWN.search(path))
 
     def named_by(self, target: str) -> frozenset[str]:
@@ -90,8 +92,8 @@ def read_module_dump(path: str) -> ModuleDump:
                 declared.compile_launcher = row.get("RULE_LAUNCH_COMPILE", "")
                 declared.is_armed_first = "_CUDAGUARD_ARMED_FIRST" in row
             case "folder":
-                declared.repeats_a_folder |= key in declared.folders
-                declared.folders[key] = row
+                declared.repeats_a_dir |= key in declared.directories
+                declared.directories[key] = row
             case "variables":
                 declared.variables[key] = row
             case "source":

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
-from ...host import modified, read_text
+from ...machine.machine import modified, read_text
 from ..ninja_syntax import WORD, expand
 from .commands import SOURCE, BuildFiles, CustomCommand, TargetCommands, reachable
 
@@ -20,7 +20,7 @@ _OF_A_COMPILE = ("LAUNCHER", "DEFINES", "INCLUDES", "FLAGS", "CUDA_COMPILE_MODE"
 
 
 def read_ninja(top: str) -> BuildFiles:
-    """Return the commands of a folder; under Ninja Multi-Config, those of every configuration."""
+    """Return the commands of a directory; under Ninja Multi-Config, those of every configuration."""
     found = BuildFiles([], [], [])
     for path in sorted(glob.glob(f"{glob.escape(top)}/build-*.ninja")) or [f"{top}/build.ninja"]:
         _read_configuration(top, path, found)
@@ -105,7 +105,7 @@ def _edge(line: str) -> tuple[list[str], str, list[str], list[str]]:
 
 
 def _link_command(rule: Mapping[str, str], values: Mapping[str, str], inputs: list[str]) -> str:
-    # One object from each folder tells whose code is linked.
+    # One object from each directory tells whose code is linked.
     objects = " ".join(
         {os.path.dirname(each): each.replace(" ", "\\ ") for each in inputs if "'" not in each}.values()
     )

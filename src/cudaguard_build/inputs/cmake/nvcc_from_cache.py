@@ -9,16 +9,16 @@ from functools import cache, partial
 
 from ...architectures import from_clang_flags, from_cmake_list, from_nvcc_flags
 from ...cmake_values import is_on, list_items
-from ...host import Host, read_text
+from ...machine.machine import Machine, read_text
+from ...machine.nvcc_architectures import built_architectures
+from ...machine.nvcc_config import SHAPES_AN_EMPTY_KERNEL, CMakeLimit, NvccConfig, Route, has_a_profile
+from ...machine.toolkit import toolkit_at
+from ...machine.versions import headers_version, numbers
 from ...protocol import Phase
-from ...system.nvcc_architectures import built_architectures
-from ...system.nvcc_config import SHAPES_AN_EMPTY_KERNEL, CMakeLimit, NvccConfig, Route, has_a_profile
-from ...system.toolkit import toolkit_at
-from ...system.versions import headers_version, numbers
 from ..model import Sources
 from ..nvcc_from_env import words
 from .architecture_variables import ARCHITECTURES, variables_naming
-from .build_dir import BuildFolder
+from .build_dir import BuildDir
 from .lookups import in_math_libs
 from .missing_libraries import missing_components, unfound_libraries
 from .module_dump import ModuleDump
@@ -31,8 +31,8 @@ _UNKNOWN_STANDARD = re.compile(r'dialect "CUDA(\d+)"|feature "cuda_std_(\d+)" is
 
 
 def of_failed_configure(
-    host: Host,
-    folder: BuildFolder,
+    machine: Machine,
+    directory: BuildDir,
     phase: Phase = Phase.ENABLE,
     variables: Mapping[str, str] = {},
     *,
@@ -41,7 +41,7 @@ def of_failed_configure(
     """Read nvcc's settings from a configure that failed before CUDA was enabled or found."""
 
     def value(name: str) -> str:
-        text = variables.get(name) or folder.value(name)
+        text = variables.get(name) or directory.value(name)
         return "" if text.endswith("NOTFOUND") else text
 
     if phase is Phase.FIND_CUDA:
@@ -56,9 +56,9 @@ def of_failed_configure(
     named = value("CUDAToolkit_NVCC_EXECUTABLE") if is_finding else ""
     named = named or value("CMAKE_CUDA_COMPILER").partition(";")[0]
     if phase is Phase.END_WITHOUT_CUDA:  # check_language() has forgotten which one it tried
-        named = named or host.env.get("CUDACXX") or host.which("nvcc") or ""
-    flags = value("CMAKE_CUDA_FLAGS") or host.env.get("CUDAFLAGS", "")
-    listed = value(ARCHITECTURES) or host.env.get("CUDAARCHS", "")
+        named = named or machine.env.get("CUDACXX") or machine.which("nvcc") or ""
+    flags = value("CMAKE_CUDA_FLAGS") or machine.env.get("CUDAFLAGS", "")
+    listed = value(ARCHITECTURES) or machine.env.get("CUDAARCHS", "")
     cmake = variables.get("CMAKE_VERSION", "4")
     is_unknown = not is_finding and numbers(cmake) < _FIRST_KNOWN_TO.get(listed, ())
     is_clang = "clang" in os.path.basename(named)
@@ -67,24 +67,26 @@ def of_failed_configure(
     architectures = [(arch, ARCHITECTURES) for arch in from_cmake_list(listed)]
     architectures += [(arch, "CMAKE_CUDA_FLAGS") for arch in from_nvcc_flags(flags)]
     return NvccConfig(
-        nvcc=(host.which(named) or named) if named else None,
-        host_compiler=value("CMAKE_CUDA_HOST_COMPILER") or host.env.get("CUDAHOSTCXX") or None,
+        nvcc=(machine.which(named) or named) if named else None,
+        host_compiler=value("CMAKE_CUDA_HOST_COMPILER") or machine.env.get("CUDAHOSTCXX") or None,
         flags=words(flags),
-        launcher=tuple(list_items(value(LAUNCHER) or host.env.get(LAUNCHER, ""))),
+        launcher=tuple(list_items(value(LAUNCHER) or machine.env.get(LAUNCHER, ""))),
         architectures=() if is_finding else tuple(architectures),
         native="refused" if listed == "native" and is_unknown else None,
         cmake_limit=CMakeLimit(cmake, listed)
         if is_unknown
         else _unknown_standard(phase, variables, is_clang),
-        root=(value("CUDAToolkit_ROOT") or host.env.get("CUDAToolkit_ROOT") or None) if is_finding else None,
+        root=(value("CUDAToolkit_ROOT") or machine.env.get("CUDAToolkit_ROOT") or None)
+        if is_finding
+        else None,
         components=("cudart",),
         compiles=not is_finding or not has_a_profile(named),
         links=phase is Phase.ENABLE and (any(from_cmake_list(listed)) or numbers(cmake) >= (3, 25)),
         required=needs_cuda,
-        vanished=_vanished(folder),
+        vanished=_vanished(directory),
         is_clang=is_clang,
         has_default_architectures=not (
-            folder.value(ARCHITECTURES) or host.env.get("CUDAARCHS") or "arch" in flags
+            directory.value(ARCHITECTURES) or machine.env.get("CUDAARCHS") or "arch" in flags
         ),
     )
 
@@ -99,22 +101,22 @@ def _unknown_standard(phase: Phase, variables: Mapping[str, str], is_clang: bool
     return CMakeLimit(cmake, "20") if phase is Phase.ENABLE and is_asked and not is_known else None
 
 
-def set_by_the_project(folder: BuildFolder, variables: Mapping[str, str]) -> frozenset[str]:
+def set_by_the_project(directory: BuildDir, variables: Mapping[str, str]) -> frozenset[str]:
     """Return the variables that a plain set() hides from the cache, so that a -D would change nothing."""
     code = "\n".join(map(read_text, list_items(variables.get("LIST_FILES", ""))))
 
     def is_a_default(name: str) -> bool:
         unless_given = rf'NOT\s+(DEFINED\s+)?{name}\b|\b{name}}}?"?\s+STREQUAL\s+""'
-        return not folder.value(name) and bool(re.search(unless_given, code))
+        return not directory.value(name) and bool(re.search(unless_given, code))
 
     names = (ARCHITECTURES, "CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR")
-    differing = (name for name in names if variables.get(name) not in (None, folder.value(name)))
+    differing = (name for name in names if variables.get(name) not in (None, directory.value(name)))
     return frozenset(name for name in differing if not is_a_default(name))
 
 
 def of_targets(
-    host: Host,
-    folder: BuildFolder,
+    machine: Machine,
+    directory: BuildDir,
     cuda: Mapping[str, str],
     sources: list[Sources],
     calls: Sequence[NvccCall] = (),
@@ -124,7 +126,9 @@ def of_targets(
     `cuda` is what CMake recorded of the CUDA language, and `calls` are those of nvcc that go around it.
     """
     if not cuda.get("COMPILER") and not calls:
-        return NvccConfig(None, required=False, vanished=_vanished(folder)) if _vanished(folder) else None
+        return (
+            NvccConfig(None, required=False, vanished=_vanished(directory)) if _vanished(directory) else None
+        )
     compiled = [each for each in sources if each.language == "CUDA"]
     if (
         calls
@@ -134,13 +138,13 @@ def of_targets(
         cuda = {}  # the language is enabled, and another compiler does the work
     is_clang = cuda.get("COMPILER_ID", "NVIDIA") != "NVIDIA"
     nvcc = cuda.get("COMPILER") or calls[0].nvcc
-    ask = partial(built_architectures, host, nvcc, cuda.get("HOST_COMPILER"))
+    ask = partial(built_architectures, machine, nvcc, cuda.get("HOST_COMPILER"))
     parse = cache(lambda flags: tuple(from_clang_flags(flags) if is_clang else ask(words(flags))))
     architectures = tuple(dict.fromkeys((arch, x.owner) for x in compiled for arch in parse(x.flags)))
     is_native = any("-arch=native" in each.flags for each in compiled)
     # CMake refuses `native` where its own look at the GPUs has left that fact empty.
-    is_refused = folder.value(ARCHITECTURES) == "native" and cuda.get("ARCHITECTURES_NATIVE") == ""
-    variables = variables_naming(folder, [arch for arch, _ in architectures], is_native)
+    is_refused = directory.value(ARCHITECTURES) == "native" and cuda.get("ARCHITECTURES_NATIVE") == ""
+    variables = variables_naming(directory, [arch for arch, _ in architectures], is_native)
     config = NvccConfig(
         nvcc=nvcc,
         host_compiler=cuda.get("HOST_COMPILER") or None,
@@ -152,7 +156,7 @@ def of_targets(
         optional=frozenset({each.owner for each in compiled} - {x.owner for x in compiled if not x.optional}),
         native=("refused" if is_refused else "warned") if is_native else None,
         remembered=cuda.get("COMPILER_VERSION"),
-        vanished=_vanished(folder),
+        vanished=_vanished(directory),
         is_clang=is_clang,
         routes=frozenset(call.route for call in calls),
         architecture_variables=variables,
@@ -191,21 +195,25 @@ def _names_cudas_headers(flag: str) -> bool:
     return flag.startswith("-I") and bool(headers_version(flag[2:]))
 
 
-def from_failure(host: Host, folder: BuildFolder, declared: ModuleDump, complaint: str) -> NvccConfig | None:
+def from_failure(
+    machine: Machine, directory: BuildDir, declared: ModuleDump, complaint: str
+) -> NvccConfig | None:
     """Read nvcc's settings if generating has failed on a missing CUDA library, a standard or `native`."""
     if standard := _UNKNOWN_STANDARD.search(complaint):
-        limit = CMakeLimit(os.path.basename(folder.compiler_files), standard[1] or standard[2])
-        return replace(of_failed_configure(host, folder), components=(), compiles=False, cmake_limit=limit)
+        limit = CMakeLimit(os.path.basename(directory.compiler_files), standard[1] or standard[2])
+        return replace(
+            of_failed_configure(machine, directory), components=(), compiles=False, cmake_limit=limit
+        )
     missing, unfound = missing_components(declared, complaint), unfound_libraries(declared, complaint)
     if not (missing or unfound or re.search(r"no (NVIDIA )?GPU was detected", complaint)):
         return None
-    uses_old_module = folder.value("CUDA_NVCC_EXECUTABLE") and not folder.language_facts("CUDA")
-    nvcc_config = of_failed_configure(host, folder, Phase.FIND_CUDA if uses_old_module else Phase.FIND)
-    binaries = folder.value("CUDAToolkit_BIN_DIR")
+    uses_old_module = directory.value("CUDA_NVCC_EXECUTABLE") and not directory.language_facts("CUDA")
+    nvcc_config = of_failed_configure(machine, directory, Phase.FIND_CUDA if uses_old_module else Phase.FIND)
+    binaries = directory.value("CUDAToolkit_BIN_DIR")
     root = os.path.dirname(binaries) if binaries else nvcc_config.root
     home = root or os.path.dirname(os.path.dirname(nvcc_config.nvcc or ""))
-    if home and (unknown := _unknown_component(folder, home, missing)):
-        limit = CMakeLimit(os.path.basename(folder.compiler_files), f"CUDA::{unknown}")
+    if home and (unknown := _unknown_component(directory, home, missing)):
+        limit = CMakeLimit(os.path.basename(directory.compiler_files), f"CUDA::{unknown}")
         return replace(nvcc_config, components=(), cmake_limit=limit)
     lookups = tuple(in_math_libs(toolkit_at(root), missing)) if root else ()
     if (
@@ -226,17 +234,17 @@ def from_failure(host: Host, folder: BuildFolder, declared: ModuleDump, complain
     )
 
 
-def _unknown_component(folder: BuildFolder, root: str, missing: Sequence[str]) -> str | None:
+def _unknown_component(directory: BuildDir, root: str, missing: Sequence[str]) -> str | None:
     """Return a library that the toolkit has, and that this CMake's FindCUDAToolkit does not mention."""
-    module = read_text(f"{folder.value('CMAKE_ROOT')}/Modules/FindCUDAToolkit.cmake")
+    module = read_text(f"{directory.value('CMAKE_ROOT')}/Modules/FindCUDAToolkit.cmake")
     files = {each: f"lib{each}{'.a' if each.endswith('_static') else '.so'}" for each in missing}
     installed = (name for name, file in files.items() if toolkit_at(root).library(file))
     return next((each for each in installed if module and each not in module), None)
 
 
-def _vanished(folder: BuildFolder) -> tuple[str, ...]:
-    names = ["CUDAToolkit_BIN_DIR", *filter(LIBRARY_ENTRY.fullmatch, folder.cache)]
-    if os.path.exists(f"{folder.path}/CMakeCache.txt"):
+def _vanished(directory: BuildDir) -> tuple[str, ...]:
+    names = ["CUDAToolkit_BIN_DIR", *filter(LIBRARY_ENTRY.fullmatch, directory.cache)]
+    if os.path.exists(f"{directory.path}/CMakeCache.txt"):
         names.insert(0, "CMAKE_CUDA_COMPILER")
-    paths = (folder.value(name).partition(";")[0] for name in names)
+    paths = (directory.value(name).partition(";")[0] for name in names)
     return tuple(path for path in paths if os.path.isabs(path) and not os.path.exists(path))

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...cmake_values import is_on
-from ...host import read_text
-from .build_dir import BuildFolder
+from ...machine.machine import read_text
+from .build_dir import BuildDir
 from .module_dump import ModuleDump
 from .predict.list_files import list_files
 
@@ -24,19 +24,19 @@ class Line(NamedTuple):
 
 
 class Origins:
-    def __init__(self, folder: BuildFolder, declared: ModuleDump) -> None:
-        self.folder = folder
+    def __init__(self, directory: BuildDir, declared: ModuleDump) -> None:
+        self.directory = directory
         self._declared = declared
 
     def variables(self, text: str) -> list[str]:
         """Return the cache entries that hold a flag or a program, without those of other build types."""
-        used = self.folder.value("CMAKE_BUILD_TYPE").upper()
+        used = self.directory.value("CMAKE_BUILD_TYPE").upper()
         unused = tuple(x for x in ("DEBUG", "RELEASE", "RELWITHDEBINFO", "MINSIZEREL") if x != used)
         return [
             name
-            for name, (kind, value) in self.folder.cache.items()
+            for name, (kind, value) in self.directory.cache.items()
             if kind not in ("INTERNAL", "STATIC") and re.search(as_a_word(text), value)
-            if "Multi" in self.folder.generator or not name.endswith(unused)
+            if "Multi" in self.directory.generator or not name.endswith(unused)
         ]
 
     def lines(self, pattern: str) -> list[Line]:
@@ -49,8 +49,8 @@ class Origins:
 
     @cached_property
     def _files(self) -> dict[str, str]:
-        paths = (path for path, is_own in list_files(self.folder, self._declared).items() if is_own)
-        return {path: read_text(path) for path in (f"{self.folder.source}/CMakeLists.txt", *paths)}
+        paths = (path for path, is_own in list_files(self.directory, self._declared).items() if is_own)
+        return {path: read_text(path) for path in (f"{self.directory.source}/CMakeLists.txt", *paths)}
 
     def _lines(self, path: str, text: str, pattern: str) -> Iterator[Line]:
         conditions: list[str] = []
@@ -61,15 +61,15 @@ class Origins:
                 conditions += [] if keyword == "endif" else [match[2]]
             elif re.search(pattern, line.partition("#")[0]) and not self._is_switched_off(conditions):
                 names = re.findall(r"(?<!NOT )\b\w+", " ".join(reversed(conditions)))
-                options = (x for x in names if self._is_option(x) and is_on(self.folder.value(x)))
-                yield Line(f"{os.path.relpath(path, self.folder.source)}:{number}", tuple(options))
+                options = (x for x in names if self._is_option(x) and is_on(self.directory.value(x)))
+                yield Line(f"{os.path.relpath(path, self.directory.source)}:{number}", tuple(options))
 
     def _is_option(self, name: str) -> bool:
-        return name in self.folder.cache and self.folder.cache[name].type in ("BOOL", "UNINITIALIZED")
+        return name in self.directory.cache and self.directory.cache[name].type in ("BOOL", "UNINITIALIZED")
 
     def _is_switched_off(self, conditions: list[str]) -> bool:
         names = [each.strip(" )") for each in conditions]
-        is_off = (self._is_option(each) and not is_on(self.folder.value(each)) for each in names)
+        is_off = (self._is_option(each) and not is_on(self.directory.value(each)) for each in names)
         return any(is_off) or bool({"WIN32", "MSVC", "MINGW", "APPLE"}.intersection(names))
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...errors import CannotCheck, obstacle
-from ...host import read_text
-from ...platforms import IS_WINDOWS
+from ...machine.machine import read_text
+from ...native import IS_WINDOWS
 
 _KEYS_THAT_DEFINE = {"installDir": "CMAKE_INSTALL_PREFIX", "toolchainFile": "CMAKE_TOOLCHAIN_FILE"}
 
@@ -32,18 +32,18 @@ def read_preset(source: str, name: str) -> Preset:
     return Preset(name, frozenset(variables), frozenset(environment))
 
 
-def binary_folder(source: str, kind: str, name: str, env: Mapping[str, str]) -> str | None:
-    """Return the build folder of a configure, build or workflow preset.
+def binary_dir(source: str, kind: str, name: str, env: Mapping[str, str]) -> str | None:
+    """Return the build directory of a configure, build or workflow preset.
 
     That is "" where the preset names none, and None where it cannot be worked out.
     """
     try:
-        return _binary_folder(source, kind, name, env)
+        return _binary_dir(source, kind, name, env)
     except CannotCheck:
         return None
 
 
-def _binary_folder(source: str, kind: str, name: str, env: Mapping[str, str]) -> str | None:
+def _binary_dir(source: str, kind: str, name: str, env: Mapping[str, str]) -> str | None:
     if kind != "configure":
         firsts = (
             x.get("configurePreset") or x.get("steps", [{}])[0].get("name")
@@ -70,10 +70,10 @@ def _binary_folder(source: str, kind: str, name: str, env: Mapping[str, str]) ->
             return macros.get(match[0], match[0])
         return str({**env, **(own if match[1] == "env" else {})}.get(match[2], ""))
 
-    folder = next((each["binaryDir"] for each in lineage if "binaryDir" in each), "")
+    directory = next((each["binaryDir"] for each in lineage if "binaryDir" in each), "")
     for _ in range(3):  # a variable may name others
-        folder = re.sub(r"\$(p?env)?\{(\w+)\}", expanded, folder)
-    return None if "$" in folder.replace(source, "") else folder and os.path.join(source, folder)
+        directory = re.sub(r"\$(p?env)?\{(\w+)\}", expanded, directory)
+    return None if "$" in directory.replace(source, "") else directory and os.path.join(source, directory)
 
 
 def _lineage(source: str, kind: str, name: str) -> Iterator[dict[str, Any]]:

@@ -9,16 +9,16 @@ from functools import cached_property
 from ...coverage import Item, Weight
 from ...edits import FLAG_VARIABLES
 from ...errors import CannotCheck
-from ...host import Host
-from ...system.nvcc_config import NvccConfig
-from ...system.toolkit import Toolkit, ask_nvcc, find_nvcc, toolkit_around, toolkit_at
+from ...machine.machine import Machine
+from ...machine.nvcc_config import NvccConfig
+from ...machine.toolkit import Toolkit, ask_nvcc, find_nvcc, toolkit_around, toolkit_at
 from ..code import Code
 from ..model import CheckInput, Sources, Target
 from ..reference_build import cmake_version, default_compiler, typical_targets
-from .build_dir import BuildFolder
+from .build_dir import BuildDir
 from .build_files import Generated
 from .commands import BuildFiles
-from .external_projects import unjudged_projects
+from .external_projects import unchecked_projects
 from .lookups import with_lookups
 from .module_dump import ModuleDump
 from .nvcc_from_cache import from_failure, of_failed_configure, of_targets
@@ -35,10 +35,10 @@ class Project:
     """
 
     def __init__(
-        self, host: Host, folder: BuildFolder, declared: ModuleDump, module: str | None = None
+        self, machine: Machine, directory: BuildDir, declared: ModuleDump, module: str | None = None
     ) -> None:
-        self.host = host
-        self.folder = folder
+        self.machine = machine
+        self.directory = directory
         self.declared = declared
         self.has_rehearsed = False
         self._module = module
@@ -46,23 +46,23 @@ class Project:
 
     @cached_property
     def rehearsal(self) -> Rehearsal:
-        return Rehearsal(self.host, self.folder, self._module)
+        return Rehearsal(self.machine, self.directory, self._module)
 
     def predicted_input(
         self, targets: tuple[Target, ...], sources: list[Sources], code: Sequence[Code]
     ) -> CheckInput:
-        return replace(self._input(self.host, targets, sources), knows_installs=False, code=tuple(code))
+        return replace(self._input(self.machine, targets, sources), knows_installs=False, code=tuple(code))
 
     def generated_input(self, files: BuildFiles) -> CheckInput:
-        generated = Generated(self.host, self.folder, files, self.declared, reads_built=True)
-        return self._input(self.host, generated.targets, generated.sources, generated)
+        generated = Generated(self.machine, self.directory, files, self.declared, reads_built=True)
+        return self._input(self.machine, generated.targets, generated.sources, generated)
 
     def rehearsed_input(self) -> CheckInput:
         """Return the rehearsed build. A failure raises CannotCheck, unless it is one of the toolchain."""
         try:
             check_input = self.rehearse()
         except ConfigureFailed as error:
-            failure = self.host, self.folder, self.declared, error.complaint
+            failure = self.machine, self.directory, self.declared, error.complaint
             if nvcc_config := with_lookups(from_failure(*failure), *failure):
                 self.has_rehearsed = bool(
                     nvcc_config.lookups or nvcc_config.cmake_limit
@@ -72,9 +72,9 @@ class Project:
                     "link", "build", "", "the CMake configure fails before generating link commands"
                 )
                 return replace(self.toolchain_input(nvcc_config), skipped=(failed,))
-            # In a folder whose last configure failed, the toolchain is the first suspect.
+            # In a directory whose last configure failed, the toolchain is the first suspect.
             if self._module and re.search("CUDA|nvcc", error.complaint):
-                nvcc_config = of_failed_configure(self.host, self.folder)
+                nvcc_config = of_failed_configure(self.machine, self.directory)
                 return replace(
                     self.toolchain_input(nvcc_config),
                     skipped=(Item("link", "build", "", str(error), Weight.LOUD),),
@@ -93,11 +93,11 @@ class Project:
     def toolchain_input(self, nvcc_config: NvccConfig) -> CheckInput:
         """Return the toolchain alone, for a configure that does not get as far as link lines."""
         return CheckInput(
-            self.host,
+            self.machine,
             toolkits=self._toolkits(None),
-            build_folder=self.folder.path,
+            build_dir=self.directory.path,
             nvcc_config=nvcc_config,
-            origins=Origins(self.folder, self.declared),
+            origins=Origins(self.directory, self.declared),
         )
 
     def rehearse(
@@ -114,18 +114,18 @@ class Project:
             and (change := self.declared.first_difference(declared))
         ):
             self._doubt = f"{change} changes on a second CMake configure, and only the second was checked"
-        targets = tuple(map(read_repairs(self.folder).taken_off, generated.targets))
-        host = self.host.changed(dict(variables))
-        return replace(self._input(host, targets, generated.sources, generated), doubt=self._doubt)
+        targets = tuple(map(read_repairs(self.directory).taken_off, generated.targets))
+        machine = self.machine.changed(dict(variables))
+        return replace(self._input(machine, targets, generated.sources, generated), doubt=self._doubt)
 
     def sets(self, variable: str) -> bool:
         """Return whether the project is seen to give a variable another value than the cache has."""
-        cached = self.folder.value(variable)
+        cached = self.directory.value(variable)
         return any(row.get(variable, cached) != cached for row in self.declared.variables.values())
 
     def _input(
         self,
-        host: Host,
+        machine: Machine,
         targets: tuple[Target, ...],
         sources: list[Sources],
         generated: Generated | None = None,
@@ -135,52 +135,52 @@ class Project:
             if generated
             else ((), [], [], [])
         )
-        config = of_targets(host, self.folder, self.folder.language_facts("CUDA"), sources, calls)
+        config = of_targets(machine, self.directory, self.directory.language_facts("CUDA"), sources, calls)
         compiler = None
         if config and config.nvcc and not config.is_clang and os.path.exists(config.nvcc):
-            compiler = ask_nvcc(host, config.nvcc, config.host_compiler)
+            compiler = ask_nvcc(machine, config.nvcc, config.host_compiler)
         return CheckInput(
-            host,
+            machine,
             targets,
             code=generated.code if generated else (),
             other_commands=tuple(
                 " ".join([*each.outputs, each.command]) for each in custom if each.is_default
             ),
-            origins=Origins(self.folder, self.declared),
+            origins=Origins(self.directory, self.declared),
             compiler=compiler,
             toolkits=self._toolkits(compiler),
-            build_folder=self.folder.path,
-            source_folder=self.folder.source,
+            build_dir=self.directory.path,
+            source_dir=self.directory.source,
             bundled=bundled,
-            skipped=(*hidden, *unjudged_projects(self.declared, custom)),
+            skipped=(*hidden, *unchecked_projects(self.declared, custom)),
             nvcc_config=config,
-            wheel=read_wheel_plan(host, self.folder, bundled),
+            wheel=read_wheel_plan(machine, self.directory, bundled),
         )
 
     def _toolkits(self, compiler: Toolkit | None) -> tuple[Toolkit, ...]:
         roots = (
-            os.path.dirname(self.folder.value("CUDAToolkit_BIN_DIR")),
-            self.folder.value("CUDAToolkit_ROOT"),
-            self.folder.value("CUDA_TOOLKIT_ROOT_DIR"),
+            os.path.dirname(self.directory.value("CUDAToolkit_BIN_DIR")),
+            self.directory.value("CUDAToolkit_ROOT"),
+            self.directory.value("CUDA_TOOLKIT_ROOT_DIR"),
         )
         found = [toolkit_at(root) for root in roots if root]
-        others = [toolkit_around(candidate.nvcc) for candidate in find_nvcc(self.host)]
+        others = [toolkit_around(candidate.nvcc) for candidate in find_nvcc(self.machine)]
         return tuple(filter(None, [compiler, *found, *others]))
 
     def _guess(self, doubt: str) -> CheckInput:
-        value = self.folder.value
+        value = self.directory.value
         nvcc = value("CMAKE_CUDA_COMPILER") or value("CUDAToolkit_NVCC_EXECUTABLE")
         if not nvcc:
             raise CannotCheck("the CMake cache does not specify a toolkit")
-        compiler = ask_nvcc(self.host, nvcc, value("CMAKE_CUDA_HOST_COMPILER"))
+        compiler = ask_nvcc(self.machine, nvcc, value("CMAKE_CUDA_HOST_COMPILER"))
         toolkits = self._toolkits(compiler)
         cudart = value("CUDA_cudart_LIBRARY")
         targets = typical_targets(
-            self.host,
+            self.machine,
             nvcc=compiler,
             libraries=next((toolkit for toolkit in toolkits if cudart and toolkit.holds(cudart)), compiler),
-            compiler=(cxx,) if (cxx := value("CMAKE_CXX_COMPILER")) else default_compiler(self.host),
+            compiler=(cxx,) if (cxx := value("CMAKE_CXX_COMPILER")) else default_compiler(self.machine),
             flags={kind: value(name) for kind, name in FLAG_VARIABLES.items()},
-            cmake=cmake_version(self.host, self.folder.cmake),
+            cmake=cmake_version(self.machine, self.directory.cmake),
         )
-        return CheckInput(self.host, targets, compiler=compiler, toolkits=toolkits, doubt=doubt)
+        return CheckInput(self.machine, targets, compiler=compiler, toolkits=toolkits, doubt=doubt)

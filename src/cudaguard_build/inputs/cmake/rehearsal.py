@@ -1,7 +1,7 @@
-"""Runs CMake once more in a build folder, to read the link lines that it generates.
+"""Runs CMake once more in a build directory, to read the link lines that it generates.
 
-It has to be the same folder: in another one, FetchContent and projects that write into their source
-tree would record that folder's path and corrupt the real build. Afterwards only the cache is put back, and
+It has to be the same directory: in another one, FetchContent and projects that write into their source
+tree would record that directory's path and corrupt the real build. Afterwards only the cache is put back, and
 build files that were not there are removed. Of any other file, nobody can tell who has written it.
 """
 
@@ -16,10 +16,10 @@ from pathlib import Path
 
 from ...credentials import quotation
 from ...errors import CannotCheck
-from ...host import Host, read_bytes
+from ...machine.machine import Machine, read_bytes
 from ...protocol import REHEARSAL_VARIABLE, File
 from ...termination import unwind_on_termination
-from .build_dir import BuildFolder, locked
+from .build_dir import BuildDir, locked
 from .build_files import Generated, read_build_files
 from .module_dump import ModuleDump, read_module_dump
 
@@ -36,31 +36,33 @@ class ConfigureFailed(CannotCheck):
 
 
 class Rehearsal:
-    """Configures a folder again, and puts its cache back.
+    """Configures a directory again, and puts its cache back.
 
-    `module` is given by a command, which holds the folder's lock and has to bring the guard along.
+    `module` is given by a command, which holds the directory's lock and has to bring the guard along.
     """
 
-    def __init__(self, host: Host, folder: BuildFolder, module: str | None = None) -> None:
-        self._host = host
-        self._folder = folder
-        self._scratch = folder.file(File.SCRATCH)
+    def __init__(self, machine: Machine, directory: BuildDir, module: str | None = None) -> None:
+        self._machine = machine
+        self._directory = directory
+        self._scratch = directory.file(File.SCRATCH)
         self._module = module
         self._has_tried_a_change = False
 
     def run(self, arguments: Sequence[str], variables: Mapping[str, str]) -> tuple[Generated, ModuleDump]:
-        """Configure with the folder's cache, `arguments` and environment `variables`."""
+        """Configure with the directory's cache, `arguments` and environment `variables`."""
         self._has_tried_a_change |= bool(arguments or variables)
-        host = self._host.changed(variables)
-        dump = Path(self._folder.file(File.REHEARSED))
+        machine = self._machine.changed(variables)
+        dump = Path(self._directory.file(File.REHEARSED))
         try:
             with self._restoring():
                 dump.unlink(missing_ok=True)
-                self._configure(host, [*arguments, *self._injection()])
+                self._configure(machine, [*arguments, *self._injection()])
                 if not dump.exists():
                     raise CannotCheck("the project does not load cudaguard on a second CMake configure")
                 declared = read_module_dump(str(dump))
-                return Generated(host, self._folder, read_build_files(self._folder), declared), declared
+                return Generated(
+                    machine, self._directory, read_build_files(self._directory), declared
+                ), declared
         except OSError as error:
             raise CannotCheck(
                 f"the second CMake configure cannot use {error.filename}: {error.strerror}"
@@ -71,26 +73,28 @@ class Rehearsal:
         if self._has_tried_a_change:
             self._has_tried_a_change = False
             with contextlib.suppress(CannotCheck, OSError), self._restoring():
-                self._configure(self._host, [])
+                self._configure(self._machine, [])
 
     def _injection(self) -> list[str]:
         if not self._module:
             return []
-        unused = (name for name in _INJECTION_POINTS if not self._folder.value(name))
-        name = next(unused, f"CMAKE_PROJECT_{self._folder.value('CMAKE_PROJECT_NAME')}_INCLUDE")
+        unused = (name for name in _INJECTION_POINTS if not self._directory.value(name))
+        name = next(unused, f"CMAKE_PROJECT_{self._directory.value('CMAKE_PROJECT_NAME')}_INCLUDE")
         return [f"-D{name}={self._module}"]
 
-    def _configure(self, host: Host, arguments: Sequence[str]) -> None:
-        folder = self._folder
+    def _configure(self, machine: Machine, arguments: Sequence[str]) -> None:
+        directory = self._directory
         script = Path(self._scratch, "cache.cmake")
         script.write_bytes(os.fsencode("".join(self._cache_script())))
-        generator = " - ".join(filter(None, [folder.value("CMAKE_EXTRA_GENERATOR"), folder.generator]))
-        command = [folder.cmake, "-G", generator, "-S", folder.source, "-B", folder.path]
-        host = replace(
-            host.changed({REHEARSAL_VARIABLE: folder.path}), time_limit=_TIME_LIMIT, runs_users_code=True
+        generator = " - ".join(filter(None, [directory.value("CMAKE_EXTRA_GENERATOR"), directory.generator]))
+        command = [directory.cmake, "-G", generator, "-S", directory.source, "-B", directory.path]
+        machine = replace(
+            machine.changed({REHEARSAL_VARIABLE: directory.path}),
+            time_limit=_TIME_LIMIT,
+            runs_users_code=True,
         )
-        with host.timed("running CMake again to get the exact commands"):
-            done = host.run([*command, "-U*", "-C", str(script), *arguments])
+        with machine.timed("running CMake again to get the exact commands"):
+            done = machine.run([*command, "-U*", "-C", str(script), *arguments])
         if done.status:
             raise ConfigureFailed(done.stderr)
 
@@ -99,7 +103,7 @@ class Rehearsal:
 
         INTERNAL entries keep compilers from being detected again.
         """
-        for name, (kind, value) in self._folder.cache.items():
+        for name, (kind, value) in self._directory.cache.items():
             if (
                 kind != "STATIC"
                 and name not in _GENERATOR_ENTRIES
@@ -109,9 +113,9 @@ class Rehearsal:
 
     @contextlib.contextmanager
     def _restoring(self) -> Iterator[None]:
-        folder = self._folder
-        cache, saved = Path(folder.path, "CMakeCache.txt"), Path(self._scratch, "CMakeCache.txt")
-        with contextlib.nullcontext() if self._module else locked(folder.path), unwind_on_termination():
+        directory = self._directory
+        cache, saved = Path(directory.path, "CMakeCache.txt"), Path(self._scratch, "CMakeCache.txt")
+        with contextlib.nullcontext() if self._module else locked(directory.path), unwind_on_termination():
             had_cache, had_files = cache.exists(), set(self._build_files())
             os.makedirs(self._scratch, exist_ok=True)
             if had_cache:  # now, so that putting it back needs no room on the disk
@@ -121,14 +125,14 @@ class Rehearsal:
                 yield
             finally:
                 with _uninterrupted():
-                    # With build files left behind, `cmake --build` would run in a stopped folder.
+                    # With build files left behind, `cmake --build` would run in a stopped directory.
                     for path in set(self._build_files()) - had_files:
                         os.remove(path)
                     if had_cache:
                         # Newer than the build files, so that the next build configures for real first.
                         saved.replace(cache)
                         cache.touch()
-                        Path(folder.path, "CMakeFiles/cmake.check_cache").touch()
+                        Path(directory.path, "CMakeFiles/cmake.check_cache").touch()
                     else:
                         cache.unlink(missing_ok=True)
                     if self._module:
@@ -136,9 +140,9 @@ class Rehearsal:
 
     def _build_files(self) -> Iterator[str]:
         for pattern in (
-            ("build.ninja", "build-*.ninja") if "Ninja" in self._folder.generator else ("Makefile",)
+            ("build.ninja", "build-*.ninja") if "Ninja" in self._directory.generator else ("Makefile",)
         ):
-            yield from glob.glob(f"{glob.escape(self._folder.path)}/{pattern}")
+            yield from glob.glob(f"{glob.escape(self._directory.path)}/{pattern}")
 
 
 def _bracketed(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The linker flags of CUDAGUARD_MODE=REPAIR, which stay in the build folder for the module to apply."""
+"""The linker flags of CUDAGUARD_MODE=REPAIR, which stay in the build directory for the module to apply."""
 
 import os
 import shutil
@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...edits import LinkKind
-from ...host import read_text
+from ...machine.machine import read_text
 from ...protocol import File
 from ..model import Target
-from .build_dir import BuildFolder
+from .build_dir import BuildDir
 from .commands import KINDS, split_command
 
 
@@ -26,25 +26,25 @@ class Repairs:
         return replace(target, flags=_without(target.flags, words))
 
 
-def read_repairs(folder: BuildFolder) -> Repairs:
+def read_repairs(directory: BuildDir) -> Repairs:
     for go_last in False, True:
-        texts = {kind: read_text(_path(folder, name, go_last)) for name, kind in KINDS.items()}
+        texts = {kind: read_text(_path(directory, name, go_last)) for name, kind in KINDS.items()}
         if any(texts.values()):
             return Repairs({kind: text for kind, text in texts.items() if text}, go_last)
     return Repairs()
 
 
-def write_repairs(folder: BuildFolder, repairs: Repairs) -> None:
-    shutil.rmtree(folder.file(File.REPAIRS), ignore_errors=True)
+def write_repairs(directory: BuildDir, repairs: Repairs) -> None:
+    shutil.rmtree(directory.file(File.REPAIRS), ignore_errors=True)
     for name, kind in KINDS.items():
         if kind in repairs.flags:
-            os.makedirs(folder.file(File.REPAIRS), exist_ok=True)
-            with open(_path(folder, name, repairs.go_last), "wb") as file:
+            os.makedirs(directory.file(File.REPAIRS), exist_ok=True)
+            with open(_path(directory, name, repairs.go_last), "wb") as file:
                 file.write(os.fsencode(repairs.flags[kind]))
 
 
-def _path(folder: BuildFolder, cmake_type: str, go_last: bool) -> str:
-    return f"{folder.file(File.REPAIRS)}/{'last' if go_last else 'first'}-{cmake_type}"
+def _path(directory: BuildDir, cmake_type: str, go_last: bool) -> str:
+    return f"{directory.file(File.REPAIRS)}/{'last' if go_last else 'first'}-{cmake_type}"
 
 
 def _without(line: tuple[str, ...], words: Sequence[str]) -> tuple[str, ...]:

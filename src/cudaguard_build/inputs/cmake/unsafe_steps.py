@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ...host import read_text
-from .build_dir import BuildFolder
+from ...machine.machine import read_text
+from .build_dir import BuildDir
 from .module_dump import ModuleDump
 from .predict.list_files import list_files
 
@@ -35,9 +35,9 @@ _OPTION = re.compile(
 )
 
 
-def unsafe_step(folder: BuildFolder, declared: ModuleDump) -> str | None:
+def unsafe_step(directory: BuildDir, declared: ModuleDump) -> str | None:
     """Return a description of the first such step, or None where the project has none."""
-    for path, is_in_project in list_files(folder, declared).items():
+    for path, is_in_project in list_files(directory, declared).items():
         is_own = is_in_project and not re.search(r"/CudaGuard[./]|/CMakeFiles/", path)
         code = read_text(path) if is_own else ""
         if _WORTH_PARSING.search(code) and (step := next(_unsafe_steps(code), None)):

@@ -9,10 +9,10 @@ from dataclasses import replace
 from ...architectures import GpuArch, from_nvcc_flags
 from ...coverage import Item
 from ...errors import CannotCheck
-from ...host import Host
-from ...system.nvcc_architectures import built_architectures
-from ...system.nvcc_config import SHAPES_AN_EMPTY_KERNEL, NvccConfig, NvccProbe, Route
-from ...system.toolkit import find_nvcc, toolkit_around
+from ...machine.machine import Machine
+from ...machine.nvcc_architectures import built_architectures
+from ...machine.nvcc_config import SHAPES_AN_EMPTY_KERNEL, NvccConfig, NvccProbe, Route
+from ...machine.toolkit import find_nvcc, toolkit_around
 from ..cmake.nvcc_calls.call import host_compiler_in
 from ..code import Code, Compile
 from ..model import CheckInput, Sources, Target, places_files
@@ -27,16 +27,16 @@ _FOR_THE_LINKER_WITH_A_VALUE = ("-l", "-L", "-Xlinker", "--linker-options")
 Source = tuple[Call, str, str]  # the call that compiles it, its path and its language
 
 
-def build_input(host: Host, listing: Listing, top: str) -> CheckInput:
+def build_input(machine: Machine, listing: Listing, top: str) -> CheckInput:
     """Return the build whose main directory is `top`."""
     calls, skipped = _of_one_nvcc(listing.calls, top)
-    graph = _Graph(host, top, calls)
-    config = _nvcc_config(host, calls, graph)
-    compiler = NvccProbe(config, host).toolkit if config else None
-    others = (toolkit_around(each.nvcc) for each in find_nvcc(host))
+    graph = _Graph(machine, top, calls)
+    config = _nvcc_config(machine, calls, graph)
+    compiler = NvccProbe(config, machine).toolkit if config else None
+    others = (toolkit_around(each.nvcc) for each in find_nvcc(machine))
     copies = any(map(places_files, listing.others))
     return CheckInput(
-        host,
+        machine,
         tuple(graph.targets),
         code=tuple(graph.code),
         other_commands=tuple(listing.others),
@@ -44,7 +44,7 @@ def build_input(host: Host, listing: Listing, top: str) -> CheckInput:
         compiler=compiler,
         toolkits=tuple(filter(None, [compiler, *others])),
         # The checks expect anything to appear in a build directory, which known commands rule out.
-        build_folder=top if listing.may_get_files or copies else f"{top}/(build directory)",
+        build_dir=top if listing.may_get_files or copies else f"{top}/(build directory)",
         skipped=(*listing.skipped, *skipped, *graph.skipped),
         nvcc_config=config,
     )
@@ -53,8 +53,8 @@ def build_input(host: Host, listing: Listing, top: str) -> CheckInput:
 class _Graph:
     """Follows the object files from their compiles into archives and links."""
 
-    def __init__(self, host: Host, top: str, calls: Sequence[Call]) -> None:
-        self._host, self._top = host, top
+    def __init__(self, machine: Machine, top: str, calls: Sequence[Call]) -> None:
+        self._machine, self._top = machine, top
         self.targets: list[Target] = []
         self.code: list[Code] = []
         self.skipped: list[Item] = []
@@ -132,7 +132,7 @@ class _Graph:
         if {"-r", "--relocatable-link"} & {*call.arguments}:
             return  # it writes an object file
         try:
-            compiler, arguments = host_link(self._host, call)
+            compiler, arguments = host_link(self._machine, call)
         except CannotCheck as reason:
             self.skipped.append(Item("link", "target", name, str(reason)))
             if "nvcc fatal" in str(reason) and not call.sources:  # the trial finds the flag that it refuses
@@ -159,7 +159,7 @@ class _Graph:
                 soname=soname_in(arguments) if is_shared else None,
                 language="CXX",
                 compiler=(compiler,),
-                folder=call.directory,
+                directory=call.directory,
                 flags=tuple(arguments[:split]),
                 libraries=tuple(each for each in arguments[split:] if each != OBJECTS),
                 names=frozenset(
@@ -237,22 +237,22 @@ def _of_one_nvcc(calls: Sequence[Call], top: str) -> tuple[list[Call], list[Item
     return [each for each in calls if nvccs.get(each.program, first) == first], skipped
 
 
-def _nvcc_config(host: Host, calls: Sequence[Call], graph: _Graph) -> NvccConfig | None:
+def _nvcc_config(machine: Machine, calls: Sequence[Call], graph: _Graph) -> NvccConfig | None:
     of_nvcc = sorted((each for each in calls if each.is_nvcc), key=lambda each: each.is_optional)
     if not of_nvcc:
         return None
     with_cuda = [each for each in of_nvcc if any(language == "CUDA" for _, language in each.sources)]
-    flags = {each: with_nvcc_variables(host, each.flags) for each in with_cuda or of_nvcc}
+    flags = {each: with_nvcc_variables(machine, each.flags) for each in with_cuda or of_nvcc}
     owners = {each: graph.owners.get(each) or os.path.basename(each.output) for each in flags}
     first, first_flags = next(iter(flags.items()))
-    host_compiler = host_compiler_in(first_flags) or host.env.get("NVCC_CCBIN")
+    host_compiler = host_compiler_in(first_flags) or machine.env.get("NVCC_CCBIN")
     if host_compiler and "/" in host_compiler:
         host_compiler = os.path.join(first.directory, host_compiler)
-    can_be_asked = with_cuda and host.which(first.program)
+    can_be_asked = with_cuda and machine.which(first.program)
 
     def architectures(own: Sequence[str]) -> Iterable[GpuArch]:
         if can_be_asked:
-            return built_architectures(host, first.program, host_compiler, own)
+            return built_architectures(machine, first.program, host_compiler, own)
         return from_nvcc_flags(" ".join(own))
 
     asked = ((arch, owners[call]) for call, own in flags.items() for arch in architectures(own))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from ...system.compiler_arguments import COMPILER_CACHES, expand_response_files
+from ...machine.compiler_arguments import COMPILER_CACHES, expand_response_files
 
 OBJECTS = "cudaguard-objects.o"  # stands for a call's sources and object files
 _LAUNCHERS = (*COMPILER_CACHES, "distcc", "icecc")

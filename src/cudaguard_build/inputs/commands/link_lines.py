@@ -8,23 +8,25 @@ from dataclasses import replace
 from ...architectures import without_architectures
 from ...credentials import quotation
 from ...errors import CannotCheck
-from ...host import Host
+from ...machine.machine import Machine
 from .calls import OBJECTS, Call
 
 _OUTPUT = "cudaguard-output"
 
 
-def host_link(host: Host, call: Call) -> tuple[str, list[str]]:
+def host_link(machine: Machine, call: Call) -> tuple[str, list[str]]:
     """Return the compiler that links, and its arguments without `-o FILE`. Raises CannotCheck."""
     arguments = without_language(call.arguments)
     if not call.is_nvcc:
         return call.program, arguments
     # A refused architecture is a finding of its own, and does not change the line.
     command = (call.program, "--dryrun", *without_architectures(arguments), "-o", _OUTPUT)
-    key = command, call.directory, frozenset(host.env.items())
-    if key not in host.answers:
-        host.answers[key] = replace(host, cwd=call.directory).changed({"LC_ALL": "C"}).run(command).stderr
-    said: str = host.answers[key]
+    key = command, call.directory, frozenset(machine.env.items())
+    if key not in machine.answers:
+        machine.answers[key] = (
+            replace(machine, cwd=call.directory).changed({"LC_ALL": "C"}).run(command).stderr
+        )
+    said: str = machine.answers[key]
     if not (link := re.search(rf'^#\$ (.*) -o "{_OUTPUT}"(.*)', said, re.MULTILINE)):
         complaint = next((line for line in said.splitlines() if not line.startswith("#$")), "no link command")
         raise CannotCheck(f"nvcc --dryrun reported: {quotation(complaint, 200)}")
@@ -33,7 +35,7 @@ def host_link(host: Host, call: Call) -> tuple[str, list[str]]:
     except ValueError:
         raise CannotCheck("nvcc's link command has an unclosed quote") from None
     own = (word for word in words if word == OBJECTS or not (word.endswith("_dlink.o") or word[:2] == "-D"))
-    return replace(host, cwd=call.directory).which(program) or program, list(own)
+    return replace(machine, cwd=call.directory).which(program) or program, list(own)
 
 
 def soname_in(arguments: Sequence[str]) -> str | None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from ... import catalog
 from ...coverage import Item, Weight
 from ...errors import CannotCheck
-from ...host import Host
+from ...machine.machine import Machine
 from ..cmake.nvcc_calls.call import CUDA_OPTION, NAMES_NVCC
 from .calls import Call, parse_call
 from .shell import TOOL_VARIABLE, Command, Step, simple_commands
@@ -21,7 +21,7 @@ _ONLY_HANDLES_FILES = re.compile(
 _ONLY_READS = frozenset(["--version", "-V", "-M", "-MM", "symbolextractor"])  # the last is Meson's
 _REDIRECTED = re.compile(r">\s*([^\s>&;|]+)")
 _RUNS_IN_NVCCS_SHELL = re.compile(r"`|\$\(")
-Vetting = Callable[[Host, Call], None]  # raises CannotCheck for a call whose tools must not be run
+Vetting = Callable[[Machine, Call], None]  # raises CannotCheck for a call whose tools must not be run
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Listing:
     may_get_files: bool = False  # some call follows such a step
 
 
-def list_calls(host: Host, steps: Iterable[Step], vet: Vetting | None = None) -> Listing:
+def list_calls(machine: Machine, steps: Iterable[Step], vet: Vetting | None = None) -> Listing:
     """Return what the steps do. Nothing is run."""
     listing = Listing()
     for step in steps:
@@ -46,7 +46,7 @@ def list_calls(host: Host, steps: Iterable[Step], vet: Vetting | None = None) ->
             commands = []
         known = len(listing.calls)
         for command in commands:
-            _add(host, listing, command, step.is_optional, vet)
+            _add(machine, listing, command, step.is_optional, vet)
         if len(listing.calls) == known:
             written = (*step.outputs, *_REDIRECTED.findall(step.text))
             listing.others += [shlex.join(written)] if written else []
@@ -64,9 +64,11 @@ def _compiles_cuda(text: str) -> bool:
     return bool(NAMES_NVCC.search(text) or CUDA_OPTION.search(text) or _CUDA_SOURCE.search(text))
 
 
-def _add(host: Host, listing: Listing, command: Command, is_optional: bool, vet: Vetting | None) -> None:
+def _add(
+    machine: Machine, listing: Listing, command: Command, is_optional: bool, vet: Vetting | None
+) -> None:
     text = shlex.join(command.words)
-    has_own_variables = any(_matters(host, *each) for each in command.variables.items())
+    has_own_variables = any(_matters(machine, *each) for each in command.variables.items())
     try:
         earlier = "\n".join(listing.others) if re.search("@|-optf|--options-file", text) else ""
         call = parse_call(command.words, command.directory, earlier)
@@ -75,9 +77,9 @@ def _add(host: Host, listing: Listing, command: Command, is_optional: bool, vet:
         elif call and has_own_variables and not _is_a_missing_nvcc(call):
             _set_aside(listing, text, "its command sets variables that affect the compiler")
         elif call:
-            call = _located(host, call, listing)._replace(is_optional=is_optional)
+            call = _located(machine, call, listing)._replace(is_optional=is_optional)
             if vet and (call.is_nvcc or call.action != "archive"):
-                vet(host, call)
+                vet(machine, call)
             listing.calls.append(call)
             listing.may_get_files |= listing.has_unknown_step and not is_optional
         elif _handles_files(command.words[0]) or _ONLY_READS.intersection(command.words):
@@ -101,16 +103,18 @@ def _handles_files(program: str) -> bool:
     return bool(_ONLY_HANDLES_FILES.fullmatch(os.path.basename(program)))
 
 
-def _matters(host: Host, name: str, value: str) -> bool:
+def _matters(machine: Machine, name: str, value: str) -> bool:
     """Return whether a variable changes what a tool does. Directories at the end of PATH hide no tool."""
-    old = host.env.get(name, "")
+    old = machine.env.get(name, "")
     is_extended = (
-        name == "PATH" and re.match(rf'{re.escape(old)}:|"?\$(PATH|{{PATH}})"?:', value) and host.which("gcc")
+        name == "PATH"
+        and re.match(rf'{re.escape(old)}:|"?\$(PATH|{{PATH}})"?:', value)
+        and machine.which("gcc")
     )
     return bool(TOOL_VARIABLE.fullmatch(name)) and value != old and not is_extended
 
 
-def _located(host: Host, call: Call, listing: Listing) -> Call:
+def _located(machine: Machine, call: Call, listing: Listing) -> Call:
     """Return a call with the path of its program. Raises CannotCheck where it cannot be tried."""
     if not os.path.isdir(call.directory):
         raise CannotCheck("its command's working directory does not exist")
@@ -119,9 +123,9 @@ def _located(host: Host, call: Call, listing: Listing) -> Call:
     if call.is_nvcc and any(map(_RUNS_IN_NVCCS_SHELL.search, call.arguments)):
         raise CannotCheck("nvcc would pass part of its command to a shell")
     named = os.path.join(call.directory, call.program) if "/" in call.program else call.program
-    if path := host.which(named):
+    if path := machine.which(named):
         return call._replace(program=path)
-    is_relative = not all(map(os.path.isabs, host.entries("PATH")))
+    is_relative = not all(map(os.path.isabs, machine.entries("PATH")))
     if not call.is_nvcc or (listing.has_unknown_step and "/" in named) or (is_relative and "/" not in named):
         raise CannotCheck(f"{call.program} is not installed yet")
     return call._replace(program=named)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...errors import CannotCheck
-from ...host import Host, read_bytes
+from ...machine.machine import Machine, read_bytes
 from .make_output import printed_steps
 from .makefiles import changes_recipes, executes_code, read_makefiles
 from .shell import Step
@@ -22,9 +22,9 @@ _ALWAYS_MAKE = re.compile(r"-[BkrRsSwe]*B\w*|--always-make")
 class MakeCommand:
     """A command line of make. Raises CannotCheck for an option that may change what is built, or how."""
 
-    def __init__(self, host: Host, command: Sequence[str]) -> None:
-        self._program = host.which(command[0]) or ""
-        self.directory = host.cwd
+    def __init__(self, machine: Machine, command: Sequence[str]) -> None:
+        self._program = machine.which(command[0]) or ""
+        self.directory = machine.cwd
         self._files: list[str] = []
         self._options: list[str] = []
         self._goals: list[str] = []
@@ -47,11 +47,11 @@ class MakeCommand:
             previous = word if word.startswith("-") else ""
         self.makefiles = read_makefiles(self.directory, self._files)
 
-    def steps(self, host: Host, only_due: bool) -> list[Step]:
+    def steps(self, machine: Machine, only_due: bool) -> list[Step]:
         """Return the commands that make will run, or all of its goals'. Raises CannotCheck."""
-        text = self._vetted_text(host)
-        make = replace(host, cwd=self.directory, runs_users_code=True).changed(
-            {"LC_ALL": "C", "MAKEFLAGS": " ".join(_inherited_flags(host)) or None}
+        text = self._vetted_text(machine)
+        make = replace(machine, cwd=self.directory, runs_users_code=True).changed(
+            {"LC_ALL": "C", "MAKEFLAGS": " ".join(_inherited_flags(machine)) or None}
         )
         if read_bytes(self._program, 4) != b"\x7fELF" or "GNU" not in make.run([self._program, "-v"]).stdout:
             raise CannotCheck("make is not the GNU make executable")
@@ -69,12 +69,12 @@ class MakeCommand:
             raise CannotCheck("the dry run of make failed")
         return list(printed_steps(done.stdout, self.directory, text))
 
-    def _vetted_text(self, host: Host) -> str:
+    def _vetted_text(self, machine: Machine) -> str:
         """Return all that make reads as code. Raises CannotCheck unless a dry run of it is safe and exact."""
         if not (self.makefiles.names and self.makefiles.is_complete) or "-" in self._files:
             raise CannotCheck("the makefiles that make reads cannot be determined without running it")
-        flags = _inherited_flags(host)
-        if host.env.get("MAKEFILES") or host.env.get("GNUMAKEFLAGS"):
+        flags = _inherited_flags(machine)
+        if machine.env.get("MAKEFILES") or machine.env.get("GNUMAKEFLAGS"):
             raise CannotCheck("MAKEFILES or GNUMAKEFLAGS is set")
         if not all(_HARMLESS_OPTION.fullmatch(each) for each in flags):
             raise CannotCheck("MAKEFLAGS contains an option that cudaguard does not support")
@@ -82,14 +82,14 @@ class MakeCommand:
         if changes_recipes(own):
             raise CannotCheck("the makefile changes the environment or the shell of its recipes")
         # Make expands a variable of the environment like one of its own.
-        used = (f"{name}={value}" for name, value in host.env.items() if name in own or "$" in value)
+        used = (f"{name}={value}" for name, value in machine.env.items() if name in own or "$" in value)
         text = "\n".join([own, *(each for each in used if not each.startswith("BASH_FUNC_"))])
         if executes_code(text):
             raise CannotCheck("a dry run of this makefile may execute commands")
         return text
 
 
-def _inherited_flags(host: Host) -> list[str]:
+def _inherited_flags(machine: Machine) -> list[str]:
     """Return the options in MAKEFLAGS, without a jobserver, whose descriptors a dry run does not get."""
-    flags = (each for each in host.env.get("MAKEFLAGS", "").split() if not each.startswith("--jobserver"))
+    flags = (each for each in machine.env.get("MAKEFLAGS", "").split() if not each.startswith("--jobserver"))
     return [each if each.startswith("-") else f"-{each}" for each in flags]

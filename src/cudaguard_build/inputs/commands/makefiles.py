@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...host import read_text
+from ...machine.machine import read_text
 from .shell import TOOL_VARIABLE
 
 DEFAULT_NAMES = ("GNUmakefile", "makefile", "Makefile")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ... import limits
 from ...errors import CannotCheck
-from ...host import modified, read_text
+from ...machine.machine import modified, read_text
 from ..ninja_syntax import REFERENCE, WORD, expand
 from .shell import Step
 

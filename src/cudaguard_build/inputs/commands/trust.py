@@ -4,8 +4,8 @@ import os
 import re
 
 from ...errors import CannotCheck
-from ...host import Host, read_bytes
-from ...system.toolkit import find_nvcc
+from ...machine.machine import Machine, read_bytes
+from ...machine.toolkit import find_nvcc
 from ..cmake.nvcc_calls.call import host_compiler_in
 from .calls import Call
 
@@ -16,24 +16,24 @@ _LOADS_CODE = re.compile(
 _SHELL_SYNTAX = re.compile(r"[;&|<>\n]")
 
 
-def require_installed_tools(host: Host, call: Call) -> None:
+def require_installed_tools(machine: Machine, call: Call) -> None:
     """Raise CannotCheck unless a call would run nothing but an installed toolchain."""
     if any(_LOADS_CODE.search(x) or (call.is_nvcc and _SHELL_SYNTAX.search(x)) for x in call.arguments):
         raise CannotCheck("its command has an option that may run another program")
     for named in filter(None, (*call.launcher, call.program, host_compiler_in(call.arguments))):
         path = os.path.join(call.directory, named)
         path = f"{path}/gcc" if os.path.isdir(path) else path
-        if "/" in named and os.path.exists(path) and not _is_installed(host, path, call.directory):
+        if "/" in named and os.path.exists(path) and not _is_installed(machine, path, call.directory):
             raise CannotCheck(f"cudaguard runs {named} only if its directory is on PATH")
 
 
-def _is_installed(host: Host, path: str, directory: str) -> bool:
+def _is_installed(machine: Machine, path: str, directory: str) -> bool:
     """Return whether the environment leads to a program, or it is a whole compiler outside the project."""
-    known = [*host.program_folders(), *(os.path.dirname(each.nvcc) for each in find_nvcc(host))]
+    known = [*machine.program_dirs(), *(os.path.dirname(each.nvcc) for each in find_nvcc(machine))]
     if os.path.realpath(os.path.dirname(path)) in map(os.path.realpath, known):
         return True
     real = os.path.realpath(path)
-    if any(real.startswith(f"{os.path.realpath(each)}/") for each in (host.cwd, directory)):
+    if any(real.startswith(f"{os.path.realpath(each)}/") for each in (machine.cwd, directory)):
         return False
     home = os.path.dirname(real)
     has_parts = os.path.exists(f"{home}/nvcc.profile") or os.path.isdir(f"{home}/../lib/gcc")

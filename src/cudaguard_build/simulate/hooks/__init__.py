@@ -6,8 +6,8 @@ import re
 from functools import cache
 
 from ...coverage import Weight
-from ...host import list_folder
-from ...platforms import IS_WINDOWS
+from ...machine.machine import list_dir
+from ...native import IS_WINDOWS
 from ..hook import BlindSpot, Hook
 
 _NOT_FOLLOWED = BlindSpot("run", "the way it loads CUDA is not checked on Windows", Weight.MINOR)
@@ -15,7 +15,7 @@ _NOT_FOLLOWED = BlindSpot("run", "the way it loads CUDA is not checked on Window
 
 @cache
 def all_hooks() -> tuple[Hook, ...]:
-    files = (name for name in list_folder(os.path.dirname(__file__)) if re.fullmatch(r"[a-z]\w*\.py", name))
+    files = (name for name in list_dir(os.path.dirname(__file__)) if re.fullmatch(r"[a-z]\w*\.py", name))
     return tuple(map(_on_windows if IS_WINDOWS else _on_linux, (name[:-3] for name in files)))
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from ...edits import SetVariable
-from ...host import read_text
-from ...platforms import IS_WINDOWS
+from ...machine.machine import read_text
+from ...native import IS_WINDOWS
 from ...report import Evidence
 from ..hook import Hook, ImportContext
 from ..interpreter import Interpreter, Objection
@@ -43,22 +43,20 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
         interpreter.on_first_use(interpreter.open(f"{prefix}{release}{_ENDING}"), Effect.NO_GPU)
         return interpreter
 
-    value = context.host.env.get(_VARIABLE)
+    value = context.machine.env.get(_VARIABLE)
     chosen = usual if value is None or not (value or takes_empty) else value
     interpreter = attempt(chosen)
-    is_variables_fault = chosen != usual and not interpreter.is_acceptable and attempt(usual).is_acceptable
-    if is_variables_fault or chosen not in shipped:
+    variable_is_cause = chosen != usual and not interpreter.is_acceptable and attempt(usual).is_acceptable
+    if variable_is_cause or chosen not in shipped:
         interpreter.outcomes = []
-        interpreter.objections.append(_objection(context, chosen, shipped, is_variables_fault))
+        interpreter.objections.append(_objection(context, chosen, shipped, variable_is_cause))
     yield interpreter
 
 
-def _objection(
-    context: ImportContext, chosen: str, shipped: list[str], is_variables_fault: bool
-) -> Objection:
+def _objection(context: ImportContext, chosen: str, shipped: list[str], variable_is_cause: bool) -> Objection:
     library, cuda = f"libbitsandbytes_cuda{chosen}{_ENDING}", context.torch_cuda or ""
     nearest = max((each for each in shipped if each[:2] == cuda[:2]), default=None)
-    if is_variables_fault:
+    if variable_is_cause:
         flaw = "which fails to load" if chosen in shipped else "which it does not include"
         cause, value = f"{_VARIABLE}={chosen} makes it load {library}, {flaw}", None
     else:
@@ -70,8 +68,8 @@ def _objection(
         Effect.NO_GPU,
         f"{_NAME} {Effect.NO_GPU.value}: {cause}",
         (Evidence("torch", f"built for CUDA {cuda}"), Evidence("includes", f"libraries for {releases}")),
-        remedies=((SetVariable(_VARIABLE, value),),) if is_variables_fault or nearest else (),
-        alternatives=() if is_variables_fault else (f"install a {_NAME} release that supports CUDA {cuda}",),
+        remedies=((SetVariable(_VARIABLE, value),),) if variable_is_cause or nearest else (),
+        alternatives=() if variable_is_cause else (f"install a {_NAME} release that supports CUDA {cuda}",),
     )
 
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from ... import catalog
-from ...binaries.formats import read_binary
-from ...binaries.opened_by_name import named_cuda_libraries
-from ...elf.binary import Binary
-from ...host import read_text
+from ...formats.elf.binary import Binary
+from ...formats.opened_by_name import named_cuda_libraries
+from ...formats.sections import read_binary
+from ...machine.machine import read_text
 from ...python_env.distributions import Package
 from ..hook import Hook, ImportContext
 from ..interpreter import Interpreter

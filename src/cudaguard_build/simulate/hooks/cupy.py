@@ -10,12 +10,12 @@ from dataclasses import replace
 
 from ... import catalog
 from ...edits import ChangePackage, Remedy, SetVariable
-from ...elf.binary import Binary
-from ...host import read_text
+from ...formats.elf.binary import Binary
+from ...machine.machine import read_text
+from ...machine.versions import RUNTIME_HEADER, Version, dotted, library_version, numbers
 from ...python_env.distributions import Package
 from ...python_env.requirements import requirements_for
 from ...report import Evidence
-from ...system.versions import RUNTIME_HEADER, Version, dotted, library_version, numbers
 from .. import pathfinder
 from ..hook import Hook, ImportContext
 from ..interpreter import Interpreter, Objection
@@ -132,7 +132,7 @@ class CuPy:
     def first_kernel(self, start: Interpreter) -> Interpreter:
         run = start.then("CuPy", self._package, _COMPILES)
         if self._has_pathfinder:
-            outcome = pathfinder.load(run, self._context.host, "nvrtc", self._major)
+            outcome = pathfinder.load(run, self._context.machine, "nvrtc", self._major)
         else:
             outcome = run.open_by_name(self._nvrtc, run.process.started.root)
         if not run.on_first_use(outcome, Effect.NO_GPU):
@@ -154,7 +154,7 @@ class CuPy:
             module = self._context.binary(file)
             is_linked = module and any(catalog.stem(name) == stem for name in module.needed)
             if self._has_pathfinder:
-                found = pathfinder.load(run, self._context.host, stem, self._major)
+                found = pathfinder.load(run, self._context.machine, stem, self._major)
                 # A module that is linked against one major gains nothing from the other's library.
                 if not is_linked:
                     run.on_first_use(found, Effect.PARTLY)
@@ -172,27 +172,30 @@ class CuPy:
         yield run
 
     def _without_headers(self, run: Interpreter, nvrtc: Binary) -> Iterator[Objection]:
-        context, host = self._context, self._context.host
+        context, machine = self._context, self._context.machine
         release = (() if nvrtc.planned else library_version(nvrtc.path) or ())[:2]
         if self._has_pathfinder:
-            folders = [*pathfinder.header_folders(run, host), host.system("/usr/local/cuda/include")]
-            folders.append(os.path.normpath(f"{os.path.realpath(nvrtc.path)}/../../include"))
+            directories = [*pathfinder.header_dirs(run, machine), machine.system("/usr/local/cuda/include")]
+            directories.append(os.path.normpath(f"{os.path.realpath(nvrtc.path)}/../../include"))
             release = ()
         elif "_get_include_dir_from_conda_or_wheel" in self._code and (release or (self._major, 2)) >= (
             12,
             2,
         ):
-            folders = list(self._own_header_folders(run, release))
+            directories = list(self._own_header_dirs(run, release))
         else:
             return  # the headers that it bundles are enough
         extras = context.changes[self._package].extras if self._package in context.changes else ()
-        if not extras and not any(run.files.open(f"{each}/{RUNTIME_HEADER}") for each in folders):
+        if not extras and not any(run.files.open(f"{each}/{RUNTIME_HEADER}") for each in directories):
             yield Objection(
                 JIT_TOOLKIT,
                 self._package,
                 Effect.NO_GPU,
                 f"{self._package} {Effect.NO_GPU.value}: it cannot find the CUDA headers for its kernels",
-                (Evidence("NVRTC", nvrtc.path), Evidence("not found in", ", ".join(dict.fromkeys(folders)))),
+                (
+                    Evidence("NVRTC", nvrtc.path),
+                    Evidence("not found in", ", ".join(dict.fromkeys(directories))),
+                ),
                 "Failed to find CUDA headers"
                 if self._has_pathfinder
                 else 'cannot open source file "vector_types.h"',
@@ -200,20 +203,23 @@ class CuPy:
                 ("set CUDA_PATH to the directory of a CUDA toolkit",),
             )
 
-    def _own_header_folders(self, run: Interpreter, release: Version) -> Iterator[str]:
+    def _own_header_dirs(self, run: Interpreter, release: Version) -> Iterator[str]:
         """Yield where CuPy 13 looks. It takes the wheel's headers only if they are of NVRTC's release."""
-        host, wheel = self._context.host, self._context.packages.get(f"nvidia-cuda-runtime-cu{self._major}")
+        machine, wheel = (
+            self._context.machine,
+            self._context.packages.get(f"nvidia-cuda-runtime-cu{self._major}"),
+        )
         if wheel and f"{wheel.version}.".startswith(f"{dotted(release) or self._major}."):
             yield f"{wheel.site}/nvidia/cuda_runtime/include"
         if self._package in ("cupy", "cupy-core"):  # conda's
             yield f"{run.python.prefix}/targets/{os.uname().machine}-linux/include"
-        nvcc = host.which("nvcc")
-        root = host.env.get("CUDA_PATH") or (nvcc and os.path.dirname(os.path.dirname(nvcc)))
-        yield f"{root or host.system('/usr/local/cuda')}/include"
+        nvcc = machine.which("nvcc")
+        root = machine.env.get("CUDA_PATH") or (nvcc and os.path.dirname(os.path.dirname(nvcc)))
+        yield f"{root or machine.system('/usr/local/cuda')}/include"
 
     def _ways_to_headers(self, release: Version) -> Iterator[Remedy]:
-        name, folder = catalog.wheel_of("libcudart.so", self._major) or ("", "")
-        header = f"{self._context.start.python.site}/{os.path.dirname(folder)}/include/{RUNTIME_HEADER}"
+        name, directory = catalog.wheel_of("libcudart.so", self._major) or ("", "")
+        header = f"{self._context.start.python.site}/{os.path.dirname(directory)}/include/{RUNTIME_HEADER}"
         yield (ChangePackage(name, f"{dotted(release) or self._major}.*", (header,)),)
         for toolkit in self._context.toolkits:
             if toolkit.version and toolkit.version[0] == self._major:

@@ -10,7 +10,7 @@ from ..nvcc_on_first_use import find_nvcc
 
 def simulate(context: ImportContext) -> Iterator[Interpreter]:
     if "deepspeed" in context.packages:
-        compares = context.host.env.get("DS_SKIP_CUDA_CHECK") != "1"
+        compares = context.machine.env.get("DS_SKIP_CUDA_CHECK") != "1"
         yield find_nvcc(context, "deepspeed", of_torchs_major=compares)
 
 

@@ -11,7 +11,7 @@ from ..nvcc_on_first_use import find_nvcc
 def simulate(context: ImportContext) -> Iterator[Interpreter]:
     for name in {"flashinfer", "flashinfer-python"} & context.packages.keys():
         is_prebuilt = "flashinfer-jit-cache" in context.packages or context.own("flashinfer_kernels.")
-        if is_prebuilt or context.host.env.get("FLASHINFER_NVCC"):
+        if is_prebuilt or context.machine.env.get("FLASHINFER_NVCC"):
             yield context.start.then(name, name)
         else:
             yield find_nvcc(context, name, of_torchs_major=False)

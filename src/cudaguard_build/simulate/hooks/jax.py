@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from ... import catalog
 from ...edits import ChangePackage
-from ...host import read_text
+from ...machine.machine import read_text
+from ...machine.versions import numbers
 from ...python_env.distributions import Package
 from ...python_env.requirements import requirements_under_any_extra
-from ...system.versions import numbers
 from ..hook import Hook, ImportContext
 from ..interpreter import Interpreter, Objection
 from ..outcome import Effect
@@ -27,12 +27,12 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
     python = context.start.python
     for name, package in context.packages.items():
         major = built_for(package) if name.endswith("-plugin") else None
-        folder = major and python.locate(f"jax_plugins/xla_cuda{major}")
-        plugin = folder and context.binary(f"jax_plugins/xla_cuda{major}/xla_cuda_plugin.so")
+        directory = major and python.locate(f"jax_plugins/xla_cuda{major}")
+        plugin = directory and context.binary(f"jax_plugins/xla_cuda{major}/xla_cuda_plugin.so")
         if not (major and plugin):
             continue
         interpreter = context.start.then("JAX", name, _ASKS_THEM.format(major))
-        for module, names in _PRELOAD.findall(read_text(f"{folder}/__init__.py")):
+        for module, names in _PRELOAD.findall(read_text(f"{directory}/__init__.py")):
             for library in re.findall(r'"(.*?)"', names):
                 if path := interpreter.in_wheels([f"nvidia/{module}/lib"], library):
                     interpreter.open(path)  # JAX ignores a failure here

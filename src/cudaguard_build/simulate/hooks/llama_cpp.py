@@ -5,8 +5,8 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
-from ...elf.binary import Binary
-from ...host import read_text
+from ...formats.elf.binary import Binary
+from ...machine.machine import read_text
 from ..hook import Hook, ImportContext
 from ..interpreter import Interpreter
 
@@ -15,16 +15,16 @@ _FALLS_BACK_TO_NAME = re.compile(r'^\s*f"lib\{\w+\}\.so",', re.MULTILINE)
 
 
 def simulate(context: ImportContext) -> Iterator[Interpreter]:
-    host, start = context.host, context.start
+    machine, start = context.machine, context.start
     code = start.python.locate("llama_cpp/llama_cpp.py")
     if code:
-        folder = os.path.dirname(code)
-        paths = [f"{folder}/lib/libllama.so", f"{folder}/libllama.so"]
-        if override := host.env.get("LLAMA_CPP_LIB_PATH"):
-            paths = [host.absolute(f"{override}/libllama.so")]
+        directory = os.path.dirname(code)
+        paths = [f"{directory}/lib/libllama.so", f"{directory}/libllama.so"]
+        if override := machine.env.get("LLAMA_CPP_LIB_PATH"):
+            paths = [machine.absolute(f"{override}/libllama.so")]
         interpreter = start.then("import llama_cpp", "llama-cpp-python")
         path = next(filter(os.path.exists, paths), None)
-        if not path and _FALLS_BACK_TO_NAME.search(read_text(f"{folder}/_ctypes_extensions.py")):
+        if not path and _FALLS_BACK_TO_NAME.search(read_text(f"{directory}/_ctypes_extensions.py")):
             # dlopen uses the search path of its caller, and conda gives ctypes one to the environment.
             caller = _ctypes_module(start)
             found = start.process.find("libllama.so", caller).found

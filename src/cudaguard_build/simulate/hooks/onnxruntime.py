@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...edits import ChangePackage, Remedy
-from ...elf.binary import Binary
-from ...host import read_text
+from ...formats.elf.binary import Binary
+from ...machine.machine import read_text
 from ...python_env.distributions import Package
 from ...report import Evidence
 from ..hook import Hook, ImportContext

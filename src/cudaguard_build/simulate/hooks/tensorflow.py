@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from ... import catalog
-from ...host import read_text
+from ...machine.machine import read_text
+from ...machine.versions import numbers
 from ...python_env.distributions import Package
-from ...system.versions import numbers
 from ..hook import Hook, ImportContext
 from ..interpreter import Interpreter
 from ..outcome import Effect

@@ -6,14 +6,14 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ...elf.binary import Binary
-from ...host import read_text
+from ...formats.elf.binary import Binary
+from ...machine.machine import read_text
 from ...python_env.environment import Environment
 from ..hook import Hook
 from ..interpreter import Interpreter
 from ..outcome import Outcome
 
-Preload = tuple[str, str]  # a wheel's folder, and a pattern for the library
+Preload = tuple[str, str]  # a wheel's directory, and a pattern for the library
 _LOADING_CODE = re.compile(
     r"^def (?:_preload_cuda|_load_global_deps|_get_cuda_dep)\w*\(.*?(?=^[^\s#)])", re.M | re.S
 )
@@ -27,17 +27,17 @@ class _Plan:
     on_success: tuple[Preload, ...]  # up to the first that fails
     only_if_mapped: str
     skips_missing: bool
-    searches_shared_folder: bool
+    searches_shared_dir: bool
 
 
 @dataclass(frozen=True)
 class Torch:
-    folder: str
+    directory: str
 
     @cached_property
     def _facts(self) -> dict[str, str]:
         return dict(
-            re.findall(r"""^(\w+)[^=\n]*= *['"](.*)['"]""", read_text(f"{self.folder}/version.py"), re.M)
+            re.findall(r"""^(\w+)[^=\n]*= *['"](.*)['"]""", read_text(f"{self.directory}/version.py"), re.M)
         )
 
     @property
@@ -52,7 +52,9 @@ class Torch:
     def _plan(self) -> _Plan | None:
         """What __init__.py preloads, and when; None where its code has an unknown shape."""
         try:
-            code = ast.parse("".join(_LOADING_CODE.findall(read_text(f"{self.folder}/__init__.py") + "\n.")))
+            code = ast.parse(
+                "".join(_LOADING_CODE.findall(read_text(f"{self.directory}/__init__.py") + "\n."))
+            )
         except (SyntaxError, ValueError):
             return None
         load = next((each for each in code.body if getattr(each, "name", "") == "_load_global_deps"), None)
@@ -74,15 +76,15 @@ class Torch:
             on_success=tuple(_PRELOAD.findall(body)) or (table if "_preload" in body else ()),
             only_if_mapped=marker[1] if marker else "",
             skips_missing="required=False" in body,
-            searches_shared_folder="f'cu{" in text,
+            searches_shared_dir="f'cu{" in text,
         )
 
     def simulate_import(self, interpreter: Interpreter) -> bool:
         """Load what `import torch` loads, and return whether that works."""
-        modules = interpreter.files.matching(self.folder, "_C.*so")
+        modules = interpreter.files.matching(self.directory, "_C.*so")
         own = [path for path in modules if path.endswith(interpreter.python.suffix)]
         works = self._load_global_deps(interpreter) and interpreter.must_open(
-            [*own, *modules, f"{self.folder}/_C.so"][0]
+            [*own, *modules, f"{self.directory}/_C.so"][0]
         )
         if not self._plan:
             doubt = "this version of torch loads its libraries in a way that cudaguard does not recognize"
@@ -90,7 +92,7 @@ class Torch:
         return works
 
     def _load_global_deps(self, interpreter: Interpreter) -> bool:
-        path, plan = f"{self.folder}/lib/libtorch_global_deps.so", self._plan
+        path, plan = f"{self.directory}/lib/libtorch_global_deps.so", self._plan
         if not os.path.exists(path):  # a distribution's build links these directly
             return True
         first = interpreter.open(path, share=True)
@@ -107,7 +109,7 @@ class Torch:
             if found := self._find(interpreter, plan, preload):
                 if not interpreter.must_open(found):
                     return False
-            elif preload[0] != "nvtx":  # torch gives up, and the first failure is the one to mend
+            elif preload[0] != "nvtx":  # torch gives up, and the first failure is the one to fix
                 interpreter.outcomes.append(first)
                 return False
         return interpreter.must_open(path, share=True)
@@ -122,13 +124,11 @@ class Torch:
                 return
 
     def _find(self, interpreter: Interpreter, plan: _Plan, preload: Preload) -> str | None:
-        folder, pattern = preload
+        directory, pattern = preload
         shared = (
-            [f"nvidia/cu{self.cuda.partition('.')[0]}/lib"]
-            if self.cuda and plan.searches_shared_folder
-            else []
+            [f"nvidia/cu{self.cuda.partition('.')[0]}/lib"] if self.cuda and plan.searches_shared_dir else []
         )
-        return interpreter.in_wheels([f"nvidia/{folder}/lib", *shared, f"{folder}/lib"], pattern)
+        return interpreter.in_wheels([f"nvidia/{directory}/lib", *shared, f"{directory}/lib"], pattern)
 
 
 def find_torch(python: Environment) -> Torch | None:
@@ -139,8 +139,8 @@ def find_torch(python: Environment) -> Torch | None:
 def torch_of(binary: Binary) -> Torch | None:
     """Return the torch that a planned binary is linked against."""
     core = binary.linked_against.get("libc10.so") or binary.linked_against.get("libtorch.so")
-    folder = os.path.dirname(os.path.dirname(core.path)) if core else ""
-    return Torch(folder) if folder and os.path.exists(f"{folder}/version.py") else None
+    directory = os.path.dirname(os.path.dirname(core.path)) if core else ""
+    return Torch(directory) if directory and os.path.exists(f"{directory}/version.py") else None
 
 
 def _names_one_of(failure: Outcome, preloads: tuple[Preload, ...]) -> bool:

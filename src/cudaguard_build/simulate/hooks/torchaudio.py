@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ...host import read_text
-from ...system.versions import Version
+from ...machine.machine import read_text
+from ...machine.versions import Version
 from ..hook import Hook, ImportContext
 from ..interpreter import Interpreter
 from ..torch_extensions import cuda_in_version_file, load_into_torch, refuse_other_cuda

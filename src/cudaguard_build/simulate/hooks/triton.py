@@ -10,20 +10,20 @@ from dataclasses import dataclass
 
 from ... import catalog
 from ...edits import RemoveCacheFile
-from ...elf.binary import BadFile, Binary
 from ...errors import CannotCheck
-from ...host import Host, list_folder, read_text
+from ...formats.elf.binary import BadFile, Binary
 from ...inputs.model import CheckInput
-from ...resolve.files import Files
-from ...resolve.glibc import Glibc
-from ...resolve.link_inputs import InputFinder
-from ...system.driver import NAME
-from ...system.linker_query import LinkerQuery
+from ...machine.driver import NAME
+from ...machine.files import Files
+from ...machine.machine import Machine, list_dir, read_text
+from ...platforms.linux.glibc import Glibc
+from ...platforms.linux.link_inputs import InputFinder
+from ...platforms.linux.linker_query import LinkerQuery
 from ..hook import Hook
 
 START = "from triton.backends.nvidia.driver import CudaUtils; CudaUtils()"
 _HELPERS = ("cuda_utils", "__triton_launcher")
-# An entry's folder is named by a hash: MD5 or SHA-256 in hex, or SHA-256 in base 32 or 64.
+# An entry's directory is named by a hash: MD5 or SHA-256 in hex, or SHA-256 in base 32 or 64.
 _CACHE_KEY = re.compile(r"[0-9a-f]{32}|[0-9a-f]{64}|[A-Z2-7]{52}|[\w-]{43}", re.ASCII)
 _CATCHES_A_BAD_HELPER = re.compile(r"_load_module_from_path\(.*\)\s+except\b.*\bImportError")
 
@@ -32,7 +32,7 @@ _CATCHES_A_BAD_HELPER = re.compile(r"_load_module_from_path\(.*\)\s+except\b.*\b
 class Triton:
     link_name: str  # libcuda.so up to 3.5, and libcuda.so.1 since
     reads_variable: bool  # TRITON_LIBCUDA_PATH
-    folders: tuple[str, ...]  # which it passes as -L
+    directories: tuple[str, ...]  # which it passes as -L
     has_libcuda: bool  # it asserts that one of those holds libcuda.so.1
     compiler: str | None
     python_h: str | None  # the path, if the file is missing
@@ -45,72 +45,76 @@ def read_triton(
     check_input: CheckInput, files: Files, glibc: Glibc, linker_query: LinkerQuery
 ) -> Triton | None:
     assert check_input.python
-    host, python = check_input.host, check_input.python
+    machine, python = check_input.machine, check_input.python
     source = python.locate("triton/backends/nvidia/driver.py") or python.locate("triton/common/build.py")
     if not source:
         return None
     code = read_text(source)
     link_name = NAME if re.search(rf"^libraries = \[.{NAME}.\]", code, re.MULTILINE) else "libcuda.so"
     reads_variable = "libcuda_path" in code.lower()
-    folders = _folders(host, glibc, reads_variable)
-    compiler = host.which(host.env["CC"]) if "CC" in host.env else host.which("gcc") or host.which("clang")
+    directories = _directories(machine, glibc, reads_variable)
+    compiler = (
+        machine.which(machine.env["CC"])
+        if "CC" in machine.env
+        else machine.which("gcc") or machine.which("clang")
+    )
     header = f"{python.include}/Python.h"
     removed = {edit.path for edit in check_input.changes if isinstance(edit, RemoveCacheFile)}
-    cached = {path: files.open(path) for path in _cached(host, python.suffix) if path not in removed}
+    cached = {path: files.open(path) for path in _cached(machine, python.suffix) if path not in removed}
     helpers = {path: _is_sound(file) for path, file in cached.items() if _is_tritons(path, file)}
     builder = read_text(python.locate("triton/runtime/build.py") or "")
     rebuilds = link_name == NAME or bool(_CATCHES_A_BAD_HELPER.search(builder))
     return Triton(
         link_name=link_name,
         reads_variable=reads_variable,
-        folders=folders,
-        has_libcuda=any(files.exists(f"{folder}/{NAME}") for folder in folders),
+        directories=directories,
+        has_libcuda=any(files.exists(f"{directory}/{NAME}") for directory in directories),
         compiler=compiler,
         python_h=None if os.path.exists(header) else header,
-        linked=_linked(host, files, linker_query, compiler, folders, link_name),
+        linked=_linked(machine, files, linker_query, compiler, directories, link_name),
         bad_helpers=tuple(path for path, sound in helpers.items() if not sound and not rebuilds),
         has_sound_helper=any(sound and "cuda_utils" in path for path, sound in helpers.items()),
     )
 
 
-def _folders(host: Host, glibc: Glibc, reads_variable: bool) -> tuple[str, ...]:
-    if reads_variable and (chosen := host.env.get("TRITON_LIBCUDA_PATH")):
-        return (host.absolute(chosen),)
-    cached = [os.path.dirname(host.system(path)) for path in glibc.cache.get(NAME, [])]
-    on_path = [host.absolute(each) for each in host.entries("LD_LIBRARY_PATH")]
+def _directories(machine: Machine, glibc: Glibc, reads_variable: bool) -> tuple[str, ...]:
+    if reads_variable and (chosen := machine.env.get("TRITON_LIBCUDA_PATH")):
+        return (machine.absolute(chosen),)
+    cached = [os.path.dirname(machine.system(path)) for path in glibc.cache.get(NAME, [])]
+    on_path = [machine.absolute(each) for each in machine.entries("LD_LIBRARY_PATH")]
     return tuple(cached or [each for each in on_path if os.path.exists(f"{each}/{NAME}")])
 
 
 def _linked(
-    host: Host,
+    machine: Machine,
     files: Files,
     linker_query: LinkerQuery,
     compiler: str | None,
-    folders: tuple[str, ...],
+    directories: tuple[str, ...],
     name: str,
 ) -> Binary | BadFile | None:
-    first = next(filter(None, (files.open(f"{folder}/{name}") for folder in folders)), None)
-    if not folders or not compiler or (isinstance(first, Binary) and first.soname == NAME):
+    first = next(filter(None, (files.open(f"{directory}/{name}") for directory in directories)), None)
+    if not directories or not compiler or (isinstance(first, Binary) and first.soname == NAME):
         return first  # the usual case needs no question to the compiler
     with contextlib.suppress(CannotCheck):
-        arguments = ["-shared", f"-l:{name}", *(f"-L{folder}" for folder in folders)]
-        linker, line = linker_query.link_command([compiler], arguments, host.cwd)
+        arguments = ["-shared", f"-l:{name}", *(f"-L{directory}" for directory in directories)]
+        linker, line = linker_query.link_command([compiler], arguments, machine.cwd)
         taken = next(
-            each for each in InputFinder(linker, host, files).resolve(line) if not each.item.implicit
+            each for each in InputFinder(linker, machine, files).resolve(line) if not each.item.implicit
         )
         return taken.library or taken.obstacle or first
     return first
 
 
-def _cached(host: Host, suffix: str) -> Iterator[str]:
+def _cached(machine: Machine, suffix: str) -> Iterator[str]:
     """Yield the files that this interpreter's Triton may take for its helpers."""
-    env, home = host.env, host.env.get("HOME") or os.path.expanduser("~")
+    env, home = machine.env, machine.env.get("HOME") or os.path.expanduser("~")
     user = env.get("LOGNAME") or env.get("USER") or _login()
     own = env.get("TRITON_CACHE_DIR") or f"{env.get('TRITON_HOME') or home}/.triton/cache"
     inductor = env.get("TORCHINDUCTOR_CACHE_DIR") or f"{env.get('TMPDIR') or '/tmp'}/torchinductor_{user}"
-    entries = [f"{glob.escape(host.absolute(own))}/*"]
+    entries = [f"{glob.escape(machine.absolute(own))}/*"]
     if "TRITON_CACHE_DIR" not in env:  # inductor sets that variable only where the user has not
-        entries.append(f"{glob.escape(host.absolute(inductor))}/triton/*/*")
+        entries.append(f"{glob.escape(machine.absolute(inductor))}/triton/*/*")
     for entry in entries:
         for name in (helper + ending for helper in _HELPERS for ending in (".so", suffix)):
             yield from sorted(glob.glob(f"{entry}/{name}"))
@@ -118,16 +122,16 @@ def _cached(host: Host, suffix: str) -> Iterator[str]:
 
 def _is_tritons(path: str, file: Binary | BadFile | None) -> bool:
     """Return whether a file is provably Triton's cache entry. People keep their own work there too."""
-    folder, name = os.path.split(path)
+    directory, name = os.path.split(path)
     if (
-        not _CACHE_KEY.fullmatch(os.path.basename(folder))
-        or os.path.islink(folder)
+        not _CACHE_KEY.fullmatch(os.path.basename(directory))
+        or os.path.islink(directory)
         or not os.path.isfile(path)
     ):
         return False
     if isinstance(file, Binary):
         return bool(file.symbols and file.symbols.defines(f"PyInit_{name.partition('.')[0]}"))
-    return all(each == name or each == "lock" or "tmp" in each for each in list_folder(folder))
+    return all(each == name or each == "lock" or "tmp" in each for each in list_dir(directory))
 
 
 def _login() -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ...host import read_text
+from ...machine.machine import read_text
 from ..hook import Hook, ImportContext
 from ..interpreter import Interpreter
 from ..torch_extensions import load_into_torch

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from ...host import read_text
+from ...machine.machine import read_text
+from ...machine.versions import Version, dotted
 from ...python_env.distributions import Package
-from ...system.versions import Version, dotted
 from ..hook import Hook, ImportContext
 from ..interpreter import Interpreter
 from ..torch_extensions import load_into_torch

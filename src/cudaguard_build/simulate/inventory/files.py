@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from ... import catalog
-from ...binaries.cuda import involves_cuda
-from ...binaries.opened_by_name import named_cuda_libraries
 from ...coverage import Item, Weight
-from ...elf.binary import Binary
+from ...formats.cuda import involves_cuda
+from ...formats.elf.binary import Binary
+from ...formats.opened_by_name import named_cuda_libraries
 from ..result import Simulation
 from .loads import Loaded
 
@@ -17,14 +17,14 @@ def roots(simulation: Simulation) -> Iterator[Item]:
         binary = simulation.disk.read(root.path)
         assert isinstance(binary, Binary)
         item = loaded.item(Item("load", "file", root.path, "it needs torch, which fails to import"), binary)
-        if item.is_judged or not root.only_if_cuda:
+        if item.is_checked or not root.only_if_cuda:
             yield item
         yield from _opened_by_name(simulation, binary)
 
 
 def damaged(simulation: Simulation) -> Iterator[Item]:
     """Yield the damaged files of the named directories, each of which has a finding."""
-    for directory in simulation.input.folders:
+    for directory in simulation.input.directories:
         yield from (Item("load", "file", each.path, None) for each in directory.damaged)
 
 
@@ -38,7 +38,7 @@ def below_roots(simulation: Simulation) -> Iterator[Item]:
 
 
 def _opened_by_name(simulation: Simulation, binary: Binary) -> Iterator[Item]:
-    # Where it is built for a known release, the driver that it opens is judged.
+    # Where it is built for a known release, the driver that it opens is checked.
     names = (
         x
         for x in named_cuda_libraries(binary)

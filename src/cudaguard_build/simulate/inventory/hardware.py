@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from ... import catalog
 from ...architectures import GpuArch
-from ...binaries.cuda import involves_cuda
-from ...binaries.device_code import has_device_code, release_of_ptx
 from ...coverage import Item, Weight
-from ...system.versions import dotted
+from ...formats.cuda import involves_cuda
+from ...formats.device_code import has_device_code, release_of_ptx
+from ...machine.versions import dotted
 from ..gpu_code import gpu_code
 from ..result import Simulation
 
 
 def driver(simulation: Simulation, others: Sequence[Item]) -> Iterator[Item]:
-    """Yield the item for the driver, if there is one to judge. `others` are the rest of the inventory."""
+    """Yield the item for the driver, if there is one to check. `others` are the rest of the inventory."""
     if simulation.settings.target_driver:
         reason = _unknown_major(simulation, others)
         if not reason and not any(simulation.majors()):
@@ -56,10 +56,10 @@ def _unknown_major(simulation: Simulation, others: Sequence[Item]) -> str | None
 
 
 def gpus(simulation: Simulation, others: Sequence[Item]) -> Iterator[Item]:
-    """Yield the item for the GPUs, if there are any to judge. `others` are the rest of the inventory."""
+    """Yield the item for the GPUs, if there are any to check. `others` are the rest of the inventory."""
     if simulation.settings.target_arch:
         yield Item("run", "setting", "target-arch", _unknown_architectures(simulation, others))
-    elif _has_a_gpu(simulation) and (_has_built_code(simulation) or simulation.input.build_folder):
+    elif _has_a_gpu(simulation) and (_has_built_code(simulation) or simulation.input.build_dir):
         reason = _unknown_architectures(simulation, others)
         yield Item("run", "gpu", "the GPU", reason, Weight.MINOR)
 
@@ -78,7 +78,7 @@ def _unknown_architectures(simulation: Simulation, others: Sequence[Item]) -> st
     """Return why some CUDA code was not compared with the GPUs."""
     config = simulation.input.nvcc_config
     is_built = _has_built_code(simulation) or simulation.input.wheel_files
-    if is_built and not simulation.input.build_folder:
+    if is_built and not simulation.input.build_dir:
         if not simulation.gpus():
             return "nvidia-smi does not report the GPU's architecture"
         return _skipped_code(others) if any(gpu_code(simulation)) else "no GPU code was found"
@@ -100,5 +100,5 @@ def _unknown_architectures(simulation: Simulation, others: Sequence[Item]) -> st
 
 
 def _skipped_code(others: Sequence[Item]) -> str | None:
-    is_partial = any(not item.is_judged and item.weight > Weight.MINOR for item in others)
+    is_partial = any(not item.is_checked and item.weight > Weight.MINOR for item in others)
     return "some CUDA code was skipped, so its compatibility is unknown" if is_partial else None

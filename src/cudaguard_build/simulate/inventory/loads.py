@@ -1,10 +1,10 @@
-"""Tells from a simulation's outcomes whether the load of a binary was judged."""
+"""Tells from a simulation's outcomes whether the load of a binary was checked."""
 
 from collections.abc import Iterable
 
 from ... import catalog
 from ...coverage import Item
-from ...elf.binary import Binary
+from ...formats.elf.binary import Binary
 from ..outcome import Outcome
 
 
@@ -15,19 +15,19 @@ class Loaded:
     """
 
     def __init__(self, outcomes: Iterable[Outcome]) -> None:
-        self._judged: set[object] = set()
+        self._checked: set[object] = set()
         self._unsettled: set[object] = set()
         for outcome in outcomes:
             keys = (_key(binary) for binary in outcome.resolution.binaries())
-            (self._unsettled if _is_unsettled(outcome) else self._judged).update(keys)
+            (self._unsettled if _is_unsettled(outcome) else self._checked).update(keys)
 
     def item(self, item: Item, binary: Binary) -> Item:
-        """Return the item as judged if the binary was, and else with the best reason."""
+        """Return the item as checked if the binary was, and else with the best reason."""
         if _key(binary) in self._unsettled:
             item = item._replace(
                 reason="it fails to load on its own, and the program that loads it is unknown"
             )
-        return item.judged_if(_key(binary) in self._judged)
+        return item.checked_if(_key(binary) in self._checked)
 
 
 def _key(binary: Binary) -> object:

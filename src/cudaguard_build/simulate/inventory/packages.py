@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from ...binaries.cuda import involves_cuda
-from ...binaries.opened_by_name import named_cuda_libraries
 from ...coverage import Item, Weight
-from ...elf.binary import Binary
+from ...formats.cuda import involves_cuda
+from ...formats.elf.binary import Binary
+from ...formats.opened_by_name import named_cuda_libraries
 from ...python_env.distributions import Package
 from ..hooks import hook_for
 from ..imports import Imports
@@ -22,12 +22,12 @@ def packages(simulation: Simulation) -> Iterator[Item]:
     if simulation.input.roots or simulation.input.wheel_files:
         return  # the environment only opens those
     yield Item("load", "environment", imports.python.python, None)
-    judged = {run.package for run in imports.runs}
-    for name in dict.fromkeys([*imports.packages, *imports.cuda_libraries, *filter(None, judged)]):
+    checked = {run.package for run in imports.runs}
+    for name in dict.fromkeys([*imports.packages, *imports.cuda_libraries, *filter(None, checked)]):
         hook = hook_for(name)
         # Triton has a step of its own in the simulator.
-        is_judged = name in judged or (hook is hook_for("triton") and simulation.triton)
-        if not is_judged and (other := imports.used_instead_of(name)):
+        is_checked = name in checked or (hook is hook_for("triton") and simulation.triton)
+        if not is_checked and (other := imports.used_instead_of(name)):
             yield Item(
                 "run",
                 "package",
@@ -35,9 +35,11 @@ def packages(simulation: Simulation) -> Iterator[Item]:
                 f"{other} is the build that matches torch's CUDA version",
                 Weight.MINOR,
             )
-        elif _uses_cuda(imports, name) or hook is hook_for("triton") or (hook.simulate and not is_judged):
-            yield Item("load", "package", name, _why_skipped(imports, name)).judged_if(is_judged)
-        elif not is_judged and not hook.blind_spot and _may_open_cuda(simulation, imports.packages.get(name)):
+        elif _uses_cuda(imports, name) or hook is hook_for("triton") or (hook.simulate and not is_checked):
+            yield Item("load", "package", name, _why_skipped(imports, name)).checked_if(is_checked)
+        elif (
+            not is_checked and not hook.blind_spot and _may_open_cuda(simulation, imports.packages.get(name))
+        ):
             yield Item(
                 "run", "package", name, "it may load CUDA libraries by name on first use", Weight.MINOR
             )
@@ -73,7 +75,7 @@ def _may_open_cuda(simulation: Simulation, package: Package | None) -> bool:
     if not package or _ONLY_BRING_OTHERS.fullmatch(package.name):
         return False
     if _NAMED_AFTER_CUDA.search(package.name):
-        return "nvidia" not in package.top_level  # NVIDIA's libraries are judged through their users
+        return "nvidia" not in package.top_level  # NVIDIA's libraries are checked through their users
     # Searching every library of an environment would take too long, so only those of a likely package are.
     if not (package.libraries and "CUDA" in package.read("METADATA")):
         return False

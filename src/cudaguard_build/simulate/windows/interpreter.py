@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable, Iterator
 
 from ...edits import Remedy, SetVariable
-from ...elf.binary import Binary
+from ...formats.elf.binary import Binary
+from ...platforms.windows.loader import DllProcess, Flags
 from ...report import Evidence
-from ...resolve.windows.loader import DllProcess, Flags
 from ..hook import ImportContext
 from ..interpreter import Interpreter, Objection
 from ..outcome import Effect, Outcome
@@ -30,27 +30,27 @@ def load_library(run: Interpreter, path: str, flags: Flags) -> Outcome:
 
 
 def add_from_cuda_path(context: ImportContext, run: Interpreter, below: Iterable[str]) -> None:
-    """Add folders of CUDA_PATH as os.add_dll_directory does, which raises for one that is not there."""
-    root = context.host.env.get("CUDA_PATH")
-    for folder in (os.path.join(root, each) for each in below if root is not None):
-        if not (os.path.isabs(folder) and os.path.isdir(folder)):
+    """Add directories of CUDA_PATH as os.add_dll_directory does, which raises for one that is not there."""
+    root = context.machine.env.get("CUDA_PATH")
+    for directory in (os.path.join(root, each) for each in below if root is not None):
+        if not (os.path.isabs(directory) and os.path.isdir(directory)):
             run.objections.append(
                 Objection(
                     STALE,
                     run.package or "",
                     Effect.FAILS,
-                    f"{run.action} will fail: it adds {folder} to the DLL search path, "
+                    f"{run.action} will fail: it adds {directory} to the DLL search path, "
                     "but that directory does not exist",
                     (Evidence("cause", f"CUDA_PATH is {root}"),),
                     "FileNotFoundError: [WinError 2] or [WinError 3]",
-                    tuple(_ways_to_mend_cuda_path(context)),
+                    tuple(_ways_to_fix_cuda_path(context)),
                 )
             )
             return
-        dlls_of(run).add_dll_directory(folder)
+        dlls_of(run).add_dll_directory(directory)
 
 
-def _ways_to_mend_cuda_path(context: ImportContext) -> Iterator[Remedy]:
+def _ways_to_fix_cuda_path(context: ImportContext) -> Iterator[Remedy]:
     installed = (each.root for each in context.toolkits if "site-packages" not in each.root)
     yield from ((SetVariable("CUDA_PATH", root),) for root in installed)
     yield (SetVariable("CUDA_PATH", None),)

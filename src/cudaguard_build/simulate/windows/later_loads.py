@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from ... import catalog
-from ...elf.binary import Binary
-from ...resolve.trace import Resolution
-from ...resolve.windows.loader import DllProcess
+from ...formats.elf.binary import Binary
+from ...machine.trace import Resolution
+from ...platforms.windows.loader import DllProcess
 from ..outcome import Outcome
 
 

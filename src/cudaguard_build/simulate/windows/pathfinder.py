@@ -3,21 +3,21 @@
 import os
 
 from ... import catalog
-from ...host import Host
-from ...system.windows.toolkits import dll_folders
+from ...machine.machine import Machine
+from ...platforms.windows.toolkits import dll_dirs
 from ..interpreter import Interpreter
 from ..outcome import Outcome
 from ..pathfinder import MAJORS, NEEDS, named_toolkit
 from .interpreter import dlls_of
 
 
-def load(run: Interpreter, host: Host, stem: str, major: int) -> Outcome:
+def load(run: Interpreter, machine: Machine, stem: str, major: int) -> Outcome:
     """Load a DLL from the wheels, conda, the loader's places or a named toolkit, in that order.
 
     Where there is none, the outcome is the loader's search for that of `major`.
     """
     for need in NEEDS.get(stem, ()):
-        load(run, host, need, major)
+        load(run, machine, need, major)
     process = dlls_of(run)
     program, wanted = process.started.root, catalog.dll_name(stem, major) or f"{stem}.dll"
     names = [*filter(None, (catalog.dll_name(stem, each) for each in MAJORS)), wanted]
@@ -25,10 +25,10 @@ def load(run: Interpreter, host: Host, stem: str, major: int) -> Outcome:
         return run.open_by_name(loaded, program)
 
     def under(root: str | None) -> list[str]:
-        folders = dll_folders(root) if root else ()
-        return list(filter(run.files.open, (os.path.join(x, name) for x in folders for name in names)))
+        directories = dll_dirs(root) if root else ()
+        return list(filter(run.files.open, (os.path.join(x, name) for x in directories for name in names)))
 
-    conda = host.env.get("CONDA_PREFIX")
+    conda = machine.env.get("CONDA_PREFIX")
     if early := [
         *(x for name in names for x in run.in_any_wheel(name)),
         *under(conda and f"{conda}/Library"),
@@ -36,5 +36,5 @@ def load(run: Interpreter, host: Host, stem: str, major: int) -> Outcome:
         return run.open(early[0])
     if found := next((name for name in names if process.find(name, program).found), None):
         return run.open_by_name(found, program)
-    late = under(named_toolkit(host))
+    late = under(named_toolkit(machine))
     return run.open(late[0]) if late else run.open_by_name(wanted, program)

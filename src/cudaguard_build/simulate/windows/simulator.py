@@ -9,35 +9,35 @@ from ... import catalog
 from ...coverage import Item, Weight
 from ...directories import Trees
 from ...edits import ChangePackage, CopyFiles, SetAside
-from ...elf.binary import Binary
 from ...errors import CannotCheck
-from ...host import Host
+from ...formats.elf.binary import Binary
 from ...inputs.model import CheckInput, Root
 from ...inputs.wheel import Wheel
-from ...platforms import machine
-from ...resolve.files import Disk
-from ...resolve.trace import Search
-from ...resolve.windows.files import DllFiles, path_key
-from ...resolve.windows.loader import DllProcess, Flags
-from ...resolve.windows.system_dlls import system_folders
-from ...system.driver import NAME, Driver
-from ...system.windows.driver import WindowsDriver
+from ...machine.driver import NAME, Driver
+from ...machine.files import Disk
+from ...machine.machine import Machine
+from ...machine.trace import Search
+from ...native import native_arch
+from ...platforms.windows.driver import WindowsDriver
+from ...platforms.windows.files import DllFiles, path_key
+from ...platforms.windows.loader import DllProcess, Flags
+from ...platforms.windows.system_dlls import system_dirs
+from ...simulator import Simulator, is_unrelated, open_in_python, unrelated_item
+from ..dll_build import simulate_targets
+from ..dll_wheel import simulate_wheel_file
 from ..find_driver import worst
 from ..hooks.torch import intact_libraries
 from ..outcome import Outcome
 from ..result import Simulation
-from ..simulator import Simulator, is_unrelated, open_in_python, unrelated_item
-from .build import simulate_targets
 from .imports import DllImporter, start_python
 from .later_loads import later_loads
-from .wheel import simulate_wheel_file
 
 
 class WindowsSimulator(Simulator):
-    def find(self, host: Host, name: str, like: Binary | None = None) -> Search:
-        program = _program_in(f"{system_folders(host)[0]}\\(anywhere)", machine())
-        search = DllProcess(host, DllFiles(self.disk), program).find(name, program)
-        return replace(search, steps=search.steps[1:])  # without the made-up folder
+    def find(self, machine: Machine, name: str, like: Binary | None = None) -> Search:
+        program = _program_in(f"{system_dirs(machine)[0]}\\(anywhere)", native_arch())
+        search = DllProcess(machine, DllFiles(self.disk), program).find(name, program)
+        return replace(search, steps=search.steps[1:])  # without the made-up directory
 
     def _simulate_targets(self, simulation: Simulation) -> None:
         simulate_targets(simulation, _files_of(simulation.input, self.disk))
@@ -49,13 +49,15 @@ class WindowsSimulator(Simulator):
         check_input = simulation.input
         files, roots = _files_of(check_input, self.disk), list(check_input.roots)
         if python := check_input.python:
-            importer = DllImporter(check_input, files, start_python(check_input.host, files, python.program))
+            importer = DllImporter(
+                check_input, files, start_python(check_input.machine, files, python.program)
+            )
             roots = open_in_python(importer, files, roots)
             if not check_input.roots and not check_input.wheel_files:
                 importer.simulate_all()
             self._add_imports(simulation, importer.result)
         if self._settings.runtime == "elsewhere":
-            simulation.shipped = Trees(each.path for each in check_input.folders)
+            simulation.shipped = Trees(each.path for each in check_input.directories)
         simulation.outcomes += self._open_files(roots, files, simulation)
 
     def _open_files(
@@ -63,11 +65,11 @@ class WindowsSimulator(Simulator):
     ) -> Iterator[Outcome]:
         unrelated = 0
         for root in roots:
-            if root.only_if_cuda and getattr(files.open(root.path), "machine", None) == "x86":
+            if root.only_if_cuda and getattr(files.open(root.path), "arch", None) == "x86":
                 unrelated += 1  # an installer, or a .NET assembly
                 continue
             try:
-                outcomes = _open(simulation.input.host, files, root)
+                outcomes = _open(simulation.input.machine, files, root)
             except CannotCheck as reason:
                 weight = Weight.MINOR if root.only_if_cuda else Weight.LOUD
                 simulation.skipped.append(Item("load", "file", root.path, str(reason), weight))
@@ -80,38 +82,38 @@ class WindowsSimulator(Simulator):
 
     def _read_drivers(self, simulation: Simulation) -> None:
         """Record the driver that each program gets. A copy beside it would come before System32's."""
-        host, drivers = simulation.input.host, dict[str, Driver]()
+        machine, drivers = simulation.input.machine, dict[str, Driver]()
         for outcome in (each for each in simulation.outcomes if not each.optional):
             root, search = outcome.resolution.root, outcome.resolution.search_for(NAME)
             if not search and root.is_program and not outcome.package:
-                search = DllProcess(host, DllFiles(self.disk), replace(root, needed=())).find(NAME, root)
+                search = DllProcess(machine, DllFiles(self.disk), replace(root, needed=())).find(NAME, root)
             if search:
-                drivers.setdefault(outcome.package or root.title, WindowsDriver(host, self.disk, search))
+                drivers.setdefault(outcome.package or root.title, WindowsDriver(machine, self.disk, search))
         simulation.drivers = drivers
-        simulation.driver = worst(drivers) or WindowsDriver(host, self.disk, self.find(host, NAME))
+        simulation.driver = worst(drivers) or WindowsDriver(machine, self.disk, self.find(machine, NAME))
 
 
-def _program_in(folder: str, processor: str) -> Binary:
+def _program_in(directory: str, processor: str) -> Binary:
     """Return a stand-in for an unknown program."""
-    return Binary(os.path.join(folder, "program.exe"), processor, is_program=True)
+    return Binary(os.path.join(directory, "program.exe"), processor, is_program=True)
 
 
-def _open(host: Host, files: DllFiles, root: Root) -> list[Outcome]:
+def _open(machine: Machine, files: DllFiles, root: Root) -> list[Outcome]:
     """Start a program or open a DLL, and then what that leaves for its first use."""
     binary, opener = files.open(root.path), files.open(root.opened_by) if root.opened_by else None
     if not isinstance(binary, Binary):
         raise CannotCheck("it no longer exists")
-    if binary.machine not in ("x86_64", machine()):
-        raise CannotCheck(f"it is built for {binary.machine}, and only {machine()} programs are checked")
+    if binary.arch not in ("x86_64", native_arch()):
+        raise CannotCheck(f"it is built for {binary.arch}, and only {native_arch()} programs are checked")
     if binary.is_program:
-        process = DllProcess(host, files, binary)
+        process = DllProcess(machine, files, binary)
         outcome = Outcome("load", process.started)
     else:
         program = (
-            opener if isinstance(opener, Binary) else _program_in(os.path.dirname(root.path), binary.machine)
+            opener if isinstance(opener, Binary) else _program_in(os.path.dirname(root.path), binary.arch)
         )
         pythons = (name for name in binary.needed if re.fullmatch(r"python3\w*\.dll", name.lower()))
-        process = DllProcess(host, files, program, {x.lower(): Binary(x, binary.machine) for x in pythons})
+        process = DllProcess(machine, files, program, {x.lower(): Binary(x, binary.arch) for x in pythons})
         outcome = Outcome("load", process.dlopen(binary, flags=Flags.NONE))
         outcome = outcome if opener else _on_its_own(outcome)
     later = later_loads(process, [outcome])
@@ -142,8 +144,8 @@ def _files_of(check_input: CheckInput, disk: Disk) -> DllFiles:
         intact=intact_libraries(python) if python else {},
     )
     for path in (path for each in changes if isinstance(each, ChangePackage) for path in each.libraries):
-        files.plan(Binary(path, machine(), target=os.path.basename(path)))
+        files.plan(Binary(path, native_arch(), target=os.path.basename(path)))
     for copy in (each for each in changes if isinstance(each, CopyFiles)):
         for source in (each for each in map(files.open, copy.sources) if isinstance(each, Binary)):
-            files.plan(replace(source, path=os.path.join(copy.folder, os.path.basename(source.path))))
+            files.plan(replace(source, path=os.path.join(copy.directory, os.path.basename(source.path))))
     return files

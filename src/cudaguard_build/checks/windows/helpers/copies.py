@@ -6,16 +6,16 @@ import re
 from collections.abc import Iterator
 
 from .... import catalog
-from ....elf.binary import Binary
+from ....formats.elf.binary import Binary
 from ....inputs.wheel import major_of
-from ....resolve.files import Files
-from ....resolve.trace import Search
-from ....resolve.windows.exports import missing_exports
-from ....resolve.windows.files import path_key
-from ....resolve.windows.system_dlls import is_vc_runtime
+from ....machine.files import Files
+from ....machine.trace import Search
+from ....platforms.windows.exports import missing_exports
+from ....platforms.windows.files import path_key
+from ....platforms.windows.system_dlls import is_vc_runtime
+from ....platforms.windows.toolkits import cudnn_dirs, dll_dirs
+from ....platforms.windows.visual_studio import find_visual_studios
 from ....simulate.result import Simulation
-from ....system.windows.toolkits import cudnn_folders, dll_folders
-from ....system.windows.visual_studio import find_visual_studios
 
 _MOST_COPIES = 3
 _MAJOR_IN_PATH = re.compile(r"\\(?:v|cu)?(1\d)(?:\.\d+)?(?=\\)")
@@ -24,12 +24,12 @@ _MAJOR_IN_PATH = re.compile(r"\\(?:v|cu)?(1\d)(?:\.\d+)?(?=\\)")
 def good_copies(simulation: Simulation, search: Search) -> list[Binary]:
     """Return those that have all that the requester takes from them, the likeliest first."""
     user, files = search.requester, Files(simulation.disk)
-    paths = {path_key(x): x for x in (os.path.join(x, search.name) for x in _folders(simulation, search))}
+    paths = {path_key(x): x for x in (os.path.join(x, search.name) for x in _directories(simulation, search))}
     read = (simulation.disk.read(os.path.normpath(path)) for path in paths.values())
     copies = [
         each
         for each in read
-        if isinstance(each, Binary) and each.machine == user.machine
+        if isinstance(each, Binary) and each.arch == user.arch
         if not (search.found and search.found.is_same_file(each))
         if not missing_exports(files, user, search.name, each)
     ]
@@ -42,37 +42,37 @@ def good_copies(simulation: Simulation, search: Search) -> list[Binary]:
     return copies[:_MOST_COPIES]
 
 
-def _folders(simulation: Simulation, search: Search) -> Iterator[str]:
-    host, python = simulation.input.host, simulation.input.python
+def _directories(simulation: Simulation, search: Search) -> Iterator[str]:
+    machine, python = simulation.input.machine, simulation.input.python
     if linked := search.requester.linked_against.get(search.name):
         yield os.path.dirname(linked.path)
     home = os.path.dirname(search.requester.path)
     yield home
     yield from (os.path.dirname(each.path) for each in search.untried if each.path)
     for toolkit in simulation.input.toolkits:
-        yield from dll_folders(toolkit.root)
-    yield from host.program_folders()
-    yield from cudnn_folders(host)
+        yield from dll_dirs(toolkit.root)
+    yield from machine.program_dirs()
+    yield from cudnn_dirs(machine)
     for site in python.path if python else ():
         for pattern in "nvidia/*/bin", "nvidia/*/bin/x86_64", "torch/lib":
             yield from sorted(glob.glob(f"{glob.escape(site)}/{pattern}"))
     yield from (f"{home}/{each}" for each in ("lib", "bin", "../lib", "../bin", ".."))
-    for studio in find_visual_studios(host) if is_vc_runtime(search.name) else ():
-        pattern = f"{glob.escape(studio.folder)}/VC/Redist/MSVC/*/x64/Microsoft.VC*"
+    for studio in find_visual_studios(machine) if is_vc_runtime(search.name) else ():
+        pattern = f"{glob.escape(studio.directory)}/VC/Redist/MSVC/*/x64/Microsoft.VC*"
         yield from sorted(glob.glob(pattern), reverse=True)
 
 
 def with_its_needs(simulation: Simulation, copy: Binary) -> list[Binary]:
     """Return a DLL, and those beside it that it imports or opens."""
-    closure, folder = {copy.title.lower(): copy}, os.path.dirname(copy.path)
+    closure, directory = {copy.title.lower(): copy}, os.path.dirname(copy.path)
     pending = [copy]
     for each in pending:
         names = [*each.needed, *catalog.opened_by_dll(each.title)]
         if catalog.stem(each.title).startswith(("cudnn", "nvrtc")):  # whose parts open one another
-            family = glob.glob(f"{glob.escape(folder)}/{each.title[:5]}*.dll")
+            family = glob.glob(f"{glob.escape(directory)}/{each.title[:5]}*.dll")
             names += map(os.path.basename, sorted(family))
         for name in (x for x in names if x.lower() not in closure and not catalog.is_driver_library(x)):
-            if isinstance(need := simulation.disk.read(os.path.join(folder, name)), Binary):
+            if isinstance(need := simulation.disk.read(os.path.join(directory, name)), Binary):
                 closure[name.lower()] = need
                 pending.append(need)
     return pending

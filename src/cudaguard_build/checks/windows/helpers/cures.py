@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from .... import catalog
 from ....edits import AppendToPath, ChangePackage, CopyFiles, PrependPathEntry, Remedy, SetAside, SetVariable
-from ....elf.binary import Binary
-from ....host import Host
-from ....resolve.rules import RuleKind
-from ....resolve.windows.files import path_key
-from ....resolve.windows.system_dlls import is_vc_runtime, system_folders
+from ....formats.elf.binary import Binary
+from ....machine.machine import Machine
+from ....machine.rules import RuleKind
+from ....platforms.windows.files import path_key
+from ....platforms.windows.system_dlls import is_vc_runtime, system_dirs
+from ....platforms.windows.toolkits import dll_dirs, program_files
 from ....simulate.result import Simulation
-from ....system.windows.toolkits import dll_folders, program_files
 from ...helpers.failed_searches import FailedSearch, leading
 from ...helpers.package_fixes import cuda_major, install, requirements_on
 from .copies import with_its_needs
@@ -23,13 +23,13 @@ def ways_to_reach(
     simulation: Simulation, failures: Sequence[FailedSearch], copies: Sequence[Binary]
 ) -> Iterator[Remedy]:
     """Yield the remedies that bring these copies into reach. A trial tells which of them work."""
-    host, search = simulation.input.host, leading(failures).search
-    folders = list(dict.fromkeys(os.path.dirname(each.path) for each in copies))
-    aside = _set_aside(host, failures)
+    machine, search = simulation.input.machine, leading(failures).search
+    directories = list(dict.fromkeys(os.path.dirname(each.path) for each in copies))
+    aside = _set_aside(machine, failures)
     # One environment's DLLs, or one program's, are not for the whole account.
     is_shared = all(catalog.is_cuda_library(each.title) for each in copies)
-    if is_shared and not any(_is_in_an_environment(each) for each in folders):
-        yield (*aside, *map(AppendToPath, folders))
+    if is_shared and not any(_is_in_an_environment(each) for each in directories):
+        yield (*aside, *map(AppendToPath, directories))
     yield from filter(None, [aside])
     sources = dict.fromkeys(x.path for copy in copies for x in with_its_needs(simulation, copy))
     for home in _homes(simulation, failures):
@@ -38,47 +38,51 @@ def ways_to_reach(
         if new := [x for x, place in places.items() if not os.path.lexists(place) or path_key(place) in gone]:
             yield (*aside, CopyFiles(home, tuple(new)))
     for toolkit in simulation.input.toolkits if leading(failures).outcome.package else ():
-        if "site-packages" not in toolkit.root and set(folders) <= set(dll_folders(toolkit.root)):
-            yield (SetVariable("CUDA_PATH", toolkit.root),)  # some packages add its folders
+        if "site-packages" not in toolkit.root and set(directories) <= set(dll_dirs(toolkit.root)):
+            yield (SetVariable("CUDA_PATH", toolkit.root),)  # some packages add its directories
     if not is_vc_runtime(search.name):
-        yield (*aside, *(PrependPathEntry("PATH", each) for each in folders))
+        yield (*aside, *(PrependPathEntry("PATH", each) for each in directories))
 
 
-def _set_aside(host: Host, failures: Sequence[FailedSearch]) -> tuple[SetAside, ...]:
+def _set_aside(machine: Machine, failures: Sequence[FailedSearch]) -> tuple[SetAside, ...]:
     """Return the renaming of wrong files that lie beside their user, and so win over any other."""
-    own = (RuleKind.PROGRAM_FOLDER, RuleKind.DLL_FOLDER)
+    own = (RuleKind.PROGRAM_DIR, RuleKind.DLL_DIR)
     ends = (
         x.search.steps[-1] for x in failures if (x.search.found or x.search.obstacle) and not x.search.earlier
     )
     paths = (step.path for step in ends if step.path and step.rule.kind in own)
-    free = (x for x in paths if _is_the_users(host, x) and "site-packages" not in x)
+    free = (x for x in paths if _is_the_users(machine, x) and "site-packages" not in x)
     return tuple(SetAside(path) for path in dict.fromkeys(free) if not os.path.lexists(f"{path}.old"))
 
 
 def _homes(simulation: Simulation, failures: Sequence[FailedSearch]) -> Iterator[str]:
-    """Yield the folders into which a copy might go: that of the program, or those of a package."""
+    """Yield the directories into which a copy might go: that of the program, or those of a package."""
     outcome, search = leading(failures)
     root, wheel = outcome.resolution.root, simulation.input.wheel
-    if outcome.stage == "install":  # the package's own folder does not exist yet
+    if outcome.stage == "install":  # the package's own directory does not exist yet
         users = [wheel.interpreter] if wheel and wheel.interpreter else []
     elif outcome.package:
         users = [each.path for each in (root, search.requester) if not each.is_program]
     else:
-        first = next((x.path for x in search.steps if x.rule.kind is RuleKind.PROGRAM_FOLDER), None)
+        first = next((x.path for x in search.steps if x.rule.kind is RuleKind.PROGRAM_DIR), None)
         users = [] if root.planned else [root.path if simulation.input.python else first or root.path]
-    folders = dict.fromkeys(map(os.path.dirname, users))
-    return (each for each in folders if os.path.isdir(each) and _is_the_users(simulation.input.host, each))
+    directories = dict.fromkeys(map(os.path.dirname, users))
+    return (
+        each for each in directories if os.path.isdir(each) and _is_the_users(simulation.input.machine, each)
+    )
 
 
-def _is_the_users(host: Host, path: str) -> bool:
-    """Return whether a path lies outside the folders that only an administrator may write to."""
-    closed = [system_folders(host)[-1], program_files(host), *host.entries("ProgramFiles(x86)")]
-    closed += host.entries("ProgramData")
+def _is_the_users(machine: Machine, path: str) -> bool:
+    """Return whether a path lies outside the directories that only an administrator may write to."""
+    closed = [system_dirs(machine)[-1], program_files(machine), *machine.entries("ProgramFiles(x86)")]
+    closed += machine.entries("ProgramData")
     return not f"{path_key(path)}{os.sep}".startswith(tuple(f"{path_key(each)}{os.sep}" for each in closed))
 
 
-def _is_in_an_environment(folder: str) -> bool:
-    return "site-packages" in folder or os.path.isdir(f"{folder.partition(f'{os.sep}Library')[0]}/conda-meta")
+def _is_in_an_environment(directory: str) -> bool:
+    return "site-packages" in directory or os.path.isdir(
+        f"{directory.partition(f'{os.sep}Library')[0]}/conda-meta"
+    )
 
 
 def installs(simulation: Simulation, failures: Sequence[FailedSearch]) -> Iterator[Remedy]:
@@ -96,8 +100,8 @@ def installs(simulation: Simulation, failures: Sequence[FailedSearch]) -> Iterat
         ):
             return
         names = [name, *([name.replace("cublas", "cublasLt")] if catalog.stem(name) == "cublas" else [])]
-        folder = f"{site}/{catalog.dll_folder_of_wheel(name, major)}"
-        places.setdefault((wheel[0], series), []).extend(os.path.normpath(f"{folder}/{x}") for x in names)
+        directory = f"{site}/{catalog.dll_dir_of_wheel(name, major)}"
+        places.setdefault((wheel[0], series), []).extend(os.path.normpath(f"{directory}/{x}") for x in names)
     changes: list[ChangePackage] = [
         install(simulation, name, f"{series}.*", brings=own) for (name, series), own in places.items()
     ]

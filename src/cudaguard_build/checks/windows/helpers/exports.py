@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from ....elf.binary import Binary
-from ....resolve.trace import Unbound
+from ....formats.elf.binary import Binary
+from ....machine.trace import Unbound
 from ....simulate.result import Simulation
 from ...helpers.evidence import listed
 from ...helpers.failed_searches import FailedSearch

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 
 from ....edits import Remedy, UseCudaToolset
+from ....machine.nvcc_config import VisualStudioBuild
+from ....platforms.windows.files import path_key
+from ....platforms.windows.visual_studio import has_integration
 from ....report import Severity
-from ....resolve.windows.files import path_key
 from ....simulate.result import Simulation
-from ....system.nvcc_config import VisualStudioBuild
-from ....system.windows.visual_studio import has_integration
 
 
 def ways_to_a_toolset(simulation: Simulation, build: VisualStudioBuild) -> Iterator[Remedy]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ....system.nvcc_config import Route
+from ....machine.nvcc_config import Route
 from ...code import Compile
 
 # Options of nvcc, clang and nvc++ that only CUDA code is given.
@@ -22,7 +22,7 @@ class NvccCall(NamedTuple):
     owner: str  # the target, or else the source file
     nvcc: str
     flags: tuple[str, ...]  # with -ccbin, wherever the host compiler was chosen
-    object_folder: str = ""  # where its object file goes, if it writes one
+    object_dir: str = ""  # where its object file goes, if it writes one
     is_default: bool = True
     compile: Compile | None = None  # the whole command, where it compiles one source
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from ....coverage import Item
 from ....errors import CannotCheck
-from ....system.compiler_arguments import COMPILER_CACHES, PASSES_NEXT_ON
-from ....system.nvcc_config import Route
+from ....machine.compiler_arguments import COMPILER_CACHES, PASSES_NEXT_ON
+from ....machine.nvcc_config import Route
 from ...code import Compile
 from ..commands import CustomCommand, steps_of
 from .call import CUDA_OPTION, NAMES_NVCC, NvccCall
@@ -35,28 +35,28 @@ def read_custom_command(custom: CustomCommand, top: str) -> Iterator[NvccCall | 
     words = [word for step in steps for word in step]
     source = next((each for each in (*words, *custom.inputs) if each.endswith(".cu")), None)
     name = os.path.basename(source or custom.outputs[0])
-    calls, is_hidden, folder = [], False, top
+    calls, is_hidden, directory = [], False, top
     for step in filter(None, steps):
         if step[0] == "cd":
-            folder = os.path.join(folder, step[-1])
-        elif call := read_find_cuda(step, folder) or _direct_call(
-            step, name, _object_folder(custom, top), folder
+            directory = os.path.join(directory, step[-1])
+        elif call := read_find_cuda(step, directory) or _direct_call(
+            step, name, _object_dir(custom, top), directory
         ):
             calls.append(call._replace(is_default=custom.is_default))
         else:
-            is_hidden |= _may_compile(step, folder)
+            is_hidden |= _may_compile(step, directory)
     yield from calls
     writes_code = source and any(each.endswith(_COMPILED) for each in custom.outputs)
     if is_hidden or (writes_code and not calls):
         yield Item("compile", "file", name, _HIDDEN)
 
 
-def _object_folder(custom: CustomCommand, top: str) -> str:
+def _object_dir(custom: CustomCommand, top: str) -> str:
     objects = (os.path.normpath(os.path.join(top, each)) for each in custom.outputs if each.endswith(".o"))
     return os.path.dirname(next(objects, ""))
 
 
-def _direct_call(step: Sequence[str], name: str, object_folder: str, folder: str) -> NvccCall | None:
+def _direct_call(step: Sequence[str], name: str, object_dir: str, directory: str) -> NvccCall | None:
     program, *flags = step[1:] if os.path.basename(step[0]) in COMPILER_CACHES and step[1:] else step
     if os.path.basename(program) != "nvcc" or _ONLY_ASKS & {*flags} or any(map(_UNREADABLE.search, step)):
         return None
@@ -67,19 +67,19 @@ def _direct_call(step: Sequence[str], name: str, object_folder: str, folder: str
         for before, word in pairs
         if PASSES_NEXT_ON.fullmatch(before) or (word not in (*sources, "-c", "-o") and before != "-o")
     )
-    paths = tuple(os.path.normpath(os.path.join(folder, each)) for each in sources)
-    command = Compile(name, "CUDA", tuple(step[: -len(flags) - 1]), program, options, folder, paths)
+    paths = tuple(os.path.normpath(os.path.join(directory, each)) for each in sources)
+    command = Compile(name, "CUDA", tuple(step[: -len(flags) - 1]), program, options, directory, paths)
     is_a_compile = sources and not any(each.endswith((".o", ".a", ".so", ".cpp", ".c")) for each in options)
     return NvccCall(
-        Route.COMMAND, name, program, tuple(flags), object_folder, compile=command if is_a_compile else None
+        Route.COMMAND, name, program, tuple(flags), object_dir, compile=command if is_a_compile else None
     )
 
 
-def _may_compile(step: Sequence[str], folder: str) -> bool:
+def _may_compile(step: Sequence[str], directory: str) -> bool:
     """Return whether a step names nvcc or one of its options, and may do more than print or copy."""
     is_cmakes_tool = "cmake" in os.path.basename(step[0]) and step[1:2] == ["-E"] and "env" not in step[2:3]
     if is_cmakes_tool or step[0] == "echo" or _ONLY_ASKS & {*step}:
         return False
     text = " ".join(step)
     paths = (re.sub(r"^-\w(?=/)", "", each) for each in NAMES_NVCC.findall(text))
-    return bool(CUDA_OPTION.search(text)) or any(not os.path.isdir(os.path.join(folder, x)) for x in paths)
+    return bool(CUDA_OPTION.search(text)) or any(not os.path.isdir(os.path.join(directory, x)) for x in paths)

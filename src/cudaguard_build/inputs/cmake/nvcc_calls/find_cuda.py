@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Sequence
 
-from ....host import read_text
-from ....system.nvcc_config import Route
+from ....machine.machine import read_text
+from ....machine.nvcc_config import Route
 from ...code import Compile
 from .call import NvccCall, host_compiler_in
 
@@ -13,11 +13,11 @@ _SET = re.compile(r"^set\((\w+) (.*?)\)(?: *#.*)?$", re.MULTILINE)
 _ITEM = re.compile(r'"([^"]*)"|([^\s;"]+)')
 
 
-def read_find_cuda(step: Sequence[str], folder: str) -> NvccCall | None:
+def read_find_cuda(step: Sequence[str], directory: str) -> NvccCall | None:
     """Return the call that a step makes if it runs such a script. `folder` is where it runs."""
     if "-P" not in step[:-1] or "_generated_" not in (script := step[step.index("-P") + 1]):
         return None
-    script = os.path.join(folder, script)
+    script = os.path.join(directory, script)
     values = dict(_SET.findall(read_text(script).partition("\nmacro(")[0]))
 
     def items(name: str) -> list[str]:
@@ -43,7 +43,7 @@ def read_find_cuda(step: Sequence[str], folder: str) -> NvccCall | None:
     ]
     options += ["-Xcompiler", "".join(f',"{each}"' for each in for_the_host)] if for_the_host else []
     command = Compile(
-        target[2], "CUDA", (), nvcc, (*options, *flags, "-DNVCC"), folder, tuple(items("source_file"))
+        target[2], "CUDA", (), nvcc, (*options, *flags, "-DNVCC"), directory, tuple(items("source_file"))
     )
     # The script leaves escapes for CMake to undo.
     is_exact = not any("\\" in each or "$" in each for each in command.flags)

@@ -1,12 +1,12 @@
-"""All calls of nvcc in a folder's build files that CMake's CUDA language does not make."""
+"""All calls of nvcc in a directory's build files that CMake's CUDA language does not make."""
 
 import os
 from collections.abc import Iterator
 
 from ....coverage import Item
-from ....host import Host
+from ....machine.machine import Machine
 from ...nvcc_from_env import words
-from ..build_dir import BuildFolder
+from ..build_dir import BuildDir
 from ..commands import BuildFiles, TargetCommands, split_command
 from ..external_projects import configure_step
 from .call import CUDA_OPTION, NAMES_NVCC, NvccCall
@@ -14,21 +14,23 @@ from .custom_commands import read_custom_command
 from .wrappers import may_be_a_wrapper, wrapped_compile
 
 
-def gather_calls(host: Host, folder: BuildFolder, files: BuildFiles) -> tuple[list[NvccCall], list[Item]]:
-    """Return the calls that can be judged together, all of one nvcc, and the compiles that cannot."""
-    found = [each for target in files.targets for each in _through_wrappers(host, target)]
+def gather_calls(
+    machine: Machine, directory: BuildDir, files: BuildFiles
+) -> tuple[list[NvccCall], list[Item]]:
+    """Return the calls that can be checked together, all of one nvcc, and the compiles that cannot."""
+    found = [each for target in files.targets for each in _through_wrappers(machine, target)]
     for custom in files.custom:
-        found += () if configure_step(custom) else read_custom_command(custom, folder.path)
+        found += () if configure_step(custom) else read_custom_command(custom, directory.path)
     has_cuda_sources = any("CUDA" in target.compilers for target in files.targets)
-    first = folder.language_facts("CUDA").get("COMPILER") if has_cuda_sources else None
-    appended = words(host.env.get("NVCC_APPEND_FLAGS", ""))
+    first = directory.language_facts("CUDA").get("COMPILER") if has_cuda_sources else None
+    appended = words(machine.env.get("NVCC_APPEND_FLAGS", ""))
     calls, skipped = [], []
     for each in dict.fromkeys(found):
         if isinstance(each, Item):
             skipped.append(each)
             continue
-        nvcc = host.which(each.nvcc) or each.nvcc
-        if nvcc.startswith(f"{folder.path}/") and not os.path.exists(nvcc):
+        nvcc = machine.which(each.nvcc) or each.nvcc
+        if nvcc.startswith(f"{directory.path}/") and not os.path.exists(nvcc):
             skipped.append(
                 Item("compile", "file", each.owner, "its nvcc has not been built or downloaded yet")
             )
@@ -40,14 +42,14 @@ def gather_calls(host: Host, folder: BuildFolder, files: BuildFiles) -> tuple[li
     return calls, skipped
 
 
-def _through_wrappers(host: Host, target: TargetCommands) -> Iterator[NvccCall | Item]:
+def _through_wrappers(machine: Machine, target: TargetCommands) -> Iterator[NvccCall | Item]:
     for language, flags in target.compiles:
         start = target.compilers.get(language, "")
         if language != "CUDA" and (CUDA_OPTION.search(flags) or NAMES_NVCC.search(start)):
             command = split_command(start)
             is_asked = may_be_a_wrapper(command)
-            if call := is_asked and wrapped_compile(host, command, split_command(flags), target.name):
-                yield call._replace(object_folder=target.object_folder, is_default=target.is_default)
+            if call := is_asked and wrapped_compile(machine, command, split_command(flags), target.name):
+                yield call._replace(object_dir=target.object_dir, is_default=target.is_default)
             elif CUDA_OPTION.search(flags) or _is_named_after_nvcc(command):
                 reason = "CUDA code is compiled as C or C++ by a compiler that does not behave like nvcc"
                 yield Item("compile", "target", target.name, reason)

@@ -1,7 +1,7 @@
 """Asks a wrapper of nvcc, such as Kokkos's, what it would run.
 
 It is given an empty file, with --dryrun in NVCC_APPEND_FLAGS. nvcc reads that however it is called, and then
-prints its own folder and each of its steps.
+prints its own directory and each of its steps.
 """
 
 import os
@@ -10,9 +10,9 @@ import shlex
 from collections.abc import Sequence
 
 from ....architectures import from_nvcc_flags, without_architectures
-from ....host import Host, read_bytes, temporary_folder
-from ....system.compiler_arguments import COMPILER_CACHES
-from ....system.nvcc_config import Route
+from ....machine.compiler_arguments import COMPILER_CACHES
+from ....machine.machine import Machine, read_bytes, temporary_dir
+from ....machine.nvcc_config import Route
 from .call import NAMES_NVCC, NvccCall
 
 _BUILT_BY_ALL = "-arch=sm_80"  # from CUDA 11 on
@@ -29,9 +29,11 @@ def may_be_a_wrapper(command: Sequence[str]) -> bool:
     return is_named or len(programs) > 1 or any(read_bytes(each, 2) == b"#!" for each in programs)
 
 
-def wrapped_compile(host: Host, command: Sequence[str], flags: Sequence[str], owner: str) -> NvccCall | None:
+def wrapped_compile(
+    machine: Machine, command: Sequence[str], flags: Sequence[str], owner: str
+) -> NvccCall | None:
     """Return the call of nvcc that a command makes of a C++ source, or None where it makes none."""
-    said, refused = _dry_run(host, command, flags, ["-c", "empty.cpp", "-o", "empty.o"])
+    said, refused = _dry_run(machine, command, flags, ["-c", "empty.cpp", "-o", "empty.o"])
     here = re.search(r"^#\$ _HERE_=(.*)", said, re.MULTILINE)
     preprocess = re.search(r"^#\$ (.*?) -D__(?:NV_|CUDA_ARCH).* -E .*", said, re.MULTILINE)
     if not (here and preprocess):
@@ -44,17 +46,21 @@ def wrapped_compile(host: Host, command: Sequence[str], flags: Sequence[str], ow
     return NvccCall(Route.WRAPPER, owner, f"{here[1]}/nvcc", tuple(own))
 
 
-def wrapped_link(host: Host, command: Sequence[str], flags: Sequence[str]) -> tuple[str, list[str]] | None:
+def wrapped_link(
+    machine: Machine, command: Sequence[str], flags: Sequence[str]
+) -> tuple[str, list[str]] | None:
     """Return the compiler that nvcc would link with, and the options that it adds. None means no nvcc."""
     defines = [flag for flag in flags if flag.startswith("-D")]
-    said, _ = _dry_run(host, [*command, *defines], flags, ["empty.o", "-o", "empty"])
+    said, _ = _dry_run(machine, [*command, *defines], flags, ["empty.o", "-o", "empty"])
     if not (link := re.search(r"^#\$ (.* -Wl,--start-group .*)", said, re.MULTILINE)):
         return None
     program, *words = shlex.split(link[1])
-    return host.which(program) or program, [word for word in words if word.startswith(("-L", "-l"))]
+    return machine.which(program) or program, [word for word in words if word.startswith(("-L", "-l"))]
 
 
-def _dry_run(host: Host, command: Sequence[str], flags: Sequence[str], files: list[str]) -> tuple[str, str]:
+def _dry_run(
+    machine: Machine, command: Sequence[str], flags: Sequence[str], files: list[str]
+) -> tuple[str, str]:
     """Return what nvcc prints, and the architecture that it has refused on the first try, if any."""
     options = [
         flag
@@ -64,25 +70,25 @@ def _dry_run(host: Host, command: Sequence[str], flags: Sequence[str], files: li
     # A launcher may go by a define, as Kokkos's does. Others must not cost one question for each target.
     command = [word for word in _without_caches(command) if not word.startswith("-D") or "=" not in word]
     command = [word for word in command if not word.endswith("_EXPORTS")]
-    said = _ask(host, (*command, *options, *files), "")
+    said = _ask(machine, (*command, *options, *files), "")
     if not (refused := _REFUSED.search(said)):
         return said, ""
     return _ask(
-        host, (*command, *without_architectures(options), _BUILT_BY_ALL, *files), _BUILT_BY_ALL
+        machine, (*command, *without_architectures(options), _BUILT_BY_ALL, *files), _BUILT_BY_ALL
     ), refused[1]
 
 
-def _ask(host: Host, command: tuple[str, ...], more: str) -> str:
-    key = command, frozenset(host.env.items())
-    if key not in host.answers:
-        appended = f"{host.env.get('NVCC_APPEND_FLAGS', '')} --dryrun {more}".strip()
-        with temporary_folder() as folder:
+def _ask(machine: Machine, command: tuple[str, ...], more: str) -> str:
+    key = command, frozenset(machine.env.items())
+    if key not in machine.answers:
+        appended = f"{machine.env.get('NVCC_APPEND_FLAGS', '')} --dryrun {more}".strip()
+        with temporary_dir() as directory:
             for name in "empty.cpp", "empty.o":
-                open(f"{folder}/{name}", "x").close()
-            paths = [f"{folder}/{word}" if word.partition(".")[0] == "empty" else word for word in command]
-            done = host.changed({"NVCC_APPEND_FLAGS": appended, "LC_ALL": "C"}).run(paths)
-        host.answers[key] = done.stderr + done.stdout
-    return str(host.answers[key])
+                open(f"{directory}/{name}", "x").close()
+            paths = [f"{directory}/{word}" if word.partition(".")[0] == "empty" else word for word in command]
+            done = machine.changed({"NVCC_APPEND_FLAGS": appended, "LC_ALL": "C"}).run(paths)
+        machine.answers[key] = done.stderr + done.stdout
+    return str(machine.answers[key])
 
 
 def _without_caches(command: Sequence[str]) -> list[str]:

@@ -7,10 +7,10 @@ from functools import cache
 from typing import NamedTuple
 
 from ....cmake_values import list_items
-from ....host import list_folder
+from ....machine.machine import list_dir
 from ...code import Code
 from ...model import Sources, Target
-from ..build_dir import BuildFolder
+from ..build_dir import BuildDir
 from ..module_dump import ModuleDump
 from ..nvcc_calls.call import NAMES_NVCC
 from .commands import CommandPredictor
@@ -27,26 +27,26 @@ class Prediction(NamedTuple):
     sources: list[Sources]  # of every target, linked or not
     code: list[Code]
     library_names: set[str]  # the SONAMEs of the project's own libraries
-    output_folders: set[str]
+    output_dirs: set[str]
     unread_compile: str | None  # why the build may have compiles other than these
 
 
-def predict(folder: BuildFolder, declared: ModuleDump) -> Prediction:
+def predict(directory: BuildDir, declared: ModuleDump) -> Prediction:
     """Predict every compile and link. Raises Unsure where the declarations do not settle one."""
-    if declared.repeats_a_folder:
+    if declared.repeats_a_dir:
         raise Unsure("a source directory is added twice")
-    facts = cache(folder.language_facts)
+    facts = cache(directory.language_facts)
     if facts("CUDA").get("COMPILER_ID", "NVIDIA") != "NVIDIA":
         raise Unsure("nvcc is not the CUDA compiler")
-    launchers = folder.value("CMAKE_CXX_COMPILER_LAUNCHER"), declared.compile_launcher
+    launchers = directory.value("CMAKE_CXX_COMPILER_LAUNCHER"), declared.compile_launcher
     if wrapper := NAMES_NVCC.search(" ".join([facts("CXX").get("COMPILER", ""), *launchers])):
         raise Unsure(f"C++ sources may be compiled through {wrapper[0]}")
-    unread = next(unreadable_commands(folder, declared, compiles_cuda=bool(facts("CUDA"))), None)
-    extensions = source_extensions(folder)
+    unread = next(unreadable_commands(directory, declared, compiles_cuda=bool(facts("CUDA"))), None)
+    extensions = source_extensions(directory)
     forwards: dict[str, Target] = {}
     backwards: dict[str, Target] = {}
     prediction = Prediction([], [], [], set(), set(), unread)
-    top, is_multi_config = declared.variables[folder.source], "Multi" in folder.generator
+    top, is_multi_config = declared.variables[directory.source], "Multi" in directory.generator
     chosen = top.get("CMAKE_CONFIGURATION_TYPES" if is_multi_config else "CMAKE_BUILD_TYPE", "")
     if not is_multi_config and any(
         row.get("CMAKE_BUILD_TYPE", "") != chosen for row in declared.variables.values()
@@ -55,33 +55,33 @@ def predict(folder: BuildFolder, declared: ModuleDump) -> Prediction:
     for configuration in list_items(chosen) or [""]:
         graph = Graph(declared, Context(configuration, lambda name: facts(name).get("COMPILER_ID", "")))
         compiles = CompilePredictor(graph, extensions)
-        commands = CommandPredictor(folder, graph, compiles)
+        commands = CommandPredictor(directory, graph, compiles)
         compiled = [name for name, row in declared.targets.items() if row["TYPE"] != "INTERFACE_LIBRARY"]
         prediction.sources.extend(each for name in compiled for each in compiles.of(name).sources)
         prediction.code.extend(map(commands.code, compiled))
         outputs = predict_outputs(graph, is_multi_config)
-        links = LinkPredictor(folder, graph, compiles, commands, outputs)
+        links = LinkPredictor(directory, graph, compiles, commands, outputs)
         for order, is_backwards in (forwards, False), (backwards, True):
             for target in links.targets(backwards=is_backwards):
                 order.setdefault(target.path, target)
         for path, soname in outputs.values():
-            prediction.output_folders.add(os.path.dirname(path))
+            prediction.output_dirs.add(os.path.dirname(path))
             # An empty PREFIX cannot be told from an absent one.
             prediction.library_names.update([soname, soname.removeprefix("lib")] if soname else ())
     prediction.orders.extend(dict.fromkeys([tuple(forwards.values()), tuple(backwards.values())]))
     return prediction
 
 
-def source_extensions(folder: BuildFolder) -> dict[str, str]:
+def source_extensions(directory: BuildDir) -> dict[str, str]:
     """Return the language for each extension that an enabled language compiles."""
     return {
         extension: language
-        for language in _languages(folder)
-        for extension in list_items(folder.language_facts(language).get("SOURCE_FILE_EXTENSIONS", ""))
+        for language in _languages(directory)
+        for extension in list_items(directory.language_facts(language).get("SOURCE_FILE_EXTENSIONS", ""))
     }
 
 
-def _languages(folder: BuildFolder) -> Iterator[str]:
-    for name in list_folder(folder.compiler_files):
+def _languages(directory: BuildDir) -> Iterator[str]:
+    for name in list_dir(directory.compiler_files):
         if match := re.fullmatch(r"CMake(\w+)Compiler\.cmake", name):
             yield match[1]

@@ -7,7 +7,7 @@ from functools import cache
 
 from ....cmake_values import is_off, is_on, list_items
 from ...code import Code, Compile
-from ..build_dir import BuildFolder
+from ..build_dir import BuildDir
 from ..commands import split_command
 from ..module_dump import Row
 from .compiles import CompilePredictor, architecture_flags
@@ -23,10 +23,10 @@ _RELOCATABLE = "-rdc=true"
 class CommandPredictor:
     """Predicts what decides whether a compile works. Flags such as -fvisibility are left out."""
 
-    def __init__(self, folder: BuildFolder, graph: Graph, compiles: CompilePredictor) -> None:
+    def __init__(self, directory: BuildDir, graph: Graph, compiles: CompilePredictor) -> None:
         self._graph = graph
         self._compiles = compiles
-        self._facts = cache(folder.language_facts)
+        self._facts = cache(directory.language_facts)
         self._split = cache(split_command)
         self.code = cache(self._code)
 
@@ -108,8 +108,8 @@ class CommandPredictor:
         if is_cuda:
             yield "-forward-unknown-to-host-compiler"
             yield from [f"-ccbin={facts['HOST_COMPILER']}"] if facts.get("HOST_COMPILER") else []
-        of_the_folder = graph.declared.folders[row["SOURCE_DIR"]].get("COMPILE_DEFINITIONS", "")
-        yield from (f"-D{each}" for each in gathered("COMPILE_DEFINITIONS", of_the_folder))
+        of_the_dir = graph.declared.directories[row["SOURCE_DIR"]].get("COMPILE_DEFINITIONS", "")
+        yield from (f"-D{each}" for each in gathered("COMPILE_DEFINITIONS", of_the_dir))
         if row["TYPE"] in _LIBRARIES:
             yield "-D" + re.sub(r"\W", "_", f"{target}_EXPORTS")
         yield from self._includes(target, language, items, gathered("INCLUDE_DIRECTORIES"))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .... import catalog
 from ....cmake_values import is_off, is_on, list_items
-from ....host import read_text
+from ....machine.machine import read_text
 from ...model import Sources
 from ..module_dump import ModuleDump, Row
 from ..nvcc_calls.call import CUDA_OPTION
@@ -28,7 +28,7 @@ class Compiles(NamedTuple):
 
 
 class CompilePredictor:
-    """Predicts the languages, flags and include folders of each target's sources.
+    """Predicts the languages, flags and include directories of each target's sources.
 
     `extensions` gives the language for each extension that an enabled language compiles.
     """
@@ -39,8 +39,10 @@ class CompilePredictor:
         has_headers = cache(_has_cuda_headers)
         self._names_cuda_options = _names_cuda_options(graph.declared)
         self.of = cache(self._of)
-        self._with_cuda_headers = cache(lambda folders: tuple(filter(has_headers, dict.fromkeys(folders))))
-        self._lists_text = cache(lambda folder: read_text(f"{folder}/CMakeLists.txt"))
+        self._with_cuda_headers = cache(
+            lambda directories: tuple(filter(has_headers, dict.fromkeys(directories)))
+        )
+        self._lists_text = cache(lambda directory: read_text(f"{directory}/CMakeLists.txt"))
 
     def with_objects(self, target: str) -> tuple[set[str], list[Sources]]:
         """Return the languages and sources of a target, and of the object libraries that it takes in."""
@@ -73,24 +75,24 @@ class CompilePredictor:
 
     def _language(self, target: str, source: str) -> tuple[str, Row] | None:
         """Return the language and the properties of a source that is compiled."""
-        folder = self._graph.row(target)["SOURCE_DIR"]
+        directory = self._graph.row(target)["SOURCE_DIR"]
         extension = os.path.splitext(source)[1][1:]
         language = self._extensions.get(extension)
-        row = self._graph.declared.sources.get(f"{folder}//{source}")
+        row = self._graph.declared.sources.get(f"{directory}//{source}")
         if extension in ("o", "obj") or not extension:
             raise Unsure(f"{target} uses {source.lstrip(UNKNOWN + MAYBE)}, which may be an object file")
         if row is None and language:
             certain([source])
-            if language == "CUDA" or _SOURCE_PROPERTIES.search(self._lists_text(folder)):
+            if language == "CUDA" or _SOURCE_PROPERTIES.search(self._lists_text(directory)):
                 raise Unsure(f"the properties of {source} cannot be read")
         row = row or {}
         language = row.get("LANGUAGE") or language
         return (language, row) if language and not is_on(row.get("HEADER_FILE_ONLY", "")) else None
 
     def _sources(self, target: str, language: str, rows: list[Row]) -> Iterator[Sources]:
-        """Yield a target's sources once for each place that a folder with CUDA's headers may have."""
+        """Yield a target's sources once for each place that a directory with CUDA's headers may have."""
         graph = self._graph
-        folder = graph.row(target)["SOURCE_DIR"]
+        directory = graph.row(target)["SOURCE_DIR"]
         context, items = graph.context._replace(compiles=language), graph.closure(target, language)
         shared = graph.gather(target, items, "INCLUDE_DIRECTORIES", context)
         shared += list_items(
@@ -105,7 +107,7 @@ class CompilePredictor:
             orders = [(first, *found) for first in found]
             for plain, system in [*((each, ()) for each in orders), *(((), each) for each in orders or [()])]:
                 yield Sources(
-                    language, folder if is_cuda else "", target if is_cuda else "", flags, plain, system
+                    language, directory if is_cuda else "", target if is_cuda else "", flags, plain, system
                 )
 
     def _has_cuda_options(self, target: str, language: str, items: list[str], rows: list[Row]) -> bool:
@@ -147,11 +149,11 @@ def _names_cuda_options(declared: ModuleDump) -> bool:
     return any(map(CUDA_OPTION.search, values))
 
 
-def _has_cuda_headers(folder: str) -> bool:
-    if UNKNOWN in folder or MAYBE in folder:
-        is_harmless = UNKNOWN not in folder and not _has_cuda_headers(folder.replace(MAYBE, ""))
-        return not is_harmless and bool(certain([folder]))
-    return any(os.path.exists(f"{folder}/{header}") for header in catalog.HEADERS.values())
+def _has_cuda_headers(directory: str) -> bool:
+    if UNKNOWN in directory or MAYBE in directory:
+        is_harmless = UNKNOWN not in directory and not _has_cuda_headers(directory.replace(MAYBE, ""))
+        return not is_harmless and bool(certain([directory]))
+    return any(os.path.exists(f"{directory}/{header}") for header in catalog.HEADERS.values())
 
 
 def architecture_flags(value: str) -> Iterator[str]:

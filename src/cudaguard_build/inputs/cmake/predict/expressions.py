@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .... import limits
 from ....cmake_values import is_off, list_items
-from ....platforms import IS_WINDOWS
+from ....native import IS_WINDOWS
 
 # Marks in a result, which no property can hold. Each is followed by the text that it is about.
 UNKNOWN = "\x01"  # a value that only CMake can work out

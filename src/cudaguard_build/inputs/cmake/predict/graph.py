@@ -32,7 +32,9 @@ class Graph:
         self.declared = declared
         self.context = context
         self._imported_names = {
-            name for row in declared.folders.values() for name in list_items(row.get("IMPORTED_TARGETS", ""))
+            name
+            for row in declared.directories.values()
+            for name in list_items(row.get("IMPORTED_TARGETS", ""))
         }
         self.row = cache(self._row)
         self.direct = cache(self._direct)
@@ -86,8 +88,8 @@ class Graph:
         if item not in self._imported_names:
             return self.declared.targets.get(item, {})
         rows = self.declared.imported.get(item, {})
-        folders = self.declared.folders.items()
-        makers = {path for path, row in folders if item in list_items(row.get("IMPORTED_TARGETS", ""))}
+        directories = self.declared.directories.items()
+        makers = {path for path, row in directories if item in list_items(row.get("IMPORTED_TARGETS", ""))}
         if makers - rows.keys():
             raise Unsure(f"the imported target {item} is not visible from the top-level directory")
         first, *others = ({**row, "SOURCE_DIR": ""} for row in rows.values())
@@ -109,7 +111,7 @@ class Graph:
             value = self.imported(item, "LINK_INTERFACE_LIBRARIES")
         return self._resolve(value, row["SOURCE_DIR"], compiles)
 
-    def _resolve_list(self, value: str, folder: str, compiles: str | None) -> tuple[str, ...]:
+    def _resolve_list(self, value: str, directory: str, compiles: str | None) -> tuple[str, ...]:
         words = evaluate(DIRECTORY_ID.sub("", value), self.context._replace(compiles=compiles))
         items = [self.declared.aliases.get(word, word) for word in certain_flags(words)]
         for item in items:
@@ -117,8 +119,8 @@ class Graph:
             if not row and ("::" in item or item.endswith("NOTFOUND")):
                 raise Unsure(f"{item} is linked, but no such target is visible")
             is_local = row and not self.is_built(item) and not is_on(row.get("IMPORTED_GLOBAL", ""))
-            if is_local and "::" not in item and folder not in self.declared.imported[item]:
-                raise Unsure(f"{item} may be a target or a library in {os.path.basename(folder)}")
+            if is_local and "::" not in item and directory not in self.declared.imported[item]:
+                raise Unsure(f"{item} may be a target or a library in {os.path.basename(directory)}")
         return tuple(dict.fromkeys(items))
 
 

@@ -42,8 +42,8 @@ class Items:
             each for target in targets for each in graph.interface(target) if self.is_shared(each)
         ]
 
-    def runtime_folders(self, items: Sequence[str]) -> list[str]:
-        """Return the folders of those items that are shared libraries with a full path."""
+    def runtime_dirs(self, items: Sequence[str]) -> list[str]:
+        """Return the directories of those items that are shared libraries with a full path."""
         return [
             os.path.dirname(word)
             for item in items
@@ -51,10 +51,10 @@ class Items:
             if self.is_own_library(item) or (_SHARED_LIBRARY.fullmatch(word) and not self.is_stub(item))
         ]
 
-    def explicit(self, folders: Sequence[str], implicit: Sequence[str]) -> list[str]:
-        """Return the folders that CMake will name, which are those that it does not take for granted."""
+    def explicit(self, directories: Sequence[str], implicit: Sequence[str]) -> list[str]:
+        """Return the directories that CMake will name, which are those that it does not take for granted."""
         left_out = set(map(self._real_path, implicit))
-        return [each for each in dict.fromkeys(folders) if self._real_path(each) not in left_out]
+        return [each for each in dict.fromkeys(directories) if self._real_path(each) not in left_out]
 
     def _words(self, item: str) -> tuple[str, ...]:
         """Return an item's words on a link line; none for the project's own static code."""

@@ -1,4 +1,4 @@
-"""What a folder's variables put on each link line of one kind and language."""
+"""What a directory's variables put on each link line of one kind and language."""
 
 import re
 from typing import NamedTuple
@@ -36,8 +36,8 @@ class Languages(NamedTuple):
 class LinkRule(NamedTuple):
     first: tuple[str, ...]  # the words before the target's own
     last: tuple[str, ...]
-    link_folders: tuple[str, ...]
-    implicit_folders: tuple[str, ...]  # which CMake takes for granted
+    link_dirs: tuple[str, ...]
+    implicit_dirs: tuple[str, ...]  # which CMake takes for granted
 
 
 def predict_link_rule(
@@ -62,20 +62,20 @@ def predict_link_rule(
     implicit = list_items(value("PLATFORM_IMPLICIT_LINK_DIRECTORIES"))
     implicit += list_items(value(f"{language}_IMPLICIT_LINK_DIRECTORIES"))
     # Code of another language brings what that language's compiler would have added by itself.
-    libraries, folders = [], []
+    libraries, directories = [], []
     if "CUDA" in code.languages:
         runtime = code.cuda_runtime or value("CUDA_RUNTIME_LIBRARY_DEFAULT")
         libraries += list_items(value(f"CUDA_RUNTIME_LIBRARY_LINK_OPTIONS_{runtime.upper()}"))
     for other in sorted(code.languages - {language}):
         libraries += list_items(value(f"{other}_IMPLICIT_LINK_LIBRARIES"))
-        folders += list_items(value(f"{other}_IMPLICIT_LINK_DIRECTORIES"))
+        directories += list_items(value(f"{other}_IMPLICIT_LINK_DIRECTORIES"))
     known = list_items(value(f"{language}_IMPLICIT_LINK_LIBRARIES"))
-    last = [f"-L{each}" for each in items.explicit(folders, implicit)]
+    last = [f"-L{each}" for each in items.explicit(directories, implicit)]
     last += (word for library in libraries if library not in known for word in plain_words(library))
     last += split_command(f"{value(f'{language}_STANDARD_LIBRARIES')} {_PLACEHOLDER.sub('', rule)}")
     return LinkRule(
         first=tuple(word for word in first if word != "-shared"),
         last=tuple(last),
-        link_folders=tuple(list_items(value(f"{language}_STANDARD_LINK_DIRECTORIES"))),
-        implicit_folders=tuple(implicit),
+        link_dirs=tuple(list_items(value(f"{language}_STANDARD_LINK_DIRECTORIES"))),
+        implicit_dirs=tuple(implicit),
     )

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from .... import catalog
 from ....cmake_values import is_on, list_items
 from ....edits import LinkKind
-from ....host import list_folder
+from ....machine.machine import list_dir
 from ...model import Install, Sources, Target
-from ..build_dir import BuildFolder
+from ..build_dir import BuildDir
 from ..commands import KINDS, link_driver, split_command
 from .commands import CommandPredictor
 from .compiles import CompilePredictor
@@ -27,7 +27,7 @@ _SOMEWHERE = "/(install directory)"
 
 
 class _Rpaths(NamedTuple):
-    build: tuple[str, ...] | None  # None where CMake adds no folders of its own either
+    build: tuple[str, ...] | None  # None where CMake adds no directories of its own either
     install: tuple[str, ...]
     install_uses_link_path: bool
     builds_with_install: bool
@@ -40,7 +40,7 @@ class _Link(NamedTuple):
     language: str
     rule: LinkRule
     flags: tuple[str, ...]
-    link_folders: tuple[str, ...]
+    link_dirs: tuple[str, ...]
     items: tuple[str, ...]
     behind: tuple[str, ...]  # the shared libraries that the items need, however deep
     rpaths: _Rpaths
@@ -60,19 +60,19 @@ class LinkPredictor:
 
     def __init__(
         self,
-        folder: BuildFolder,
+        directory: BuildDir,
         graph: Graph,
         compiles: CompilePredictor,
         commands: CommandPredictor,
         outputs: Mapping[str, Output],
     ) -> None:
-        self._folder = folder
+        self._directory = directory
         self._graph = graph
         self._compiles = compiles
         self._commands = commands
         self._outputs = outputs
         self._items = Items(graph, outputs)
-        self._facts = cache(folder.language_facts)
+        self._facts = cache(directory.language_facts)
         self._rule = cache(self._predict_rule)
         self._rpaths = cache(self._read_rpaths)
         self._depends_on_place = cache(_depends_on_place)
@@ -110,18 +110,21 @@ class LinkPredictor:
         rpaths = map(self._rpaths, self._outputs)
         if any(each.builds_with_install or each.build is None for each in rpaths):
             return True
-        folders = list({os.path.dirname(output.path) for output in self._outputs.values()})
+        directories = list({os.path.dirname(output.path) for output in self._outputs.values()})
         implicit = [
             x
             for name in _PREFERENCE
             for x in list_items(self._facts(name).get("IMPLICIT_LINK_DIRECTORIES", ""))
         ]
-        names = (name for folder in folders for name in list_folder(folder))
+        names = (name for directory in directories for name in list_dir(directory))
         has_cuda = any(".so" in name and catalog.is_cuda_library(name) for name in names)
-        return has_cuda or self._items.explicit(folders, implicit) != folders
+        return has_cuda or self._items.explicit(directories, implicit) != directories
 
-    def _predict_rule(self, folder: str, kind: LinkKind, code: Languages) -> LinkRule:
-        variables, configuration = self._graph.declared.variables[folder], self._graph.context.configuration
+    def _predict_rule(self, directory: str, kind: LinkKind, code: Languages) -> LinkRule:
+        variables, configuration = (
+            self._graph.declared.variables[directory],
+            self._graph.context.configuration,
+        )
         return predict_link_rule(variables, configuration, kind, code, self._items)
 
     def _link(self, name: str) -> _Link:
@@ -136,16 +139,16 @@ class LinkPredictor:
         flags = split_command(f"{row.get('LINK_FLAGS', '')} {for_configuration}")
         for option in certain_flags(graph.gather(name, closure, "LINK_OPTIONS", context)):
             flags += _option_words(option)
-        link_folders = tuple(certain(graph.gather(name, closure, "LINK_DIRECTORIES", context)))
+        link_dirs = tuple(certain(graph.gather(name, closure, "LINK_DIRECTORIES", context)))
         items, rpaths = self._alike(list(filter(self._items.words, closure))), self._rpaths(name)
-        words = (rule.first, rule.last, flags, link_folders, rpaths.build or (), items)
+        words = (rule.first, rule.last, flags, link_dirs, rpaths.build or (), items)
         has_a_place = any(map(self._depends_on_place, words)) or catalog.is_cuda_library(output.path)
         return _Link(
             kind=kind,
             language=code.linked_as,
             rule=rule,
             flags=flags,
-            link_folders=link_folders + rule.link_folders,
+            link_dirs=link_dirs + rule.link_dirs,
             items=items,
             behind=self._behind(items),
             rpaths=rpaths,
@@ -203,14 +206,14 @@ class LinkPredictor:
         if language == "ASM" or (own | others | candidates) - _PREFERENCE.keys():
             raise Unsure(f"{name} is not a C, C++ or CUDA target")
         # Without their owner and flags, so that targets which differ in nothing else are alike.
-        alike = (Sources(x.language, x.folder, "", "", x.includes, x.system_includes) for x in sources)
+        alike = (Sources(x.language, x.directory, "", "", x.includes, x.system_includes) for x in sources)
         code = Languages(language, frozenset(own | others), graph.value(name, "CUDA_RUNTIME_LIBRARY"))
         return code, tuple(dict.fromkeys(alike))
 
     def _target(self, link: _Link, group: list[str], step: int) -> Target:
         facts, implicit, explicit = (
             self._facts(link.language),
-            link.rule.implicit_folders,
+            link.rule.implicit_dirs,
             self._items.explicit,
         )
         behind = [item for item in link.behind if item not in link.items][::step]
@@ -218,12 +221,12 @@ class LinkPredictor:
         items = [*link.items, *(item for item in behind if passes_stubs_on and self._items.is_stub(item))][
             ::step
         ]
-        link_folders = explicit(link.link_folders[::step], implicit)
-        computed = explicit([*link_folders, *self._items.runtime_folders(items)], implicit)
+        link_dirs = explicit(link.link_dirs[::step], implicit)
+        computed = explicit([*link_dirs, *self._items.runtime_dirs(items)], implicit)
         rpath, install = self._search_paths(
             link.rpaths, computed if link.has_libraries or link.rpaths.build else []
         )
-        rpath_link = ":".join(explicit(self._items.runtime_folders(behind), implicit))
+        rpath_link = ":".join(explicit(self._items.runtime_dirs(behind), implicit))
         output = self._outputs[group[0]]
         return Target(
             name=group[0],
@@ -232,10 +235,10 @@ class LinkPredictor:
             soname=output.soname if link.has_soname else None,
             language=link.language,
             compiler=link_driver(link.language, facts),
-            folder=self._folder.path,
+            directory=self._directory.path,
             flags=link.rule.first + link.flags,
             libraries=(
-                *(f"-L{each}" for each in link_folders),
+                *(f"-L{each}" for each in link_dirs),
                 *(("-Xlinker", "-rpath", "-Xlinker", rpath) if rpath else ()),
                 *(word for item in items for word in self._items.words(item)),
                 *(("-Xlinker", "-rpath-link", "-Xlinker", rpath_link) if rpath_link else ()),
@@ -243,7 +246,7 @@ class LinkPredictor:
             ),
             names=link.names,
             sources=link.sources,
-            implicit_folders=implicit,
+            implicit_dirs=implicit,
             install=install,
             alike=tuple(group[1:]),
             code=tuple(each.name for each in self._commands.linked_into(group[0])),
@@ -251,16 +254,16 @@ class LinkPredictor:
         )
 
     def _search_paths(self, rpaths: _Rpaths, computed: list[str]) -> tuple[str, Install]:
-        """Return the RUNPATH in the build folder, and what installing makes of it."""
-        homes = (f"{self._folder.source}/", f"{self._folder.path}/")
+        """Return the RUNPATH in the build directory, and what installing makes of it."""
+        homes = (f"{self._directory.source}/", f"{self._directory.path}/")
         outside = [x for x in computed if rpaths.install_uses_link_path and not f"{x}/".startswith(homes)]
         installed = ":".join(dict.fromkeys([*rpaths.install, *outside]))
-        folder = self._folder.value("SKBUILD_PLATLIB_DIR") + _SOMEWHERE
+        directory = self._directory.value("SKBUILD_PLATLIB_DIR") + _SOMEWHERE
         if rpaths.builds_with_install:
-            return installed, Install(folder)
+            return installed, Install(directory)
         built = "" if rpaths.build is None else ":".join(dict.fromkeys([*rpaths.build, *computed]))
         built = built or (installed and _SOMEWHERE)  # CMake's padding, for installing to replace
-        return built, Install(folder, built, installed)
+        return built, Install(directory, built, installed)
 
 
 def _depends_on_place(words: tuple[str, ...]) -> bool:

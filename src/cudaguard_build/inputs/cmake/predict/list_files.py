@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from ....directories import walk
-from ....host import list_folder, read_text
-from ..build_dir import BuildFolder
+from ....machine.machine import list_dir, read_text
+from ..build_dir import BuildDir
 from ..module_dump import ModuleDump
 
 _COMMAND = re.compile(
@@ -18,9 +18,9 @@ _MAY_BE_AN_ARCHITECTURE = re.compile(r'(?<![^\s"])(--?(arch|gencode|code|gpu-|ge
 _FLAG = re.compile(r'(?<![^\s"])-[^DU]')
 
 
-def unreadable_commands(folder: BuildFolder, declared: ModuleDump, compiles_cuda: bool) -> Iterator[str]:
+def unreadable_commands(directory: BuildDir, declared: ModuleDump, compiles_cuda: bool) -> Iterator[str]:
     """Yield each command that may compile CUDA code, or may add an architecture to its compiles."""
-    for path, is_in_project in list_files(folder, declared).items():
+    for path, is_in_project in list_files(directory, declared).items():
         # Packages such as torch bring macros for FindCUDA along, whether or not the project calls them.
         is_own = is_in_project and "/FindCUDA" not in path
         for name, arguments in _COMMAND.findall(read_text(path)):
@@ -31,30 +31,32 @@ def unreadable_commands(folder: BuildFolder, declared: ModuleDump, compiles_cuda
                 yield f"{path} may compile CUDA code with a custom command"
 
 
-def has_unread_flags(folder: BuildFolder, declared: ModuleDump) -> bool:
+def has_unread_flags(directory: BuildDir, declared: ModuleDump) -> bool:
     """Return whether add_definitions() is given a flag other than a define, which no property shows."""
-    commands = (pair for path in list_files(folder, declared) for pair in _COMMAND.findall(read_text(path)))
+    commands = (
+        pair for path in list_files(directory, declared) for pair in _COMMAND.findall(read_text(path))
+    )
     return any(name.lower() == "add_definitions" and _FLAG.search(text) for name, text in commands)
 
 
-def list_files(folder: BuildFolder, declared: ModuleDump) -> dict[str, bool]:
+def list_files(directory: BuildDir, declared: ModuleDump) -> dict[str, bool]:
     """Return the CMake files that the configure has read or may have read, but for CMake's own.
 
     With each comes whether it is the project's: in one of its directories, and not of a Python package.
     """
-    paths = [*(f"{each}/CMakeLists.txt" for each in declared.folders), *declared.list_files]
+    paths = [*(f"{each}/CMakeLists.txt" for each in declared.directories), *declared.list_files]
     if not declared.is_armed_first:
-        paths += (path for each in declared.folders for path in _scripts_near(each))
-    cmakes_own = f"{folder.value('CMAKE_ROOT')}/Modules/"
-    homes = (f"{folder.source}/", f"{folder.path}/", *(f"{each}/" for each in declared.folders))
+        paths += (path for each in declared.directories for path in _scripts_near(each))
+    cmakes_own = f"{directory.value('CMAKE_ROOT')}/Modules/"
+    homes = (f"{directory.source}/", f"{directory.path}/", *(f"{each}/" for each in declared.directories))
     return {x: x.startswith(homes) and "-packages/" not in x for x in paths if not x.startswith(cmakes_own)}
 
 
-def _scripts_near(folder: str) -> Iterator[str]:
-    """Yield the files that a folder may have included before the guard was there to see it."""
-    for name in list_folder(folder):
+def _scripts_near(directory: str) -> Iterator[str]:
+    """Yield the files that a directory may have included before the guard was there to see it."""
+    for name in list_dir(directory):
         if name.endswith(".cmake"):
-            yield f"{folder}/{name}"
+            yield f"{directory}/{name}"
         elif name.lower() in ("cmake", "cmakemodules", "cmake_modules"):
-            for parent, _, names in walk(f"{folder}/{name}"):
+            for parent, _, names in walk(f"{directory}/{name}"):
                 yield from (f"{parent}/{each}" for each in names if each.endswith(".cmake"))

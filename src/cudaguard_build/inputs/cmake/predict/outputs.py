@@ -15,13 +15,13 @@ class Output(NamedTuple):
 def predict_outputs(graph: Graph, is_multi_config: bool) -> dict[str, Output]:
     """Return them by target name."""
     linked = (name for name, row in graph.declared.targets.items() if row["TYPE"] in KINDS)
-    outputs = {name: _output(graph, name, output_folder(graph, name, is_multi_config)) for name in linked}
+    outputs = {name: _output(graph, name, output_dir(graph, name, is_multi_config)) for name in linked}
     if len(set(outputs.values())) < len(outputs):
         raise Unsure("two targets appear to write the same file")
     return outputs
 
 
-def output_folder(graph: Graph, target: str, is_multi_config: bool, *, with_programs: bool = False) -> str:
+def output_dir(graph: Graph, target: str, is_multi_config: bool, *, with_programs: bool = False) -> str:
     """Return where a target is written. On Windows a shared library goes `with_programs`."""
     row, variables, configuration = graph.row(target), graph.variables(target), graph.context.configuration
     is_program = row["TYPE"] == "EXECUTABLE"
@@ -32,16 +32,16 @@ def output_folder(graph: Graph, target: str, is_multi_config: bool, *, with_prog
     return os.path.normpath(chosen if is_final else f"{chosen}/{configuration}")
 
 
-def _output(graph: Graph, target: str, folder: str) -> Output:
+def _output(graph: Graph, target: str, directory: str) -> Output:
     row = graph.row(target)
     if row["TYPE"] == "EXECUTABLE":  # nothing looks for a program by its name
-        return Output(f"{folder}/{target}")
+        return Output(f"{directory}/{target}")
     base = graph.value(target, "LIBRARY_OUTPUT_NAME") or graph.value(target, "OUTPUT_NAME") or target
     postfix = row.get(f"{graph.context.configuration.upper()}_POSTFIX", "")
     file = f"{row.get('PREFIX', 'lib')}{base}{postfix}{row.get('SUFFIX', '.so')}"
     version, abi = row.get("VERSION"), row.get("SOVERSION")
     if row["TYPE"] == "MODULE_LIBRARY":
-        return Output(f"{folder}/{file}")
+        return Output(f"{directory}/{file}")
     if not (version or abi):
-        return Output(f"{folder}/{file}", file)
-    return Output(f"{folder}/{file}.{version or abi}", f"{file}.{abi or version}")
+        return Output(f"{directory}/{file}", file)
+    return Output(f"{directory}/{file}.{version or abi}", f"{file}.{abi or version}")

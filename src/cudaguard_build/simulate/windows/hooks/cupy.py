@@ -1,12 +1,12 @@
-"""CuPy, which adds a toolkit's folders at import. From release 14 on, cuda-pathfinder finds its DLLs."""
+"""CuPy, which adds a toolkit's directories at import. From release 14 on, cuda-pathfinder finds its DLLs."""
 
 import os
 from collections.abc import Iterator
 
 from .... import catalog
 from ....coverage import Weight
-from ....resolve.windows.loader import Flags
-from ....system.windows.toolkits import dll_folders
+from ....platforms.windows.loader import Flags
+from ....platforms.windows.toolkits import dll_dirs
 from ...hook import BlindSpot, ImportContext
 from ...hooks import cupy as on_linux
 from ...interpreter import Interpreter
@@ -24,17 +24,17 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
 class _CuPy(on_linux.CuPy):
     def before_import(self, run: Interpreter) -> None:
         """Repeat _setup_win32_dll_directory(). It takes NVRTC's toolkit, or else CUDA_PATH's or nvcc's."""
-        host = self._context.host
+        machine = self._context.machine
         if self._has_pathfinder:
-            found = pathfinder.load(run, host, "nvrtc", self._major).resolution.binaries()
-            folders = [os.path.dirname(x.path) for x in found if catalog.stem(x.path) == "nvrtc"]
-        elif os.path.exists(root := host.env.get("CUDA_PATH", "")):
+            found = pathfinder.load(run, machine, "nvrtc", self._major).resolution.binaries()
+            directories = [os.path.dirname(x.path) for x in found if catalog.stem(x.path) == "nvrtc"]
+        elif os.path.exists(root := machine.env.get("CUDA_PATH", "")):
             add_from_cuda_path(self._context, run, ["bin"] if self._package.startswith("cupy-cuda") else [])
-            folders = [x for x in dll_folders(root) if x.endswith("bin") or "x64" in self._code]
+            directories = [x for x in dll_dirs(root) if x.endswith("bin") or "x64" in self._code]
         else:
-            folders = list(dll_folders(f"{nvcc}/../..")) if (nvcc := host.which("nvcc")) else []
-        for folder in folders:
-            dlls_of(run).add_dll_directory(folder)
+            directories = list(dll_dirs(f"{nvcc}/../..")) if (nvcc := machine.which("nvcc")) else []
+        for directory in directories:
+            dlls_of(run).add_dll_directory(directory)
 
     def _imported(self, start: Interpreter, action: str, statement: str) -> Interpreter:
         run = start.then(action, self._package, statement)
@@ -44,7 +44,7 @@ class _CuPy(on_linux.CuPy):
     def first_kernel(self, start: Interpreter) -> Interpreter:
         run = self._imported(start, "CuPy", _FIRST_KERNEL)
         if self._has_pathfinder:
-            outcome = pathfinder.load(run, self._context.host, "nvrtc", self._major)
+            outcome = pathfinder.load(run, self._context.machine, "nvrtc", self._major)
         else:
             process = dlls_of(run)
             outcome = run.outcome(
@@ -58,7 +58,7 @@ class _CuPy(on_linux.CuPy):
         for stem, file in on_linux.MODULES.items():
             if module := self._context.binary(file):
                 found = (
-                    pathfinder.load(run, self._context.host, stem, self._major)
+                    pathfinder.load(run, self._context.machine, stem, self._major)
                     if self._has_pathfinder
                     else None
                 )

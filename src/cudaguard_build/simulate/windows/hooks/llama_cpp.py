@@ -1,14 +1,14 @@
-"""llama-cpp-python, which opens llama.dll with winmode=0. So PATH counts, and its added folders do not."""
+"""llama-cpp-python, which opens llama.dll with winmode=0. So PATH counts, and its added directories do not."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ....host import read_text
 from ....inputs.wheel import SEARCHES_PATH
-from ....resolve.windows.loader import Flags
-from ....system.windows.toolkits import dll_folders
+from ....machine.machine import read_text
+from ....platforms.windows.loader import Flags
+from ....platforms.windows.toolkits import dll_dirs
 from ...hook import Hook, ImportContext
 from ...interpreter import Interpreter
 from ...outcome import Effect, Outcome
@@ -24,23 +24,23 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
         return
     package = os.path.dirname(main)
     code = read_text(f"{package}/_ctypes_extensions.py") or read_text(main)
-    homes = [context.host.env.get("LLAMA_CPP_LIB_PATH") or f"{package}/lib", package]
+    homes = [context.machine.env.get("LLAMA_CPP_LIB_PATH") or f"{package}/lib", package]
     paths = [
-        context.host.absolute(f"{home}/{name}") for home in homes for name in ("llama.dll", "libllama.dll")
+        context.machine.absolute(f"{home}/{name}") for home in homes for name in ("llama.dll", "libllama.dll")
     ]
     path = next(filter(os.path.exists, paths), paths[0])
 
     def attempt(start: Interpreter) -> Interpreter:
         run = start.then("import llama_cpp", _NAME)
-        process, folder = dlls_of(run), os.path.dirname(path)
-        process.add_dll_directory(folder)
-        process.path = (folder, *process.path)
+        process, directory = dlls_of(run), os.path.dirname(path)
+        process.add_dll_directory(directory)
+        process.path = (directory, *process.path)
         add_from_cuda_path(context, run, _ADDS.findall(code))
         is_known = SEARCHES_PATH.search(code.encode(errors="replace")) and _ADDS.search(code)
         run.outcomes.append(
             load_library(run, path, Flags.NONE) if is_known else _in_a_fork(context, run, path)
         )
-        for backend in run.files.matching(folder, "ggml-cuda*.dll") if run.is_acceptable else ():
+        for backend in run.files.matching(directory, "ggml-cuda*.dll") if run.is_acceptable else ():
             if not process.has_loaded(os.path.basename(backend)):
                 run.on_first_use(load_library(run, backend, Flags.NONE), Effect.FALLS_BACK)
         return run
@@ -51,9 +51,9 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
 
 def _in_a_fork(context: ImportContext, run: Interpreter, path: str) -> Outcome:
     """Open the DLL in each way that loading code of another shape might."""
-    root = context.host.env.get("CUDA_PATH")
-    for folder in (*context.host.program_folders(), *(dll_folders(root) if root else ())):
-        dlls_of(run).add_dll_directory(folder)
+    root = context.machine.env.get("CUDA_PATH")
+    for directory in (*context.machine.program_dirs(), *(dll_dirs(root) if root else ())):
+        dlls_of(run).add_dll_directory(directory)
     return replace(run.open(path), doubt="it loads libraries in a way that cudaguard does not recognize")
 
 

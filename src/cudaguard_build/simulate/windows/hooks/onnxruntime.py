@@ -1,11 +1,11 @@
-"""onnxruntime-gpu, which opens its CUDA provider with the altered search path: its folder, and PATH."""
+"""onnxruntime-gpu, which opens its CUDA provider with the altered search path: its directory, and PATH."""
 
 import os
 from collections.abc import Iterator
 from dataclasses import replace
 
 from ....coverage import Weight
-from ....resolve.windows.loader import Flags
+from ....platforms.windows.loader import Flags
 from ...hook import BlindSpot, ImportContext
 from ...hooks import onnxruntime as on_linux
 from ...interpreter import Interpreter

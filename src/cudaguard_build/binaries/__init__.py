@@ -1,1 +1,0 @@
-"""What a program or library holds of CUDA, whether it is an ELF or a PE file."""

@@ -1,1 +1,0 @@
-"""The steps that differ on Windows, which has no link model and no rehearsal."""

@@ -1,1 +1,0 @@
-"""Fixes for Windows, none of which needs an administrator."""

@@ -1,0 +1,1 @@
+"""Readers for one ELF or PE file."""

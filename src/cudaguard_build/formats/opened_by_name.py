@@ -1,0 +1,35 @@
+"""Signs that a binary opens a CUDA library by name, which its list of needs does not show."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from .. import catalog
+from ..native import IS_WINDOWS, read_at
+from .elf.binary import Binary
+from .sections import section
+
+_MOST_BYTES, _AT_ONCE, _LONGEST_NAME = 256 << 20, 1 << 20, 64
+_NAME = re.compile(rb"(?:cu|nv)[\w-]{1,40}\.dll" if IS_WINDOWS else rb"libcu[\w-]+\.so[.\d]*")
+
+
+def named_cuda_libraries(binary: Binary) -> Iterator[str]:
+    """Yield the CUDA libraries that its constant strings name, and that it does not need outright."""
+    known = set(map(catalog.stem, (binary.soname or binary.title, *binary.needed)))
+    for piece in constant_strings(binary):
+        names = (os.fsdecode(each[0]) for each in _NAME.finditer(piece) if each.start() < _AT_ONCE)
+        yield from (
+            name for name in names if catalog.is_cuda_library(name) and catalog.stem(name) not in known
+        )
+
+
+def constant_strings(binary: Binary) -> Iterator[bytes]:
+    """Yield its read-only data, in pieces that overlap by the length of a name.
+
+    They are read and not mapped, since what a search through a mapping touches stays in memory.
+    """
+    with suppress(OSError, ValueError), open(binary.file, "rb") as file:
+        span = (section(binary.file, b".rodata") or range(os.fstat(file.fileno()).st_size))[:_MOST_BYTES]
+        for start in span[::_AT_ONCE]:
+            yield read_at(file.fileno(), min(_AT_ONCE, span.stop - start) + _LONGEST_NAME, start)

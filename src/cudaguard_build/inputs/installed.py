@@ -1,0 +1,104 @@
+"""The machine as a build that has not begun would find it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import Literal
+
+from ..coverage import Item, Weight
+from ..edits import FLAG_VARIABLES
+from ..errors import CannotCheck, InputError
+from ..machine.machine import Machine
+from ..machine.toolkit import Toolkit, ask_nvcc, find_nvcc, toolkit_around, toolkit_at
+from ..machine.versions import dotted
+from ..native import IS_WINDOWS
+from ..platforms.linux.known_good_gcc import is_known_to_compile
+from ..report import ToolkitRow
+from .model import CheckInput
+from .nvcc_from_env import for_cmake
+from .reference_build import cmake_version, default_compiler, mixed_program, typical_targets
+
+
+class InstalledToolkits:
+    """This machine's toolkits, and the build that it would make.
+
+    Runs only the nvcc that a build would run; the others are described from their files.
+    """
+
+    def __init__(self, machine: Machine, nvcc: str | None = None) -> None:
+        if nvcc and not machine.which(nvcc):
+            raise InputError(f"{nvcc} does not exist or cannot be run")
+        self.machine = machine.changed({"CUDACXX": nvcc}) if nvcc else machine
+        self._is_named = bool(nvcc)
+        self._candidates = find_nvcc(self.machine)
+        self._cmake = cache(partial(cmake_version, machine))
+        self._is_known_to_compile = cache(partial(is_known_to_compile, machine=machine))
+        self.toolkits = tuple(toolkit_around(candidate.nvcc) for candidate in self._candidates)
+
+    def compiler(self, machine: Machine | None = None) -> Toolkit | None:
+        machine = machine or self.machine
+        used = next((candidate.nvcc for candidate in find_nvcc(machine) if candidate.usable), None)
+        return (
+            ask_nvcc(machine, used, machine.env.get("CUDAHOSTCXX") or None)
+            if used and "clang" not in used.rpartition("/")[2]
+            else None
+        )
+
+    def insist_on_an_answer(self) -> None:
+        """Raise InputError if nvcc hangs or prints nonsense."""
+        try:
+            self.compiler()
+        except CannotCheck as reason:
+            raise InputError(str(reason)) from None
+
+    def typical_build(self, machine: Machine, *, trial: Literal["always", "in doubt", "never"]) -> CheckInput:
+        """Return a build of llama.cpp's shape, with no targets where the toolkit or g++ is missing."""
+        compiler = self.compiler(machine)
+        nvcc_config = for_cmake(machine, compiler.nvcc if compiler else None, compiles=trial != "never")
+        if trial == "in doubt" and compiler and not (nvcc_config.flags or nvcc_config.host_compiler):
+            nvcc_config = replace(nvcc_config, compiles=not self._is_known_to_compile(compiler))
+        check_input = CheckInput(
+            machine,
+            compiler=compiler,
+            toolkits=tuple(filter(None, [compiler, *self.toolkits])),
+            nvcc_config=nvcc_config,
+        )
+        if not compiler or nvcc_config.nvcc != compiler.nvcc:
+            return replace(
+                check_input, skipped=(Item("link", "build", "", "nvcc was not found", Weight.MINOR),)
+            )
+        libraries = toolkit_at(nvcc_config.root) if nvcc_config.root else compiler
+        try:
+            targets = typical_targets(
+                machine,
+                nvcc=compiler,
+                libraries=libraries if libraries.version else compiler,
+                compiler=default_compiler(machine),
+                flags=dict.fromkeys(FLAG_VARIABLES, machine.env.get("LDFLAGS", "")),
+                cmake=self._cmake(),
+            )
+            targets += mixed_program(machine, like=targets[-1])
+        except CannotCheck as reason:
+            return replace(check_input, skipped=(Item("link", "build", "", str(reason)),))
+        return replace(check_input, targets=targets)
+
+    def toolkit_rows(self) -> Iterator[ToolkitRow]:
+        return self._rows(self.toolkits)
+
+    def _rows(self, toolkits: Sequence[Toolkit]) -> Iterator[ToolkitRow]:
+        compiler = self.compiler()
+        for candidate, described in zip(self._candidates, toolkits, strict=True):
+            toolkit = compiler if compiler and compiler.nvcc == candidate.nvcc else described
+            found_by = "--nvcc" if self._is_named and candidate.found_by == "CUDACXX" else candidate.found_by
+            yield ToolkitRow(
+                candidate.nvcc, toolkit.root, dotted(toolkit.version), found_by, toolkit is compiler
+            )
+
+
+def find_toolkits(machine: Machine, nvcc: str | None = None) -> InstalledToolkits:
+    """Return the machine, as this platform has it."""
+    if IS_WINDOWS:
+        from .installed_windows import WindowsToolkits
+
+        return WindowsToolkits(machine, nvcc)
+    return InstalledToolkits(machine, nvcc)

@@ -1,1 +1,0 @@
-"""A CMake build or the machine as an input, on Windows."""

@@ -1,0 +1,105 @@
+"""This machine's GPUs, and those of them that CUDA_VISIBLE_DEVICES leaves to CUDA."""
+
+import contextlib
+import glob
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..errors import CannotCheck
+from ..native import IS_WINDOWS
+from .machine import Machine, read_text
+
+VARIABLE = "CUDA_VISIBLE_DEVICES"
+WSL = "/usr/lib/wsl/lib"
+
+
+class Gpu(NamedTuple):
+    name: str = ""
+    uuid: str = ""
+    architecture: int = 0
+
+
+def ask_nvidia_smi(machine: Machine, fields: str) -> list[list[str]]:
+    """Return a row for each GPU, or none where nvidia-smi is absent or does not answer."""
+    home = _system32(machine) if IS_WINDOWS else machine.system(WSL)
+    smi = machine.which("nvidia-smi") or machine.which(f"{home}/nvidia-smi")
+    if smi and (smi, fields) not in machine.answers:
+        machine.answers[smi, fields] = []
+        with contextlib.suppress(CannotCheck):
+            done = machine.run([smi, f"--query-gpu={fields}", "--format=csv,noheader"])
+            lines = [] if done.status else done.stdout.splitlines()
+            machine.answers[smi, fields] = [[cell.strip() for cell in line.split(",")] for line in lines]
+    rows: list[list[str]] = machine.answers.get((smi, fields), [])
+    return rows
+
+
+def _system32(machine: Machine) -> str:
+    from ..platforms.windows.system_dlls import system_dirs
+
+    return system_dirs(machine)[0]
+
+
+def all_gpus(machine: Machine) -> list[Gpu]:
+    """Return them in the order of the bus. Without nvidia-smi, their architectures are not known."""
+    rows = ([*row, "", ""] for row in ask_nvidia_smi(machine, "compute_cap,uuid,name"))
+    told = [
+        Gpu(row[2], row[1], int(row[0].replace(".", ""))) for row in rows if re.fullmatch(r"\d+\.\d", row[0])
+    ]
+    files = sorted(glob.glob(glob.escape(machine.system("/proc/driver/nvidia/gpus")) + "/*/information"))
+    texts = (
+        dict(re.findall(r"^(Model|GPU UUID):\s*(.*\S)", read_text(each), re.MULTILINE)) for each in files
+    )
+    return told or [Gpu(each.get("Model", ""), each.get("GPU UUID", "")) for each in texts]
+
+
+def visible_gpus(machine: Machine) -> list[Gpu]:
+    """Return those that CUDA will see. It reads the variable up to the first entry that names none."""
+    gpus = all_gpus(machine)
+    if VARIABLE not in machine.env:
+        return gpus
+    if not _is_in_bus_order(machine):  # CUDA then puts the fastest first
+        gpus.sort(key=lambda each: -each.architecture)
+    visible: list[Gpu] = []
+    for entry in (each.strip() for each in machine.env[VARIABLE].split(",")):
+        if entry.startswith("MIG-"):  # a slice, of a GPU that its name does not tell
+            return gpus
+        if not (named := _named(gpus, entry)):
+            break
+        visible += named
+    return visible
+
+
+def _named(gpus: Sequence[Gpu], entry: str) -> Sequence[Gpu]:
+    if index := re.match(r"\d{1,9}", entry):
+        return gpus[int(index[0]) :][:1]
+    return [each for each in gpus if entry.startswith("GPU-") and each.uuid.startswith(entry)][:1]
+
+
+def _is_in_bus_order(machine: Machine) -> bool:
+    return machine.env.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
+
+
+def is_order_guessed(machine: Machine) -> bool:
+    """Return whether the variable numbers unlike GPUs in an order that only the driver knows."""
+    is_numbered = machine.env.get(VARIABLE, "").strip()[:1].isdigit() and not _is_in_bus_order(machine)
+    return is_numbered and len({each.architecture for each in all_gpus(machine)}) > 1
+
+
+def hides_every_gpu(machine: Machine) -> bool:
+    if VARIABLE not in machine.env:
+        return False
+    if all_gpus(machine):
+        return not visible_gpus(machine)
+    return not re.match(r"\s*(\d|GPU-|MIG-)", machine.env[VARIABLE])
+
+
+def installed_gpus(machine: Machine) -> tuple[int, ...] | None:
+    """Return the architectures of the visible GPUs, or None where one may be there and not answer."""
+    gpus = all_gpus(machine)
+    if any(each.architecture for each in gpus) or hides_every_gpu(machine):
+        return tuple(dict.fromkeys(each.architecture for each in visible_gpus(machine)))
+    if IS_WINDOWS:
+        return None if os.path.exists(f"{_system32(machine)}/nvcuda.dll") else ()
+    return None if any(map(machine.exists, ("/proc/driver/nvidia/gpus", "/dev/dxg", "/dev/nvgpu"))) else ()

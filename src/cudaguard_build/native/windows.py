@@ -1,0 +1,143 @@
+"""The seam's side for Windows."""
+
+import _thread
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import sysconfig
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import IO
+
+from .. import limits
+from .command_line import command_line
+
+assert sys.platform == "win32"
+
+_LAST_WORDS = 1  # seconds to wait for a pipe after the end: a process that was left behind may hold it open
+
+
+class _Environment(Mapping[str, str]):
+    """Variables whose names match in any letter case."""
+
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self._values = {name.upper(): value for name, value in variables.items()}
+
+    def __getitem__(self, name: str) -> str:
+        return self._values[name.upper()]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+
+def environment(variables: Mapping[str, str]) -> Mapping[str, str]:
+    return _Environment(variables)
+
+
+def native_arch() -> str:
+    return "aarch64" if sysconfig.get_platform() == "win-arm64" else "x86_64"
+
+
+def decode(data: bytes) -> str:
+    return data.decode(errors="surrogateescape").replace("\r\n", "\n")
+
+
+def read_at(descriptor: int, size: int, offset: int) -> bytes:
+    os.lseek(descriptor, offset, os.SEEK_SET)
+    return os.read(descriptor, size)
+
+
+def find_program(program: str, directories: Sequence[str], env: Mapping[str, str]) -> str | None:
+    """Return a program that is named by its absolute path, or that lies in one of the directories.
+
+    shutil.which would look in the working directory first, where a download may hold any program.
+    """
+    endings = env.get("PATHEXT", ".COM;.EXE;.BAT;.CMD").lower().split(";")
+    names = [program] if program.lower().endswith(tuple(filter(None, endings))) else []
+    names += [program + ending for ending in endings if ending]
+    homes = [""] if os.path.isabs(program) else directories
+    return next(filter(os.path.isfile, (os.path.join(home, name) for home in homes for name in names)), None)
+
+
+@contextlib.contextmanager
+def alarm(seconds: float, again: float, handler: Callable[..., None]) -> Iterator[None]:
+    """Call `handler` in the main thread after `seconds`, and then at intervals of `again`."""
+    cancelled = threading.Event()
+
+    def ring() -> None:
+        delay = seconds
+        while not cancelled.wait(delay):
+            _thread.interrupt_main(signal.SIGTERM)  # which Windows itself never sends
+            delay = again
+
+    signal.signal(signal.SIGTERM, handler)
+    threading.Thread(target=ring, daemon=True).start()
+    try:
+        yield
+    finally:
+        cancelled.set()
+
+
+def run_tool(
+    argv: Sequence[str], env: Mapping[str, str], cwd: str, time_limit: float
+) -> "subprocess.CompletedProcess[bytes]":
+    """Run a program. At the time limit, kill it and its children and raise TimeoutExpired."""
+    process = subprocess.Popen(
+        command_line(argv),
+        bufsize=0,
+        env=dict(env),
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    )
+    said = [bytearray(), bytearray()]
+    readers = [
+        threading.Thread(target=_read_all, args=pair, daemon=True)
+        for pair in zip((process.stdout, process.stderr), said, strict=True)
+    ]
+    deadline = time.monotonic() + time_limit
+    with _killed_on_error(process):
+        for reader in readers:
+            reader.start()
+        while process.poll() is None and max(map(len, said)) <= limits.TOOL_OUTPUT:
+            if time.monotonic() > deadline:
+                raise subprocess.TimeoutExpired(argv[0], time_limit)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.1)  # a longer wait would hold up Ctrl-C and the alarm
+        for reader in readers:
+            reader.join(_LAST_WORDS)
+        if max(map(len, said)) > limits.TOOL_OUTPUT:
+            raise limits.exceeded(f"the output of {argv[0]}", limits.TOOL_OUTPUT, "bytes")
+    return subprocess.CompletedProcess(argv, process.returncode, *map(bytes, said))
+
+
+def _read_all(pipe: IO[bytes], said: bytearray) -> None:
+    with pipe:
+        while len(said) <= limits.TOOL_OUTPUT and (chunk := pipe.read(1 << 16)):
+            said += chunk
+
+
+@contextlib.contextmanager
+def _killed_on_error(process: "subprocess.Popen[bytes]") -> Iterator[None]:
+    """Keep a process and its children in a job, which ends them all if the body raises."""
+    import ctypes  # most checks run no tool
+
+    kernel = ctypes.WinDLL("kernel32")
+    kernel.CreateJobObjectW.restype = ctypes.c_void_p
+    job = ctypes.c_void_p(kernel.CreateJobObjectW(None, None))
+    kernel.AssignProcessToJobObject(job, ctypes.c_void_p(process._handle))  # type: ignore[attr-defined]
+    try:
+        yield
+    except BaseException:
+        kernel.TerminateJobObject(job, 1)
+        process.kill()
+        raise
+    finally:
+        kernel.CloseHandle(job)

@@ -1,0 +1,22 @@
+"""The versions of CUDA's DLLs, from their version resources."""
+
+from ... import catalog
+from ...formats.pe.read import file_version
+from ...machine.versions import Version
+
+_ENCODED = (6, 14, 11)  # how the toolkit's DLLs start; the last number holds the real version
+
+
+def dll_version(path: str) -> Version | None:
+    """Return the component's own version, or None where the file does not tell it plainly."""
+    stated = file_version(path)
+    if not stated:
+        return None
+    if catalog.is_driver_library(path):  # 32.0.15.6094 is 560.94
+        return divmod(stated[2] % 10 * 10_000 + stated[3], 100) if stated[2] > 11 else None
+    if stated[:3] != _ENCODED:
+        return stated[:3]
+    if catalog.stem(path) == "cudart":  # 12090 is 12.9
+        return stated[3] // 1000, stated[3] % 1000 // 10
+    # cuBLAS 12.1.3 has 1213. A longer number has a part of two digits, and does not say which.
+    return (stated[3] // 100, stated[3] // 10 % 10, stated[3] % 10) if 1000 <= stated[3] < 10_000 else None

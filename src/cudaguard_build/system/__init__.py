@@ -1,1 +1,0 @@
-"""What is installed on this machine: toolkits, the driver, GPUs, and who owns a file."""

@@ -1,1 +1,0 @@
-"""What a Windows machine has: toolkits, the driver and Visual Studio."""
