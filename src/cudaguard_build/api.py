@@ -8,10 +8,11 @@ from functools import wraps
 from typing import BinaryIO, Literal, ParamSpec
 
 from .checks import CHECKS
+from .cmake_files.build_dir import BuildDir, read_build_dir
 from .commands.pipeline import not_checked
 from .errors import CannotCheck, InputError, obstacle
-from .inputs.cmake.build_dir import BuildDir, read_build_dir
-from .machine.machine import Machine, require_a_supported_system, working_directory
+from .machine.machine import Machine
+from .platforms.local import local_machine, require_a_supported_system
 from .render.markdown import for_notebook
 from .report import Report
 from .settings import Settings, load_settings
@@ -66,7 +67,7 @@ def probe(
     `env` replaces this process's environment, so a script can check the one that it will build in.
     Raises InputError for a path, tool or setting that cannot be used.
     """
-    machine = Machine(dict(os.environ if env is None else env), working_directory())
+    machine = local_machine(dict(os.environ if env is None else env))
     if build_dir is not None and (paths or nvcc or python):
         raise InputError("--build-dir cannot be combined with paths, --python or --nvcc")
     if confirm and build_dir is not None:
@@ -156,7 +157,7 @@ def diagnose(
     """
     from .commands.diagnose import diagnose_log  # its patterns are not worth compiling for a probe
 
-    machine = Machine(dict(os.environ if env is None else env), working_directory())
+    machine = local_machine(dict(os.environ if env is None else env))
     if build_dir is not None and (nvcc or python):
         raise InputError("--build-dir cannot be combined with --python or --nvcc")
     cmake_dir = None if build_dir is None else read_build_dir(machine, os.fspath(build_dir))

@@ -14,8 +14,6 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Literal, NamedTuple
 
-from .native import IS_WINDOWS
-
 
 class Packages(NamedTuple):
     """What to install to build with a library. A name is empty where there is none, or none is known.
@@ -152,8 +150,6 @@ SOUGHT_ADD_ONS = {"cudnn": "cuDNN", "nccl": "NCCL"}
 NEWEST_KNOWN_MAJOR = 13
 # https://docs.nvidia.com/deploy/cuda-compatibility/minor-version-compatibility.html
 LOWEST_DRIVER = {11: "450.80.02", 12: "525.60.13", 13: "580.65.06"}
-if IS_WINDOWS:  # the first releases there of the same branches
-    LOWEST_DRIVER = {11: "452.39", 12: "527.41", 13: "580"}
 # The driver branch that came with each toolkit, from NVIDIA's release notes. PTX needs that one.
 DRIVER_BRANCH: dict[tuple[int, ...], int] = {
     **{(11, minor): branch for minor, branch in enumerate([450, 455, 460, 465, 470, 495, 510, 515, 520])},
@@ -177,8 +173,6 @@ _ADDED_IN |= {100: "12.8", 101: "12.8", 120: "12.8", 103: "12.9", 121: "12.9"}
 MANGLED_IN_TORCH = r"Z(T[VIS])?NK?(3c10|4c10d|2at|5torch|6caffe2)"  # a C++ symbol, after its underscore
 # What Python code says where it opens a library by itself, or has torch open them.
 OPENS_A_LIBRARY = rb"CDLL\(|LoadLibrary\(|load_library\(|load_nvidia_dynamic_lib"
-if IS_WINDOWS:
-    OPENS_A_LIBRARY += rb"|WinDLL\(|LoadLibraryEx|add_dll_directory|(Add|Set)DllDirectory"
 IMPORTS_TORCH = rb"(?m:^\s*(import|from) torch\b)"
 
 _BY_STEM = {library.stem: library for library in LIBRARIES}
@@ -331,11 +325,6 @@ def dll_name(name: str, major: int) -> str | None:
     return pattern.format(number) if pattern and (number or "{}" not in pattern) else None
 
 
-def file_name(name: str, major: int) -> str | None:
-    """Return what the loader of this platform calls a library in one CUDA major."""
-    return dll_name(name, major) if IS_WINDOWS else soname(name, major)
-
-
 def opened_by_dll(dll: str) -> list[str]:
     """Return the DLLs that one of NVIDIA's opens by name. A part of cuDNN has the number of the whole."""
     name, number = _stem_and_number(dll)
@@ -369,11 +358,6 @@ def supports(major: int, architecture: int) -> bool:
     """Return whether a CUDA major may have code for a GPU. A newer GPU may still run an older major's PTX."""
     dropped = dropped_in(architecture)
     return not dropped or major < int(dropped.partition(".")[0])
-
-
-def driver_runs(driver: str, major: int) -> bool:
-    """Return whether a driver is of a branch for a CUDA major. Jetson Thor runs CUDA 13 on 580.00."""
-    return int(driver.partition(".")[0]) >= int(LOWEST_DRIVER.get(major, "0").partition(".")[0])
 
 
 def driver_for_ptx(release: tuple[int, ...]) -> int:

@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
@@ -18,10 +19,10 @@ from .cmake_values import constant
 from .credentials import mask_credentials
 from .errors import InputError, bug_report, obstacle
 from .explanations import explanation
-from .machine.machine import Machine, working_directory
 from .module_path import cmake_module
 from .native import IS_WINDOWS
 from .own_command import with_own_command
+from .platforms.local import local_machine
 from .progress import show_progress
 from .render import FORMATS
 from .render.color import colored
@@ -147,7 +148,7 @@ def _report(arguments: argparse.Namespace, check: Callable[..., Report]) -> int:
 def _link_toolkit(arguments: argparse.Namespace) -> int:
     from .fixes.link_toolkit import link_toolkit  # a probe does not need what it imports
 
-    machine = Machine(os.environ, working_directory(), verbose=_is_verbose(arguments))
+    machine = replace(local_machine(os.environ), verbose=_is_verbose(arguments))
     with show_progress("linking the toolkit", verbose=machine.verbose):
         result = link_toolkit(machine, arguments.directory, arguments.nvcc, sys.path)
     return _print(result)

@@ -12,7 +12,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
+from .builds.cmake.parent_process import read_caller
+from .builds.cmake.skbuild_wheel import project_dir
 from .checks import CHECKS, compile_failed, cuda_absent, driver_absent, shell_dependent
+from .cmake_files.build_dir import BuildDir
+from .cmake_files.module_dump import read_cache_rows, read_variables
 from .cmake_values import is_off, list_items
 from .commands.build_message import build_message
 from .commands.guard_configure import Deferred, check_configure
@@ -21,11 +25,8 @@ from .commands.saved_report import save_report
 from .deadline import TimeIsUp, time_limit
 from .errors import CannotCheck, InputError, bug_report, obstacle
 from .fixes.for_repair import link_wheels
-from .inputs.cmake.build_dir import BuildDir
-from .inputs.cmake.module_dump import read_cache_rows, read_variables
-from .inputs.cmake.parent_process import read_caller
-from .inputs.cmake.skbuild_wheel import project_dir
-from .machine.machine import Machine, require_a_supported_system, require_linux
+from .machine.machine import Machine
+from .platforms.local import local_machine, require_a_supported_system
 from .progress import show_progress
 from .protocol import File, Phase, Request, Status, parse_request
 from .render.text import notes_to_show, printable, verdict
@@ -56,7 +57,7 @@ def main(build: str, process: str) -> int:
 
 def _main(directory: BuildDir, request: Request, process: str) -> int:
     variables = request.variables
-    machine = Machine(dict(os.environ), os.getcwd())
+    machine = local_machine(dict(os.environ))
     if directory.is_skbuild:  # -I has hidden pip's build environment, whose `packaging` a bare checkout needs
         sys.path += (
             each for each in list_items(directory.value("CMAKE_PREFIX_PATH")) if each.endswith("-packages")
@@ -74,7 +75,8 @@ def _main(directory: BuildDir, request: Request, process: str) -> int:
     if request.phase is Phase.START:
         caller = read_caller(machine, process, directory.source)
         with suppress(InputError, CannotCheck):  # the step that fails will tell
-            require_linux("REPAIR")
+            require_a_supported_system()
+            machine.require_build_model("REPAIR")
             if settings.mode == "REPAIR" and (repair := link_wheels(caller.machine, directory, variables)):
                 return _say(Status.LINE, printable(f"repaired: {repair}"))
         return _say(Status.LINE, "")

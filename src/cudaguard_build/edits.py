@@ -1,10 +1,12 @@
 """The changes that a fix is made of. Checks propose them; `fixes` tries and formats them."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from .architectures import GpuArch
+from .errors import CannotCheck
 
 LinkKind = Literal["program", "shared", "module"]
 FLAG_VARIABLES: dict[LinkKind, str] = {
@@ -103,7 +105,7 @@ class RemoveCacheFile:
 
 @dataclass(frozen=True)
 class ChangePackage:
-    """Run an installer. Afterwards `name` has `version`, or with None is gone, and `libraries` are sound.
+    """Run an installer. Afterwards `name` has `version` and `libraries` are sound, or with None both are gone.
 
     It is installed with its dependencies, `alone`, `again` over damaged files, from its source, or by conda.
     """
@@ -250,3 +252,33 @@ Edit = (
     | UseMsvc
 )
 Remedy = tuple[Edit, ...]
+
+
+def changed_variables(env: Mapping[str, str], edits: Iterable[Edit], separator: str) -> dict[str, str | None]:
+    """Return the complete new value of each variable. In a search path, only the named entries move."""
+    values: dict[str, str | None] = {}
+    special, reader = ("[;%]", "Windows") if separator == ";" else ("[:;$\n]", "the loader")
+    for edit in edits:
+        if isinstance(edit, SetVariable):
+            values[edit.variable] = edit.value
+        elif isinstance(edit, PathEdit | AppendToPath):
+            name, entry = (
+                ("PATH", edit.directory) if isinstance(edit, AppendToPath) else (edit.variable, edit.entry)
+            )
+            value, is_dropped = values.get(name, env.get(name)) or "", isinstance(edit, DropPathEntry)
+            if not is_dropped and re.search(special, entry):
+                raise CannotCheck(f"{reader} would split or expand the path")
+            is_part = is_dropped and entry not in value.split(separator)
+            entries = (
+                re.split("[: ]" if name == "LD_PRELOAD" else "[:;]" if is_part else separator, value)
+                if value
+                else []
+            )
+            if is_dropped:
+                entries = [each for each in entries if each != entry]
+            elif isinstance(edit, AppendToPath):
+                entries.append(entry)
+            elif entries[:1] != [entry]:
+                entries.insert(0, entry)
+            values[name] = separator.join(entries) or None
+    return values

@@ -43,3 +43,7 @@ def obstacle(error: BaseException) -> str | None:
     if isinstance(error, FileNotFoundError) and "No usable temporary directory" in str(error):
         return "no writable temporary directory was found; free up disk space or set TMPDIR"
     return None
+
+
+def unsupported(system: str) -> CannotCheck:
+    return CannotCheck(f"only Windows and Linux with glibc are supported, not {system}")

@@ -4,7 +4,7 @@ import os
 import textwrap
 
 from .checks import CHECKS
-from .machine.machine import read_text
+from .local_files import read_text
 
 # One file for each code: a sentence that describes a situation, an empty line, and the real message for it.
 _EXAMPLES = os.path.join(os.path.dirname(__file__), "examples")

@@ -7,7 +7,8 @@ import subprocess
 import sys
 from functools import cache
 
-from .native import IS_WINDOWS, find_program
+from .filesystem import LOCAL
+from .native import IS_WINDOWS
 
 NAME = "cudaguard"
 # The directories in which pip, build and uv make a build environment, which is deleted after the build.
@@ -18,14 +19,14 @@ BUILD_ENVIRONMENT = re.compile(r"build-env-[^/\\]+|builds-v\d+[/\\][^/\\]+")
 def own_command() -> tuple[str, ...] | None:
     """Return its words, or None where the guard exists only in a temporary build environment."""
     lasting = [x for x in os.get_exec_path() if os.path.isabs(x) and not BUILD_ENVIRONMENT.search(x)]
-    if script := find_program(NAME, lasting, os.environ):
+    if script := _script_in(lasting):
         return (script if "UV" in os.environ else NAME,)  # uvx and `uv run` extend PATH for one command
     package = os.path.dirname(os.path.abspath(__file__))
     if BUILD_ENVIRONMENT.search(package):
         return None
     if BUILD_ENVIRONMENT.search(sys.executable):
         return os.path.realpath(sys.executable), package
-    script = find_program(NAME, [os.path.dirname(sys.executable)], os.environ)
+    script = _script_in([os.path.dirname(sys.executable)])
     return (script,) if script else (sys.executable, package)
 
 
@@ -47,3 +48,10 @@ def with_own_command(text: str) -> str:
         lambda _: own_command_text() or NAME,
         text,
     )
+
+
+def _script_in(directories: list[str]) -> str | None:
+    """Return our script. On Windows, shutil.which would look in the working directory first."""
+    endings = (".exe", ".bat", ".cmd") if IS_WINDOWS else ("",)
+    paths = (os.path.join(each, NAME + ending) for each in directories for ending in endings)
+    return next(filter(LOCAL.is_executable, paths), None)

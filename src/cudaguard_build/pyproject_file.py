@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from .errors import InputError
-from .machine.machine import read_bytes
+from .local_files import read_bytes
 
 _OUR_TABLE = re.compile(r"(?ms)^[ \t]*\[tool\.cudaguard\][^\n]*$(.*?)(?=^[ \t]*\[|\Z)")
 _OUR_KEY = re.compile(r"""(?m)^[^#\n]*tool["']?\s*\.\s*["']?cudaguard\b|\bcudaguard["']?\s*[.=][^=]""")

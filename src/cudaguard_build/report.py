@@ -1,7 +1,7 @@
 """The result of a check, as plain data. docs/report.md describes its JSON form."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Literal
 
 from .credentials import mask_credentials
@@ -226,12 +226,6 @@ class Report(_Quoting):
             data["fix"]["env"].pop(name, None)
             data["fix"]["defines"].pop(name, None)
         return data
-
-
-def downgrade_errors(report: Report) -> Report:
-    """Return a copy that does not fail, and whose errors are warnings."""
-    findings = (replace(x, severity="warning") if x.severity == "error" else x for x in report.findings)
-    return replace(report, failed=False, findings=tuple(findings))
 
 
 def _with_lists(value: Any) -> Any:

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from .machine.machine import read_text
+from .local_files import read_text
 
 DIR_VARIABLE = "_CUDAGUARD_RUN"
 MODULE_VARIABLE = "_CUDAGUARD_RUN_MODULE"

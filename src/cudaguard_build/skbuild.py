@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .directories import walk
-from .machine.machine import read_bytes
+from .filesystem import LOCAL
+from .local_files import read_bytes
 from .module_path import cmake_module
 
 # Each runs the module. Whichever of them the project or the user also defines goes to them.
@@ -33,7 +33,7 @@ def defaults(env: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _cmake_files() -> Iterator[str]:
-    for (parent, directories, names), _ in zip(walk("."), range(_MOST_DIRS), strict=False):
+    for (parent, directories, names), _ in zip(LOCAL.walk("."), range(_MOST_DIRS), strict=False):
         is_built = "CMakeCache.txt" in names or "pyvenv.cfg" in names
         directories[:] = [] if is_built else [name for name in directories if not name.startswith(".")]
         if not is_built:

@@ -6,12 +6,12 @@ import shutil
 
 import pytest
 from support import parts
+from support.machine import machine_of
 from support.sandbox import findings
 from support.venv import CALLS_CUDART
 from support.world import fake_driver, nvidia_smi
 
 from cudaguard_build.commands.probe_paths import probe_given
-from cudaguard_build.machine.machine import Machine
 from cudaguard_build.settings import Settings
 
 PROPRIETARY = "NVRM version: NVIDIA UNIX x86_64 Kernel Module  {}  Tue Mar  4 2025"
@@ -37,7 +37,7 @@ def judge(world, toolkit):
 
     def run(*library_path, env=(), confirm=False, time_limit=20, **settings):
         env = {"LD_LIBRARY_PATH": ":".join(map(str, library_path)), "PATH": f"{world.root}/bin", **dict(env)}
-        host = Machine(env, str(world.root), str(world.root), time_limit)
+        host = machine_of(env, str(world.root), str(world.root), time_limit=time_limit)
         return probe_given(host, Settings(**settings), [str(program)], None, None, confirm).to_dict()
 
     return run

@@ -8,14 +8,14 @@ import sys
 
 import pytest
 from support import parts
+from support.machine import machine_of
 from support.sandbox import findings
 from support.world import World, fake_driver, script
 
 import cudaguard_build
 from cudaguard_build.checks import CHECKS
 from cudaguard_build.errors import CannotCheck
-from cudaguard_build.machine.machine import Machine
-from cudaguard_build.machine.toolkit import ask_nvcc
+from cudaguard_build.machine.toolkits import ask_nvcc
 from cudaguard_build.platforms.linux.known_good_gcc import is_known_to_compile
 
 CALLS_CUDART = "int cudaRuntimeGetVersion(int*); int use() { int v; return cudaRuntimeGetVersion(&v); }"
@@ -54,7 +54,7 @@ def test_flags_for_a_toolkit_that_the_fix_makes_name_its_lasting_folder(project)
 
 @pytest.mark.usefixtures("driver")
 def test_a_bare_probe_compiles_only_where_the_files_leave_doubt(sandbox, toolkit):
-    if not is_known_to_compile(ask_nvcc(host := Machine(sandbox.env, "/"), f"{toolkit}/bin/nvcc"), host):
+    if not is_known_to_compile(ask_nvcc(host := machine_of(sandbox.env, "/"), f"{toolkit}/bin/nvcc"), host):
         pytest.skip("this machine's glibc or gcc leaves doubt")
     copy = shutil.copytree(toolkit, sandbox.home / "copy", symlinks=True)
     sandbox.register(copy / "lib64")
@@ -81,7 +81,7 @@ def test_a_bare_probe_compiles_only_where_the_files_leave_doubt(sandbox, toolkit
     [("features.h", "#define __GLIBC_MINOR__ 41"), ("bits/mathcalls.h", "double rsqrt(double);")],
 )
 def test_a_newer_glibc_leaves_doubt(world, toolkit, header, text):
-    host = Machine({"PATH": "/usr/bin"}, "/", str(world.root))
+    host = machine_of({"PATH": "/usr/bin"}, "/", str(world.root))
     nvcc = ask_nvcc(host, f"{toolkit}/bin/nvcc")
     world.path("usr/include/features.h").write_text("#define __GLIBC_MINOR__ 36")
     if not is_known_to_compile(nvcc, host):
@@ -252,7 +252,7 @@ def test_an_nvcc_that_hangs_is_killed_with_its_children(tmp_path):
     reader = os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)
     nvcc = script(tmp_path / "nvcc", f"(echo alive; exec sleep 600) >{fifo} & sleep 600")
     with pytest.raises(CannotCheck, match="did not answer"):
-        ask_nvcc(Machine(os.environ, "/", time_limit=2), str(nvcc))
+        ask_nvcc(machine_of(os.environ, "/", time_limit=2), str(nvcc))
     assert os.read(reader, 100) == b"alive\n"
     assert select.select([reader], [], [], 30)[0] and os.read(reader, 100) == b""
 

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from support.machine import machine_of
 from support.world import fake_driver, script
 
 from cudaguard_build.checks.helpers.evidence import with_link_target
@@ -94,11 +95,11 @@ def test_program_reached_through_a_symlink(world):
     nvcc = script(world.path("cuda-13.0/bin/nvcc"), "")
     symlink(world.path("cuda"), "cuda-13.0")
     for path in world.root / "cuda/bin/nvcc", symlink(world.path("bin/nvcc"), "../cuda/bin/nvcc"):
-        assert with_link_target(str(path)) == f"{path} -> {nvcc}"
-    assert with_link_target(str(nvcc)) == str(nvcc)
+        assert with_link_target(machine_of(), str(path)) == f"{path} -> {nvcc}"
+    assert with_link_target(machine_of(), str(nvcc)) == str(nvcc)
 
 
 def test_paths_without_a_target_are_unchanged(world):
     symlink(world.path("alias"), world.root)
     for path in symlink(world.path("loop.so"), "loop.so"), world.root / "alias/missing.so":
-        assert with_link_target(str(path), is_bad=True) == str(path)
+        assert with_link_target(machine_of(), str(path), is_bad=True) == str(path)

@@ -8,22 +8,23 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 
 import cudaguard_build
+from cudaguard_build.filesystem import LOCAL
 from cudaguard_build.formats.elf.binary import Binary
 from cudaguard_build.formats.elf.read import read_binary
 from cudaguard_build.machine.files import Disk, Files
-from cudaguard_build.machine.machine import Machine
 from cudaguard_build.platforms.linux.glibc import INTERPRETERS, read_glibc
 from cudaguard_build.platforms.linux.loader import Loader, Process
+from cudaguard_build.platforms.local import local_machine
 
 MACHINE = os.uname().machine
-HOST = Machine({"PATH": "/nowhere"}, "/")
+HOST = local_machine({"PATH": "/nowhere"})
 
 
 def dynamic_files(folders):
     """Those that this machine's ld.so would load, each once."""
     paths = (f"{parent}/{name}" for top in folders for parent, _, names in os.walk(top) for name in names)
     for path in dict.fromkeys(os.path.realpath(path) for path in paths):
-        binary = read_binary(path)
+        binary = read_binary(LOCAL, path)
         is_ours = isinstance(binary, Binary) and binary.arch == MACHINE and binary.needed
         if is_ours and binary.interpreter in (None, INTERPRETERS[MACHINE]):
             yield path
@@ -45,7 +46,7 @@ def observe(path):
 
 
 def predict(path):
-    files = Files(Disk())
+    files = Files(Disk(HOST))
     process = Process(Loader(HOST, files, read_glibc(HOST, MACHINE)), files.open(path))
     unbound = process.started.unbound
     return summary(

@@ -29,6 +29,13 @@ def test_random_worlds_agree_on_aarch64():
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_random_worlds_agree_under_another_root():
+    need_namespace("chroot")
+    done = run("agreement", "--worlds=60", "--jobs=1", "--chroot")
+    assert "60 worlds on x86_64, 0 with a disagreement" in done.stdout, done.stdout + done.stderr
+    assert 60 / 3 < int(re.search(r"(\d+) under ld.so", done.stdout)[1]) < 60 * 3 / 4
+
+
 def test_real_files_agree():
     done = run("real_files.py", parts.wheels13(), parts.cmake())
     assert done.returncode == 0, done.stdout + done.stderr

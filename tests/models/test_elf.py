@@ -5,8 +5,10 @@ import sys
 import pytest
 from elftools.elf.elffile import ELFFile
 from support import parts
+from support.machine import machine_of
 from support.sandbox import need_namespace
 
+from cudaguard_build.filesystem import LOCAL
 from cudaguard_build.formats.elf.binary import BadFile
 from cudaguard_build.formats.elf.read import read_binary
 from cudaguard_build.platforms.linux.ld_so_cache import parse_cache
@@ -45,7 +47,7 @@ def test_symbols_equal_those_of_pyelftools(name, world):
         "no exports": lambda: world.library("a.so", "", versions="{ local: *; };"),
     }[name]()
     expected = list(symbols_by_pyelftools(path))
-    table = read_binary(str(path)).symbols
+    table = read_binary(LOCAL, str(path)).symbols
     assert {(each.name, each.version) for each in table.references} == {
         (n, v) for n, v, d in expected if not d
     }
@@ -59,7 +61,7 @@ def test_a_file_without_section_headers_is_read(world):
     data = bytearray(path.read_bytes())
     data[0x28:0x30], data[0x3C:0x40] = bytes(8), bytes(4)
     path.write_bytes(data)
-    binary = read_binary(str(path))
+    binary = read_binary(LOCAL, str(path))
     assert (binary.soname, binary.runpath or binary.rpath) == ("liba.so", "/x")
     assert binary.symbols.defines("f")
 
@@ -71,7 +73,7 @@ def test_no_cut_or_flipped_byte_raises(world):
     for variant in [*(data[:size] for size in range(0, len(data), 97)), *flipped]:
         path.unlink(missing_ok=True)
         path.write_bytes(variant)
-        result = read_binary(str(path))
+        result = read_binary(LOCAL, str(path))
         refused += isinstance(result, BadFile)
         if not isinstance(result, BadFile) and result.symbols:
             assert isinstance(result.symbols.references, tuple)
@@ -81,7 +83,7 @@ def test_no_cut_or_flipped_byte_raises(world):
 
 def test_a_fifo_does_not_block(tmp_path):
     os.mkfifo(tmp_path / "liba.so")
-    assert read_binary(str(tmp_path / "liba.so")).what == "not a regular file"
+    assert read_binary(LOCAL, str(tmp_path / "liba.so")).what == "not a regular file"
 
 
 def test_reading_does_not_run_the_library(world):
@@ -106,7 +108,7 @@ def test_ld_so_conf_follows_includes_once(world):
     world.path("etc/ld.so.conf").write_text("/first/ # why\ninclude conf.d/*.conf\n/last\n")
     world.path("etc/conf.d/a.conf").write_text("/a\ninclude /etc/ld.so.conf\n")
     world.path("etc/conf.d/b.conf").write_text("/b=libc6\n")
-    assert configured_dirs(str(world.root)) == ("/first", "/a", "/b", "/last")
+    assert configured_dirs(machine_of(), str(world.root)) == ("/first", "/a", "/b", "/last")
 
 
 @pytest.mark.parametrize(("layout", "honoured"), [("new", True), ("old", True), ("compat", False)])
@@ -126,7 +128,7 @@ def test_a_hwcaps_copy_in_the_cache_is_passed_over_in_the_compat_format(layout, 
 @pytest.mark.parametrize("name", ["libstdc++.so.6", "libc.so.6", "cc1plus"])
 def test_the_dynamic_section_equals_that_of_pyelftools(name):
     path = parts.call("g++", f"-print-{'file' if '.' in name else 'prog'}-name={name}").strip()
-    binary = read_binary(path)
+    binary = read_binary(LOCAL, path)
     with open(path, "rb") as file:
         elf = ELFFile(file)
         tags = list(elf.get_section_by_name(".dynamic").iter_tags())

@@ -6,6 +6,7 @@ import pytest
 from support import parts
 from support.gpu_code import by_cuobjdump, program
 
+from cudaguard_build.filesystem import LOCAL
 from cudaguard_build.formats.cuda_release import cuda_release, static_cudart
 from cudaguard_build.formats.device_code import code_for, units, usual_architectures
 from cudaguard_build.formats.elf.read import read_binary
@@ -31,7 +32,7 @@ def test_the_targets_equal_those_of_cuobjdump(world, toolkit, flags, expected):
     # cuobjdump names machine code for a family after its first member.
     assert {name.replace("sm_100f", "sm_100"): count for name, count in read.items()} == by_cuobjdump(path)
     assert " ".join(map(str, usual_architectures(path))) == expected
-    assert cuda_release(read_binary(path))[0] == 13
+    assert cuda_release(read_binary(LOCAL, path))[0] == 13
 
 
 def test_the_empty_code_of_the_link_step_does_not_count(world, toolkit):
@@ -50,9 +51,9 @@ def test_the_release_of_a_stripped_program_with_a_static_cudart(world, toolkit, 
     archive = next(root.glob("lib*/libcudart_static.a"))
     without = world.compile("plain", code, archive, "-lstdc++")
     parts.call("strip", with_kernel, without)
-    binaries = [read_binary(str(each)) for each in (with_kernel, without)]
+    binaries = [read_binary(LOCAL, str(each)) for each in (with_kernel, without)]
     assert [(cuda_release(each), static_cudart(each)) for each in binaries] == [
         (release, release[0]),
         (release[:1], release[0]),
     ]
-    assert static_cudart(read_binary("/bin/ls")) is None
+    assert static_cudart(read_binary(LOCAL, "/bin/ls")) is None

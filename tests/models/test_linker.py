@@ -2,12 +2,12 @@
 
 import pytest
 from support import parts
+from support.machine import local_files, machine_of
 from support.world import World
 
+from cudaguard_build.filesystem import LOCAL
 from cudaguard_build.formats.elf.binary import Binary
 from cudaguard_build.formats.elf.read import read_binary
-from cudaguard_build.machine.files import Disk, Files
-from cudaguard_build.machine.machine import Machine
 from cudaguard_build.platforms.linux.link import link
 from cudaguard_build.platforms.linux.link_inputs import InputFinder
 from cudaguard_build.platforms.linux.linker_query import LinkerQuery
@@ -40,14 +40,14 @@ def both(world, arguments, **env):
     """The real link, and the model's."""
     arguments = ["main.o", "libm1.so", *arguments.replace("@", str(world.root)).split()]
     real = world.start(world.compiler, "-o", "app", *arguments, **env)
-    host = Machine(world.environment(env), str(world.root))
+    host = machine_of(world.environment(env), str(world.root))
     linker, line = LinkerQuery(host).link_command([world.compiler], arguments, host.cwd)
     output = Binary(f"{world.root}/app", linker.arch, target="app")
 
     def main_calls(inputs):
         return [found for found in inputs if found.name in ("libm1.so", "libc.so.6")]
 
-    predicted = link(output, line, InputFinder(linker, host, Files(Disk())), main_calls).resolution
+    predicted = link(output, line, InputFinder(linker, host, local_files()), main_calls).resolution
     assert predicted.works == (real.returncode == 0), real.stderr
     return predicted
 
@@ -91,7 +91,7 @@ def test_verdicts(shared_world, flavour, arguments, env, failing):
 def test_the_planned_binary_matches_the_real_one(shared_world, flavour, flags):
     parts.need(f"ld.{flavour}")
     planned = both(shared_world, f"-fuse-ld={flavour} -Wl,-rpath,@/good,-rpath,/b {flags}").root
-    real = read_binary(planned.path)
+    real = read_binary(LOCAL, planned.path)
     assert (planned.rpath, planned.runpath, planned.interpreter) == (
         real.rpath,
         real.runpath,
@@ -152,7 +152,7 @@ def test_only_gnu_ld_records_ld_run_path(shared_world):
     for flavour in ALL:
         parts.need(f"ld.{flavour}")
         planned = both(shared_world, f"-fuse-ld={flavour}", LD_RUN_PATH="@/good").root
-        assert planned.runpath == read_binary(planned.path).runpath
+        assert planned.runpath == read_binary(LOCAL, planned.path).runpath
         assert bool(planned.runpath) == (flavour == "bfd")
 
 
@@ -214,7 +214,7 @@ def test_a_linker_does_not_bind_a_plain_reference_to_a_hidden_version(world):
 def test_gnu_ld_keeps_a_library_that_an_earlier_one_calls_without_needing_it(world):
     cuda_world(world)
     planned = both(world, "-Wl,--as-needed good/libcudnn.so").root
-    assert "libcudnn.so" in planned.needed and planned.needed == read_binary(planned.path).needed
+    assert "libcudnn.so" in planned.needed and planned.needed == read_binary(LOCAL, planned.path).needed
 
 
 def test_gold_and_lld_check_a_library_that_as_needed_drops(world):
@@ -250,4 +250,4 @@ def test_mold_ignores_a_second_file_with_the_same_soname(world):
     planned = both(
         world, "-fuse-ld=mold -Wl,--as-needed old/libcudnn.so -Wl,--no-as-needed good/libcudnn.so"
     ).root
-    assert "libcudnn.so" not in planned.needed + read_binary(planned.path).needed
+    assert "libcudnn.so" not in planned.needed + read_binary(LOCAL, planned.path).needed

@@ -6,10 +6,10 @@ import signal
 
 import pytest
 from support import parts
+from support.machine import local_files, machine_of
 from support.world import World
 
 from cudaguard_build.machine.files import Disk, Files
-from cudaguard_build.machine.machine import Machine
 from cudaguard_build.platforms.linux.glibc import read_glibc
 from cudaguard_build.platforms.linux.loader import Loader, Process
 
@@ -33,8 +33,8 @@ def link_program(world, *flags):
 
 
 def predict(world, program, root="/", **env):
-    host = Machine(world.environment(env), str(world.root), root)
-    files = Files(Disk())
+    host = machine_of(world.environment(env), str(world.root), root)
+    files = Files(Disk(host))
     binary = files.open(str(program))
     return Process(Loader(host, files, read_glibc(host, binary.arch, binary.interpreter)), binary).started
 
@@ -108,7 +108,7 @@ def test_origin_is_the_links_folder_for_a_library_and_the_files_for_a_program(wo
 @pytest.mark.parametrize("subfolder", ["glibc-hwcaps/x86-64-v2", "$LIB", "$PLATFORM"])
 def test_tokens_and_hwcaps(world, subfolder):
     program = build(world)
-    tokens = read_glibc(Machine({}, "/"), "x86_64").tokens
+    tokens = read_glibc(machine_of({}, "/"), "x86_64").tokens
     world.path(f"b/{tokens.get(subfolder[1:], subfolder)}/libx.so").symlink_to(world.root / "a/libx.so")
     agree(world, program, 1, LD_LIBRARY_PATH=f"@/b/{subfolder}" if "$" in subfolder else "@/b")
 
@@ -248,7 +248,7 @@ def opens(world, *words, **env):
     """Whether each dlopen works. A name starts with + for RTLD_GLOBAL, and else with -."""
     words = [word.replace("@", str(world.root)) for word in words]
     path = world.compile("opener", OPENER)
-    host, files = Machine(world.environment(env), str(world.root)), Files(Disk())
+    host, files = machine_of(world.environment(env), str(world.root)), local_files()
     program = files.open(str(path))
     process = Process(Loader(host, files, read_glibc(host, program.arch)), program)
     predicted = [process.dlopen_name(word[1:], program, share=word[0] == "+").works for word in words]
@@ -287,8 +287,8 @@ def test_a_preload_whose_name_is_loaded_already_is_not_searched_for(world):
 def test_a_preload_answers_to_the_name_that_found_it(world):
     world.library("liby.so", soname="libother.so")
     host, files = (
-        Machine(world.environment({"LD_PRELOAD": "liby.so", "LD_LIBRARY_PATH": "@"}), "/"),
-        Files(Disk()),
+        machine_of(world.environment({"LD_PRELOAD": "liby.so", "LD_LIBRARY_PATH": "@"}), "/"),
+        local_files(),
     )
     program = files.open(str(world.compile("opener", OPENER)))
     process = Process(Loader(host, files, read_glibc(host, program.arch)), program)

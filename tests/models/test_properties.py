@@ -11,19 +11,19 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from support import parts
+from support.machine import local_files, machine_of
 from support.sandbox import valid_report
 from support.world import World
 
 import cudaguard_build
 from cudaguard_build.checks import CHECKS
 from cudaguard_build.errors import CannotCheck, InputError
+from cudaguard_build.filesystem import LOCAL
 from cudaguard_build.formats.device_code import units
 from cudaguard_build.formats.elf.binary import Binary
 from cudaguard_build.formats.elf.read import read_binary, read_note
 from cudaguard_build.formats.elf.symbols import _gnu_hash
 from cudaguard_build.logs.clues import find_clues
-from cudaguard_build.machine.files import Disk, Files
-from cudaguard_build.machine.machine import Machine
 from cudaguard_build.platforms.linux.ld_so_cache import parse_cache
 from cudaguard_build.platforms.linux.ld_so_conf import configured_dirs
 from cudaguard_build.platforms.linux.link import link
@@ -100,7 +100,7 @@ def test_a_damaged_library_gets_a_report_or_a_clear_refusal(samples, style, data
     valid_report(FORMATS["json"](report))
     assert all(render(report) for render in FORMATS.values())
     with contextlib.suppress(CannotCheck):
-        if isinstance(binary := read_binary(path), Binary) and binary.symbols:
+        if isinstance(binary := read_binary(LOCAL, path), Binary) and binary.symbols:
             assert not binary.symbols.defines("a name that no patch spells")
             assert read_note(path, b"NVIDIA Corporation") == b""
 
@@ -139,7 +139,7 @@ def test_a_cache_reads_back_and_a_damaged_one_yields_no_more(pairs, old_head, da
 def test_any_ld_so_conf_gives_folders(samples, words):
     (samples / "etc").mkdir(exist_ok=True)
     rewrite(samples / "etc/ld.so.conf", "".join(words).encode())
-    assert not any(set(folder) & set("#=\0\n ") for folder in configured_dirs(str(samples)))
+    assert not any(set(folder) & set("#=\0\n ") for folder in configured_dirs(machine_of(), str(samples)))
 
 
 @given(folders=st.lists(st.text("ab/ ,'\"=\u00e9;", min_size=1, max_size=8), max_size=5), data=st.data())
@@ -156,7 +156,7 @@ def test_every_spelling_of_rpath_reads_alike(samples, toolchain, folders, data):
 
 @pytest.fixture(scope="module")
 def toolchain():
-    return LinkerQuery(Machine(dict(os.environ), "/"))
+    return LinkerQuery(machine_of(dict(os.environ), "/"))
 
 
 LINK_WORDS = ("-L", "-l", "-l:", "-L=", "-rpath", "-rpath-link=", "-z", "-m", "-", "--", "=", ".", "$ORIGIN")
@@ -168,13 +168,13 @@ SCRIPT_WORDS = ("GROUP(", "INPUT (", "AS_NEEDED(", ")", " ", "/*", "*/", "script
 def test_any_link_line_gives_a_verdict(samples, toolchain, words, script, response):
     rewrite(samples / "script.so", "".join(script).encode())
     rewrite(samples / "response", "".join(response).encode())
-    host, folder = Machine({}, str(samples)), str(samples)
+    host, folder = machine_of({}, str(samples)), str(samples)
     linker, _ = toolchain.link_command(["gcc"], [], folder)
     with contextlib.suppress(CannotCheck):
         assert toolchain.link_command(["gcc"], ["@response"], folder)[0] == linker
     with contextlib.suppress(CannotCheck):
         line = parse_link_line(word.replace("\0", "") for word in words)  # no argument holds a NUL
-        linked = link(Binary("/out", "x86_64", target="out"), line, InputFinder(linker, host, Files(Disk())))
+        linked = link(Binary("/out", "x86_64", target="out"), line, InputFinder(linker, host, local_files()))
         assert set(linked.resolution.root.needed) <= {found.name for found in linked.inputs}
 
 
@@ -212,7 +212,7 @@ def test_a_setting_means_the_same_from_every_source(samples, key, words):
     def outcome(**sources):
         try:
             return load_settings(
-                Machine(sources.pop("env", {}), "/"), CHECKS, **{"project": "/nowhere", **sources}
+                machine_of(sources.pop("env", {}), "/"), CHECKS, **{"project": "/nowhere", **sources}
             )
         except InputError as error:
             assert "\n" not in str(error)
@@ -237,6 +237,6 @@ def test_a_setting_means_the_same_from_every_source(samples, key, words):
 def test_any_pyproject_gives_settings_or_a_clear_refusal(samples, words):
     rewrite(samples / "pyproject.toml", "".join(words).encode())
     try:
-        assert isinstance(load_settings(Machine({}, "/"), CHECKS, project=str(samples)), Settings)
+        assert isinstance(load_settings(machine_of({}, "/"), CHECKS, project=str(samples)), Settings)
     except InputError as error:
         assert "pyproject.toml" in str(error)

@@ -8,6 +8,7 @@ import zipfile
 
 import pytest
 from support import parts
+from support.machine import machine_of
 from support.sandbox import findings
 from support.venv import CALLS_CUDART
 
@@ -337,5 +338,5 @@ def test_an_oversized_wheel_is_refused_before_anything_is_written(tmp_path, monk
     with zipfile.ZipFile(tmp_path / "big.whl", "w", zipfile.ZIP_DEFLATED) as wheel:
         wheel.writestr("a.so", b"\x7fELF" + bytes(2000))
     with pytest.raises(wheel_file.InputError, match="unpacks to more than"):
-        wheel_file.read_wheel(str(tmp_path / "big.whl"), "big.whl", str(tmp_path), "/site")
+        wheel_file.read_wheel(machine_of(), str(tmp_path / "big.whl"), "big.whl", str(tmp_path), "/site")
     assert [path.name for path in tmp_path.iterdir()] == ["big.whl"]

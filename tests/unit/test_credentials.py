@@ -4,6 +4,7 @@ import io
 import json
 
 import pytest
+from support.machine import machine_of
 
 from cudaguard_build import diagnose
 from cudaguard_build.credentials import mask_credentials
@@ -93,5 +94,5 @@ def test_a_package_is_not_rebuilt_from_a_url_with_its_password(tmp_path):
     (tmp_path / "k-1.dist-info").mkdir()
     (tmp_path / "k-1.dist-info/METADATA").write_text("Name: k\nVersion: 1\n")
     (tmp_path / "k-1.dist-info/direct_url.json").write_text(json.dumps(origin))
-    packages, _ = find_packages([str(tmp_path)])
+    packages, _ = find_packages(machine_of(), [str(tmp_path)])
     assert source_of(packages["k"]) == ["git+https://example.com/k.git@abc"]

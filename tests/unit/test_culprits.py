@@ -1,12 +1,12 @@
 """The evidence about an include option that breaks a compile."""
 
 import pytest
+from support.machine import machine_of
 
 from cudaguard_build.checks.helpers.culprits import trace
 from cudaguard_build.inputs.code import Compile
 from cudaguard_build.inputs.model import CheckInput
 from cudaguard_build.machine.files import Disk
-from cudaguard_build.machine.machine import Machine
 from cudaguard_build.machine.versions import RUNTIME_HEADER
 from cudaguard_build.settings import Settings
 from cudaguard_build.simulate.result import Simulation
@@ -18,7 +18,7 @@ def causes(option, directory):
     culprit = Culprit("include option", " ".join(option))
     command = Compile("app", "CUDA", (), "nvcc", tuple(option), str(directory), ())
     trial = Trial([CompileFailure(command, "main.cu", "error", culprit)])
-    simulation = Simulation(CheckInput(Machine({}, "/")), Disk(), Settings(), trial=trial)
+    simulation = Simulation(CheckInput(machine_of({}, "/")), Disk(machine_of()), Settings(), trial=trial)
     return [each.text for each in trace(simulation, culprit, "app")[0]]
 
 

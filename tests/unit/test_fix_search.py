@@ -1,11 +1,11 @@
 """The search for a fix, in a world whose faults are a function of the edits made."""
 
-from cudaguard_build.checks.helpers.protocol import Problem
 from cudaguard_build.edits import AddRunpath, DropPathEntry, PrependPathEntry, UseCompiler
 from cudaguard_build.errors import CannotCheck
 from cudaguard_build.fixes.plan import FixPlan
 from cudaguard_build.fixes.search import find_fix
 from cudaguard_build.report import Finding
+from cudaguard_build.simulate.problem import Problem
 
 A, B, C = (AddRunpath("program", folder) for folder in ("/a", "/b", "/c"))
 IN_THE_SHELL = PrependPathEntry("LD_LIBRARY_PATH", "/a")

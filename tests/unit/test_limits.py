@@ -5,15 +5,15 @@ import struct
 
 import pytest
 from elftools.elf.elffile import ELFFile
+from support.machine import local_files, machine_of
 from support.sandbox import findings
 from support.world import script
 
 import cudaguard_build
 from cudaguard_build import limits
 from cudaguard_build.errors import CannotCheck, InputError
+from cudaguard_build.filesystem import LOCAL
 from cudaguard_build.formats.elf.read import read_binary
-from cudaguard_build.machine.files import Disk, Files
-from cudaguard_build.machine.machine import Machine
 from cudaguard_build.platforms.linux.ld_so_cache import parse_cache
 from cudaguard_build.platforms.linux.ld_so_conf import configured_dirs
 from cudaguard_build.platforms.linux.link_inputs import InputFinder
@@ -75,7 +75,7 @@ def test_a_hash_chain_that_never_ends(world):
         file.seek(section["sh_offset"] + 16 + 8 * bloom)
         file.write(struct.pack("<I", first) * buckets + bytes(4 * 1100))
     with pytest.raises(CannotCheck, match=r"a hash chain of .* over 1,000 symbols"):
-        read_binary(str(path)).symbols.defines("f1")
+        read_binary(LOCAL, str(path)).symbols.defines("f1")
 
 
 def test_a_cache_of_too_many_entries():
@@ -88,16 +88,16 @@ def test_includes_that_go_too_deep(world):
     for n in range(40):
         world.path(f"etc/{n or 'ld.so'}.conf").write_text(f"include {n + 1}.conf")
     with pytest.raises(CannotCheck, match="over 32 levels"):
-        configured_dirs(str(world.root))
+        configured_dirs(machine_of(), str(world.root))
 
 
 def test_a_script_or_response_file_that_names_itself(world):
     world.path("libx.so").write_text(f"GROUP({'libx.so ' * 500})")
     world.path("arguments").write_text("@arguments @arguments")
-    host = Machine(world.environment({}), str(world.root))
+    host = machine_of(world.environment({}), str(world.root))
     linker, line = LinkerQuery(host).link_command(["gcc"], ["libx.so"], host.cwd)
     with pytest.raises(CannotCheck, match="over 32 nested linker scripts"):
-        list(InputFinder(linker, host, Files(Disk())).resolve(line))
+        list(InputFinder(linker, host, local_files()).resolve(line))
     with pytest.raises(CannotCheck, match="over 32 response files"):
         LinkerQuery(host).link_command(["gcc"], ["@arguments"], host.cwd)
 

@@ -8,11 +8,11 @@ from support.sandbox import findings
 
 import cudaguard_build
 from cudaguard_build import cli
-from cudaguard_build.directories import walk
+from cudaguard_build.builds.cmake.predict.expressions import Context, evaluate
+from cudaguard_build.builds.cmake.predict.graph import Unsure, certain
+from cudaguard_build.builds.cmake.presets import binary_dir, read_preset
 from cudaguard_build.errors import CannotCheck
-from cudaguard_build.inputs.cmake.predict.expressions import Context, evaluate
-from cudaguard_build.inputs.cmake.predict.graph import Unsure, certain
-from cudaguard_build.inputs.cmake.presets import binary_dir, read_preset
+from cudaguard_build.filesystem import LOCAL
 from cudaguard_build.inputs.wheel import Wheel
 
 DEPTH = 1200
@@ -36,7 +36,9 @@ def test_walk_agrees_with_the_standard_library(world):
     for name in "a/b/file", "a/c/file", "d/file":
         world.path(name).touch()
     (world.root / "a/loop").symlink_to(world.root)
-    assert list(walk(str(world.root))) == list(os.walk(world.root))
+    assert sorted(LOCAL.walk(str(world.root))) == sorted(
+        (top, sorted(a), sorted(b)) for top, a, b in os.walk(world.root)
+    )
 
 
 def test_a_long_chain_of_libraries(world):

@@ -3,8 +3,8 @@
 import sys
 
 import pytest
+from support.machine import machine_of
 
-from cudaguard_build.machine.machine import Machine
 from cudaguard_build.settings import load_settings
 
 PLAIN = {
@@ -28,7 +28,7 @@ OTHER_FORMS = [
 
 def load(directory, text):
     (directory / "pyproject.toml").write_bytes(text.encode())
-    return load_settings(Machine({}, str(directory)), ("a", "b"), project=str(directory))
+    return load_settings(machine_of({}, str(directory)), ("a", "b"), project=str(directory))
 
 
 def remove_toml_libraries(monkeypatch):

@@ -165,9 +165,7 @@ def test_an_unusual_option_is_explained_above_the_fix(command, notes):
 
 
 def test_a_notebook_shows_markdown_with_paths_that_can_be_pasted():
-    report = diagnose(
-        io.BytesIO(b"/home/ada/app: error while loading shared libraries: libcudart.so.13: cannot open")
-    )
+    report = diagnose(io.BytesIO(b"nvcc fatal : Unsupported gpu architecture 'compute_61'"))
     assert report.findings and report._repr_markdown_() == FORMATS["markdown"](report)
     assert "/home/ada/cuda" in for_notebook(REPORTS["stopped"][1])
 

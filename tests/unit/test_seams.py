@@ -8,15 +8,16 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.machine import machine_of
 from support.parts import CHECKOUT, call
 
 import cudaguard_build
 from cudaguard_build import catalog, protocol
 from cudaguard_build.checks import CHECKS
 from cudaguard_build.commands.coverage_rows import with_coverage
-from cudaguard_build.inputs.model import CheckInput, Root
+from cudaguard_build.inputs.model import CheckInput, NamedFiles, Root
 from cudaguard_build.machine.files import Disk
-from cudaguard_build.machine.machine import Machine
+from cudaguard_build.platforms.linux.platform import LINUX
 from cudaguard_build.report import Report
 from cudaguard_build.settings import Settings
 from cudaguard_build.simulate.hooks import all_hooks, hook_for
@@ -32,14 +33,16 @@ def recipe(heading):
 
 def test_no_report_can_be_made_of_an_input_that_the_inventory_does_not_know():
     assert LISTERS.keys() == {field.name for field in dataclasses.fields(CheckInput)}
-    wider = dataclasses.make_dataclass("Wider", [("images", tuple, ())], bases=(CheckInput,))
+    wider = dataclasses.make_dataclass("Wider", [("images", tuple, ())], bases=(CheckInput,), frozen=True)
     with pytest.raises(KeyError, match="images"):
-        take_inventory(Simulation(wider(Machine({}, "/")), Disk(), Settings()))
+        take_inventory(Simulation(wider(machine_of({}, "/")), Disk(machine_of()), Settings()))
 
 
 def test_a_file_that_no_step_has_simulated_is_skipped(world):
     roots = (Root(str(world.library("libcudnn.so.9"))),)
-    items = take_inventory(Simulation(CheckInput(Machine({}, "/"), roots=roots), Disk(), Settings()))
+    items = take_inventory(
+        Simulation(CheckInput(machine_of({}, "/"), named=NamedFiles(roots)), Disk(machine_of()), Settings())
+    )
     report = with_coverage(Report("x"), items)
     assert (report.outcome, report.checked, [each.code for each in report.skipped]) == (
         "not checked",
@@ -66,7 +69,9 @@ def test_each_check_is_in_the_file_that_its_code_names():
 
 @pytest.mark.parametrize("name", ["torch", "torchvision", "jax-cuda12-plugin", "cupy-cuda12x", "triton"])
 def test_a_package_has_one_hook(name):
-    assert [hook for hook in all_hooks() if re.fullmatch(hook.names, name)] == [hook_for(name)]
+    assert [hook for hook in all_hooks(LINUX) if re.fullmatch(hook.names, name)] == [
+        hook_for(machine_of(), name)
+    ]
 
 
 @pytest.mark.parametrize("library", catalog.LIBRARIES, ids=lambda each: each.stem)

@@ -1,13 +1,13 @@
 import pytest
+from support.machine import machine_of
 
 from cudaguard_build import InputError
-from cudaguard_build.machine.machine import Machine
 from cudaguard_build.settings import as_variables, load_settings
 
 
 def load(tmp_path, env=None, **flags):
     flags = {name.replace("_", "-"): value for name, value in flags.items()}
-    return load_settings(Machine(env or {}, str(tmp_path)), (), project=str(tmp_path), flags=flags)
+    return load_settings(machine_of(env or {}, str(tmp_path)), (), project=str(tmp_path), flags=flags)
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def load(tmp_path, env=None, **flags):
 )
 def test_gpus_by_number_and_by_name(tmp_path, text, expected):
     assert load(tmp_path, target_arch=text).target_arch == expected
-    handed_on = as_variables(Machine({}, str(tmp_path)), {"target-arch": text})
+    handed_on = as_variables(machine_of({}, str(tmp_path)), {"target-arch": text})
     assert load(tmp_path, handed_on).target_arch == expected
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from cudaguard_build.inputs.cmake.build_dir import BuildDir, Entry
-from cudaguard_build.inputs.cmake.module_dump import ModuleDump
-from cudaguard_build.inputs.cmake.unsafe_steps import unsafe_step
+from cudaguard_build.builds.cmake.unsafe_steps import unsafe_step
+from cudaguard_build.cmake_files.build_dir import BuildDir, Entry
+from cudaguard_build.cmake_files.module_dump import ModuleDump
 
 UNSAFE = [
     'file(APPEND main.c "x")',

@@ -5,8 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import windows_parts
+from support.machine import machine_of
 
 from cudaguard_build import catalog
+from cudaguard_build.filesystem import LOCAL
 from cudaguard_build.formats.elf.binary import BadFile
 from cudaguard_build.formats.pe import read
 from cudaguard_build.formats.pe.file import PeFile
@@ -46,9 +48,9 @@ def test_the_catalog_against_nvidias_files():
     ]
     for file in files:
         assert catalog.dll_name(catalog.stem(file.name), 13) == file.name
-        assert file.parent.as_posix().endswith(catalog.dll_folder_of_wheel(file.name, 13))
+        assert file.parent.as_posix().endswith(catalog.dll_dir_of_wheel(file.name, 13))
         assert [each.encode() in file.read_bytes() for each in catalog.opened_by_dll(file.name)] == [True]
-    assert [dll_version(str(each)) for each in files] == [(13, 0), (13, 1, 0)]
+    assert [dll_version(machine_of(), str(each)) for each in files] == [(13, 0), (13, 1, 0)]
 
 
 def test_cudart_lib_is_an_import_library_only_before_cuda_13():
@@ -85,7 +87,7 @@ def test_a_damaged_dll_is_read_or_refused(tmp_path_factory, changes):
     for place, other in changes:
         data[place : place + len(other)] = other
     (path := tmp_path_factory.getbasetemp() / "damaged.dll").write_bytes(data)
-    result = read.read_binary(str(path))
+    result = read.read_binary(LOCAL, str(path))
     assert isinstance(result, PeFile | BadFile) and (changes or result.machine == "aarch64")
     for reader in read.imported_symbols, read.exported_symbols, read.file_version:
         reader(str(path))

@@ -11,16 +11,17 @@ LIMITS = """
 import os, sys, time
 from cudaguard_build.deadline import TimeIsUp, time_limit
 from cudaguard_build.errors import CannotCheck
-from cudaguard_build.host import Host
+from cudaguard_build.platforms.local import local_machine
+from dataclasses import replace
 
-host = Host({**os.environ, "Mixed": "1"}, os.getcwd(), time_limit=3)
+host = replace(local_machine({**os.environ, "Mixed": "1"}), time_limit=3)
 assert host.env["MIXED"] == "1" and "mixed" not in host.changed({"mixeD": None}).env
 assert not host.which("nvidia-smi")  # which lies in the working folder
 child = "import time; time.sleep(6); open('survived', 'w')"
 parent = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
 for code in parent, "while True: print('x' * 1000000)":
     try:
-        Host(host.env, host.cwd, time_limit=3 if code is parent else 60).run([sys.executable, "-c", code])
+        replace(host, time_limit=3 if code is parent else 60).run([sys.executable, "-c", code])
     except CannotCheck as reason:
         print(reason)
 try:

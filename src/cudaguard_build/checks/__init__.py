@@ -1,20 +1,17 @@
 """One module per code: its rule, its explanation, and the edits that might fix it."""
 
 import importlib
-import os
-import re
+import pkgutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from ..errors import CannotCheck
-from ..machine.machine import list_dir
-from ..native import IS_WINDOWS
-from ..report import Severity
+from ..simulate.problem import Problem
 from ..simulate.refutation import finding_key
 from ..simulate.result import Simulation
-from . import not_checked
-from .helpers.protocol import Check, Problem
+from .helpers.protocol import Check
+from .helpers.severity import with_severity
 
 # Findings of one severity are reported in this order, causes before their effects. Other checks come last.
 _ORDER = """
@@ -29,9 +26,8 @@ _ORDER = """
 
 
 def _all_checks() -> Iterator[Check]:
-    files = (name for name in list_dir(os.path.dirname(__file__)) if re.fullmatch(r"[a-z]\w*\.py", name))
-    for name in dict.fromkeys([*_ORDER, *(name[:-3] for name in files)]):
-        yield importlib.import_module(f"{__name__}.{name}")
+    names = (x.name for x in pkgutil.iter_modules(__path__) if not x.ispkg)
+    return (importlib.import_module(f"{__name__}.{name}") for name in dict.fromkeys([*_ORDER, *names]))
 
 
 CHECKS = {check.CODE: check for check in _all_checks()}
@@ -53,28 +49,6 @@ def find_ignored_problems(simulation: Simulation) -> list[Problem]:
 
 
 def _find(check: Check, simulation: Simulation) -> Iterator[Problem]:
-    if IS_WINDOWS:
-        from . import windows
-
-    for problem in windows.find(check, simulation) if IS_WINDOWS else check.find(simulation):
-        if finding_key(problem.finding) in simulation.refuted:
-            continue
-        found, severity = problem.finding, _severity(problem, simulation)
-        predicts_failure = found.predicts_failure or (found.severity == "error" and severity == "note")
-        yield replace(problem, finding=replace(found, severity=severity, predicts_failure=predicts_failure))
-
-
-def _severity(problem: Problem, simulation: Simulation) -> Severity:
-    finding, settings = problem.finding, simulation.settings
-    if finding.code == not_checked.CODE:
-        return "error" if settings.required else finding.severity
-    runs_elsewhere = settings.runtime == "elsewhere"
-    if finding.code.startswith("driver-"):
-        is_about_here = not (settings.target_driver or settings.require_driver)
-        # Nothing can use a GPU here, so this is a builder, and its libcuda is not the one that will run.
-        runs_elsewhere |= bool(simulation.driver and simulation.driver.is_out_of_reach)
-    else:
-        is_about_here = finding.stage in ("load", "install") and not problem.is_shipped
-    if is_about_here and runs_elsewhere:
-        return "note"
-    return "warning" if finding.severity == "error" and simulation.input.doubt else finding.severity
+    if check.CODE not in simulation.machine.platform.skipped_checks:
+        problems = (x for x in check.find(simulation) if finding_key(x.finding) not in simulation.refuted)
+        yield from (with_severity(each, simulation) for each in problems)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from ..architectures import GpuArch, covering, one_of_each_generation
 from ..edits import SetArchitectures
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.nvcc import is_known_to_torch, problem
-from .helpers.protocol import Problem
 
 CODE = "arch-native"
 EXPLANATION = """\
@@ -30,8 +30,8 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     is_refused = config.native == "refused"
     outcome = "CMake will reject it" if is_refused else "nvcc will use its default"
     message = f"the architecture is `native`, but this machine has no GPU, so {outcome}"
-    if config.cmake_limit and config.cmake_limit.word == "native":
-        message = f"CMake {config.cmake_limit.version} does not support `native` (needs 3.24 and a GPU)"
+    if config.cmake.limit and config.cmake.limit.word == "native":
+        message = f"CMake {config.cmake.limit.version} does not support `native` (needs 3.24 and a GPU)"
     if config.torch:
         message = "TORCH_CUDA_ARCH_LIST lists no architecture, and there is no GPU for torch to detect"
     yield problem(

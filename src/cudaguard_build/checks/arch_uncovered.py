@@ -11,11 +11,11 @@ from ..machine.gpus import is_order_guessed
 from ..machine.nvcc_config import NvccConfig
 from ..report import Evidence, Finding, Severity
 from ..simulate.gpu_code import GpuCode, gpu_code
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.essential_code import certain_failures
 from .helpers.evidence import listed
 from .helpers.nvcc import problem
-from .helpers.protocol import Problem
 from .helpers.torch_releases import torch_for_this_machine
 
 CODE = "arch-uncovered"
@@ -41,7 +41,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     stranded = {gpu: [each for each in codes if not each.runs_on(gpu)] for gpu in gpus}
     certain = {gpu: certain_failures(simulation, codes, gpu) if stranded[gpu] else set() for gpu in gpus}
     if certain and not simulation.settings.target_arch:  # a program needs only one of this machine's GPUs
-        on_all = set() if is_order_guessed(simulation.input.machine) else set.intersection(*certain.values())
+        on_all = set() if is_order_guessed(simulation.machine) else set.intersection(*certain.values())
         certain = dict.fromkeys(gpus, on_all)
     for gpu, own in stranded.items():
         if own:
@@ -71,7 +71,7 @@ def _of_the_build(simulation: Simulation) -> Iterator[Problem]:
 def _must_cover(simulation: Simulation, config: NvccConfig) -> bool:
     """Return whether the GPUs are named, and every architecture of the default build is known."""
     owners = {owner for _, owner in config.architectures}
-    added = " ".join(with_nvcc_variables(simulation.input.machine))
+    added = " ".join(with_nvcc_variables(simulation.machine))
     is_known = owners.issuperset(config.targets) and not any(from_nvcc_flags(added))
     return bool(simulation.settings.target_arch) and is_known and not owners <= config.optional
 

@@ -4,15 +4,16 @@ from collections.abc import Collection, Iterator
 
 from .. import catalog
 from ..architectures import GpuArch, covering, from_nvcc_flags, one_of_each_generation
+from ..builds.cmake.architecture_variables import ARCHITECTURES, variables_naming
 from ..edits import Remedy, SetArchitectures
-from ..inputs.cmake.architecture_variables import ARCHITECTURES, variables_naming
 from ..machine.compiler_variables import NVCC_FLAG_VARIABLES
-from ..machine.nvcc_config import NvccConfig, NvccProbe, TorchBuild
+from ..machine.nvcc_config import NvccConfig, TorchBuild
+from ..machine.nvcc_probe import NvccProbe
 from ..report import Evidence
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import listed
 from .helpers.nvcc import is_known_to_torch, problem, release, switches
-from .helpers.protocol import Problem
 
 CODE = "arch-unsupported"
 EXPLANATION = """\
@@ -45,7 +46,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     evidence = [Evidence("requested by", listed(owners))]
     if places := places_of(simulation, config, list(bad.values()), owners):
         evidence.append(Evidence("set in", listed(places)))
-    elif config.has_default_architectures or config.architecture_variables:
+    elif config.cmake.has_default_architectures or config.cmake.architecture_variables:
         evidence.append(Evidence("set in", "the project's own CMake code"))
     if nvcc_probe.supported:
         evidence += [Evidence(name, _history(bad[name], nvcc_probe.supported)) for name in list(bad)[:4]]
@@ -66,15 +67,15 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         remedies=[*switching, *other_architectures(simulation, nvcc_probe, bad)],
         alternatives=[way],
         symptom=symptom,
-        severity="warning" if is_optional else "error",
+        is_doubtful=is_optional,
     )
 
 
 def places_of(simulation: Simulation, config: NvccConfig, bad: list[GpuArch], owners: list[str]) -> list[str]:
     """Return the variables that name those architectures and have an effect, or else the lines that do."""
-    env = simulation.input.machine.env
+    env = simulation.machine.env
     of_nvcc = [x for x in NVCC_FLAG_VARIABLES if set(from_nvcc_flags(env.get(x, ""))).intersection(bad)]
-    if of_nvcc or not (origins := simulation.input.origins):
+    if of_nvcc or not (origins := simulation.build.origins):
         return of_nvcc
     numbers = "|".join(str(each.number) for each in bad)
     lines = origins.lines(rf"(?<!CMAKE_)CUDA_ARCHITECTURES\s+[^$)]*\b({numbers})")
@@ -96,7 +97,7 @@ def other_architectures(
     usable = (arch for arch, _ in config.architectures if arch.name not in bad and arch.number >= lowest)
     wanted = tuple(dict.fromkeys(arch for arch in usable if is_known_to_torch(config, arch)))
     wanted += covering(gpu for gpu in simulation.gpus() or () if not any(x.runs_on(gpu) for x in wanted))
-    if not wanted and config.has_default_architectures:
+    if not wanted and config.cmake.has_default_architectures:
         wanted = covering(one_of_each_generation([x for x in nvcc_probe.supported if x >= lowest]))
     can_be_built = all(each.number >= lowest and nvcc_probe.supports(each) for each in wanted)
     return [(SetArchitectures(wanted),)] if wanted and can_be_built else []

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from ..architectures import covering
 from ..edits import SetArchitectures, SetOption
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.nvcc import problem
-from .helpers.protocol import Problem
 
 CODE = "cmake-too-old"
 EXPLANATION = """\
@@ -24,7 +24,7 @@ _UPGRADE = "upgrade CMake (for example, `pip install --upgrade cmake`) and use a
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     probe = simulation.nvcc_probe
-    if not probe or not probe.toolkit or not (limit := probe.nvcc_config.cmake_limit):
+    if not probe or not probe.toolkit or not (limit := probe.nvcc_config.cmake.limit):
         return
     if limit.word.startswith("CUDA::"):
         message = f"CMake {limit.version} has no target {limit.word}, although the toolkit has that library"

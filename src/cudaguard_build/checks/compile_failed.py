@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from ..credentials import quotation
 from ..edits import Remedy, SetVariable
 from ..machine.compiler_variables import has_unusable_tmpdir
-from ..machine.toolkit import toolkit_at
+from ..machine.nvcc_probe import NvccProbe
+from ..machine.toolkits import toolkit_at
 from ..report import Evidence, Finding
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from ..simulate.trial_result import CompileFailure
 from . import arch_unsupported, glibc_clash, host_compiler, mixed_majors, parts_mismatch, toolkit_incomplete
 from .helpers.culprits import short, trace
 from .helpers.evidence import listed
 from .helpers.nvcc import first_error, problem, release, switch_to, switches
-from .helpers.protocol import Problem
+from .helpers.severity import severity_of
 
 CODE = "compile-failed"
 EXPLANATION = """\
@@ -45,9 +47,11 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         x for x in (simulation.trial.compile_failures if simulation.trial else ()) if not x.missing_header
     ]
     if probe.compile_error and not any(each.culprit for each in failures):
-        yield from _of_an_empty_kernel(simulation, probe.compile_error)
+        yield from _of_an_empty_kernel(simulation, probe, probe.compile_error)
     else:
-        yield from (_of_the_build(simulation, x) for x in failures if not _has_a_known_cause(simulation, x))
+        yield from (
+            _of_the_build(simulation, probe, x) for x in failures if not _has_a_known_cause(simulation, x)
+        )
 
 
 def _of_own_code(simulation: Simulation) -> Iterator[Problem]:
@@ -59,9 +63,8 @@ def _of_own_code(simulation: Simulation) -> Iterator[Problem]:
         yield Problem(Finding(CODE, "note", "compile", message, alternatives=(way,), predicts_failure=True))
 
 
-def _of_an_empty_kernel(simulation: Simulation, output: str) -> Iterator[Problem]:
-    assert simulation.nvcc_probe
-    machine = simulation.input.machine
+def _of_an_empty_kernel(simulation: Simulation, probe: NvccProbe, output: str) -> Iterator[Problem]:
+    machine = simulation.machine
     message = f"nvcc cannot compile an empty kernel: {first_error(output)}"
     if has_unusable_tmpdir(machine) and machine.env["TMPDIR"] in output:
         message = (
@@ -71,11 +74,11 @@ def _of_an_empty_kernel(simulation: Simulation, output: str) -> Iterator[Problem
             simulation, CODE, message, remedies=[(SetVariable("TMPDIR", None),)], symptom=first_error(output)
         )
     elif not (any(each.search(output) for each in _EXPLAINED) or _is_of_an_architecture(simulation, output)):
-        yield problem(simulation, CODE, message, remedies=switches(simulation, simulation.nvcc_probe))
+        yield problem(simulation, CODE, message, remedies=switches(simulation, probe))
 
 
 def _state(simulation: Simulation) -> str:
-    exists = os.path.isdir(simulation.input.machine.env["TMPDIR"])
+    exists = simulation.machine.fs.is_dir(simulation.machine.env["TMPDIR"])
     return "which is not writable" if exists else "which does not exist"
 
 
@@ -89,14 +92,13 @@ def _has_a_known_cause(simulation: Simulation, failure: CompileFailure) -> bool:
     if failure.culprit and failure.culprit.kind in ("flag", "launcher"):
         return False
     others = (*mixed_majors.find(simulation), *parts_mismatch.find(simulation))
-    is_mixed = any(each.finding.severity == "error" for each in others)
+    is_mixed = any(severity_of(each, simulation) == "error" for each in others)
     is_general = not (failure.doubt or failure.culprit)  # so that those checks have seen it
     return is_mixed or (is_general and any(pattern.search(failure.output) for pattern in _EXPLAINED))
 
 
-def _of_the_build(simulation: Simulation, failure: CompileFailure) -> Problem:
-    probe, culprit, owner = simulation.nvcc_probe, failure.culprit, failure.command.owner
-    assert probe
+def _of_the_build(simulation: Simulation, probe: NvccProbe, failure: CompileFailure) -> Problem:
+    culprit, owner = failure.culprit, failure.command.owner
     evidence = (
         [Evidence("source", short(failure.source, simulation))] if os.path.isabs(failure.source) else []
     )
@@ -113,14 +115,17 @@ def _of_the_build(simulation: Simulation, failure: CompileFailure) -> Problem:
         ways = [f"build only for architecture {lowest} or newer"]
     elif (toolkit := failure.working_toolkit) and probe.toolkit:
         cause = f"its code fails with {release(probe.toolkit)} but compiles with {release(toolkit)}"
-        remedies, ways = [switch_to(toolkit, probe.nvcc_config)], [f"build with {toolkit.nvcc}"]
+        remedies, ways = (
+            [switch_to(simulation.machine, toolkit, probe.nvcc_config)],
+            [f"build with {toolkit.nvcc}"],
+        )
     elif culprit:
         places, remedies = trace(simulation, culprit, owner)
         evidence += places
         cause = f"{subject} with the {culprit.kind} {quotation(culprit.name, 200)}"
         ways = [f"remove or change that {culprit.kind}"]
         if culprit.name == "TMPDIR":
-            cause = f"TMPDIR is {simulation.input.machine.env['TMPDIR']}, {_state(simulation)}"
+            cause = f"TMPDIR is {simulation.machine.env['TMPDIR']}, {_state(simulation)}"
     other_toolkits = list(switches(simulation, probe))
     if found := _other_toolkit(simulation):  # whose release the project may have chosen its flags for
         evidence.append(found)
@@ -135,15 +140,15 @@ def _of_the_build(simulation: Simulation, failure: CompileFailure) -> Problem:
         remedies=remedies,
         alternatives=ways,
         symptom=first_error(failure.output),
-        severity="warning" if failure.doubt else "error",
+        is_doubtful=bool(failure.doubt),
     )
 
 
 def _other_toolkit(simulation: Simulation) -> Evidence | None:
     """Return the toolkit that find_package(CUDAToolkit) has found, if it is of another release than nvcc."""
-    origins, nvcc = simulation.input.origins, simulation.input.compiler
+    origins, nvcc = simulation.build.origins, simulation.build.compiler
     binaries = origins and origins.directory.value("CUDAToolkit_BIN_DIR")
-    found = toolkit_at(os.path.dirname(binaries)) if binaries else None
+    found = toolkit_at(simulation.machine, os.path.dirname(binaries)) if binaries else None
     if not (found and nvcc and found.version and found.version != nvcc.version):
         return None
     return Evidence("CMake found", f"{found.root} ({release(found)}), which is not this nvcc's toolkit")

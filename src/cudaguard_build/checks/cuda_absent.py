@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from ..coverage import Weight
 from ..formats.cuda import involves_cuda
-from ..native import IS_WINDOWS
 from ..report import Finding, Severity
 from ..simulate.hooks import hook_for
 from ..simulate.inventory import take_inventory
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
-from .helpers.protocol import Problem
 
 CODE = "cuda-absent"
 EXPLANATION = """\
@@ -27,8 +26,10 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     problems = list(_cpu_only_packages(simulation))
     if not problems and not _may_use_cuda(simulation):
         check_input = simulation.input
-        given = "these files" if check_input.roots or check_input.wheel_files else "this environment"
-        problems.append((f"no CUDA code was found in {'this build' if check_input.build_dir else given}", ()))
+        given = "these files" if check_input.named.roots or check_input.named.wheels else "this environment"
+        problems.append(
+            (f"no CUDA code was found in {'this build' if check_input.build.directory else given}", ())
+        )
     severity: Severity = "note" if simulation.settings.cuda_may_be_elsewhere else "error"
     for message, ways in problems:
         yield Problem(Finding(CODE, severity, "run", message, alternatives=ways))
@@ -37,7 +38,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
 def _may_use_cuda(simulation: Simulation) -> bool:
     check_input, config = simulation.input, simulation.input.nvcc_config
     is_sought = config and config.required and (config.components or config.native)
-    is_failing = is_sought and not check_input.targets and not check_input.is_whole_machine
+    is_failing = is_sought and not check_input.build.targets and not check_input.is_whole_machine
     if (
         is_failing
         or (config and config.targets)
@@ -59,9 +60,15 @@ def _may_use_cuda(simulation: Simulation) -> bool:
 def _cpu_only_packages(simulation: Simulation) -> Iterator[tuple[str, tuple[str, ...]]]:
     torch = simulation.imports and simulation.imports.torch
     if torch and not torch.cuda:
-        where = " from https://download.pytorch.org/whl (PyPI has none for Windows)" if IS_WINDOWS else ""
+        platform = simulation.machine.platform
+        where = f" from https://download.pytorch.org/whl (PyPI has none for {platform.name})" * (
+            not platform.pypi_torch_has_cuda
+        )
         yield f"torch {torch.version} was built without CUDA", (f"install a CUDA build of torch{where}",)
     for outcome in (each for each in simulation.outcomes if each.package and each.is_acceptable):
-        rebuild_command = hook_for(outcome.package).rebuild_command
+        rebuild_command = hook_for(simulation.machine, outcome.package).rebuild_command
         if rebuild_command and not any(map(involves_cuda, outcome.resolution.binaries())):
-            yield f"{outcome.package} was built without CUDA", (rebuild_command([]),)
+            yield (
+                f"{outcome.package} was built without CUDA",
+                (rebuild_command(simulation.machine.platform, []),),
+            )

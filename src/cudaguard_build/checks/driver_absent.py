@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .. import catalog
-from ..machine.driver import NAME, Driver
+from ..machine.driver import Driver
 from ..report import Evidence, Finding, Severity
 from ..simulate.outcome import Effect
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import with_link_target
 from .helpers.path_fixes import put_first
-from .helpers.protocol import Problem
 
 CODE = "driver-absent"
 EXPLANATION = """\
@@ -32,7 +32,10 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         return
     bad = [step.result for step in driver.search.steps if step.result]
     evidence = [
-        Evidence("unusable", f"{with_link_target(x.path, is_bad=True)} is {getattr(x, 'what', driver.flaw)}")
+        Evidence(
+            "unusable",
+            f"{with_link_target(simulation.machine, x.path, is_bad=True)} is {getattr(x, 'what', driver.flaw)}",
+        )
         for x in bad
     ]
     severity: Severity = (
@@ -43,9 +46,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     if driver.others:
         message = f"CUDA will see no GPU: the driver, {driver.others[0].path}, is not on the search path"
     elif driver.module_version:
-        message = (
-            f"CUDA will see no GPU: kernel module {driver.module_version} is loaded, but {NAME} is missing"
-        )
+        message = f"CUDA will see no GPU: kernel module {driver.module_version} is loaded, but {driver.name} is missing"
         ways = (f"install the user-space libraries of driver {driver.module_version}",)
     if driver.in_container and not driver.others and (driver.module_version or severity == "error"):
         ways = ("start the container with --gpus all and NVIDIA_DRIVER_CAPABILITIES=compute,utility",)
@@ -54,18 +55,20 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     linking = [
         x
         for x in loads
-        if x.effect is Effect.FAILS and any(y.name.lower() == NAME for y in x.resolution.failed)
+        if x.effect is Effect.FAILS and any(y.name.lower() == driver.name for y in x.resolution.failed)
     ]
     built = (each.resolution.root for each in linking if not each.resolution.root.planned)
     programs = [each.title for each in built if each.is_program]
     failing = [each.action for each in linking if each.action]
     if programs and not driver.others:
-        message = f"{programs[0]} will not start here: it needs {NAME}, but no NVIDIA driver was found"
+        message = f"{programs[0]} will not start here: it needs {driver.name}, but no NVIDIA driver was found"
         severity = "warning" if severity == "note" else severity
         ways += ("pass --runtime elsewhere if the program will run on another machine",)
     elif failing and severity == "note":
         message = f"no NVIDIA driver found, so {failing[0]} will fail"
-    finding = Finding(CODE, severity, "run", message, tuple(evidence), alternatives=ways, libraries=(NAME,))
+    finding = Finding(
+        CODE, severity, "run", message, tuple(evidence), alternatives=ways, libraries=(driver.name,)
+    )
     yield Problem(replace(finding, predicts_failure=bool(failing) and severity == "note"), remedies)
 
 
@@ -76,7 +79,7 @@ def _missing_parts(simulation: Simulation, driver: Driver) -> Iterator[Problem]:
         (x, search.name) for x in loads for search in x.resolution.failed if not search.requester.planned
     ]
     if failures := [
-        (x, name) for x, name in built if catalog.is_driver_library(name) and name.lower() != NAME
+        (x, name) for x, name in built if catalog.is_driver_library(name) and name.lower() != driver.name
     ]:
         outcome, name = failures[0]
         severity: Severity = "note" if driver.has_no_module else "warning"

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 
 from ..formats.elf.binary import BadFile
-from ..machine.driver import NAME
+from ..machine.driver import LIBCUDA
 from ..report import Finding
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import with_link_target
-from .helpers.protocol import Problem
 
 CODE = "driver-link-broken"
 EXPLANATION = """\
@@ -23,14 +23,12 @@ Replace the file with a symlink to `libcuda.so.1`.
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     library = simulation.driver and simulation.driver.library
-    if not library or (simulation.triton and simulation.triton.link_name != NAME):
+    if not library or (simulation.triton and simulation.triton.link_name != LIBCUDA):
         return
     path = f"{os.path.dirname(library.path)}/libcuda.so"
     link = simulation.disk.read(path)
-    if isinstance(link, BadFile) or (link and link.soname not in (None, NAME)):
+    if isinstance(link, BadFile) or (link and link.soname not in (None, LIBCUDA)):
         what = link.what if isinstance(link, BadFile) else f"another library ({link.soname})"
-        message = (
-            f"{with_link_target(path, is_bad=True)} is {what}, so -lcuda will not link the driver from there"
-        )
-        way = f"replace {path} with a symlink to {NAME}"
+        message = f"{with_link_target(simulation.machine, path, is_bad=True)} is {what}, so -lcuda will not link the driver from there"
+        way = f"replace {path} with a symlink to {LIBCUDA}"
         yield Problem(Finding(CODE, "note", "link", message, alternatives=(way,)))

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..machine.driver import NAME, Driver
+from ..machine.driver import Driver
 from ..machine.versions import numbers, version_text
 from ..report import Evidence, Finding, Severity
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import how_it_won
 from .helpers.path_fixes import ways_to_driver
-from .helpers.protocol import Problem
 
 CODE = "driver-mismatch"
 EXPLANATION = """\
@@ -37,9 +37,15 @@ class _Verdict(NamedTuple):
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     driver = simulation.driver
-    if not driver or not driver.library or not (verdict := _check(driver, version_text(driver.library.path))):
+    if (
+        not driver
+        or not driver.library
+        or not (verdict := _check(driver, version_text(simulation.machine, driver.library.path)))
+    ):
         return
-    matching = [each for each in driver.others if version_text(each.path) == driver.module_version]
+    matching = [
+        each for each in driver.others if version_text(simulation.machine, each.path) == driver.module_version
+    ]
     evidence = [
         *how_it_won(simulation, driver.search),
         *(Evidence("instead of", each.path) for each in matching[:1]),
@@ -55,7 +61,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         evidence=tuple(evidence),
         symptom=f"CUDA error {verdict.error}" if verdict.error else None,
         alternatives=(way,) if verdict.error else (),
-        libraries=(NAME,),
+        libraries=(driver.name,),
     )
     yield Problem(found, ways_to_driver(simulation, driver, matching) if matching and verdict.error else ())
 

@@ -8,12 +8,13 @@ from ..architectures import GpuArch
 from ..edits import SetArchitectures
 from ..formats.device_code import release_of_ptx
 from ..machine.gpus import is_order_guessed
+from ..machine.machine import Machine
 from ..machine.versions import Version, dotted, numbers
 from ..report import Finding
 from ..simulate.gpu_code import GpuCode, gpu_code
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import listed
-from .helpers.protocol import Problem
 
 CODE = "driver-ptx"
 EXPLANATION = """\
@@ -40,7 +41,12 @@ def find(simulation: Simulation) -> Iterator[Problem]:
 def _of_the_build(simulation: Simulation, version: str) -> Iterator[Problem]:
     nvcc_probe = simulation.nvcc_probe
     toolkit = nvcc_probe.toolkit if nvcc_probe and nvcc_probe.nvcc_config.architectures else None
-    if not (nvcc_probe and toolkit and toolkit.version and _is_too_new(toolkit.version, version)):
+    if not (
+        nvcc_probe
+        and toolkit
+        and toolkit.version
+        and _is_too_new(simulation.machine, toolkit.version, version)
+    ):
         return
     architectures = tuple(dict.fromkeys(arch for arch, _ in nvcc_probe.nvcc_config.architectures))
     fitting = {gpu: [arch for arch in architectures if arch.runs_on(gpu)] for gpu in simulation.gpus() or ()}
@@ -52,7 +58,7 @@ def _of_the_build(simulation: Simulation, version: str) -> Iterator[Problem]:
 
 
 def _of_built_code(simulation: Simulation, version: str) -> Iterator[Problem]:
-    if simulation.imports and not simulation.input.roots and not simulation.gpus():
+    if simulation.imports and not simulation.named.roots and not simulation.gpus():
         return  # no package is all PTX
     for code in gpu_code(simulation):
         gpus = simulation.gpus() or ([] if code.is_package else _if_all_is_ptx(code))
@@ -60,7 +66,7 @@ def _of_built_code(simulation: Simulation, version: str) -> Iterator[Problem]:
         release = max(map(release_of_ptx, entries.values()), default=None)
         driver = simulation.drivers.get(code.name)
         own = (driver and driver.version) or version
-        if release and _is_too_new(release, own):
+        if release and _is_too_new(simulation.machine, release, own):
             found = _finding(simulation, f"the kernels of {code.name}", release, own, list(entries))
             way = f"use a build with machine code for architecture {listed(list(map(str, entries)))}"
             packages = (code.name,) if code.is_package else ()
@@ -77,14 +83,16 @@ def _if_all_is_ptx(code: GpuCode) -> list[int]:
     return [each.number for each in architectures[-1:]] if all(x.is_ptx for x in architectures) else []
 
 
-def _is_too_new(release: Version, driver: str) -> bool:
+def _is_too_new(machine: Machine, release: Version, driver: str) -> bool:
     """Return whether a driver runs a release's machine code, and cannot compile its PTX."""
-    return catalog.driver_runs(driver, release[0]) and numbers(driver)[0] < catalog.driver_for_ptx(release)
+    return machine.platform.driver_runs(driver, release[0]) and numbers(driver)[0] < catalog.driver_for_ptx(
+        release
+    )
 
 
 def _finding(simulation: Simulation, what: str, release: Version, driver: str, on_ptx: list[int]) -> Finding:
     # On a machine with several GPUs, the program may well use another.
-    may_use_another = len(on_ptx) < len(simulation.gpus() or ()) or is_order_guessed(simulation.input.machine)
+    may_use_another = len(on_ptx) < len(simulation.gpus() or ()) or is_order_guessed(simulation.machine)
     is_certain = simulation.settings.target_arch or not may_use_another
     branch, where = catalog.driver_for_ptx(release), f" on architecture {on_ptx[0]}" if on_ptx else ""
     is_known = release in catalog.DRIVER_BRANCH

@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 
 from ..machine.ask_driver import Answer
-from ..machine.driver import NAME
-from ..native import IS_WINDOWS
 from ..report import Evidence, Finding, Severity
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from . import driver_mismatch, driver_shadowed, driver_too_old, driver_unusable
 from .helpers.evidence import how_it_won
-from .helpers.protocol import Problem
 
 CODE = "driver-refuses"
 EXPLANATION = """\
@@ -79,14 +77,18 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     severity: Severity = "note" if is_builder and not simulation.settings.require_driver else "error"
     if answer.is_busy:  # that may pass in a minute
         severity = "error" if simulation.settings.require_driver and not answer.works else "warning"
-    checks = (*(() if IS_WINDOWS else (driver_shadowed, driver_mismatch)), driver_too_old, driver_unusable)
+    checks = driver_shadowed, driver_mismatch, driver_too_old, driver_unusable
     foreseen = (problem.finding for check in checks for problem in check.find(simulation))
     if any(
         f"error {answer.error}" in (x.symptom or "") and x.severity in (severity, "error") for x in foreseen
     ):
         return
     way = ERRORS.get(answer.error or 0, ("", _NO_ANSWER))[1]
-    if IS_WINDOWS and answer.error not in (2, 35, 46):  # the other fixes are Linux's
+    if not simulation.machine.platform.has_kernel_module and answer.error not in (
+        2,
+        35,
+        46,
+    ):  # the other fixes are Linux's
         way = _ON_WINDOWS
     evidence = [
         *how_it_won(simulation, driver.search),
@@ -95,7 +97,9 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     effect = "a GPU is currently unavailable" if answer.is_busy else "CUDA does not work here"
     message = f"{effect}: {in_words(answer)}"
     yield Problem(
-        Finding(CODE, severity, "run", message, tuple(evidence), alternatives=(way,), libraries=(NAME,))
+        Finding(
+            CODE, severity, "run", message, tuple(evidence), alternatives=(way,), libraries=(driver.name,)
+        )
     )
 
 

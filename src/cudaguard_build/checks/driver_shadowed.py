@@ -1,14 +1,18 @@
 """Something that is no driver, loaded in the driver's place."""
 
+import itertools
+import os
 from collections.abc import Iterator
 
-from ..machine.driver import NAME
-from ..machine.versions import is_stub
+from ..edits import SetAside
+from ..formats.cuda import is_stub
+from ..formats.elf.binary import Binary
+from ..machine.rules import RuleKind
 from ..report import Evidence, Finding
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import described, how_it_won, search_rows
 from .helpers.path_fixes import ways_to_driver
-from .helpers.protocol import Problem
 
 CODE = "driver-shadowed"
 EXPLANATION = """\
@@ -24,24 +28,45 @@ Remove the file, or take its directory off the search path.
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
+    if not simulation.machine.platform.has_kernel_module:
+        yield from itertools.islice(_copies_beside_their_user(simulation), 1)
+        return
     driver = simulation.driver
     # With no driver here, a path that a binary records would still hide one where it is meant to run.
     if not driver or not driver.flaw or not (driver.others or driver.search.rule.is_recorded):
         return
     search = driver.search
-    hidden = [Evidence("instead of", described(each.path)) for each in driver.others[:1]]
+    hidden = [Evidence("instead of", described(simulation.machine, each.path)) for each in driver.others[:1]]
     found = Finding(
         code=CODE,
         severity="error" if driver.others else "warning",
         stage="run",
-        message=f"CUDA will see no GPU: the first {NAME} found is {driver.flaw}",
+        message=f"CUDA will see no GPU: the first {driver.name} found is {driver.flaw}",
         evidence=(*how_it_won(simulation, search), *hidden),
         searcher="the loader",
-        search=search_rows(search),
+        search=search_rows(simulation.machine, search),
         symptom="CUDA driver is a stub library (error 34)"
         if search.found and is_stub(search.found)
         else None,
         alternatives=(f"remove {search.steps[-1].path}",),
-        libraries=(NAME,),
+        libraries=(driver.name,),
     )
     yield Problem(found, ways_to_driver(simulation, driver, driver.others))
+
+
+def _copies_beside_their_user(simulation: Simulation) -> Iterator[Problem]:
+    """Yield each nvcuda.dll that an import finds before the driver's. cudart opens System32's by itself."""
+    machine = simulation.machine
+    for driver in simulation.drivers.values():
+        search, path = driver.search, driver.search.steps[-1].path
+        installed = os.path.join(machine.platform.driver_dirs(machine)[0], driver.name)
+        is_beside = search.rule.kind in (RuleKind.PROGRAM_DIR, RuleKind.DLL_DIR)
+        is_imported = driver.name in map(str.lower, search.requester.needed)
+        if is_beside and is_imported and path and isinstance(simulation.disk.read(installed), Binary):
+            flaw = driver.flaw or "not the one that the driver installed"
+            message = (
+                f"CUDA {'will' if driver.flaw else 'may'} see no GPU: the first {driver.name} found is {flaw}"
+            )
+            evidence = *how_it_won(simulation, search), Evidence("instead of", described(machine, installed))
+            found = Finding(CODE, "error", "run", message, evidence, libraries=(driver.name,))
+            yield Problem(found, ((SetAside(path),),), is_doubtful=not driver.flaw)

@@ -8,10 +8,10 @@ from ..formats.elf.binary import Binary
 from ..inputs.model import headline_order
 from ..machine.versions import numbers
 from ..report import Evidence, Finding
+from ..simulate.problem import Problem
 from ..simulate.result import LoadedAddOn, Simulation
 from .helpers.evidence import how_it_won, listed, with_link_target
 from .helpers.path_fixes import ways_to_driver
-from .helpers.protocol import Problem
 from .helpers.torch_releases import torch_for_this_machine
 
 CODE = "driver-too-old"
@@ -75,11 +75,15 @@ def _problem(simulation: Simulation, stranded: Mapping[str, int], add_on: Binary
     user, major = max(stranded.items(), key=lambda pair: pair[1])
     driver = simulation.drivers.get(user, simulation.driver)
     version = simulation.settings.target_driver or (driver and driver.version)
-    lowest = catalog.LOWEST_DRIVER.get(major, "").partition(".")[0]
+    lowest = simulation.machine.platform.lowest_driver.get(major, "").partition(".")[0]
     where = (
         "on the host, outside the container" if driver and driver.in_container else "on the target machine"
     )
-    runnable = [each for each in sorted(catalog.LOWEST_DRIVER) if simulation.driver_runs(each, user)]
+    runnable = [
+        each
+        for each in sorted(simulation.machine.platform.lowest_driver)
+        if simulation.driver_runs(each, user)
+    ]
     subject, build = listed(sorted(stranded, key=headline_order)), "a build"
     evidence = (
         list(how_it_won(simulation, driver.search)) if driver else [Evidence("set by", "target-driver")]
@@ -90,7 +94,9 @@ def _problem(simulation: Simulation, stranded: Mapping[str, int], add_on: Binary
         name = add_on.soname or add_on.title
         subject = name if subject == add_on.title else f"{name} in {subject}"
         build = f"a build of {name}"
-        evidence.insert(0, Evidence(name, f"{with_link_target(add_on.path)}, built for CUDA {major}"))
+        evidence.insert(
+            0, Evidence(name, f"{with_link_target(simulation.machine, add_on.path)}, built for CUDA {major}")
+        )
         may_work.update(packages)
     ways = [f"install driver {lowest} or later {where}"]
     for older in runnable[-1:]:

@@ -1,13 +1,12 @@
 """A driver whose library is in place, and which will offer CUDA no GPU."""
 
-import glob
 from collections.abc import Iterator
 
-from ..machine.driver import NAME, Driver
+from ..machine.driver import Driver
 from ..machine.gpus import VARIABLE, hides_every_gpu
 from ..report import Finding
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
-from .helpers.protocol import Problem
 
 CODE = "driver-unusable"
 EXPLANATION = """\
@@ -41,7 +40,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
                     f"CUDA will see no GPU: {cause}",
                     symptom="no CUDA-capable device is detected (error 100)",
                     alternatives=(way,),
-                    libraries=(NAME,),
+                    libraries=(driver.name,),
                 )
             )
 
@@ -69,7 +68,5 @@ def _missing_device_files(driver: Driver) -> list[str]:
     if driver.makes_device_files:
         return []
     patterns = {"/dev/nvidiactl": "", "/dev/nvidia": "[0-9]*", "/dev/nvidia-uvm": ""}
-    absent = (
-        name for name, rest in patterns.items() if not glob.glob(glob.escape(machine.system(name)) + rest)
-    )
+    absent = (name for name, rest in patterns.items() if not machine.fs.glob("/", name[1:] + rest))
     return [name + "0" * bool(patterns[name]) for name in absent]

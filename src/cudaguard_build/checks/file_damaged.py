@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 
 from ..report import Evidence, Finding, Stage
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import listed, with_link_target
-from .helpers.protocol import Problem
 
 CODE = "file-damaged"
 EXPLANATION = """\
@@ -32,11 +32,14 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     names = [os.path.basename(path) for path in simulation.damaged]
     links = _symlinks(simulation)
     evidence = [
-        Evidence("file", f"{with_link_target(links.get(path, each.path), is_bad=True)} is {each.what}")
+        Evidence(
+            "file",
+            f"{with_link_target(simulation.machine, links.get(path, each.path), is_bad=True)} is {each.what}",
+        )
         for path, each in list(simulation.damaged.items())[:3]
     ]
     evidence += [Evidence("needed by", listed(list(users)))] if users else []
-    stage: Stage = "load" if any(each.damaged for each in simulation.input.directories) else "install"
+    stage: Stage = "load" if any(each.damaged for each in simulation.named.directories) else "install"
     found = Finding(
         CODE,
         "error",
@@ -53,6 +56,10 @@ def find(simulation: Simulation) -> Iterator[Problem]:
 
 def _symlinks(simulation: Simulation) -> dict[str, str]:
     """Map unusable files to a symlink that leads to them, preferring one that the loader opens."""
-    files = [each for directory in simulation.input.directories for each in directory.damaged]
+    files = [each for directory in simulation.named.directories for each in directory.damaged]
     files += [x.obstacle for outcome in simulation.outcomes for x in outcome.resolution.failed if x.obstacle]
-    return {simulation.disk.real_path(each.path): each.path for each in files if os.path.islink(each.path)}
+    return {
+        simulation.disk.real_path(each.path): each.path
+        for each in files
+        if simulation.machine.fs.is_link(each.path)
+    }

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from ..edits import LinkToolkit
 from ..report import Evidence
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import listed
 from .helpers.nvcc import problem, release, switches
-from .helpers.protocol import Problem
 
 CODE = "glibc-clash"
 EXPLANATION = """\

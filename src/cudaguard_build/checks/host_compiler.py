@@ -1,22 +1,23 @@
 """A host compiler, or a C++ library, that nvcc cannot work with."""
 
-import glob
 import os
 import re
 from collections.abc import Iterator
 
 from ..edits import AddCudaFlag, Remedy, UseHostCompiler
-from ..inputs.cmake.nvcc_calls.call import host_compiler_in
+from ..machine.compiler_arguments import host_compiler_in
 from ..machine.machine import Machine
-from ..machine.nvcc_config import NvccConfig, NvccProbe
+from ..machine.nvcc_config import NvccConfig
+from ..machine.nvcc_probe import NvccProbe
 from ..machine.versions import dotted, numbers
 from ..report import Evidence
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from ..simulate.trial_result import Culprit
 from .helpers.culprits import trace
 from .helpers.evidence import with_link_target
+from .helpers.msvc import msvc_problems
 from .helpers.nvcc import first_error, problem, release, switches
-from .helpers.protocol import Problem
 
 CODE = "host-compiler"
 EXPLANATION = """\
@@ -39,11 +40,14 @@ _IN_ITS_HEADERS = re.compile(r"/(?:c\+\+|lib(?:64)?/(?:gcc|clang))/.*error|/usr/
 ERROR_PATTERN = re.compile(
     "|".join(each.pattern for each in (_REFUSAL, _MISSING, _IN_ITS_HEADERS)), re.MULTILINE
 )
-_ELSEWHERE = ("/usr/bin/g++*", "/opt/rh/*/root/usr/bin/g++")
+_ELSEWHERE = (("/usr/bin", "g++*"), ("/opt/rh", "*/root/usr/bin/g++"))
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    nvcc_probe, machine = simulation.nvcc_probe, simulation.input.machine
+    nvcc_probe, machine = simulation.nvcc_probe, simulation.machine
+    if nvcc_probe and not machine.platform.models_builds:
+        yield from msvc_problems(simulation, nvcc_probe, CODE)
+        return
     if not nvcc_probe or not nvcc_probe.toolkit:
         return
     if not ERROR_PATTERN.search(compile_error := simulation.compile_error):
@@ -53,11 +57,10 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         return
     chosen = host_compiler_in(nvcc_probe.nvcc_config.flags) or nvcc_probe.nvcc_config.host_compiler
     name = chosen or "gcc"
-    path = machine.which(name)
-    version = machine.run([path, "-dumpversion"]).stdout.strip() if path else None
+    path, version = simulation.compiler(name).path, simulation.compiler(name).version
     refusal = _REFUSAL.search(compile_error)
     verb = "does not support" if refusal else "cannot compile with"
-    compiler = f"{with_link_target(path or name)} (version {version})"
+    compiler = f"{with_link_target(machine, path or name)} (version {version})"
     message = f"{release(nvcc_probe.toolkit)} {verb} the host compiler {compiler}"
     evidence = [Evidence("nvcc says", refusal[1] or refusal[2])] if refusal else []
     if "cc1plus" in first_error(compile_error) and "cannot execute" in compile_error:
@@ -93,13 +96,13 @@ def _how_to_name(config: NvccConfig) -> str:
 
 def _refused_by_torch(simulation: Simulation, nvcc_probe: NvccProbe) -> Iterator[Problem]:
     """Yield the problem of a g++ that is newer than torch's own table allows for this toolkit."""
-    torch, toolkit, machine = nvcc_probe.nvcc_config.torch, nvcc_probe.toolkit, simulation.input.machine
+    torch, toolkit, machine = nvcc_probe.nvcc_config.torch, nvcc_probe.toolkit, simulation.machine
     limit = torch and toolkit and dict(torch.gcc_limits).get(dotted(toolkit.version) or "")
-    if not (torch and toolkit and limit and torch.link) or "clang" in os.path.realpath(torch.link[0]):
+    if not (torch and toolkit and limit and torch.link) or "clang" in machine.fs.resolve(torch.link[0]):
         return
-    version = machine.run([torch.link[0], "-dumpversion"]).stdout.strip()
+    version = simulation.compiler(torch.link[0]).version
     if numbers(version) >= (limit,):
-        compiler = f"{with_link_target(torch.link[0])} (version {version})"
+        compiler = f"{with_link_target(machine, torch.link[0])} (version {version})"
         yield problem(
             simulation,
             CODE,
@@ -113,17 +116,13 @@ def _refused_by_torch(simulation: Simulation, nvcc_probe: NvccProbe) -> Iterator
 
 def _installed(machine: Machine, used: str | None) -> list[str]:
     """Return the other C++ compilers here: GCC before clang, and the newest of each first."""
-    patterns = [f"{glob.escape(x)}/{name}*" for x in machine.program_dirs() for name in ("*g++", "clang++")]
-    found = [
-        path
-        for pattern in (*patterns, *map(machine.system, _ELSEWHERE))
-        for path in sorted(glob.glob(pattern))
-    ]
-    plain = re.compile(rf"({os.uname().machine}-[\w-]+-)?(g|clang)\+\+(-[\d.]+)?")
+    patterns = [(x, f"{name}*") for x in machine.program_dirs() for name in ("*g++", "clang++")]
+    found = [path for pattern in (*patterns, *_ELSEWHERE) for path in machine.fs.glob(*pattern)]
+    plain = re.compile(rf"({machine.arch}-[\w-]+-)?(g|clang)\+\+(-[\d.]+)?")
     unique = {
-        os.path.realpath(path): path for path in reversed(found) if plain.fullmatch(os.path.basename(path))
+        machine.fs.resolve(path): path for path in reversed(found) if plain.fullmatch(os.path.basename(path))
     }
-    unique.pop(os.path.realpath(used or "/"), None)
+    unique.pop(machine.fs.resolve(used or "/"), None)
     ranked = sorted(
         unique, key=lambda real: ("clang" not in real, numbers(real.rpartition("-")[2])), reverse=True
     )

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from ..simulate.nvcc_on_first_use import JIT_TOOLKIT
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
-from .helpers.objections import objections
-from .helpers.protocol import Problem
 
 CODE = JIT_TOOLKIT
 EXPLANATION = """\
@@ -20,4 +19,4 @@ version; that works, and is only a note.
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    return objections(simulation, CODE)
+    return simulation.reported(CODE)

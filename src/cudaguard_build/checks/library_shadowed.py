@@ -1,22 +1,29 @@
 """A search that ends at the wrong file."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from .. import catalog
+from ..formats.cuda import is_stub
 from ..formats.elf.binary import Binary
+from ..formats.pe.file import NOT_A_DLL
+from ..machine.rules import RuleKind
 from ..machine.trace import Search
-from ..machine.versions import is_stub
 from ..report import Evidence, Severity
 from ..simulate.outcome import Outcome
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
-from .helpers.better_copy import good_copy
+from .helpers.advice import advice_for
 from .helpers.evidence import described, how_it_won
-from .helpers.failed_searches import FailedSearch, consequence, ends_in_shipped_file, extent, finding, leading
-from .helpers.path_fixes import ways_to_reach
-from .helpers.protocol import Problem
+from .helpers.failed_searches import (
+    FailedSearch,
+    consequence,
+    ends_in_shipped_file,
+    leading,
+    search_problem,
+)
 from .helpers.undefined_symbols import mismatches
 
 CODE = "library-shadowed"
@@ -62,7 +69,16 @@ def find(simulation: Simulation) -> Iterator[Problem]:
                 cause = (os.path.dirname(search.steps[-1].path or ""), found.what)
                 by_cause.setdefault(cause, (found, []))[1].append(FailedSearch(outcome, search))
     for flaw, failures in by_cause.values():
-        yield _problem(simulation, failures, flaw, good_copy(simulation, leading(failures).search))
+        search = leading(failures).search
+        better = advice_for(simulation).copies(simulation, search)
+        if (
+            better
+            and search.obstacle
+            and (search.obstacle.kind, search.obstacle.loader_says) == ("foreign", NOT_A_DLL)
+        ):
+            doubt = "Windows may skip this file, as it skips 32-bit DLLs, although Wine does not"
+            failures = [FailedSearch(replace(x, doubt=x.doubt or doubt), y) for x, y in failures]
+        yield _problem(simulation, failures, flaw, better)
 
 
 def _flaw(simulation: Simulation, outcome: Outcome, search: Search) -> _Flaw | None:
@@ -77,8 +93,10 @@ def _flaw(simulation: Simulation, outcome: Outcome, search: Search) -> _Flaw | N
     if search.obstacle and search.direct:
         return None if _has_archive(simulation, search) else _Flaw(search.obstacle.what)
     elif search.obstacle:
-        symptom = f"{search.obstacle.path}: {search.obstacle.loader_says}"
-        return _Flaw(search.obstacle.what, symptom if loading else None)
+        path, says = search.obstacle.path, search.obstacle.loader_says
+        symptom = f"{path} {says}" if says == NOT_A_DLL else f"{path}: {says}"
+        is_known = says == NOT_A_DLL or simulation.machine.platform.binary_format == "ELF"
+        return _Flaw(search.obstacle.what, symptom if loading and is_known else None)
     elif found and loading and is_cuda and is_stub(found):
         return _Flaw("a stub library", effect="will not work")
     elif found and (linked := search.requester.linked_against.get(name)) and not search.direct:
@@ -99,7 +117,7 @@ def _has_archive(simulation: Simulation, search: Search) -> bool:
 
 
 def _problem(
-    simulation: Simulation, failures: list[FailedSearch], flaw: _Flaw, better: Binary | None
+    simulation: Simulation, failures: list[FailedSearch], flaw: _Flaw, better: Sequence[Binary]
 ) -> Problem:
     lead = leading(failures)
     root, search = lead.outcome.resolution.root, lead.search
@@ -107,18 +125,24 @@ def _problem(
     if search.direct and search.obstacle:
         effect = f"{root.title} will not be linked with the intended library"
     user = search.requester
-    evidence = [] if user.planned else [Evidence("required by", described(user.path))]
+    evidence = [] if user.planned else [Evidence("required by", described(simulation.machine, user.path))]
     evidence += how_it_won(simulation, search)
-    if better:
-        evidence.append(Evidence("instead of", better.path if better.planned else described(better.path)))
-    found = finding(
+    evidence += (
+        Evidence("instead of", x.path if x.planned else described(simulation.machine, x.path))
+        for x in better[:1]
+    )
+    way = f"remove or replace {search.steps[-1].path}"
+    if better and search.rule.kind is RuleKind.PATH:
+        way = f"put {os.path.dirname(better[0].path)} first on PATH"
+    found = search_problem(
+        simulation.machine,
         CODE,
         failures,
         f"{effect}: the first {search.name} found is {flaw.what}",
         evidence,
         symptom=flaw.symptom,
-        alternatives=[f"remove or replace {search.steps[-1].path}"],
+        alternatives=[way],
+        remedies=advice_for(simulation).ways_to_any(simulation, failures, better),
         at_most=flaw.severity,
     )
-    remedies = ways_to_reach(simulation, failures, better)
-    return Problem(found, remedies, extent(failures), is_shipped=ends_in_shipped_file(simulation, failures))
+    return replace(found, is_shipped=ends_in_shipped_file(simulation, failures))

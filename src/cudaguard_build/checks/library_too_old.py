@@ -6,18 +6,23 @@ from functools import partial
 
 from .. import catalog
 from ..formats.elf.binary import Binary
+from ..formats.pe.file import PeFile
+from ..formats.pe.read import file_version, imported_symbols
+from ..machine.machine import Machine
 from ..machine.versions import Version, dotted, library_version
 from ..python_env.requirements import Requirement, requirements_under_any_extra
 from ..report import Evidence
 from ..simulate.outcome import Effect
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
-from .helpers.better_copy import good_copy
+from .helpers.advice import advice_for
 from .helpers.evidence import described, how_it_won
-from .helpers.failed_searches import FailedSearch, consequence, finding
+from .helpers.failed_searches import FailedSearch, consequence, leading, search_problem
 from .helpers.package_fixes import replace_package
-from .helpers.path_fixes import ways_to_reach
-from .helpers.protocol import Problem
 
+# By the changelog of Microsoft's STL for Visual Studio 17.10, whose std::mutex leaves more to the runtime.
+_NEW_MUTEX = (14, 40)
+_RUNTIME = "msvcp140.dll"
 CODE = "library-too-old"
 EXPLANATION = """\
 A package will load an older library than it supports on first use.
@@ -33,6 +38,7 @@ Upgrade the library, or put a newer copy first.
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
+    yield from _of_the_vc_runtime(simulation)
     told = set()
     for outcome in simulation.outcomes:
         search = next(iter(outcome.resolution.searches), None)
@@ -50,21 +56,22 @@ def _problem(simulation: Simulation, failure: FailedSearch, library: Binary) -> 
     search, requirement = failure.search, None
     if catalog.stem(search.requester.path) == "cudnn":
         floor, cause = (
-            library_version(search.requester.path) or (),
-            f"it is a component of {described(search.requester.path)}",
+            library_version(simulation.machine, search.requester.path) or (),
+            f"it is a component of {described(simulation.machine, search.requester.path)}",
         )
     elif requirement := _requirement(simulation, failure):
         floor, cause = requirement.floor, str(requirement)
     else:
         return None
-    if not library_version(library.path) or _is_at_least(floor, library):
+    if not library_version(simulation.machine, library.path) or _is_at_least(
+        simulation.machine, floor, library
+    ):
         return None
-    newer = good_copy(simulation, search, partial(_is_at_least, floor))
-    remedies = (
-        *replace_package(simulation, library.path, (), requirement),
-        *ways_to_reach(simulation, [failure], newer),
-    )
-    found = finding(
+    advice, imports = advice_for(simulation), simulation.imports
+    newer = advice.copies(simulation, search, partial(_is_at_least, simulation.machine, floor))
+    installs = replace_package(imports, library.path, (), requirement) if imports else ()
+    return search_problem(
+        simulation.machine,
         CODE,
         [failure],
         f"{consequence(failure)}: {search.name} is too old",
@@ -72,9 +79,9 @@ def _problem(simulation: Simulation, failure: FailedSearch, library: Binary) -> 
         alternatives=()
         if newer
         else [f"install {search.name} {dotted(floor)} or later, in a separate environment if necessary"],
+        remedies=(*installs, *advice.ways_to_any(simulation, [failure], newer)),
         at_most="warning",
     )
-    return Problem(found, remedies)
 
 
 def _requirement(simulation: Simulation, failure: FailedSearch) -> Requirement | None:
@@ -88,6 +95,37 @@ def _requirement(simulation: Simulation, failure: FailedSearch) -> Requirement |
     return next((x for x in stated if family.fullmatch(x.name) and ">=" in x.specifier), None)
 
 
-def _is_at_least(floor: Version, library: Binary) -> bool:
-    version = library_version(library.path) or ()
+def _is_at_least(machine: Machine, floor: Version, library: Binary) -> bool:
+    version = library_version(machine, library.path) or ()
     return bool(version) and version >= floor[: len(version)]
+
+
+def _of_the_vc_runtime(simulation: Simulation) -> Iterator[Problem]:
+    """Yield each copy of the Visual C++ runtime that is older than the toolset of a DLL that uses it."""
+    by_file: dict[str, dict[FailedSearch, PeFile]] = {}
+    for outcome in (each for each in simulation.outcomes if each.is_acceptable):
+        search = next((x for x in outcome.resolution.searches if x.name.lower() == _RUNTIME), None)
+        files = (x for x in outcome.resolution.binaries() if isinstance(x, PeFile) and x.linker >= _NEW_MUTEX)
+        if search and search.found and () < file_version(search.found.file) < _NEW_MUTEX:
+            for user in (x for x in files if "_Mtx_lock" in imported_symbols(x.file).get(_RUNTIME, ())):
+                by_file.setdefault(search.found.path, {})[FailedSearch(outcome, search)] = user
+    for path, users in by_file.items():
+        lead = leading(users)
+        user, version = (
+            users[lead],
+            dotted(file_version(lead.search.found.file)[:2] if lead.search.found else ()),
+        )
+        subject = lead.outcome.action or lead.outcome.resolution.root.title
+        yield search_problem(
+            simulation.machine,
+            CODE,
+            list(users),
+            f"{subject} may crash: {_RUNTIME} {version} is too old",
+            [
+                *how_it_won(simulation, lead.search),
+                Evidence("too old for", f"{user.title} (MSVC {dotted(user.linker)})"),
+            ],
+            symptom="an access violation, or: A dynamic link library (DLL) initialization routine failed",
+            alternatives=[f"replace {path} with the copy from the latest Visual C++ runtime"],
+            at_most="warning",
+        )

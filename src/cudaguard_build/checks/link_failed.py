@@ -9,13 +9,13 @@ from .. import catalog
 from ..credentials import quotation
 from ..edits import AddLibrary, AddLinkDir, Remedy, SetOption, UseHostCompiler
 from ..report import Evidence, Finding
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from ..simulate.trial_result import LinkFailure
 from . import sysroot_mixed, toolkit_incomplete
 from .helpers.culprits import short, trace
 from .helpers.evidence import listed
 from .helpers.nvcc import first_error, problem, switches
-from .helpers.protocol import Problem
 
 CODE = "link-failed"
 EXPLANATION = """\
@@ -48,7 +48,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         name, cause = failure.target.name, _cause(simulation, failure)
         finding = Finding(
             CODE,
-            "warning" if failure.doubt else "error",
+            "error",
             "link",
             f"{name} {'may' if failure.doubt else 'will'} not link: {cause.text}",
             (*cause.evidence, *([Evidence("but", failure.doubt)] if failure.doubt else [])),
@@ -56,18 +56,18 @@ def find(simulation: Simulation) -> Iterator[Problem]:
             alternatives=(cause.way,) if cause.way else (),
             targets=(name, *failure.target.alike),
         )
-        yield Problem(finding, tuple(cause.remedies))
+        yield Problem(finding, tuple(cause.remedies), is_doubtful=bool(failure.doubt))
 
 
 def _cause(simulation: Simulation, failure: LinkFailure) -> _Cause:
     if command := failure.not_pic:
-        name = command.owner if simulation.input.origins else short(command.sources[0], simulation)
+        name = command.owner if simulation.build.origins else short(command.sources[0], simulation)
         return _Cause(
             f"it is a shared library, but {name} is compiled without -fPIC",
             [],
             [(SetOption("CMAKE_POSITION_INDEPENDENT_CODE", "ON"),)],
             f"set the POSITION_INDEPENDENT_CODE property on {command.owner}"
-            if simulation.input.origins
+            if simulation.build.origins
             else "add -Xcompiler -fPIC to nvcc's flags",
         )
     if failure.provider:
@@ -86,7 +86,7 @@ def _cause(simulation: Simulation, failure: LinkFailure) -> _Cause:
     evidence, remedies = trace(simulation, culprit, failure.target.name)
     if failure.symbols:
         way = f"set the CUDA_SEPARABLE_COMPILATION property instead of passing {flag}"
-        way = way if simulation.input.origins else "link with nvcc, or add an `nvcc -dlink` step"
+        way = way if simulation.build.origins else "link with nvcc, or add an `nvcc -dlink` step"
         return _Cause(f"it is compiled with {flag} but has no device link step", evidence, [], way)
     if "fatbinData" in failure.output:
         text = f"link-time optimization ({flag}) cannot merge two objects from nvcc"
@@ -106,7 +106,10 @@ def _of_undefined_symbols(simulation: Simulation, failure: LinkFailure) -> _Caus
     inputs = simulation.planned[target.name].linked.inputs
     paths = (each.archive or (each.library and each.library.path) for each in inputs)
     linked = next((x for x in paths if x and catalog.stem(x) == catalog.stem(provider)), None)
-    if not linked or len({os.path.dirname(os.path.realpath(each)) for each in (linked, provider)}) == 1:
+    if (
+        not linked
+        or len({os.path.dirname(simulation.machine.fs.resolve(each)) for each in (linked, provider)}) == 1
+    ):
         return _Cause(
             f"{user} needs {library}, which is {'listed too early' if linked else 'not'} on the link line",
             evidence,
@@ -119,7 +122,7 @@ def _of_undefined_symbols(simulation: Simulation, failure: LinkFailure) -> _Caus
         remedy = (AddLinkDir(target.kind, os.path.dirname(provider)),)
         return _Cause(text, evidence, [remedy], "use libraries from the same toolkit as the headers")
     # CMake links a target of CUDA sources alone with nvcc's host compiler.
-    other = simulation.input.machine.which("g++") if target.language == "CUDA" else target.compiler[0]
+    other = simulation.machine.which("g++") if target.language == "CUDA" else target.compiler[0]
     family = "libstdc++" if "++" in library else "glibc"
     return _Cause(
         f"{user} needs a newer {family} than {target.compiler[0]} provides",

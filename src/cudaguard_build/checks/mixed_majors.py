@@ -5,24 +5,25 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 from .. import catalog
-from ..edits import ChangePackage, DropPathEntry, PrependPathEntry, Remedy, UseCompiler, UseToolkit
+from ..edits import DropPathEntry, PrependPathEntry, Remedy, UseCompiler, UseToolkit
 from ..formats.elf.binary import Binary
 from ..inputs.model import Sources
-from ..machine.machine import list_dir
+from ..machine.machine import Machine
 from ..machine.toolkit import Toolkit
 from ..machine.trace import Search
 from ..machine.versions import Version, dotted, headers_version, numbers, toolkit_version_around
 from ..report import Evidence, Finding
 from ..simulate.hooks.torch import torch_of
+from ..simulate.imports import Imports
 from ..simulate.link_plan import PlannedTarget
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import blame_module, listed, with_link_target
 from .helpers.package_fixes import leftover_wheels, own_package
-from .helpers.protocol import Problem
 
 CODE = "mixed-majors"
 EXPLANATION = """\
@@ -84,15 +85,19 @@ def find(simulation: Simulation) -> Iterator[Problem]:
             problem = _problem(
                 simulation, [(outcome.package or outcome.resolution.root.title, parts)], is_error=False
             )
-            yield _with_leftovers(simulation, problem, parts) if outcome.package == "torch" else problem
+            imports = simulation.imports
+            yield (
+                _with_leftovers(imports, problem, parts)
+                if imports and outcome.package == "torch"
+                else problem
+            )
             return
 
 
-def _with_leftovers(simulation: Simulation, problem: Problem, parts: Sequence[_Part]) -> Problem:
+def _with_leftovers(imports: Imports, problem: Problem, parts: Sequence[_Part]) -> Problem:
     """Return torch's problem with its cause and fix, where that is the wheels of an earlier torch."""
-    assert simulation.imports
-    major = numbers(simulation.imports.built_for("torch") or "0")[0]
-    owners = (own_package(simulation, part.path) for part in parts if part.path)
+    major = numbers(imports.built_for("torch") or "0")[0]
+    owners = (own_package(imports, part.path) for part in parts if part.path)
     older = [owner.name for owner in owners if owner and owner.name.endswith(f"-cu{major - 1}")]
     if not older:
         return problem
@@ -105,7 +110,7 @@ def _with_leftovers(simulation: Simulation, problem: Problem, parts: Sequence[_P
         alternatives=(f"move the packages that need CUDA {major - 1} to a separate environment",),
         packages=("torch",),
     )
-    removal = tuple(ChangePackage(name, None) for name in leftover_wheels(simulation, major - 1))
+    removal = tuple(imports.packages[name].removal() for name in leftover_wheels(imports, major - 1))
     return replace(problem, finding=found, remedies=(removal,) if removal else ())
 
 
@@ -120,10 +125,10 @@ def _clash(parts: Sequence[_Part]) -> tuple[_Part, _Part] | None:
 
 class _PartReader:
     def __init__(self, simulation: Simulation) -> None:
-        self._input = simulation.input
+        self._input, self._machine = simulation.input, simulation.machine
         self._real_path = simulation.disk.real_path
-        self._headers_version = cache(headers_version)
-        self._version_around = cache(toolkit_version_around)
+        self._headers_version = cache(partial(headers_version, self._machine))
+        self._version_around = cache(partial(toolkit_version_around, self._machine))
 
     def of_target(self, planned: PlannedTarget) -> list[_Part]:
         libraries = []
@@ -138,7 +143,7 @@ class _PartReader:
                     _Part(os.path.basename(static), "cudart", static, frozenset(version[:1]), version)
                 )
         parts = []
-        nvcc, torch = self._input.compiler, torch_of(planned.binary)
+        nvcc, torch = self._input.build.compiler, torch_of(self._machine, planned.binary)
         if torch and (cuda := numbers(torch.cuda or "")):
             parts.append(_Part("torch", "torch", torch.directory, frozenset(cuda[:1]), cuda))
         for sources in planned.target.sources:
@@ -175,14 +180,14 @@ class _PartReader:
 
         A directory that is also -isystem ranks as that.
         """
-        machine, nvcc, is_cuda = self._input.machine, self._input.compiler, sources.language == "CUDA"
+        machine, nvcc, is_cuda = self._input.machine, self._input.build.compiler, sources.language == "CUDA"
         plain = [
             *sources.includes,
             *(nvcc.include_dirs if nvcc and is_cuda else ()),
             *machine.entries("CPATH"),
         ]
         system = [*sources.system_includes, *machine.entries("CPLUS_INCLUDE_PATH")]
-        system += map(machine.system, _COMPILERS_INCLUDES)
+        system += _COMPILERS_INCLUDES
         demoted = {self._real_path(machine.absolute(directory)) for directory in system}
         for directory in [
             each for each in plain if self._real_path(machine.absolute(each)) not in demoted
@@ -198,14 +203,14 @@ def _problem(simulation: Simulation, clashes: Sequence[tuple[str, list[_Part]]],
     name, parts = clashes[0]
     pair = _clash(parts)
     assert pair
-    machine, nvcc = simulation.input.machine, simulation.input.compiler
+    machine, nvcc = simulation.machine, simulation.build.compiler
     distinct: dict[tuple[str, str], _Part] = {}
     for part in parts:
         distinct.setdefault((part.label, part.path), part)
     evidence = [
         Evidence(
             part.label,
-            f"CUDA {part.release}  {part.path and with_link_target(part.path)}".strip()
+            f"CUDA {part.release}  {part.path and with_link_target(machine, part.path)}".strip()
             + (part.user and f", needed by {part.user}"),
         )
         for part in distinct.values()
@@ -215,7 +220,7 @@ def _problem(simulation: Simulation, clashes: Sequence[tuple[str, list[_Part]]],
         if part.kind == "headers" and part.path in machine.entries(variable):
             evidence.append(Evidence("cause", f"{variable} adds those headers to the include path"))
             evidence += blame_module(simulation, variable, part.path)
-            remedies.append((DropPathEntry(variable, part.path, _other_headers(part.path, nvcc)),))
+            remedies.append((DropPathEntry(variable, part.path, _other_headers(machine, part.path, nvcc)),))
             remedies += [
                 (PrependPathEntry(variable, each),) for each in (nvcc.include_dirs[:1] if nvcc else ())
             ]
@@ -242,7 +247,9 @@ def _problem(simulation: Simulation, clashes: Sequence[tuple[str, list[_Part]]],
     return Problem(found, tuple(remedies), len(parts))
 
 
-def _other_headers(directory: str, toolkit: Toolkit | None) -> tuple[str, ...]:
+def _other_headers(machine: Machine, directory: str, toolkit: Toolkit | None) -> tuple[str, ...]:
     """Return what an include directory supplies beside the headers of a toolkit."""
-    own = {name for each in (toolkit.include_dirs if toolkit else ()) for name in list_dir(each)}
-    return tuple(name for name in list_dir(directory) if name not in own and not _OF_A_TOOLKIT.match(name))
+    own = {name for each in (toolkit.include_dirs if toolkit else ()) for name in machine.fs.names(each)}
+    return tuple(
+        name for name in machine.fs.names(directory) if name not in own and not _OF_A_TOOLKIT.match(name)
+    )

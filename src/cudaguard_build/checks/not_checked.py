@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from ..coverage import Item, Weight
 from ..report import Evidence, Finding
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import with_names
-from .helpers.protocol import Problem
 
 CODE = "not-checked"
 EXPLANATION = """\

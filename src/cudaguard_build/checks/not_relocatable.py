@@ -6,16 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from .. import catalog
-from ..directories import Trees
-from ..formats.elf.binary import Binary
+from ..filesystem import Trees
+from ..formats.elf.binary import NOT_FOUND, Binary
+from ..formats.pe.file import PeFile
 from ..machine.rules import RuleKind
 from ..machine.trace import Search
 from ..report import Evidence, Finding
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from ..simulate.shipping import is_lacking, stays_behind
 from .helpers.evidence import listed
 from .helpers.lost_libraries import LostLibraries
-from .helpers.protocol import Problem
 
 CODE = "not-relocatable"
 EXPLANATION = """\
@@ -55,6 +56,9 @@ def find(simulation: Simulation) -> Iterator[Problem]:
 
 def _of_searches(simulation: Simulation, searches: Sequence[Search]) -> Iterator[Problem]:
     """Yield a warning for each reason why some of these searches will fail."""
+    if simulation.machine.platform.binary_format == "PE":
+        yield from _of_path(searches)
+        return
     shipped = simulation.shipped
     lost = [each for each in searches if each.found and each.rule.kind is RuleKind.ASSUMED]
     inside = [each for each in lost if _home(each) in shipped]
@@ -76,8 +80,19 @@ def _of_searches(simulation: Simulation, searches: Sequence[Search]) -> Iterator
         yield _of_symlinks(shipped, linked)
 
 
+def _of_path(searches: Sequence[Search]) -> Iterator[Problem]:
+    """Yield a warning for the DLLs that are missing, or that only this machine's PATH leads to."""
+    others = (x for x in searches if not (catalog.is_cuda_library(x.name) or x.obstacle))
+    if lost := [x for x in others if not x.found or x.rule.kind in (RuleKind.PATH, RuleKind.WORKING_DIR)]:
+        paths = {each.name: each.found.path for each in lost if each.found}
+        evidence = [Evidence(name, f"currently loaded from {path}") for name, path in paths.items()]
+        yield _problem(
+            lost, evidence[:3], [f"copy the missing DLLs into {os.path.dirname(lost[0].chain[0].path)}"]
+        )
+
+
 def _of_symlinks(shipped: Trees, searches: Sequence[Search]) -> Problem:
-    links = {os.path.normpath(x.found.path): os.path.realpath(x.found.path) for x in searches if x.found}
+    links = {os.path.normpath(x.found.path): shipped.fs.resolve(x.found.path) for x in searches if x.found}
     commands = (
         ["ln", "-sfr", real, link] if real in shipped else ["cp", "--remove-destination", real, link]
         for link, real in links.items()
@@ -89,7 +104,7 @@ def _of_symlinks(shipped: Trees, searches: Sequence[Search]) -> Problem:
 
 def _of_drivers(simulation: Simulation) -> Iterator[Problem]:
     """Yield a copy of the driver in the directory. NVIDIA's forward-compatibility builds are made for that."""
-    paths = (path for directory in simulation.input.directories for path in directory.binaries)
+    paths = (path for directory in simulation.named.directories for path in directory.binaries)
     copies = [x for x in paths if x.endswith("/libcuda.so.1") and "compat" not in x.rsplit("/", 2)[-2]]
     if copies:
         yield Problem(
@@ -140,7 +155,7 @@ def _problem(lost: Sequence[Search], evidence: list[Evidence], ways: list[str]) 
             "run",
             f"once the directory is moved, {listed(roots)} will not find {listed(_names(lost))}",
             tuple(evidence),
-            symptom=f"{lost[0].name}: cannot open shared object file: No such file or directory",
+            symptom=None if isinstance(lost[0].requester, PeFile) else f"{lost[0].name}: {NOT_FOUND}",
             alternatives=tuple(ways),
             libraries=tuple(_names(lost)),
             targets=tuple(roots),

@@ -1,20 +1,20 @@
 """A build that will find no nvcc, or one that has lost its toolkit."""
 
-import glob
 import os
 from collections.abc import Iterator
 
 from .. import catalog
-from ..machine.nvcc_config import NvccProbe, Route
-from ..machine.toolkit import is_wheels, toolkit_around
+from ..machine.nvcc_config import Route
+from ..machine.nvcc_probe import NvccProbe
+from ..machine.toolkits import is_wheels, toolkit_around
 from ..machine.versions import numbers
 from ..own_command import with_own_command
 from ..report import Evidence
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import with_link_target
 from .helpers.modules import toolkit_modules
 from .helpers.nvcc import first_error, others, problem, switch_to, switches
-from .helpers.protocol import Problem
 
 CODE = "nvcc-absent"
 EXPLANATION = """\
@@ -31,30 +31,38 @@ wheels and run `cudaguard link-toolkit`. If an environment module provides nvcc,
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     nvcc_probe = simulation.nvcc_probe
-    if not nvcc_probe or nvcc_probe.nvcc_config.is_clang or nvcc_probe.nvcc_config.vanished:
+    if not nvcc_probe or nvcc_probe.nvcc_config.is_clang or nvcc_probe.nvcc_config.cmake.vanished:
         return
-    nvcc_config = nvcc_probe.nvcc_config
+    nvcc_config, machine = nvcc_probe.nvcc_config, simulation.machine
+    if nvcc_config.visual_studio:  # whose toolset finds nvcc
+        return
     if nvcc_config.nvcc and nvcc_probe.is_detached:
         yield _detached(simulation, nvcc_probe, nvcc_config.nvcc)
-    if nvcc_probe.toolkit or nvcc_config.lookups:  # a project may look for NCCL before CUDA, or without it
+    if (
+        nvcc_probe.toolkit or nvcc_config.cmake.lookups
+    ):  # a project may look for NCCL before CUDA, or without it
         return
     is_there = any(not is_wheels(toolkit) for toolkit in others(simulation, nvcc_probe))
     is_asked_for = (
-        bool(simulation.input.build_dir or nvcc_config.torch or nvcc_config.routes) and nvcc_config.required
+        bool(simulation.build.directory or nvcc_config.torch or nvcc_config.routes) and nvcc_config.required
     )
     if not (is_there or is_asked_for or simulation.input.is_whole_machine):
         return
     message = (
-        f"there is no working nvcc at {with_link_target(nvcc_config.nvcc)}"
+        f"there is no working nvcc at {with_link_target(machine, nvcc_config.nvcc)}"
         if nvcc_config.nvcc
         else "the build will not find nvcc"
     )
-    pattern = glob.escape(simulation.input.machine.system("/usr/local")) + "/cuda*/lib64/libcudart.so.*"
-    runtime = [] if is_there else sorted(glob.glob(pattern))[:1]
+    is_windows, named = machine.platform.name == "Windows", machine.env.get("CUDA_PATH")
+    runtime = (
+        [] if is_there or is_windows else machine.fs.glob("/usr/local", "cuda*/lib64/libcudart.so.*")[:1]
+    )
     cause = "no CUDA toolkit's bin directory is on PATH"
-    if nvcc_config.root and not os.path.exists(f"{nvcc_config.root}/bin/nvcc"):
+    if nvcc_config.root and not machine.fs.exists(f"{nvcc_config.root}/bin/nvcc"):
         variable = "CUDA_TOOLKIT_ROOT_DIR" if Route.FIND_CUDA in nvcc_config.routes else "CUDAToolkit_ROOT"
         cause = f"{variable} is {nvcc_config.root}, which has no bin/nvcc"
+    elif named and not machine.fs.is_dir(machine.absolute(named)):
+        cause = f"CUDA_PATH is {named}, which does not exist"
     evidence = [] if nvcc_config.nvcc else [Evidence("cause", cause)]
     evidence += [
         Evidence("cause", f"{os.path.dirname(path)} contains only the CUDA runtime") for path in runtime
@@ -64,8 +72,9 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     if torch_cuda and not torch_cuda.startswith("13."):  # only CUDA 13 has a wheel of nvcc
         wheels = f"install the CUDA {torch_cuda} toolkit, which torch was built for"
     way = "install the CUDA toolkit, or use a devel container image" if runtime else wheels
+    way = "install NVIDIA's CUDA toolkit, and open a new prompt" if is_windows else way
     major = numbers(torch_cuda or "")[:1]
-    ways = toolkit_modules(simulation.input.machine, lambda x: not major or (x.version or major)[:1] == major)
+    ways = toolkit_modules(simulation.machine, lambda x: not major or (x.version or major)[:1] == major)
     if is_there and Route.COMMAND in nvcc_config.routes and nvcc_config.nvcc:
         root = others(simulation, nvcc_probe)[0].root
         ways.append(f"if the toolkit's path is set in the build files, change it to {root}")
@@ -76,15 +85,18 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         evidence,
         remedies=switches(simulation, nvcc_probe),
         alternatives=ways if is_there else [*ways, way],
-        severity="error" if is_there or is_asked_for or nvcc_config.nvcc else "note",
+        # Most people on Windows only run what others have built.
+        severity="error" if (is_there and not is_windows) or is_asked_for or nvcc_config.nvcc else "note",
     )
 
 
 def _detached(simulation: Simulation, probe: NvccProbe, nvcc: str) -> Problem:
-    if os.path.islink(nvcc):
-        target = os.path.realpath(nvcc)
+    if simulation.machine.fs.is_link(nvcc):
+        target = simulation.machine.fs.resolve(nvcc)
         message = f"{nvcc} is a symlink to {target}, and nvcc cannot find its toolkit when run through it"
-        remedies = [switch_to(toolkit_around(target), probe.nvcc_config)]
+        remedies = [
+            switch_to(simulation.machine, toolkit_around(simulation.machine, target), probe.nvcc_config)
+        ]
     else:
         message = f"{nvcc} is a copy with no nvcc.profile next to it, so it cannot find its toolkit"
         remedies = list(switches(simulation, probe))

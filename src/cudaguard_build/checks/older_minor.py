@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from functools import cache
 
 from .. import catalog
+from ..formats.cuda import is_stub
 from ..formats.elf.binary import Binary
 from ..machine.rules import RuleKind
 from ..machine.trace import Search
-from ..machine.versions import dotted, is_stub, library_version
+from ..machine.versions import dotted, library_version
 from ..report import Evidence, Severity
 from ..simulate.outcome import Outcome
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
-from .helpers.better_copy import good_copy
+from .helpers.advice import advice_for
 from .helpers.evidence import described, how_it_won
-from .helpers.failed_searches import FailedSearch, extent, finding, leading
-from .helpers.path_fixes import ways_to_reach
-from .helpers.protocol import Problem
+from .helpers.failed_searches import FailedSearch, leading, search_problem
 from .helpers.undefined_symbols import mismatches
 
 CODE = "older-minor"
@@ -33,7 +33,7 @@ the older directory from that variable.
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    minor = cache(lambda path: (library_version(path) or ())[:2])
+    minor = cache(lambda path: (library_version(simulation.machine, path) or ())[:2])
     explained = {each.provider.identity for each in mismatches(simulation) if each.provider}
     by_dir: dict[str, dict[FailedSearch, Binary]] = {}
     for outcome in simulation.outcomes:
@@ -53,15 +53,17 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         assert search.found
         old, new = dotted(minor(search.found.path)), dotted(minor(expected.path))
         message = f"{lead.outcome.resolution.root.title} will load {search.name} {old} instead of {new}"
-        evidence = [*how_it_won(simulation, search), Evidence("instead of", described(expected.path))]
-        copy = good_copy(simulation, search, expected.is_same_file)
+        evidence = [
+            *how_it_won(simulation, search),
+            Evidence("instead of", described(simulation.machine, expected.path)),
+        ]
+        advice = advice_for(simulation)
+        copies = advice.copies(simulation, search, expected.is_same_file) or [expected]
         # Every symbol of an import has been seen to bind.
         severity: Severity = "note" if lead.outcome.action else "warning"
-        found_older = finding(CODE, failures, message, evidence, at_most=severity)
-        yield Problem(
-            found_older,
-            () if severity == "note" else ways_to_reach(simulation, failures, copy or expected),
-            extent(failures),
+        remedies = () if severity == "note" else advice.ways_to_any(simulation, failures, copies)
+        yield search_problem(
+            simulation.machine, CODE, failures, message, evidence, remedies=remedies, at_most=severity
         )
 
 

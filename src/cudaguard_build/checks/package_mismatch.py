@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
-from .helpers.objections import objections
-from .helpers.protocol import Problem
 
 CODE = "package-mismatch"
 EXPLANATION = """\
@@ -17,4 +16,4 @@ still import without an error. CuPy fails to import if `cuda-bindings` has a dif
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    return objections(simulation, CODE)
+    return simulation.reported(CODE)

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 
 from ..machine.file_owners import owner_of
-from ..machine.machine import read_text
+from ..machine.machine import Machine
 from ..machine.toolkit import Toolkit
 from ..machine.versions import dotted, headers_version, numbers
 from ..report import Evidence
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import described, with_link_target
 from .helpers.nvcc import first_error, problem, release, switches
-from .helpers.protocol import Problem
 
 CODE = "parts-mismatch"
 EXPLANATION = """\
@@ -34,7 +34,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         return
     remedies = list(switches(simulation, nvcc_probe))
     directory = next(iter(toolkit.include_dirs), "")
-    headers = headers_version(directory)
+    headers = headers_version(simulation.machine, directory)
     if (torch := nvcc_probe.nvcc_config.torch) and numbers(torch.cuda)[:1] != toolkit.version[:1]:
         message = (
             f"torch {torch.version} was built for CUDA {torch.cuda}, but nvcc is from {release(toolkit)}"
@@ -50,7 +50,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         )
     elif ERROR_PATTERN.search(simulation.compile_error):
         parts = [
-            Evidence(x, described(path, with_link_target(path)))
+            Evidence(x, described(simulation.machine, path, with_link_target(simulation.machine, path)))
             for x, path in (("nvvm", f"{toolkit.root}/nvvm/bin/cicc"), ("ptxas", f"{toolkit.root}/bin/ptxas"))
         ]
         yield problem(
@@ -59,13 +59,13 @@ def find(simulation: Simulation) -> Iterator[Problem]:
             "nothing will compile: nvvm is newer than ptxas, which rejects its PTX",
             parts,
             remedies=remedies,
-            alternatives=[_reinstall(toolkit, "nvvm")],
+            alternatives=[_reinstall(simulation.machine, toolkit, "nvvm")],
             symptom=first_error(simulation.compile_error).rpartition(" : ")[2],
         )
     elif (
         headers
         and headers != toolkit.version
-        and "are incompatible" in read_text(f"{directory}/{_CCCL_CHECK}")
+        and "are incompatible" in simulation.machine.fs.read_text(f"{directory}/{_CCCL_CHECK}")
     ):
         yield problem(
             simulation,
@@ -74,7 +74,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
             f"but its headers are from CUDA {dotted(headers)}",
             [Evidence("headers", directory)],
             remedies=remedies,
-            alternatives=[_reinstall(toolkit, "cudart,cccl")],
+            alternatives=[_reinstall(simulation.machine, toolkit, "cudart,cccl")],
             symptom="CUDA compiler and CUDA toolkit headers are incompatible",
             severity="error"
             if nvcc_probe.nvcc_config.uses_cccl or "are incompatible" in simulation.compile_error
@@ -82,8 +82,8 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         )
 
 
-def _reinstall(toolkit: Toolkit, extras: str) -> str:
-    owner = owner_of(toolkit.nvcc)
+def _reinstall(machine: Machine, toolkit: Toolkit, extras: str) -> str:
+    owner = owner_of(machine, toolkit.nvcc)
     if owner and owner.manager == "pip":
         return f"pip install 'cuda-toolkit[nvcc,{extras}]=={dotted(toolkit.version)}.*'"
     return f"reinstall all components of {release(toolkit)}"

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from ..edits import ChangePackage
 from ..python_env.requirements import pinned_version
 from ..report import Evidence, Finding
 from ..simulate.imports import Imports
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from ..simulate.torch_extensions import MISMATCH
 from .helpers.package_fixes import install, own_package, requirements_on
-from .helpers.protocol import Problem
 from .helpers.torch_releases import agreeing_installs, torch_pin
 from .helpers.undefined_symbols import mismatches
 
@@ -27,17 +26,17 @@ environments.
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     imports = simulation.imports
-    if imports and not simulation.input.roots:
+    if imports and not simulation.named.roots:
         yield from _of_torch(simulation, imports)
         yield from _of_nvidias_wheels(simulation, imports)
 
 
 def _of_torch(simulation: Simulation, imports: Imports) -> Iterator[Problem]:
     torch = imports.packages.get("torch")
-    changed = {each.name for each in simulation.input.changes if isinstance(each, ChangePackage)}
+    changed = {each.name for each in simulation.machine.package_changes}
     failing = {each.package for each in simulation.outcomes if each.is_for_another_torch}
-    failing |= {each.package for each in imports.objections if each.code == MISMATCH}
-    pins = (torch_pin(simulation, x) for x in imports.built_against_torch if x.name not in changed | failing)
+    failing |= {name for each in simulation.reported(MISMATCH) for name in each.finding.packages}
+    pins = (torch_pin(imports, x) for x in imports.built_against_torch if x.name not in changed | failing)
     broken = [pin for pin in pins if pin and torch and not pin.allows(torch.version)]
     remedies = agreeing_installs(simulation, [pin.by.name for pin in broken]) if broken else ()
     for pin in broken:
@@ -67,9 +66,9 @@ def _of_nvidias_wheels(simulation: Simulation, imports: Imports) -> Iterator[Pro
         and not requirement.allows(imports.packages[requirement.name].version)
     ]
     providers = (each.provider for each in mismatches(simulation) if each.provider) if broken else ()
-    reported = {owner.name for provider in providers if (owner := own_package(simulation, provider.path))}
+    reported = {owner.name for provider in providers if (owner := own_package(imports, provider.path))}
     for name in dict.fromkeys(requirement.name for requirement in broken if requirement.name not in reported):
-        requirements = requirements_on(simulation, name)
+        requirements = requirements_on(imports, name)
         user = next(requirement.by for requirement in broken if requirement.name == name)
         version = pinned_version(requirements)
         found = Finding(
@@ -82,4 +81,4 @@ def _of_nvidias_wheels(simulation: Simulation, imports: Imports) -> Iterator[Pro
             if version
             else (f"install a version of {name} that meets all requirements, or use separate environments",),
         )
-        yield Problem(found, ((install(simulation, name, version),),) if version else ())
+        yield Problem(found, ((install(imports, name, version),),) if version else ())

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ..report import Finding
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
-from .helpers.protocol import Problem
 
 CODE = "runpath-temporary"
 EXPLANATION = """\
@@ -18,7 +18,7 @@ To fix it, declare NVIDIA's wheels as runtime dependencies and use a RUNPATH tha
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    wheel = simulation.input.wheel
+    wheel = simulation.build.wheel
     installed = [
         outcome for outcome in simulation.outcomes if outcome.stage == "install" and outcome.is_acceptable
     ]

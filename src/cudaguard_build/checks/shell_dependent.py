@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from .. import catalog
 from ..edits import FLAG_VARIABLES
 from ..report import Evidence, Finding
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.better_copy import good_copy
 from .helpers.evidence import blame_module, listed
 from .helpers.failed_searches import FailedSearch, extent, leading, names_at_stage
 from .helpers.path_fixes import kinds_of, ways_to_reach
-from .helpers.protocol import Problem
 
 CODE = "shell-dependent"
 EXPLANATION = """\

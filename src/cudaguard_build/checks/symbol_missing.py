@@ -1,13 +1,15 @@
 """A library that is found, lacks a symbol or version, and has no better copy in sight."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..machine.trace import Resolution, Unbound
+from ..platforms.windows.system_dlls import is_vc_runtime
 from ..report import Evidence
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import described, how_it_won
-from .helpers.failed_searches import consequence, ends_in_shipped_file, extent, finding, leading
-from .helpers.protocol import Problem
+from .helpers.failed_searches import consequence, ends_in_shipped_file, leading, search_problem
 from .helpers.undefined_symbols import mismatches
 
 CODE = "symbol-missing"
@@ -37,27 +39,28 @@ def find(simulation: Simulation) -> Iterator[Problem]:
             message = f"{effect}: {lead.search.name} lacks {mismatch.names}"
             evidence = [
                 *how_it_won(simulation, lead.search),
-                Evidence("required by", described(requester.path)),
+                Evidence("required by", described(simulation.machine, requester.path)),
             ]
-            way_out = f"upgrade {lead.search.name} to at least the version that {user} was built with"
+            name = "the Visual C++ runtime" if is_vc_runtime(lead.search.name) else lead.search.name
+            way_out = f"upgrade {name} to at least the version that {user} was built with"
         else:
             message, evidence = f"{effect}: no library defines {mismatch.names}", []
             way_out = f"relink {user} with the library that defines the missing symbols"
-        found = finding(
+        found = search_problem(
+            simulation.machine,
             CODE,
             mismatch.failures,
             message,
             evidence,
             symptom=mismatch.symptom(lead.outcome),
             alternatives=[way_out],
+            remedies=mismatch.reinstalls(simulation),
             at_most=mismatch.severity,
         )
         is_shipped = ends_in_shipped_file(simulation, mismatch.failures) or _has_only_shipped_providers(
             simulation, lead.outcome.resolution, mismatch.lacks[0]
         )
-        yield Problem(
-            found, mismatch.reinstalls(simulation), extent(mismatch.failures), is_shipped=is_shipped
-        )
+        yield replace(found, is_shipped=is_shipped)
 
 
 def _has_only_shipped_providers(simulation: Simulation, resolution: Resolution, lack: Unbound) -> bool:

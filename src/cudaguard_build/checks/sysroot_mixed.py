@@ -7,9 +7,9 @@ from ..edits import AddLinkDir, Remedy, UseHostCompiler
 from ..platforms.linux.link_inputs import Resolved
 from ..report import Evidence, Finding
 from ..simulate.link_plan import PlannedTarget
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import listed
-from .helpers.protocol import Problem
 
 CODE = "sysroot-mixed"
 EXPLANATION = """\
@@ -51,7 +51,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     is_certain = not planned.doubt and not simulation.input.is_whole_machine
     finding = Finding(
         CODE,
-        "error" if is_certain else "warning",
+        "error",
         "link",
         f"{target.name} {'will' if is_certain else 'may'} not link: ld uses the C library from another"
         " compiler's sysroot",
@@ -62,7 +62,12 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         ),
         targets=tuple(names),
     )
-    yield Problem(finding, tuple(_remedies(simulation, [each for each, _ in broken])), len(names))
+    yield Problem(
+        finding,
+        tuple(_remedies(simulation, [each for each, _ in broken])),
+        len(names),
+        is_doubtful=not is_certain,
+    )
 
 
 def _is_missing_from_a_sysroot(found: Resolved) -> bool:
@@ -81,9 +86,9 @@ def _remedies(simulation: Simulation, broken: list[PlannedTarget]) -> Iterator[R
     own = (
         each
         for each in first.line.directories
-        if "/sysroot/" not in each and os.path.exists(f"{each}/libc.so")
+        if "/sysroot/" not in each and simulation.machine.fs.exists(f"{each}/libc.so")
     )
     if is_safe and (directory := next(own, None)):
-        yield tuple(AddLinkDir(kind, os.path.realpath(directory)) for kind in kinds)
+        yield tuple(AddLinkDir(kind, simulation.machine.fs.resolve(directory)) for kind in kinds)
     if simulation.input.nvcc_config:
         yield (UseHostCompiler(first.target.compiler[0]),)

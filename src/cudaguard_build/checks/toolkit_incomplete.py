@@ -1,18 +1,18 @@
 """A toolkit that lacks a library, a header or a name that the build needs."""
 
-import glob
 import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
 
 from .. import catalog
-from ..directories import walk
 from ..edits import LinkToolkit, NameLibrary, Remedy, UseCompiler
-from ..machine.machine import read_bytes
+from ..machine.machine import Machine
 from ..machine.nvcc_config import TORCH_CONTEXT_HEADER, NvccConfig
-from ..machine.toolkit import Toolkit, is_wheels
+from ..machine.toolkit import Toolkit
+from ..machine.toolkits import is_wheels
 from ..report import Evidence
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import listed
 from .helpers.install_command import how_to_install
@@ -20,7 +20,7 @@ from .helpers.lookups import Lookups
 from .helpers.missing_headers import missing_headers
 from .helpers.modules import toolkit_modules
 from .helpers.nvcc import is_hidden_from_find_cuda, problem, release, switch_to, switches
-from .helpers.protocol import Problem
+from .helpers.visual_studio import missing_toolset
 
 CODE = "toolkit-incomplete"
 EXPLANATION = """\
@@ -45,15 +45,17 @@ _MOST_SOURCES = 20_000
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
+    if not simulation.machine.platform.models_builds:
+        return missing_toolset(simulation, CODE)
     return iter(list(_of_libraries(simulation)) or missing_headers(simulation, CODE))
 
 
 def _of_libraries(simulation: Simulation) -> Iterator[Problem]:
     nvcc_probe = simulation.nvcc_probe
-    if not (nvcc_probe and nvcc_probe.nvcc_config.lookups):
+    if not (nvcc_probe and nvcc_probe.nvcc_config.cmake.lookups):
         yield from _of_the_toolkit(simulation)
         return
-    lookups, toolkit = Lookups(simulation), nvcc_probe.libraries
+    lookups, toolkit = Lookups(simulation, nvcc_probe), nvcc_probe.libraries
     yield from _of_the_toolkit(simulation, [each.stem for each in lookups.absent])
     yield from lookups.not_found(CODE)
     if not toolkit or _has_all(toolkit, nvcc_probe.nvcc_config.components):
@@ -64,32 +66,32 @@ def _of_the_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Iter
     """Yield what the toolkit lacks. If it lacks anything, one command also installs the `add_ons`."""
     nvcc_probe = simulation.nvcc_probe
     toolkit = nvcc_probe and nvcc_probe.libraries
-    if not nvcc_probe or not toolkit or nvcc_probe.nvcc_config.vanished or nvcc_probe.is_detached:
+    if not nvcc_probe or not toolkit or nvcc_probe.nvcc_config.cmake.vanished or nvcc_probe.is_detached:
         return
     if not nvcc_probe.toolkit and not toolkit.version:
         return  # no toolkit at all
     config = nvcc_probe.nvcc_config
-    is_being_sought = config.components == ("cudart",) and not config.unfound
-    if is_being_sought and is_hidden_from_find_cuda(toolkit, config):
+    is_being_sought = config.components == ("cudart",) and not config.cmake.unfound
+    if is_being_sought and is_hidden_from_find_cuda(simulation.machine, toolkit, config):
         message = f"FindCUDA cannot find the CUDA headers: they are not in {toolkit.root}/include"
         evidence = [Evidence("located in", directory) for directory in toolkit.include_dirs[:1]]
-        yield problem(simulation, CODE, message, evidence, remedies=[switch_to(toolkit, config)])
+        yield problem(
+            simulation, CODE, message, evidence, remedies=[switch_to(simulation.machine, toolkit, config)]
+        )
     if nvcc_probe.misses_cudart and toolkit.library("libcudart.so"):
         yield _home_of_a_wrapper(simulation, toolkit)
     yield from _headers_for_torch(simulation, toolkit, config)
     components = ("cudart",) if nvcc_probe.misses_cudart else config.components
     components += tuple(re.findall(r"cannot find -l(cudart_static|cudadevrt)", nvcc_probe.link_error))
     lacking = {name: files for name in components if (files := list(_lacks(toolkit, name)))}
-    yield from _not_looked_for(simulation, toolkit, [x for x in config.unfound if x[1] not in lacking])
+    yield from _not_looked_for(simulation, toolkit, [x for x in config.cmake.unfound if x[1] not in lacking])
     # A bare probe only guesses that the next build will use cuBLAS.
     is_certain = lacking.keys() - ({"cublas"} if simulation.input.is_whole_machine else set())
     if not lacking:
         return
     lacking |= {name: [_file(name)] for name in add_ons}
     files = [file for each in lacking.values() for file in each]
-    unlinked = [
-        file for file in files if any(glob.glob(f"{glob.escape(x)}/{file}.*") for x in toolkit.library_dirs)
-    ]
+    unlinked = [file for file in files if any(toolkit.fs.glob(x, f"{file}.*") for x in toolkit.library_dirs)]
     evidence = [Evidence("cause", f"only the versioned name {file}.* exists") for file in unlinked[:1]]
     if nvcc_probe.misses_cudart:
         evidence.append(Evidence("needed by", "the extension, which torch links with -lcudart"))
@@ -97,7 +99,7 @@ def _of_the_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Iter
         evidence.append(Evidence("cause", "NVIDIA's pip wheels use lib, but nvcc looks in lib64"))
     remedies: list[Remedy] = [(LinkToolkit(toolkit.nvcc),)] if unlinked == files else []
     absent = [_file(name) for name, own in lacking.items() if not set(own) <= set(unlinked)]
-    machine = simulation.input.machine
+    machine = simulation.machine
     ways = how_to_install(machine, toolkit, absent or files) if absent or not is_wheels(toolkit) else []
     ways += toolkit_modules(machine, lambda other: _has_all(other, lacking))
     yield problem(
@@ -129,11 +131,11 @@ def _home_of_a_wrapper(simulation: Simulation, toolkit: Toolkit) -> Problem:
 
 def _headers_for_torch(simulation: Simulation, toolkit: Toolkit, config: NvccConfig) -> Iterator[Problem]:
     """Yield the warning that an extension includes a header of torch's, whose own includes are missing."""
-    machine, directory = simulation.input.machine, simulation.input.source_dir
+    machine, directory = simulation.machine, simulation.build.source_dir
     names = config.torch.libraries if config.torch and directory else ()
     from_shell = [*machine.entries("CPATH"), *machine.entries("CPLUS_INCLUDE_PATH")]
     missing = [name for name in names if not _has_header(toolkit, catalog.HEADERS[name], from_shell)]
-    if missing and _is_included_below(directory, TORCH_CONTEXT_HEADER):
+    if missing and _is_included_below(machine, directory, TORCH_CONTEXT_HEADER):
         headers = [catalog.HEADERS[name] for name in missing]
         yield problem(
             simulation,
@@ -189,15 +191,15 @@ def _has_all(toolkit: Toolkit, components: Iterable[str]) -> bool:
 def _has_header(toolkit: Toolkit, header: str, more: Iterable[str] = ()) -> bool:
     beside = (f"{os.path.dirname(each)}/include" for each in toolkit.library_dirs)
     directories = (*toolkit.include_dirs, *beside, *more, "/usr/local/include", "/usr/include")
-    return any(os.path.exists(f"{directory}/{header}") for directory in directories)
+    return any(toolkit.fs.exists(f"{directory}/{header}") for directory in directories)
 
 
-def _is_included_below(directory: str, header: str) -> bool:
-    paths = (f"{parent}/{name}" for parent, _, names in walk(directory) for name in names)
+def _is_included_below(machine: Machine, directory: str, header: str) -> bool:
+    paths = (f"{parent}/{name}" for parent, _, names in machine.fs.walk(directory) for name in names)
     sources = (
         path
         for path in itertools.islice(paths, _MOST_SOURCES)
         if path.endswith((".cu", ".cuh", ".h", ".hpp", ".cpp"))
     )
     line = re.compile(rb"#\s*include\s*[<\"]" + header.encode())
-    return any(line.search(read_bytes(path)) for path in sources)
+    return any(line.search(machine.fs.read_bytes(path)) for path in sources)

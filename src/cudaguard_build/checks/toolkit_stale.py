@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from ..edits import UseCompiler
 from ..machine.versions import numbers
 from ..report import Evidence
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.nvcc import problem, release, switches
-from .helpers.objections import objections
-from .helpers.protocol import Problem
 
 CODE = "toolkit-stale"
 EXPLANATION = """\
@@ -22,24 +21,28 @@ On Windows, llama-cpp-python and CuPy fail to import if `CUDA_PATH` points to a 
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    yield from objections(simulation, CODE)
+    yield from simulation.reported(CODE)
     if not (nvcc_probe := simulation.nvcc_probe):
         return
     nvcc_config, toolkit = nvcc_probe.nvcc_config, nvcc_probe.toolkit
     again = [(UseCompiler(toolkit.nvcc, toolkit.root),)] if toolkit else []
-    if nvcc_config.vanished:
+    if nvcc_config.cmake.vanished:
         # With a compiler that still works, the library may be one that nothing links.
         yield problem(
             simulation,
             CODE,
-            f"the build directory refers to {nvcc_config.vanished[0]}, which no longer exists",
-            [Evidence("also missing", path) for path in nvcc_config.vanished[1:3]],
+            f"the build directory refers to {nvcc_config.cmake.vanished[0]}, which no longer exists",
+            [Evidence("also missing", path) for path in nvcc_config.cmake.vanished[1:3]],
             remedies=[*again, *switches(simulation, nvcc_probe)],
             severity="warning"
-            if toolkit and not any("cudart" in path for path in nvcc_config.vanished)
+            if toolkit and not any("cudart" in path for path in nvcc_config.cmake.vanished)
             else "error",
         )
-    elif toolkit and nvcc_config.remembered and numbers(nvcc_config.remembered)[:2] != toolkit.version:
-        old, new = nvcc_config.remembered, release(toolkit)
+    elif (
+        toolkit
+        and nvcc_config.cmake.remembered
+        and numbers(nvcc_config.cmake.remembered)[:2] != toolkit.version
+    ):
+        old, new = nvcc_config.cmake.remembered, release(toolkit)
         message = f"the build directory was configured with nvcc {old}, but that nvcc is now {new}"
         yield problem(simulation, CODE, message, remedies=again, severity="warning")

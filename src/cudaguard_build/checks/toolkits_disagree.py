@@ -1,13 +1,18 @@
 """Variables that point at different toolkits, or an old nvcc ahead of a newer one."""
 
+import itertools
 import os
 from collections.abc import Iterator
 
-from ..machine.toolkit import is_wheels, toolkit_at
+from .. import catalog
+from ..edits import UseCompiler
+from ..machine.toolkits import is_wheels, toolkit_at
+from ..machine.versions import dotted
 from ..report import Evidence, Finding
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
-from .helpers.nvcc import others, release
-from .helpers.protocol import Problem
+from .helpers.nvcc import others, problem, release
+from .helpers.visual_studio import other_toolset
 
 CODE = "toolkits-disagree"
 EXPLANATION = """\
@@ -23,7 +28,12 @@ choose another.
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    nvcc_probe, machine = simulation.nvcc_probe, simulation.input.machine
+    rules = other_toolset(simulation, CODE), _of_two_majors(simulation), _of_variables(simulation)
+    return itertools.islice(itertools.chain(*rules), 1)
+
+
+def _of_variables(simulation: Simulation) -> Iterator[Problem]:
+    nvcc_probe, machine = simulation.nvcc_probe, simulation.machine
     if not (
         simulation.input.is_whole_machine and nvcc_probe and (used := nvcc_probe.toolkit) and used.version
     ):
@@ -31,7 +41,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     roots = {name: machine.env.get(name) for name in ("CUDAToolkit_ROOT", "CUDA_PATH", "CUDA_HOME")}
     on_path = machine.which("nvcc")
     roots["PATH"] = on_path and os.path.dirname(os.path.dirname(on_path))
-    named = {name: toolkit_at(machine.absolute(root)) for name, root in roots.items() if root}
+    named = {name: toolkit_at(machine, machine.absolute(root)) for name, root in roots.items() if root}
     evidence = [
         Evidence(name, f"{toolkit.root} ({release(toolkit)})")
         for name, toolkit in named.items()
@@ -46,3 +56,22 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     if evidence:
         message = f"the build will use {used.nvcc} ({release(used)}), not {evidence[0].text}"
         yield Problem(Finding(CODE, "note", "compile", message, tuple(evidence)))
+
+
+def _of_two_majors(simulation: Simulation) -> Iterator[Problem]:
+    nvcc = simulation.build.compiler
+    for target in simulation.build.dll_targets:
+        for name, path in target.linked_against:
+            majors = catalog.majors(name)
+            if nvcc and target.major and majors and target.major not in majors:
+                is_ninja = not (simulation.input.nvcc_config and simulation.input.nvcc_config.visual_studio)
+                yield problem(
+                    simulation,
+                    CODE,
+                    f"{target.name} compiles with CUDA {dotted(nvcc.version)} but links CUDA {max(majors)}",
+                    [Evidence("links", f"the import library of {name}, in {os.path.dirname(path)}")],
+                    remedies=[(UseCompiler(nvcc.nvcc, nvcc.root),)] if is_ninja else [],
+                    alternatives=[f"set CUDAToolkit_ROOT to {nvcc.root}"],
+                    severity="warning",
+                    stage="link",
+                )

@@ -9,16 +9,19 @@ from dataclasses import replace
 from .. import catalog
 from ..formats.cuda import is_torch_library
 from ..formats.elf.binary import Binary
-from ..native import IS_WINDOWS
+from ..formats.pe.file import PeFile
+from ..machine.files import Disk
 from ..python_env.distributions import Package
 from ..python_env.installer import rebuild_command
 from ..report import Evidence, Finding
 from ..simulate.hooks import hook_for
+from ..simulate.hooks.torch import Torch
+from ..simulate.imports import Imports
 from ..simulate.outcome import Outcome
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from ..simulate.torch_extensions import MISMATCH, is_torchs
 from .helpers.evidence import listed
-from .helpers.protocol import Problem
 from .helpers.torch_releases import agreeing_installs, is_built_here, torch_in_name, torch_pin
 
 CODE = MISMATCH
@@ -40,22 +43,21 @@ _SYMPTOMS = {
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    if not (imports := simulation.imports):
+    if not (imports := simulation.imports) or not (torch := imports.torch):
         return
     by_package: dict[str, list[Outcome]] = {}
     for outcome in (each for each in simulation.outcomes if each.is_for_another_torch):
         by_package.setdefault(outcome.package or outcome.resolution.root.title, []).append(outcome)
-    findings = [_does_not_bind(simulation, name, outcomes) for name, outcomes in by_package.items()]
+    findings = [
+        _does_not_bind(imports, torch, simulation.disk, name, outcomes)
+        for name, outcomes in by_package.items()
+    ]
     findings += [
         _finding(
-            simulation,
-            each.package,
-            f"import {each.package} will fail",
-            [Evidence("cause", each.message)],
-            each.symptom,
+            imports, torch, name, f"import {name} will fail", [Evidence("cause", each.message)], each.symptom
         )
-        for each in imports.objections
-        if each.code == CODE
+        for each in (problem.finding for problem in simulation.reported(CODE))
+        for name in each.packages
     ]
     names = [name for each in findings for name in each.packages]
     certain = [name for each in findings if each.severity == "error" for name in each.packages]
@@ -64,24 +66,26 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     yield from (Problem(each, remedies) for each in findings)
 
 
-def _does_not_bind(simulation: Simulation, name: str, outcomes: Sequence[Outcome]) -> Finding:
-    assert simulation.imports and simulation.imports.torch
+def _does_not_bind(
+    imports: Imports, torch: Torch, disk: Disk, name: str, outcomes: Sequence[Outcome]
+) -> Finding:
     outcome = min(outcomes, key=lambda each: bool(each.doubt))
-    resolution, directory = outcome.resolution, simulation.imports.torch.directory
+    resolution, directory = outcome.resolution, torch.directory
     missing = [x.name for x in resolution.failed if is_torch_library(x.name) or catalog.majors(x.name)]
     lacks = list(filter(is_torchs, resolution.unbound))
+    is_dll = isinstance(resolution.root, PeFile)
     evidence = [Evidence("library", resolution.root.path)]
     if missing:
         evidence.append(Evidence("needs", f"{listed(missing)}, which this torch does not provide"))
     if lacks:
         home = "libc10.so" if "3c10" in (lacks[0].symbol or "")[:8] else "libtorch_cpu.so"
-        home = (IS_WINDOWS and lacks[0].library) or home
+        home = (is_dll and lacks[0].library) or home
         wanted = listed(list(dict.fromkeys(_plain_name(each.symbol or "") for each in lacks)))
         evidence += [
             Evidence("calls", wanted),
             Evidence("not found in", f"{os.path.join(directory, 'lib', home)} (no exact match)"),
         ]
-        core = simulation.disk.read(f"{directory}/lib/libc10.so")
+        core = disk.read(f"{directory}/lib/libc10.so")
         theirs, ours = _abi(lacks[0].requester), _abi(core) if isinstance(core, Binary) else None
         if theirs and ours and theirs != ours:
             evidence.append(Evidence("cause", f"it uses the {theirs} C++ ABI, but torch uses the {ours} ABI"))
@@ -91,10 +95,10 @@ def _does_not_bind(simulation: Simulation, name: str, outcomes: Sequence[Outcome
         if missing
         else f"{lacks[0].requester.title}: undefined symbol"
     )
-    failure = "DLL load failed" if IS_WINDOWS else failure
+    failure = "DLL load failed" if is_dll else failure
     is_whole = not outcome.doubt
     effect = f"{outcome.action or name} {'will' if is_whole else 'may'} fail"
-    found = _finding(simulation, name, effect, evidence, (is_whole and _SYMPTOMS.get(name)) or failure)
+    found = _finding(imports, torch, name, effect, evidence, (is_whole and _SYMPTOMS.get(name)) or failure)
     return replace(
         found,
         severity="error" if is_whole else "warning",
@@ -104,12 +108,10 @@ def _does_not_bind(simulation: Simulation, name: str, outcomes: Sequence[Outcome
 
 
 def _finding(
-    simulation: Simulation, name: str, effect: str, evidence: list[Evidence], symptom: str | None
+    imports: Imports, torch: Torch, name: str, effect: str, evidence: list[Evidence], symptom: str | None
 ) -> Finding:
-    imports = simulation.imports
-    assert imports and imports.torch
-    package, torch = imports.packages.get(name), imports.torch
-    pin = package and torch_pin(simulation, package)
+    package = imports.packages.get(name)
+    pin = package and torch_pin(imports, package)
     version = imports.packages["torch"].version if "torch" in imports.packages else torch.version
     if pin and not pin.specifier.startswith("==") and pin.allows(version):
         evidence.append(
@@ -125,9 +127,7 @@ def _finding(
     ours = f"torch {version} " + (f"with CUDA {torch.cuda}" if torch.cuda else "without CUDA")
     message = f"{effect}: {subject} was built for {theirs}, but {ours} is installed"
     ways = (
-        _ways(simulation, package, wanted, cuda)
-        if package
-        else [f"rebuild {name} against the installed torch"]
+        _ways(imports, package, wanted, cuda) if package else [f"rebuild {name} against the installed torch"]
     )
     return Finding(
         CODE,
@@ -141,13 +141,12 @@ def _finding(
     )
 
 
-def _ways(simulation: Simulation, package: Package, torch: str | None, cuda: str | None) -> Iterator[str]:
-    assert simulation.imports
+def _ways(imports: Imports, package: Package, torch: str | None, cuda: str | None) -> Iterator[str]:
     other = f", or install torch {torch}{f' for CUDA {cuda}' if cuda else ''}" if torch else ""
     yield f"install a build of {package.name} for this torch{other}"
-    if not (torch or is_built_here(package) or IS_WINDOWS):
-        variables = hook_for(package.name).rebuild_variables
-        command = rebuild_command(simulation.input.machine, simulation.imports.python, package, variables)
+    if not (torch or is_built_here(package)) and imports.machine.platform.models_builds:
+        variables = hook_for(imports.machine, package.name).rebuild_variables
+        command = rebuild_command(imports.machine, imports.python, package, variables)
         yield f"rebuild {package.name}, if it has a source distribution: {shlex.join(command)}"
 
 

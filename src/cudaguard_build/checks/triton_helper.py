@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from ..edits import Edit, MakeLink, RemoveCacheFile, SetVariable
 from ..formats.elf.binary import Binary
-from ..machine.driver import NAME
+from ..machine.driver import LIBCUDA
+from ..machine.machine import Machine
 from ..report import Evidence, Finding, Severity
 from ..simulate.hooks.triton import Triton
+from ..simulate.imports import Imports
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import listed, with_link_target
-from .helpers.protocol import Problem
 
 CODE = "triton-helper"
 EXPLANATION = """\
@@ -40,18 +42,20 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     if not (triton := simulation.triton):
         return
     driver = simulation.driver.library if simulation.driver else None
-    obstacle = _obstacle(triton, driver) if driver else None
-    bad = triton.bad_helpers
+    obstacle = _obstacle(simulation.machine, triton, driver) if driver else None
+    bad, imports = triton.bad_helpers, simulation.imports
     if not obstacle and not bad:
         return
-    evidence = [Evidence("cached", f"{path}, which does not load {NAME}") for path in bad[:3]]
+    evidence = [Evidence("cached", f"{path}, which does not load {LIBCUDA}") for path in bad[:3]]
     edits: list[Edit] = []
     ways = []
     if obstacle:
         ways.append(obstacle.way_out)
         edits += _point_at(simulation, triton, driver) if obstacle.is_libcuda and driver else ()
     edits += dict.fromkeys(RemoveCacheFile(path) for path in bad)
-    severity = _severity(simulation, triton, obstacle) if obstacle and not bad else "error"
+    severity: Severity = (
+        "error" if bad or not (obstacle and imports) or _is_certain(imports, triton, obstacle) else "warning"
+    )
     cause = (
         obstacle.text
         if obstacle
@@ -70,9 +74,9 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     yield Problem(found, (tuple(edits),) if edits else (), len(bad) + bool(obstacle))
 
 
-def _obstacle(triton: Triton, driver: Binary) -> _Obstacle | None:
+def _obstacle(machine: Machine, triton: Triton, driver: Binary) -> _Obstacle | None:
     link = f"{os.path.dirname(driver.path)}/{triton.link_name}"
-    relink = f"as root, make {link} a symlink to {NAME}"
+    relink = f"as root, make {link} a symlink to {LIBCUDA}"
     linked = triton.linked
     if not triton.compiler:
         return _Obstacle(
@@ -86,32 +90,31 @@ def _obstacle(triton: Triton, driver: Binary) -> _Obstacle | None:
     if not triton.has_libcuda:
         places = listed(triton.directories) or "ld.so.cache or LD_LIBRARY_PATH"
         return _Obstacle(
-            f"it cannot find {NAME} in {places}", "libcuda.so cannot found!", "as root, run ldconfig"
+            f"it cannot find {LIBCUDA} in {places}", "libcuda.so cannot found!", "as root, run ldconfig"
         )
-    shown = with_link_target(linked.path if linked else link, is_bad=True)
+    shown = with_link_target(machine, linked.path if linked else link, is_bad=True)
     if isinstance(linked, Binary):
         text = f"it will link {shown}, which is a different library ({linked.soname})"
-        return None if linked.soname in (NAME, None) else _Obstacle(text, _UNDEFINED, relink)
+        return None if linked.soname in (LIBCUDA, None) else _Obstacle(text, _UNDEFINED, relink)
     if linked and linked.loader == "fail":
         return _Obstacle(f"it will link {shown}, which is {linked.what}", _UNDEFINED, relink)
     return _Obstacle(
-        f"{with_link_target(link, is_bad=True)} is {linked.what if linked else 'missing'}",
+        f"{with_link_target(machine, link, is_bad=True)} is {linked.what if linked else 'missing'}",
         "cannot find -lcuda",
         relink,
     )
 
 
-def _severity(simulation: Simulation, triton: Triton, obstacle: _Obstacle) -> Severity:
-    assert simulation.imports
-    packages = simulation.imports.packages
-    is_wanted = not simulation.imports.torch or any(
+def _is_certain(imports: Imports, triton: Triton, obstacle: _Obstacle) -> bool:
+    packages = imports.packages
+    is_wanted = not imports.torch or any(
         line.startswith("triton") and "extra" not in line
         for name, package in packages.items()
         if name != "torch"
         for line in package.requires
     )
     is_certain = obstacle.is_libcuda or is_wanted or "vllm" in packages
-    return "error" if is_certain and not (triton.has_sound_helper and triton.has_libcuda) else "warning"
+    return is_certain and not (triton.has_sound_helper and triton.has_libcuda)
 
 
 def _point_at(simulation: Simulation, triton: Triton, driver: Binary) -> list[Edit]:
@@ -123,8 +126,8 @@ def _point_at(simulation: Simulation, triton: Triton, driver: Binary) -> list[Ed
     if not triton.reads_variable:
         return [MakeLink(f"{directory}/{triton.link_name}", driver.path)]
     beside = simulation.disk.read(f"{directory}/{triton.link_name}")
-    if isinstance(beside, Binary) and beside.soname == NAME:
+    if isinstance(beside, Binary) and beside.soname == LIBCUDA:
         return [SetVariable("TRITON_LIBCUDA_PATH", directory)]
-    own = f"{simulation.input.machine.data_dir()}/libcuda"
-    links = [MakeLink(f"{own}/{name}", driver.path) for name in ("libcuda.so", NAME)]
+    own = f"{simulation.machine.data_dir()}/libcuda"
+    links = [MakeLink(f"{own}/{name}", driver.path) for name in ("libcuda.so", LIBCUDA)]
     return [*links, SetVariable("TRITON_LIBCUDA_PATH", own)]

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterator
 
-from ..edits import ChangePackage, Remedy
+from ..edits import Remedy
 from ..python_env.distributions import Package
 from ..report import Evidence, Finding, Severity
+from ..simulate.imports import Imports
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
-from .helpers.objections import objections
 from .helpers.package_fixes import install, requirements_on
-from .helpers.protocol import Problem
 
 CODE = "wheels-overlap"
 EXPLANATION = """\
@@ -25,31 +25,32 @@ are needed, use separate environments.
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    if not simulation.imports or simulation.input.roots:
+    if not (imports := simulation.imports) or simulation.named.roots:
         return
-    yield from objections(simulation, CODE)
+    yield from simulation.reported(CODE)
     claims: dict[str, list[Package]] = {}
-    for package in simulation.imports.packages.values():
+    for package in imports.packages.values():
         for relative in package.libraries if package.name.startswith("nvidia-") else ():
             claims.setdefault(f"{package.site}/{relative}", []).append(package)
     overwritten: dict[tuple[Package, Package], list[str]] = {}
     for path, packages in claims.items():
-        if len(packages) > 1 and os.path.exists(path):
-            size, relative = os.path.getsize(path), os.path.relpath(path, packages[0].site)
+        if len(packages) > 1 and (size := simulation.machine.fs.size(path)) is not None:
+            relative = os.path.relpath(path, packages[0].site)
             winner = next((each for each in packages if each.libraries[relative] == size), packages[0])
             for loser in (
                 each for each in packages if each.libraries[relative] != size and each is not winner
             ):
                 overwritten.setdefault((winner, loser), []).append(path)
     for (winner, loser), paths in overwritten.items():
-        yield _problem(simulation, winner, loser, paths)
+        yield _problem(simulation, imports, winner, loser, paths)
 
 
-def _problem(simulation: Simulation, winner: Package, loser: Package, paths: list[str]) -> Problem:
-    assert simulation.imports
+def _problem(
+    simulation: Simulation, imports: Imports, winner: Package, loser: Package, paths: list[str]
+) -> Problem:
     wants_winner, wants_loser = (
-        requirements_on(simulation, winner.name),
-        requirements_on(simulation, loser.name),
+        requirements_on(imports, winner.name),
+        requirements_on(imports, loser.name),
     )
     real_path = simulation.disk.real_path
     loaded = {
@@ -60,9 +61,7 @@ def _problem(simulation: Simulation, winner: Package, loser: Package, paths: lis
         severity = "error"
     remedies: tuple[Remedy, ...] = ()
     if wants_loser and not wants_winner:
-        remedies = (
-            (ChangePackage(winner.name, None), install(simulation, loser.name, loser.version, again=True)),
-        )
+        remedies = ((winner.removal(), install(imports, loser.name, loser.version, again=True)),)
     found = Finding(
         code=CODE,
         severity=severity,

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
+from ..checks.helpers.severity import downgrade_errors
 from ..render.github import problem_annotations
 from ..render.text import problems
-from ..report import Report, downgrade_errors
+from ..report import Report
 from ..run_journal import is_under_run, run_options
 from ..settings import Settings
 

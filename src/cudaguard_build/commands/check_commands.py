@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .. import catalog
+from ..builds.commands.build import build_input
+from ..builds.commands.listing import Listing
 from ..errors import CannotCheck
 from ..fixes.for_commands import CommandsBackend
-from ..inputs.commands.build import build_input
-from ..inputs.commands.listing import Listing
 from ..inputs.model import CheckInput
 from ..machine.machine import Machine
 from ..report import Report
@@ -24,7 +24,7 @@ from .pipeline import report_on
 _HANDLES_LIBRARIES = re.compile(r"\b(patchelf|chrpath|ldconfig)\b|^(cp|ln|install) .*\blib(cu|nv|nccl|\*)")
 
 
-class Build(NamedTuple):
+class CommandBuild(NamedTuple):
     subject: str
     directory: str
     read: Callable[[Machine], Listing]  # its commands under given variables
@@ -38,7 +38,7 @@ class Build(NamedTuple):
     )  # where the build sets variables of its own
 
 
-def check_commands(machine: Machine, settings: Settings, build: Build, listing: Listing) -> Report:
+def check_commands(machine: Machine, settings: Settings, build: CommandBuild, listing: Listing) -> Report:
     """Check the build whose commands are in `listing`, and look for a fix. Raises CannotCheck."""
 
     first = replace(build_input(build.machine_of_tools(machine), listing, build.directory), doubt=build.doubt)
@@ -52,8 +52,8 @@ def check_commands(machine: Machine, settings: Settings, build: Build, listing: 
             x for x in after.machine.entries("LIBRARY_PATH") if x not in first.machine.entries("LIBRARY_PATH")
         )
         directories = tuple(f"-L{each}" for each in added)
-        targets = (replace(x, libraries=(*x.libraries, *directories)) for x in after.targets)
-        return replace(after, targets=tuple(targets), doubt=build.doubt)
+        targets = (replace(x, libraries=(*x.libraries, *directories)) for x in after.build.targets)
+        return replace(after, build=replace(after.build, targets=tuple(targets)), doubt=build.doubt)
 
     simulator = _Simulator(first.machine, settings, listing, build.is_running)
     simulation = simulator.run(first)

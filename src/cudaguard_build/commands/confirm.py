@@ -13,11 +13,13 @@ from ..checks import (
     triton_helper,
 )
 from ..checks.helpers.evidence import listed
+from ..formats.pe.file import PeFile
 from ..machine.ask_driver import ask_driver
 from ..machine.trace import Search, Unbound
-from ..native import IS_WINDOWS
+from ..python_env.environment import Environment
 from ..report import Confirmation, Report
 from ..simulate.hooks.triton import START
+from ..simulate.imports import Imports
 from ..simulate.interpreter import Interpreter
 from ..simulate.outcome import Effect
 from ..simulate.refutation import Fate, failure_key, finding_key, withdraw
@@ -38,7 +40,7 @@ def try_for_real(simulation: Simulation, simulator: Simulator) -> Results:
     """Ask the driver and run the imports. What they disprove is withdrawn before the checks see it."""
     refuted: set[object] = set()
     driver = list(_ask_the_driver(simulation, refuted))
-    imports = list(_run_imports(simulation, refuted)) if simulation.imports else []
+    imports = list(_run_imports(simulation, simulation.imports, refuted)) if simulation.imports else []
     simulator.refuted = frozenset(refuted)
     withdraw(simulation, simulator.refuted)
     return Results(imports, driver)
@@ -49,9 +51,13 @@ def with_results(report: Report, simulation: Simulation, results: Results) -> Re
     # `remember` only gives new shells the same variables.
     has_commands = report.fix and any(each[-3:-2] != ("remember",) for each in report.fix.commands)
     variables = report.fix.env if report.fix and not has_commands else None
-    imports = []
+    imports, python = [], simulation.input.python
     for each in results.imports:
-        after = _run(simulation, each.statement, variables).works if variables and not each.works else None
+        after = (
+            _run(simulation, python, each.statement, variables).works
+            if python and variables and not each.works
+            else None
+        )
         imports.append(replace(each, works_after_fix=after, held=each.held and after is not False))
     is_surprise = any(each.predicted_to_work and not each.works for each in imports)
     return replace(report, confirmations=(*imports, *results.driver), failed=report.failed or is_surprise)
@@ -66,7 +72,7 @@ def _ask_the_driver(simulation: Simulation, refuted: set[object]) -> Iterator[Co
     driver = simulation.driver
     if not (driver and driver.search.found):
         return
-    answer = simulation.driver_answer = ask_driver(simulation.input.machine, driver.search.found.path)
+    answer = simulation.driver_answer = ask_driver(simulation.machine, driver.search.found.path)
     doubts = _keys_of_findings(simulation, _REFUTED_BY_THE_DRIVER)
     predicted, works = not (driver.flaw or driver.has_no_module or doubts), answer.works
     if works or answer.is_busy:  # either way cuInit has found a GPU
@@ -79,22 +85,26 @@ def _ask_the_driver(simulation: Simulation, refuted: set[object]) -> Iterator[Co
     )
 
 
-def _run_imports(simulation: Simulation, refuted: set[object]) -> Iterator[Confirmation]:
-    assert simulation.imports
+def _run_imports(simulation: Simulation, imports: Imports, refuted: set[object]) -> Iterator[Confirmation]:
     by_statement: dict[str, list[Interpreter]] = {}
-    for run in simulation.imports.runs:
+    for run in imports.runs:
         if run.statement and not any(each.optional for each in run.outcomes):
             by_statement.setdefault(run.statement, []).append(run)
     for statement, runs in by_statement.items():
         predicted = all(x.is_acceptable and all(y.resolution.works for y in x.outcomes) for x in runs)
         questions = dict.fromkeys(x for run in runs for each in _failures(run) for x in _questions(each))
-        real = _run(simulation, statement, questions=list(questions))
+        real = _run(simulation, imports.python, statement, questions=list(questions))
         for run in runs if real.works else ():
             refuted.update(failure_key(run, each, _fate(each, real)) for each in _failures(run))
-            refuted.update(failure_key(run, x) for x in run.objections if x.effect is Effect.FAILS)
+            refuted.update(
+                failure_key(run, x) for x in run.problems if x.effect is Effect.FAILS and x.finding.packages
+            )
         yield Confirmation(statement, predicted, real.works, None, real.works == predicted, real.output)
     if simulation.triton and simulation.driver and simulation.driver.library:
-        doubts, real = _keys_of_findings(simulation, [triton_helper.CODE]), _run(simulation, START)
+        doubts, real = (
+            _keys_of_findings(simulation, [triton_helper.CODE]),
+            _run(simulation, imports.python, START),
+        )
         refuted.update(doubts if real.works else ())
         yield Confirmation(START, not doubts, real.works, None, real.works != bool(doubts), real.output)
 
@@ -116,17 +126,19 @@ def _fate(failure: Search | Unbound, real: RealRun) -> Fate:
     is_loaded, *binds = (each in real.confirmed for each in _questions(failure))
     if not is_loaded:
         return "not reached"
-    return "absent" if all(binds) or IS_WINDOWS else "lazy"  # Windows binds every import at load
+    return (
+        "absent" if all(binds) or isinstance(failure.requester, PeFile) else "lazy"
+    )  # Windows binds every import at load
 
 
 def _run(
     simulation: Simulation,
+    python: Environment,
     statement: str,
     variables: Mapping[str, str | None] | None = None,
     questions: Sequence[Question] = (),
 ) -> RealRun:
-    assert simulation.imports
-    machine, python = simulation.input.machine.changed(variables or {}), simulation.imports.python.python
+    machine = simulation.machine.changed(variables or {})
     # A helper that Triton builds for this trial must not stay in the user's cache.
     isolate = not (simulation.triton and simulation.triton.bad_helpers)
-    return run_statement(machine, python, statement, isolate=isolate, questions=questions)
+    return run_statement(machine, python.python, statement, isolate=isolate, questions=questions)

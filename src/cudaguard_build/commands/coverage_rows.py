@@ -14,12 +14,14 @@ def items_to_report(simulation: Simulation) -> list[Item]:
     """Return the inventory, weighed under the settings. Of a doubtful input, nothing counts as checked."""
     if doubt := simulation.input.doubt:
         return [Item("link", "build", "", doubt, Weight.LOUD), Item("load", "build", "", doubt, Weight.LOUD)]
-    runs_elsewhere = simulation.settings.runtime == "elsewhere"
+    runs_elsewhere, platform = simulation.settings.runtime == "elsewhere", simulation.machine.platform
+    unchecked = {**platform.skipped_checks, **platform.partial_checks}.items()
+    on_this_platform = [Item("run", "setting", "", why, Weight.MINOR, code) for code, why in unchecked]
     return [
         item._replace(weight=Weight.MINOR)
         if runs_elsewhere and item.stage in ("load", "install") and item.weight is Weight.ESSENTIAL
         else item
-        for item in take_inventory(simulation)
+        for item in (*take_inventory(simulation), *on_this_platform)
     ]
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from ..builds.cmake.dll_project import build_input, toolchain_input
+from ..builds.cmake.nvcc_from_cache import set_by_the_project
+from ..builds.cmake.project import Project
+from ..cmake_files.build_dir import BuildDir
+from ..cmake_files.module_dump import read_module_dump
 from ..deadline import TimeIsUp
 from ..errors import CannotCheck
 from ..fixes.for_windows_cmake import WindowsCMakeBackend
-from ..inputs.cmake.build_dir import BuildDir
-from ..inputs.cmake.dll_project import build_input, toolchain_input
-from ..inputs.cmake.module_dump import read_module_dump
-from ..inputs.cmake.nvcc_from_cache import set_by_the_project
-from ..inputs.cmake.project import Project
 from ..inputs.model import CheckInput
 from ..machine.machine import Machine
 from ..native.command_line import command_line
@@ -18,7 +18,7 @@ from ..own_command import with_own_command
 from ..protocol import File, Phase, Request
 from ..report import Report
 from ..settings import Settings
-from ..simulator import make_simulator
+from ..simulator import Simulator
 from .pipeline import report_on, without_fix
 
 
@@ -63,7 +63,7 @@ def _check(
     settings: Settings,
     variables: Mapping[str, str] = {},
 ) -> Report:
-    simulator = make_simulator(project.machine, settings)
+    simulator = Simulator(project.machine, settings)
     simulation = simulator.run(check_input)
     backend = WindowsCMakeBackend(project, check_input, set_by_the_project(project.directory, variables))
     try:

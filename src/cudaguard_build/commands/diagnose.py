@@ -11,17 +11,17 @@ from typing import BinaryIO
 
 from .. import catalog
 from ..architectures import from_cmake_list
+from ..checks.helpers.severity import as_observed
+from ..cmake_files.build_dir import BuildDir
 from ..errors import CannotCheck, InputError
 from ..fixes.for_shell import PLAIN_NVCC, ShellBackend
 from ..formats.elf.binary import Binary
-from ..formats.sections import read_binary
-from ..inputs.cmake.build_dir import BuildDir
 from ..inputs.plain_build import plain_build
 from ..logs.clue import Clue
 from ..logs.clues import find_clues
 from ..logs.explain import explain, next_command
-from ..machine.machine import Machine, require_a_supported_system, require_linux
-from ..native import IS_WINDOWS
+from ..machine.machine import Machine
+from ..platforms.local import require_a_supported_system
 from ..python_env.environment import Environment, environment_around, read_environment
 from ..report import SEVERITIES, Finding, Report, Skipped
 from ..settings import Settings
@@ -66,7 +66,7 @@ def diagnose_log(
         return Report(_SUBJECT, failed=True, skipped=(Skipped("load", str(obstacle)),), findings=tuple(told))
     if checked and (explains(checked, told) or checked.outcome == "failed"):
         # What was only likely has happened.
-        findings = (replace(x, severity="error") if _is_told(x, told) else x for x in checked.findings)
+        findings = (as_observed(x) if _is_told(x, told) else x for x in checked.findings)
         certain = sorted(findings, key=lambda each: SEVERITIES.index(each.severity))
         if certain and certain[0].severity == "error":
             return replace(checked, failed=True, findings=tuple(certain))
@@ -129,7 +129,7 @@ def _check_here(
         return probe_build(machine, settings, directory)
     kinds = {each.kind for each in clues}
     has_built = any(each.stage in ("compile", "link") for each in told)
-    if has_built and "torch-build" in kinds and not IS_WINDOWS:
+    if has_built and "torch-build" in kinds and machine.platform.models_builds:
         environments = (
             _environments(machine, clues) if python is None else [read_environment(machine, python)]
         )
@@ -141,7 +141,12 @@ def _check_here(
         return probe_given(machine, settings, [], python, nvcc, False)
     if not nvcc:
         return check_named(machine, settings, clues, told)
-    if has_built and "cmake" not in kinds and not IS_WINDOWS and (given := machine.which(nvcc)):
+    if (
+        has_built
+        and "cmake" not in kinds
+        and machine.platform.models_builds
+        and (given := machine.which(nvcc))
+    ):
         path = os.pathsep.join([os.path.dirname(given), *machine.entries("PATH")])
         plain = check_plain_build(
             replace(machine, env={**machine.env, "PATH": path}), settings, clues, [given]
@@ -163,7 +168,7 @@ def check_plain_build(
     machine: Machine, settings: Settings, clues: Sequence[Clue], named: list[str]
 ) -> Report:
     """Check a build without CMake, with what its log asked for. `named` are the nvccs that it called."""
-    require_linux("the check of a build without CMake")
+    machine.require_build_model("the check of a build without CMake")
     details = {each.kind: each.detail for each in clues}
     input_for = partial(
         plain_build,
@@ -183,7 +188,7 @@ def check_plain_build(
 
 
 def _environments(machine: Machine, clues: Sequence[Clue]) -> list[Environment]:
-    kind = "windows-site" if IS_WINDOWS else "site"
+    kind = "windows-site" if machine.platform.name == "Windows" else "site"
     sites = (machine.absolute(clue.path) for clue in clues if clue.kind == kind and "\0" not in clue.path)
     return [each for site in sites if (each := environment_around(machine, site))][:3]
 
@@ -221,7 +226,9 @@ def _files_here(machine: Machine, clues: Sequence[Clue]) -> Iterator[str]:
         for candidate in (
             (path, inside, f"build/{inside}") if path and clue.kind not in _NO_FILE_OF_THE_USERS else ()
         ):
-            if "\0" not in candidate and isinstance(read_binary(machine.absolute(candidate)), Binary):
+            if "\0" not in candidate and isinstance(
+                machine.platform.read_binary(machine.fs, machine.absolute(candidate)), Binary
+            ):
                 yield machine.absolute(candidate)
                 break
 

@@ -4,23 +4,22 @@ import shlex
 from contextlib import closing, suppress
 from dataclasses import replace
 
+from ..builds.cmake.freshness import changed_compiler
+from ..builds.cmake.lookups import of_failing_package
+from ..builds.cmake.nvcc_from_cache import of_failed_configure, set_by_the_project
+from ..builds.cmake.parent_process import Caller
+from ..builds.cmake.project import Project
+from ..builds.cmake.repairs import Repairs, write_repairs
+from ..builds.cmake.unsafe_steps import unsafe_step
 from ..checks import find_problems
+from ..cmake_files.build_dir import BuildDir
+from ..cmake_files.module_dump import read_module_dump
 from ..coverage import Item, Weight
 from ..deadline import TimeIsUp
 from ..errors import CannotCheck
 from ..fixes.for_cmake import CMakeBackend
 from ..fixes.for_repair import RepairBackend
-from ..inputs.cmake.build_dir import BuildDir
-from ..inputs.cmake.freshness import changed_compiler
-from ..inputs.cmake.lookups import of_failing_package
-from ..inputs.cmake.module_dump import read_module_dump
-from ..inputs.cmake.nvcc_from_cache import of_failed_configure, set_by_the_project
-from ..inputs.cmake.parent_process import Caller
-from ..inputs.cmake.project import Project
-from ..inputs.cmake.repairs import Repairs, write_repairs
-from ..inputs.cmake.unsafe_steps import unsafe_step
 from ..inputs.model import CheckInput
-from ..native import IS_WINDOWS
 from ..own_command import with_own_command
 from ..protocol import File, Phase, Request
 from ..report import Report
@@ -28,6 +27,7 @@ from ..run_journal import is_under_run
 from ..settings import Settings
 from ..simulate.result import Simulation
 from ..simulator import Simulator
+from . import declared_build
 from .lookup_trial import gets_past_lookups
 from .pipeline import plan_fix, report_on, without_fix
 from .screen import Screening, screen
@@ -42,10 +42,8 @@ class Deferred(CannotCheck):
 def check_configure(caller: Caller, directory: BuildDir, request: Request, settings: Settings) -> Report:
     """Return the verdict on the whole build at the end, and on the toolchain alone at any other phase."""
     machine, phase, variables = caller.machine, request.phase, request.variables
-    if IS_WINDOWS:
-        from . import declared_build as configure
-
-        return configure.check_configure(SUBJECT, machine, directory, request, settings)
+    if not machine.platform.models_builds:
+        return declared_build.check_configure(SUBJECT, machine, directory, request, settings)
     project = Project(machine, directory, read_module_dump(directory.file(File.DECLARED)))
     if phase is Phase.END:
         if variable := changed_compiler(machine, directory):

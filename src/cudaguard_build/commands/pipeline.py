@@ -3,19 +3,19 @@
 from dataclasses import replace
 
 from ..checks import find_ignored_problems, find_problems
-from ..checks.helpers.protocol import Problem
 from ..checks.not_checked import CODE as NOT_CHECKED
 from ..checks.not_checked import required_finding
 from ..errors import CannotCheck, obstacle
 from ..fixes.plan import FixPlan
 from ..fixes.search import FixBackend, find_fix
 from ..fixes.shell import format_fix
-from ..inputs.model import CheckInput
+from ..inputs.model import Build, CheckInput
 from ..machine.files import Disk
 from ..machine.machine import Machine
 from ..report import SEVERITIES, Report, Skipped, Stage
 from ..settings import Settings
 from ..simulate.inventory import take_inventory
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from ..simulator import Simulator
 from .coverage_rows import items_to_report, with_coverage
@@ -28,7 +28,7 @@ def report_on(
     subject: str, simulation: Simulation, simulator: Simulator, backend: FixBackend | None
 ) -> Report:
     """Run the checks, and with a `backend` look for the fix."""
-    with simulation.input.machine.timed("running the checks"):
+    with simulation.machine.timed("running the checks"):
         problems = find_problems(simulation)
         report = _report(subject, simulation, problems)
     try:
@@ -37,7 +37,7 @@ def report_on(
         return without_fix(report, obstacle(error) or str(error))
     if not plan:
         return report
-    return replace(report, fix=format_fix(plan, simulation.settings.shell, simulation.input.machine.env))
+    return replace(report, fix=format_fix(plan, simulation.settings.shell, simulation.machine.env))
 
 
 def plan_fix(
@@ -62,7 +62,7 @@ def plan_fix(
             raise CannotCheck("the trial build stopped before the command that had failed")
         return [*find_problems(after), *find_ignored_problems(after)]
 
-    with simulation.input.machine.timed("searching for a fix"):
+    with simulation.machine.timed("searching for a fix"):
         return find_fix(
             [*problems, *find_ignored_problems(simulation)], problems_of, backend, stages, even_notes
         )
@@ -75,7 +75,9 @@ def without_fix(report: Report, reason: str) -> Report:
 
 def not_checked(subject: str, reason: str, machine: Machine, settings: Settings) -> Report:
     """Return the report of a check that could not be made. No other check runs, as one may be the reason."""
-    simulation = Simulation(CheckInput(machine, build_dir=subject, doubt=reason), Disk(), settings)
+    simulation = Simulation(
+        CheckInput(machine, Build(directory=subject), doubt=reason), Disk(machine), settings
+    )
     return _report(subject, simulation, find_problems(simulation, [NOT_CHECKED]))
 
 

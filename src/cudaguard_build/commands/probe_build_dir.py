@@ -4,39 +4,37 @@ import os
 from contextlib import closing
 from dataclasses import replace
 
+from ..builds.cmake.freshness import current_build_files, edited_input
+from ..builds.cmake.nvcc_from_cache import of_failed_configure
+from ..builds.cmake.parent_process import Caller
+from ..builds.cmake.project import Project
+from ..cmake_files.build_dir import BuildDir, locked, read_build_dir
+from ..cmake_files.module_dump import read_module_dump
 from ..coverage import Item, Weight
 from ..errors import CannotCheck
 from ..fixes.for_cmake import CMakeBackend
-from ..inputs.cmake.build_dir import BuildDir, locked, read_build_dir
-from ..inputs.cmake.freshness import current_build_files, edited_input
-from ..inputs.cmake.module_dump import read_module_dump
-from ..inputs.cmake.nvcc_from_cache import of_failed_configure
-from ..inputs.cmake.parent_process import Caller
-from ..inputs.cmake.project import Project
 from ..inputs.model import CheckInput
 from ..machine.machine import Machine
 from ..module_path import cmake_module
-from ..native import IS_WINDOWS
 from ..protocol import File
 from ..report import Report
 from ..settings import Settings
 from ..simulator import Simulator
+from . import declared_build
 from .pipeline import report_on
 
 
 def probe_build(machine: Machine, settings: Settings, directory: BuildDir) -> Report:
     """Check a build directory: from its build files, or by a rehearsal if its last configure was stopped."""
-    if IS_WINDOWS:
-        from . import declared_build as configure
-
-        return configure.probe_build(machine, settings, directory)
+    if not machine.platform.models_builds:
+        return declared_build.probe_build(machine, settings, directory)
     with locked(directory.path):
         directory = read_build_dir(machine, directory.path)  # another's rehearsal may have been under way
         files = current_build_files(directory)
         declared = read_module_dump(directory.file(File.DECLARED))
         project = Project(machine, directory, declared, module=str(cmake_module()))
         nvcc_config = of_failed_configure(machine, directory)
-        if nvcc_config.vanished and not machine.which(nvcc_config.nvcc or "/"):
+        if nvcc_config.cmake.vanished and not machine.which(nvcc_config.nvcc or "/"):
             check_input = project.toolchain_input(nvcc_config)
         elif files:
             check_input = project.generated_input(files)

@@ -7,17 +7,17 @@ from typing import BinaryIO
 import webencodings
 
 from .. import limits
+from ..builds.commands.listing import Listing, list_calls
+from ..builds.commands.make_output import printed_steps
+from ..builds.commands.makefiles import changes_recipes, read_makefiles
+from ..builds.commands.ninja_file import NinjaFile
+from ..builds.commands.trust import require_installed_tools
 from ..coverage import Item, Weight
 from ..errors import InputError
-from ..inputs.commands.listing import Listing, list_calls
-from ..inputs.commands.make_output import printed_steps
-from ..inputs.commands.makefiles import changes_recipes, read_makefiles
-from ..inputs.commands.ninja_file import NinjaFile
-from ..inputs.commands.trust import require_installed_tools
-from ..machine.machine import Machine, require_linux
+from ..machine.machine import Machine
 from ..report import Report
 from ..settings import Settings
-from .check_commands import Build, check_commands
+from .check_commands import CommandBuild, check_commands
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x04")
@@ -25,7 +25,7 @@ _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x
 
 def probe_ninja(machine: Machine, settings: Settings, directory: str) -> Report:
     """Check all the commands of a Ninja directory, whether or not they have run."""
-    require_linux("checking a Ninja build directory")
+    machine.require_build_model("checking a Ninja build directory")
     ninja = NinjaFile(directory)
     steps = ninja.all_steps()
 
@@ -36,12 +36,12 @@ def probe_ninja(machine: Machine, settings: Settings, directory: str) -> Report:
     if ninja.is_stale:
         reason = "the project has changed since build.ninja was written"
         listing.skipped.append(Item("link", "build", "", reason, Weight.LOUD))
-    return check_commands(machine, settings, Build(directory, directory, read), listing)
+    return check_commands(machine, settings, CommandBuild(directory, directory, read), listing)
 
 
 def probe_commands(machine: Machine, settings: Settings, source: str | os.PathLike[str] | BinaryIO) -> Report:
     """Check the commands that a dry run has printed, as if it had begun in the working directory."""
-    require_linux("checking build commands")
+    machine.require_build_model("checking build commands")
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the input"
     steps = list(printed_steps(_decoded(_read(source, name), name), machine.cwd))
 
@@ -51,7 +51,7 @@ def probe_commands(machine: Machine, settings: Settings, source: str | os.PathLi
     listing = read(machine)
     if not (listing.calls or listing.skipped):
         raise InputError(f"{name} contains no compile or link commands; use `make -n -B` to print them all")
-    build = Build("the commands", machine.cwd, read)
+    build = CommandBuild("the commands", machine.cwd, read)
     if any(changes_recipes(read_makefiles(each).text) for each in {call.directory for call in listing.calls}):
         build = build._replace(doubt="the makefile changes the environment or shell that its commands run in")
     return check_commands(machine, settings, build, listing)

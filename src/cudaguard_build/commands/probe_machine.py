@@ -6,14 +6,14 @@ from dataclasses import replace
 from ..coverage import Item, Weight
 from ..errors import CannotCheck, InputError
 from ..fixes.for_shell import backend_for
-from ..inputs.installed import find_toolkits
+from ..inputs.installed import InstalledToolkits
 from ..inputs.model import CheckInput
 from ..machine.machine import Machine
 from ..python_env.active import active_environment
 from ..python_env.environment import Environment
 from ..report import Report
 from ..settings import Settings
-from ..simulator import make_simulator
+from ..simulator import Simulator
 from .confirm import try_for_real, with_results
 from .pipeline import report_on
 from .tables import machine_library_rows
@@ -25,7 +25,7 @@ _CHOOSERS = {"CC", "CUDA_HOME", "CUDA_PATH", "CUDACXX", "CUDAHOSTCXX", "CUDAFLAG
 
 def probe_machine(machine: Machine, settings: Settings, nvcc: str | None, run_imports: bool) -> Report:
     """Check the toolkit that a build would take, the driver, and the active Python environment."""
-    installed, simulator = find_toolkits(machine, nvcc), make_simulator(machine, settings)
+    installed, simulator = InstalledToolkits(machine, nvcc), Simulator(machine, settings)
     installed.insist_on_an_answer()
     skipped: list[Item] = []
     python: Environment | None = None
@@ -41,14 +41,14 @@ def probe_machine(machine: Machine, settings: Settings, nvcc: str | None, run_im
     simulation = simulator.run(input_for(installed.machine))
     results = try_for_real(simulation, simulator) if run_imports else None
     subjects = [
-        TYPICAL if simulation.planned or simulation.input.dll_targets else "",
+        TYPICAL if simulation.planned or simulation.build.dll_targets else "",
         python.python if python else "",
     ]
     with closing(backend_for(simulation.input, input_for)) as backend:
         report = report_on(
             " or ".join(filter(None, subjects)) or "this machine", simulation, simulator, backend
         )
-    is_checked = bool(simulation.input.compiler) and not _CHOOSERS & installed.machine.env.keys()
+    is_checked = bool(simulation.build.compiler) and not _CHOOSERS & installed.machine.env.keys()
     report = replace(
         report,
         findings=(*report.findings, *extension_notes(simulation, compiles=not is_checked)),

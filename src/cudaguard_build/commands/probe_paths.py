@@ -1,6 +1,5 @@
 """The files, wheels or interpreter that the user names."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -9,14 +8,15 @@ from ..coverage import Item, Weight
 from ..errors import CannotCheck
 from ..fixes.for_shell import backend_for
 from ..inputs.binaries import read_paths
-from ..inputs.installed import find_toolkits
+from ..inputs.installed import InstalledToolkits
 from ..inputs.wheel import UNKNOWN_SITE, Wheel
 from ..inputs.wheel_file import read_wheel
-from ..machine.machine import Machine, temporary_dir
+from ..local_files import temporary_dir
+from ..machine.machine import Machine
 from ..python_env.environment import Environment, read_environment
 from ..report import Report
 from ..settings import Settings
-from ..simulator import make_simulator
+from ..simulator import Simulator
 from .confirm import try_for_real, with_results
 from .pipeline import report_on
 from .tables import file_library_rows, file_rows, wheel_library_rows, wheel_row
@@ -32,10 +32,12 @@ def probe_given(
     run_imports: bool,
 ) -> Report:
     """Check files, wheels, an environment, or files as it would open them. Toolkit problems are notes."""
-    simulator, installed = make_simulator(machine, settings), find_toolkits(machine, nvcc)
+    simulator, installed = Simulator(machine, settings), InstalledToolkits(machine, nvcc)
     if nvcc:
         installed.insist_on_an_answer()
-    wheels = [path for path in paths if path.endswith(".whl") and not os.path.isdir(machine.absolute(path))]
+    wheels = [
+        path for path in paths if path.endswith(".whl") and not machine.fs.is_dir(machine.absolute(path))
+    ]
     files = [path for path in paths if path not in wheels]
     given = read_paths(machine, simulator.disk, files)
     environment = None
@@ -45,7 +47,9 @@ def probe_given(
         unread = Item("load", "environment", "", str(reason), Weight.LOUD)
         given = replace(given, skipped=(*given.skipped, unread))
     with _unpacked(machine, wheels, environment.site if environment else UNKNOWN_SITE) as read:
-        check_input = replace(given, toolkits=installed.toolkits, python=environment, wheel_files=read)
+        check_input = replace(
+            given, named=replace(given.named, wheels=read), toolkits=installed.toolkits, python=environment
+        )
         simulation = simulator.run(check_input)
         results = try_for_real(simulation, simulator) if run_imports else None
         # Who asks about a file that is built already does not ask how a build would go here.
@@ -60,7 +64,9 @@ def probe_given(
             report,
             findings=(*report.findings, *notes),
             skipped=(*report.skipped, *untold),
-            wheels=tuple(wheel_row(simulation, wheel) for wheel in read if not wheel.other_system),
+            wheels=tuple(
+                wheel_row(simulation, wheel) for wheel in read if not wheel.other_system(machine.platform)
+            ),
             files=tuple(file_rows(simulation, files)),
             libraries=tuple(dict.fromkeys([*of_wheels, *file_library_rows(simulation)])),
         )
@@ -74,5 +80,6 @@ def _unpacked(machine: Machine, wheels: Sequence[str], site: str) -> Iterator[tu
         return
     with temporary_dir() as scratch:
         yield tuple(
-            read_wheel(machine.absolute(each), each, f"{scratch}/{n}", site) for n, each in enumerate(wheels)
+            read_wheel(machine, machine.absolute(each), each, f"{scratch}/{n}", site)
+            for n, each in enumerate(wheels)
         )

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ..credentials import quotation
 from ..errors import CannotCheck
-from ..machine.machine import Machine, read_text, temporary_dir
+from ..local_files import read_text, temporary_dir
+from ..machine.machine import Machine
 
 Question = tuple[str, str | None]  # whether a library is loaded, or whether a symbol resolves for it
 

@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from ..inputs.cmake.build_dir import BuildDir
+from ..cmake_files.build_dir import BuildDir
 from ..protocol import File
 from ..render import as_json
 from ..report import Report

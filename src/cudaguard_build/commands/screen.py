@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..builds.cmake.predict.build import Prediction, predict
+from ..builds.cmake.predict.graph import Unsure
+from ..builds.cmake.project import Project
+from ..builds.cmake.unsafe_steps import unsafe_step
 from ..checks import find_problems
-from ..checks.helpers.protocol import Problem
+from ..cmake_files.list_files import has_unread_flags
 from ..coverage import Item, Weight
 from ..errors import CannotCheck
-from ..inputs.cmake.predict.build import Prediction, predict
-from ..inputs.cmake.predict.graph import Unsure
-from ..inputs.cmake.predict.list_files import has_unread_flags
-from ..inputs.cmake.project import Project
-from ..inputs.cmake.unsafe_steps import unsafe_step
 from ..inputs.model import CheckInput
-from ..machine.machine import list_dir
+from ..local_files import list_dir
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from ..simulate.trial_result import Trial
 from ..simulator import Simulator
@@ -57,7 +57,7 @@ def screen(project: Project, simulator: Simulator) -> Screening:
     except (Unsure, CannotCheck) as reason:
         return Screening(reason=str(reason))
     simulation = simulations[0][0]
-    if not simulation.input.wheel and not all(_installs_anywhere(*each) for each in simulations):
+    if not simulation.build.wheel and not all(_installs_anywhere(*each) for each in simulations):
         simulation = replace(
             simulation,
             outcomes=[outcome for outcome in simulation.outcomes if outcome.stage != "install"],
@@ -83,7 +83,7 @@ def _installs_anywhere(simulation: Simulation, problems: list[Problem]) -> bool:
 
 def _loose_ends(simulation: Simulation, prediction: Prediction) -> Iterator[str]:
     """Yield what a prediction has passed over, and what could make the real build differ."""
-    machine = simulation.input.machine
+    machine = simulation.machine
     directories = [*machine.entries("LD_LIBRARY_PATH"), *machine.entries("LD_RUN_PATH")]
     for planned in simulation.planned.values():
         name = planned.target.name
@@ -95,7 +95,7 @@ def _loose_ends(simulation: Simulation, prediction: Prediction) -> Iterator[str]
         directories += [*planned.line.rpath, *planned.line.rpath_link]
         installed = planned.installed()
         for entry in (
-            (installed.runpath or installed.rpath or "").split(":") if simulation.input.wheel else ()
+            (installed.runpath or installed.rpath or "").split(":") if simulation.build.wheel else ()
         ):
             if "$" in entry and entry.rstrip("/.") not in ("$ORIGIN", "${ORIGIN}"):
                 yield f"the search path {entry} depends on where {name} is installed"

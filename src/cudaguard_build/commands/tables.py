@@ -4,24 +4,19 @@ import os
 from collections.abc import Iterator, Sequence
 
 from .. import catalog
-from ..directories import lineage
-from ..formats.cuda import involves_cuda
+from ..formats.cuda import involves_cuda, is_stub
 from ..formats.cuda_release import static_cudart
 from ..formats.device_code import units
 from ..formats.elf.binary import Binary
+from ..formats.pe.file import PeFile
 from ..inputs.installed import InstalledToolkits
 from ..inputs.wheel import Wheel, major_of
-from ..machine import driver
-from ..machine.machine import tidy
 from ..machine.rules import RuleKind
 from ..machine.trace import Resolution, Search
-from ..machine.versions import dotted, is_stub, version_text
-from ..native import IS_WINDOWS
+from ..machine.versions import dotted, version_text
 from ..report import LibraryRow, WheelRow
 from ..simulate.result import Simulation
 from ..simulator import Simulator
-
-_LIB, _STATIC_CUDART = ("", "cudart_static.lib") if IS_WINDOWS else ("lib", "libcudart_static.a")
 
 
 def _binaries(simulation: Simulation, wheel: Wheel) -> list[Binary]:
@@ -34,14 +29,17 @@ def wheel_row(simulation: Simulation, wheel: Wheel) -> WheelRow:
 
 def file_rows(simulation: Simulation, paths: Sequence[str]) -> Iterator[WheelRow]:
     """Yield what each program, library or directory needs that involves CUDA, with all that it loads."""
-    openers = {each.path: each.opened_by for each in simulation.input.roots}
+    openers = {each.path: each.opened_by for each in simulation.named.roots}
     by_path: dict[str, list[Resolution]] = {}
     for load in (x.resolution for x in simulation.outcomes if x.stage == "load" and not x.package):
         opener = openers.get(load.root.path)
-        for path in {*lineage(load.root.path), *([next(lineage(opener))] if opener else ())}:
+        for path in {
+            *simulation.machine.fs.lineage(load.root.path),
+            *([next(simulation.machine.fs.lineage(opener))] if opener else ()),
+        }:
             by_path.setdefault(path, []).append(load)
     for given in paths:
-        own = by_path.get(next(lineage(simulation.input.machine.absolute(given))), ())
+        own = by_path.get(next(simulation.machine.fs.lineage(simulation.machine.absolute(given))), ())
         binaries = list({x.identity: x for each in own for x in each.binaries()}.values())
         if any(involves_cuda(each) or simulation.release_of(each) for each in binaries):
             yield _needs(simulation, given, binaries)
@@ -68,7 +66,9 @@ def _needs(simulation: Simulation, name: str, binaries: Sequence[Binary]) -> Whe
         for names in (everywhere, set[str]().union(*sources) - everywhere)
     )
     exact = dotted(release) if len(release) > 1 and release[0] == major else None
-    return WheelRow(name, major, catalog.LOWEST_DRIVER.get(major or 0), whole, partial, exact)
+    return WheelRow(
+        name, major, simulation.machine.platform.lowest_driver.get(major or 0), whole, partial, exact
+    )
 
 
 def file_library_rows(simulation: Simulation) -> Iterator[LibraryRow]:
@@ -86,19 +86,20 @@ def file_library_rows(simulation: Simulation) -> Iterator[LibraryRow]:
         if not is_here and not comes_along:
             rule = (
                 "must be bundled or installed on the target machine"
-                if IS_WINDOWS
+                if isinstance(search.requester, PeFile)
                 else "must be bundled or installed in the image"
             )
         elif found and search.rule.kind is RuleKind.ASSUMED:
             rule = "in the directory, but not on any RUNPATH"
         if found:
-            version = "stub" if is_stub(found) else version_text(found.path)
-            yield LibraryRow(search.name, tidy(found.path), version, rule)
+            version = "stub" if is_stub(found) else version_text(simulation.machine, found.path)
+            yield LibraryRow(search.name, simulation.machine.fs.tidy(found.path), version, rule)
         else:
             yield LibraryRow(search.name, None, None, rule)
     for binary in {each.identity: each for load in loads for each in load.binaries()}.values():
         if simulation.release_of(binary) and (major := static_cudart(binary)) is not None:
-            yield LibraryRow(_STATIC_CUDART, binary.path, str(major) if major else None, "statically linked")
+            name = "cudart_static.lib" if isinstance(binary, PeFile) else "libcudart_static.a"
+            yield LibraryRow(name, binary.path, str(major) if major else None, "statically linked")
 
 
 def wheel_library_rows(simulation: Simulation, wheel: Wheel) -> Iterator[LibraryRow]:
@@ -123,7 +124,7 @@ def wheel_library_rows(simulation: Simulation, wheel: Wheel) -> Iterator[Library
             origin = (
                 "the wheel" if path in own else supplier[0] if supplier and found.planned else "this machine"
             )
-            version = None if found.planned or path in own else version_text(path)
+            version = None if found.planned or path in own else version_text(simulation.machine, path)
             yield LibraryRow(name, path, version, f"{origin}, through {search.rule}")
         else:
             yield LibraryRow(name, None, None, supplier and f"{supplier[0]}, if it is loaded first")
@@ -134,13 +135,16 @@ def machine_library_rows(installed: InstalledToolkits, simulator: Simulator) -> 
     compiler = installed.compiler()
     majors = compiler.version[:1] if compiler and compiler.version else (13, 12, 11)
     for stem in "cudart", "cublas", "cuda":
-        unknown = f"{stem}64_{{}}.dll" if IS_WINDOWS else f"lib{stem}.so.{{}}"
-        sonames = [catalog.file_name(stem, major) or unknown.format(major) for major in majors]
-        names = [driver.NAME] if stem == "cuda" else sonames
+        platform = installed.machine.platform
+        names = (
+            [platform.driver_library] if stem == "cuda" else [platform.library_name(stem, x) for x in majors]
+        )
         searches = [simulator.find(installed.machine, name) for name in names]
         for search in searches:
             if found := search.found:
-                version = "stub" if is_stub(found) else version_text(found.path)
+                version = "stub" if is_stub(found) else version_text(installed.machine, found.path)
                 yield LibraryRow(search.name, found.path, version, str(search.rule))
         if not any(search.found for search in searches):
-            yield LibraryRow(names[0] if len(names) == 1 else f"{_LIB}{stem}", None, None, None)
+            yield LibraryRow(
+                names[0] if len(names) == 1 else names[0].partition(stem)[0] + stem, None, None, None
+            )

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from ..checks import CHECKS
+from ..checks.helpers.severity import as_note
 from ..errors import CannotCheck
 from ..inputs.installed import InstalledToolkits
 from ..inputs.model import TYPICAL_PROGRAM
-from ..native import IS_WINDOWS
 from ..report import Finding, Report, Skipped
 from ..settings import Settings
 from ..simulate.result import Simulation
@@ -34,10 +34,12 @@ def toolkit_notes(
 
 def extension_notes(simulation: Simulation, *, compiles: bool) -> list[Finding]:
     torch = simulation.imports.torch if simulation.imports else None
-    if IS_WINDOWS or not (torch and torch.cuda and simulation.input.toolkits):
+    if not simulation.machine.platform.models_builds or not (
+        torch and torch.cuda and simulation.input.toolkits
+    ):
         return []
     try:
-        machine, settings = simulation.input.machine, _without_driver(simulation.settings)
+        machine, settings = simulation.machine, _without_driver(simulation.settings)
         is_trusted = bool(simulation.input.python and simulation.input.python.is_trusted)
         return _as_notes(check_extension(machine, settings, torch, is_trusted=is_trusted, compiles=compiles))
     except CannotCheck:
@@ -52,13 +54,8 @@ def _without_driver(settings: Settings) -> Settings:
 def _as_notes(report: Report) -> list[Finding]:
     serious = (finding for finding in report.findings if finding.severity != "note")
     return [
-        replace(
-            each,
-            severity="note",
-            predicts_failure=each.severity == "error",
-            message=(
-                each.message if TYPICAL_PROGRAM in each.message else f"for {report.subject}, {each.message}"
-            ),
+        as_note(
+            x if TYPICAL_PROGRAM in x.message else replace(x, message=f"for {report.subject}, {x.message}")
         )
-        for each in serious
+        for x in serious
     ]

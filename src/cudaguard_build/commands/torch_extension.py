@@ -1,18 +1,20 @@
 """The guard for extensions that setuptools builds with torch.utils.cpp_extension."""
 
-import glob
 import os
 import sys
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 from ..checks import CHECKS, cuda_absent
 from ..errors import CannotCheck, InputError, bug_report, obstacle
 from ..fixes.for_shell import SETUPTOOLS, ShellBackend
-from ..inputs.model import CheckInput
+from ..inputs.model import Build, CheckInput
 from ..inputs.torch_build import CppExtension
-from ..machine.machine import Machine, read_text, require_linux
-from ..machine.toolkit import find_nvcc, toolkit_around
+from ..local_files import read_text
+from ..machine.machine import Machine
+from ..machine.toolkits import find_nvcc, toolkit_around
+from ..platforms.local import local_machine, require_a_supported_system
 from ..progress import show_progress
 from ..python_env.active import active_environment
 from ..python_env.environment import read_environment
@@ -30,7 +32,7 @@ _FEATURE = "checking a torch extension"
 
 def guard_torch_extension() -> None:
     """Call this in setup.py. It exits, with the cause and a fix, if the CUDA sources will not build."""
-    machine = Machine(dict(os.environ), os.getcwd())
+    machine = local_machine(dict(os.environ))
     try:
         settings = load_settings(machine, CHECKS, project=machine.cwd)
     except InputError as error:
@@ -41,14 +43,15 @@ def guard_torch_extension() -> None:
     directories = (os.path.join(os.path.abspath(entry), "torch") for entry in sys.path)
     directory = next((each for each in directories if os.path.exists(f"{each}/version.py")), None)
     try:
-        require_linux(_FEATURE)
+        require_a_supported_system()
+        machine.require_build_model(_FEATURE)
         if not directory:
             raise CannotCheck("torch is not installed in the build environment; try --no-build-isolation")
-        if not Torch(directory).cuda:
+        if not Torch(machine, directory).cuda:
             return
         with show_progress("checking the build", verbose=machine.verbose):
             report = check_extension(
-                machine, settings, Torch(directory), is_trusted=True, setup_code=_setup_code(machine)
+                machine, settings, Torch(machine, directory), is_trusted=True, setup_code=_setup_code(machine)
             )
     except CannotCheck as reason:
         report = not_checked(SUBJECT, str(reason), machine, settings)
@@ -64,7 +67,7 @@ def guard_torch_extension() -> None:
 
 def probe_extension(machine: Machine, settings: Settings, python: str | None, nvcc: str | None) -> Report:
     """Check the build of an extension against the torch of an interpreter."""
-    require_linux(_FEATURE)
+    machine.require_build_model(_FEATURE)
     environment = read_environment(machine, python) if python else active_environment(machine)
     torch = find_torch(environment)
     if not torch:
@@ -109,19 +112,19 @@ def check_extension(
     nvcc in it is not tried: a log or a checkout can lead to any program under that name.
     """
     assert torch.cuda
-    require_linux(_FEATURE)
+    machine.require_build_model(_FEATURE)
     is_asked_for = setup_code is not None
-    rules = CppExtension(torch.directory, torch.version, torch.cuda, setup_code or "")
-    wheels = glob.glob(f"{glob.escape(os.path.dirname(torch.directory))}/nvidia/cu*/bin/nvcc")
+    rules = CppExtension(machine, torch.directory, torch.version, torch.cuda, setup_code or "")
+    wheels = machine.fs.glob(os.path.dirname(torch.directory), "nvidia/cu*/bin/nvcc")
     nvccs = [*(candidate.nvcc for candidate in find_nvcc(machine)), *(wheels if is_trusted else ())]
-    toolkits = tuple(map(toolkit_around, nvccs))
+    toolkits = tuple(map(partial(toolkit_around, machine), nvccs))
 
     def input_for(changed: Machine) -> CheckInput:
         config = rules.config(changed, compiles=compiles, is_asked_for=is_asked_for)
         return CheckInput(
             changed,
+            Build(source_dir=machine.cwd if setup_code else ""),
             toolkits=toolkits,
-            source_dir=machine.cwd if setup_code else "",
             nvcc_config=replace(config, components=components),
             skipped=tuple(rules.skipped(changed)),
         )

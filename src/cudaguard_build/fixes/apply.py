@@ -1,7 +1,6 @@
 """What edits amount to: linker flags, variables, and a changed input."""
 
 import os
-import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -41,7 +40,6 @@ from ..edits import (
 )
 from ..errors import CannotCheck
 from ..inputs.model import CheckInput, Target
-from ..machine.machine import Machine
 from ..own_command import own_command
 
 
@@ -81,27 +79,6 @@ def with_flags(existing: str, flags: Sequence[str]) -> str:
     return " ".join(filter(None, [existing.strip(), shlex.join(flags)]))
 
 
-def changed_variables(machine: Machine, edits: Sequence[Edit]) -> dict[str, str | None]:
-    """Return the complete new value of each path variable; only the entries that the edits name move."""
-    values: dict[str, str | None] = {}
-    for edit in edits:
-        if isinstance(edit, SetVariable):
-            values[edit.variable] = edit.value
-        elif isinstance(edit, DropPathEntry | PrependPathEntry):
-            value = values.get(edit.variable, machine.env.get(edit.variable))
-            if isinstance(edit, PrependPathEntry) and re.search("[:;$\n]", edit.entry):
-                raise CannotCheck("the loader would split or expand the path")
-            is_part = isinstance(edit, DropPathEntry) and edit.entry not in (value or "").split(":")
-            separators = "[: ]" if edit.variable == "LD_PRELOAD" else "[:;]" if is_part else ":"
-            entries = re.split(separators, value) if value else []
-            if isinstance(edit, DropPathEntry):
-                entries = [entry for entry in entries if entry != edit.entry]
-            elif entries[:1] != [edit.entry]:
-                entries.insert(0, edit.entry)
-            values[edit.variable] = ":".join(entries) or None
-    return values
-
-
 def link_toolkit_command(root: str, nvcc: str) -> tuple[str, ...]:
     if not (guard := own_command()):
         raise CannotCheck("cudaguard is installed only in the temporary build environment")
@@ -126,7 +103,9 @@ def must_go_last(check_input: CheckInput, edits: Sequence[Edit]) -> bool:
 
     The RUNPATH of a project that bundles CUDA libraries has to stay ahead of any directory of this machine.
     """
-    return bool(check_input.bundled) or any(isinstance(each, AddLibrary) and each.is_last for each in edits)
+    return bool(check_input.build.bundled) or any(
+        isinstance(each, AddLibrary) and each.is_last for each in edits
+    )
 
 
 def apply(check_input: CheckInput, edits: Sequence[Edit], *, to_every_kind: bool = False) -> CheckInput:
@@ -134,7 +113,7 @@ def apply(check_input: CheckInput, edits: Sequence[Edit], *, to_every_kind: bool
 
     Flags that go to every kind of target go last on a link line.
     """
-    kinds = {target.kind for target in check_input.targets}
+    kinds = {target.kind for target in check_input.build.targets}
     flags = {kind: linker_flags(edits, None if to_every_kind else kind) for kind in kinds}
 
     def changed(target: Target) -> Target:
@@ -142,8 +121,12 @@ def apply(check_input: CheckInput, edits: Sequence[Edit], *, to_every_kind: bool
             return replace(target, libraries=(*target.libraries, *flags[target.kind]))
         return replace(target, flags=(*target.flags, *flags[target.kind]))
 
-    machine = check_input.machine.changed(changed_variables(check_input.machine, edits))
-    return replace(check_input, machine=machine, targets=tuple(map(changed, check_input.targets)))
+    machine = check_input.machine.after(edits)
+    return replace(
+        check_input,
+        build=replace(check_input.build, targets=tuple(map(changed, check_input.build.targets))),
+        machine=machine,
+    )
 
 
 def summary(edits: Sequence[Edit]) -> str:

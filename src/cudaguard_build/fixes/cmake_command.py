@@ -7,11 +7,11 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from ..builds.cmake.parent_process import Caller
+from ..cmake_files.build_dir import BuildDir, read_build_dir
+from ..cmake_files.module_dump import read_module_dump
 from ..errors import CannotCheck, InputError
-from ..inputs.cmake.build_dir import BuildDir, read_build_dir
-from ..inputs.cmake.module_dump import read_module_dump
-from ..inputs.cmake.parent_process import Caller
-from ..machine.machine import read_text
+from ..local_files import read_text
 from ..machine.versions import numbers
 from ..own_command import BUILD_ENVIRONMENT, own_command
 from ..protocol import File

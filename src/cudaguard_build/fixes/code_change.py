@@ -7,21 +7,22 @@ from dataclasses import replace
 from ..architectures import without_architectures
 from ..edits import AddCudaFlag, Edit, SetArchitectures, UseCompiler, UseHostCompiler, UseToolkit
 from ..inputs.code import Code, Compile
+from ..machine.machine import Machine
 
 
-def code_after(code: Sequence[Code], edits: Sequence[Edit]) -> tuple[Code, ...]:
+def code_after(machine: Machine, code: Sequence[Code], edits: Sequence[Edit]) -> tuple[Code, ...]:
     def changed(command: Compile) -> Compile:
         for edit in edits:
-            command = _command_after(command, edit)
+            command = _command_after(machine, command, edit)
         return command
 
     return tuple(replace(each, compiles=tuple(map(changed, each.compiles))) for each in code)
 
 
-def _command_after(command: Compile, edit: Edit) -> Compile:
+def _command_after(machine: Machine, command: Compile, edit: Edit) -> Compile:
     flags = command.flags
     if isinstance(edit, UseCompiler | UseToolkit):
-        command = command.with_headers_of(edit.root)
+        command = command.with_headers_of(machine, edit.root)
     if command.language != "CUDA":
         return command
     match edit:

@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..architectures import GpuArch, as_cmake_list, from_cmake_list
+from ..builds.cmake.architecture_variables import ARCHITECTURES
+from ..builds.cmake.nvcc_from_cache import LAUNCHER
+from ..cmake_files.build_dir import BuildDir
 from ..edits import (
     AddCudaFlag,
     Edit,
@@ -16,9 +19,6 @@ from ..edits import (
     UseCompiler,
     UseHostCompiler,
 )
-from ..inputs.cmake.architecture_variables import ARCHITECTURES
-from ..inputs.cmake.build_dir import BuildDir
-from ..inputs.cmake.nvcc_from_cache import LAUNCHER
 from ..inputs.nvcc_from_env import words
 from ..machine.machine import Machine
 from ..machine.nvcc_config import NvccConfig
@@ -38,7 +38,10 @@ def config_after(nvcc_config: NvccConfig, edits: Sequence[Edit]) -> NvccConfig:
                 components = tuple(dict.fromkeys(["cudart", *nvcc_config.components]))
                 nvcc_config = replace(nvcc_config, nvcc=edit.nvcc, root=edit.root, components=components)
                 nvcc_config = replace(
-                    nvcc_config, compiles=True, remembered=None, vanished=(), unfound=(), is_clang=False
+                    nvcc_config,
+                    compiles=True,
+                    is_clang=False,
+                    cmake=replace(nvcc_config.cmake, remembered=None, vanished=(), unfound=()),
                 )
             case UseHostCompiler():
                 nvcc_config = replace(nvcc_config, host_compiler=edit.path)
@@ -50,19 +53,21 @@ def config_after(nvcc_config: NvccConfig, edits: Sequence[Edit]) -> NvccConfig:
             case SetVariable(variable="CUDAFLAGS", value=None):
                 nvcc_config = replace(nvcc_config, flags=())
             case SetOption(variable=variable) if variable == LAUNCHER:
-                nvcc_config = replace(nvcc_config, launcher=())
+                nvcc_config = replace(nvcc_config, cmake=replace(nvcc_config.cmake, launcher=()))
             case SetArchitectures():
                 others = (pair for pair in nvcc_config.architectures if pair[1] != ARCHITECTURES)
                 nvcc_config = replace(
                     nvcc_config,
                     architectures=(*others, *((arch, ARCHITECTURES) for arch in edit.architectures)),
                     native=None,
-                    cmake_limit=None,
+                    cmake=replace(nvcc_config.cmake, limit=None),
                 )
             case NameLibrary():
-                unfound = tuple(pair for pair in nvcc_config.unfound if pair[0] != edit.variable)
-                lookups = tuple(x for x in nvcc_config.lookups if not x.has_variable(edit.variable))
-                nvcc_config = replace(nvcc_config, unfound=unfound, lookups=lookups)
+                unfound = tuple(pair for pair in nvcc_config.cmake.unfound if pair[0] != edit.variable)
+                lookups = tuple(x for x in nvcc_config.cmake.lookups if not x.has_variable(edit.variable))
+                nvcc_config = replace(
+                    nvcc_config, cmake=replace(nvcc_config.cmake, unfound=unfound, lookups=lookups)
+                )
     return nvcc_config
 
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from ..inputs.cmake.build_dir import BuildDir
-from ..inputs.cmake.origins import as_a_word
+from ..cmake_files.build_dir import BuildDir
+from ..cmake_files.origins import as_a_word
 from .plan import FlagChange
 
 _HOLDS_FLAGS = re.compile(r"FLAGS|_STANDARD_LIBRARIES$", re.IGNORECASE)

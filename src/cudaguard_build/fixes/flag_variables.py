@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from ..cmake_files.build_dir import BuildDir
 from ..edits import FLAG_VARIABLES, Edit
-from ..inputs.cmake.build_dir import BuildDir
 from ..inputs.model import CheckInput
 from .apply import linker_flags, must_go_last, with_flags
 
@@ -16,7 +16,7 @@ def flag_choices(
     Projects often overwrite CMAKE_*_LINKER_FLAGS, and hardly ever CMAKE_*_STANDARD_LIBRARIES. So those
     come first where no rehearsal will tell. They also go behind the project's own RUNPATH.
     """
-    languages = dict.fromkeys(target.language for target in check_input.targets)
+    languages = dict.fromkeys(target.language for target in check_input.build.targets)
     flags = linker_flags(edits, separate_words=True)
     names = [f"CMAKE_{language}_STANDARD_LIBRARIES" for language in languages if flags]
     last_on_the_line = {name: with_flags(directory.value(name), flags) for name in names}

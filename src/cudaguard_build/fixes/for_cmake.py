@@ -9,6 +9,10 @@ from functools import cache, partial
 from typing import TypeGuard
 
 from .. import catalog
+from ..builds.cmake.architecture_variables import ARCHITECTURES
+from ..builds.cmake.nvcc_from_cache import LIBRARY_ENTRY
+from ..builds.cmake.parent_process import Caller
+from ..builds.cmake.project import Project
 from ..edits import (
     AddCudaFlag,
     CacheEdit,
@@ -23,14 +27,10 @@ from ..edits import (
     UseToolkit,
 )
 from ..errors import CannotCheck
-from ..inputs.cmake.architecture_variables import ARCHITECTURES
-from ..inputs.cmake.nvcc_from_cache import LIBRARY_ENTRY
-from ..inputs.cmake.parent_process import Caller
-from ..inputs.cmake.project import Project
 from ..inputs.model import CheckInput
-from ..machine.toolkit import toolkit_at
+from ..machine.toolkits import toolkit_at
 from ..report import Stage
-from .apply import apply, changed_variables
+from .apply import apply
 from .cmake_command import with_last_step
 from .code_change import code_after
 from .compiler_change import (
@@ -117,7 +117,7 @@ class CMakeBackend:
                 continue
             elif self._input.doubt:
                 stages = ()
-            if self._input.nvcc_config and self._input.nvcc_config.lookups:  # only a rehearsal tells
+            if self._input.nvcc_config and self._input.nvcc_config.cmake.lookups:  # only a rehearsal tells
                 is_rehearsed = self._rehearses and not self._is_for_the_compiler(trial)
                 stages = ("compile", "link", "load") if is_rehearsed else ()
             if self._is_a_guess(trial):
@@ -141,16 +141,17 @@ class CMakeBackend:
             raise CannotCheck("the project or its preset overrides the variable")
         is_rehearsed = self._rehearses and not self._is_for_the_compiler(edits)
         entries = {edit.variable for edit in edits if isinstance(edit, CacheEdit)}
-        if not is_rehearsed and entries and (check_input.code or not entries <= OF_THE_COMPILER_TEST):
+        if not is_rehearsed and entries and (check_input.build.code or not entries <= OF_THE_COMPILER_TEST):
             raise CannotCheck("checking a changed cache entry needs a second CMake configure")
         if defines or self._nvcc_variables(edits):
-            check_input = replace(check_input, code=code_after(check_input.code, edits))
+            check_input = check_input.with_code(
+                code_after(self._input.machine, check_input.build.code, edits)
+            )
         if self._is_for_the_compiler(edits):
             assert check_input.nvcc_config
             return replace(
                 check_input,
-                targets=(),
-                compiler=None,
+                build=replace(check_input.build, targets=(), compiler=None),
                 nvcc_config=config_after(check_input.nvcc_config, edits),
             )
         variables = self._nvcc_variables(edits)
@@ -165,14 +166,14 @@ class CMakeBackend:
                 replace(check_input, nvcc_config=config_after(config, edits)) if is_changed else check_input
             )
         for edit in (edit for edit in edits if isinstance(edit, UseToolkit)):
-            if not edit.pin or not check_input.targets:
+            if not edit.pin or not check_input.build.targets:
                 raise CannotCheck("checking another toolkit root needs a second CMake configure")
             moved = {
                 self._directory.value(name): path
                 for name, path in defines.items()
                 if LIBRARY_ENTRY.fullmatch(name)
             }
-            check_input = input_with_toolkit(check_input, toolkit_at(edit.root), moved)
+            check_input = input_with_toolkit(check_input, toolkit_at(self._input.machine, edit.root), moved)
         return check_input
 
     def _is_for_the_compiler(self, edits: Sequence[Edit]) -> bool:
@@ -186,7 +187,7 @@ class CMakeBackend:
         )
         changes_its_test = SetVariable("CUDAFLAGS", None) in edits
         changes_its_test |= any(isinstance(each, SetupEdit | CacheEdit) for each in edits)
-        return changes_compiler or (not self._input.targets and changes_its_test)
+        return changes_compiler or (not self._input.build.targets and changes_its_test)
 
     def _goes_by_project(self, edit: Edit) -> TypeGuard[NvccEdit]:
         """Return whether an edit has no standard variable here, so that the project's own must be found."""
@@ -238,7 +239,7 @@ class CMakeBackend:
             return False
 
     def _variables(self, edits: Sequence[Edit]) -> dict[str, str | None]:
-        variables = changed_variables(self._input.machine, edits)
+        variables = self._input.machine.variables_after(edits)
         variables.update(self._nvcc_variables(edits))
         if self._input.machine.env.get("CUDAHOSTCXX"):  # which outranks the cache
             variables.update(
@@ -268,7 +269,7 @@ class CMakeBackend:
         defines.update(
             {"CUDA_TOOLKIT_ROOT_DIR": edit.root} if self._directory.value("CUDA_NVCC_EXECUTABLE") else {}
         )
-        toolkit = toolkit_at(edit.root)
+        toolkit = toolkit_at(self._input.machine, edit.root)
         for name in self._directory.cache if edit.pin else ():
             path = self._directory.value(name)
             if LIBRARY_ENTRY.fullmatch(name) and path and not catalog.is_driver_library(path):

@@ -27,7 +27,7 @@ class CommandsBackend(ShellBackend):
     ) -> None:
         super().__init__(machine, input_for, PLAIN_NVCC)
         self._outputs = outputs
-        lines = (" ".join((*each.flags, *each.libraries)) for each in check_input.targets)
+        lines = (" ".join((*each.flags, *each.libraries)) for each in check_input.build.targets)
         self._has_own_runpath = any("-rpath" in each.replace("-rpath-link", "") for each in lines)
 
     def input_after(self, edits: Sequence[Edit]) -> CheckInput:

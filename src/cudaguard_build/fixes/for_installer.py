@@ -1,6 +1,5 @@
 """Formats changes to packages for the tool that manages an environment, and says where a variable lasts."""
 
-import os
 from collections.abc import Iterator, Sequence
 
 from ..edits import ChangePackage
@@ -44,7 +43,8 @@ def install_commands(
     commands += _with_pip(machine, python, [each for each in kept if each.how == "again"])
     rebuilt = (python.packages[each.name] for each in kept if each.how == "rebuild")
     return commands + [
-        rebuild_command(machine, python, each, hook_for(each.name).rebuild_variables) for each in rebuilt
+        rebuild_command(machine, python, each, hook_for(machine, each.name).rebuild_variables)
+        for each in rebuilt
     ]
 
 
@@ -79,7 +79,7 @@ def _in_project(machine: Machine, project: Project, changes: Sequence[ChangePack
 
 
 def _start(machine: Machine, project: Project, verb: str) -> Command:
-    is_here = os.path.realpath(project.directory) == os.path.realpath(machine.cwd)
+    is_here = machine.fs.resolve(project.directory) == machine.fs.resolve(machine.cwd)
     return project.tool, verb, *(() if is_here else (_DIR_OPTION[project.tool], project.directory))
 
 
@@ -90,7 +90,7 @@ def where_variables_last(machine: Machine, python: Environment) -> str:
         return f"set the variable under [activation.env] in {project.manifest}"
     if is_conda(python):
         return f"set the variable in {python.prefix}/etc/conda/activate.d/cuda.sh"
-    if not os.path.exists(f"{python.prefix}/bin/activate"):
+    if not machine.fs.exists(f"{python.prefix}/bin/activate"):
         return "set the variable in your shell's startup file"
     # Their `run` does not read the script.
     others = f", or in your shell's startup file for `{project.tool} run`" if project else ""

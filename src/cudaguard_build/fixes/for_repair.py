@@ -4,13 +4,13 @@ import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 
+from ..builds.cmake.repairs import Repairs
+from ..cmake_files.build_dir import BuildDir
 from ..edits import FLAG_VARIABLES, Edit, LinkEdit
 from ..errors import CannotCheck
-from ..inputs.cmake.build_dir import BuildDir
-from ..inputs.cmake.repairs import Repairs
 from ..inputs.model import CheckInput
 from ..machine.machine import Machine
-from ..machine.toolkit import find_nvcc, is_wheels, toolkit_around
+from ..machine.toolkits import find_nvcc, is_wheels, toolkit_around
 from ..protocol import File
 from ..report import Stage
 from .apply import apply, linker_flags, summary
@@ -37,7 +37,7 @@ class RepairBackend:
 
     def repairs(self, edits: Sequence[Edit]) -> Repairs:
         flags = {kind: shlex.join(found) for kind in FLAG_VARIABLES if (found := linker_flags(edits, kind))}
-        return Repairs(flags, bool(self._input.bundled))
+        return Repairs(flags, bool(self._input.build.bundled))
 
 
 def link_wheels(machine: Machine, directory: BuildDir, variables: Mapping[str, str]) -> str | None:
@@ -52,7 +52,7 @@ def link_wheels(machine: Machine, directory: BuildDir, variables: Mapping[str, s
     )
     # With no choice made, the wheels are taken only if there is no other toolkit to mean.
     nvcc = machine.which(chosen) if chosen else candidates[0].nvcc if len(candidates) == 1 else None
-    if not nvcc or not is_wheels(toolkit := toolkit_around(nvcc)):
+    if not nvcc or not is_wheels(toolkit := toolkit_around(machine, nvcc)):
         return None
     if root and os.path.realpath(root) != os.path.realpath(toolkit.root):
         return None

@@ -1,8 +1,6 @@
 """Fixes made of variables and commands: for files that exist, and for a build that has not begun."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from ..architectures import as_cmake_list, as_torch_list
 from ..edits import (
@@ -11,7 +9,6 @@ from ..edits import (
     AddRunpath,
     ChangePackage,
     Edit,
-    FileEdit,
     LinkEdit,
     SetArchitectures,
     SetupEdit,
@@ -24,17 +21,14 @@ from ..edits import (
 from ..errors import CannotCheck
 from ..inputs.model import CheckInput
 from ..machine.machine import Machine
-from ..machine.toolkit import variables_to_call
-from ..native import IS_WINDOWS
+from ..machine.toolkits import variables_to_call
 from ..python_env.environment import Environment
 from ..report import Stage
-from .apply import changed_variables, commands, linker_flags, with_flags
+from .apply import commands, linker_flags, with_flags
 from .for_installer import install_commands, where_variables_last
+from .for_windows import WindowsBackend
 from .plan import FixPlan, assignments
 from .staging import Staging
-
-if TYPE_CHECKING:
-    from .for_windows import WindowsBackend
 
 Dialect = Callable[[Machine, Edit], Iterator[tuple[str, str]]]
 
@@ -93,9 +87,7 @@ def backend_for(
     check_input: CheckInput, input_for: Callable[[Machine], CheckInput]
 ) -> "ShellBackend | WindowsBackend":
     """Return this platform's backend for an input that is no build directory."""
-    if IS_WINDOWS:
-        from .for_windows import WindowsBackend
-
+    if not check_input.machine.platform.models_builds:
         return WindowsBackend(check_input)
     return ShellBackend(check_input.machine, input_for, python=check_input.python)
 
@@ -121,8 +113,8 @@ class ShellBackend:
         self.close = self._staging.close
 
     def input_after(self, edits: Sequence[Edit]) -> CheckInput:
-        check_input = self._input_for(self._machine.changed(self._variables(self._staging.for_trial(edits))))
-        return replace(check_input, changes=tuple(edit for edit in edits if isinstance(edit, FileEdit)))
+        edits = self._staging.for_trial(edits)
+        return self._input_for(self._machine.after(edits).changed(self._build_variables(edits)))
 
     def to_plan(
         self, edits: Sequence[Edit], holds: Callable[[CheckInput], bool], stages: tuple[Stage, ...]
@@ -143,12 +135,16 @@ class ShellBackend:
             summary=lasting.summary + caveat,
             verified=() if packages else stages,  # what is not installed yet cannot be read
             preparations=lasting.preparations,
-            assignments=assignments(self._machine.env, self._variables(lasting.edits)),
+            assignments=assignments(
+                self._machine.env,
+                self._machine.variables_after(lasting.edits) | self._build_variables(lasting.edits),
+            ),
             commands=(*installs, *commands(lasting.edits)),
         )
 
-    def _variables(self, edits: Sequence[Edit]) -> dict[str, str | None]:
-        variables = changed_variables(self._machine, edits)
+    def _build_variables(self, edits: Sequence[Edit]) -> dict[str, str | None]:
+        """Return the variables through which this kind of build takes the edits to its commands."""
+        variables: dict[str, str | None] = {}
         if self._dialect is not PLAIN_NVCC and (flags := linker_flags(edits)):
             variables["LDFLAGS"] = with_flags(self._machine.env.get("LDFLAGS", ""), flags)
         variables.update(pair for edit in edits for pair in self._dialect(self._machine, edit))

@@ -11,7 +11,6 @@ from ..edits import (
     ChangePackage,
     CopyFiles,
     Edit,
-    FileEdit,
     PrependPathEntry,
     SetArchitectures,
     SetAside,
@@ -25,8 +24,9 @@ from ..edits import (
 from ..errors import CannotCheck
 from ..inputs.model import CheckInput
 from ..inputs.msvc import with_visual_studio
+from ..machine.machine import Machine
 from ..machine.nvcc_config import NvccConfig
-from ..machine.toolkit import toolkit_at
+from ..machine.toolkits import toolkit_at
 from ..machine.versions import dotted
 from ..own_command import own_command
 from ..platforms.windows.visual_studio import Msvc
@@ -53,15 +53,13 @@ class WindowsBackend:
             raise CannotCheck("this change is not supported on Windows")
         if any(sum(isinstance(each, kind) for each in edits) > 1 for kind in (UseCudaToolset, UseMsvc)):
             raise CannotCheck("a build can use only one toolset of each kind")
-        changed = replace(
-            self._input,
-            machine=self._machine.changed(self._variables(edits)),
-            changes=tuple(each for each in edits if isinstance(each, FileEdit)),
-        )
+        changed = replace(self._input, machine=self._machine.after(edits))
         if config := self._config_after(edits):
             changed = replace(changed, nvcc_config=config)
         if any(isinstance(each, UseCompiler | UseCudaToolset) for each in edits):
-            return replace(changed, dll_targets=(), compiler=None)  # they would link that toolkit's libraries
+            return replace(
+                changed, build=replace(changed.build, dll_targets=(), compiler=None)
+            )  # they would link that toolkit's libraries
         return changed
 
     def _config_after(self, edits: Sequence[Edit]) -> NvccConfig | None:
@@ -70,14 +68,16 @@ class WindowsBackend:
         config = replace(config_after(before, edits), compiles=before.compiles)
         for edit in edits:
             if isinstance(edit, UseCudaToolset) and (build := config.visual_studio):
-                release = dotted(toolkit_at(edit.root).version) or "?"
+                release = dotted(toolkit_at(self._machine, edit.root).version) or "?"
                 build = replace(build, cuda=release, cuda_dir=edit.root, is_chosen=True)
                 config = replace(
                     with_visual_studio(self._machine, config, build), host_compiler=config.host_compiler
                 )
-                config = replace(config, remembered=None)
+                config = replace(config, cmake=replace(config.cmake, remembered=None))
             elif isinstance(edit, UseMsvc):
-                config = replace(config, host_compiler=Msvc(edit.instance, edit.toolset).compiler)
+                config = replace(
+                    config, host_compiler=Msvc(self._machine.fs, edit.instance, edit.toolset).compiler
+                )
             elif isinstance(edit, UseCompiler) and config.visual_studio:
                 raise CannotCheck("Visual Studio always uses the nvcc of its CUDA toolset")
         return config
@@ -101,7 +101,7 @@ class WindowsBackend:
             + (", and save this in your user environment" if lasting else "")
             + self._caveat(edits),
             verified=() if is_untried else stages,
-            assignments=assignments(self._machine.env, self._variables(edits)),
+            assignments=assignments(self._machine.env, self._machine.variables_after(edits)),
             commands=(*installs, *_file_commands(edits), *lasting),
         )
         return self._with_toolchain(plan, edits)
@@ -121,21 +121,11 @@ class WindowsBackend:
                 case SetArchitectures():
                     variables["CUDAARCHS"] = as_cmake_list(edit.architectures)
                 case UseMsvc():
-                    plan = replace(plan, developer_prompt=developer_prompt(edit))
+                    plan = replace(plan, developer_prompt=developer_prompt(self._machine, edit))
                     plan = replace(plan, summary=f"{plan.summary}, and build with -G Ninja")
                 case UseCudaToolset():
                     raise CannotCheck("-T needs a build directory")
         return replace(plan, assignments=(*plan.assignments, *assignments(self._machine.env, variables)))
-
-    def _variables(self, edits: Sequence[Edit]) -> dict[str, str | None]:
-        variables: dict[str, str | None] = {x.variable: x.value for x in edits if isinstance(x, SetVariable)}
-        first = [each.entry for each in edits if isinstance(each, PrependPathEntry)]
-        last = [each.directory for each in edits if isinstance(each, AppendToPath)]
-        if any(";" in each or "%" in each for each in (*first, *last)):
-            raise CannotCheck("Windows would split or expand the path")
-        if first or last:
-            variables["PATH"] = ";".join(filter(None, [*first, self._machine.env.get("PATH"), *last]))
-        return variables
 
     def _caveat(self, edits: Sequence[Edit]) -> str:
         """Return where to make a change last that only this shell gets."""
@@ -147,17 +137,17 @@ class WindowsBackend:
             caveat = " (takes effect only in a new CMake build directory)"
             return caveat if self._is_for_new_dirs(edits) else ""
         python = self._input.python
-        if python and os.path.exists(f"{python.prefix}/Scripts/activate.bat"):
+        if python and self._machine.fs.exists(f"{python.prefix}/Scripts/activate.bat"):
             scripts = os.path.join(python.prefix, "Scripts")
             return f" (to make this permanent, add the line to the activate script in {scripts})"
         return ' (to make this permanent, move the entry up under "Edit environment variables")'
 
     def _is_for_new_dirs(self, edits: Sequence[Edit]) -> bool:
-        return not self._input.build_dir and any(isinstance(each, SetupEdit) for each in edits)
+        return not self._input.build.directory and any(isinstance(each, SetupEdit) for each in edits)
 
 
-def developer_prompt(edit: UseMsvc) -> DeveloperPrompt:
-    if not os.path.exists(f"{edit.instance}/VC/Auxiliary/Build/vcvars64.bat"):
+def developer_prompt(machine: Machine, edit: UseMsvc) -> DeveloperPrompt:
+    if not machine.fs.exists(f"{edit.instance}/VC/Auxiliary/Build/vcvars64.bat"):
         raise CannotCheck("this Visual Studio installation has no x64 developer prompt")
     return DeveloperPrompt(edit.instance, edit.toolset)
 

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
+from ..builds.cmake.architecture_variables import ARCHITECTURES
+from ..builds.cmake.parent_process import Caller
+from ..builds.cmake.project import Project
 from ..edits import AddCudaFlag, Edit, SetArchitectures, UseCompiler, UseCudaToolset, UseMsvc
 from ..errors import CannotCheck
-from ..inputs.cmake.architecture_variables import ARCHITECTURES
-from ..inputs.cmake.parent_process import Caller
-from ..inputs.cmake.project import Project
 from ..inputs.model import CheckInput
 from ..machine.nvcc_config import NvccConfig
 from ..machine.versions import numbers
@@ -35,7 +36,8 @@ class WindowsCMakeBackend(WindowsBackend):
         config = check_input.nvcc_config
         if config and config.targets:
             is_sure = (
-                bool(config.architecture_variables) and ARCHITECTURES not in config.architecture_variables
+                bool(config.cmake.architecture_variables)
+                and ARCHITECTURES not in config.cmake.architecture_variables
             )
             check_input = replace(
                 check_input, nvcc_config=as_if_from_the_cache(config, project.directory, is_sure=is_sure)
@@ -66,9 +68,11 @@ class WindowsCMakeBackend(WindowsBackend):
         if TOOLSET in defines:
             forget += [f"-U{TOOLSET}", DETECT_AGAIN]  # CMake refuses a -T that differs from the cached one
         elif msvc := next((each for each in edits if isinstance(each, UseMsvc)), None):
-            plan = replace(plan, developer_prompt=developer_prompt(msvc))
+            plan = replace(plan, developer_prompt=developer_prompt(self._project.machine, msvc))
             cached = [self._directory.value(f"CMAKE_{each}_COMPILER") for each in ("C", "CXX")]
-            if not self._directory.is_skbuild and not all(map(msvc_of, filter(None, cached))):
+            if not self._directory.is_skbuild and not all(
+                map(partial(msvc_of, self._project.machine), filter(None, cached))
+            ):
                 # The cache has another compiler's flags too, which cannot be told from the user's own.
                 return replace(
                     plan, summary=f"{plan.summary}, then configure a new build directory", defines=defines

@@ -17,10 +17,14 @@ from .. import catalog
 from ..checks.glibc_clash import ERROR_PATTERN as CLASH
 from ..dist_info import recorded_sizes
 from ..errors import CannotCheck, InputError
-from ..machine.machine import Machine, list_dir, read_bytes, read_text, require_linux
-from ..machine.nvcc_config import NvccConfig, NvccProbe
-from ..machine.toolkit import Toolkit, ask_nvcc
+from ..local_files import list_dir, read_bytes, read_text
+from ..machine.machine import Machine
+from ..machine.nvcc_config import NvccConfig
+from ..machine.nvcc_probe import NvccProbe
+from ..machine.toolkit import Toolkit
+from ..machine.toolkits import ask_nvcc
 from ..machine.versions import RUNTIME_HEADER, dotted
+from ..platforms.local import require_a_supported_system
 
 _MARKER = "cudaguard-toolkit.json"
 _FORMAT = 1
@@ -45,7 +49,8 @@ _PER_THREAD = re.compile(r"__CUDA_API_(PTDS|PTSZ)\((cu[A-Z]\w*)\)")
 def link_toolkit(machine: Machine, directory: str, nvcc: str | None, import_path: Sequence[str]) -> str:
     """Create or renew the toolkit in `folder`, and return how to use it."""
     try:
-        require_linux("link-toolkit")
+        require_a_supported_system()
+        machine.require_build_model("link-toolkit")
         source = _source(machine, nvcc, import_path)
     except CannotCheck as error:
         raise InputError(str(error)) from None
@@ -134,7 +139,9 @@ def _link_each(source: Path, directory: Path, wanted: Callable[[str], object] = 
 
 def _patch_math_header(machine: Machine, toolkit: Path) -> str:
     """Patch a copy of the math header if a trial shows a clash with glibc, and return a remark on it."""
-    nvcc_config = NvccConfig(f"{toolkit}/bin/nvcc", machine.env.get("CUDAHOSTCXX"), compiles=True)
+    nvcc_config = NvccConfig(
+        f"{toolkit}/bin/nvcc", host_compiler=machine.env.get("CUDAHOSTCXX"), compiles=True
+    )
     names = sorted(set(CLASH.findall(NvccProbe(nvcc_config, machine, str(toolkit)).compile_error)))
     if not names:
         return ""

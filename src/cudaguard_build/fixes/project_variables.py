@@ -10,11 +10,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..architectures import GpuArch, as_cmake_list, from_nvcc_flags, without_architectures
+from ..builds.cmake.architecture_variables import ARCHITECTURES, ITEM, NAMES_ARCHITECTURES, ONE_GPU
+from ..builds.cmake.project import Project
 from ..edits import AddCudaFlag, SetArchitectures, UseCompiler, UseHostCompiler
-from ..inputs.cmake.architecture_variables import ARCHITECTURES, ITEM, NAMES_ARCHITECTURES, ONE_GPU
-from ..inputs.cmake.project import Project
 from ..machine.nvcc_config import NvccConfig, Route
-from ..machine.toolkit import variables_to_call
+from ..machine.toolkits import variables_to_call
 from .apply import with_flags
 
 NvccEdit = SetArchitectures | UseHostCompiler | AddCudaFlag | UseCompiler
@@ -62,7 +62,7 @@ def _architectures(
     wanted: Sequence[GpuArch], project: Project, config: NvccConfig
 ) -> Iterator[dict[str, str]]:
     value = project.directory.value
-    for name in config.architecture_variables:
+    for name in config.cmake.architecture_variables:
         if "FLAGS" in name.upper():
             yield {name: _with_architecture_flags(name, value(name), wanted)}
         elif match := ONE_GPU.fullmatch(name):

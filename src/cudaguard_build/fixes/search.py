@@ -16,7 +16,6 @@ from ..checks import (
     not_checked,
     not_relocatable,
 )
-from ..checks.helpers.protocol import Problem
 from ..edits import (
     ChangePackage,
     Edit,
@@ -29,6 +28,7 @@ from ..edits import (
 from ..errors import CannotCheck
 from ..inputs.model import CheckInput
 from ..report import Stage
+from ..simulate.problem import Problem
 from .plan import FixPlan
 
 _MOST_TRIALS = 40

@@ -21,8 +21,9 @@ from ..edits import (
     UseCompiler,
 )
 from ..errors import CannotCheck, InputError
-from ..machine.machine import Machine, temporary_dir
-from ..machine.toolkit import toolkit_at
+from ..local_files import temporary_dir
+from ..machine.machine import Machine
+from ..machine.toolkits import toolkit_at
 from ..machine.versions import dotted
 from .apply import link_toolkit_command, summary
 from .link_toolkit import link_toolkit
@@ -59,7 +60,7 @@ class Staging:
         steps: dict[str, list[Command]] = {}  # by what they do
 
         def toolkit(nvcc: str) -> str:
-            root = f"{data}/cuda-{dotted(toolkit_at(self._toolkit(nvcc)).version)}"
+            root = f"{data}/cuda-{dotted(toolkit_at(self._machine, self._toolkit(nvcc)).version)}"
             if os.path.realpath(nvcc).startswith(root):
                 raise CannotCheck("link-toolkit cannot use its own output as the source")
             step = f"create a CUDA toolkit in {root}, made mostly of symlinks to the installed CUDA files"

@@ -19,7 +19,11 @@ def input_with_toolkit(check_input: CheckInput, toolkit: Toolkit, moved: Mapping
 
     def sources_after(sources: Sources) -> Sources:
         # CMake passes the toolkit's headers with -isystem.
-        kept = (directory for directory in sources.system_includes if not headers_version(directory))
+        kept = (
+            directory
+            for directory in sources.system_includes
+            if not headers_version(check_input.machine, directory)
+        )
         return replace(sources, system_includes=(*toolkit.include_dirs, *kept))
 
     def target_after(target: Target) -> Target:
@@ -35,4 +39,4 @@ def input_with_toolkit(check_input: CheckInput, toolkit: Toolkit, moved: Mapping
             target, libraries=tuple(libraries), sources=tuple(sources), install=install, calls=None
         )
 
-    return replace(check_input, targets=tuple(map(target_after, check_input.targets)))
+    return check_input.with_targets(map(target_after, check_input.build.targets))

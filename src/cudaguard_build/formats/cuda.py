@@ -1,10 +1,13 @@
 """Tells whether a binary involves CUDA."""
 
+import os
 import re
+from functools import lru_cache
 
 from .. import catalog
 from .device_code import has_device_code
 from .elf.binary import Binary
+from .pe.file import PeFile
 
 _OF_TORCH = re.compile(r"(lib)?(c10|torch)(_(cpu|cuda|python|hip|xpu|nvshmem)\w*)?\.(so[.\d]*|dll)")
 
@@ -22,3 +25,17 @@ def needs_torch(binary: Binary) -> bool:
 def is_torch_library(name: str) -> bool:
     """Return whether a library is torch's own, unlike libtorchaudio.so."""
     return bool(_OF_TORCH.fullmatch(name))
+
+
+@lru_cache(64)  # every load of a build asks about the same few
+def is_stub(library: Binary) -> bool:
+    """Return whether a library is a stub: right for linking, and useless when loaded."""
+    if (
+        isinstance(library, PeFile)
+        or library.planned
+        or not catalog.is_cuda_library(library.soname or library.path)
+    ):
+        return False
+    in_stubs = os.path.basename(os.path.dirname(os.path.realpath(library.file))) == "stubs"
+    is_hollow = not library.needed and not (library.symbols and library.symbols.references)
+    return in_stubs or (is_hollow and catalog.is_driver_library(library.soname or library.path))

@@ -4,11 +4,12 @@ import os
 import re
 
 from .. import catalog
-from ..native import IS_WINDOWS
+from ..filesystem import FileSystem
 from .device_code import compiler_release
+from .elf import read as elf
 from .elf.binary import Binary
 from .opened_by_name import constant_strings
-from .sections import read_binary
+from .pe.file import PeFile
 
 # cudart keeps the names of its functions for profilers, and they outlast `strip`. The newest major is first.
 _ONLY_IN = {
@@ -26,7 +27,9 @@ _CUDNN_PARTS = ("cnn", "ops_infer")
 def static_cudart(binary: Binary) -> int | None:
     """Return the major of the cudart that is linked into a binary: 0 for an older one, None for none."""
     names = (binary.title, *binary.needed)
-    if "cudart" in map(catalog.stem, names) or not (IS_WINDOWS or _calls_what_cudart_does(binary)):
+    if "cudart" in map(catalog.stem, names) or not (
+        isinstance(binary, PeFile) or _calls_what_cudart_does(binary)
+    ):
         return None
     signs = (_IN_EVERY_CUDART, *_ONLY_IN.values())
     found = {sign for piece in constant_strings(binary) for sign in signs if sign in piece}
@@ -48,7 +51,7 @@ def cuda_release(binary: Binary) -> tuple[int, ...]:
     return compiled if not major or compiled[:1] >= (major,) else (major,)
 
 
-def add_on_major(binary: Binary) -> int | None:
+def add_on_major(fs: FileSystem, binary: Binary) -> int | None:
     """Return the CUDA major of NCCL or cuDNN, whose SONAME is the same for every major.
 
     It is that of the cudart which the library contains or needs. Returns None for any other file.
@@ -57,8 +60,8 @@ def add_on_major(binary: Binary) -> int | None:
     if binary.planned or catalog.stem(name) not in catalog.SOUGHT_ADD_ONS:
         return None
     if front := _CUDNN_FRONT.fullmatch(name):
-        directory = os.path.dirname(os.path.realpath(binary.file))
-        parts = (read_binary(f"{directory}/libcudnn_{part}.so.{front[1]}") for part in _CUDNN_PARTS)
+        directory = os.path.dirname(fs.resolve(binary.path))
+        parts = (elf.read_binary(fs, f"{directory}/libcudnn_{part}.so.{front[1]}") for part in _CUDNN_PARTS)
         binary = next((each for each in parts if isinstance(each, Binary)), binary)
     return static_cudart(binary) or _named_major(binary)
 

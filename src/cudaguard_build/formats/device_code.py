@@ -12,7 +12,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..architectures import GpuArch
-from ..native import IS_WINDOWS, read_at
+from ..native import read_at
 from .elf.binary import Binary
 from .elf.read import DAMAGE, MAGIC
 from .sections import section
@@ -60,7 +60,7 @@ def units(path: str) -> Iterator[Unit]:
     span = _section(path) or range(0)
     with suppress(OSError, *DAMAGE), open(path, "rb", buffering=0) as file:
         descriptor, offset = file.fileno(), span.start
-        if not IS_WINDOWS:
+        if hasattr(os, "posix_fadvise"):
             os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_RANDOM)  # or the system would read ahead
         while offset + _CONTAINER.size <= span.stop:
             magic, _, header, size = _CONTAINER.unpack(read_at(descriptor, _CONTAINER.size, offset))

@@ -6,19 +6,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from .. import catalog
-from ..native import IS_WINDOWS, read_at
+from ..native import read_at
 from .elf.binary import Binary
+from .pe.file import PeFile
 from .sections import section
 
 _MOST_BYTES, _AT_ONCE, _LONGEST_NAME = 256 << 20, 1 << 20, 64
-_NAME = re.compile(rb"(?:cu|nv)[\w-]{1,40}\.dll" if IS_WINDOWS else rb"libcu[\w-]+\.so[.\d]*")
+_DLL_NAME, _SO_NAME = re.compile(rb"(?:cu|nv)[\w-]{1,40}\.dll"), re.compile(rb"libcu[\w-]+\.so[.\d]*")
 
 
 def named_cuda_libraries(binary: Binary) -> Iterator[str]:
     """Yield the CUDA libraries that its constant strings name, and that it does not need outright."""
     known = set(map(catalog.stem, (binary.soname or binary.title, *binary.needed)))
+    pattern = _DLL_NAME if isinstance(binary, PeFile) else _SO_NAME
     for piece in constant_strings(binary):
-        names = (os.fsdecode(each[0]) for each in _NAME.finditer(piece) if each.start() < _AT_ONCE)
+        names = (os.fsdecode(each[0]) for each in pattern.finditer(piece) if each.start() < _AT_ONCE)
         yield from (
             name for name in names if catalog.is_cuda_library(name) and catalog.stem(name) not in known
         )

@@ -6,21 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from .. import catalog
 from ..coverage import Item
-from ..directories import walk
 from ..errors import InputError
 from ..formats.cuda import involves_cuda
-from ..formats.damage import is_damaged, shows_cuda
+from ..formats.damage import shows_cuda
 from ..formats.elf.binary import BadFile, Binary
-from ..formats.sections import MAGIC
 from ..machine.files import Disk
-from ..machine.machine import Machine, list_dir, read_bytes
-from ..native import IS_WINDOWS
-from .model import CheckInput, Directory, Root
+from ..machine.machine import Machine
+from .model import CheckInput, Directory, NamedFiles, Root
 
-_BACKEND = re.compile(r"(lib)?ggml-(?!base).*\.dll" if IS_WINDOWS else r"libggml-.*")
-_OPENS_GGML_BACKENDS: tuple[str, ...] = ("libggml", "libllama", "libwhisper", "llama-", "whisper-")
-if IS_WINDOWS:
-    _OPENS_GGML_BACKENDS += ("ggml", "llama.dll", "whisper.dll")
+_BACKEND = re.compile(r"(lib)?ggml-(?!base).*\.dll|libggml-(?!.*\.dll).*")
+_OPENS_GGML_BACKENDS = re.compile(r"lib(ggml|llama|whisper)|(llama|whisper)(-|\.dll)|ggml.*\.(dll|exe)")
 
 
 def read_paths(machine: Machine, disk: Disk, paths: Sequence[str]) -> CheckInput:
@@ -31,29 +26,27 @@ def read_paths(machine: Machine, disk: Disk, paths: Sequence[str]) -> CheckInput
     directories = []
     for given in paths:
         path = machine.absolute(given)
-        if os.path.isdir(path):
+        if machine.fs.is_dir(path):
             files = list(_walk(path, disk, skipped))
             found = [each for each in files if isinstance(each, Binary)]
             unusable = {x: os.path.basename(x.path) for x in files if isinstance(x, BadFile)}
-            damaged = {each: name for each, name in unusable.items() if is_damaged(each, name)}
+            damaged = {each: name for each, name in unusable.items() if disk.is_damaged(each, name)}
             has_cuda = holds_cuda(disk, found, damaged)
             damaged = damaged if has_cuda else {}
             skipped += (
                 Item("load", "file", each.path, f"it is {each.what}")
                 for each in unusable
-                if each not in damaged and (IS_WINDOWS or not each.is_empty)
+                if each not in damaged and not each.is_empty
             )
             if not found and not damaged:
-                raise InputError(
-                    f"{given} has no {'program or DLL' if IS_WINDOWS else 'ELF program or shared library'}"
-                )
+                raise InputError(f"{given} has no {machine.platform.binary_title}")
             candidates += _roots_of_dir(found, disk, has_cuda)
             directories.append(Directory(path, tuple(each.path for each in found), tuple(damaged)))
             with_cuda += filter(involves_cuda, found)
         elif isinstance(binary := disk.read(path), Binary):
             candidates.append((binary, Root(binary.path)))
         else:
-            shown = f"{given} -> {os.path.realpath(path)}" if os.path.islink(path) else given
+            shown = f"{given} -> {machine.fs.resolve(path)}" if machine.fs.is_link(path) else given
             raise InputError(f"{shown} is {binary.what}" if binary else f"{shown} does not exist")
     backends: dict[object, Root] = {}
     for binary, root in candidates:
@@ -64,9 +57,9 @@ def read_paths(machine: Machine, disk: Disk, paths: Sequence[str]) -> CheckInput
     below = {binary.identity: binary.path for binary in with_cuda if binary.identity not in roots}
     return CheckInput(
         machine,
-        roots=tuple(roots.values()),
-        below_roots=tuple(below.values()),
-        directories=tuple(directories),
+        named=NamedFiles(
+            roots=tuple(roots.values()), below_roots=tuple(below.values()), directories=tuple(directories)
+        ),
         skipped=tuple(skipped),
     )
 
@@ -75,7 +68,7 @@ def holds_cuda(disk: Disk, binaries: Sequence[Binary], damaged: Mapping[BadFile,
     """Return whether any file of a directory or wheel involves CUDA. `damaged` has each file's name."""
     return (
         any(map(involves_cuda, binaries))
-        or any(shows_cuda(each, name) for each, name in damaged.items())
+        or any(shows_cuda(disk.fs, each, name) for each, name in damaged.items())
         or any(map(disk.cuda_release, binaries))
     )
 
@@ -86,11 +79,13 @@ def is_ggml_backend(path: str) -> bool:
 
 def opens_ggml_backends(program: Binary) -> bool:
     names = (program.title, *program.needed)
-    return program.is_program and any(name.startswith(_OPENS_GGML_BACKENDS) for name in names)
+    return program.is_program and any(map(_OPENS_GGML_BACKENDS.match, names))
 
 
 def _roots_of_dir(found: Sequence[Binary], disk: Disk, has_cuda: bool) -> Iterator[tuple[Binary, Root]]:
-    key = os.path.normcase  # the names of DLLs match in any letter case
+    key = (
+        str.lower if disk.machine.platform.binary_format == "PE" else str
+    )  # the names of DLLs match in any letter case
     users: dict[str, list[Binary]] = {}
     for binary in found:
         for name in *binary.needed, *(backend.title for backend in _ggml_backends(binary, disk)):
@@ -112,11 +107,13 @@ def _walk(directory: str, disk: Disk, skipped: list[Item]) -> Iterator[Binary | 
     def unreadable(error: OSError) -> None:
         skipped.append(Item("load", "file", error.filename, f"it cannot be read: {error.strerror}"))
 
-    for parent, directories, names in walk(directory, unreadable):
+    for parent, directories, names in disk.machine.fs.walk(directory, unreadable):
         directories[:] = sorted(name for name in directories if name not in ("CMakeFiles", "stubs"))
         for name in sorted(names):
             path = os.path.join(parent, name)
-            if not name.endswith((".o", ".cubin")) and (_is_named_as_a_dll(name) or _may_be_binary(path)):
+            if not name.endswith((".o", ".cubin")) and (
+                _is_named_as_a_dll(disk.machine, name) or _may_be_binary(disk.machine, path)
+            ):
                 binary = disk.read(path)
                 if isinstance(binary, BadFile) or (
                     binary and (binary.needed or binary.soname or catalog.is_cuda_library(name))
@@ -124,22 +121,27 @@ def _walk(directory: str, disk: Disk, skipped: list[Item]) -> Iterator[Binary | 
                     yield binary
 
 
-def _may_be_binary(path: str) -> bool:
+def _may_be_binary(machine: Machine, path: str) -> bool:
     """Return whether a file starts as a binary does, or has a library's name and nothing in it."""
-    start = read_bytes(path, len(MAGIC))
-    return start == MAGIC or (not start and ".so" in os.path.basename(path) and os.path.isfile(path))
+    magic = machine.platform.magic
+    start = machine.fs.read_bytes(path, len(magic))
+    return start == magic or (not start and ".so" in os.path.basename(path) and machine.fs.is_file(path))
 
 
-def _is_named_as_a_dll(name: str) -> bool:
+def _is_named_as_a_dll(machine: Machine, name: str) -> bool:
     """Return whether a file has the name of one of CUDA's DLLs or of a backend, whatever is in it."""
-    return IS_WINDOWS and name.endswith(".dll") and (catalog.is_cuda_library(name) or is_ggml_backend(name))
+    return (
+        machine.platform.binary_format == "PE"
+        and name.endswith(".dll")
+        and (catalog.is_cuda_library(name) or is_ggml_backend(name))
+    )
 
 
 def _ggml_backends(program: Binary, disk: Disk) -> Iterator[Binary]:
     """Yield the backends beside a program's real file. ggml opens them, and is silent if that fails."""
     if opens_ggml_backends(program):
-        directory = os.path.dirname(os.path.realpath(program.path))
-        for name in list_dir(directory):
+        directory = os.path.dirname(disk.machine.fs.resolve(program.path))
+        for name in disk.machine.fs.names(directory):
             if is_ggml_backend(name) and name.endswith((".so", ".dll")):
                 backend = disk.read(os.path.join(directory, name))
                 if isinstance(backend, Binary) and backend.arch == program.arch:

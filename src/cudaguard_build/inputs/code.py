@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from ..machine.toolkit import toolkit_at
+from ..machine.machine import Machine
+from ..machine.toolkits import toolkit_at
 from ..machine.versions import headers_version
 
 
@@ -18,15 +19,20 @@ class Compile:
     directory: str  # where it runs
     sources: tuple[str, ...]  # absolute paths, which the build may have yet to generate
 
-    def with_headers_of(self, root: str) -> "Compile":
+    def with_headers_of(self, machine: Machine, root: str) -> "Compile":
         """Return the command with a toolkit's include directory in place of that of any other."""
 
         def moved(flag: str) -> str:
             option, slash, rest = flag.partition("/")
             directory, _, below = (slash + rest).partition("/cccl")
-            if option not in ("", "-I", "-isystem=") or below or not slash or not headers_version(directory):
+            if (
+                option not in ("", "-I", "-isystem=")
+                or below
+                or not slash
+                or not headers_version(machine, directory)
+            ):
                 return flag
-            return flag.replace(directory, next(iter(toolkit_at(root).include_dirs), directory))
+            return flag.replace(directory, next(iter(toolkit_at(machine, root).include_dirs), directory))
 
         return replace(self, flags=tuple(map(moved, self.flags)))
 

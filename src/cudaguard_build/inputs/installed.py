@@ -1,6 +1,6 @@
 """The machine as a build that has not begun would find it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
 from typing import Literal
@@ -9,12 +9,15 @@ from ..coverage import Item, Weight
 from ..edits import FLAG_VARIABLES
 from ..errors import CannotCheck, InputError
 from ..machine.machine import Machine
-from ..machine.toolkit import Toolkit, ask_nvcc, find_nvcc, toolkit_around, toolkit_at
+from ..machine.toolkit import Toolkit
+from ..machine.toolkits import ask_nvcc, find_nvcc, toolkit_around, toolkit_at
 from ..machine.versions import dotted
-from ..native import IS_WINDOWS
 from ..platforms.linux.known_good_gcc import is_known_to_compile
+from ..platforms.windows.files import path_key
+from ..platforms.windows.toolkits import roots
 from ..report import ToolkitRow
-from .model import CheckInput
+from .model import Build, CheckInput
+from .msvc import toolkits_in_sight, typical_msvc_build
 from .nvcc_from_env import for_cmake
 from .reference_build import cmake_version, default_compiler, mixed_program, typical_targets
 
@@ -33,7 +36,11 @@ class InstalledToolkits:
         self._candidates = find_nvcc(self.machine)
         self._cmake = cache(partial(cmake_version, machine))
         self._is_known_to_compile = cache(partial(is_known_to_compile, machine=machine))
-        self.toolkits = tuple(toolkit_around(candidate.nvcc) for candidate in self._candidates)
+        self.toolkits = self._with_nvcc = tuple(
+            toolkit_around(machine, each.nvcc) for each in self._candidates
+        )
+        if not machine.platform.models_builds:
+            self.toolkits = toolkits_in_sight(self.machine)
 
     def compiler(self, machine: Machine | None = None) -> Toolkit | None:
         machine = machine or self.machine
@@ -54,12 +61,14 @@ class InstalledToolkits:
     def typical_build(self, machine: Machine, *, trial: Literal["always", "in doubt", "never"]) -> CheckInput:
         """Return a build of llama.cpp's shape, with no targets where the toolkit or g++ is missing."""
         compiler = self.compiler(machine)
+        if not machine.platform.models_builds:
+            return typical_msvc_build(machine, compiler, self.toolkits, is_named=self._is_named)
         nvcc_config = for_cmake(machine, compiler.nvcc if compiler else None, compiles=trial != "never")
         if trial == "in doubt" and compiler and not (nvcc_config.flags or nvcc_config.host_compiler):
             nvcc_config = replace(nvcc_config, compiles=not self._is_known_to_compile(compiler))
         check_input = CheckInput(
             machine,
-            compiler=compiler,
+            Build(compiler=compiler),
             toolkits=tuple(filter(None, [compiler, *self.toolkits])),
             nvcc_config=nvcc_config,
         )
@@ -67,7 +76,7 @@ class InstalledToolkits:
             return replace(
                 check_input, skipped=(Item("link", "build", "", "nvcc was not found", Weight.MINOR),)
             )
-        libraries = toolkit_at(nvcc_config.root) if nvcc_config.root else compiler
+        libraries = toolkit_at(machine, nvcc_config.root) if nvcc_config.root else compiler
         try:
             targets = typical_targets(
                 machine,
@@ -80,25 +89,17 @@ class InstalledToolkits:
             targets += mixed_program(machine, like=targets[-1])
         except CannotCheck as reason:
             return replace(check_input, skipped=(Item("link", "build", "", str(reason)),))
-        return replace(check_input, targets=targets)
+        return check_input.with_targets(targets)
 
     def toolkit_rows(self) -> Iterator[ToolkitRow]:
-        return self._rows(self.toolkits)
-
-    def _rows(self, toolkits: Sequence[Toolkit]) -> Iterator[ToolkitRow]:
         compiler = self.compiler()
-        for candidate, described in zip(self._candidates, toolkits, strict=True):
+        for candidate, described in zip(self._candidates, self._with_nvcc, strict=True):
             toolkit = compiler if compiler and compiler.nvcc == candidate.nvcc else described
             found_by = "--nvcc" if self._is_named and candidate.found_by == "CUDACXX" else candidate.found_by
             yield ToolkitRow(
                 candidate.nvcc, toolkit.root, dotted(toolkit.version), found_by, toolkit is compiler
             )
 
-
-def find_toolkits(machine: Machine, nvcc: str | None = None) -> InstalledToolkits:
-    """Return the machine, as this platform has it."""
-    if IS_WINDOWS:
-        from .installed_windows import WindowsToolkits
-
-        return WindowsToolkits(machine, nvcc)
-    return InstalledToolkits(machine, nvcc)
+        for each in (each for each in self.toolkits if not self.machine.fs.exists(each.nvcc)):
+            ways = (how for root, how in roots(self.machine) if path_key(root) == path_key(each.root))
+            yield ToolkitRow("", each.root, dotted(each.version), next(ways, ""), used=False)

@@ -1,15 +1,16 @@
 """What is to be checked, as one value: a build that has not run yet, or files that exist."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
+from ..cmake_files.origins import Origins
 from ..coverage import Item
-from ..edits import FileEdit, LinkKind
+from ..edits import LinkKind
 from ..formats.elf.binary import BadFile
 from ..machine.machine import Machine
 from ..machine.nvcc_config import NvccConfig
 from ..machine.toolkit import Toolkit
 from ..python_env.environment import Environment
-from .cmake.origins import Origins
 from .code import Code
 from .wheel import Wheel
 
@@ -103,36 +104,52 @@ class Directory:
 
 
 @dataclass(frozen=True)
-class CheckInput:
-    """All that one check is about.
+class Build:
+    """A build that has not run yet. It is empty where none is checked."""
 
-    simulate/inventory has to be told of each field, and lists what the field brings into sight.
-    """
-
-    machine: Machine
     targets: tuple[Target, ...] = ()  # each after those it links
-    dll_targets: tuple[DllTarget, ...] = ()  # in place of those, on Windows
+    dll_targets: tuple[DllTarget, ...] = ()  # in place of those, where link commands are not known
     code: tuple[Code, ...] = ()  # where the compile commands are known
-    other_commands: tuple[str, ...] = ()  # the text of the build's other steps, which may generate files
+    other_commands: tuple[str, ...] = ()  # the text of its other steps, which may generate files
     may_get_files: bool = False  # one of those comes before the compiles, and may write anything
+    compiler: Toolkit | None = None  # the toolkit of the nvcc that compiles the targets
+    directory: str | None = None
+    source_dir: str = ""
     origins: Origins | None = None  # of a CMake build
+    knows_installs: bool = True  # otherwise each target's `install` is only what might happen
+    bundled: tuple[tuple[str, str], ...] = ()  # CUDA libraries that are installed too: where, and which
+    wheel: Wheel | None = None  # which the targets go into
+
+
+@dataclass(frozen=True)
+class NamedFiles:
+    """The existing files, directories and wheels that the user has named."""
+
     roots: tuple[Root, ...] = ()
     below_roots: tuple[str, ...] = ()  # libraries with CUDA that are checked through a root that needs them
     directories: tuple[Directory, ...] = ()  # that the roots were found in
-    compiler: Toolkit | None = None  # the toolkit of the nvcc that compiles the targets
+    wheels: tuple[Wheel, ...] = ()
+
+
+@dataclass(frozen=True)
+class CheckInput:
+    """All that one check is about. simulate/inventory has to list what each field brings into sight."""
+
+    machine: Machine
+    build: Build = Build()
+    named: NamedFiles = NamedFiles()
+    python: Environment | None = None
+    nvcc_config: NvccConfig | None = None
     toolkits: tuple[Toolkit, ...] = ()  # all that are known, the likeliest first
-    build_dir: str | None = None
-    source_dir: str = ""
     doubt: str | None = None  # why the real build may differ from this one
     skipped: tuple[Item, ...] = ()  # what was in sight, and could not be made a part of this
-    knows_installs: bool = True  # otherwise each target's `install` is only what might happen
-    bundled: tuple[tuple[str, str], ...] = ()  # CUDA libraries that are installed too: where, and which
-    nvcc_config: NvccConfig | None = None
-    wheel: Wheel | None = None  # which the targets go into
-    wheel_files: tuple[Wheel, ...] = ()
-    python: Environment | None = None
     is_whole_machine: bool = False
-    changes: tuple[FileEdit, ...] = ()  # of a fix on trial, which the disk does not show
+
+    def with_targets(self, targets: Iterable[Target]) -> "CheckInput":
+        return replace(self, build=replace(self.build, targets=tuple(targets)))
+
+    def with_code(self, code: Iterable[Code]) -> "CheckInput":
+        return replace(self, build=replace(self.build, code=tuple(code)))
 
 
 def places_files(command: str) -> bool:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from ..architectures import GpuArch
 from ..errors import CannotCheck
+from ..machine.compiler_arguments import host_compiler_in
 from ..machine.machine import Machine
 from ..machine.nvcc_config import NvccConfig, Route
-from ..machine.toolkit import ROOT_VARIABLES_OF_MAKEFILES, find_nvcc, toolkit_around
-from .cmake.nvcc_calls.call import host_compiler_in
-from .model import CheckInput, Target
+from ..machine.toolkits import ROOT_VARIABLES_OF_MAKEFILES, find_nvcc, toolkit_around
+from .model import Build, CheckInput, Target
 from .nvcc_from_env import with_nvcc_variables
 from .reference_build import default_compiler
 
@@ -27,7 +27,7 @@ def plain_build(
 
     `named` are the paths of nvcc in its output. `libraries` are those that its link did not find.
     """
-    toolkits = tuple(toolkit_around(each.nvcc) for each in find_nvcc(start))
+    toolkits = tuple(toolkit_around(machine, each.nvcc) for each in find_nvcc(start))
     if libraries:
         directories = (f"-L{each}" for each in machine.entries("LIBRARY_PATH"))
         names = tuple(f"-l{each}" for each in libraries)
@@ -43,7 +43,7 @@ def plain_build(
             names,
             frozenset(names),
         )
-        return CheckInput(machine, (program,), toolkits=toolkits)
+        return CheckInput(machine, Build(targets=(program,)), toolkits=toolkits)
     flags = with_nvcc_variables(machine)
     config = NvccConfig(
         _nvcc(machine, start, named, [each.nvcc for each in toolkits]),

@@ -10,7 +10,7 @@ from ..architectures import GpuArch, as_torch_list, covering, from_torch_list
 from ..coverage import Item, Weight
 from ..errors import CannotCheck
 from ..machine.gpus import installed_gpus
-from ..machine.machine import Machine, read_text
+from ..machine.machine import Machine
 from ..machine.nvcc_config import TORCH_CONTEXT_HEADER, NvccConfig, TorchBuild
 from .nvcc_from_env import words
 from .reference_build import default_compiler
@@ -23,9 +23,12 @@ _SKIPS_ITS_COMPILER_CHECK = ("ON", "1", "YES", "TRUE", "Y")
 class CppExtension:
     """The rules of the torch in `folder`. `setup_code` is the project's setup.py, where that is known."""
 
-    def __init__(self, directory: str, version: str, cuda: str, setup_code: str = "") -> None:
+    def __init__(
+        self, machine: Machine, directory: str, version: str, cuda: str, setup_code: str = ""
+    ) -> None:
         self._directory, self._version, self._cuda, self._setup_code = directory, version, cuda, setup_code
-        code = read_text(f"{directory}/utils/cpp_extension.py")
+        self._machine = machine
+        code = machine.fs.read_text(f"{directory}/utils/cpp_extension.py")
         self._names = re.findall(r"['\"](\S+)['\"], ['\"](\S+)['\"]", _between(code, "named_arches = ", "])"))
         self._known = tuple(re.findall(r"\d+\.\d[af]?", _between(code, "supported_arches = ", "]")))
         self._takes_native = bool(re.search(r"_arch_list == ['\"]native", code))
@@ -51,7 +54,7 @@ class CppExtension:
             architectures = [(arch, "this machine's GPU") for arch in covering(gpus)]
         is_unchecked = machine.env.get("TORCH_DONT_CHECK_COMPILER_ABI") in _SKIPS_ITS_COMPILER_CHECK
         return NvccConfig(
-            nvcc=nvcc if os.path.exists(nvcc := f"{home}/bin/nvcc") else None,
+            nvcc=nvcc if machine.fs.exists(nvcc := f"{home}/bin/nvcc") else None,
             host_compiler=machine.env.get("CC") or None,
             architectures=tuple(architectures),
             native="refused" if asks_the_gpu and not architectures else None,
@@ -83,7 +86,7 @@ class CppExtension:
 
     def _included_libraries(self) -> tuple[str, ...]:
         start = f"{self._directory}/include/{TORCH_CONTEXT_HEADER}"
-        code = read_text(f"{start}.h") + read_text(f"{start}Light.h")
+        code = self._machine.fs.read_text(f"{start}.h") + self._machine.fs.read_text(f"{start}Light.h")
         return tuple(name for name, header in catalog.HEADERS.items() if f"#include <{header}>" in code)
 
     def _expanded(self, listed: str) -> list[str]:
@@ -93,7 +96,7 @@ class CppExtension:
         return listed.split(";")
 
     def _link(self, machine: Machine, home: str) -> tuple[str, ...]:
-        has_only_lib = not os.path.exists(f"{home}/lib64") and os.path.exists(f"{home}/lib")
+        has_only_lib = not machine.fs.exists(f"{home}/lib64") and machine.fs.exists(f"{home}/lib")
         directories = [f"{self._directory}/lib", f"{home}/lib" if has_only_lib else f"{home}/lib64"]
         directories.append(
             os.path.normpath(f"{self._directory}/../../..")
@@ -111,7 +114,7 @@ def _between(code: str, start: str, end: str) -> str:
 def cuda_home(machine: Machine) -> str:
     """Return the toolkit that torch takes, whether or not it is there."""
     on_path = machine.which("nvcc")
-    default = os.path.dirname(os.path.dirname(on_path)) if on_path else machine.system("/usr/local/cuda")
+    default = os.path.dirname(os.path.dirname(on_path)) if on_path else "/usr/local/cuda"
     return machine.absolute(machine.env.get("CUDA_HOME") or machine.env.get("CUDA_PATH") or default)
 
 

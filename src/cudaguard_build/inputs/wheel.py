@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING
 from .. import catalog
 from ..dist_info import canonical
 from ..formats.elf.binary import Binary
-from ..native import IS_WINDOWS
+from ..machine.machine import Platform
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement
 
 UNKNOWN_SITE = os.path.abspath("/(site-packages)")
-PRELOADS = re.compile(catalog.OPENS_A_LIBRARY + b"|" + catalog.IMPORTS_TORCH)
 SEARCHES_PATH = re.compile(rb"winmode\W+(0\b|ctypes\.RTLD_GLOBAL)")  # ctypes then ignores added directories
 
 
@@ -32,13 +31,12 @@ class Wheel:
     name: str = ""
     staging: str = ""  # CMake installs here what goes into `site`
 
-    @property
-    def other_system(self) -> str | None:
-        """The system that its file name says it is for, where that is not this one."""
+    def other_system(self, platform: Platform) -> str | None:
+        """Return the system that its file name says it is for, if that is another one."""
         tag = os.path.basename(self.name).partition("-")[2].rpartition("-")[2]
         systems = {"win": "Windows", "linux": "Linux", "macosx": "macOS"}
         named = next((system for word, system in systems.items() if word in tag), None)
-        return None if named == ("Windows" if IS_WINDOWS else "Linux") else named
+        return None if named == platform.name else named
 
     def place(self, path: str) -> str:
         inside = self.staging and f"{path}/".startswith(f"{self.staging}/")
@@ -82,6 +80,11 @@ class Wheel:
             with suppress(InvalidRequirement, RecursionError):
                 requirements.append((text, Requirement(text)))
         return requirements
+
+
+def may_preload(platform: Platform, code: bytes) -> bool:
+    """Return whether Python code opens libraries itself, or imports torch, which does."""
+    return bool(re.search(platform.opens_a_library + b"|" + catalog.IMPORTS_TORCH, code))
 
 
 def _brings_all(name: str, extras: set[str]) -> bool:

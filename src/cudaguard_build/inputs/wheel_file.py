@@ -9,22 +9,21 @@ from pathlib import PurePosixPath
 
 from ..dist_info import declared_requirements
 from ..errors import InputError, obstacle
-from ..formats.sections import MAGIC
-from ..native import IS_WINDOWS
-from .wheel import PRELOADS, SEARCHES_PATH, Wheel
+from ..machine.machine import Machine
+from .wheel import SEARCHES_PATH, Wheel, may_preload
 
 MOST_BYTES = 16 << 30  # torch's largest wheels unpack to under a third of this
 MOST_MEMBERS = 200_000
 _LARGEST_TEXT = 4 << 20
 
 
-def read_wheel(path: str, given: str, scratch: str, site: str) -> Wheel:
+def read_wheel(machine: Machine, path: str, given: str, scratch: str, site: str) -> Wheel:
     """Read a wheel's metadata, and copy its binaries to names that start with `scratch`."""
     if os.path.exists(path) and not os.path.isfile(path):
         raise InputError(f"{given} is not a regular file")
     try:
         with zipfile.ZipFile(path) as archive:
-            return _read(archive, given, scratch, site)
+            return _read(machine, archive, given, scratch, site)
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError) as error:
         raise InputError(f"{given} is not a valid wheel: {error}") from None
     except OSError as error:
@@ -35,7 +34,7 @@ def read_wheel(path: str, given: str, scratch: str, site: str) -> Wheel:
         raise InputError(f"{given} cannot be read: {error.strerror or error}") from None
 
 
-def _read(archive: zipfile.ZipFile, given: str, scratch: str, site: str) -> Wheel:
+def _read(machine: Machine, archive: zipfile.ZipFile, given: str, scratch: str, site: str) -> Wheel:
     members = [member for member in archive.infolist() if not member.is_dir()]
     # zipfile never reads past a member's stated size, so this bounds what is written.
     if len(members) > MOST_MEMBERS or sum(member.file_size for member in members) > MOST_BYTES:
@@ -51,11 +50,11 @@ def _read(archive: zipfile.ZipFile, given: str, scratch: str, site: str) -> Whee
                 metadata = content.read(_LARGEST_TEXT).decode(errors="replace")
             elif member.filename.endswith(".py"):
                 code = content.read(_LARGEST_TEXT)
-                preloads = preloads or bool(PRELOADS.search(code))
-                searches_path = searches_path or (IS_WINDOWS and bool(SEARCHES_PATH.search(code)))
-            elif content.read(len(MAGIC)) == MAGIC:
+                preloads = preloads or may_preload(machine.platform, code)
+                searches_path = searches_path or bool(SEARCHES_PATH.search(code))
+            elif content.read(len(magic := machine.platform.magic)) == magic:
                 with open(f"{scratch}-{number}", "wb") as copy:
-                    copy.write(MAGIC)
+                    copy.write(magic)
                     shutil.copyfileobj(content, copy)
                 inside = re.sub(r"^[^/]+\.data/(pure|plat)lib/", "", member.filename)
                 files.append((f"{site}/{inside}", copy.name))

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 
 from .. import limits
 from ..errors import CannotCheck
-from .machine import read_text
+from ..local_files import read_text
 
 COMPILER_CACHES = ("ccache", "sccache")
 PASSES_NEXT_ON = re.compile(r"-(X\w+|-[a-z]+-options|mllvm)")  # to another tool, as -Xcompiler does
 _NVCC_OPTIONS_FILE = ("--options-file", "-optf")
+_HOST_COMPILER_OPTIONS = ("-ccbin", "--compiler-bindir")
 _INCLUDE = re.compile(r"(-I|--include-path|-iquote|(-isystem|-idirafter|--system-include))=?")
 
 
@@ -56,3 +57,13 @@ def named_include_directories(words: Sequence[str], directory: str) -> Iterator[
             is_a_list = "," in value and not os.path.exists(os.path.join(directory, value))  # as nvcc takes
             for name in value.split(",") if is_a_list else [value]:
                 yield os.path.join(directory, name), bool(match[2])
+
+
+def host_compiler_in(flags: Sequence[str]) -> str | None:
+    """Return the host compiler that nvcc's flags name. The last one counts."""
+    named = None
+    for flag, following in zip(flags, [*flags[1:], ""], strict=False):
+        option, equals, value = flag.partition("=")
+        if option in _HOST_COMPILER_OPTIONS:
+            named = value if equals else following
+    return named

@@ -17,4 +17,6 @@ def steering_variables(machine: Machine) -> list[tuple[str, str]]:
 
 def has_unusable_tmpdir(machine: Machine) -> bool:
     path = machine.env.get("TMPDIR", "")
-    return os.path.isabs(path) and not (os.path.isdir(path) and os.access(path, os.W_OK | os.X_OK))
+    return os.path.isabs(path) and not (
+        machine.fs.is_dir(path) and machine.fs.allows(path, os.W_OK | os.X_OK)
+    )

@@ -1,13 +1,12 @@
 """Environment modules (Lmod, Environment Modules). Their files are read as text, and never run."""
 
-import glob
 import os
 import re
 import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .machine import Machine, list_dir, read_text
+from .machine import Machine
 
 _TCL = re.compile(
     r"^[ \t]*(set|setenv|(?:pre|ap)pend-path)[ \t]+(?:-\S+[ \t]+\S+[ \t]+)?(\w+)[ \t]+(\S+)", re.M
@@ -29,22 +28,23 @@ def available_modules(machine: Machine, pattern: str) -> Iterator[Module]:
     """Yield the modules on MODULEPATH that are not loaded, and whose name matches in either case."""
     seen = set(machine.entries("LOADEDMODULES"))
     for top in filter(os.path.isabs, machine.entries("MODULEPATH")):
-        names = (x for depth in ("*", "*/*") for x in glob.glob(depth, root_dir=top))
+        names = (os.path.relpath(x, top) for depth in ("*", "*/*") for x in machine.fs.glob(top, depth))
         files = [x for x in names if re.search(pattern, x, re.IGNORECASE)]
-        files += [f"{x}/{version}" for x in files if "/" in x for version in list_dir(f"{top}/{x}")]
+        files += [f"{x}/{version}" for x in files if "/" in x for version in machine.fs.names(f"{top}/{x}")]
         for file in sorted(files, reverse=True):
-            name, text = file.removesuffix(".lua"), read_text(f"{top}/{file}", 1 << 20)
+            name, text = file.removesuffix(".lua"), machine.fs.read_text(f"{top}/{file}", 1 << 20)
             if name in seen or not (text.startswith("#%Module") or name != file):
                 continue
             seen.add(name)
             settings = _tcl_settings(text) if name == file else _lua_settings(text)
-            paths = [(key, x) for key, value in settings for x in value.split(":") if _is_directory(x)]
+            paths = [
+                (key, x)
+                for key, value in settings
+                for x in value.split(":")
+                if os.path.isabs(x) and machine.fs.is_dir(x)
+            ]
             on_path = tuple(path for key, path in paths if key == "PATH")
             yield Module(shlex.quote(name), tuple(path for _, path in paths), on_path)
-
-
-def _is_directory(path: str) -> bool:
-    return os.path.isabs(path) and os.path.isdir(path)
 
 
 def _tcl_settings(text: str) -> Iterator[tuple[str, str]]:
@@ -82,7 +82,7 @@ def module_that_added(machine: Machine, directory: str) -> str | None:
     prefix = re.sub(r"(/targets/[^/]+)?/(lib(64)?|include)(/stubs)?$", "", directory) or directory
     mention = re.compile(re.escape(prefix) + r"(?![\w.-])")
     for name, file in zip(loaded, machine.entries("_LMFILES_"), strict=False):
-        if mention.search(read_text(file, 1 << 20)):
+        if mention.search(machine.fs.read_text(file, 1 << 20)):
             return f"module {name}"
     for name in loaded:
         package, version = os.path.split(name.lower())

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from ..dist_info import canonical, recorded_sizes
-from .machine import list_dir, read_bytes
+from .machine import Machine
 
 _DEEPEST = 8
 
@@ -17,33 +17,35 @@ class Owner(NamedTuple):
     home: str  # the site directory, or conda's prefix
 
 
-def owner_of(path: str) -> Owner | None:
-    parts = os.path.realpath(path).split(os.sep)
+def owner_of(machine: Machine, path: str) -> Owner | None:
+    parts = machine.fs.resolve(path).split(os.sep)
     splits = [(os.sep.join(parts[:n]) or "/", "/".join(parts[n:])) for n in range(len(parts) - 1, 0, -1)]
     for parent, relative in splits[:_DEEPEST]:
         listed = os.fsencode(f'"{relative}"')
-        for record in list_dir(f"{parent}/conda-meta"):
-            if record.count("-") > 1 and listed in read_bytes(f"{parent}/conda-meta/{record}"):
+        for record in machine.fs.names(f"{parent}/conda-meta"):
+            if record.count("-") > 1 and listed in machine.fs.read_bytes(f"{parent}/conda-meta/{record}"):
                 name, version, _ = record.rsplit("-", 2)
                 return Owner(name, version, "conda", parent)
-    return next(filter(None, (_wheel_owner(*split) for split in splits[:_DEEPEST])), None)
+    return next(filter(None, (_wheel_owner(machine, *split) for split in splits[:_DEEPEST])), None)
 
 
-def _wheel_owner(site: str, relative: str) -> Owner | None:
+def _wheel_owner(machine: Machine, site: str, relative: str) -> Owner | None:
     """Return the wheel that a file belongs to.
 
     Of two wheels that list the file, the one that wrote it last recorded its present size.
     """
-    infos = [name for name in list_dir(site) if name.endswith(".dist-info")]
+    infos = [name for name in machine.fs.names(site) if name.endswith(".dist-info")]
     if relative.startswith("nvidia/"):
         infos = [name for name in infos if name.startswith("nvidia")]
     if not infos:
         return None
     file = f"{site}/{relative}"
-    size = os.path.getsize(file) if os.path.exists(file) else None
+    size = machine.fs.size(file)
     claims = []
     for info in infos:
-        if relative in (sizes := recorded_sizes(read_bytes(f"{site}/{info}/RECORD"), re.escape(relative))):
+        if relative in (
+            sizes := recorded_sizes(machine.fs.read_bytes(f"{site}/{info}/RECORD"), re.escape(relative))
+        ):
             name, _, version = info.removesuffix(".dist-info").partition("-")
             claims.append(
                 (size is not None and sizes[relative] == size, Owner(canonical(name), version, "pip", site))

@@ -1,33 +1,44 @@
 """The files that the models see: those on the disk, under those that the build will write."""
 
-import contextlib
+import copy
 import fnmatch
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from ..formats.cuda_release import add_on_major, cuda_release
-from ..formats.elf.binary import BadFile, Binary
+from ..formats.elf.binary import BadFile, Binary, stand_in
 from ..formats.elf.symbols import Reference
-from ..formats.sections import read_binary
-from .machine import list_dir
+from .machine import Machine
 
 
 class Disk:
-    """Remembers what was read, for as long as one check lasts."""
+    """Remembers what was read of a machine's files, for as long as one check lasts."""
 
-    def __init__(self) -> None:
-        self.read = cache(self._read)
-        self.real_path = cache(os.path.realpath)
-        self.add_on_major = cache(add_on_major)
-        self.is_dir = cache(os.path.isdir)
+    def __init__(self, machine: Machine) -> None:
+        self._show(machine)
         self.unresolved_cache: dict[object, tuple[list[Reference], list[Reference]]] = {}
         self.tables: dict[object, Any] = {}  # the imports and exports of PE files
         self._by_inode: dict[object, Binary] = {}
         self._releases: dict[object, tuple[int, ...]] = {}
+        self.add_on_major = cache(partial(add_on_major, machine.fs))
+
+    def _show(self, machine: Machine) -> None:
+        self.machine, self.fs = machine, machine.fs
+        self.read = cache(self._read)
+        self.real_path = cache(machine.fs.resolve)
+        self.is_dir = cache(machine.fs.is_dir)
+
+    def of(self, machine: Machine) -> "Disk":
+        """Return the disk of a changed machine. It shares what is known of the contents of files."""
+        if machine.fs is self.fs:
+            return self
+        twin = copy.copy(self)
+        twin._show(machine)
+        return twin
 
     def cuda_release(self, binary: Binary) -> tuple[int, ...]:
         key = (binary.identity, binary.title)  # a wheel's member has one name here and one once installed
@@ -35,12 +46,17 @@ class Disk:
             self._releases[key] = cuda_release(binary)
         return self._releases[key]
 
+    def is_damaged(self, file: BadFile, name: str) -> bool:
+        """Return whether an unusable file, called `name`, was a program or library for this machine."""
+        return file.loader == "fail" and self.machine.platform.was_loadable(self.machine, file, name)
+
     def _read(self, path: str) -> Binary | BadFile | None:
-        with contextlib.suppress(OSError, ValueError):
-            status = os.stat(path)
-            if known := self._by_inode.get((status.st_dev, status.st_ino)):
-                return replace(known, path=path)
-        result = read_binary(path)
+        if self.fs.is_pending(path):
+            return stand_in(path, self.machine.arch)
+        status = self.fs.status(path)
+        if known := status and self._by_inode.get((status.st_dev, status.st_ino)):
+            return replace(known, path=path, file=self.fs.locate(path))
+        result = self.machine.platform.read_binary(self.fs, path)
         if isinstance(result, Binary) and result.inode:
             self._by_inode[result.inode] = result
         return result
@@ -49,7 +65,7 @@ class Disk:
 class Files:
     """The disk as it will stand, with the binaries that are planned.
 
-    `links` are the symlinks that a fix would make, and `vanishes` is true of a path that will be gone.
+    `vanishes` is true of a path that will be gone.
 
     `intact` gives, by name, the identity of each library of a wheel that is as it was installed.
     """
@@ -58,22 +74,20 @@ class Files:
         self,
         disk: Disk,
         *,
-        links: Mapping[str, str] = {},
         vanishes: Callable[[str], bool] | None = None,
         intact: Mapping[str, object] = {},
     ) -> None:
         self.disk = disk
         self.intact = intact
-        self._links = links
         self._vanishes = vanishes
         self._planned: dict[str, dict[str, Binary]] = {}
 
-    def exists(self, path: str) -> bool:
-        return os.path.exists(self._links.get(path, path))
-
     def matching(self, directory: str, pattern: str) -> list[str]:
         real = self.disk.real_path(directory)
-        names = {*list_dir(directory), *(name for name, homes in self._planned.items() if real in homes)}
+        names = {
+            *self.disk.fs.names(directory),
+            *(name for name, homes in self._planned.items() if real in homes),
+        }
         paths = (f"{directory}/{name}" for name in sorted(fnmatch.filter(names, pattern)))
         return [path for path in paths if not self._vanishes or self.open(path)]
 
@@ -96,9 +110,9 @@ class Files:
         if self._vanishes and self._vanishes(path):
             return None
         start, up, _ = path.partition("/../")
-        if up and not os.path.exists(start) and self._is_planned_directory(start):
+        if up and not self.disk.fs.exists(start) and self._is_planned_directory(start):
             path = f"{self.disk.real_path(directory)}/{name}"  # the kernel cannot go through it yet
-        return self.disk.read(self._links.get(path, path))
+        return self.disk.read(path)
 
     def _is_planned_directory(self, path: str) -> bool:
         real = self.disk.real_path(path)

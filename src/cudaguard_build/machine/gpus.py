@@ -1,15 +1,12 @@
 """This machine's GPUs, and those of them that CUDA_VISIBLE_DEVICES leaves to CUDA."""
 
 import contextlib
-import glob
-import os
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..errors import CannotCheck
-from ..native import IS_WINDOWS
-from .machine import Machine, read_text
+from .machine import Machine
 
 VARIABLE = "CUDA_VISIBLE_DEVICES"
 WSL = "/usr/lib/wsl/lib"
@@ -23,7 +20,7 @@ class Gpu(NamedTuple):
 
 def ask_nvidia_smi(machine: Machine, fields: str) -> list[list[str]]:
     """Return a row for each GPU, or none where nvidia-smi is absent or does not answer."""
-    home = _system32(machine) if IS_WINDOWS else machine.system(WSL)
+    home = machine.platform.driver_dirs(machine)[0]
     smi = machine.which("nvidia-smi") or machine.which(f"{home}/nvidia-smi")
     if smi and (smi, fields) not in machine.answers:
         machine.answers[smi, fields] = []
@@ -35,21 +32,16 @@ def ask_nvidia_smi(machine: Machine, fields: str) -> list[list[str]]:
     return rows
 
 
-def _system32(machine: Machine) -> str:
-    from ..platforms.windows.system_dlls import system_dirs
-
-    return system_dirs(machine)[0]
-
-
 def all_gpus(machine: Machine) -> list[Gpu]:
     """Return them in the order of the bus. Without nvidia-smi, their architectures are not known."""
     rows = ([*row, "", ""] for row in ask_nvidia_smi(machine, "compute_cap,uuid,name"))
     told = [
         Gpu(row[2], row[1], int(row[0].replace(".", ""))) for row in rows if re.fullmatch(r"\d+\.\d", row[0])
     ]
-    files = sorted(glob.glob(glob.escape(machine.system("/proc/driver/nvidia/gpus")) + "/*/information"))
+    files = machine.fs.glob("/proc/driver/nvidia/gpus", "*/information")
     texts = (
-        dict(re.findall(r"^(Model|GPU UUID):\s*(.*\S)", read_text(each), re.MULTILINE)) for each in files
+        dict(re.findall(r"^(Model|GPU UUID):\s*(.*\S)", machine.fs.read_text(each), re.MULTILINE))
+        for each in files
     )
     return told or [Gpu(each.get("Model", ""), each.get("GPU UUID", "")) for each in texts]
 
@@ -100,6 +92,4 @@ def installed_gpus(machine: Machine) -> tuple[int, ...] | None:
     gpus = all_gpus(machine)
     if any(each.architecture for each in gpus) or hides_every_gpu(machine):
         return tuple(dict.fromkeys(each.architecture for each in visible_gpus(machine)))
-    if IS_WINDOWS:
-        return None if os.path.exists(f"{_system32(machine)}/nvcuda.dll") else ()
-    return None if any(map(machine.exists, ("/proc/driver/nvidia/gpus", "/dev/dxg", "/dev/nvgpu"))) else ()
+    return None if any(map(machine.fs.exists, machine.platform.gpu_signs(machine))) else ()

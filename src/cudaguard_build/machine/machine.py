@@ -1,48 +1,166 @@
-"""The machine as one value, so that trying a fix is checking again on a changed copy."""
+"""The machine that is checked, as one value, and the interface to its operating system."""
 
 import contextlib
 import os
 import re
 import shlex
-import subprocess
 import sys
-import tempfile
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
-from .. import native
 from ..credentials import MASK, mask_credentials
+from ..edits import ChangePackage, Edit, FileEdit, changed_variables, merged
 from ..errors import CannotCheck
+from ..filesystem import FileSystem
+from ..formats.elf.binary import BadFile, Binary
 from ..progress import step
-from ..termination import unwind_on_termination
+from .overlay import OverlayFileSystem
+from .runner import Output, Runner
+from .toolkit import NvccCandidate, Toolkit
 
-_NO_WAIT = getattr(os, "O_NONBLOCK", 0)  # which Windows lacks
-_OF_UNKNOWN_SIZE = 16 << 20
 # The second form is the word after a lone -D.
 _DEFINE = r"(?s)((?:(?<![^\s=,])-(?:D|-define-macro)[\s=,]?|^(?=[A-Z_]))[\w:]+=).*"
 
 
-@dataclass(frozen=True)
-class Output:
-    status: int
-    stdout: str
-    stderr: str
+class PythonLayout(NamedTuple):
+    """Where an environment keeps its parts."""
+
+    python: str
+    program: str
+    prefix: str
+    version: tuple[int, ...]
+    suffix: str
+    include: str
+    base_site: str  # of the interpreter that a virtual environment is based on
+
+
+class Platform(ABC):
+    """What differs between operating systems. `platforms` has one instance for each."""
+
+    name: Literal["Linux", "Windows"]
+    binary_format: Literal["ELF", "PE"]
+    binary_title: str  # what users call a file of that format
+    magic: bytes
+    library_ending: str  # a pattern
+    path_separator: str
+    driver_library: str
+    lowest_driver: Mapping[int, str]  # for each CUDA major
+    has_kernel_module: bool  # which is versioned apart from the driver's library, and which /proc describes
+    models_builds: bool  # compile and link commands can be read, simulated and tried
+    skipped_checks: Mapping[str, str] = {}  # the codes that are not checked, with the reason
+    partial_checks: Mapping[str, str] = {}  # those of which a part is not
+    site_pattern: str  # of site-packages, below an environment's prefix
+    python_values: Mapping[str, str]  # of the expressions by which Python code tells the system
+    opens_a_library: bytes  # a pattern for Python code that opens a library itself
+    pypi_torch_has_cuda: bool
+
+    def driver_runs(self, driver: str, major: int) -> bool:
+        """Return whether a driver is of a branch for a CUDA major. Jetson Thor runs CUDA 13 on 580.00."""
+        return int(driver.partition(".")[0]) >= int(self.lowest_driver.get(major, "0").partition(".")[0])
+
+    @abstractmethod
+    def environment(self, variables: Mapping[str, str]) -> Mapping[str, str]:
+        """Return variables whose names match as they do on this system."""
+
+    @abstractmethod
+    def absolute(self, cwd: str, path: str) -> str: ...
+
+    @abstractmethod
+    def program_names(self, program: str, env: Mapping[str, str]) -> list[str]:
+        """Return the file names that a command may stand for."""
+
+    @abstractmethod
+    def read_binary(self, fs: FileSystem, path: str) -> Binary | BadFile | None:
+        """Return a program or library, or why the file is not one, or None if it does not exist."""
+
+    @abstractmethod
+    def was_loadable(self, machine: "Machine", file: BadFile, name: str) -> bool:
+        """Return whether a file that fails to load, called `name`, is a damaged program or library."""
+
+    @abstractmethod
+    def library_name(self, stem: str, major: int) -> str:
+        """Return the file name of a library such as `cublas` in one CUDA major."""
+
+    @abstractmethod
+    def wheel_dir(self, name: str, major: int) -> str | None:
+        """Return the directory below site-packages in which NVIDIA's wheel has a library."""
+
+    @abstractmethod
+    def library_version(self, machine: "Machine", path: str) -> tuple[int, ...] | None:
+        """Return a component's own version, which need not be that of its toolkit."""
+
+    @abstractmethod
+    def toolkit_at(self, machine: "Machine", root: str) -> Toolkit: ...
+
+    @abstractmethod
+    def runtime_dirs(self, machine: "Machine", root: str) -> Sequence[str]:
+        """Return where a toolkit keeps the libraries that programs load."""
+
+    @abstractmethod
+    def nvcc_candidates(self, machine: "Machine") -> Iterator[NvccCandidate]:
+        """Yield the paths where nvcc may be, first those that CMake tries."""
+
+    @abstractmethod
+    def driver_dirs(self, machine: "Machine") -> Sequence[str]:
+        """Return where a driver may be installed, first the directory that may also have nvidia-smi."""
+
+    @abstractmethod
+    def gpu_signs(self, machine: "Machine") -> Sequence[str]:
+        """Return the paths of which one exists if there may be a GPU."""
+
+    @abstractmethod
+    def python_of(self, fs: FileSystem, prefix: str) -> str:
+        """Return where an environment has its interpreter."""
+
+    @abstractmethod
+    def python_layout(self, machine: "Machine", site: str) -> PythonLayout | None:
+        """Return the environment around a site-packages directory, from its files alone."""
 
 
 @dataclass(frozen=True, eq=False)
 class Machine:
+    """Only the entry points construct one. Everything below them asks it for files, variables and tools."""
+
+    fs: FileSystem
+    runner: Runner
+    platform: Platform
+    arch: str
     env: Mapping[str, str]
     cwd: str
-    root: str = "/"
-    time_limit: float = 20
+    time_limit: float = 20  # for one tool
     verbose: bool = False
     runs_users_code: bool = False  # which has to get the environment exactly as it is
+    package_changes: tuple[ChangePackage, ...] = ()  # of the fix on trial
     answers: dict[object, Any] = field(default_factory=dict)  # of slow tools; changed copies share them
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "env", native.environment(self.env))
+        object.__setattr__(self, "env", self.platform.environment(self.env))
+
+    def after(self, edits: Sequence[Edit]) -> "Machine":
+        """Return the machine as edits to its files, packages and variables would leave it."""
+        to_files = [each for each in edits if isinstance(each, FileEdit)]
+        return replace(
+            self.changed(self.variables_after(edits)),
+            fs=OverlayFileSystem(self.fs, to_files) if to_files else self.fs,
+            package_changes=tuple(
+                merged(x for x in (*self.package_changes, *edits) if isinstance(x, ChangePackage))
+            ),
+        )
+
+    def variables_after(self, edits: Sequence[Edit]) -> dict[str, str | None]:
+        """Return the complete new value of each variable that the edits change. Raises CannotCheck."""
+        return changed_variables(self.env, edits, self.platform.path_separator)
+
+    def changed(self, changes: Mapping[str, str | None]) -> "Machine":
+        """Return the machine with other variables. None unsets one."""
+        environment = self.platform.environment
+        env = environment({**self.env, **{name: value or "" for name, value in changes.items()}})
+        gone = environment({name: "" for name, value in changes.items() if value is None})
+        return replace(self, env={name: value for name, value in env.items() if name not in gone})
 
     def log(self, text: str) -> None:
         """Print to stderr under --verbose."""
@@ -60,72 +178,55 @@ class Machine:
         finally:
             self.log(f"{time.monotonic() - start:6.3f} s  {name}")
 
-    def system(self, path: str) -> str:
-        """Return where one of the system's own paths, such as /etc/ld.so.cache, lies."""
-        return self.root.rstrip("/") + path
-
-    def exists(self, system_path: str) -> bool:
-        return os.path.exists(self.system(system_path))
-
     def data_dir(self) -> str:
-        """Return where a fix may put what has to last."""
+        """Return where a fix may put files that have to last."""
         home = self.env.get("HOME") or os.path.expanduser("~")
         return f"{self.env.get('XDG_DATA_HOME') or f'{home}/.local/share'}/cudaguard"
 
     def absolute(self, path: str) -> str:
-        if native.IS_WINDOWS:  # which resolves `..` by the text alone
-            return os.path.normpath(os.path.join(self.cwd, path))
-        return path if path.startswith("/") else os.path.join(self.cwd, path)
+        return self.platform.absolute(self.cwd, path)
 
     def entries(self, variable: str) -> list[str]:
         """Return the entries of a path variable. An empty one stands for the working directory."""
         value = self.env.get(variable)
-        return value.split(os.pathsep) if value else []
-
-    def changed(self, changes: Mapping[str, str | None]) -> "Machine":
-        merged = native.environment({**self.env, **{name: value or "" for name, value in changes.items()}})
-        gone = native.environment({name: "" for name, value in changes.items() if value is None})
-        return replace(self, env={name: value for name, value in merged.items() if name not in gone})
+        return value.split(self.platform.path_separator) if value else []
 
     def program_dirs(self) -> list[str]:
         """Return the directories of PATH. A relative one would lead into whichever checkout we stand in."""
-        entries = self.entries("PATH")
-        if native.IS_WINDOWS:
-            entries = [each.strip('"') for each in entries]
+        entries = (x.strip('"') if self.platform.path_separator == ";" else x for x in self.entries("PATH"))
         return [self.absolute(each) for each in entries if os.path.isabs(each)]
 
     def which(self, program: str) -> str | None:
-        name = self.absolute(program) if os.path.dirname(program) else program
-        return native.find_program(name, self.program_dirs(), self.env)
+        """Return a program by its path or from PATH. Unlike cmd, do not look in the working directory."""
+        name, homes = (
+            (self.absolute(program), [""]) if os.path.dirname(program) else (program, self.program_dirs())
+        )
+        names = self.platform.program_names(name, self.env)
+        return next(filter(self.fs.is_executable, (os.path.join(x, y) for x in homes for y in names)), None)
+
+    def require_build_model(self, feature: str) -> None:
+        """Raise CannotCheck if a feature needs compile and link commands, and this platform has none."""
+        if not self.platform.models_builds:
+            raise CannotCheck(f"{feature} is not supported on {self.platform.name}")
 
     def run(self, argv: Sequence[str]) -> Output:
-        """Run a tool of the toolchain. It and its children are killed at the time limit."""
+        """Run a tool of the toolchain. Raises CannotCheck."""
+        run = partial(self.runner.run, argv, self._tool_environment(), self.cwd, self.time_limit)
         if not self.verbose:
-            return self._run(argv)
+            return run()
         with self.timed("run " + shlex.join(map(_for_the_log, argv))):
-            output = self._run(argv)
+            output = run()
         if output.status:
             self.log(
                 f"          exit status {output.status}: {mask_credentials(output.stderr).strip()[-2000:]}"
             )
         return output
 
-    def _run(self, argv: Sequence[str]) -> Output:
-        try:
-            done = native.run_tool(argv, self._tool_environment(), self.cwd, self.time_limit)
-        except subprocess.TimeoutExpired:
-            raise CannotCheck(f"{argv[0]} did not answer in {self.time_limit:g} s") from None
-        except (OSError, ValueError) as error:
-            raise CannotCheck(f"{argv[0]} cannot be run: {getattr(error, 'strerror', error)}") from error
-        return Output(done.returncode, native.decode(done.stdout), native.decode(done.stderr))
-
     def _tool_environment(self) -> Mapping[str, str]:
         """Return the variables without relative search paths, since a compiler runs other programs."""
-        if self.runs_users_code or native.IS_WINDOWS:
+        if self.runs_users_code or not self.platform.models_builds:
             return self.env
-        kept = {
-            name: ":".join(filter(os.path.isabs, self.entries(name))) for name in ("PATH", "LD_LIBRARY_PATH")
-        }
+        kept = {x: ":".join(filter(os.path.isabs, self.entries(x))) for x in ("PATH", "LD_LIBRARY_PATH")}
         return self.changed({name: value or None for name, value in kept.items()}).env
 
 
@@ -134,79 +235,3 @@ def _for_the_log(argument: str) -> str:
     argument = re.sub(_DEFINE, rf"\1{MASK}", argument)
     before, mask, _ = mask_credentials(argument).partition(MASK)
     return "SCRIPT" if "\n" in argument else before + mask
-
-
-def working_directory() -> str:
-    """Return the working directory, or a path that still leads to it where it has been deleted."""
-    try:
-        return os.getcwd()
-    except OSError:
-        return "/proc/self/cwd"
-
-
-def require_a_supported_system() -> None:
-    """Raise CannotCheck anywhere but on Windows, and on Linux with glibc."""
-    if native.IS_WINDOWS:
-        return
-    system = "macOS" if sys.platform == "darwin" else sys.platform
-    if system == "linux":
-        with contextlib.suppress(ValueError, OSError):
-            if os.confstr("CS_GNU_LIBC_VERSION"):
-                return
-        if not any(name.startswith("ld-musl") for name in list_dir("/lib")):
-            return  # a Python that is linked statically
-        system = "musl"
-    raise unsupported(system)
-
-
-def unsupported(system: str) -> CannotCheck:
-    return CannotCheck(f"only Windows and Linux with glibc are supported, not {system}")
-
-
-def require_linux(feature: str) -> None:
-    """Raise CannotCheck where a feature that Windows lacks cannot be used."""
-    if native.IS_WINDOWS:
-        raise CannotCheck(f"{feature} is not supported on Windows")
-    require_a_supported_system()
-
-
-def read_bytes(path: str, limit: int = 64 << 20) -> bytes:
-    """Return the start of a file, or nothing where it cannot be read. A FIFO does not block."""
-    try:
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _NO_WAIT)) as file:
-            # read() sets aside all that it is asked for. Files under /proc state no size.
-            return file.read(min(limit, os.fstat(file.fileno()).st_size or _OF_UNKNOWN_SIZE)) or b""
-    except (OSError, ValueError):
-        return b""
-
-
-def read_text(path: str, limit: int = 64 << 20) -> str:
-    return native.decode(read_bytes(path, limit))
-
-
-@contextlib.contextmanager
-def temporary_dir(parent: str | None = None) -> Iterator[str]:
-    """Yield a new directory, which is removed afterwards, also when the process is terminated."""
-    with unwind_on_termination(), tempfile.TemporaryDirectory(dir=parent) as directory:
-        yield directory
-
-
-def tidy(path: str) -> str:
-    """Return the path without `..`, where no symlink makes that another file."""
-    short = os.path.normpath(path)
-    return short if os.path.realpath(short) == os.path.realpath(path) else path
-
-
-def list_dir(path: str) -> list[str]:
-    try:
-        return sorted(os.listdir(path))
-    except OSError:
-        return []
-
-
-def modified(path: str) -> int:
-    """Return when a file was last written, in nanoseconds, or 0 where there is none."""
-    try:
-        return os.stat(path).st_mtime_ns
-    except (OSError, ValueError):
-        return 0

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from ..architectures import GpuArch, from_nvcc_flags, only_architectures
 from ..errors import CannotCheck
-from ..native import IS_WINDOWS
 from .compiler_variables import NVCC_FLAG_VARIABLES
 from .machine import Machine
 
@@ -21,7 +20,7 @@ def built_architectures(
     chosen = only_architectures(flags)
     key = nvcc, "architectures", *chosen, *map(machine.env.get, NVCC_FLAG_VARIABLES)
     # `native` is whatever GPU is here. On Windows a dry run takes seconds.
-    if key not in machine.answers and not IS_WINDOWS and "native" not in " ".join(chosen):
+    if key not in machine.answers and machine.platform.models_builds and "native" not in " ".join(chosen):
         compiler = ["-ccbin", host_compiler] if host_compiler else []
         with suppress(CannotCheck):
             said = machine.run([nvcc, *compiler, *chosen, "--dryrun", "-c", "-x", "cu", "/dev/null"]).stderr

@@ -1,25 +1,16 @@
-"""The seam between Linux and Windows: path lists, variables, running tools and time limits.
+"""The system that cudaguard itself runs on: its processes, signals and text encoding.
 
-The layers above choose their binary format, loader and shell by IS_WINDOWS. What only Windows needs of a
-layer lies in that layer's directory `windows`, which Linux never imports.
+What differs for the machine that is checked is in `Machine.platform`.
 """
 
 import sys
 
 IS_WINDOWS = sys.platform == "win32"
+SYSTEM_NAME = "Windows" if IS_WINDOWS else "Linux"  # as CMake has it
 
 if sys.platform == "win32":
-    from .windows import alarm, decode, environment, find_program, native_arch, read_at, run_tool
+    from .windows import alarm, decode, native_arch, read_at, run_tool
 else:
-    from .posix import alarm, decode, environment, find_program, native_arch, read_at, run_tool
+    from .posix import alarm, decode, native_arch, read_at, run_tool
 
-__all__ = [
-    "IS_WINDOWS",
-    "alarm",
-    "decode",
-    "environment",
-    "find_program",
-    "native_arch",
-    "read_at",
-    "run_tool",
-]
+__all__ = ["IS_WINDOWS", "SYSTEM_NAME", "alarm", "decode", "native_arch", "read_at", "run_tool"]

@@ -1,9 +1,8 @@
-"""The seam's side for Linux."""
+"""Processes and signals on Linux."""
 
 import contextlib
 import os
 import selectors
-import shutil
 import signal
 import subprocess
 import time
@@ -17,15 +16,6 @@ read_at = os.pread
 
 def native_arch() -> str:
     return os.uname().machine
-
-
-def environment(variables: Mapping[str, str]) -> Mapping[str, str]:
-    return variables
-
-
-def find_program(program: str, directories: Sequence[str], env: Mapping[str, str]) -> str | None:
-    """Return a program that is named by its absolute path, or that lies in one of the directories."""
-    return shutil.which(program, path=":".join(directories))
 
 
 @contextlib.contextmanager

@@ -1,7 +1,8 @@
-"""The seam's side for Windows."""
+"""Processes and signals on Windows."""
 
 import _thread
 import contextlib
+import ctypes
 import os
 import signal
 import subprocess
@@ -20,26 +21,6 @@ assert sys.platform == "win32"
 _LAST_WORDS = 1  # seconds to wait for a pipe after the end: a process that was left behind may hold it open
 
 
-class _Environment(Mapping[str, str]):
-    """Variables whose names match in any letter case."""
-
-    def __init__(self, variables: Mapping[str, str]) -> None:
-        self._values = {name.upper(): value for name, value in variables.items()}
-
-    def __getitem__(self, name: str) -> str:
-        return self._values[name.upper()]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-
-def environment(variables: Mapping[str, str]) -> Mapping[str, str]:
-    return _Environment(variables)
-
-
 def native_arch() -> str:
     return "aarch64" if sysconfig.get_platform() == "win-arm64" else "x86_64"
 
@@ -51,18 +32,6 @@ def decode(data: bytes) -> str:
 def read_at(descriptor: int, size: int, offset: int) -> bytes:
     os.lseek(descriptor, offset, os.SEEK_SET)
     return os.read(descriptor, size)
-
-
-def find_program(program: str, directories: Sequence[str], env: Mapping[str, str]) -> str | None:
-    """Return a program that is named by its absolute path, or that lies in one of the directories.
-
-    shutil.which would look in the working directory first, where a download may hold any program.
-    """
-    endings = env.get("PATHEXT", ".COM;.EXE;.BAT;.CMD").lower().split(";")
-    names = [program] if program.lower().endswith(tuple(filter(None, endings))) else []
-    names += [program + ending for ending in endings if ending]
-    homes = [""] if os.path.isabs(program) else directories
-    return next(filter(os.path.isfile, (os.path.join(home, name) for home in homes for name in names)), None)
 
 
 @contextlib.contextmanager
@@ -127,7 +96,6 @@ def _read_all(pipe: IO[bytes], said: bytearray) -> None:
 @contextlib.contextmanager
 def _killed_on_error(process: "subprocess.Popen[bytes]") -> Iterator[None]:
     """Keep a process and its children in a job, which ends them all if the body raises."""
-    import ctypes  # most checks run no tool
 
     kernel = ctypes.WinDLL("kernel32")
     kernel.CreateJobObjectW.restype = ctypes.c_void_p

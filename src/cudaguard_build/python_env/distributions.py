@@ -3,46 +3,51 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from .. import catalog
 from ..coverage import Item, Weight
 from ..dist_info import canonical, declared_requirements, recorded_sizes, recorded_top_level
-from ..machine.machine import list_dir, read_bytes, read_text
-from ..native import IS_WINDOWS
-
-LIBRARY_ENDING = r"\.(?:dll|pyd)" if IS_WINDOWS else r"\.so[.\d]*"
+from ..edits import ChangePackage
+from ..machine.machine import Machine
 
 
 @dataclass(frozen=True)
 class Package:
+    machine: Machine = field(compare=False, repr=False)
     name: str
     version: str
     site: str
     info: str
 
     def read(self, name: str) -> str:
-        return read_text(f"{self.info}/{name}")
+        return self.machine.fs.read_text(f"{self.info}/{name}")
 
     @cached_property
     def _record(self) -> bytes:
-        return read_bytes(f"{self.info}/RECORD")
+        return self.machine.fs.read_bytes(f"{self.info}/RECORD")
 
     @cached_property
     def libraries(self) -> Mapping[str, int | None]:
         """Its shared objects, relative to `site`, with the size that it recorded."""
-        return recorded_sizes(self._record, LIBRARY_ENDING)
+        return recorded_sizes(self._record, self.machine.platform.library_ending)
 
     def intact_files(self, directory: str) -> dict[str, object]:
         """Return the inodes of its libraries in one directory by name, if all have their recorded size."""
         inodes: dict[str, object] = {}
         for relative, size in self.libraries.items():
             if relative.startswith(directory):
-                path = f"{self.site}/{relative}"
-                if not os.path.exists(path) or (status := os.stat(path)).st_size != size:
+                status = self.machine.fs.status(f"{self.site}/{relative}")
+                if not status or status.st_size != size:
                     return {}
                 inodes[os.path.basename(relative)] = status.st_dev, status.st_ino
         return inodes
+
+    def removal(self) -> ChangePackage:
+        """Return the edit that uninstalls it. A fix removes libraries other than the toolkit's only to put them back."""
+        paths = (f"{self.site}/{each}" for each in self.libraries if catalog.comes_with_toolkit(each))
+        return ChangePackage(self.name, None, tuple(paths))
 
     @cached_property
     def top_level(self) -> frozenset[str]:
@@ -50,7 +55,7 @@ class Package:
 
     @cached_property
     def requires(self) -> list[str]:
-        return declared_requirements(read_text(f"{self.info}/METADATA", 1 << 20))
+        return declared_requirements(self.machine.fs.read_text(f"{self.info}/METADATA", 1 << 20))
 
     @property
     def required_names(self) -> set[str]:
@@ -58,18 +63,18 @@ class Package:
         return {canonical(re.split(r"[^\w.-]", line)[0]) for line in self.requires if "extra ==" not in line}
 
 
-def find_packages(path: Sequence[str]) -> tuple[dict[str, Package], list[Item]]:
+def find_packages(machine: Machine, path: Sequence[str]) -> tuple[dict[str, Package], list[Item]]:
     """Return the first distribution of each name on the import path, and what could not be read."""
     packages: dict[str, Package] = {}
     problems = []
     for site in path:
-        if not os.access(site, os.R_OK | os.X_OK):
+        if not machine.fs.allows(site, os.R_OK | os.X_OK):
             problems.append(Item("load", "file", site, "it cannot be read"))
-        for entry in list_dir(site):
+        for entry in machine.fs.names(site):
             if match := re.fullmatch(r"(\w[\w.]*)-(\d[^-]*)\.dist-info", entry):
-                package = Package(canonical(match[1]), match[2], site, f"{site}/{entry}")
+                package = Package(machine, canonical(match[1]), match[2], site, f"{site}/{entry}")
                 packages.setdefault(package.name, package)
-                if not read_bytes(f"{package.info}/METADATA", 4096).count(b"Name:"):
+                if not machine.fs.read_bytes(f"{package.info}/METADATA", 4096).count(b"Name:"):
                     reason = f"{package.info} has no usable METADATA"
                     problems.append(Item("load", "package", "", reason, Weight.MINOR, "requirement-broken"))
     return packages, problems

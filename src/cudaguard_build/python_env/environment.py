@@ -3,13 +3,12 @@
 import ast
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..coverage import Item
 from ..errors import CannotCheck, InputError
-from ..machine.machine import Machine, list_dir, read_text
-from ..native import IS_WINDOWS, native_arch
+from ..machine.machine import Machine
 from .distributions import Package, find_packages
 
 # Run with -I -S, so that no .pth file, sitecustomize or PYTHONPATH module runs. Python 3.8 must accept it.
@@ -17,7 +16,9 @@ _QUESTION = """
 import _imp, os, site, sys
 base, here = sys.base_prefix, os.path.dirname(sys.executable)
 homes = [each for each in (here, os.path.dirname(here)) if os.path.isfile(each + "/pyvenv.cfg")]
-system = site.getsitepackages([base])
+# On Windows the list starts with the prefix itself, where nothing is installed.
+sites = lambda prefix: site.getsitepackages([prefix])[-1 if os.name == "nt" else 0 :]
+system = sites(base)
 include = "%s/include/python%d.%d%s" % (base, *sys.version_info[:2], getattr(sys, "abiflags", ""))
 # On Windows, the python.exe of a virtual environment only starts the real one.
 program = __import__("_winapi").GetModuleFileName(0) if os.name == "nt" else os.path.realpath(sys.executable)
@@ -25,7 +26,7 @@ sys.prefix = os.path.dirname(here) if homes else base
 print(ascii({
     "program": program, "prefix": sys.prefix, "version": tuple(sys.version_info[:3]),
     "suffix": _imp.extension_suffixes()[0], "include": include, "venv": homes[:1],
-    "own": site.getsitepackages([sys.prefix]), "user": site.getusersitepackages(), "system": system,
+    "own": sites(sys.prefix), "user": site.getusersitepackages(), "system": system,
 }))
 """
 _FROM_A_VARIABLE = "import os; exec(bytes.fromhex(os.environ['_CUDAGUARD_QUESTION']))"
@@ -34,6 +35,7 @@ _IS_A_BROKEN_PYTHON = re.compile(r"Fatal Python error|Traceback|error while load
 
 @dataclass(frozen=True)
 class Environment:
+    machine: Machine = field(compare=False, repr=False)
     python: str  # as the user would type it
     program: str  # the real executable
     prefix: str
@@ -54,19 +56,21 @@ class Environment:
 
     @cached_property
     def _listing(self) -> tuple[dict[str, Package], list[Item]]:
-        return find_packages(self.path)
+        return find_packages(self.machine, self.path)
 
     def locate(self, relative: str) -> str | None:
-        return next(filter(os.path.exists, (f"{directory}/{relative}" for directory in self.path)), None)
+        return next(
+            filter(self.machine.fs.exists, (f"{directory}/{relative}" for directory in self.path)), None
+        )
 
 
 def read_environment(machine: Machine, python: str) -> Environment:
     """Ask an interpreter for its paths. Raises InputError if it is no Python, CannotCheck if it is broken."""
     executable = machine.which(python)
     if not executable:
-        if os.path.islink(machine.absolute(python)):
+        if machine.fs.is_link(machine.absolute(python)):
             raise CannotCheck(
-                f"{python} is a symlink to {os.path.realpath(machine.absolute(python))}, which does not exist"
+                f"{python} is a symlink to {machine.fs.resolve(machine.absolute(python))}, which does not exist"
             )
         raise InputError(f"{python} does not exist or cannot be run")
     # An LD_PRELOAD library would be loaded, and it changes no path.
@@ -76,8 +80,6 @@ def read_environment(machine: Machine, python: str) -> Environment:
     done = asking.run([executable, "-I", "-S", "-B", "-c", code])
     try:
         answer = ast.literal_eval(done.stdout.strip())
-        if IS_WINDOWS:  # its list starts with the prefix itself, where nothing is installed
-            answer.update(own=answer["own"][-1:], system=answer["system"][-1:])
         sites = _sites(machine, answer)
     except (ValueError, SyntaxError, TypeError, KeyError):
         complaint = done.stderr.strip().rpartition("\n")[2]
@@ -85,6 +87,7 @@ def read_environment(machine: Machine, python: str) -> Environment:
             raise CannotCheck(f"{python} does not start: {complaint}") from None
         raise InputError(f"{python} is not a Python 3 interpreter") from None
     return Environment(
+        machine,
         python=executable,
         program=answer["program"],
         prefix=answer["prefix"],
@@ -92,88 +95,43 @@ def read_environment(machine: Machine, python: str) -> Environment:
         suffix=answer["suffix"],
         include=answer["include"],
         path=_import_path(machine, sites),
-        site=next(filter(os.path.isdir, answer["own"]), answer["own"][0]),
+        site=next(filter(machine.fs.is_dir, answer["own"]), answer["own"][0]),
         is_trusted=True,
     )
 
 
 def environment_around(machine: Machine, site: str) -> Environment | None:
     """Return the environment around a site-packages directory, without running its interpreter."""
-    if IS_WINDOWS:
-        return _around_on_windows(machine, os.path.normpath(site))
-    match = re.fullmatch(r"(.*)/lib(?:64)?/python(\d)\.(\d+)/(?:site|dist)-packages", site)
-    if not match or not os.path.isdir(site):
+    if not (layout := machine.fs.is_dir(site) and machine.platform.python_layout(machine, site)):
         return None
-    prefix, name = match[1], f"python{match[2]}.{match[3]}"
-    if not os.path.exists(f"{prefix}/bin/{name}"):
-        return None
-    program = os.path.realpath(f"{prefix}/bin/{name}")
-    base = os.path.dirname(os.path.dirname(program))
-    is_venv = os.path.exists(f"{prefix}/pyvenv.cfg")
-    shared = [f"{base}/lib/{name}/site-packages"] if is_venv and _shares_system_packages(prefix) else []
-    return Environment(
-        python=f"{prefix}/bin/{name}",
-        program=program,
-        prefix=prefix,
-        version=(int(match[2]), int(match[3]), 0),
-        suffix=f".cpython-{match[2]}{match[3]}-{native_arch()}-linux-gnu.so",
-        include=f"{base}/include/{name}",
-        path=_import_path(machine, [site, *shared]),
-        site=site,
-    )
-
-
-def python_of(prefix: str) -> str:
-    """Return where an environment has its interpreter."""
-    if not IS_WINDOWS:
-        return f"{prefix}/bin/python"
-    is_venv = os.path.exists(f"{prefix}/pyvenv.cfg")
-    return os.path.normpath(f"{prefix}/Scripts/python.exe" if is_venv else f"{prefix}/python.exe")
-
-
-def _around_on_windows(machine: Machine, site: str) -> Environment | None:
-    prefix = os.path.dirname(os.path.dirname(site))
-    home = re.search(r"^home *= *(.*\S)", read_text(f"{prefix}/pyvenv.cfg"), re.MULTILINE)
-    base = home[1] if home else prefix
-    minor = re.search(r"\bpython3(\d+)\.dll", " ".join(list_dir(base)))
-    if not (minor and os.path.isdir(site) and os.path.exists(python_of(prefix))):
-        return None
-    shared = [os.path.join(base, "Lib", "site-packages")] if home and _shares_system_packages(prefix) else []
-    return Environment(
-        python=python_of(prefix),
-        program=os.path.join(base, "python.exe"),
-        prefix=prefix,
-        version=(3, int(minor[1]), 0),
-        suffix=f".cp3{minor[1]}-win_{'arm64' if native_arch() == 'aarch64' else 'amd64'}.pyd",
-        include=os.path.join(base, "include"),
-        path=_import_path(machine, [site, *shared]),
-        site=site,
-    )
+    site, is_venv = os.path.normpath(site), machine.fs.exists(f"{layout.prefix}/pyvenv.cfg")
+    shared = [layout.base_site] if is_venv and _shares_system_packages(machine, layout.prefix) else []
+    return Environment(machine, *layout[:6], _import_path(machine, [site, *shared]), site)
 
 
 def _import_path(machine: Machine, sites: list[str]) -> tuple[str, ...]:
     path = [machine.absolute(entry) for entry in machine.entries("PYTHONPATH") if entry]
     for site in sites:
-        path += [site, *_added_by_pth_files(site)]
-    directories = filter(os.path.isdir, path)
-    return tuple({os.path.realpath(each): os.path.normpath(each) for each in directories}.values())
+        path += [site, *_added_by_pth_files(machine, site)]
+    directories = filter(machine.fs.is_dir, path)
+    return tuple({machine.fs.resolve(each): os.path.normpath(each) for each in directories}.values())
 
 
 def _sites(machine: Machine, answer: dict[str, list[str]]) -> list[str]:
     user = [] if machine.env.get("PYTHONNOUSERSITE") else [str(answer["user"])]
     if not answer["venv"]:
         return [*user, *answer["system"]]
-    shares = _shares_system_packages(answer["venv"][0])
+    shares = _shares_system_packages(machine, answer["venv"][0])
     return [*answer["own"], *user, *answer["system"]] if shares else answer["own"]
 
 
-def _shares_system_packages(venv: str) -> bool:
-    settings = read_text(f"{venv}/pyvenv.cfg").replace(" ", "").lower()
+def _shares_system_packages(machine: Machine, venv: str) -> bool:
+    settings = machine.fs.read_text(f"{venv}/pyvenv.cfg").replace(" ", "").lower()
     return "include-system-site-packages=false" not in settings
 
 
-def _added_by_pth_files(site: str) -> list[str]:
-    files = [name for name in list_dir(site) if name.endswith(".pth")]
-    lines = [line.rstrip() for name in files for line in read_text(f"{site}/{name}").splitlines()]
+def _added_by_pth_files(machine: Machine, site: str) -> list[str]:
+    files = [name for name in machine.fs.names(site) if name.endswith(".pth")]
+    lines = [line.rstrip() for name in files for line in machine.fs.read_text(f"{site}/{name}").splitlines()]
     is_path = (line for line in lines if line and "\0" not in line and not line.startswith(("#", "import ")))
     return [os.path.join(site, line) for line in is_path]

@@ -5,26 +5,19 @@ can get around it.
 """
 
 import ast
-import os
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .. import catalog
-from ..machine.machine import read_bytes
-from ..native import IS_WINDOWS
+from ..machine.machine import Machine
 
 # Fixes change these, and a trace does not depend on them.
 SEARCH_PATHS = frozenset(["PATH", "LD_LIBRARY_PATH"])
 # These raise an exception if their argument does not load.
 _OPENS_ITS_ARGUMENT = re.compile(r"(.*\.)?(CDLL|PyDLL|WinDLL|LoadLibrary|(ops|ctypeslib)\.load_library)\(")
-_MAY_LOAD = re.compile(catalog.OPENS_A_LIBRARY.decode() + r"|dlopen|import_module|__import__|\bexec")
 _KNOWN_VALUES: dict[str, object] = {
-    "sys.platform": "win32" if IS_WINDOWS else "linux",
-    "os.name": "nt" if IS_WINDOWS else "posix",
-    "platform.system()": "Windows" if IS_WINDOWS else "Linux",
     "__package__": True,  # SWIG's wrappers test it
     "TYPE_CHECKING": False,
     "typing.TYPE_CHECKING": False,
@@ -61,8 +54,13 @@ class _Frame(NamedTuple):
 class ImportTrace:
     """Collects the `steps` of importing `package` from `directory`, in order."""
 
-    def __init__(self, directory: str, package: str, env: Mapping[str, str]) -> None:
-        self._directory, self._top, self._env = directory, package.partition(".")[0], env
+    def __init__(self, machine: Machine, directory: str, package: str) -> None:
+        self._machine, self._env = machine, machine.env
+        self._directory, self._top = directory, package.partition(".")[0]
+        self._values = {**_KNOWN_VALUES, **machine.platform.python_values}
+        self._may_load = re.compile(
+            machine.platform.opens_a_library.decode() + r"|dlopen|import_module|__import__|\bexec"
+        )
         self._modules: dict[str, _Module] = {}
         self._visited: set[object] = set()
         self._loading_calls: set[ast.Call] = set()  # in the modules so far, whether they are reached or not
@@ -89,15 +87,15 @@ class ImportTrace:
 
     def _read(self, name: str) -> _Module | None:
         base = f"{self._directory}/{name.replace('.', '/')}"
-        path = next(filter(os.path.isfile, (f"{base}/__init__.py", f"{base}.py")), None)
+        path = next(filter(self._machine.fs.is_file, (f"{base}/__init__.py", f"{base}.py")), None)
         if name.partition(".")[0] != self._top or not path:
             return None
-        source = read_bytes(path)
+        source = self._machine.fs.read_bytes(path)
         package = name if path.endswith("/__init__.py") else name.rpartition(".")[0]
         self._modules[name] = module = _Module(name, package, parse(source))
-        if _MAY_LOAD.search(source.decode("latin-1")):
+        if self._may_load.search(source.decode("latin-1")):
             calls = (each for each in self._live_nodes(module.tree) if isinstance(each, ast.Call))
-            self._loading_calls.update(each for each in calls if _MAY_LOAD.search(_callee(each)))
+            self._loading_calls.update(each for each in calls if self._may_load.search(_callee(each)))
         return module
 
     def _run(self, body: list[ast.stmt], frame: _Frame, is_certain: bool) -> None:
@@ -225,8 +223,8 @@ class ImportTrace:
                 if name not in SEARCH_PATHS:
                     return self._env.get(name, self._evaluate(default[0]) if default else None)
             case ast.Call(callee, []):
-                return _KNOWN_VALUES.get(f"{_dotted(callee)}()", _UNKNOWN)
-        return _KNOWN_VALUES.get(_dotted(node), _UNKNOWN)
+                return self._values.get(f"{_dotted(callee)}()", _UNKNOWN)
+        return self._values.get(_dotted(node), _UNKNOWN)
 
 
 def parse(source: bytes) -> ast.Module:

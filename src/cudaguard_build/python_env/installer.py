@@ -1,14 +1,13 @@
 """Commands in the tool that manages an environment."""
 
 import json
-import os
 import re
 import sys
 from collections.abc import Sequence
 from urllib.parse import unquote, urlsplit
 
 from ..credentials import mask_credentials
-from ..machine.machine import Machine, read_text
+from ..machine.machine import Machine
 from .distributions import Package
 from .environment import Environment
 
@@ -20,7 +19,7 @@ def pip_command(
     by_uv = (
         like.read("INSTALLER").strip() == "uv"
         if like
-        else "\nuv = " in read_text(f"{python.prefix}/pyvenv.cfg")
+        else "\nuv = " in machine.fs.read_text(f"{python.prefix}/pyvenv.cfg")
     )
     has_pip = python.locate("pip")
     if (by_uv or not has_pip) and machine.which("uv"):
@@ -68,7 +67,7 @@ def source_of(package: Package) -> list[str]:
         if vcs := origin.get("vcs_info"):
             return [f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}{part}"]
         url = urlsplit(origin["url"])
-        is_there = url.scheme != "file" or os.path.exists(unquote(url.path))
+        is_there = url.scheme != "file" or package.machine.fs.exists(unquote(url.path))
         editable = ["--editable"] if origin.get("dir_info", {}).get("editable") else []
         return [*editable, origin["url"] + part] if is_there and not url.path.endswith(".whl") else []
     except (ValueError, KeyError, AttributeError, TypeError, RecursionError):

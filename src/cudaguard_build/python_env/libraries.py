@@ -1,18 +1,17 @@
 """The shared libraries of an environment's packages: extension modules, and those that are opened by path."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..coverage import Item
-from .distributions import LIBRARY_ENDING, Package
+from ..machine.machine import Machine
+from .distributions import Package
 from .environment import Environment
 
 _MOST_ENTRIES = 50_000  # per directory of the import path that no RECORD describes
 # A source tree on the import path has these, and nobody imports from them.
 _BUILD_DIRS = ("build", "_build", "_skbuild", "dist", "out", "target", "lib", "venv", "__pycache__")
-_SHARED_LIBRARY = re.compile(f"{LIBRARY_ENDING}$")
 _FOR_ONE_PYTHON = re.compile(r"\.cpython-|\.cp3\d+t?-win")
 
 
@@ -51,7 +50,7 @@ def find_libraries(python: Environment, skipped: list[Item]) -> list[InstalledLi
     for directory in python.path:
         packages = [package for package in python.packages.values() if package.site == directory]
         files = {name: package.name for package in packages for name in package.libraries}
-        for relative in *files, *_undescribed(directory, packages, skipped):
+        for relative in *files, *_undescribed(python.machine, directory, packages, skipped):
             stem, dot, ending = relative.partition(".")
             is_importable = dot + ending in endings and all(map(str.isidentifier, stem.split("/")))
             library = InstalledLibrary(directory, relative, files.get(relative), is_importable)
@@ -67,26 +66,26 @@ def find_libraries(python: Environment, skipped: list[Item]) -> list[InstalledLi
     return list(found.values())
 
 
-def _undescribed(directory: str, packages: Sequence[Package], skipped: list[Item]) -> Iterator[str]:
+def _undescribed(
+    machine: Machine, directory: str, packages: Sequence[Package], skipped: list[Item]
+) -> Iterator[str]:
+    """Yield the libraries below a directory of the import path that no RECORD describes."""
+
+    def unreadable(error: OSError) -> None:
+        skipped.append(Item("load", "file", error.filename, f"it cannot be read: {error.strerror}"))
+
     described = frozenset[str]().union(*(package.top_level for package in packages))
+    is_library = re.compile(f"{machine.platform.library_ending}$").search
     pending, budget = [""], _MOST_ENTRIES
     for relative in pending:
-        try:
-            entries = sorted(os.scandir(f"{directory}/{relative}"), key=lambda entry: entry.name)
-        except OSError as error:
-            skipped.append(
-                Item("load", "file", f"{directory}/{relative}", f"it cannot be read: {error.strerror}")
-            )
-            continue
-        if (budget := budget - len(entries)) < 0:
+        _, directories, files = next(machine.fs.walk(f"{directory}/{relative}", unreadable), ("", [], []))
+        if (budget := budget - len(directories) - len(files)) < 0:
             reason = f"it has more than {_MOST_ENTRIES} entries and was only partly read"
             skipped.append(Item("load", "file", directory, reason))
             return
-        for entry in entries:
-            if not relative and entry.name in described:
-                continue
-            if _SHARED_LIBRARY.search(entry.name):
-                yield relative + entry.name
-            elif entry.name.isidentifier() and os.path.isdir(entry.path) and relative.count("/") < 12:
-                is_package = entry.name not in _BUILD_DIRS or os.path.exists(f"{entry.path}/__init__.py")
-                pending += [f"{relative}{entry.name}/"] if is_package else []
+        yield from (relative + x for x in files if is_library(x) and (relative or x not in described))
+        for name in (x for x in directories if x.isidentifier() and (relative or x not in described)):
+            is_package = name not in _BUILD_DIRS or machine.fs.exists(
+                f"{directory}/{relative}{name}/__init__.py"
+            )
+            pending += [f"{relative}{name}/"] if is_package and relative.count("/") < 12 else []

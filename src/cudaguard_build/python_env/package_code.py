@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .. import catalog
-from ..directories import walk
-from ..machine.machine import read_bytes
+from ..machine.machine import Machine
 from .import_trace import parse
 
-_LOADS_LIBRARIES = re.compile(catalog.OPENS_A_LIBRARY + b"|dlopen")
 _NAMES_NVIDIAS_WHEELS = re.compile(rb"""["'/]nvidia["'/.]|(import|from) nvidia\b|load_nvidia_|preload""")
 _VARIABLE_OR_PATH = re.compile(rb"""["']([A-Z][A-Z0-9_]+|(?:[A-Z]:|~)?[/\\][^"'{\n]{3,200})["'{]""")
 
@@ -26,21 +24,25 @@ class Usage:
 class PackageCode:
     """The code of the top-level packages `tops`, in one directory of the import path."""
 
-    def __init__(self, directory: str, *tops: str) -> None:
-        self._directory, self._tops = directory, tops
+    def __init__(self, machine: Machine, directory: str, *tops: str) -> None:
+        self._machine, self._directory, self._tops = machine, directory, tops
         self._imports: dict[str, bool] = {}
 
     @cached_property
     def _paths(self) -> list[str]:
         levels = (
-            each for top in self._tops if top.isidentifier() for each in walk(f"{self._directory}/{top}")
+            each
+            for top in self._tops
+            if top.isidentifier()
+            for each in self._machine.fs.walk(f"{self._directory}/{top}")
         )
         paths = (f"{parent}/{name}" for parent, _, names in levels for name in names if name.endswith(".py"))
         return list(map(os.path.normpath, paths))
 
     @cached_property
     def _loading_code(self) -> bytes:
-        return b"\n".join(filter(_LOADS_LIBRARIES.search, map(read_bytes, self._paths)))
+        loads = re.compile(self._machine.platform.opens_a_library + b"|dlopen")
+        return b"\n".join(filter(loads.search, map(self._machine.fs.read_bytes, self._paths)))
 
     @property
     def opens_libraries(self) -> bool:
@@ -65,7 +67,9 @@ class PackageCode:
     def may_import(self, top: str) -> bool:
         if top not in self._imports:
             statement = re.compile(rb"(?m)^\s*(import|from) %s\b" % re.escape(os.fsencode(top)))
-            self._imports[top] = any(statement.search(read_bytes(path)) for path in self._paths)
+            self._imports[top] = any(
+                statement.search(self._machine.fs.read_bytes(path)) for path in self._paths
+            )
         return self._imports[top]
 
     def usage(self, module: str) -> Usage:
@@ -73,7 +77,7 @@ class PackageCode:
         run_first = [
             f"{self._directory}/{'/'.join(parents[: n + 1])}/__init__.py" for n in range(len(parents))
         ]
-        users = [path for path in self._paths if _imports_plainly(name, read_bytes(path))]
+        users = [path for path in self._paths if _imports_plainly(name, self._machine.fs.read_bytes(path))]
         return Usage(
             at_import=any(path in map(os.path.normpath, run_first) for path in users), plainly=bool(users)
         )

@@ -9,13 +9,14 @@ from typing import Any, Literal
 
 from ..dist_info import canonical
 from ..errors import InputError
-from ..machine.machine import Machine, read_bytes
+from ..machine.machine import Machine
 from ..pyproject_file import parse_toml
 from .environment import Environment
 
 
 @dataclass(frozen=True)
 class Project:
+    machine: Machine
     tool: Literal["uv", "poetry", "pixi"]
     directory: str
     environment: str = "default"  # pixi has several
@@ -23,62 +24,72 @@ class Project:
     @property
     def manifest(self) -> str:
         own = f"{self.directory}/pixi.toml"
-        return own if self.tool == "pixi" and os.path.exists(own) else f"{self.directory}/pyproject.toml"
+        return (
+            own if self.tool == "pixi" and self.machine.fs.exists(own) else f"{self.directory}/pyproject.toml"
+        )
 
     @cached_property
     def locked(self) -> Mapping[str, str]:
         """The version of each package that the lock file of uv or Poetry has only one of."""
         versions: dict[str, list[str]] = {}
-        for each in _toml(f"{self.directory}/{self.tool}.lock").get("package", ()):
+        for each in _toml(self.machine, f"{self.directory}/{self.tool}.lock").get("package", ()):
             versions.setdefault(each.get("name"), []).append(each.get("version"))
         return {name: each[0] for name, each in versions.items() if len(each) == 1 and each[0]}
 
     def declares(self, name: str) -> bool:
         """Return whether the manifest names a package, in a list of requirements or as a key."""
-        words = (re.split(r"[^\w.-]", each)[0] for each in _keys_and_items(_toml(self.manifest)))
+        words = (
+            re.split(r"[^\w.-]", each)[0] for each in _keys_and_items(_toml(self.machine, self.manifest))
+        )
         return name in map(canonical, words)
 
 
 def project_of(machine: Machine, python: Environment) -> Project | None:
     if match := re.fullmatch(r"(.*)[/\\]\.pixi[/\\]envs[/\\]([^/\\]+)", python.prefix):
-        return Project("pixi", match[1], match[2])
+        return Project(machine, "pixi", match[1], match[2])
     parent, name = os.path.split(python.prefix)
     directory = parent if name == ".venv" else next(project_dirs(machine), None)
-    if not directory or not os.path.exists(f"{directory}/pyproject.toml"):
+    if not directory or not machine.fs.exists(f"{directory}/pyproject.toml"):
         return None
     chosen = os.path.join(directory, machine.env.get("UV_PROJECT_ENVIRONMENT") or ".venv")
     # The root of a workspace may be no project, and then nothing can be added to it.
-    is_uvs = os.path.exists(f"{directory}/uv.lock") and "project" in _toml(f"{directory}/pyproject.toml")
-    if is_uvs and os.path.realpath(chosen) == os.path.realpath(python.prefix):
-        return Project("uv", directory)
-    is_poetrys = name == ".venv" or name.startswith(_name_in_poetrys_cache(directory))
-    return Project("poetry", directory) if is_poetrys and os.path.exists(f"{directory}/poetry.lock") else None
+    is_uvs = machine.fs.exists(f"{directory}/uv.lock") and "project" in _toml(
+        machine, f"{directory}/pyproject.toml"
+    )
+    if is_uvs and machine.fs.resolve(chosen) == machine.fs.resolve(python.prefix):
+        return Project(machine, "uv", directory)
+    is_poetrys = name == ".venv" or name.startswith(_name_in_poetrys_cache(machine, directory))
+    return (
+        Project(machine, "poetry", directory)
+        if is_poetrys and machine.fs.exists(f"{directory}/poetry.lock")
+        else None
+    )
 
 
 def project_dirs(machine: Machine) -> Iterator[str]:
     """Yield the working directory and those above it that hold a project's manifest, nearest first."""
     directory = machine.cwd
     while directory != (parent := os.path.dirname(directory)):
-        if any(os.path.exists(f"{directory}/{name}") for name in ("pyproject.toml", "pixi.toml")):
+        if any(machine.fs.exists(f"{directory}/{name}") for name in ("pyproject.toml", "pixi.toml")):
             yield directory
         directory = parent
 
 
-def _name_in_poetrys_cache(directory: str) -> str:
+def _name_in_poetrys_cache(machine: Machine, directory: str) -> str:
     """Return how the name starts of an environment that Poetry keeps outside the project."""
-    manifest = _toml(f"{directory}/pyproject.toml")
+    manifest = _toml(machine, f"{directory}/pyproject.toml")
     name = manifest.get("project", {}).get("name") or manifest.get("tool", {}).get("poetry", {}).get("name")
     return canonical(name or "non-package-mode")[:42] + "-"
 
 
 def is_conda(python: Environment) -> bool:
-    return os.path.isdir(f"{python.prefix}/conda-meta")
+    return python.machine.fs.is_dir(f"{python.prefix}/conda-meta")
 
 
-def _toml(path: str) -> dict[str, Any]:
+def _toml(machine: Machine, path: str) -> dict[str, Any]:
     """Return the content of a TOML file, or nothing if the project's own tool would refuse it too."""
     try:
-        return parse_toml(read_bytes(path), path)
+        return parse_toml(machine.fs.read_bytes(path), path)
     except InputError:
         return {}
 

@@ -1,9 +1,10 @@
 """The report for people: what will happen, the evidence, and last the fix to paste."""
 
+import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from ..report import Confirmation, Finding, Fix, Report, WheelRow
+from ..report import STAGES, Confirmation, Finding, Fix, Report, WheelRow
 from .closing_line import closing_line, joined
 from .options import explain_options
 
@@ -15,10 +16,20 @@ def text(report: Report) -> str:
     """Return the whole report. Errors and warnings come first, and their fix last."""
     notes = [line for each in report.findings if each.severity == "note" for line in brief(each)]
     notes += map(confirmed, report.confirmations)
-    notes += [f"skipped {each.code}: {each.reason}" for each in report.skipped if each.code != "fix"]
+    notes += _skipped_lines(report)
     notes += [closing_line(report)] if needs_closing_line(report) else []
     blocks = [_problem_lines(report), *_tables(report), notes, _remedy_lines(report)]
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
+
+
+def _skipped_lines(report: Report) -> Iterator[str]:
+    """Yield what was skipped. Checks that are skipped for one reason share a line."""
+    for reason, alike in itertools.groupby(
+        (x for x in report.skipped if x.code != "fix"), lambda x: x.reason
+    ):
+        codes = [each.code for each in alike]
+        groups = codes if set(codes) & set(STAGES) else [", ".join(codes)]
+        yield from (f"skipped {each}: {reason}" for each in groups)
 
 
 def needs_closing_line(report: Report) -> bool:

@@ -27,12 +27,12 @@ def simulate_build(simulation: Simulation, linker_query: LinkerQuery, loads: Loa
     simulation.outcomes = _links(plan)
 
     def run(plan: Plan, machine: Machine) -> list[Outcome]:
-        foreign = [each.binary.arch for each in plan.with_cuda() if each.binary.arch != os.uname().machine]
+        foreign = [each.binary.arch for each in plan.with_cuda() if each.binary.arch != machine.arch]
         if foreign:
             raise CannotCheck(f"the build targets {foreign[0]}, so it will not run on this machine")
         # Nobody runs the build directory of a wheel.
-        if check_input.wheel:
-            return _in_wheel(simulation, check_input.wheel, plan, machine, loads)
+        if check_input.build.wheel:
+            return _in_wheel(simulation, check_input.build.wheel, plan, machine, loads)
         return _in_place(check_input, plan, machine, loads)
 
     try:
@@ -40,7 +40,7 @@ def simulate_build(simulation: Simulation, linker_query: LinkerQuery, loads: Loa
         simulation.in_new_shell = (
             run(plan, new_shell) if check_input.machine.env.get("LD_LIBRARY_PATH") else []
         )
-        installed = [] if check_input.wheel else _installed(check_input, plan, new_shell, loads)
+        installed = [] if check_input.build.wheel else _installed(check_input, plan, new_shell, loads)
         simulation.outcomes = [*_excused_by_bundling(check_input, simulation.outcomes, installed), *installed]
     except CannotCheck as reason:
         simulation.skipped += [
@@ -93,7 +93,7 @@ def _in_place(check_input: CheckInput, plan: Plan, machine: Machine, loads: Load
 
     def load(planned: PlannedTarget) -> Outcome:
         # A target that is installed may be meant to find the project's own libraries only there.
-        is_installed = planned.target.install and check_input.knows_installs
+        is_installed = planned.target.install and check_input.build.knows_installs
         loader_for = lenient if is_installed or planned.target.kind == "shared" else strict
         outcome = loads.load(loader_for(planned.binary), planned.binary, programs)
         if loader_for is strict and not outcome.is_acceptable:
@@ -111,7 +111,7 @@ def _installed(check_input: CheckInput, plan: Plan, machine: Machine, loads: Loa
     final = {path: each.installed() for path, each in plan.targets.items()}
     for binary in final.values():
         files.plan(binary)
-    files.place(check_input.bundled)
+    files.place(check_input.build.bundled)
     loader_for = loads.loaders(machine, files, _by_soname(list(final.values())))
 
     def load(planned: PlannedTarget) -> Outcome:
@@ -125,7 +125,7 @@ def _excused_by_bundling(
     check_input: CheckInput, outcomes: list[Outcome], installed: list[Outcome]
 ) -> list[Outcome]:
     """Return the outcomes, with a doubt on the load of each target that works beside its bundled CUDA."""
-    places = {os.path.normpath(place) for place, _ in check_input.bundled}
+    places = {os.path.normpath(place) for place, _ in check_input.build.bundled}
     self_contained = {
         outcome.resolution.root.target
         for outcome in installed

@@ -9,16 +9,15 @@ from ..formats.elf.binary import Binary
 from ..inputs.binaries import is_ggml_backend
 from ..inputs.model import DllTarget
 from ..inputs.wheel import Wheel
-from ..native import native_arch
-from ..platforms.windows.files import DllFiles
+from ..machine.files import Files
 from ..platforms.windows.loader import DllProcess, Flags
 from .dll_wheel import load_installed
 from .outcome import Outcome
 from .result import Simulation
 
 
-def simulate_targets(simulation: Simulation, files: DllFiles) -> None:
-    targets, wheel = simulation.input.dll_targets, simulation.input.wheel
+def simulate_targets(simulation: Simulation, files: Files) -> None:
+    targets, wheel = simulation.build.dll_targets, simulation.build.wheel
     binaries = {each.name: _planned(simulation, each) for each in targets}
     # Where the project keeps its own DLLs is no matter of CUDA's, so they count as found.
     own = {os.path.basename(x.path).lower(): binaries[x.name] for x in targets if x.kind == "shared"}
@@ -41,7 +40,7 @@ def _planned(simulation: Simulation, target: DllTarget) -> Binary:
     copies = ((name, simulation.disk.read(path)) for name, path in target.linked_against)
     return Binary(
         target.path,
-        native_arch(),
+        simulation.machine.arch,
         is_program=target.kind == "program",
         needed=target.needed,
         target=target.name,
@@ -50,9 +49,9 @@ def _planned(simulation: Simulation, target: DllTarget) -> Binary:
 
 
 def _load(
-    simulation: Simulation, files: DllFiles, target: DllTarget, binary: Binary, own: Mapping[str, Binary]
+    simulation: Simulation, files: Files, target: DllTarget, binary: Binary, own: Mapping[str, Binary]
 ) -> Outcome:
-    machine, directory = simulation.input.machine, os.path.dirname(binary.path)
+    machine, directory = simulation.machine, os.path.dirname(binary.path)
     if binary.is_program:
         return Outcome("load", DllProcess(machine, files, binary, own).started)
     if binary.path.lower().endswith(".pyd"):

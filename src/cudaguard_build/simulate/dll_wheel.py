@@ -10,21 +10,22 @@ from ..errors import CannotCheck
 from ..formats.cuda import involves_cuda, needs_torch
 from ..formats.elf.binary import Binary
 from ..inputs.wheel import Wheel, major_of
+from ..machine.files import Files
+from ..machine.machine import Machine
 from ..machine.trace import Resolution
-from ..native import native_arch
-from ..platforms.windows.files import DllFiles
 from ..platforms.windows.loader import DllProcess, Flags
 from ..platforms.windows.toolkits import dll_dirs
 from .outcome import Outcome
 from .result import Simulation
-from .windows.imports import start_python
 
 
-def simulate_wheel_file(simulation: Simulation, files: DllFiles, wheel: Wheel) -> None:
+def simulate_wheel_file(simulation: Simulation, files: Files, wheel: Wheel) -> None:
     read = ((place, simulation.disk.read(source)) for place, source in wheel.files)
     members = {os.path.normpath(place): each for place, each in read if isinstance(each, Binary)}
     placed = [
-        replace(binary, path=place) for place, binary in members.items() if binary.arch == native_arch()
+        replace(binary, path=place)
+        for place, binary in members.items()
+        if binary.arch == simulation.machine.arch
     ]
     for binary in placed:
         files.plan(binary)
@@ -44,14 +45,14 @@ def simulate_wheel_file(simulation: Simulation, files: DllFiles, wheel: Wheel) -
 
 def load_installed(
     simulation: Simulation,
-    files: DllFiles,
+    files: Files,
     wheel: Wheel,
     root: Binary,
     directories: Sequence[str],
     assumed: Mapping[str, Binary],
 ) -> Outcome:
     """Open one file of a wheel as its package would. `folders` are those of the wheel's own DLLs."""
-    machine, is_module = simulation.input.machine, root.path.lower().endswith(".pyd")
+    machine, is_module = simulation.machine, root.path.lower().endswith(".pyd")
     is_helped = wheel.preloads or not is_module  # something has to open a plain DLL
     by_path = root.is_program or (wheel.searches_path and not is_module)
 
@@ -66,7 +67,7 @@ def load_installed(
         if by_path:
             process.path = (*directories, *process.path)
         elif is_helped:
-            toolkit = dll_dirs(machine.env["CUDA_PATH"]) if machine.env.get("CUDA_PATH") else ()
+            toolkit = dll_dirs(machine, machine.env["CUDA_PATH"]) if machine.env.get("CUDA_PATH") else ()
             process.added = (*directories, *toolkit, *machine.program_dirs(), *process.added)
         return process.dlopen(root, flags=Flags.NONE if by_path else Flags.DLL_LOAD_DIR)
 
@@ -86,3 +87,16 @@ def load_installed(
     if is_helped and not by_path:
         doubt = "the package's Python code may load it first or add its directory to the search path"
     return Outcome("install", load(stand_ins), doubt=doubt)
+
+
+def start_python(machine: Machine, files: Files, path: str) -> DllProcess:
+    program = files.open(path)
+    if not isinstance(program, Binary):
+        raise CannotCheck(f"{path} cannot be read as a Windows program")
+    if program.arch == "x86":
+        raise CannotCheck(f"{path} is a 32-bit Python, but the CUDA DLLs are 64-bit")
+    process, home = DllProcess(machine, files, program), os.path.dirname(program.path)
+    if machine.fs.is_dir(f"{home}/conda-meta"):  # conda patches its Python to do so
+        process.add_dll_directory(f"{home}/Library/bin")
+    process.has_default_dirs = "\\windowsapps\\" in home.lower()  # the Store's Python ignores PATH
+    return process

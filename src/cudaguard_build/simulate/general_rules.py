@@ -5,10 +5,9 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from .. import catalog
 from ..formats.cuda import is_torch_library
@@ -16,6 +15,7 @@ from ..formats.elf.binary import Binary
 from ..python_env.import_trace import SEARCH_PATHS, ImportTrace, Step
 from ..python_env.libraries import InstalledLibrary
 from ..python_env.package_code import PackageCode
+from .dll_directories import likely_dll_dirs
 from .hook import ImportContext
 from .hooks import hook_for
 from .interpreter import Interpreter
@@ -24,8 +24,6 @@ from .torch_extensions import against_torch
 
 # Where a package may look for a library, below a directory that its code names.
 _LIBRARY_DIRECTORIES = (".", "lib*", "bin", "lib/*", "bin/*", "*/lib", "*/lib64", "*/bin", "targets/*/lib")
-# Tracing a large package takes seconds, so the trials of fixes share the result with their probe.
-_TRACES: WeakKeyDictionary[object, dict[object, list[Step]]] = WeakKeyDictionary()
 
 
 class CudaLibrary(NamedTuple):
@@ -34,6 +32,7 @@ class CudaLibrary(NamedTuple):
     file: InstalledLibrary
     binary: Binary
     needs_torch: bool
+    size: int
 
     @property
     def is_module(self) -> bool:
@@ -45,10 +44,6 @@ class CudaLibrary(NamedTuple):
     def variant_of(self) -> str:
         """What it shares with its builds for other releases, such as cu12/libk.so with cu13/libk.so."""
         return re.sub(r"\d+", "", self.file.relative)
-
-    @property
-    def size(self) -> int:
-        return os.path.getsize(self.file.path)
 
 
 class RequiredLoad(NamedTuple):
@@ -71,7 +66,7 @@ class GeneralRules:
         self._context = context
         self._by_name = by_name  # all libraries of the environment
         self._cuda_users = cuda_users  # the packages with a library that leads to CUDA
-        self._code = cache(PackageCode)
+        self._code = cache(partial(PackageCode, context.machine))
         self.lacking: dict[str, str] = {}  # by package, a library that is missing and no concern of ours
 
     def simulate(self, libraries: Sequence[CudaLibrary], *, has_hook: bool) -> Iterator[Interpreter]:
@@ -124,7 +119,12 @@ class GeneralRules:
         file = library.file
         parents = accumulate(file.relative.split("/")[:-1], "{}/{}".format)
         home = next(
-            (each for each in parents if os.path.isfile(f"{file.directory}/{each}/__init__.py")), None
+            (
+                each
+                for each in parents
+                if self._context.machine.fs.is_file(f"{file.directory}/{each}/__init__.py")
+            ),
+            None,
         )
         if not home:
             return None
@@ -137,12 +137,13 @@ class GeneralRules:
         return None
 
     def _import_steps(self, directory: str, package: str) -> Sequence[Step]:
-        env = {name: value for name, value in self._context.machine.env.items() if name not in SEARCH_PATHS}
-        traces = _TRACES.setdefault(self._context.start.files.disk, {})
-        key = directory, package, frozenset(env.items())
-        if key not in traces:
-            traces[key] = ImportTrace(directory, package, env).steps
-        return traces[key]
+        machine = self._context.machine.changed(dict.fromkeys(SEARCH_PATHS))
+        # Tracing a large package takes seconds, so the trials of fixes share the result.
+        key = ImportTrace, directory, package, frozenset(machine.env.items())
+        if key not in machine.answers:
+            machine.answers[key] = ImportTrace(machine, directory, package)
+        trace: ImportTrace = machine.answers[key]
+        return trace.steps
 
     def _opens_only(self, step: Step, file: InstalledLibrary) -> bool:
         """Return whether a call names this library and no other, and no variable overrides its choice."""
@@ -185,7 +186,11 @@ class GeneralRules:
         else:
             opening = f"import ctypes; ctypes.CDLL({file.path!r})"
             run = start.then(f"{file.owner}'s {file.file_name}", file.owner, opening)
-        self._prepare(run, file)
+        if run.dlls and (code := self._code(file.directory, file.top)).opens_libraries:
+            for directory in likely_dll_dirs(self._context, file, code):
+                run.dlls.add_dll_directory(directory)
+            if not run.action.startswith("import "):
+                run.statement = None  # on its own it would lack those directories
         outcome = run.open(file.path)
         required = None if outcome.is_acceptable or has_hook else self._required_load(library)
         if not outcome.is_acceptable:
@@ -237,7 +242,9 @@ class GeneralRules:
         names = [name for name, package in packages.items() if not tops.isdisjoint(package.top_level)]
         for name in names:
             names += (packages[name].required_names & packages.keys()).difference(names)
-        return any(name in self._cuda_users or hook_for(name).simulate for name in names)
+        return any(
+            name in self._cuda_users or hook_for(self._context.machine, name).simulate for name in names
+        )
 
     def _has_copy(self, name: str, code: PackageCode) -> bool:
         """Return whether a library exists anywhere that a package's own search might look."""
@@ -252,7 +259,7 @@ class GeneralRules:
     def _in_named_directories(self, pattern: str, code: PackageCode) -> Iterator[str]:
         for root in self._context.start.python.prefix, *code.named_directories(self._context.machine.env):
             for directory in _LIBRARY_DIRECTORIES:
-                yield from sorted(glob.glob(f"{root}/{directory}/{pattern}"))
+                yield from self._context.machine.fs.glob(root, f"{directory}/{pattern}")
 
     def _with_global_symbols(self, run: Interpreter, file: InstalledLibrary, failure: Outcome) -> Outcome:
         """Open a library again, after those that it calls without linking them.
@@ -277,9 +284,6 @@ class GeneralRules:
             if found := run.process.find(name, run.process.started.root).found:
                 yield found.path
         yield from self._in_named_directories(f"lib{stem}.so*", code)
-
-    def _prepare(self, run: Interpreter, file: InstalledLibrary) -> None:
-        """Repeat what a package does to the loader's search before it opens a library. On Linux it cannot."""
 
     def _with_preloads(
         self,

@@ -58,7 +58,7 @@ def gpu_code(simulation: Simulation) -> Iterator[GpuCode]:
         main = [each for each in binaries if each.title in ("libtorch_cuda.so", "torch_cuda.dll")]
         if (paths := _with_kernels(main or binaries)) or (imports and name in majors):
             yield GpuCode(name, paths, majors.get(name), is_package=True)
-    for wheel in simulation.input.wheel_files:
+    for wheel in simulation.named.wheels:
         members = [x for _, source in wheel.files if isinstance(x := simulation.disk.read(source), Binary)]
         if paths := _with_kernels(members):
             yield GpuCode(wheel.name, paths, majors.get(wheel.name))

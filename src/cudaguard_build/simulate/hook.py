@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..coverage import Weight
 from ..edits import ChangePackage
 from ..formats.elf.binary import Binary
-from ..machine.machine import Machine
+from ..machine.machine import Machine, Platform
 from ..machine.toolkit import Toolkit
 from ..machine.versions import Version
 from ..python_env.distributions import Package
@@ -69,6 +69,13 @@ class BlindSpot(NamedTuple):
     weight: Weight = Weight.ESSENTIAL
 
 
+class OnWindows(NamedTuple):
+    """Says that a hook also follows its package on Windows, and which of its fields differ there."""
+
+    modules: tuple[str, ...] = ()  # in addition
+    blind_spot: BlindSpot | None = None
+
+
 class Hook(NamedTuple):
     names: str  # a pattern for the canonical names of its distributions
     simulate: Callable[[ImportContext], Iterable[Interpreter]] | None = None  # yields each action's run
@@ -77,5 +84,8 @@ class Hook(NamedTuple):
     extra: str = ""  # that installs the NVIDIA wheels which it needs
     release_for: Callable[[Version], str | None] | None = None  # its release on PyPI for one of torch's
     blind_spot: BlindSpot | None = None
-    rebuild_command: Callable[[Sequence[str]], str] | None = None  # with CUDA, and these CMake options
+    on_windows: OnWindows | None = None
+    rebuild_command: Callable[[Platform, Sequence[str]], str] | None = (
+        None  # with CUDA, and these CMake options
+    )
     rebuild_variables: tuple[str, ...] = ()  # without which an installer does not build it from source

@@ -7,24 +7,23 @@ from functools import cached_property
 
 from .. import catalog
 from ..coverage import Item
-from ..edits import ChangePackage, merged
 from ..formats.cuda import involves_cuda, needs_torch
 from ..formats.elf.binary import Binary
 from ..inputs.model import CheckInput
 from ..machine.files import Files
+from ..machine.machine import Machine
 from ..machine.rules import Rule, RuleKind
 from ..machine.trace import AnyProcess
-from ..native import IS_WINDOWS
 from ..python_env.distributions import Package
 from ..python_env.environment import Environment
 from ..python_env.libraries import InstalledLibrary, find_libraries
 from ..python_env.requirements import Requirement, active_requirements
-from .cudnn_parts import open_cudnn_parts
+from .first_use import first_use
 from .general_rules import CudaLibrary, GeneralRules
 from .hook import ImportContext
 from .hooks import all_hooks, hook_for
 from .hooks.torch import Torch, find_torch
-from .interpreter import Interpreter, Objection
+from .interpreter import Interpreter
 from .outcome import Outcome
 from .torch_extensions import against_torch
 
@@ -36,6 +35,7 @@ _CUDA_MAJOR_IN_NAME = re.compile(r"(?:(?<=-cu)|(?<=-cuda))\d\d(?=x?$)")
 
 @dataclass
 class Imports:
+    machine: Machine
     python: Environment
     packages: Mapping[str, Package]  # as a fix on trial would leave them
     torch: Torch | None
@@ -49,10 +49,6 @@ class Imports:
     @property
     def outcomes(self) -> list[Outcome]:
         return [outcome for run in self.runs for outcome in run.outcomes]
-
-    @property
-    def objections(self) -> list[Objection]:
-        return [objection for run in self.runs for objection in run.objections]
 
     @cached_property
     def requirements(self) -> list[Requirement]:
@@ -78,7 +74,7 @@ class Imports:
         """Return the CUDA release that a package was built for, or its major, where that is known."""
         if name == "torch":
             return self.torch.cuda if self.torch else None
-        package, hook = self.packages.get(name or ""), hook_for(name)
+        package, hook = self.packages.get(name or ""), hook_for(self.machine, name)
         if release := package and hook.built_for and hook.built_for(package):
             return release
         users = [each.binary for each in self.cuda_libraries.get(name or "", ())]
@@ -91,22 +87,22 @@ class Imports:
 class Importer:
     """Simulates imports in `process`, the started interpreter."""
 
-    _RULES = GeneralRules
-
-    def __init__(self, check_input: CheckInput, files: Files, process: AnyProcess) -> None:
-        assert check_input.python
+    def __init__(
+        self, check_input: CheckInput, python: Environment, files: Files, process: AnyProcess
+    ) -> None:
         self._input = check_input
-        self._python = python = check_input.python
+        self._machine, self._python = check_input.machine, python
         self._files = files
-        self._start = Interpreter(python, files, process)
-        changes = merged(edit for edit in check_input.changes if isinstance(edit, ChangePackage))
-        self._changes = {edit.name: edit for edit in changes}
-        self.result = Imports(python, self._packages(), find_torch(python), skipped=list(python.problems))
+        self._start = Interpreter(self._machine, python, files, process)
+        self._changes = {edit.name: edit for edit in self._machine.package_changes}
+        self.result = Imports(
+            self._machine, python, self._packages(), find_torch(python), skipped=list(python.problems)
+        )
 
     def _packages(self) -> dict[str, Package]:
         packages = dict(self._python.packages)
         for name, change in self._changes.items():
-            old = packages.pop(name, Package(name, "", self._python.site, ""))
+            old = packages.pop(name, Package(self._machine, name, "", self._python.site, ""))
             if change.version:
                 packages[name] = replace(old, version=change.version.removesuffix(".*"))
         return packages
@@ -116,27 +112,20 @@ class Importer:
         if not self.result.torch:
             return None
         interpreter = self._start.then("import torch", "torch")
-        self.result.imports_torch = self._import_torch(self.result.torch, interpreter)
+        self.result.imports_torch = self.result.torch.simulate_import(interpreter)
         if "torch" not in self._changes:  # what is wrong with this one goes with it
             self._record(interpreter)
         return interpreter if self.result.imports_torch else None
 
-    def _import_torch(self, torch: Torch, interpreter: Interpreter) -> bool:
-        return torch.simulate_import(interpreter)
-
-    def _first_use(self, run: Interpreter) -> Iterator[Interpreter]:
-        """Yield the runs of what the libraries of a run open later by themselves."""
-        return open_cudnn_parts(run)
-
     def _record(self, run: Interpreter) -> None:
-        self.result.runs += [run, *self._first_use(run)]
+        self.result.runs += [run, *first_use(run)]
 
     def simulate_all(self) -> None:
         """Run torch's import, each hook, and the general rules for every other library that leads to CUDA."""
         result, torch = self.result, self.result.torch
         libraries = [*find_libraries(self._python, result.skipped), *self._libraries_to_come()]
         context = ImportContext(
-            self._input.machine,
+            self._machine,
             libraries,
             self._start,
             self._after_torch,
@@ -145,7 +134,7 @@ class Importer:
             result.packages,
             self._changes,
         )
-        for hook in all_hooks():
+        for hook in all_hooks(self._machine.platform):
             for run in hook.simulate(context) if hook.simulate else ():
                 self._record(run)
         self._find_cuda_libraries(libraries)
@@ -153,12 +142,12 @@ class Importer:
 
     def _libraries_to_come(self) -> Iterator[InstalledLibrary]:
         site = self._python.site
-        for change in self._changes.values():
+        for change in (each for each in self._changes.values() if each.version):
             paths = (path for path in change.libraries if path.startswith(f"{site}/nvidia/"))
             yield from (InstalledLibrary(site, path[len(site) + 1 :], change.name, False) for path in paths)
 
     def _find_cuda_libraries(self, libraries: Sequence[InstalledLibrary]) -> None:
-        claimed = {module for hook in all_hooks() for module in hook.modules}
+        claimed = {module for hook in all_hooks(self._machine.platform) for module in hook.modules}
         # NVIDIA's wheels of libraries are checked through their users. Those with modules, as DALI, are users.
         with_modules = {each.package for each in libraries if self._python.suffix in each.relative}
         torch = self.result.torch
@@ -174,7 +163,7 @@ class Importer:
             closure = self._own_closure(binary)
             is_torchs = any(map(needs_torch, closure))
             if is_torchs or any(map(involves_cuda, closure)):
-                found = CudaLibrary(file, binary, is_torchs)
+                found = CudaLibrary(file, binary, is_torchs, self._machine.fs.size(file.path) or 0)
                 self.result.cuda_libraries.setdefault(file.owner, []).append(found)
 
     def _apply_general_rules(self, context: ImportContext) -> None:
@@ -182,14 +171,14 @@ class Importer:
         for file in context.libraries:
             by_name.setdefault(file.file_name, []).append(file)
         suppliers = {file.owner for file in context.libraries if catalog.is_cuda_library(file.path)}
-        rules = self._RULES(context, by_name, suppliers | self.result.cuda_libraries.keys())
+        rules = GeneralRules(context, by_name, suppliers | self.result.cuda_libraries.keys())
         hooked = list(self.result.runs)
         for package, libraries in self.result.cuda_libraries.items():
             own = [run for run in hooked if run.package == package]
             outcomes = [each for run in own for each in run.outcomes]
             # A package whose main libraries fail has its one finding.
             is_broken = any(not each.is_acceptable and not each.optional for each in outcomes)
-            if is_broken or any(run.objections for run in own if outcomes) or context.is_replaced(package):
+            if is_broken or any(run.problems for run in own if outcomes) or context.is_replaced(package):
                 continue
             if self.result.used_instead_of(package):
                 continue
@@ -218,7 +207,7 @@ class Importer:
         """Return a library, and those that it brings through its own search path."""
         closure, seen = [library], set[str]()
         for each in closure:
-            for name in each.needed if each.rpath or each.runpath or IS_WINDOWS else ():
+            for name in each.needed if each.rpath or each.runpath or self._start.dlls else ():
                 if name in seen or self._start.process.has_loaded(name):
                     continue
                 seen.add(name)

@@ -1,37 +1,26 @@
 """One run of the interpreter, on the loader model."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
-from .. import catalog
 from ..edits import Remedy
 from ..formats.elf.binary import BadFile, Binary
 from ..machine.files import Files
+from ..machine.machine import Machine
 from ..machine.rules import Rule, RuleKind
 from ..machine.trace import AnyProcess, Resolution, Search, Step
-from ..native import IS_WINDOWS
+from ..platforms.windows.loader import DllProcess, Flags
 from ..python_env.environment import Environment
-from ..report import Evidence
+from ..report import Evidence, Finding, Severity
 from .outcome import Effect, Outcome
-
-
-class Objection(NamedTuple):
-    """What stops a package, other than a library that does not load: a version that it refuses, say."""
-
-    code: str  # of the check that reports it
-    package: str
-    effect: Effect | None  # None where it works all the same
-    message: str
-    evidence: tuple[Evidence, ...] = ()
-    symptom: str | None = None
-    remedies: tuple[Remedy, ...] = ()
-    alternatives: tuple[str, ...] = ()
+from .problem import Problem
 
 
 @dataclass
 class Interpreter:
     """Gathers the loads of one action, such as `import torch`. `statement` is code that really takes it."""
 
+    machine: Machine
     python: Environment
     files: Files
     process: AnyProcess
@@ -39,26 +28,62 @@ class Interpreter:
     package: str | None = None
     statement: str | None = None
     outcomes: list[Outcome] = field(default_factory=list)
-    objections: list[Objection] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
 
     def then(self, action: str, package: str | None, statement: str | None = None) -> "Interpreter":
         """Start another action, in a copy of the process as it now stands. An import is its own statement."""
         statement = statement or (action if action.startswith("import ") else None)
         if statement and self.statement == "import torch":
             statement = f"import torch; {statement}"
-        return Interpreter(self.python, self.files, self.process.fork(), action, package, statement)
+        return Interpreter(
+            self.machine, self.python, self.files, self.process.fork(), action, package, statement
+        )
+
+    @property
+    def dlls(self) -> DllProcess | None:
+        """The process, if it loads DLLs. A hook takes its package's branch for Windows then."""
+        return self.process if isinstance(self.process, DllProcess) else None
+
+    def report(
+        self,
+        code: str,
+        effect: Effect | None,
+        message: str,
+        evidence: Iterable[Evidence] = (),
+        *,
+        symptom: str | None = None,
+        remedies: Iterable[Remedy] = (),
+        alternatives: Iterable[str] = (),
+    ) -> None:
+        """Record a finding other than a library that does not load. Without an effect, it is a note."""
+        packages = (self.package,) if effect and self.package else ()
+        severity: Severity = "error" if effect else "note"
+        finding = Finding(
+            code,
+            severity,
+            "load",
+            message,
+            tuple(evidence),
+            symptom=symptom,
+            alternatives=tuple(alternatives),
+            packages=packages,
+        )
+        self.problems.append(Problem(finding, tuple(remedies), effect=effect or Effect.FAILS))
 
     @property
     def is_acceptable(self) -> bool:
         """Whether all of it works, but for a missing driver."""
-        refused = any(each.effect for each in self.objections)
+        refused = any(each.finding.severity != "note" for each in self.problems)
         return not refused and all(each.is_acceptable for each in self.outcomes)
 
-    def open(self, path: str, *, share: bool = False) -> Outcome:
+    def open(self, path: str, *, share: bool = False, flags: Flags = Flags.DLL_LOAD_DIR) -> Outcome:
         """Open a path as ctypes.CDLL or an import does, without recording the outcome."""
         library = self.files.open(path)
         if isinstance(library, Binary):
-            return self.outcome(self.process.dlopen(library, share=share))
+            dlls = self.dlls
+            return self.outcome(
+                dlls.dlopen(library, flags=flags) if dlls else self.process.dlopen(library, share=share)
+            )
         bad = library or BadFile(path, "missing", "fail")
         root = Binary(path, self.process.started.root.arch)
         failure = Search(root.title, (root,), (Step(Rule(RuleKind.FULL_PATH), path, bad),), obstacle=bad)
@@ -87,10 +112,7 @@ class Interpreter:
 
     def in_any_wheel(self, name: str) -> list[str]:
         """Return the copies of a library in NVIDIA's wheels, for CUDA 13 and 12."""
-        if IS_WINDOWS:
-            directories = [catalog.dll_dir_of_wheel(name, major) for major in (13, 12)]
-        else:
-            directories = [wheel[1] for major in (13, 12) if (wheel := catalog.wheel_of(name, major))]
+        directories = (self.machine.platform.wheel_dir(name, major) for major in (13, 12))
         return list(
             filter(None, (self.in_wheels([directory], name) for directory in directories if directory))
         )

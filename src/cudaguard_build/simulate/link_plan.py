@@ -57,7 +57,7 @@ class Plan:
         self.files = Files(disk)
         self.targets: dict[str, PlannedTarget] = {}
         finder_for = cache(lambda ld, cwd: InputFinder(ld, replace(check_input.machine, cwd=cwd), self.files))
-        for target in check_input.targets:
+        for target in check_input.build.targets:
             shared = () if target.kind == "program" else ("-shared",)
             arguments = (*shared, *target.flags, *target.libraries)
             linker, line = linker_query.link_command(target.compiler, arguments, target.directory)

@@ -39,7 +39,7 @@ class Loads:
             return Outcome("load", Process(loader, root).started)
         program = self._disk.read(python) if python else None
         opener = program if isinstance(program, Binary) and root.planned else None
-        torch = torch_of(root)
+        torch = torch_of(loader.machine, root)
         after_torch = torch and self._after_import(torch, loader, opener)
         outcome = Outcome("load", (after_torch or Process(loader, opener)).dlopen(root))
         if outcome.is_acceptable or after_torch:
@@ -58,9 +58,9 @@ class Loads:
     def _after_import(self, torch: Torch, loader: Loader, program: Binary | None) -> Process | None:
         """Return a process that has imported the torch which an extension is built against, if that works."""
         site, files = os.path.dirname(torch.directory), Files(self._disk)
-        python = Environment("", "", "", (), ".so", "", (site,), site)
+        python = Environment(loader.machine, "", "", "", (), ".so", "", (site,), site)
         interpreter = Interpreter(
-            python, files, Process(Loader(loader.machine, files, loader.glibc), program)
+            loader.machine, python, files, Process(Loader(loader.machine, files, loader.glibc), program)
         )
         works = torch.simulate_import(interpreter)
         assert isinstance(interpreter.process, Process)

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from ..edits import ChangePackage, LinkWheels, Remedy, SetVariable
 from ..inputs.torch_build import cuda_home
-from ..machine.toolkit import is_wheels, toolkit_at
+from ..machine.toolkits import is_wheels, toolkit_at
 from ..machine.versions import Version, dotted, numbers
 from ..report import Evidence
 from .hook import ImportContext
-from .interpreter import Interpreter, Objection
+from .interpreter import Interpreter
 from .outcome import Effect
 
 JIT_TOOLKIT = "jit-toolkit"
@@ -28,7 +28,7 @@ def find_nvcc(context: ImportContext, package: str, *, of_torchs_major: bool) ->
         return context.start.then(package, package)
     statement = _RUNS_IT.format(release[0] if of_torchs_major else "")
     interpreter, home = context.start.then(package, package, statement), cuda_home(machine)
-    nvcc, version = f"{home}/bin/nvcc", toolkit_at(home).version
+    nvcc, version = f"{home}/bin/nvcc", toolkit_at(machine, home).version
     if not context.start.files.open(nvcc):
         cause = "it cannot find nvcc"
     elif of_torchs_major and version and version[0] != release[0]:
@@ -43,14 +43,13 @@ def find_nvcc(context: ImportContext, package: str, *, of_torchs_major: bool) ->
         if machine.which("nvcc")
         else "because nvcc is not on PATH and CUDA_HOME is not set"
     )
-    interpreter.objections.append(
-        Objection(
+    (
+        interpreter.report(
             JIT_TOOLKIT,
-            package,
             Effect.PARTLY,
             f"{package} will fail when it first compiles a kernel: {cause}",
             (Evidence("uses", f"{nvcc}, {why}"), Evidence("torch", f"built for CUDA {dotted(release)}")),
-            remedies=tuple(_ways_to_nvcc(context, release)),
+            remedies=_ways_to_nvcc(context, release),
             alternatives=(f"install the CUDA {dotted(release)} toolkit and set CUDA_HOME to its directory",),
         )
     )

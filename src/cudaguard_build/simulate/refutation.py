@@ -8,8 +8,9 @@ from typing import Literal
 
 from ..machine.trace import Resolution, Search, Unbound
 from ..report import Finding
-from .interpreter import Interpreter, Objection
+from .interpreter import Interpreter
 from .outcome import Effect, Outcome
+from .problem import Problem
 from .result import Simulation
 
 # What became of a failure when its statement worked: it did not happen, it was put off to the first call of
@@ -22,10 +23,10 @@ def finding_key(finding: Finding) -> object:
     return finding.code, finding.message
 
 
-def failure_key(run: Interpreter, failure: Search | Unbound | Objection, fate: Fate = "absent") -> object:
+def failure_key(run: Interpreter, failure: Search | Unbound | Problem, fate: Fate = "absent") -> object:
     if isinstance(failure, Unbound):
         return run.statement, fate, failure.requester.path, failure.symbol, failure.version
-    return run.statement, fate, failure.name if isinstance(failure, Search) else failure.message
+    return run.statement, fate, failure.name if isinstance(failure, Search) else failure.finding.message
 
 
 def withdraw(simulation: Simulation, refuted: frozenset[object]) -> None:
@@ -35,7 +36,7 @@ def withdraw(simulation: Simulation, refuted: frozenset[object]) -> None:
         return
     changed: dict[Resolution, bool] = {}  # whether all that remains of its failures was never reached
     for run in simulation.imports.runs:
-        run.objections = [each for each in run.objections if failure_key(run, each) not in refuted]
+        run.problems = [each for each in run.problems if failure_key(run, each) not in refuted]
         for resolution in (each.resolution for each in run.outcomes if not each.resolution.works):
             _remove_failures(run, resolution, refuted)
             left: list[Search | Unbound] = [

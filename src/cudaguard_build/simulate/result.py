@@ -8,15 +8,17 @@ from typing import NamedTuple
 
 from .. import catalog
 from ..coverage import Item
-from ..directories import Trees
+from ..filesystem import Trees
 from ..formats.cuda import involves_cuda
 from ..formats.elf.binary import BadFile, Binary
-from ..inputs.model import CheckInput, Target
+from ..inputs.model import Build, CheckInput, NamedFiles, Target
 from ..machine.ask_driver import Answer
 from ..machine.driver import Driver
 from ..machine.files import Disk
 from ..machine.gpus import installed_gpus
-from ..machine.nvcc_config import NvccProbe
+from ..machine.host_compiler import HostCompiler
+from ..machine.machine import Machine
+from ..machine.nvcc_probe import NvccProbe
 from ..machine.trace import Search
 from ..machine.versions import Version
 from ..report import Stage
@@ -25,6 +27,7 @@ from .hooks.triton import Triton
 from .imports import Imports
 from .link_plan import PlannedTarget
 from .outcome import Outcome
+from .problem import Problem
 from .trial_result import Trial
 
 
@@ -58,6 +61,29 @@ class Simulation:
     trial: Trial | None = None
 
     @property
+    def machine(self) -> Machine:
+        return self.input.machine
+
+    @property
+    def build(self) -> Build:
+        return self.input.build
+
+    @property
+    def named(self) -> NamedFiles:
+        return self.input.named
+
+    def compiler(self, name: str) -> HostCompiler:
+        """Return the facts about a C++ compiler, which is asked once."""
+        key = HostCompiler, name, self.machine.which(name)
+        compiler: HostCompiler = self.machine.answers.setdefault(key, HostCompiler(self.machine, name))
+        return compiler
+
+    def reported(self, code: str) -> Iterator[Problem]:
+        """Yield what the package hooks have found under a code."""
+        runs = self.imports.runs if self.imports else ()
+        return (each for run in runs for each in run.problems if each.finding.code == code)
+
+    @property
     def compile_error(self) -> str:
         """What nvcc says of its own or the system's headers, where no flag or variable is the cause."""
         failures = self.trial.compile_failures if self.trial else ()
@@ -70,7 +96,7 @@ class Simulation:
     def homes(self) -> Mapping[str, list[str]]:
         """By file name, where in the named directories a program or library lies."""
         homes: dict[str, list[str]] = {}
-        for path in (path for each in self.input.directories for path in each.binaries):
+        for path in (path for each in self.named.directories for path in each.binaries):
             directory, name = os.path.split(path)
             homes.setdefault(name, []).append(directory)
         return homes
@@ -100,7 +126,7 @@ class Simulation:
 
     def uses_cuda(self) -> bool:
         binaries = {binary for each in self.outcomes for binary in each.resolution.binaries()}
-        is_planned = bool(self.input.dll_targets) or any(each.has_cuda for each in self.planned.values())
+        is_planned = bool(self.build.dll_targets) or any(each.has_cuda for each in self.planned.values())
         return is_planned or any(map(involves_cuda, binaries)) or any(map(self.release_of, binaries))
 
     def gpus(self) -> tuple[int, ...] | None:
@@ -112,7 +138,7 @@ class Simulation:
     def driver_runs(self, major: int, user: str = "") -> bool:
         """Return whether the driver that is checked is new enough for a CUDA major, as far as is known."""
         if self.settings.target_driver:
-            return catalog.driver_runs(self.settings.target_driver, major)
+            return self.machine.platform.driver_runs(self.settings.target_driver, major)
         driver = self.drivers.get(user, self.driver)
         return not driver or driver.runs(major)
 
@@ -130,7 +156,7 @@ class Simulation:
 
     def own_majors(self) -> Iterator[tuple[str, int]]:
         """Yield each target, file or package with its CUDA major, apart from add-ons; the lower of two."""
-        nvcc = self.input.compiler
+        nvcc = self.build.compiler
         for name, planned in self.planned.items():
             if (
                 nvcc
@@ -138,9 +164,9 @@ class Simulation:
                 and any(sources.language == "CUDA" for sources in planned.target.sources)
             ):
                 yield name, nvcc.version[0]
-        yield from ((each.name, each.major) for each in self.input.dll_targets if each.major)
+        yield from ((each.name, each.major) for each in self.build.dll_targets if each.major)
         yield from ((user, major) for user, outcome in self._loads() if (major := self._major_of(outcome)))
-        for wheel in self.input.wheel_files:
+        for wheel in self.named.wheels:
             members = (self.disk.read(source) for _, source in wheel.files)
             if release := max((self.release_of(x) for x in members if isinstance(x, Binary)), default=()):
                 yield wheel.name, release[0]

@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from .. import catalog
-from ..directories import Trees
+from ..filesystem import Trees
 from ..formats.cuda import is_torch_library
 from ..formats.elf.binary import Binary
 from ..machine.files import Disk, Files
@@ -45,8 +45,7 @@ def stays_behind(shipped: Trees, path: str) -> bool:
     """Return whether a path in the directories is a symlink whose way breaks when they are moved."""
     if os.path.dirname(path) not in shipped:
         return False
-    while os.path.islink(path):
-        target = os.readlink(path)
+    while target := shipped.fs.read_link(path):
         path = os.path.join(os.path.dirname(path), target)
         if os.path.isabs(target) or os.path.dirname(path) not in shipped:
             return not _OF_THE_SYSTEM.match(target)

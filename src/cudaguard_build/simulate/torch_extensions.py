@@ -5,13 +5,12 @@ from dataclasses import replace
 
 from .. import catalog
 from ..formats.cuda import is_torch_library, needs_torch
-from ..machine.machine import read_text
+from ..formats.pe.file import PeFile
 from ..machine.trace import Unbound
 from ..machine.versions import numbers
-from ..native import IS_WINDOWS
 from ..python_env.distributions import Package
 from .hook import ImportContext
-from .interpreter import Interpreter, Objection
+from .interpreter import Interpreter
 from .outcome import Effect, Outcome
 
 MISMATCH = "torch-mismatch"
@@ -19,7 +18,9 @@ _OF_TORCH = re.compile(rf"_{catalog.MANGLED_IN_TORCH}|(aoti_)?torch_|TH[PC]")
 
 
 def is_torchs(symbol: Unbound) -> bool:
-    is_from_a_dll = IS_WINDOWS and is_torch_library(symbol.library or "")  # there each import names its DLL
+    is_from_a_dll = isinstance(symbol.requester, PeFile) and is_torch_library(
+        symbol.library or ""
+    )  # there each import names its DLL
     return is_from_a_dll or bool(_OF_TORCH.match(symbol.symbol or ""))
 
 
@@ -55,7 +56,7 @@ def load_into_torch(context: ImportContext, action: str, *files: str) -> Interpr
 
 def cuda_in_version_file(package: Package) -> str | None:
     """Return 12.4 where the package's version.py says 0.21.0+cu124."""
-    code = read_text(f"{package.site}/{package.name}/version.py")
+    code = package.machine.fs.read_text(f"{package.site}/{package.name}/version.py")
     match = re.search(r"""__version__ = ['"].*\+cu(\d+)(\d)['"]""", code)
     return f"{match[1]}.{match[2]}" if match else None
 
@@ -69,4 +70,4 @@ def refuse_other_cuda(context: ImportContext, interpreter: Interpreter, *, compa
     if numbers(own)[:parts] != numbers(context.torch_cuda)[:parts]:
         reason = "it requires its CUDA version to match torch's"
         symptom = "were compiled with different CUDA"
-        interpreter.objections.append(Objection(MISMATCH, package.name, Effect.FAILS, reason, (), symptom))
+        interpreter.report(MISMATCH, Effect.FAILS, reason, symptom=symptom)

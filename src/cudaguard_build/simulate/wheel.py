@@ -9,8 +9,7 @@ from .. import catalog
 from ..coverage import Item, Weight
 from ..errors import CannotCheck
 from ..formats.cuda import involves_cuda, is_torch_library
-from ..formats.damage import is_damaged
-from ..formats.elf.binary import BadFile, Binary
+from ..formats.elf.binary import BadFile, Binary, stand_in
 from ..inputs.binaries import holds_cuda
 from ..inputs.wheel import UNKNOWN_SITE, Wheel, major_of
 from ..machine.files import Disk, Files
@@ -30,7 +29,7 @@ def damaged_members(disk: Disk, wheel: Wheel) -> dict[str, BadFile]:
     damaged = {
         place: each
         for place, each in read.items()
-        if isinstance(each, BadFile) and is_damaged(each, os.path.basename(place))
+        if isinstance(each, BadFile) and disk.is_damaged(each, os.path.basename(place))
     }
     names = {each: os.path.basename(place) for place, each in damaged.items()}
     binaries = [each for each in read.values() if isinstance(each, Binary)]
@@ -52,9 +51,9 @@ def simulate_wheel_file(simulation: Simulation, wheel: Wheel, loads: Loads) -> N
     with_cuda = {place for place, binary in members.items() if involves_cuda(binary)}
     # A damaged member has a finding of its own, so its users go on as if it had loaded.
     names = (os.path.basename(place) for place, _ in wheel.files if place in simulation.damaged)
-    stand_ins = {name: Binary(name, os.uname().machine, soname=name, target=name) for name in names}
+    stand_ins = {name: stand_in(name, simulation.machine.arch) for name in names}
     try:
-        outcomes = load_installed(wheel, placed, stand_ins, simulation.input.machine, loads, simulation)
+        outcomes = load_installed(wheel, placed, stand_ins, simulation.machine, loads, simulation)
     except CannotCheck as reason:
         simulation.skipped.append(Item("install", "file", wheel.name, str(reason)))
         return
@@ -110,10 +109,10 @@ def load_installed(
         for name in binary.needed:
             supplier = wheel.supplier(name, major_of(binary))
             if supplier and not files.open(path := f"{wheel.site}/{supplier[1]}/{name}"):
-                files.plan(Binary(path, binary.arch, soname=name, target=name), aliases=False)
+                files.plan(stand_in(path, binary.arch), aliases=False)
     own = {**others, **{binary.soname: binary for binary in binaries if binary.soname}}
     # Where it is not known which of them are installed, each has to load on its own.
-    needed = {name for binary in binaries for name in binary.needed if simulation.input.knows_installs}
+    needed = {name for binary in binaries for name in binary.needed if simulation.build.knows_installs}
     directories = {os.path.dirname(binary.path) for binary in binaries}
     outcomes = []
     for root in (binary for binary in binaries if binary.soname not in needed):
@@ -124,7 +123,7 @@ def load_installed(
             simulation.skipped += [
                 Item("install", "build", "", text, Weight.MINOR) for text in excuses.values()
             ]
-            stand_ins = {name: Binary(name, root.arch, soname=name, target=name) for name in excuses}
+            stand_ins = {name: stand_in(name, root.arch) for name in excuses}
             outcome = load(root, {**own, **stand_ins})
         lacking = [each for each in outcome.resolution.failed if not catalog.is_driver_library(each.name)]
         if lacking and all(wheel.supplier(each.name, major_of(each.requester)) for each in lacking):

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from typing import Any
 from zlib import crc32
 
-from ..machine.machine import read_bytes
+from ..local_files import read_bytes
 from ..simulate.trial_result import Trial
 
 _FORMAT = 1

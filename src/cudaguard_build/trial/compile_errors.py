@@ -94,31 +94,31 @@ class CompileErrors:
             return None
         found = with_working_setup(self._simulation, self._compiler, failure)
         # CMake's steps, such as one that applies a patch, need not name what they write.
-        steps = (x for x in self._input.other_commands if self._input.origins or places_files(x))
-        if found and (self._input.may_get_files or any(steps)):
+        steps = (x for x in self._input.build.other_commands if self._input.build.origins or places_files(x))
+        if found and (self._input.build.may_get_files or any(steps)):
             return replace(found, doubt="an earlier build step may change that code")
         return found
 
     def _missing(self, failure: CompileFailure) -> CompileFailure | None:
-        command, others = failure.command, self._input.other_commands
+        command, others = failure.command, self._input.build.other_commands
         if self._may_generate(os.path.basename(failure.missing_header)):
             return None
-        build = f"{self._input.build_dir or command.directory}/"
+        build = f"{self._input.build.directory or command.directory}/"
         for directory in map(os.path.normpath, self._directories(command)):
             is_of_the_build = f"{directory}/".startswith(build)
             # CMake's steps, such as those of an ExternalProject, need not name what they write.
             may_be_filled = is_of_the_build and (
-                not os.path.exists(directory) or (others and self._input.origins)
+                not os.path.exists(directory) or (others and self._input.build.origins)
             )
             is_installed_to = directory.endswith("/include") and self._may_generate(f"={directory[:-8]}")
             if may_be_filled or is_installed_to:
                 return replace(failure, doubt=f"the build may still create it in {directory}")
-        if self._input.may_get_files:
+        if self._input.build.may_get_files:
             return replace(failure, doubt="an earlier build step may provide it")
         return failure
 
     def _may_generate(self, name: str) -> bool:
-        return any(name in each for each in self._input.other_commands)
+        return any(name in each for each in self._input.build.other_commands)
 
     def _rewritten_header(self, command: Compile, source: str) -> str | None:
         """Return a header of the project that the source includes, and that the build may write again."""

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from ..architectures import from_nvcc_flags, without_architectures
 from ..inputs.code import Compile
 from ..inputs.nvcc_from_env import with_nvcc_variables
+from ..local_files import read_bytes, read_text
 from ..machine.compiler_arguments import COMPILER_CACHES
 from ..machine.compiler_variables import NVCC_FLAG_VARIABLES, steering_variables
-from ..machine.machine import Machine, read_bytes, read_text
+from ..machine.machine import Machine
 from .arguments import Option, as_options, read_options, relocate
 from .workspace import Inconclusive, Workspace
 

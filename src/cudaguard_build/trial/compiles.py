@@ -45,7 +45,7 @@ class CompileTrial:
 
     def __init__(self, simulation: Simulation, compiler: Compiler) -> None:
         check_input = simulation.input
-        toolkit = check_input.compiler.include_dirs if check_input.compiler else ()
+        toolkit = check_input.build.compiler.include_dirs if check_input.build.compiler else ()
         self.includes = Includes(check_input.machine, [*toolkit, *(f"{each}/cccl" for each in toolkit)])
         self.objects: dict[tuple[Compile, str], bytes] = {}  # of real sources
         self.failures: list[CompileFailure] = []
@@ -56,7 +56,9 @@ class CompileTrial:
         self._compiler = compiler
         self._directories = cache(self._read_directories)
         self._errors = CompileErrors(simulation, compiler, self.includes)
-        self._commands = [each for code in check_input.code if not code.optional for each in code.compiles]
+        self._commands = [
+            each for code in check_input.build.code if not code.optional for each in code.compiles
+        ]
 
     def run(self) -> None:
         space = self._compiler.space

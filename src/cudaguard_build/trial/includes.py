@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from ..machine.machine import Machine, read_bytes
+from ..local_files import read_bytes
+from ..machine.machine import Machine
 
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*([<"])([^>"\n]{1,200})[>"]')
 _DIRECTIVE = re.compile(rb"(?m)^[ \t]*#[ \t]*(if|endif|include)(.*)")

@@ -58,8 +58,8 @@ class Linker:
     def __init__(self, check_input: CheckInput, space: Workspace, compiles: CompileTrial) -> None:
         self._space = space
         self._compiles = compiles
-        self._code = {each.name: each for each in check_input.code}
-        self._archives = {each.archive: each for each in check_input.code if each.archive}
+        self._code = {each.name: each for each in check_input.build.code}
+        self._archives = {each.archive: each for each in check_input.build.code if each.archive}
         self._directory = space.new_directory()
         self.libraries: dict[str, str] = {}  # the trial's, by the real path
 

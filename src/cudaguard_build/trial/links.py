@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from .. import catalog, cuda_headers
+from ..filesystem import LOCAL
 from ..formats.elf.binary import Binary
 from ..formats.elf.read import read_binary
 from ..inputs.code import Compile
@@ -53,7 +54,7 @@ class LinkTrial:
                 own = [pair for pair in self._sources(planned) if pair[0].owner == planned.target.name]
                 self._compiles.compile_also([x for x in own if x[0].language != "CUDA"][:_SAMPLE])
             attempt = self._link(planned, is_sketch=False, has_all_code=is_complete)
-            output = None if attempt.error else read_binary(attempt.output)
+            output = None if attempt.error else read_binary(LOCAL, attempt.output)
             if not isinstance(output, Binary):
                 return
             name, binary = planned.target.name, planned.binary

@@ -5,7 +5,7 @@ import os
 import struct
 from contextlib import suppress
 
-from ..machine.machine import read_bytes
+from ..local_files import read_bytes
 
 _ARCHIVE, _HEADER = b"!<arch>\n", 60
 

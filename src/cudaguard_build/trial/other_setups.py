@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..architectures import without_architectures
-from ..inputs.cmake.nvcc_calls.call import host_compiler_in
+from ..machine.compiler_arguments import host_compiler_in
 from ..machine.nvcc_architectures import built_architectures
 from ..simulate.result import Simulation
 from ..simulate.trial_result import CompileFailure
@@ -35,7 +35,7 @@ def with_working_setup(
 def _with_architecture(
     simulation: Simulation, compiler: Compiler, failure: CompileFailure
 ) -> CompileFailure | None:
-    command, machine, probe = failure.command, simulation.input.machine, simulation.nvcc_probe
+    command, machine, probe = failure.command, simulation.machine, simulation.nvcc_probe
     flags = [word for option in options_of(command, machine) for word in option]
     built = built_architectures(machine, command.compiler, host_compiler_in(flags), flags)
     if not (built and probe):
@@ -55,11 +55,13 @@ def _with_architecture(
 def _with_toolkit(
     simulation: Simulation, compiler: Compiler, failure: CompileFailure
 ) -> CompileFailure | None:
-    own = simulation.input.compiler
+    own = simulation.build.compiler
     by_release = {x.version: x for x in reversed(simulation.input.toolkits) if os.path.exists(x.nvcc)}
     releases = sorted(each for each in by_release if each and own and each != own.version)
     for toolkit in (by_release[each] for each in releases[::-1][:_MOST_TOOLKITS]):
-        command = replace(failure.command.with_headers_of(toolkit.root), compiler=toolkit.nvcc)
+        command = replace(
+            failure.command.with_headers_of(simulation.machine, toolkit.root), compiler=toolkit.nvcc
+        )
         if not compiler.compile(command, Source(failure.source)).error:
             return replace(failure, working_toolkit=toolkit)
     return None

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Callable, Iterator
 
-from ..inputs.cmake.nvcc_calls.call import host_compiler_in
-from ..machine.machine import list_dir
+from ..local_files import list_dir
+from ..machine.compiler_arguments import host_compiler_in
 from ..simulate.result import Simulation
 from ..simulate.trial_result import Trial
 from .compiler import Compiler, Known
@@ -30,7 +30,10 @@ def run_trial(
         trial.gaps += compiles.gaps
         trial.own_errors = compiles.own_errors
         has_cuda = any(
-            x.language == "CUDA" for code in check_input.code if not code.optional for x in code.compiles
+            x.language == "CUDA"
+            for code in check_input.build.code
+            if not code.optional
+            for x in code.compiles
         )
         if has_cuda and not (trial.has_failed or trial.gaps):
             trial.passed.append("compile")
@@ -56,14 +59,14 @@ def run_trial(
 
 def _tools_and_libraries(simulation: Simulation) -> Iterator[str]:
     check_input = simulation.input
-    commands = [each for code in check_input.code for each in code.compiles]
-    programs = {"gcc", "as", "ld", *(each.compiler[0] for each in check_input.targets)}
+    commands = [each for code in check_input.build.code for each in code.compiles]
+    programs = {"gcc", "as", "ld", *(each.compiler[0] for each in check_input.build.targets)}
     programs.update(x for each in commands for x in (*each.launcher[:1], each.compiler))
     programs.update(host_compiler_in(each.flags) or "gcc" for each in commands if each.language == "CUDA")
     yield from filter(None, map(check_input.machine.which, programs))
-    for part in ("bin", "nvvm/bin") if check_input.compiler else ():
-        assert check_input.compiler
-        directory = f"{check_input.compiler.root}/{part}"
+    for part in ("bin", "nvvm/bin") if check_input.build.compiler else ():
+        assert check_input.build.compiler
+        directory = f"{check_input.build.compiler.root}/{part}"
         names = list_dir(directory)
         yield from (
             f"{directory}/{x}" for x in names if x.startswith(("nv", "cicc", "ptxas", "cudafe", "fatbin"))
@@ -71,5 +74,5 @@ def _tools_and_libraries(simulation: Simulation) -> Iterator[str]:
     for planned in (each for each in simulation.planned.values() if each.has_cuda):
         for found in planned.linked.inputs:
             path = found.archive or (found.library and not found.library.planned and found.library.path)
-            if path and not os.path.normpath(path).startswith(f"{check_input.build_dir}/"):
+            if path and not os.path.normpath(path).startswith(f"{check_input.build.directory}/"):
                 yield path

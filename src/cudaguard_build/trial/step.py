@@ -31,20 +31,20 @@ class TrialStep:
     def add_to(self, simulation: Simulation, simulate_targets: Callable[[Simulation], None]) -> None:
         check_input = simulation.input
         if code := _code_to_try(simulation):
-            simulation.input = replace(check_input, code=code)
+            simulation.input = check_input.with_code(code)
             with check_input.machine.timed("running a trial build"):
                 self._add_to(simulation, simulate_targets)
-            simulation.input = replace(simulation.input, code=check_input.code)
+            simulation.input = simulation.input.with_code(check_input.build.code)
 
     def _add_to(self, simulation: Simulation, simulate_targets: Callable[[Simulation], None]) -> None:
         def refine(trial: Trial) -> None:
             if trial.calls or trial.versions:
-                targets = with_measurements(simulation.input.targets, trial)
-                simulation.input, simulation.skipped = replace(simulation.input, targets=targets), []
+                targets = with_measurements(simulation.build.targets, trial)
+                simulation.input, simulation.skipped = simulation.input.with_targets(targets), []
                 simulate_targets(simulation)
 
         suspects = find_suspects(simulation)
-        build = simulation.input.build_dir
+        build = simulation.build.directory
         cache = TrialCache(self._cache, build, _key(simulation, suspects)) if self._cache and build else None
         if trial := cache and cache.load():
             refine(trial)
@@ -64,18 +64,20 @@ class TrialStep:
 
 def _code_to_try(simulation: Simulation) -> tuple[Code, ...]:
     """Return a build's commands. Before there are any, return one that shows why nvcc's probe has failed."""
-    probe, code = simulation.nvcc_probe, simulation.input.code
+    probe, code = simulation.nvcc_probe, simulation.build.code
     if not probe:
         return code
     config = probe.nvcc_config
     if code or not probe.toolkit:
         # A failure of nvcc itself would hide theirs.
         return code if (probe.toolkit or config.is_clang) and not probe.compile_error else ()
-    if not ((config.flags and probe.compile_error) or (config.launcher and config.compiles)):
+    if not ((config.flags and probe.compile_error) or (config.cmake.launcher and config.compiles)):
         return ()
     host_compiler = [f"-ccbin={config.host_compiler}"] if config.host_compiler else []
     flags = "-forward-unknown-to-host-compiler", *host_compiler, *without_architectures(config.flags)
-    command = Compile("CUDA code", "CUDA", config.launcher, probe.toolkit.nvcc, flags, probe.machine.cwd, ())
+    command = Compile(
+        "CUDA code", "CUDA", config.cmake.launcher, probe.toolkit.nvcc, flags, probe.machine.cwd, ()
+    )
     return (Code(command.owner, (command,)),)
 
 
@@ -95,7 +97,7 @@ def _key(simulation: Simulation, suspects: Suspects) -> object:
     check_input = simulation.input
     links = [
         (x.path, x.kind, x.compiler, x.flags, x.libraries, x.code, x.device_link, x.optional)
-        for x in check_input.targets
+        for x in check_input.build.targets
     ]
     failing = [each.resolution.root.path for each in simulation.outcomes if not each.is_acceptable]
-    return check_input.code, links, suspects, failing, steering_variables(check_input.machine)
+    return check_input.build.code, links, suspects, failing, steering_variables(check_input.machine)

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from .. import catalog
+from ..filesystem import LOCAL
 from ..formats.elf.binary import Binary
 from ..formats.elf.read import read_binary
-from ..inputs.cmake.nvcc_calls.call import host_compiler_in
 from ..inputs.model import CheckInput
-from ..machine.machine import list_dir, read_bytes
+from ..local_files import list_dir, read_bytes
+from ..machine.compiler_arguments import host_compiler_in
 from ..simulate.trial_result import Culprit, LinkFailure
 from .linker import Attempt, undefined_symbols
 from .objects import defined_in_archive, undefined_in
@@ -37,7 +38,7 @@ def explain_undefined(
     if unlinked := [each for each in symbols if each.startswith(_NEEDS_A_DEVICE_LINK)]:
         flags = (x for piece in attempt.objects for x in piece.command.flags if _RELOCATABLE.fullmatch(x))
         flag = next(flags, None)
-        is_linked = target.device_link or any("link" in each for each in check_input.other_commands)
+        is_linked = target.device_link or any("link" in each for each in check_input.build.other_commands)
         if flag and not is_linked:
             return LinkFailure(target, output, Culprit("flag", flag), tuple(unlinked))
     provided = ((path, _defined(path, named)) for path in _libraries(check_input, attempt, symbols))
@@ -76,7 +77,7 @@ def _libraries(check_input: CheckInput, attempt: Attempt, symbols: Sequence[str]
         names = [x for x in list_dir(directory) if (row := catalog.library_of(x)) and row.prefix in prefixes]
         yield from filter(os.path.exists, (f"{directory}/{each}" for each in _NEEDED_BY_NVCC))
         yield from (f"{directory}/{name}" for ending in endings for name in names if name.endswith(ending))
-    machine, commands = check_input.machine, (x for code in check_input.code for x in code.compiles)
+    machine, commands = check_input.machine, (x for code in check_input.build.code for x in code.compiles)
     of_nvcc = (host_compiler_in(each.flags) or "gcc" for each in commands if each.language == "CUDA")
     for compiler in filter(
         None, map(machine.which, dict.fromkeys([attempt.planned.target.compiler[0], *of_nvcc, "g++"]))
@@ -93,7 +94,7 @@ def _defined(path: str, named: Sequence[str]) -> list[str]:
     if path.endswith(".a"):
         index = defined_in_archive(path)
         return [each for each in symbols if each in index]
-    library = read_binary(path) if os.path.isabs(path) else None
+    library = read_binary(LOCAL, path) if os.path.isabs(path) else None
     table = library.symbols if isinstance(library, Binary) else None
     versions = dict(each.replace("@@", "@").partition("@")[::2] for each in named)
     return [each for each in symbols if table and table.defines(each, versions.get(each) or None)]

@@ -14,8 +14,9 @@ from typing import TypeVar
 
 from .. import limits
 from ..errors import CannotCheck
+from ..local_files import list_dir, read_bytes, temporary_dir
 from ..machine.compiler_variables import has_unusable_tmpdir
-from ..machine.machine import Machine, list_dir, read_bytes, temporary_dir
+from ..machine.machine import Machine
 from ..protocol import TRIAL_VARIABLE
 from ..simulate.trial_result import OUT_OF_TIME
 

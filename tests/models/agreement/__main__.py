@@ -26,6 +26,7 @@ def compare(arguments):
     broken = broken_models(arguments.scratch) if arguments.break_rules else {}
     for seed in range(arguments.first, arguments.first + arguments.worlds, arguments.step):
         job = job_for(draw(seed), builder)
+        job = replace(job, chroot=builder.move_under_root()) if arguments.chroot else job
         real = {"ld.so": (observe_load(job), "")}
         job = replace(job, opens=job.opens[: len(real["ld.so"][0].get("opens", ()))])  # as far as it got
         real.update((flavour, observe_link(job, flavour)) for flavour in arguments.linkers)
@@ -88,11 +89,13 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the seed of the first world")
     parser.add_argument("--machine", default=os.uname().machine, help="aarch64 runs under qemu-user")
     parser.add_argument("--linkers", nargs="+", default=FLAVOURS, choices=FLAVOURS)
+    parser.add_argument("--chroot", action="store_true", help="compare ld.so alone, under another root")
     parser.add_argument("--break-rules", action="store_true", help="show that wrong models are caught")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--scratch", help="work in this new folder and keep it; needs `unshare -rm`")
     parser.add_argument("--step", type=int, default=1, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    arguments.linkers = () if arguments.chroot else arguments.linkers
     if arguments.scratch:
         return compare(arguments)
     seeds = range(arguments.first, arguments.first + arguments.worlds)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from draw import HOMES, file_name
 
+from cudaguard_build.platforms.linux.glibc import INTERPRETERS
+
 _MAIN = r"""
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -110,6 +112,33 @@ class Builder:
         if world.program_is_link:
             (self.top / "bin/app").symlink_to(program)
         return str(self.top / "bin/app")
+
+    def move_under_root(self):
+        """Moves the world into a small system of its own, and returns that system's root directory.
+
+        The way to the world and to libc leads through absolute symlinks and a `..` above the root, and
+        nothing is left at the same paths outside.
+        """
+        root = self.top.with_name("root")
+        if not root.exists():
+            for folder in "etc", "proc", "usr/lib", "lib64", self.top.parent.relative_to("/"):
+                (root / folder).mkdir(parents=True)
+            call("mount", "--rbind", "/proc", root / "proc")  # for $ORIGIN
+            (root / "lib").symlink_to("/usr/lib")
+            (root / "system").mkdir()
+            (root / f"usr/lib/{self.machine}-linux-gnu").symlink_to("/system")
+            for file in self._libc, INTERPRETERS[self.machine]:
+                shutil.copy(file, root / "system")
+            interpreter = Path(INTERPRETERS[self.machine])
+            (root / interpreter.parent.name / interpreter.name).symlink_to(f"/system/{interpreter.name}")
+            (root / self.top.relative_to("/")).symlink_to("../" * 20 + "store")
+        shutil.rmtree(root / "store", ignore_errors=True)
+        (root / "store").mkdir()
+        for entry in self.top.iterdir():
+            entry.rename(root / "store" / entry.name)
+        shutil.copy(self._parts / "ld.so.cache", root / "etc")
+        (self._parts / "ld.so.cache").write_bytes(b"")
+        return str(root)
 
     def _place(self, copies, top):
         for folder in *HOMES, "bin", "cwd", "deep/store":

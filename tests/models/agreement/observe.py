@@ -1,9 +1,11 @@
 """What the real ld.so and the real linkers make of a world, in the form that predict.py gives too."""
 
 import os
+import pickle
 import re
 import subprocess
-from dataclasses import dataclass
+import traceback
+from dataclasses import dataclass, replace
 
 from elftools.elf.elffile import ELFFile
 
@@ -24,6 +26,7 @@ class Job:
     link_calls: tuple[str, ...]
     root: str  # of the system that the program runs on
     emulator: str | None
+    chroot: str | None = None  # the only place where the world exists, if any
 
     @property
     def link_env(self):
@@ -47,12 +50,37 @@ def job_for(world, builder):
     )
 
 
+def _in_the_chroot(function):
+    """Runs a function of a job in a child under the job's chroot, if it has one."""
+
+    def wrapper(job, *arguments):
+        if not job.chroot:
+            return function(job, *arguments)
+        reader, writer = os.pipe()
+        if not (child := os.fork()):
+            try:
+                os.chroot(job.chroot)
+                os.write(writer, pickle.dumps(function(replace(job, chroot=None), *arguments)))
+            except BaseException:
+                traceback.print_exc()
+            os._exit(0)
+        os.close(writer)
+        with open(reader, "rb") as answer:
+            result = pickle.load(answer)
+        os.waitpid(child, 0)
+        return result
+
+    return wrapper
+
+
+@_in_the_chroot
 def files_of(job, paths):
     """The world's own among `paths`, each as the real file."""
     real = (os.path.realpath(os.path.join(job.cwd, path)) for path in paths if _OURS in path)
     return sorted(set(real))
 
 
+@_in_the_chroot
 def endings(job, searches):
     """For each name with the paths that were tried for it, the file at which that search ended."""
     last = [(name, os.path.join(job.cwd, paths[-1] if paths else "none")) for name, paths in searches]
@@ -64,6 +92,7 @@ def entries(search_path):
     return list(dict.fromkeys(search_path.split(":"))) if search_path else []
 
 
+@_in_the_chroot
 def observe_load(job):
     done = _start(job, [("G" if share else "L") + name for name, share in job.opens])
     lines = done.stdout.splitlines()

@@ -1,9 +1,14 @@
 """What the models make of a world, in the form that observe.py gives."""
 
 import importlib
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 from observe import endings, entries, files_of
+
+sys.path.append(str(Path(__file__).parents[2]))
+from support.machine import SystemBelow
 
 
 class Model:
@@ -14,14 +19,20 @@ class Model:
             return importlib.import_module(f"{package}.{name}")
 
         self.binary = module("formats.elf.binary")
-        for name in "files", "machine":
-            setattr(self, name, module(f"machine.{name}"))
+        self.files, self.local, self.rooted = map(
+            module, ["machine.files", "platforms.local", "machine.rooted"]
+        )
         for name in "glibc", "loader", "link", "link_inputs", "linker_query", "ld_so_conf":
             setattr(self, name, module(f"platforms.linux.{name}"))
         self._tools = None
 
+    def _machine(self, env, cwd, **fields):
+        return replace(self.local.local_machine(env), cwd=cwd, **fields)
+
     def load(self, job):
-        host, files = self.machine.Machine(job.env, job.cwd, job.root), self.files.Files(self.files.Disk())
+        fs = self.rooted.RootedFileSystem(job.chroot) if job.chroot else SystemBelow(job.root)
+        host = self._machine(job.env, job.cwd, fs=fs)
+        files = self.files.Files(self.files.Disk(host))
         program = files.open(job.program)
         loader = self.loader.Loader(
             host, files, self.glibc.read_glibc(host, program.arch, program.interpreter)
@@ -38,15 +49,15 @@ class Model:
         return {**said, "searches": endings(job, tried)}
 
     def linked(self, job, flavour):
-        host = self.machine.Machine(job.link_env, job.cwd)
+        host = self._machine(job.link_env, job.cwd)
         # The linkers are asked once for all worlds, so ld.so.conf has to be read again here.
         self._tools = self._tools or self.linker_query.LinkerQuery(
-            self.machine.Machine({"PATH": job.env["PATH"]}, "/")
+            self._machine({"PATH": job.env["PATH"]}, "/")
         )
         arguments = [f"-fuse-ld={flavour}", *job.link_arguments]
         linker, line = self._tools.link_command([job.compiler], arguments, job.cwd)
         if flavour == "bfd":
-            linker = replace(linker, configured=self.ld_so_conf.configured_dirs(linker.sysroot))
+            linker = replace(linker, configured=self.ld_so_conf.configured_dirs(host, linker.sysroot))
 
         anchors = {f"cudnnAnchor{letter.upper()}" for letter in job.link_calls}
 
@@ -62,7 +73,7 @@ class Model:
             return used
 
         output = self.binary.Binary(f"{job.cwd}/linked", linker.arch, target="linked")
-        finder = self.link_inputs.InputFinder(linker, host, self.files.Files(self.files.Disk()))
+        finder = self.link_inputs.InputFinder(linker, host, self.files.Files(self.files.Disk(host)))
         resolution = self.link.link(output, line, finder, called).resolution
         may_be_undefined = line.shared and "defs" not in line.keywords
         said = {"links": resolution.works and (may_be_undefined or not anchors)}

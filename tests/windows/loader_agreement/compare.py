@@ -6,12 +6,13 @@ import random
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from cudaguard_build.machine.files import Disk
-from cudaguard_build.machine.machine import Machine
 from cudaguard_build.machine.rules import RuleKind
+from cudaguard_build.platforms.local import local_machine
 from cudaguard_build.platforms.windows.files import DllFiles
 from cudaguard_build.platforms.windows.loader import DllProcess, Flags
 from cudaguard_build.platforms.windows.system_dlls import system_dirs
@@ -78,7 +79,10 @@ def observe(world):
 
 def predict(world, kind=DllProcess):
     """Return the first loaded DLL of each name, or None for a failure, and the rules that found them."""
-    files, host = DllFiles(Disk()), Machine({**os.environ, "PATH": world.path}, str(world.root / "working"))
+    files, host = (
+        DllFiles(Disk(local_machine(os.environ))),
+        replace(local_machine({**os.environ, "PATH": world.path}), cwd=str(world.root / "working")),
+    )
     program = files.open(str(world.root / "program/opener.exe"))
     process = kind(host, files, program)
     loads = [process.started]
@@ -107,7 +111,7 @@ def with_last(rule):
 
 
 def main(home, count, seed, *options):
-    system = list(map(Path, system_dirs(Machine(os.environ, ".")))) if "--system-folders" in options else []
+    system = list(map(Path, system_dirs(local_machine(os.environ)))) if "--system-folders" in options else []
     disagreements, failures, used, caught = 0, 0, collections.Counter(), set()
     for number in range(int(seed), int(seed) + int(count)):
         world = draw(random.Random(number), Path(home, "pool"), Path(home, f"world {number}"), system)

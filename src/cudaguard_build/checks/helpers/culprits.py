@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Iterator
 
+from ...cmake_files.origins import Line, Origins, as_a_word
 from ...edits import DropPathEntry, Remedy, RemoveFlag, SetOption, SetVariable
-from ...inputs.cmake.origins import Line, Origins, as_a_word
 from ...machine.compiler_arguments import named_include_directories
 from ...machine.compiler_variables import NVCC_FLAG_VARIABLES
 from ...machine.versions import dotted, headers_version
@@ -21,10 +21,10 @@ _STANDARD = re.compile(r"--?std[= ](?:c|gnu)\+\+(\d+)")
 
 def trace(simulation: Simulation, culprit: Culprit, owner: str) -> tuple[list[Evidence], list[Remedy]]:
     """Return where a flag, launcher or variable of a target is set, and the remedies to try."""
-    env, origins = simulation.input.machine.env, simulation.input.origins
+    env, origins = simulation.machine.env, simulation.build.origins
     if culprit.kind == "variable":
         # The other entries of a search path may be needed.
-        entries = simulation.input.machine.entries(culprit.name) if culprit.name.endswith("PATH") else []
+        entries = simulation.machine.entries(culprit.name) if culprit.name.endswith("PATH") else []
         dropped: list[Remedy] = [(DropPathEntry(culprit.name, each),) for each in entries]
         return [Evidence("set in", "the environment")], dropped or [(SetVariable(culprit.name, None),)]
     # CMake reads CUDAFLAGS only until it has cached that.
@@ -48,23 +48,23 @@ def trace(simulation: Simulation, culprit: Culprit, owner: str) -> tuple[list[Ev
 def _include_directory(simulation: Simulation, culprit: Culprit) -> str | None:
     """Return the first existing directory of an include option, resolved where its command runs."""
     failures = simulation.trial.compile_failures if simulation.trial else []
-    cwd = next((x.command.directory for x in failures if x.culprit == culprit), simulation.input.machine.cwd)
+    cwd = next((x.command.directory for x in failures if x.culprit == culprit), simulation.machine.cwd)
     # The option's words were joined with spaces, and its path may contain spaces too.
     readings = (pieces(tuple(culprit.name.split(" ", splits))) for splits in (0, 1, -1))
     named = (path for words in readings for path, _ in named_include_directories(words, cwd))
-    return next(filter(os.path.isdir, named), None)
+    return next(filter(simulation.machine.fs.is_dir, named), None)
 
 
 def _of_a_directory(simulation: Simulation, culprit: Culprit, *, is_traced: bool) -> Iterator[Evidence]:
     """Yield the variables that name an include directory, and whose headers it has."""
-    directory, origins = _include_directory(simulation, culprit), simulation.input.origins
+    directory, origins = _include_directory(simulation, culprit), simulation.build.origins
     if not directory:
         return
     if origins and not is_traced and (variables := origins.variables(directory)):
         yield Evidence("set in", listed([x for x in variables if "INCLUDE" in x.upper()] or variables))
-    if version := headers_version(directory):
+    if version := headers_version(simulation.machine, directory):
         yield Evidence("cause", f"that directory contains the CUDA {dotted(version)} headers")
-    elif any(os.path.exists(f"{directory}/{each}") for each in ("stdlib.h", "sys/cdefs.h")):
+    elif any(simulation.machine.fs.exists(f"{directory}/{each}") for each in ("stdlib.h", "sys/cdefs.h")):
         yield Evidence("cause", "that directory contains C library headers, which hide the compiler's own")
 
 
@@ -113,5 +113,5 @@ def _start(flag: str) -> str:
 
 def short(path: str, simulation: Simulation) -> str:
     """Return a source's path below the project, where it lies there."""
-    top = simulation.input.source_dir
+    top = simulation.build.source_dir
     return os.path.relpath(path, top) if top and path.startswith(f"{top}/") else path

@@ -46,8 +46,8 @@ def _is_specialised(code: GpuCode) -> bool:
 def _groups(simulation: Simulation) -> Iterator[_Group]:
     """Yield each program and each named library with what it loads, and each directory."""
     check_input = simulation.input
-    in_directories = {path for each in check_input.directories for path in each.binaries}
-    openers = {root.path: root.opened_by for root in check_input.roots}
+    in_directories = {path for each in check_input.named.directories for path in each.binaries}
+    openers = {root.path: root.opened_by for root in check_input.named.roots}
     loaded: dict[str, list[object]] = {}
     for outcome in simulation.outcomes:
         root = outcome.resolution.root
@@ -58,6 +58,6 @@ def _groups(simulation: Simulation) -> Iterator[_Group]:
         main = simulation.disk.read(path)
         if isinstance(main, Binary) and (main.is_program or path not in in_directories):
             yield _Group(main, members)
-    for directory in check_input.directories:
+    for directory in check_input.named.directories:
         files = (x for x in map(simulation.disk.read, directory.binaries) if isinstance(x, Binary))
         yield _Group(None, [x for file in files for x in (file.identity, *loaded.get(file.path, ()))])

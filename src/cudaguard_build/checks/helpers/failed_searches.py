@@ -4,12 +4,15 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ...edits import Remedy
 from ...inputs.binaries import is_ggml_backend
 from ...inputs.model import headline_order
+from ...machine.machine import Machine
 from ...machine.rules import RuleKind
 from ...machine.trace import Search
 from ...report import STAGES, Evidence, Finding, Severity
 from ...simulate.outcome import Effect, Outcome
+from ...simulate.problem import Problem
 from ...simulate.result import Simulation
 from .evidence import listed, search_rows
 
@@ -63,7 +66,8 @@ def consequence(failure: FailedSearch) -> str:
     return f"{prefix}{root.title} {'may' if outcome.doubt else 'will'} not {verb}"
 
 
-def finding(
+def search_problem(
+    machine: Machine,
     code: str,
     failures: Sequence[FailedSearch],
     message: str,
@@ -71,8 +75,9 @@ def finding(
     *,
     symptom: str | None = None,
     alternatives: Iterable[str] = (),
+    remedies: Iterable[Remedy] = (),
     at_most: Severity = "error",
-) -> Finding:
+) -> Problem:
     outcome, search = leading(failures)
     root = outcome.resolution.root
     roots = [
@@ -91,29 +96,29 @@ def finding(
         )
     if outcome.doubt:
         rows.append(Evidence("but", outcome.doubt))
-    return Finding(
+    finding = Finding(
         code=code,
-        severity=_severity(outcome, at_most),
+        severity=at_most,
         stage=outcome.stage,
         message=message,
         evidence=tuple(rows),
         searcher=searcher(outcome),
-        search=search_rows(search),
+        search=search_rows(machine, search),
         symptom=symptom,
         alternatives=(*filter(None, [outcome.advice]), *alternatives),
         libraries=tuple(dict.fromkeys(failure.search.name for failure in failures)),
         targets=tuple(targets),
-        predicts_failure=outcome.optional and at_most == "error",
         packages=tuple(
             dict.fromkeys(x.outcome.package for x in failures if x.outcome.package and not x.outcome.optional)
         ),
     )
-
-
-def _severity(outcome: Outcome, at_most: Severity) -> Severity:
-    if outcome.optional or at_most == "note":
-        return "note"
-    return "warning" if outcome.doubt else at_most
+    return Problem(
+        finding,
+        tuple(remedies),
+        extent(failures),
+        is_doubtful=bool(outcome.doubt),
+        is_optional=outcome.optional,
+    )
 
 
 def ends_in_shipped_file(simulation: Simulation, failures: Iterable[FailedSearch]) -> bool:
@@ -121,3 +126,12 @@ def ends_in_shipped_file(simulation: Simulation, failures: Iterable[FailedSearch
     searches = (each.search for each in failures if each.search.found or each.search.obstacle)
     own = (each for each in searches if each.rule.kind is not RuleKind.ASSUMED)
     return any(os.path.dirname(each.steps[-1].path or "/") in simulation.shipped for each in own)
+
+
+class Explanation(NamedTuple):
+    """What the advice for one loader adds to a finding about a missing library."""
+
+    evidence: list[Evidence]
+    symptom: str | None
+    alternatives: Iterable[str]
+    remedies: Iterable[Remedy]

@@ -1,14 +1,14 @@
 """The one command that adds libraries to a toolkit, in the package manager that installed the rest."""
 
-import os
 import shlex
 from collections.abc import Iterable
 
 from ... import catalog, cuda_headers
 from ...machine.add_ons import private_site
 from ...machine.file_owners import Owner, owner_of
-from ...machine.machine import Machine, read_text
-from ...machine.toolkit import Toolkit, is_wheels
+from ...machine.machine import Machine
+from ...machine.toolkit import Toolkit
+from ...machine.toolkits import is_wheels
 from ...own_command import NAME, own_command
 from ...python_env.environment import environment_around
 from ...python_env.installer import conda_command, pip_command
@@ -17,7 +17,7 @@ from .evidence import listed
 
 def how_to_install(machine: Machine, toolkit: Toolkit, files: Iterable[str]) -> list[str]:
     """Return the advice for libraries such as libcufft.so and libcublas_static.a, each with its headers."""
-    owner = owner_of(toolkit.nvcc)
+    owner = owner_of(machine, toolkit.nvcc)
     manager = owner.manager if owner else _system_manager(machine, toolkit)
     names = {file: package_for(file, manager, toolkit.version or ()) for file in files}
     known = {name: file for file, name in names.items() if name}
@@ -30,7 +30,7 @@ def how_to_install(machine: Machine, toolkit: Toolkit, files: Iterable[str]) -> 
 
 def how_to_install_add_on(machine: Machine, toolkit: Toolkit | None, stem: str) -> list[str]:
     """Return a command that installs cuDNN or NCCL without root, in a place where the guard looks."""
-    file, owner = f"lib{stem}.so", owner_of(toolkit.nvcc) if toolkit else None
+    file, owner = f"lib{stem}.so", owner_of(machine, toolkit.nvcc) if toolkit else None
     release = toolkit.version if toolkit and toolkit.version else (catalog.NEWEST_KNOWN_MAJOR, 0)
     if toolkit and owner and owner.manager == "conda" and package_for(file, "conda", release):
         return how_to_install(machine, toolkit, [file])
@@ -61,7 +61,7 @@ def package_for(file: str, manager: str, release: tuple[int, ...]) -> str:
 def _system_manager(machine: Machine, toolkit: Toolkit) -> str:
     if toolkit.root.startswith("/usr/lib/") or toolkit.root == "/usr":  # the distribution's own names differ
         return "system"
-    family = read_text(machine.system("/etc/os-release"))
+    family = machine.fs.read_text("/etc/os-release")
     return "apt" if "debian" in family else "dnf" if "fedora" in family else "system"
 
 
@@ -86,4 +86,4 @@ def _command(
     if is_wheels(toolkit):
         return install
     relink = [*(own_command() or [NAME]), "link-toolkit", toolkit.root]
-    return f"{install} && {shlex.join([*relink, '--nvcc', os.path.realpath(toolkit.nvcc)])}"
+    return f"{install} && {shlex.join([*relink, '--nvcc', machine.fs.resolve(toolkit.nvcc)])}"

@@ -1,18 +1,20 @@
 """The finding for a library outside the toolkit that a project looks for and does not find."""
 
-import glob
 import itertools
 import os
 from collections.abc import Iterator
+from functools import partial
 
 from ...edits import NameLibrary
 from ...machine.add_ons import Copy, installed_copies
+from ...machine.machine import Machine
 from ...machine.nvcc_config import Lookup
+from ...machine.nvcc_probe import NvccProbe
 from ...report import Evidence, Finding
+from ...simulate.problem import Problem
 from ...simulate.result import Simulation
 from .evidence import listed
 from .install_command import how_to_install_add_on
-from .protocol import Problem
 
 _MOST_TRIALS = 3  # each is a configure
 
@@ -20,17 +22,18 @@ _MOST_TRIALS = 3  # each is a configure
 class Lookups:
     """The failed searches of a project, each with the copies that are installed."""
 
-    def __init__(self, simulation: Simulation) -> None:
-        assert simulation.nvcc_probe
-        self._machine, self._toolkit = simulation.input.machine, simulation.nvcc_probe.libraries
+    def __init__(self, simulation: Simulation, probe: NvccProbe) -> None:
+        self._machine, self._toolkit = simulation.machine, probe.libraries
         self._major = self._toolkit.version[0] if self._toolkit and self._toolkit.version else None
         roots = [each.root for each in (self._toolkit, *simulation.input.toolkits) if each]
         self._copies = {
             each: installed_copies(self._machine, each.stem, self._major, (*each.hints, *roots))
-            for each in simulation.nvcc_probe.nvcc_config.lookups
+            for each in probe.nvcc_config.cmake.lookups
         }
         fitting = {x: [each for each in self._copies[x] if each.fits(self._major)] for x in self._copies}
-        self._usable = {x: [each for each in fitting[x] if _edit(x, each)] for x in fitting}
+        self._usable = {
+            x: [each for each in fitting[x] if _edit(simulation.machine, x, each)] for x in fitting
+        }
         self.absent = [lookup for lookup, copies in self._usable.items() if not copies]
 
     def not_found(self, code: str) -> Iterator[Problem]:
@@ -53,7 +56,10 @@ class Lookups:
             alternatives=tuple(f"module load {name}" for name in modules)[:2],
         )
         choices = itertools.islice(itertools.product(*usable.values()), _MOST_TRIALS)
-        yield Problem(found, tuple(tuple(filter(None, map(_edit, usable, each))) for each in choices))
+        yield Problem(
+            found,
+            tuple(tuple(filter(None, map(partial(_edit, self._machine), usable, each))) for each in choices),
+        )
 
     def not_installed(self, code: str) -> Iterator[Problem]:
         """Yield a problem for each library of which no copy fits the build's CUDA major."""
@@ -78,9 +84,9 @@ def _installed(copy: Copy) -> Evidence:
     return Evidence("installed", copy.library + (f" (CUDA {copy.major})" if copy.major else ""))
 
 
-def _edit(lookup: Lookup, copy: Copy) -> NameLibrary | None:
+def _edit(machine: Machine, lookup: Lookup, copy: Copy) -> NameLibrary | None:
     """Return the edit that gives a copy to the project, or None if it has none of the missing files."""
-    files = [(variable, path) for variable, name in lookup.libraries if (path := _file(copy, name))]
+    files = [(variable, path) for variable, name in lookup.libraries if (path := _file(machine, copy, name))]
     if lookup.libraries and not files:
         return None
     switches = () if all(path.endswith(".a") for _, path in files) else lookup.switches
@@ -88,8 +94,8 @@ def _edit(lookup: Lookup, copy: Copy) -> NameLibrary | None:
     return NameLibrary(*first, also=tuple(rest), title=lookup.title)
 
 
-def _file(copy: Copy, name: str) -> str | None:
+def _file(machine: Machine, copy: Copy, name: str) -> str | None:
     """Return a library beside a copy. The shared one stands in for an archive, which wheels lack."""
-    start = glob.escape(f"{os.path.dirname(copy.library)}/lib")
-    archives = glob.glob(f"{start}{name}.a") if name.endswith("_static") else []
-    return min(archives or glob.glob(f"{start}{name.removesuffix('_static')}.so*"), key=len, default=None)
+    matching = partial(machine.fs.glob, os.path.dirname(copy.library))
+    archives = matching(f"lib{name}.a") if name.endswith("_static") else []
+    return min(archives or matching(f"lib{name.removesuffix('_static')}.so*"), key=len, default=None)

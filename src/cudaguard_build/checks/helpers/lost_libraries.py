@@ -1,22 +1,28 @@
 """Tells a library that a moved program is sure to miss from one that the other machine may supply."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from ... import catalog
 from ...formats.elf.binary import Binary
+from ...formats.pe.file import PeFile
+from ...machine.machine import Machine
 from ...machine.trace import Search
+from ...platforms.windows.system_dlls import is_vc_runtime
 from ...simulate.result import Simulation
 from ...simulate.shipping import family, is_private
 
 # Software is installed here, so the other machine may have the same path.
 _INSTALL_PREFIXES = ("/opt/", "/usr/local/")
+# These come with a language runtime, the Visual C++ redistributable or a graphics driver.
+_OF_A_RUNTIME = re.compile(r"(python|vcomp|concrt|vccorlib|mfc|libomp|jvm|opencl|vulkan)")
 _SYSTEM_DIRECTORIES = ("/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/local/lib64")
 
 
-def searches_at_start(simulation: Simulation) -> set[Search]:
+def _searches_at_start(simulation: Simulation) -> set[Search]:
     """Return the searches of programs and their backends. A library's unknown host may meet its needs."""
-    opened = {root.path for root in simulation.input.roots if root.opened_by}
+    opened = {root.path for root in simulation.named.roots if root.opened_by}
     loads = (each.resolution for each in simulation.outcomes if not (each.doubt or each.optional))
     return {x for each in loads if each.root.is_program or each.root.path in opened for x in each.searches}
 
@@ -26,15 +32,21 @@ class LostLibraries:
 
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
-        self._at_start = searches_at_start(simulation)
+        self._at_start = _searches_at_start(simulation)
         self._families = set(map(family, simulation.homes))
 
     def is_certain(self, search: Search) -> bool:
         if search not in self._at_start or catalog.is_cuda_library(search.name):
             return False
+        if isinstance(search.requester, PeFile):
+            return not _comes_from_an_installer(search)
         entries = list(self._recorded_entries(search))
         if not search.found:  # with no search path at all, it was linked to be found on the system
-            return any(entries) and is_private(search.name, self._families) and not _may_appear(entries)
+            return (
+                any(entries)
+                and is_private(search.name, self._families)
+                and not _may_appear(self._simulation.machine, entries)
+            )
         real = self._simulation.disk.real_path(search.found.path)
         if real not in self._simulation.shipped:
             is_linked_here = os.path.dirname(search.found.path) in self._simulation.shipped
@@ -49,8 +61,10 @@ class LostLibraries:
             for each in (*entries, *_SYSTEM_DIRECTORIES)
         )
         # An empty entry, as CMake leaves, is the working directory: an image's WORKDIR keeps it working.
-        is_started_at_home = "" in entries and home == os.path.realpath(self._simulation.input.machine.cwd)
-        return not (is_staged or is_started_at_home or _may_appear(entries))
+        is_started_at_home = "" in entries and home == self._simulation.machine.fs.resolve(
+            self._simulation.machine.cwd
+        )
+        return not (is_staged or is_started_at_home or _may_appear(self._simulation.machine, entries))
 
     def _recorded_entries(self, search: Search) -> Iterator[str]:
         """Yield the entries of the search paths along a chain, as the files on disk have them."""
@@ -61,7 +75,13 @@ class LostLibraries:
                 yield from (os.path.normpath(x) if x.startswith("/") else x for x in entries)
 
 
-def _may_appear(entries: list[str]) -> bool:
+def _may_appear(machine: Machine, entries: list[str]) -> bool:
     """Return whether a search path names an install directory that only the other machine has."""
-    absent = (x for x in entries if x.startswith(_INSTALL_PREFIXES) and not os.path.exists(x))
+    absent = (x for x in entries if x.startswith(_INSTALL_PREFIXES) and not machine.fs.exists(x))
     return any("/cuda" not in each for each in absent)
+
+
+def _comes_from_an_installer(search: Search) -> bool:
+    """Return whether a DLL comes from an installer, which the other machine may have run too."""
+    is_installed = search.found and f"{os.sep}program files" in search.found.path.lower()
+    return bool(is_installed or is_vc_runtime(search.name) or _OF_A_RUNTIME.match(search.name.lower()))

@@ -1,6 +1,5 @@
 """A CUDA header that a source includes, and that the preprocessor does not find."""
 
-import os
 from collections.abc import Iterator
 
 from ... import catalog, cuda_headers
@@ -10,12 +9,12 @@ from ...machine.compiler_arguments import named_include_directories
 from ...machine.toolkit import Toolkit
 from ...machine.versions import headers_version
 from ...report import Evidence, Finding
+from ...simulate.problem import Problem
 from ...simulate.result import Simulation
 from ...simulate.trial_result import CompileFailure
 from .culprits import short
 from .install_command import how_to_install, how_to_install_add_on
 from .nvcc import first_error, release, switches
-from .protocol import Problem
 
 
 def missing_headers(simulation: Simulation, code: str) -> Iterator[Problem]:
@@ -28,7 +27,7 @@ def missing_headers(simulation: Simulation, code: str) -> Iterator[Problem]:
 def _problem(simulation: Simulation, code: str, failures: list[CompileFailure]) -> Problem:
     first, check_input, probe = failures[0], simulation.input, simulation.nvcc_probe
     headers = [each.missing_header for each in failures]
-    toolkit = check_input.compiler or next(iter(check_input.toolkits), None)
+    toolkit = check_input.build.compiler or next(iter(check_input.toolkits), None)
     evidence = [Evidence("included by", short(each.source, simulation)) for each in failures[:3]]
     home, ways = _home(simulation, toolkit, first), []
     remedies: list[Remedy] = []
@@ -36,7 +35,7 @@ def _problem(simulation: Simulation, code: str, failures: list[CompileFailure]) 
         evidence.append(Evidence("located in", f"{home}, which is not on the include path"))
         ways = [f"add {home} to the include directories of {first.command.owner}"]
         variable = f"CMAKE_{first.command.language}_STANDARD_INCLUDE_DIRECTORIES"
-        if check_input.origins and not check_input.origins.directory.value(variable):
+        if check_input.build.origins and not check_input.build.origins.directory.value(variable):
             remedies.append((SetOption(variable, home),))
         remedies.append((PrependPathEntry("CPATH", home),))
     elif cuda_headers.package_of(headers[0]) == cuda_headers.SAMPLES:
@@ -50,7 +49,7 @@ def _problem(simulation: Simulation, code: str, failures: list[CompileFailure]) 
     verb = "may" if first.doubt else "will"
     finding = Finding(
         code,
-        "warning" if first.doubt else "error",
+        "error",
         "compile",
         f"{first.command.owner} {verb} not compile: {', '.join(headers)} not found",
         (*evidence, *([Evidence("but", first.doubt)] if first.doubt else [])),
@@ -58,7 +57,7 @@ def _problem(simulation: Simulation, code: str, failures: list[CompileFailure]) 
         alternatives=tuple(ways),
         targets=tuple(dict.fromkeys(each.command.owner for each in failures)),
     )
-    return Problem(finding, tuple(remedies), len(headers))
+    return Problem(finding, tuple(remedies), len(headers), is_doubtful=bool(first.doubt))
 
 
 def _home(simulation: Simulation, toolkit: Toolkit | None, failure: CompileFailure) -> str | None:
@@ -68,12 +67,14 @@ def _home(simulation: Simulation, toolkit: Toolkit | None, failure: CompileFailu
     directories += [x for each in (toolkit.include_dirs if toolkit else ()) for x in (each, f"{each}/cccl")]
     if toolkit and toolkit.version and catalog.is_cuda_library(stem := cuda_headers.package_of(header)):
         major = toolkit.version[0]
-        cache = simulation.input.origins.directory.cache if simulation.input.origins else {}
+        cache = simulation.build.origins.directory.cache if simulation.build.origins else {}
         named = (
-            each.value for name, each in cache.items() if stem.upper() in name and os.path.isdir(each.value)
+            each.value
+            for name, each in cache.items()
+            if stem.upper() in name and simulation.machine.fs.is_dir(each.value)
         )
-        copies = installed_copies(simulation.input.machine, stem, major, [*named, toolkit.root])
+        copies = installed_copies(simulation.machine, stem, major, [*named, toolkit.root])
         # Another toolkit's directory would bring its runtime headers along.
         fitting = (each.include_directory for each in copies if each.fits(major))
-        directories += (each for each in fitting if not headers_version(each))
-    return next((each for each in directories if os.path.exists(f"{each}/{header}")), None)
+        directories += (each for each in fitting if not headers_version(simulation.machine, each))
+    return next((each for each in directories if simulation.machine.fs.exists(f"{each}/{header}")), None)

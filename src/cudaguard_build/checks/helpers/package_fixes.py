@@ -7,24 +7,21 @@ from collections.abc import Iterator, Sequence
 from ... import catalog
 from ...edits import ChangePackage, PrependPathEntry, Remedy
 from ...machine.file_owners import Owner, owner_of
-from ...machine.machine import list_dir
 from ...machine.trace import Unbound
 from ...machine.versions import dotted, numbers
 from ...python_env.project import is_conda
 from ...python_env.requirements import Requirement, pinned_version, requirements_under_any_extra
 from ...simulate.hooks import hook_for
-from ...simulate.result import Simulation
+from ...simulate.imports import Imports
 from .failed_searches import FailedSearch
 
 
-def requirements_on(simulation: Simulation, name: str) -> list[Requirement]:
-    return (
-        [each for each in simulation.imports.requirements if each.name == name] if simulation.imports else []
-    )
+def requirements_on(imports: Imports, name: str) -> list[Requirement]:
+    return [each for each in imports.requirements if each.name == name]
 
 
 def install(
-    simulation: Simulation,
+    imports: Imports,
     name: str,
     version: str,
     *,
@@ -33,8 +30,7 @@ def install(
     specifier: str = "",
 ) -> ChangePackage:
     """Return the edit that installs a package: with its dependencies if it is new, and else alone."""
-    assert simulation.imports
-    old = simulation.imports.python.packages.get(name)
+    old = imports.python.packages.get(name)
     replaced = [f"{old.site}/{relative}" for relative in old.libraries] if old else []
     libraries = (*brings, *replaced)
     return ChangePackage(
@@ -42,20 +38,21 @@ def install(
     )
 
 
-def own_package(simulation: Simulation, path: str) -> Owner | None:
+def own_package(imports: Imports, path: str) -> Owner | None:
     """Return the package of this environment that a file belongs to."""
-    owner = simulation.imports and owner_of(path)
-    if not simulation.imports or not owner:
-        return None
-    python = simulation.imports.python
-    return owner if owner.home in map(os.path.realpath, (*python.path, python.prefix)) else None
+    owner, python = owner_of(imports.machine, path), imports.python
+    return (
+        owner
+        if owner and owner.home in map(imports.machine.fs.resolve, (*python.path, python.prefix))
+        else None
+    )
 
 
 def replace_package(
-    simulation: Simulation, path: str, lacks: Sequence[Unbound], floor: Requirement | None = None
+    imports: Imports, path: str, lacks: Sequence[Unbound], floor: Requirement | None = None
 ) -> Iterator[Remedy]:
     """Yield the remedies that replace a library of the environment that is too old."""
-    owner = own_package(simulation, path)
+    owner = own_package(imports, path)
     if not owner or not catalog.is_cuda_library(path):
         return
     # nvJitLink names its symbols after the release that added them.
@@ -69,61 +66,55 @@ def replace_package(
                 ChangePackage(owner.name, dotted(floor.floor), (path,), "conda", specifier=floor.specifier),
             )
         return
-    requirements = requirements_on(simulation, owner.name)
+    requirements = requirements_on(imports, owner.name)
     if floor and all(each.allows(f"{floor.floor[0]}.999") for each in requirements):
-        yield (install(simulation, owner.name, f"{floor.floor[0]}.999", specifier=floor.specifier),)
+        yield (install(imports, owner.name, f"{floor.floor[0]}.999", specifier=floor.specifier),)
         return
     needs = [requirements[0]._replace(specifier=f">={minor}")] if requirements and minor else []
     version = pinned_version([*requirements, *needs, *filter(None, [floor])])
     if not version and minor and all(requirement.allows(f"{minor}.999") for requirement in requirements):
         version = f"{minor}.*"
     if version and version != owner.version:
-        yield (install(simulation, owner.name, version),)
+        yield (install(imports, owner.name, version),)
 
 
 def add_packages(
-    simulation: Simulation, failures: Sequence[FailedSearch], *, only_required: bool
+    imports: Imports, failures: Sequence[FailedSearch], *, only_required: bool
 ) -> Iterator[Remedy]:
     """Yield the remedies that install the libraries that the environment lacks, the most fitting first."""
-    if not simulation.imports:
-        return
-    wanted = {failure.search.name: cuda_major(simulation, failure) for failure in failures}
+    wanted = {failure.search.name: cuda_major(imports, failure) for failure in failures}
     wheels = {name: wheel for name, major in wanted.items() if (wheel := catalog.wheel_of(name, major))}
-    site = simulation.imports.python.site
+    site = imports.python.site
     places = {name: f"{site}/{directory}/{name}" for name, (_, directory) in wheels.items()}
-    are_required = len(wheels) == len(wanted) and all(
-        requirements_on(simulation, x) for x, _ in wheels.values()
-    )
+    are_required = len(wheels) == len(wanted) and all(requirements_on(imports, x) for x, _ in wheels.values())
     if only_required and not are_required:
         return
-    from_conda = () if are_required else _from_conda(simulation, wanted)
+    from_conda = () if are_required else _from_conda(imports, wanted)
     yield from filter(None, [from_conda])
-    if len(wheels) == len(wanted) and not any(_would_overwrite(simulation, x) for x, _ in wheels.values()):
+    if len(wheels) == len(wanted) and not any(_would_overwrite(imports, x) for x, _ in wheels.values()):
         paths = [PrependPathEntry("LD_LIBRARY_PATH", os.path.dirname(each)) for each in places.values()]
         for installs in (
-            _by_extra(simulation, failures, places),
-            _by_name(simulation, failures, wanted, places),
+            _by_extra(imports, failures, places),
+            _by_name(imports, failures, wanted, places),
         ):
             yield from (installs, (*installs, *paths)) if installs else ()
 
 
-def _would_overwrite(simulation: Simulation, wheel: str) -> bool:
+def _would_overwrite(imports: Imports, wheel: str) -> bool:
     """Return whether another major's wheel is installed in the same directory, as those for 11 and 12 are."""
-    assert simulation.imports
-    family, others = wheel.rpartition("-cu")[0], simulation.imports.packages.keys() - {wheel}
+    family, others = wheel.rpartition("-cu")[0], imports.packages.keys() - {wheel}
     return wheel[-2:].isdigit() and any(re.fullmatch(rf"{family}-cu\d+", name) for name in others)
 
 
-def _from_conda(simulation: Simulation, wanted: dict[str, int]) -> Remedy:
+def _from_conda(imports: Imports, wanted: dict[str, int]) -> Remedy:
     """Return conda's packages, which its Python finds with no variable set."""
-    assert simulation.imports
-    prefix, majors = simulation.imports.python.prefix, set(wanted.values())
-    records = list_dir(f"{prefix}/conda-meta")
+    prefix, majors = imports.python.prefix, set(wanted.values())
+    records = imports.machine.fs.names(f"{prefix}/conda-meta")
     present = [
         numbers(x.removeprefix("cuda-version-"))[0] for x in records if re.match(r"cuda-version-\d", x)
     ]
     names = {name: catalog.conda_runtime(name, major) for name, major in wanted.items()}
-    if not is_conda(simulation.imports.python) or len({*majors, *present}) > 1 or not all(names.values()):
+    if not is_conda(imports.python) or len({*majors, *present}) > 1 or not all(names.values()):
         return ()
     libraries: dict[str, list[str]] = {}
     for name, package in names.items():
@@ -134,28 +125,26 @@ def _from_conda(simulation: Simulation, wanted: dict[str, int]) -> Remedy:
     return (*changes, *(() if present else [ChangePackage("cuda-version", str(min(majors)), (), "conda")]))
 
 
-def _by_extra(simulation: Simulation, failures: Sequence[FailedSearch], places: dict[str, str]) -> Remedy:
+def _by_extra(imports: Imports, failures: Sequence[FailedSearch], places: dict[str, str]) -> Remedy:
     """Return the package's own extra for NVIDIA's wheels, unless that could replace what another pins."""
-    assert simulation.imports
     users = {failure.outcome.package for failure in failures}
-    package = simulation.imports.packages.get(users.pop() or "") if len(users) == 1 else None
-    extra = hook_for(package.name).extra if package else ""
+    package = imports.packages.get(users.pop() or "") if len(users) == 1 else None
+    extra = hook_for(imports.machine, package.name).extra if package else ""
     if not (package and extra and re.search(extra.replace("-", "[-_]"), " ".join(package.requires))):
         return ()
-    pinning = {each.by.name for each in simulation.imports.requirements if "=" in each.specifier}
+    pinning = {each.by.name for each in imports.requirements if "=" in each.specifier}
     if any(name != package.name and not name.startswith(("nvidia-", "cuda-")) for name in pinning):
         return ()
     return (ChangePackage(package.name, package.version, tuple(places.values()), extras=(extra,)),)
 
 
 def _by_name(
-    simulation: Simulation, failures: Sequence[FailedSearch], wanted: dict[str, int], places: dict[str, str]
+    imports: Imports, failures: Sequence[FailedSearch], wanted: dict[str, int], places: dict[str, str]
 ) -> Remedy:
-    assert simulation.imports
-    imports, sonames = simulation.imports, dict[tuple[str, str], list[str]]()
+    sonames = dict[tuple[str, str], list[str]]()
     for soname, major in wanted.items():
         wheel, series = catalog.wheel_of(soname, major), catalog.wheel_series(soname, major)
-        if not (wheel and series) or os.path.exists(places[soname]):
+        if not (wheel and series) or imports.machine.fs.exists(places[soname]):
             return ()
         sonames.setdefault((wheel[0], series), []).append(soname)
     users = filter(None, (imports.packages.get(failure.outcome.package or "") for failure in failures))
@@ -166,31 +155,26 @@ def _by_name(
         if present and not present.version.startswith(f"{series}."):
             return ()  # something else relies on the series that is there
         exact = [each for each in stated if each.name == name and each.specifier.startswith("==")]
-        version = present.version if present else pinned_version([*requirements_on(simulation, name), *exact])
-        installs.append(
-            install(simulation, name, version or f"{series}.*", brings=brings, again=bool(present))
-        )
+        version = present.version if present else pinned_version([*requirements_on(imports, name), *exact])
+        installs.append(install(imports, name, version or f"{series}.*", brings=brings, again=bool(present)))
     return tuple(installs)
 
 
-def cuda_major(simulation: Simulation, failure: FailedSearch) -> int:
+def cuda_major(imports: Imports, failure: FailedSearch) -> int:
     """Return the CUDA major of a library. Where its SONAME serves two, its neighbours or its user tell."""
-    assert simulation.imports
     outcome, search = failure
     for name in search.name, *search.requester.needed:
         if len(majors := catalog.majors(name)) == 1:
             return min(majors)
-    release = simulation.imports.built_for(outcome.package) or simulation.imports.built_for("torch")
+    release = imports.built_for(outcome.package) or imports.built_for("torch")
     return numbers(release or "12")[0]
 
 
-def leftover_wheels(simulation: Simulation, old: int) -> list[str]:
+def leftover_wheels(imports: Imports, old: int) -> list[str]:
     """Return the toolkit wheels of a major that torch has left, unless a package or an nvcc is of that major.
 
     An upgrade of torch leaves them, and it prefers them where a SONAME serves both majors, as cuSPARSE's.
     """
-    imports = simulation.imports
-    assert imports
     follow_torch = {"torch", "bitsandbytes", *(each.name for each in imports.built_against_torch)}
     others = {*imports.cuda_libraries, *(run.package for run in imports.runs)} - follow_torch
     if any(numbers(imports.built_for(name) or "")[:1] == (old,) for name in others):

@@ -18,7 +18,7 @@ from ...edits import (
 )
 from ...formats.elf.binary import Binary
 from ...machine.driver import Driver
-from ...machine.machine import list_dir
+from ...machine.machine import Machine
 from ...machine.rules import RuleKind
 from ...machine.trace import Search
 from ...simulate.result import Simulation
@@ -49,12 +49,14 @@ def ways_to_driver(simulation: Simulation, driver: Driver, wanted: Sequence[Bina
 
 def put_first(simulation: Simulation, library: Binary) -> PrependPathEntry:
     """Return the edit that puts a library's directory first on LD_LIBRARY_PATH."""
-    machine, directory = simulation.input.machine, os.path.dirname(library.path)
+    machine, directory = simulation.machine, os.path.dirname(library.path)
     later = {
         simulation.disk.real_path(machine.absolute(entry)) for entry in machine.entries("LD_LIBRARY_PATH")
     }
-    supplied = {name for each in later - {simulation.disk.real_path(directory)} for name in list_dir(each)}
-    others = _other_libraries(directory, [catalog.stem(library.path)]) if supplied else ()
+    supplied = {
+        name for each in later - {simulation.disk.real_path(directory)} for name in machine.fs.names(each)
+    }
+    others = _other_libraries(machine, directory, [catalog.stem(library.path)]) if supplied else ()
     return PrependPathEntry("LD_LIBRARY_PATH", directory, tuple(name for name in others if name in supplied))
 
 
@@ -83,7 +85,7 @@ def _in_the_build(simulation: Simulation, failures: Sequence[FailedSearch], copy
 
 
 def _drop_the_winner(simulation: Simulation, searches: Sequence[Search]) -> Iterator[DropPathEntry]:
-    machine, real_path = simulation.input.machine, simulation.disk.real_path
+    machine, real_path = simulation.machine, simulation.disk.real_path
     for search in searches:
         if (search.found or search.obstacle) and (variable := search.rule.variable):
             path = search.steps[-1].path or ""
@@ -99,14 +101,16 @@ def _drop_the_winner(simulation: Simulation, searches: Sequence[Search]) -> Iter
                 guilty = [each for each in entries if real_path(machine.absolute(each)) == directory]
             for entry in guilty:
                 others = _other_libraries(
-                    machine.absolute(entry), {catalog.stem(each.name) for each in searches}
+                    machine, machine.absolute(entry), {catalog.stem(each.name) for each in searches}
                 )
                 yield DropPathEntry(variable, entry, others)
 
 
-def _other_libraries(directory: str, stems: Collection[str]) -> tuple[str, ...]:
+def _other_libraries(machine: Machine, directory: str, stems: Collection[str]) -> tuple[str, ...]:
     """Return one name for each library in a directory, but for `stems` and the toolkit's, which go together."""
-    names = {catalog.stem(name): name for name in reversed(list_dir(directory)) if _LIBRARY.match(name)}
+    names = {
+        catalog.stem(name): name for name in reversed(machine.fs.names(directory)) if _LIBRARY.match(name)
+    }
     others = (
         name for stem, name in names.items() if stem not in stems and not catalog.comes_with_toolkit(name)
     )

@@ -8,12 +8,12 @@ from ... import catalog
 from ...architectures import GpuArch
 from ...edits import ChangePackage, Remedy
 from ...machine.versions import Version, dotted, numbers
-from ...native import IS_WINDOWS, native_arch
 from ...python_env.distributions import Package
 from ...python_env.installer import source_of
 from ...python_env.project import project_of
 from ...python_env.requirements import Requirement, requirements_for
 from ...simulate.hooks import hook_for
+from ...simulate.imports import Imports
 from ...simulate.result import Simulation
 from .package_fixes import leftover_wheels
 
@@ -22,9 +22,8 @@ _INDEX = "https://download.pytorch.org/whl/"
 _CALLS_CXX = re.compile(f"_{catalog.MANGLED_IN_TORCH}")
 
 
-def torch_pin(simulation: Simulation, package: Package) -> Requirement | None:
-    assert simulation.imports
-    pins = requirements_for(simulation.imports.python, package, "torch")
+def torch_pin(imports: Imports, package: Package) -> Requirement | None:
+    pins = requirements_for(imports.python, package, "torch")
     return next((each for each in pins if each.specifier), None)
 
 
@@ -38,7 +37,9 @@ def is_built_here(package: Package) -> bool:
 
     A wheel's tag does not tell: many on PyPI keep a plain linux one inside.
     """
-    builds_itself = hook_for(package.name).rebuild_variables and ".whl" not in package.read("direct_url.json")
+    builds_itself = hook_for(package.machine, package.name).rebuild_variables and ".whl" not in package.read(
+        "direct_url.json"
+    )
     return bool(source_of(package) or package.read("uv_build.json") or builds_itself)
 
 
@@ -49,7 +50,7 @@ def agreeing_installs(simulation: Simulation, misfits: Collection[str]) -> tuple
         imports and imports.torch and "torch" in imports.packages and set(misfits) <= set(imports.packages)
     ):
         return ()
-    planner = _Planner(simulation, misfits)
+    planner = _Planner(simulation, imports, misfits)
     keeping, changing = [planner.keeping_torch()], list(planner.changing_torch())
     # Who checks for CUDA has a torch for the CPU by accident.
     plans = keeping + changing if imports.torch.cuda else changing + keeping
@@ -62,9 +63,9 @@ def agreeing_installs(simulation: Simulation, misfits: Collection[str]) -> tuple
 def torch_for_this_machine(simulation: Simulation) -> tuple[Remedy, ...]:
     """Return the installs of a torch from PyPI that runs on the GPUs and the driver, the nearest first."""
     imports = simulation.imports
-    if not (imports and "torch" in imports.packages) or native_arch() != "x86_64":
+    if not (imports and "torch" in imports.packages) or simulation.machine.arch != "x86_64":
         return ()
-    now, planner = numbers(imports.packages["torch"].version), _Planner(simulation, ())
+    now, planner = numbers(imports.packages["torch"].version), _Planner(simulation, imports, ())
     releases = [
         release
         for release, built in catalog.TORCH_ARCHITECTURES.items()
@@ -76,13 +77,12 @@ def torch_for_this_machine(simulation: Simulation) -> tuple[Remedy, ...]:
 
 
 class _Planner:
-    def __init__(self, simulation: Simulation, misfits: Collection[str]) -> None:
-        assert simulation.imports
-        self._simulation, self._imports = simulation, simulation.imports
+    def __init__(self, simulation: Simulation, imports: Imports, misfits: Collection[str]) -> None:
+        self._simulation, self._imports = simulation, imports
         self._misfits = [self._imports.packages[name] for name in misfits]
         self._torch = self._imports.packages["torch"]
         self._is_condas = self._torch.read("INSTALLER").strip() == "conda"
-        self._project = project_of(simulation.input.machine, self._imports.python)
+        self._project = project_of(simulation.machine, self._imports.python)
 
     def as_locked(self) -> Iterator[list[ChangePackage]]:
         """Yield the way back to a project's lock file, where pip has led away from it."""
@@ -100,11 +100,11 @@ class _Planner:
         if not all(changes):
             return []
         from_conda = [each.name for each in changes if each and each.how == "conda"]
-        return [*(ChangePackage(name, None) for name in from_conda), *filter(None, changes)]
+        return [*(self._imports.packages[name].removal() for name in from_conda), *filter(None, changes)]
 
     def changing_torch(self) -> Iterator[list[ChangePackage]]:
         """Return the change to each torch on PyPI that one of them asks for."""
-        pins = (torch_pin(self._simulation, each) for each in self._misfits)
+        pins = (torch_pin(self._imports, each) for each in self._misfits)
         releases = [pin.floor for pin in pins if pin and re.fullmatch(r"==[\w.+]+", pin.specifier)]
         releases += [numbers(self._torch.version)] if "+" in self._torch.version else []
         return map(self.changing_to, dict.fromkeys((*each, 0)[:3] for each in releases))
@@ -114,7 +114,7 @@ class _Planner:
         version, major = dotted(release) or "", _major_on_pypi(release)
         if (
             self._is_condas
-            or IS_WINDOWS  # where PyPI's torch has no CUDA
+            or not self._simulation.machine.platform.pypi_torch_has_cuda
             or version == self._torch.version
             or not self._simulation.driver_runs(major, "torch")
         ):
@@ -126,7 +126,7 @@ class _Planner:
         return [*self._leftovers(major), torch, *together] if all(follow) else []
 
     def _other_build(self, package: Package, torch: Version, tag: str | None) -> ChangePackage | None:
-        release_for = hook_for(package.name).release_for
+        release_for = hook_for(package.machine, package.name).release_for
         if not (version := self._pinned_beside(package, torch) or (release_for and release_for(torch))):
             return None
         if self._is_condas:
@@ -144,7 +144,7 @@ class _Planner:
         """Return the release of a package that another pins along with this torch, as vLLM and SGLang do."""
         for user in self._imports.packages.values():
             for pin in requirements_for(self._imports.python, user, package.name):
-                own = torch_pin(self._simulation, user)
+                own = torch_pin(self._imports, user)
                 if own and own.specifier == f"=={dotted(torch)}" and re.fullmatch(r"==[\w.]+", pin.specifier):
                     return pin.specifier[2:]
         return None
@@ -152,7 +152,7 @@ class _Planner:
     def _fits(self, package: Package, torch: Version, major: int) -> bool:
         own_major, pin = (
             numbers(self._imports.built_for(package.name) or "")[:1],
-            torch_pin(self._simulation, package),
+            torch_pin(self._imports, package),
         )
         if own_major not in ((), (major,)) or (pin and not pin.allows(dotted(torch) or "")):
             return False
@@ -174,10 +174,12 @@ class _Planner:
         for name in self._imports.packages if now and now != (major,) else ():
             twin = f"{name.removesuffix(f'-cu{major}')}-cu{now[0]}"
             if name.startswith("nvidia-") and twin in self._imports.packages:
-                yield ChangePackage(name, None)
+                yield self._imports.packages[name].removal()
         # torch prefers an older major's files, and CuPy a newer one's.
         if now and (now < (major,) or (now > (major,) and f"cupy-cuda{major}x" in self._imports.packages)):
-            yield from (ChangePackage(name, None) for name in leftover_wheels(self._simulation, now[0]))
+            yield from (
+                self._imports.packages[name].removal() for name in leftover_wheels(self._imports, now[0])
+            )
 
     def breaks_nothing(self, plan: list[ChangePackage]) -> bool:
         """Return whether each requirement of an unchanged package that holds now would still hold."""

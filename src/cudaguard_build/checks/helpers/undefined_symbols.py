@@ -1,19 +1,18 @@
 """Traces each undefined symbol or version to the search that chose the library which lacks it."""
 
-from collections.abc import Iterator
+from collections.abc import Container
 from dataclasses import dataclass
-from functools import partial
 
 from ... import catalog
 from ...edits import Remedy
+from ...formats.cuda import is_stub
 from ...formats.elf.binary import Binary
+from ...formats.pe.file import NO_EXPORT, PeFile
 from ...machine.trace import Search, Unbound
-from ...machine.versions import is_stub
-from ...platforms.linux.binding import satisfies
 from ...report import Severity
 from ...simulate.outcome import Outcome
 from ...simulate.result import Simulation
-from .better_copy import good_copy
+from .advice import advice_for
 from .evidence import listed
 from .failed_searches import FailedSearch
 from .package_fixes import replace_package
@@ -24,7 +23,7 @@ class Mismatch:
     """All that one file lacks. With `provider` None, no library in particular was meant to have it."""
 
     provider: Binary | None
-    better: Binary | None
+    better: list[Binary]
     failures: list[FailedSearch]
     lacks: list[Unbound]
 
@@ -53,10 +52,17 @@ class Mismatch:
         return all(symbol.lazy for symbol in self.lacks)
 
     def reinstalls(self, simulation: Simulation) -> tuple[Remedy, ...]:
-        return tuple(replace_package(simulation, self.provider.path, self.lacks)) if self.provider else ()
+        imports = simulation.imports
+        return (
+            tuple(replace_package(imports, self.provider.path, self.lacks))
+            if imports and self.provider
+            else ()
+        )
 
     def symptom(self, outcome: Outcome) -> str:
         first = self.lacks[0]
+        if isinstance(first.requester, PeFile):
+            return NO_EXPORT
         if outcome.stage == "link":
             name = first.symbol or catalog.sample_symbol(first.library or "")
             return f"undefined reference to `{name}{f'@{first.version}' if first.version else ''}'"
@@ -69,11 +75,12 @@ def mismatches(simulation: Simulation) -> list[Mismatch]:
     by_file: dict[object, Mismatch] = {}
     for outcome in (each for each in simulation.outcomes if not each.is_for_another_torch):
         for symbol in outcome.resolution.unbound:
-            search, better = _blame(simulation, outcome, symbol)
+            search, better = _blame(simulation, outcome, symbol, by_file)
             provider = search.found if search else None
             if outcome.stage != "link" and provider and is_stub(provider):
                 continue  # reported as a stub
-            if outcome.stage == "install" and not (provider and catalog.is_cuda_library(provider.path)):
+            is_ours = isinstance(provider, PeFile) or (provider and catalog.is_cuda_library(provider.path))
+            if outcome.stage == "install" and not is_ours:
                 continue
             key = provider.identity if provider else symbol.requester.identity
             mismatch = by_file.setdefault(key, Mismatch(provider, better, [], []))
@@ -82,25 +89,21 @@ def mismatches(simulation: Simulation) -> list[Mismatch]:
     return list(by_file.values())
 
 
-def _blame(simulation: Simulation, outcome: Outcome, symbol: Unbound) -> tuple[Search | None, Binary | None]:
-    """Return the search that chose the library which lacks a symbol, and a copy that has it.
+def _blame(
+    simulation: Simulation, outcome: Outcome, symbol: Unbound, known: Container[object]
+) -> tuple[Search | None, list[Binary]]:
+    """Return the search that chose the library which lacks a symbol, and the copies that have it.
 
     An unversioned reference does not name its library, so ask which one has a copy that defines it.
+    No copy is sought of a named library whose identity is `known` already.
     """
     names = [symbol.library] if symbol.library else symbol.requester.needed
-    searches = list(_searches(outcome, names))
-    for search in searches:
-        if better := good_copy(simulation, search, partial(satisfies, symbol=symbol)):
+    searches = [each for each in map(outcome.resolution.search_for, names) if each and each.found]
+    for search in (x for x in searches if not (symbol.library and x.found and x.found.identity in known)):
+        if better := advice_for(simulation).copies_defining(simulation, search, symbol):
             return search, better
     likely = (each for each in searches if symbol.library or catalog.defines(each.name, symbol.symbol or ""))
-    return next(likely, None), None
-
-
-def _searches(outcome: Outcome, names: list[str] | tuple[str, ...]) -> Iterator[Search]:
-    for name in names:
-        search = outcome.resolution.search_for(name)
-        if search and search.found:
-            yield search
+    return next(likely, None), []
 
 
 def _own_search(outcome: Outcome, requester: Binary) -> Search:

@@ -7,18 +7,19 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from ...checks.helpers.severity import downgrade_errors
 from ...logs.clue import Clue
 from ...logs.clues import find_clues
 from ...logs.explain import explain
 from ...logs.signatures import SIGNATURES
 from ...machine.machine import Machine
-from ...native import IS_WINDOWS
-from ...report import Finding, Report, downgrade_errors
+from ...report import Finding, Report
 from ...run_journal import Entry
 from ...settings import Settings
 from ..build_message import build_message
 from .configures import unreached_configures, verdicts, without_cuda
 from .finished import Finished
+from .silent_failures import examine_program, has_failed_to_load
 from .suspects import dropped_backend, examine
 from .watcher import Watched
 from .written_files import check_written_files
@@ -73,7 +74,7 @@ def summarize(
     directories = [each.path for each in reversed(entries) if each.kind != "made"]
     cause = _cause(machine, settings, command, finished, directories, clues, watched)
     written = None
-    if not finished.status and _has_demands(settings) and not IS_WINDOWS:
+    if not finished.status and _has_demands(settings) and machine.platform.models_builds:
         has_cuda = bool(results) or any(each.kind in ("nvcc", "nvcc-on-path") for each in clues)
         written = check_written_files(machine, settings, command, started, watched, results, has_cuda)
     if written and (text := message_for(written)):
@@ -97,7 +98,9 @@ def _cause(
     watched: Watched,
 ) -> str:
     """Return the explanation of a CUDA failure or of a fall-back to the CPU, if there was one."""
-    if IS_WINDOWS and (silent := _silent_failure(machine, settings, command, finished)):
+    if not machine.platform.models_builds and (
+        silent := _silent_failure(machine, settings, command, finished)
+    ):
         return silent
     has_fallen_back = any(SIGNATURES[each.kind].is_fallback for each in clues if each.kind in SIGNATURES)
     told = [each for each in explain(clues, is_from_here=True) if each.code not in settings.ignore]
@@ -116,8 +119,6 @@ def _cause(
 
 
 def _silent_failure(machine: Machine, settings: Settings, command: Sequence[str], finished: Finished) -> str:
-    from .silent_failures import examine_program, has_failed_to_load
-
     report = examine_program(machine, settings, command, finished)
     return _with_heading(machine, settings, report, has_failed=has_failed_to_load(finished)) if report else ""
 

@@ -6,18 +6,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from ...builds.cmake.freshness import current_build_files
+from ...builds.commands.listing import Listing, list_calls
+from ...builds.commands.make_dry_run import MakeCommand
+from ...builds.commands.ninja_file import NinjaFile
+from ...builds.commands.shell import Step
+from ...cmake_files.build_dir import read_build_dir
 from ...errors import CannotCheck, InputError
-from ...inputs.cmake.build_dir import read_build_dir
-from ...inputs.cmake.freshness import current_build_files
-from ...inputs.commands.listing import Listing, list_calls
-from ...inputs.commands.make_dry_run import MakeCommand
-from ...inputs.commands.ninja_file import NinjaFile
-from ...inputs.commands.shell import Step
-from ...machine.machine import Machine, read_text
+from ...local_files import read_text
+from ...machine.machine import Machine
 from ...protocol import File
 from ...report import Report
 from ...settings import Settings
-from ..check_commands import Build, check_commands
+from ..check_commands import CommandBuild, check_commands
 from ..probe_build_dir import probe_build
 from .build_tools import tool_of
 from .generated_files import settings_of
@@ -112,5 +113,5 @@ def _check(
         return None
     # These two are about all that the command builds, and so wait for its files.
     settings = replace(settings, required=False, expect_cuda=False)
-    build = Build(directory, directory, read, partial(read, only_due=False), is_running=True)
+    build = CommandBuild(directory, directory, read, partial(read, only_due=False), is_running=True)
     return check_commands(machine, settings, build, listing)

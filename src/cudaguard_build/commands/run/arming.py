@@ -11,14 +11,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from ... import run_journal
+from ...builds.cmake.build_files import read_build_files
+from ...builds.cmake.commands import steps_of
+from ...builds.cmake.external_projects import configure_step
+from ...cmake_files.build_dir import read_build_dir
 from ...errors import CannotCheck, InputError
-from ...inputs.cmake.build_dir import read_build_dir
-from ...inputs.cmake.build_files import read_build_files
-from ...inputs.cmake.commands import steps_of
-from ...inputs.cmake.external_projects import configure_step
-from ...machine.machine import Machine, read_text
+from ...local_files import read_text
+from ...machine.machine import Machine
 from ...module_path import cmake_module
-from ...native import IS_WINDOWS
 from ...run_journal import SKBUILD_DEFINE, SKBUILD_VARIABLE, Entry, write_entry
 from .build_tools import DirUse, is_cmake
 
@@ -54,7 +54,7 @@ def _stand_in_variables(machine: Machine, stand_ins: str) -> dict[str, str]:
     # Without a CMake, a backend must still see that it has to bring one.
     if (
         not cmake
-        or IS_WINDOWS
+        or not machine.platform.models_builds
         or not all(os.access(x, os.X_OK) for x in (_STAND_IN_INTERPRETER, f"{stand_ins}/cmake"))
     ):
         return {}
@@ -84,7 +84,7 @@ def prepare(machine: Machine, use: DirUse | None) -> None:
     with suppress(OSError, InputError, CannotCheck):  # that CMake stays unguarded
         if use.configures:
             _plant(machine, use.directory, "")
-        elif not IS_WINDOWS:  # where build files are not read
+        elif machine.platform.models_builds:  # where build files are not read
             for inner in _external_dirs(machine, use.directory):
                 _plant(machine, inner, use.directory)
 

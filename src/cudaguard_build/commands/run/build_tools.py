@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...inputs.cmake.presets import binary_dir
+from ...builds.cmake.presets import binary_dir
 from ...machine.machine import Machine
 
 _WITH_A_VALUE = (

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from ...cmake_files.build_dir import read_build_dir
 from ...errors import InputError
-from ...inputs.cmake.build_dir import read_build_dir
+from ...local_files import modified
 from ...logs.clue import Clue
-from ...machine.machine import Machine, modified
+from ...machine.machine import Machine
 from ...protocol import File
 from ...run_journal import VERDICTS, Entry, fingerprint
 from .build_tools import dir_of_command

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from ...builds.cmake.freshness import current_build_files, generated_at
 from ...checks import CHECKS
+from ...checks.helpers.severity import downgrade_errors
+from ...cmake_files.build_dir import BuildDir, read_build_dir
 from ...errors import CannotCheck, InputError
-from ...inputs.cmake.build_dir import BuildDir, read_build_dir
-from ...inputs.cmake.freshness import current_build_files, generated_at
 from ...machine.machine import Machine
-from ...native import IS_WINDOWS
 from ...protocol import File
-from ...report import Report, downgrade_errors
+from ...report import Report
 from ...run_journal import Entry, write_entry
 from ...settings import Settings, load_settings
 from ..build_message import build_message
@@ -64,7 +64,7 @@ def _check(machine: Machine, settings: Settings, directory: BuildDir) -> Report 
     try:
         return (
             probe_build(machine, settings, directory)
-            if IS_WINDOWS or current_build_files(directory)
+            if not machine.platform.models_builds or current_build_files(directory)
             else None
         )
     except CannotCheck as reason:

@@ -12,15 +12,10 @@ from functools import partial
 from ...checks import CHECKS, compile_failed
 from ...credentials import mask_credentials
 from ...errors import CannotCheck, bug_report, obstacle
-from ...machine.machine import (
-    Machine,
-    modified,
-    read_text,
-    require_a_supported_system,
-    temporary_dir,
-    working_directory,
-)
+from ...local_files import modified, read_text, temporary_dir
+from ...machine.machine import Machine
 from ...native import IS_WINDOWS
+from ...platforms.local import local_machine, require_a_supported_system
 from ...progress import show_progress
 from ...render.color import colored
 from ...render.text import notes_to_show, printable
@@ -42,9 +37,7 @@ _ENVIRONMENT_AT_START = "/proc/self/environ"
 def run_command(command: Sequence[str], flags: Mapping[str, object]) -> int:
     """Run a command under the guard, and return its exit status. Raises InputError for a bad setting."""
     _reserve_closed_descriptors()
-    machine = Machine(
-        {**_environment(), OPTIONS_VARIABLE: json.dumps(as_options(flags))}, working_directory()
-    )
+    machine = local_machine({**_environment(), OPTIONS_VARIABLE: json.dumps(as_options(flags))})
     settings = load_settings(machine, CHECKS, project=machine.cwd, flags=flags)
     for mistake in misspelled_variables(machine.env):
         _say(f"ignoring the {mistake}")
@@ -55,7 +48,7 @@ def run_command(command: Sequence[str], flags: Mapping[str, object]) -> int:
         require_a_supported_system()
     except CannotCheck as reason:
         return _run_plainly(command, machine, str(reason))
-    is_on = settings.mode != "OFF" and not IS_WINDOWS
+    is_on = settings.mode != "OFF" and machine.platform.models_builds
     ahead = _check_ahead(machine, settings, command) if is_on else None
     if ahead and ahead.failed:
         return 1

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from typing import IO
 
 from ...logs.excerpt import Excerpt
-from ...machine.machine import Machine
 from ...native.command_line import command_line
+from ...platforms.local import local_machine
 from .finished import Finished
 
 _CHUNK = 1 << 16
@@ -19,7 +19,7 @@ _PATIENCE = 2  # seconds, for output after the end: MSBuild leaves processes beh
 
 def relay(command: Sequence[str], env: Mapping[str, str]) -> Finished:
     """Run a command to its end. Raises OSError if it cannot be started."""
-    machine = Machine(env, os.getcwd())
+    machine = local_machine(env)
     program = machine.which(f"./{command[0]}") or machine.which(command[0]) or command[0]  # as cmd does
     process = subprocess.Popen(
         command_line([program, *command[1:]]),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from ...machine.machine import read_text
+from ...local_files import read_text
 from ...protocol import TRIAL_VARIABLE
 
 # CMake's builds are checked at configure. The rest are a build system's tests of the compiler.

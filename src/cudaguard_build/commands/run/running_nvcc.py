@@ -7,16 +7,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from ...builds.commands.calls import parse_call
+from ...builds.commands.listing import Listing, list_calls
+from ...builds.commands.shell import Step
+from ...checks.helpers.severity import downgrade_errors
 from ...errors import CannotCheck
-from ...inputs.commands.calls import parse_call
-from ...inputs.commands.listing import Listing, list_calls
-from ...inputs.commands.shell import Step
-from ...machine.machine import Machine, read_text
-from ...report import Report, downgrade_errors
+from ...local_files import read_text
+from ...machine.machine import Machine
+from ...report import Report
 from ...run_journal import users_own
 from ...settings import Settings
 from ...simulate.hooks.torch import Torch
-from ..check_commands import Build, check_commands
+from ..check_commands import CommandBuild, check_commands
 from ..torch_extension import check_extension
 from .processes import RunningNvcc
 
@@ -48,17 +50,17 @@ def check_calls(machine: Machine, settings: Settings, calls: Sequence[RunningNvc
     steps = [Step(shlex.join(x.words), x.directory) for x in calls if x.words[0] == last.words[0]]
 
     def read(changed: Machine) -> Listing:
-        return list_calls(_host_of(last, machine, changed), steps)
+        return list_calls(_machine_of(last, machine, changed), steps)
 
     listing = read(machine)
     if not listing.calls:
         return None
-    build = Build(
+    build = CommandBuild(
         "the command",
         machine.cwd,
         read,
         is_running=True,
-        machine_of_tools=lambda x: _host_of(last, machine, x),
+        machine_of_tools=lambda x: _machine_of(last, machine, x),
     )
     # The build has not been stopped, so a fix has to remove what it has built.
     return check_commands(machine, replace(settings, mode="WARN"), build, listing)
@@ -69,10 +71,10 @@ def check_running_extension(machine: Machine, settings: Settings, nvcc: RunningN
     headers = next(filter(None, map(_TORCH_HEADERS.fullmatch, nvcc.words)), None)
     if not (headers and any(each.startswith("-DTORCH_EXTENSION_NAME=") for each in nvcc.words)):
         return None
-    if not (torch := Torch(headers[1])).cuda:
+    if not (torch := Torch(machine, headers[1])).cuda:
         return None
     code = read_text(f"{nvcc.setup_directory}/setup.py") if nvcc.setup_directory else ""
-    own = _host_of(nvcc, machine, machine)
+    own = _machine_of(nvcc, machine, machine)
     # The rest of what that check predicts has been settled by the time that nvcc runs.
     settled = frozenset(["arch-native", "arch-unsupported", "host-compiler", "torch-mismatch"])
     report = check_extension(
@@ -89,7 +91,7 @@ def check_running_extension(machine: Machine, settings: Settings, nvcc: RunningN
     return report if is_certain and report.failed else downgrade_errors(report)
 
 
-def _host_of(nvcc: RunningNvcc, start: Machine, changed: Machine) -> Machine:
+def _machine_of(nvcc: RunningNvcc, start: Machine, changed: Machine) -> Machine:
     """Return the environment of a call, after changes to the user's. What the build has set itself stays."""
     own = replace(start, env=nvcc.env, cwd=nvcc.directory).changed(users_own(nvcc.env))
     names = (name for name in {*start.env, *changed.env} if own.env.get(name) == start.env.get(name))

@@ -10,7 +10,7 @@ from ...errors import CannotCheck, InputError
 from ...machine.machine import Machine
 from ...report import Finding, Report
 from ...settings import Settings
-from ...simulate.windows.interpreter import STALE
+from ...simulate.dll_directories import STALE
 from ..probe_paths import probe_given
 from .finished import Finished
 

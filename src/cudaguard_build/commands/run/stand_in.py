@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ...machine.machine import Machine, working_directory
+from ...platforms.local import local_machine
 from ...progress import show_progress
 from ...protocol import Status
 from ...render.color import colored
@@ -16,7 +16,7 @@ from .build_tools import dir_of_cmake
 
 def before_cmake(arguments: Sequence[str]) -> int:
     """Prepare the directory of one CMake run, and return Status.STOP if its build must not start."""
-    machine = Machine(os.environ, working_directory())
+    machine = local_machine(os.environ)
     try:
         use = dir_of_cmake(machine, arguments)
     except (ValueError, LookupError, AttributeError, TypeError):  # CMake will say what ails its presets
@@ -28,9 +28,7 @@ def before_cmake(arguments: Sequence[str]) -> int:
             if x.path == os.path.realpath(use.directory) and x.kind != "used"
         ]
         if own and own[-1].kind == "deferred":
-            from .generated_files import (
-                check_generated_files,  # a whole command, which few calls of cmake need
-            )
+            from .generated_files import check_generated_files
 
             with show_progress("checking the build", verbose=False):
                 verdict = check_generated_files(machine, own[-1], can_stop=True)

@@ -7,17 +7,16 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from ...builds.cmake.freshness import current_build_files
 from ...checks import CHECKS
+from ...cmake_files.build_dir import read_build_dir
 from ...errors import CannotCheck, InputError
 from ...formats.elf.binary import Binary
-from ...formats.sections import read_binary
 from ...inputs.binaries import opens_ggml_backends
-from ...inputs.cmake.build_dir import read_build_dir
-from ...inputs.cmake.freshness import current_build_files
+from ...local_files import read_text
 from ...logs.clue import Clue
-from ...machine.machine import Machine, read_text
-from ...machine.toolkit import find_nvcc
-from ...native import IS_WINDOWS
+from ...machine.machine import Machine
+from ...machine.toolkits import find_nvcc
 from ...python_env.environment import environment_around
 from ...report import Finding, Report, Stage
 from ...settings import Settings
@@ -90,7 +89,11 @@ def dropped_backend(machine: Machine, settings: Settings, clues: Sequence[Clue])
 
 def _build_dir(machine: Machine, settings: Settings, path: str) -> Report | None:
     directory = read_build_dir(machine, path)
-    return probe_build(machine, settings, directory) if IS_WINDOWS or current_build_files(directory) else None
+    return (
+        probe_build(machine, settings, directory)
+        if not machine.platform.models_builds or current_build_files(directory)
+        else None
+    )
 
 
 def _of_what_ran(
@@ -99,7 +102,7 @@ def _of_what_ran(
     """Yield the check of the command's program, or of its Python."""
     expecting = replace(settings, expect_cuda=any(each.code == "cuda-absent" for each in told))
     program = machine.which(command[0]) or command[0]
-    binary = read_binary(program)
+    binary = machine.platform.read_binary(machine.fs, program)
     script = "" if isinstance(binary, Binary) else read_text(program, 256).partition("\n")[0]
     words = [program, *(script[2:].split() if script.startswith("#!") else ())]
     if python := next(filter(_PYTHON.fullmatch, words), None):
@@ -123,7 +126,7 @@ def _of_the_machine(
             environment_around(machine, machine.absolute(each.path)) for each in clues if each.kind == "site"
         )
         for environment in filter(None, sites):
-            if (torch := Torch(f"{environment.site}/torch")).cuda:
+            if (torch := Torch(machine, f"{environment.site}/torch")).cuda:
                 is_the_commands = os.path.normpath(environment.prefix) == os.path.normpath(home)
                 check = partial(check_extension, machine, settings, torch, is_trusted=is_the_commands)
                 yield partial(check, setup_code="", components=wanted_parts(clues))

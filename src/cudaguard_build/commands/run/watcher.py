@@ -9,10 +9,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from ...checks.helpers.severity import downgrade_errors
 from ...errors import CannotCheck, InputError, bug_report, obstacle
 from ...machine.machine import Machine
 from ...render.text import headline
-from ...report import Finding, Report, downgrade_errors
+from ...report import Finding, Report
 from ...settings import Settings
 from .processes import Descendants, RunningNvcc
 from .running_nvcc import check_calls, check_running_extension, kind_of

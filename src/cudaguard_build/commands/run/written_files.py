@@ -5,14 +5,16 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from ...directories import walk
+from ...checks.helpers.severity import downgrade_errors
 from ...errors import CannotCheck, InputError
+from ...filesystem import LOCAL
 from ...formats.cuda import involves_cuda
 from ...formats.elf.binary import Binary
-from ...formats.sections import MAGIC
+from ...formats.elf.read import MAGIC
+from ...local_files import modified, read_bytes
 from ...machine.files import Disk
-from ...machine.machine import Machine, modified, read_bytes
-from ...report import Finding, Report, downgrade_errors
+from ...machine.machine import Machine
+from ...report import Finding, Report
 from ...run_journal import Entry
 from ...settings import Settings
 from ..pipeline import not_checked
@@ -45,7 +47,7 @@ def check_written_files(
     passed = {each.path for each in verdicts}
     found = dict.fromkeys(itertools.chain(*(_files(x, passed) for x in tops), outputs_of(watched.calls)))
     new = [each for each in found if modified(each) >= started and not os.path.islink(each)]
-    disk = Disk()
+    disk = Disk(machine)
     binaries = list(_binaries(disk, new))
     with_cuda = [each.path for each in binaries if _has_cuda(disk, each)]
     has_cuda |= bool(with_cuda or watched.calls)
@@ -72,7 +74,7 @@ def check_written_files(
 
 def _files(top: str, passed: set[str]) -> Iterator[str]:
     count = 0
-    for parent, directories, names in walk(top):
+    for parent, directories, names in LOCAL.walk(top):
         is_an_environment = parent != top and ("pyvenv.cfg" in names or "conda-meta" in directories)
         if parent in passed or is_an_environment or (count := count + len(names)) > _MOST_FILES:
             directories.clear()

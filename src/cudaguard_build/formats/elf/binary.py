@@ -31,7 +31,8 @@ class Binary:
     versions: frozenset[str] = frozenset()
     version_needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     sections: Literal["whole", "cut", "none"] = "whole"  # which a linker reads and ld.so does not
-    # Only a file has these two.
+    # Only an existing file has these three.
+    file: str = ""  # where this computer reads its contents, whichever `path` it is shown at
     symbols: SymbolTable | None = None
     inode: tuple[int, int] | None = None
     # Only a planned binary has the rest.
@@ -48,11 +49,6 @@ class Binary:
     @property
     def title(self) -> str:
         return self.target or os.path.basename(self.path)
-
-    @property
-    def file(self) -> str:
-        """Where its contents can be read."""
-        return self.path
 
     @property
     def identity(self) -> object:
@@ -78,3 +74,9 @@ class BadFile:
     kind: Literal["unopenable", "folder", "32-bit", "foreign", "corrupt", "hollow", "other"] = "other"
     linkable: Binary | None = None
     is_empty: bool = False
+
+
+def stand_in(path: str, arch: str) -> Binary:
+    """Return a library that cannot be read yet, and is taken to load and to define what is asked of it."""
+    name = os.path.basename(path)
+    return Binary(path, arch, soname=name, target=name)

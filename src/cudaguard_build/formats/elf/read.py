@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeVar
 
 from ... import limits
 from ...errors import CannotCheck
+from ...filesystem import FileSystem
 from .binary import CRASH, BadFile, Binary
 from .contents import Contents, open_contents, unpack
 from .symbols import SymbolTable, Tables
@@ -63,10 +64,10 @@ class _Segment(NamedTuple):
     size: int
 
 
-def read_binary(path: str) -> Binary | BadFile | None:
+def read_binary(fs: FileSystem, path: str) -> Binary | BadFile | None:
     """Return the file as a Binary, or why it is none, or None where nothing has this name."""
     try:
-        status = os.stat(path)
+        status = os.stat(source := fs.locate(path))
         if stat.S_ISDIR(status.st_mode):
             return BadFile(path, "a directory", "fail", "cannot read file data: Error 21", "folder")
         if not stat.S_ISREG(status.st_mode):
@@ -74,20 +75,23 @@ def read_binary(path: str) -> Binary | BadFile | None:
         if status.st_size < _HEADER.size:
             what = "too short to be an ELF file" if status.st_size else "an empty file"
             return BadFile(path, what, "fail", "file too short", is_empty=not status.st_size)
-        data = open_contents(path)
+        data = open_contents(source)
     except OSError as error:
         if error.errno in _OUT_OF_RESOURCES:  # which says nothing about the file
             raise CannotCheck(f"{path} cannot be read: {error.strerror}") from None
         if error.errno == errno.ELOOP:
             return BadFile(path, "a symlink loop", "abandon", kind="unopenable")
         if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
-            is_link = os.path.islink(path)
-            return BadFile(path, "a dangling symlink", "skip", kind="unopenable") if is_link else None
-        return BadFile(path, "unreadable", "skip", kind="unopenable") if os.path.lexists(path) else None
+            return (
+                BadFile(path, "a dangling symlink", "skip", kind="unopenable") if fs.is_link(path) else None
+            )
+        return (
+            BadFile(path, "unreadable", "skip", kind="unopenable") if fs.exists(path, follow=False) else None
+        )
     except ValueError:  # a NUL in the path, or a file that was emptied just now
         return None
     try:
-        result = _refusal(path, data) or Parser(path, data).binary((status.st_dev, status.st_ino))
+        result = _refusal(path, data) or Parser(path, data).binary(source, (status.st_dev, status.st_ino))
     except DAMAGE:
         return BadFile(path, "a truncated or corrupt ELF file", "fail", "cannot read file data", "corrupt")
     if isinstance(result, Binary) and ord(data[7:8]) not in _SYSV_OR_LINUX_ABI:
@@ -130,7 +134,7 @@ class Parser:
         self._tags: dict[int, list[int]] = {}
         self._strings = 0
 
-    def binary(self, inode: tuple[int, int]) -> Binary | BadFile:
+    def binary(self, source: str, inode: tuple[int, int]) -> Binary | BadFile:
         header, length = self._header, len(self._data)
         if header.type not in (_ET_DYN, _ET_EXEC):
             return BadFile(self._path, "an object file", "fail", "only ET_DYN and ET_EXEC can be loaded")
@@ -163,6 +167,7 @@ class Parser:
             sections="none" if not header.sections_at else "cut" if end_of_sections > length else "whole",
             symbols=self._symbols(defined, {index: (library, name) for index, library, name, _ in needs}),
             inode=inode,
+            file=source,
         )
 
     def note(self, owner: bytes) -> bytes:

@@ -1,1 +1,1 @@
-"""Reads one program, DLL or import library of Windows."""
+"""Reads PE files."""

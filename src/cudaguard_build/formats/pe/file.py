@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ..elf.binary import Binary
 
 NOT_FOUND = "The specified module could not be found (error 126)"
+NO_EXPORT = "The specified procedure could not be found (error 127, or exit status 0xC0000139)"
 NOT_A_DLL = "is not a valid Win32 application (error 193)"
 
 
@@ -12,10 +13,5 @@ NOT_A_DLL = "is not a valid Win32 application (error 193)"
 class PeFile(Binary):
     """`needed` holds the DLLs of its import table, as it formats them."""
 
-    source: str = ""  # where it is read from, also when it is shown at the place that it will be copied to
     linker: tuple[int, int] = (0, 0)  # the version of link.exe, which is that of the MSVC toolset
     is_microsofts: bool = False
-
-    @property
-    def file(self) -> str:
-        return self.source

@@ -3,7 +3,7 @@
 import os
 import re
 
-from ...machine.machine import read_bytes
+from ...local_files import read_bytes
 
 _ARCHIVE, _SIZE_OF_INDEX, _INDEX = b"!<arch>\n", slice(56, 66), 68
 _DLL = re.compile(rb"[\w.+-]{1,200}\.dll", re.IGNORECASE)

@@ -1,21 +1,24 @@
 """Reads a PE file with pefile. Each call maps the file only briefly, since Windows locks a mapped file."""
 
+from __future__ import annotations
+
 import mmap
-import os
 import stat
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-
-import pefile
+from typing import TYPE_CHECKING
 
 from ... import limits
-from ...machine.machine import modified
+from ...filesystem import FileSystem
+from ...local_files import modified
 from ..elf.binary import BadFile
 from .file import NOT_A_DLL, PeFile
 
-MAGIC = b"MZ"
+if TYPE_CHECKING:
+    import pefile
+
 _EXPORTS, _IMPORTS, _RESOURCES, _DELAY_IMPORTS = 0, 1, 2, 13
 _MACHINES = {0x8664: "x86_64", 0x14C: "x86", 0xAA64: "aarch64"}
 _IS_DLL = 0x2000
@@ -23,41 +26,37 @@ _SECTOR = 512  # the last section may lack its padding
 _MICROSOFT = "Microsoft Corporation".encode("utf-16-le")
 _EXPORT_DIRECTORY = struct.Struct("<16x5I")  # first ordinal, functions, names, and where those two tables are
 # pefile lets some of these escape from a damaged file.
-_DAMAGE = (
-    pefile.PEFormatError,
-    struct.error,
-    ValueError,
-    LookupError,
-    AttributeError,
-    TypeError,
-    OverflowError,
-)
+_DAMAGE = (struct.error, ValueError, LookupError, AttributeError, TypeError, OverflowError)
+_LONGEST_IMPORT = 512  # pefile cuts a name there
 
 Symbol = str | int  # a name or an ordinal
 
 
 @contextmanager
 def _parsed(path: str) -> Iterator[pefile.PE]:
+    import pefile  # a dependency, which Linux does not have
+
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        yield pefile.PE(data=data, fast_load=True)
+        try:
+            yield pefile.PE(data=data, fast_load=True)
+        except pefile.PEFormatError as error:
+            raise ValueError(error) from None
 
 
-def read_binary(path: str) -> PeFile | BadFile | None:
+def read_binary(fs: FileSystem, path: str) -> PeFile | BadFile | None:
     """Return the file, or why the loader cannot use it, or None where nothing has this name."""
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
+    if not (status := fs.status(path)):
         return None
     if not stat.S_ISREG(status.st_mode):
         return BadFile(path, "a directory" if stat.S_ISDIR(status.st_mode) else "not a regular file", "skip")
     try:
-        with _parsed(path) as pe:
+        with _parsed(source := fs.locate(path)) as pe:
             end = max(
                 (x.PointerToRawData + x.SizeOfRawData for x in pe.sections if x.SizeOfRawData), default=0
             )
             if end >= status.st_size + _SECTOR or len(pe.sections) < pe.FILE_HEADER.NumberOfSections:
                 return BadFile(path, "truncated", "fail", NOT_A_DLL)
-            return _described(pe, path, (status.st_dev, status.st_ino) if status.st_ino else None)
+            return _described(pe, path, source, (status.st_dev, status.st_ino) if status.st_ino else None)
     except OSError:
         return BadFile(path, "unreadable", "skip", kind="unopenable")
     except _DAMAGE:
@@ -65,7 +64,7 @@ def read_binary(path: str) -> PeFile | BadFile | None:
         return BadFile(path, what, "fail", NOT_A_DLL)
 
 
-def _described(pe: pefile.PE, path: str, inode: tuple[int, int] | None) -> PeFile:
+def _described(pe: pefile.PE, path: str, source: str, inode: tuple[int, int] | None) -> PeFile:
     pe.parse_data_directories([_IMPORTS, _DELAY_IMPORTS], import_dllnames_only=True)
     needed, delayed = (tuple(dict.fromkeys(map(_dll_name, each))) for each in _import_tables(pe))
     resources = _section(pe, b".rsrc") or range(0)
@@ -75,7 +74,7 @@ def _described(pe: pefile.PE, path: str, inode: tuple[int, int] | None) -> PeFil
         is_program=not pe.FILE_HEADER.Characteristics & _IS_DLL,
         needed=needed,
         inode=inode,
-        source=path,
+        file=source,
         delayed=delayed,
         linker=(pe.OPTIONAL_HEADER.MajorLinkerVersion, pe.OPTIONAL_HEADER.MinorLinkerVersion),
         is_microsofts=pe.__data__.find(_MICROSOFT, resources.start, resources.stop) >= 0,
@@ -131,7 +130,7 @@ def _words(pe: pefile.PE, address: int, count: int) -> tuple[int, ...]:
 
 def _text(data: mmap.mmap, offset: int) -> str:
     """Return a name, cut where pefile cuts the name of an import."""
-    return data[offset : offset + pefile.MAX_IMPORT_NAME_LENGTH].partition(b"\0")[0].decode("latin-1")
+    return data[offset : offset + _LONGEST_IMPORT].partition(b"\0")[0].decode("latin-1")
 
 
 def file_version(path: str) -> tuple[int, ...]:

@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ...errors import CannotCheck
-from ...machine.machine import Machine, read_bytes, read_text, unsupported
+from ...errors import CannotCheck, unsupported
+from ...machine.machine import Machine
 from .ld_so_cache import parse_cache
 
 INTERPRETERS = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}
@@ -41,10 +41,10 @@ class Glibc:
 def read_glibc(machine: Machine, arch: str, interpreter: str | None = None) -> Glibc:
     if arch not in INTERPRETERS:
         raise CannotCheck(f"only x86-64 and aarch64 are supported, not {arch}")
-    path = machine.system(interpreter or INTERPRETERS[arch])
+    path = interpreter or INTERPRETERS[arch]
     if "ld-musl" in path:
         raise unsupported("musl")
-    data = read_bytes(path)
+    data = machine.fs.read_bytes(path)
     release = re.search(rb"release version (\d+)\.(\d+)", data)
     lists = [found for found in re.findall(rb"/[\w./+-]+/\0(?:/[\w./+-]+/\0)*", data) if b"/lib" in found]
     cache = re.search(rb"(/[\w./+-]*/ld\.so\.cache)\0", data)
@@ -63,16 +63,16 @@ def read_glibc(machine: Machine, arch: str, interpreter: str | None = None) -> G
     return Glibc(
         interpreter=path,
         arch=arch,
-        directories=tuple(map(machine.system, directories)),
+        directories=tuple(directories),
         subdirs=tuple(dict.fromkeys(subdirs)),
         tokens={"LIB": directories[0].removeprefix("/usr").lstrip("/"), "PLATFORM": platform},
-        cache=parse_cache(read_bytes(machine.system(os.fsdecode(cache[1]))), arch),
+        cache=parse_cache(machine.fs.read_bytes(os.fsdecode(cache[1])), arch),
     )
 
 
 def _processor(machine: Machine, arch: str) -> tuple[str, list[str], list[str]]:
     """Return the platform name, the supported x86-64 levels (best first) and the legacy capability names."""
-    words = set(read_text(machine.system("/proc/cpuinfo"), 8192).split())
+    words = set(machine.fs.read_text("/proc/cpuinfo", 8192).split())
     if arch != "x86_64":
         return arch, [], ["atomics"] if "atomics" in words else []
     levels = list(itertools.takewhile(lambda level: words >= set(_X86_LEVELS[level].split()), _X86_LEVELS))

@@ -4,13 +4,12 @@ A trial compile costs more than all the rest of a probe, so it is made only wher
 """
 
 import contextlib
-import glob
 import mmap
 import os
 import re
 
 from ...errors import CannotCheck
-from ...machine.machine import Machine, read_bytes, read_text
+from ...machine.machine import Machine
 from ...machine.toolkit import Toolkit
 from ...machine.versions import dotted, headers_version
 
@@ -29,44 +28,44 @@ _INCLUDED = re.compile(rb'#include "([\w/.]+)"')
 
 def is_known_to_compile(toolkit: Toolkit, machine: Machine) -> bool:
     """Return whether files alone show that nvcc compiles with no flags and its default host compiler."""
-    if os.uname().machine != "x86_64" or any(map(_STEERING_VARIABLES.fullmatch, machine.env)):
+    if machine.arch != "x86_64" or any(map(_STEERING_VARIABLES.fullmatch, machine.env)):
         return False
     if not toolkit.version or toolkit.version < _OLDEST_TOOLKIT or not toolkit.link_dirs:
         return False
     headers = toolkit.include_dirs[0] if toolkit.include_dirs else ""
     return (
-        read_bytes(toolkit.nvcc, 2) != b"#!"
+        machine.fs.read_bytes(toolkit.nvcc, 2) != b"#!"
         and _glibc_is_old_enough(machine)
         and _gcc_is_accepted(machine, headers)
-        and headers_version(headers) == toolkit.version
-        and all(os.path.exists(f"{toolkit.root}/{part}") for part in _PARTS)
+        and headers_version(machine, headers) == toolkit.version
+        and all(machine.fs.exists(f"{toolkit.root}/{part}") for part in _PARTS)
         and _tools_are_of_its_release(toolkit, machine)
-        and _headers_are_whole(headers)
+        and _headers_are_whole(machine, headers)
     )
 
 
 def _glibc_is_old_enough(machine: Machine) -> bool:
-    top = machine.system("/usr/include")
-    minor = re.search(r"#define\s+__GLIBC_MINOR__\s+(\d+)", read_text(f"{top}/features.h"))
+    top = "/usr/include"
+    minor = re.search(r"#define\s+__GLIBC_MINOR__\s+(\d+)", machine.fs.read_text(f"{top}/features.h"))
     math = [f"{top}/math.h", f"{top}/bits/mathcalls.h", f"{top}/x86_64-linux-gnu/bits/mathcalls.h"]
     return (
         bool(minor and int(minor[1]) <= _NEWEST_GLIBC_MINOR)
-        and not any(_NEW_IN_GLIBC.search(read_bytes(path)) for path in math)
-        and not machine.exists("/usr/local/include/math.h")
+        and not any(_NEW_IN_GLIBC.search(machine.fs.read_bytes(path)) for path in math)
+        and not machine.fs.exists("/usr/local/include/math.h")
     )
 
 
 def _gcc_is_accepted(machine: Machine, headers: str) -> bool:
-    gcc = os.path.realpath(machine.which("gcc") or "/")
-    limit = re.search(r"#if __GNUC__ > (\d+)", read_text(f"{headers}/crt/host_config.h"))
-    if not limit or os.path.dirname(gcc) != "/usr/bin" or read_bytes(gcc, 2) == b"#!":
+    gcc = machine.fs.resolve(machine.which("gcc") or "/")
+    limit = re.search(r"#if __GNUC__ > (\d+)", machine.fs.read_text(f"{headers}/crt/host_config.h"))
+    if not limit or os.path.dirname(gcc) != "/usr/bin" or machine.fs.read_bytes(gcc, 2) == b"#!":
         return False
     major = machine.run([gcc, "-dumpversion"]).stdout.strip().partition(".")[0]
     return (
         major.isdigit()
         and int(major) <= int(limit[1])
-        and bool(glob.glob(f"/usr/lib*/gcc/x86_64-*/{major}*/cc1plus"))
-        and bool(glob.glob(f"/usr/include/c++/{major}*/functional"))
+        and bool(machine.fs.glob("/usr", f"lib*/gcc/x86_64-*/{major}*/cc1plus"))
+        and bool(machine.fs.glob("/usr/include/c++", f"{major}*/functional"))
     )
 
 
@@ -80,16 +79,22 @@ def _tools_are_of_its_release(toolkit: Toolkit, machine: Machine) -> bool:
         if release in machine.run([f"{toolkit.root}/bin/ptxas", "--version"]).stdout and (
             cicc := machine.which(f"{toolkit.root}/nvvm/bin/cicc")
         ):
-            with open(cicc, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            with (
+                open(machine.fs.locate(cicc), "rb") as file,
+                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+            ):
                 return data.rfind(release.encode()) >= 0
     return False
 
 
-def _headers_are_whole(directory: str) -> bool:
+def _headers_are_whole(machine: Machine, directory: str) -> bool:
     """Return whether the headers that nvcc puts into every source exist, with those that they include."""
     pending = ["cuda_runtime.h"]
     for name in pending:
-        if not (text := read_bytes(f"{directory}/{name}") or read_bytes(f"{directory}/crt/{name}")):
+        if not (
+            text := machine.fs.read_bytes(f"{directory}/{name}")
+            or machine.fs.read_bytes(f"{directory}/crt/{name}")
+        ):
             return False
         pending += {each.decode() for each in _INCLUDED.findall(text)}.difference(pending, _NEVER_REACHED)
     return True

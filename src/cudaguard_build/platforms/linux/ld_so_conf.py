@@ -1,13 +1,12 @@
 """Reads ld.so.conf and its includes, which GNU ld searches and ld.so does not."""
 
-import glob
 import os
 
 from ... import limits
-from ...machine.machine import read_text
+from ...machine.machine import Machine
 
 
-def configured_dirs(root: str) -> tuple[str, ...]:
+def configured_dirs(machine: Machine, root: str = "") -> tuple[str, ...]:
     """Return the directories as written, for the system whose files lie under `root`."""
     root = root.rstrip("/")
     directories: list[str] = []
@@ -16,20 +15,20 @@ def configured_dirs(root: str) -> tuple[str, ...]:
     def read(path: str, depth: int) -> None:
         if depth > limits.NESTING:
             raise limits.exceeded("ld.so.conf", limits.NESTING, "levels of includes")
-        if os.path.realpath(path) in seen:
+        if machine.fs.resolve(path) in seen:
             return
-        seen.add(os.path.realpath(path))
-        for line in read_text(path, limits.TEXT_BYTES).replace("\0", "#").splitlines():
+        seen.add(machine.fs.resolve(path))
+        for line in machine.fs.read_text(path, limits.TEXT_BYTES).replace("\0", "#").splitlines():
             keyword, *patterns = line.partition("#")[0].split() or [""]
             if keyword == "include":
                 for pattern in patterns:
-                    base = root if pattern.startswith("/") else os.path.dirname(path) + "/"
-                    for included in sorted(glob.glob(glob.escape(base) + pattern)):
+                    base = root if pattern.startswith("/") else os.path.dirname(path)
+                    for included in machine.fs.glob(base, pattern.lstrip("/")):
                         read(included, depth + 1)
             elif keyword and keyword != "hwcap":
                 directories.append(keyword.partition("=")[0].rstrip("/"))
 
     # GNU ld looks under its own prefix first.
     under_prefix = f"{root}/usr/etc/ld.so.conf"
-    read(under_prefix if os.path.isfile(under_prefix) else f"{root}/etc/ld.so.conf", 0)
+    read(under_prefix if machine.fs.is_file(under_prefix) else f"{root}/etc/ld.so.conf", 0)
     return tuple(directories)

@@ -9,7 +9,7 @@ from ... import limits
 from ...formats.elf.binary import BadFile, Binary
 from ...formats.elf.read import for_another_processor
 from ...machine.files import Files
-from ...machine.machine import Machine, read_bytes
+from ...machine.machine import Machine
 from ...machine.trace import Step
 from .link_line import Input, LinkLine
 from .linker import Linker, places_for_input
@@ -92,7 +92,7 @@ class InputFinder:
                 yield Resolved(item, tuple(steps), library=result)
                 return
             if result and result.kind not in _PASSED_OVER[self.linker.flavour]:
-                start = read_bytes(path, 8192)
+                start = self.machine.fs.read_bytes(path, 8192)
                 if start.startswith(_ARCHIVES):
                     yield Resolved(item, tuple(steps), archive=path)
                 elif result.kind == "other" and (members := list(self._script(start, path, item))):
@@ -119,7 +119,7 @@ class InputFinder:
                     member = item if word == ")" else replace(item, as_needed=True, is_spare=True)
                 elif word.startswith("/"):
                     yield replace(member, name=prefix + word, searched=False)
-                elif os.path.exists(beside):
+                elif self.machine.fs.exists(beside):
                     yield replace(member, name=beside, searched=False)
                 else:
                     yield replace(

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from ...errors import CannotCheck
+from ...errors import CannotCheck, unsupported
+from ...filesystem import LOCAL
+from ...formats.elf import read as elf
 from ...formats.elf.binary import Binary
-from ...formats.elf.read import read_binary
 from ...machine.compiler_arguments import expand_response_files
-from ...machine.machine import Machine, read_bytes, unsupported
+from ...machine.machine import Machine
 from .ld_so_conf import configured_dirs
 from .link_line import LinkLine, parse_link_line
 from .linker import Flavour, Linker
@@ -91,8 +92,8 @@ class LinkerQuery:
             raise CannotCheck(f"{path} is not GNU ld, gold, LLD or mold")
         if sysroot is None and linker.flavour == "bfd":
             sysroot = self._machine.run([path, "--print-sysroot"]).stdout.strip()
-        sysroot = os.path.realpath(sysroot).rstrip("/") if sysroot else ""
-        linker = replace(linker, sysroot=sysroot, wrapped=read_bytes(path, 2) == b"#!")
+        sysroot = self._machine.fs.resolve(sysroot).rstrip("/") if sysroot else ""
+        linker = replace(linker, sysroot=sysroot, wrapped=self._machine.fs.read_bytes(path, 2) == b"#!")
         if linker.flavour != "bfd":
             return linker
         command = [path, f"-m{emulation}"]
@@ -100,8 +101,8 @@ class LinkerQuery:
         return replace(
             linker,
             directories=tuple(re.findall(r'SEARCH_DIR\("([^"]*)"\)', script)),
-            configured=configured_dirs(sysroot or self._machine.root),
-            native=arch == os.uname().machine,
+            configured=configured_dirs(self._machine, sysroot),
+            native=arch == self._machine.arch,
             new_dtags=self._writes_runpath(command, start_file) if start_file else True,
         )
 
@@ -110,7 +111,7 @@ class LinkerQuery:
         with tempfile.TemporaryFile() as file:
             output = f"/proc/{os.getpid()}/fd/{file.fileno()}"
             self._machine.run([*linker, "-shared", "-rpath=/", start_file, "-o", output])
-            result = read_binary(output)
+            result = elf.read_binary(LOCAL, output)
         return not (isinstance(result, Binary) and result.rpath and not result.runpath)
 
 

@@ -12,7 +12,7 @@ from ... import catalog, limits
 from ...formats.elf.binary import CRASH, BadFile, Binary
 from ...formats.elf.read import for_another_processor
 from ...machine.files import Files
-from ...machine.machine import Machine, read_text
+from ...machine.machine import Machine
 from ...machine.rules import Rule, RuleKind
 from ...machine.trace import Candidate, Effort, Resolution, Search, Step, Unbound
 from .binding import could_come_from_unseen_code, missing_versions, undefined_symbols
@@ -35,7 +35,7 @@ class Loader:
         self.glibc = glibc
         self._assumed = assumed
         self._prefixes = cache(self._prefixes_of)
-        from_file = read_text(machine.system("/etc/ld.so.preload")).split()
+        from_file = machine.fs.read_text("/etc/ld.so.preload").split()
         from_variable = re.findall(r"[^ :]+", machine.env.get("LD_PRELOAD", ""))
         self.preloads = [(Rule(RuleKind.LD_PRELOAD), name) for name in from_variable]
         self.preloads += [(Rule(RuleKind.LD_SO_PRELOAD), name) for name in from_file]
@@ -82,7 +82,6 @@ class Loader:
         yield from self._in(Rule(RuleKind.LD_LIBRARY_PATH), library_path, program, name)
         yield from self._in(Rule(RuleKind.RUNPATH, requester.title), requester.runpath or "", requester, name)
         cached = self.glibc.cached(name)
-        cached = cached and self.machine.system(cached)
         if requester.no_default_dirs:
             hidden = cached and cached.startswith(
                 tuple(directory + "/" for directory in self.glibc.directories)
@@ -103,7 +102,7 @@ class Loader:
         is_dir = self.files.disk.is_dir
         for entry in dict.fromkeys(entries.split(":")) if entries else ():
             directory = self._expand(entry, owner) if owner else self.machine.absolute(entry)
-            if not entry.startswith(("/", "$")) and os.path.isfile(directory):
+            if not entry.startswith(("/", "$")) and self.machine.fs.is_file(directory):
                 break  # ld.so gives up a list at a relative entry that is a file
             subdirs = (os.path.join(directory, each, "") for each in self.glibc.subdirs if is_dir(directory))
             prefixes += [(each, True) for each in subdirs if is_dir(each)]

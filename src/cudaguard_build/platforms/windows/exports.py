@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from ...formats.elf.binary import Binary
 from ...formats.pe.file import PeFile
+from ...formats.pe.read import exported_symbols, imported_symbols
 from ...machine.files import Files
 from ...machine.trace import Unbound
 
@@ -17,8 +18,6 @@ def missing_exports(files: Files, user: Binary, name: str, provider: Binary) -> 
         return []  # one of them is not built yet
     if all(files.intact.get(each.title) == each.identity for each in (user, provider)):
         return []
-    from ...formats.pe.read import exported_symbols, imported_symbols
-
     wanted = _once(files, imported_symbols, user).get(name.lower(), ())
     offered = _once(files, exported_symbols, provider) if wanted else None
     lacking = (each for each in wanted if offered is not None and each not in offered)
@@ -26,8 +25,8 @@ def missing_exports(files: Files, user: Binary, name: str, provider: Binary) -> 
 
 
 def _once(files: Files, read: Callable[[str], _Table], file: PeFile) -> _Table:
-    tables, key = files.disk.tables, (read, file.source)
+    tables, key = files.disk.tables, (read, file.file)
     if key not in tables:
-        tables[key] = read(file.source)
+        tables[key] = read(file.file)
     table: _Table = tables[key]
     return table

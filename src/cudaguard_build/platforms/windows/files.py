@@ -7,12 +7,11 @@ from dataclasses import replace
 
 from ...formats.elf.binary import BadFile, Binary
 from ...machine.files import Disk, Files
-from ...machine.machine import list_dir
 
 
 def path_key(path: str) -> str:
     """Return what two spellings of one path share."""
-    return os.path.normcase(os.path.normpath(path))
+    return os.path.normpath(path).lower()
 
 
 class DllFiles(Files):
@@ -22,13 +21,10 @@ class DllFiles(Files):
         super().__init__(disk, vanishes=vanishes, intact=intact)
         self._by_path: dict[str, Binary] = {}
 
-    def exists(self, path: str) -> bool:
-        return self.open(path) is not None
-
     def matching(self, directory: str, pattern: str) -> list[str]:
         home = path_key(directory)
         planned = (x.path for key, x in self._by_path.items() if os.path.dirname(key) == home)
-        names = fnmatch.filter({*list_dir(directory), *map(os.path.basename, planned)}, pattern)
+        names = fnmatch.filter({*self.disk.fs.names(directory), *map(os.path.basename, planned)}, pattern)
         paths = (os.path.normpath(os.path.join(directory, name)) for name in sorted(names, key=str.lower))
         return [path for path in paths if not self._vanishes or self.open(path)]
 

@@ -130,7 +130,9 @@ class DllProcess:
                         self._admit(search)
                         chains += [] if self._is_of_windows(search.found) else [(*chain, search.found)]
                 if (provider := searches[name.lower()].found) and not self._is_of_windows(provider):
-                    resolution.unbound += missing_exports(self._files, chain[-1], name, provider)
+                    resolution.unbound += missing_exports(
+                        self._files, chain[-1], searches[name.lower()].name, provider
+                    )
 
     def _search(self, name: str, chain: tuple[Binary, ...], places: Places) -> Search:
         if earlier := self._loaded.get(name.lower()):

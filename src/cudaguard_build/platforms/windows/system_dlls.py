@@ -29,5 +29,5 @@ def system_dirs(machine: Machine) -> list[str]:
     """Return System32, System and the Windows directory."""
     windows = machine.env.get("SystemRoot") or os.environ.get("SYSTEMROOT", "C:\\Windows")
     # A 32-bit Python sees the 64-bit directory only under this name.
-    system32 = "Sysnative" if os.path.isdir(os.path.join(windows, "Sysnative")) else "System32"
+    system32 = "Sysnative" if machine.fs.is_dir(os.path.join(windows, "Sysnative")) else "System32"
     return [os.path.join(windows, system32), os.path.join(windows, "System"), windows]

@@ -1,56 +1,57 @@
 """Where toolkits, and other directories with CUDA's DLLs, lie on Windows."""
 
-import glob
 import json
 import os
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
-from ...machine.machine import Machine, read_bytes
+from ...machine.machine import Machine
 from ...machine.toolkit import NvccCandidate, Toolkit
 from ...machine.versions import Version, headers_version, numbers
-from ...native import native_arch
 
 _VERSIONED_VARIABLE = re.compile(r"CUDA_PATH_V\d+_\d+")
 
 
-def toolkit_at(root: str) -> Toolkit:
+def windows_toolkit_at(machine: Machine, root: str) -> Toolkit:
     root = os.path.normpath(root)
-    includes = _existing(root, "include")
-    version = next(filter(None, map(headers_version, includes)), None) or _stated_version(root)
-    libraries = _existing(root, "lib/arm64" if native_arch() == "aarch64" else "lib/x64", "lib")
-    return Toolkit(root, os.path.join(root, "bin", "nvcc.exe"), version, includes, libraries)
+    includes = _existing(machine, root, "include")
+    version = next(filter(None, map(partial(headers_version, machine), includes)), None) or _stated_version(
+        machine, root
+    )
+    libraries = _existing(machine, root, "lib/arm64" if machine.arch == "aarch64" else "lib/x64", "lib")
+    return Toolkit(machine.fs, root, os.path.join(root, "bin", "nvcc.exe"), version, includes, libraries)
 
 
-def _stated_version(root: str) -> Version | None:
+def _stated_version(machine: Machine, root: str) -> Version | None:
     with suppress(ValueError, LookupError, TypeError):
-        return numbers(json.loads(read_bytes(f"{root}/version.json"))["cuda"]["version"])[:2]
-    return numbers(os.path.basename(root)[1:])[:2] if re.search(r"\\v\d+\.\d+$", root) else None
+        return numbers(json.loads(machine.fs.read_bytes(f"{root}/version.json"))["cuda"]["version"])[:2]
+    return numbers(os.path.basename(root)[1:])[:2] if re.search(r"[\\/]v\d+\.\d+$", root) else None
 
 
-def dll_dirs(root: str) -> tuple[str, ...]:
+def dll_dirs(machine: Machine, root: str) -> tuple[str, ...]:
     """Return the directories of a toolkit's DLLs. CUDA 13 moved them out of `bin`."""
     return _existing(
-        root, *(["bin/arm64"] if native_arch() == "aarch64" else ["bin/x64", "bin/x86_64"]), "bin"
+        machine, root, *(["bin/arm64"] if machine.arch == "aarch64" else ["bin/x64", "bin/x86_64"]), "bin"
     )
 
 
-def _existing(root: str, *relatives: str) -> tuple[str, ...]:
-    return tuple(filter(os.path.isdir, (os.path.normpath(f"{root}/{each}") for each in relatives)))
+def _existing(machine: Machine, root: str, *relatives: str) -> tuple[str, ...]:
+    return tuple(filter(machine.fs.is_dir, (os.path.normpath(f"{root}/{each}") for each in relatives)))
 
 
 def program_files(machine: Machine) -> str:
     return machine.env.get("ProgramW6432") or machine.env.get("ProgramFiles") or "C:\\Program Files"
 
 
-def _newest_first(directory: str, pattern: str) -> list[str]:
-    paths = map(os.path.normpath, glob.glob(f"{glob.escape(directory)}/{pattern}"))
+def _newest_first(machine: Machine, directory: str, pattern: str) -> list[str]:
+    paths = map(os.path.normpath, machine.fs.glob(directory, pattern))
     return sorted(paths, key=lambda path: [int(x) for x in re.findall(r"\d{1,9}", path)], reverse=True)
 
 
-def candidates(machine: Machine) -> Iterator[NvccCandidate]:
+def nvcc_candidates(machine: Machine) -> Iterator[NvccCandidate]:
     """Yield where nvcc may be, first where CMake with Ninja looks."""
     if found := machine.env.get("CUDACXX") and machine.which(machine.env["CUDACXX"].strip('" ')):
         yield NvccCandidate(found, "CUDACXX", usable=True)
@@ -68,19 +69,24 @@ def roots(machine: Machine) -> Iterator[tuple[str, str]]:
             yield machine.absolute(value), variable
             if os.path.basename(machine.absolute(value)).lower() == "bin":  # a common slip
                 yield os.path.dirname(machine.absolute(value)), f"parent of {variable}"
-    for root in _newest_first(program_files(machine), "NVIDIA GPU Computing Toolkit/CUDA/v*"):
+    for root in _newest_first(machine, program_files(machine), "NVIDIA GPU Computing Toolkit/CUDA/v*"):
         yield root, "default location"
     if conda := machine.env.get("CONDA_PREFIX"):
         yield from ((machine.absolute(f"{conda}/{each}"), "CONDA_PREFIX") for each in ("Library", "."))
     for prefix in filter(None, (machine.env.get("VIRTUAL_ENV"), conda, sys.prefix)):
-        for root in _newest_first(prefix, "Lib/site-packages/nvidia/cu[0-9]*"):
+        for root in _newest_first(machine, prefix, "Lib/site-packages/nvidia/cu[0-9]*"):
             yield root, "pip wheels"
 
 
 def cudnn_dirs(machine: Machine) -> list[str]:
     """Return the directories of cuDNN's own installer, which has one for each CUDA release."""
-    homes = [os.path.join(program_files(machine), "NVIDIA", "CUDNN", "v*"), machine.env.get("CUDNN_PATH")]
-    roots = (root for home in homes if home for root in glob.glob(home))
+    roots = [
+        *machine.fs.glob(program_files(machine), "NVIDIA/CUDNN/v*"),
+        *filter(None, [machine.env.get("CUDNN_PATH")]),
+    ]
     return [
-        x for root in roots for below in ("bin/*/x64", "bin/*", "bin") for x in _newest_first(root, below)
+        x
+        for root in roots
+        for below in ("bin/*/x64", "bin/*", "bin")
+        for x in _newest_first(machine, root, below)
     ]

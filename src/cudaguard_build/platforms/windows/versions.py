@@ -2,14 +2,15 @@
 
 from ... import catalog
 from ...formats.pe.read import file_version
+from ...machine.machine import Machine
 from ...machine.versions import Version
 
 _ENCODED = (6, 14, 11)  # how the toolkit's DLLs start; the last number holds the real version
 
 
-def dll_version(path: str) -> Version | None:
+def dll_version(machine: Machine, path: str) -> Version | None:
     """Return the component's own version, or None where the file does not tell it plainly."""
-    stated = file_version(path)
+    stated = file_version(machine.fs.locate(path)) if machine.fs.status(path) else ()
     if not stated:
         return None
     if catalog.is_driver_library(path):  # 32.0.15.6094 is 560.94

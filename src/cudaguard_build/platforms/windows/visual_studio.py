@@ -1,21 +1,21 @@
 """Visual Studio, read from its files: its MSVC toolsets, its CUDA toolsets, and their limits."""
 
-import glob
 import json
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from ...machine.machine import Machine, list_dir, read_bytes, read_text
+from ...filesystem import FileSystem
+from ...machine.machine import Machine
 from ...machine.toolkit import Toolkit
 from ...machine.versions import Version, numbers
 from .toolkits import program_files
 
 _ACCEPTED = re.compile(r"#\s*if\s+_MSC_VER\s*<\s*(\d{4})\s*\|\|\s*_MSC_VER\s*>=\s*(\d{4})\s+#\s*error")
 _WANTED = re.compile(r"expected CUDA (\d+)\.(\d+)")
-_IN_A_TOOLSET = re.compile(r"(.*)\\VC\\Tools\\MSVC\\(\d+\.\d+[\d.]*)\\bin\\", re.IGNORECASE)
+_IN_A_TOOLSET = re.compile(r"(.*)[\\/]VC[\\/]Tools[\\/]MSVC[\\/](\d+\.\d+[\d.]*)[\\/]bin[\\/]", re.IGNORECASE)
 _INTEGRATION = "extras/visual_studio_integration/MSBuildExtensions"
 
 
@@ -23,6 +23,7 @@ _INTEGRATION = "extras/visual_studio_integration/MSBuildExtensions"
 class Msvc:
     """One toolset of the C++ compiler, such as 14.44.35207."""
 
+    fs: FileSystem = field(compare=False)
     instance: str  # the directory of its Visual Studio
     name: str
 
@@ -41,67 +42,73 @@ class Msvc:
     @cached_property
     def lowest_cuda(self) -> Version:
         """The CUDA release that its C++ library asks for in yvals_core.h, or nothing."""
-        stated = _WANTED.search(read_text(f"{self.directory}/include/yvals_core.h"))
+        stated = _WANTED.search(self.fs.read_text(f"{self.directory}/include/yvals_core.h"))
         return (int(stated[1]), int(stated[2])) if stated else ()
 
 
 @dataclass(frozen=True)
 class VisualStudio:
+    fs: FileSystem = field(compare=False)
     directory: str
 
     @cached_property
     def toolsets(self) -> list[Msvc]:
         """Its MSVC toolsets, the newest first."""
-        names = (x for x in list_dir(f"{self.directory}/VC/Tools/MSVC") if len(numbers(x)) > 1)
-        return [Msvc(self.directory, name) for name in sorted(names, key=numbers, reverse=True)]
+        names = (x for x in self.fs.names(f"{self.directory}/VC/Tools/MSVC") if len(numbers(x)) > 1)
+        return [Msvc(self.fs, self.directory, name) for name in sorted(names, key=numbers, reverse=True)]
 
     def toolset(self, version: str = "", platform_toolset: str = "") -> Msvc | None:
         """Return the toolset that a version such as 14.38 names, or else the default, as of v143."""
         files = [f"Microsoft.VCToolsVersion{x}.default.txt" for x in (f".{platform_toolset}", "")]
-        defaults = (read_text(f"{self.directory}/VC/Auxiliary/Build/{each}").strip() for each in files)
+        defaults = (
+            self.fs.read_text(f"{self.directory}/VC/Auxiliary/Build/{each}").strip() for each in files
+        )
         wanted = version or next(filter(None, defaults), "")
         return next((each for each in self.toolsets if f"{each.name}.".startswith(f"{wanted}.")), None)
 
     @cached_property
     def cuda_toolsets(self) -> list[Version]:
         """The releases whose integration is installed in it. CMake takes the first."""
-        return _releases(f"{glob.escape(self.directory)}/MSBuild/Microsoft/VC/v*/BuildCustomizations")
+        return _releases(self.fs, self.directory, "MSBuild/Microsoft/VC/v*/BuildCustomizations")
 
 
-def _releases(pattern: str) -> list[Version]:
-    names = map(os.path.basename, glob.glob(f"{pattern}/CUDA *.props"))
+def _releases(fs: FileSystem, directory: str, pattern: str) -> list[Version]:
+    names = map(os.path.basename, fs.glob(directory, f"{pattern}/CUDA *.props"))
     return sorted(filter(None, {numbers(name[5:]) for name in names}), reverse=True)
 
 
-def has_integration(root: str) -> bool:
+def has_integration(machine: Machine, root: str) -> bool:
     """Return whether `-T cuda=` can name a directory: it brings its own toolset for Visual Studio."""
     return any(
-        _releases(f"{glob.escape(root)}/{x}{_INTEGRATION}") for x in ("", "CUDAVisualStudioIntegration/")
+        _releases(machine.fs, root, f"{x}{_INTEGRATION}") for x in ("", "CUDAVisualStudioIntegration/")
     )
 
 
 def accepted_msvc(toolkit: Toolkit) -> range | None:
     """Return the values of _MSC_VER that a toolkit's host_config.h lets through."""
-    headers = (read_text(f"{each}/crt/host_config.h") for each in toolkit.include_dirs)
+    headers = (toolkit.fs.read_text(f"{each}/crt/host_config.h") for each in toolkit.include_dirs)
     stated = next(filter(None, map(_ACCEPTED.search, headers)), None)
     return range(int(stated[1]), int(stated[2])) if stated else None
 
 
-def msvc_of(compiler: str) -> Msvc | None:
+def msvc_of(machine: Machine, compiler: str) -> Msvc | None:
     """Return the toolset that a cl.exe, or its directory, belongs to."""
     match = _IN_A_TOOLSET.match(os.path.normpath(compiler))
-    return Msvc(match[1], match[2]) if match else None
+    return Msvc(machine.fs, match[1], match[2]) if match else None
 
 
 def find_visual_studios(machine: Machine) -> list[VisualStudio]:
     """Return those that have the C++ tools, the newest first. Their installer keeps a record of each."""
     directories = [machine.env.get("VSINSTALLDIR", "")]
-    records = glob.escape(machine.env.get("ProgramData", "C:\\ProgramData"))
-    for path in glob.glob(f"{records}/Microsoft/VisualStudio/Packages/_Instances/*/state.json"):
+    records = machine.env.get("ProgramData", "C:\\ProgramData")
+    for path in machine.fs.glob(records, "Microsoft/VisualStudio/Packages/_Instances/*/state.json"):
         with suppress(ValueError, LookupError, TypeError):
-            directories.append(str(json.loads(read_bytes(path))["installationPath"]))
+            directories.append(str(json.loads(machine.fs.read_bytes(path))["installationPath"]))
     for home in program_files(machine), machine.env.get("ProgramFiles(x86)"):
-        directories += glob.glob(f"{glob.escape(home)}/Microsoft Visual Studio/*/*") if home else []
-    unique = {os.path.normcase(x): VisualStudio(x) for x in map(os.path.normpath, filter(None, directories))}
+        directories += machine.fs.glob(home, "Microsoft Visual Studio/*/*") if home else []
+    unique = {
+        os.path.normcase(x): VisualStudio(machine.fs, x)
+        for x in map(os.path.normpath, filter(None, directories))
+    }
     usable = (each for each in unique.values() if each.toolsets)
     return sorted(usable, key=lambda each: numbers(each.toolsets[0].name), reverse=True)

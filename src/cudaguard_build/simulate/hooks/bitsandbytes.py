@@ -4,15 +4,17 @@ import re
 from collections.abc import Iterator
 
 from ...edits import SetVariable
-from ...machine.machine import read_text
-from ...native import IS_WINDOWS
 from ...report import Evidence
-from ..hook import Hook, ImportContext
-from ..interpreter import Interpreter, Objection
+from ..hook import Hook, ImportContext, OnWindows
+from ..interpreter import Interpreter
 from ..outcome import Effect
 
 _NAME, _VARIABLE = "bitsandbytes", "BNB_CUDA_VERSION"
-_PREFIX, _ENDING = "bitsandbytes/libbitsandbytes_cuda", ".dll" if IS_WINDOWS else ".so"
+_PREFIX = "bitsandbytes/libbitsandbytes_cuda"
+
+
+def _ending(context: ImportContext) -> str:
+    return ".dll" if context.start.dlls else ".so"
 
 
 def simulate(context: ImportContext) -> Iterator[Interpreter]:
@@ -22,7 +24,7 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
     if not context.torch_cuda or context.is_replaced("torch"):
         yield context.start.then(_NAME, _NAME)  # it takes its library for the CPU
         return
-    code, cuda = read_text(file), context.torch_cuda.replace(".", "")
+    code, cuda = context.machine.fs.read_text(file), context.torch_cuda.replace(".", "")
     shipped = sorted(
         re.findall(r"cuda(\d+)\.(?:so|dll)", " ".join(each.relative for each in context.own(_PREFIX)))
     )
@@ -35,12 +37,12 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
     # Older releases take an empty value for none. The statement reads the variable, which a fix may change.
     takes_empty = "override_value is not None" in code
     reads = f"os.getenv({_VARIABLE!r}, {usual!r})" + ("" if takes_empty else f" or {usual!r}")
-    statement = f"import ctypes, os; ctypes.CDLL({prefix!r} + ({reads}) + {_ENDING!r})"
+    statement = f"import ctypes, os; ctypes.CDLL({prefix!r} + ({reads}) + {_ending(context)!r})"
 
     def attempt(release: str) -> Interpreter:
         assert context.after_torch
         interpreter = context.after_torch.then(_NAME, _NAME, statement)
-        interpreter.on_first_use(interpreter.open(f"{prefix}{release}{_ENDING}"), Effect.NO_GPU)
+        interpreter.on_first_use(interpreter.open(f"{prefix}{release}{_ending(context)}"), Effect.NO_GPU)
         return interpreter
 
     value = context.machine.env.get(_VARIABLE)
@@ -49,12 +51,14 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
     variable_is_cause = chosen != usual and not interpreter.is_acceptable and attempt(usual).is_acceptable
     if variable_is_cause or chosen not in shipped:
         interpreter.outcomes = []
-        interpreter.objections.append(_objection(context, chosen, shipped, variable_is_cause))
+        _report(interpreter, context, chosen, shipped, variable_is_cause)
     yield interpreter
 
 
-def _objection(context: ImportContext, chosen: str, shipped: list[str], variable_is_cause: bool) -> Objection:
-    library, cuda = f"libbitsandbytes_cuda{chosen}{_ENDING}", context.torch_cuda or ""
+def _report(
+    run: Interpreter, context: ImportContext, chosen: str, shipped: list[str], variable_is_cause: bool
+) -> None:
+    library, cuda = f"libbitsandbytes_cuda{chosen}{_ending(context)}", context.torch_cuda or ""
     nearest = max((each for each in shipped if each[:2] == cuda[:2]), default=None)
     if variable_is_cause:
         flaw = "which fails to load" if chosen in shipped else "which it does not include"
@@ -62,9 +66,8 @@ def _objection(context: ImportContext, chosen: str, shipped: list[str], variable
     else:
         cause, value = f"it does not include {library}", nearest
     releases = ", ".join(f"{each[:-1]}.{each[-1]}" for each in shipped) or "no CUDA version"
-    return Objection(
+    run.report(
         "package-mismatch",
-        _NAME,
         Effect.NO_GPU,
         f"{_NAME} {Effect.NO_GPU.value}: {cause}",
         (Evidence("torch", f"built for CUDA {cuda}"), Evidence("includes", f"libraries for {releases}")),
@@ -73,4 +76,4 @@ def _objection(context: ImportContext, chosen: str, shipped: list[str], variable
     )
 
 
-HOOK = Hook(_NAME, simulate, modules=(_NAME,))
+HOOK = Hook(_NAME, simulate, modules=(_NAME,), on_windows=OnWindows())

@@ -1,15 +1,14 @@
 """CTranslate2, which faster-whisper runs on. It opens cuBLAS by name, and not from NVIDIA's wheels."""
 
+import os
 import re
 from collections.abc import Iterator
 
 from ... import catalog
 from ...formats.elf.binary import Binary
-from ...formats.opened_by_name import named_cuda_libraries
-from ...formats.sections import read_binary
-from ...machine.machine import read_text
+from ...formats.opened_by_name import constant_strings, named_cuda_libraries
 from ...python_env.distributions import Package
-from ..hook import Hook, ImportContext
+from ..hook import Hook, ImportContext, OnWindows
 from ..interpreter import Interpreter
 from ..outcome import Effect
 
@@ -22,27 +21,52 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
     module = context.binary("ctranslate2/_ext.")
     if not module:
         return
-    imported = context.start.then("import ctranslate2", _NAME)
-    imported.must_open(module.path)
-    yield imported
-    core = next((x for x in imported.outcomes[0].resolution.binaries() if "libctranslate2" in x.title), None)
-    if not (core and (cublas := cublas_of(core))):
+
+    def imported(start: Interpreter) -> Interpreter:
+        run, directory = start.then("import ctranslate2", _NAME), os.path.dirname(module.path)
+        if run.dlls:  # it loads each DLL of its directory first
+            run.dlls.add_dll_directory(directory)
+        all(map(run.must_open, [*run.files.matching(directory, "*.dll"), module.path]))
+        return run
+
+    start = context.after_torch if context.after_torch and imports_torch(context) else context.start
+    yield (run := imported(start if start.dlls else context.start))
+    core = next(
+        (x for each in run.outcomes for x in each.resolution.binaries() if _CORE.search(x.title)), None
+    )
+    if not (core and (cublas := cublas_of(core))) or (run.dlls and not run.is_acceptable):
         return
 
-    def attempt(start: Interpreter) -> Interpreter:
-        interpreter = start.then(_NAME, _NAME, f"import ctranslate2, ctypes; ctypes.CDLL({cublas!r})")
-        interpreter.on_first_use(interpreter.open_by_name(cublas, core), Effect.NO_GPU)
-        return interpreter
+    def attempt(before: Interpreter) -> Interpreter:
+        statement, directory = f"ctypes.CDLL({cublas!r})", _dll_directory(context, core)
+        if before.dlls:
+            statement = (
+                f"ctypes.windll.kernel32.SetDllDirectoryW({directory!r}); ctypes.CDLL({cublas!r}, winmode=0)"
+            )
+        first_use = before.then(_NAME, _NAME, f"import ctranslate2, ctypes; {statement}")
+        if dlls := before.dlls and imported(before).dlls:
+            first_use.process, dlls.dll_directory = dlls, directory
+        first_use.on_first_use(first_use.open_by_name(cublas, core), Effect.NO_GPU)
+        return first_use
 
-    if context.after_torch and imports_torch(context):
-        yield attempt(context.after_torch)
-    else:
-        yield from context.with_or_without_torch(attempt)
+    yield from context.with_or_without_torch(attempt) if start is context.start else [attempt(start)]
+
+
+def _dll_directory(context: ImportContext, core: Binary) -> str | None:
+    """Return the directory that it passes to SetDllDirectory on Windows, if any."""
+    root = context.start.dlls and context.machine.env.get("CUDA_PATH")
+    return (
+        os.path.join(root, "bin")
+        if root and any(b"CUDA_PATH\0" in x for x in constant_strings(core))
+        else None
+    )
 
 
 def imports_torch(context: ImportContext) -> bool:
     return bool(
-        _IMPORTS_TORCH.search(read_text(context.start.python.locate("ctranslate2/__init__.py") or ""))
+        _IMPORTS_TORCH.search(
+            context.machine.fs.read_text(context.start.python.locate("ctranslate2/__init__.py") or "")
+        )
     )
 
 
@@ -51,9 +75,14 @@ def cublas_of(core: Binary) -> str | None:
 
 
 def built_for(package: Package) -> str | None:
-    cores = (read_binary(f"{package.site}/{each}") for each in package.libraries if _CORE.search(each))
+    machine = package.machine
+    cores = (
+        machine.platform.read_binary(machine.fs, f"{package.site}/{each}")
+        for each in package.libraries
+        if _CORE.search(each)
+    )
     names = (cublas_of(each) for each in cores if isinstance(each, Binary))
     return next((number for name in names if name for number in re.findall(r"\d+", name)[-1:]), None)
 
 
-HOOK = Hook(_NAME, simulate, modules=(_NAME,), built_for=built_for)
+HOOK = Hook(_NAME, simulate, modules=(_NAME,), built_for=built_for, on_windows=OnWindows())

@@ -9,16 +9,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ... import catalog
+from ...coverage import Weight
 from ...edits import ChangePackage, Remedy, SetVariable
 from ...formats.elf.binary import Binary
-from ...machine.machine import read_text
 from ...machine.versions import RUNTIME_HEADER, Version, dotted, library_version, numbers
+from ...platforms.windows.loader import Flags
+from ...platforms.windows.toolkits import dll_dirs
 from ...python_env.distributions import Package
 from ...python_env.requirements import requirements_for
 from ...report import Evidence
 from .. import pathfinder
-from ..hook import Hook, ImportContext
-from ..interpreter import Interpreter, Objection
+from ..dll_directories import add_from_cuda_path
+from ..hook import BlindSpot, Hook, ImportContext, OnWindows
+from ..interpreter import Interpreter
 from ..nvcc_on_first_use import JIT_TOOLKIT
 from ..outcome import Effect
 
@@ -29,6 +32,7 @@ MODULES["cufft"] = "cupy/cuda/cufft."
 IMPORTS_MATHS = (
     "from cupy.cuda import cufft; from cupy_backends.cuda.libs import cublas, curand, cusolver, cusparse"
 )
+_OPENS_NVRTC = "import cupy; from cupy_backends.cuda.libs import nvrtc; nvrtc.getVersion()"
 _COMPILES = (
     "from cupy._core import core; from cupy.cuda import compiler; "
     "flags = core.assemble_cupy_compiler_options(()); "
@@ -39,7 +43,7 @@ _COMPILES = (
 )
 
 
-def simulate(context: ImportContext, platforms_own: "type[CuPy] | None" = None) -> Iterator[Interpreter]:
+def simulate(context: ImportContext) -> Iterator[Interpreter]:
     core = context.own("cupy/_core/core.")
     jitify = context.binary("cupy/cuda/jitify.")  # the one module that names NVRTC among its needs
     nvrtc = next((name for name in jitify.needed if catalog.stem(name) == "nvrtc"), None) if jitify else None
@@ -54,33 +58,34 @@ def simulate(context: ImportContext, platforms_own: "type[CuPy] | None" = None) 
         yield _overlapping(context, builds, min(majors))
         return
     imported = context.start.then("import cupy", core[0].owner)
-    cupy = (platforms_own or CuPy)(context, core[0].owner, nvrtc, min(majors))
+    cupy = _CuPy(context, core[0].owner, nvrtc, min(majors))
     cupy.before_import(imported)
     runtime = context.own("cupy_backends/cuda/api/runtime.")
     works = all(imported.must_open(each.path) for each in (*runtime, *core))
-    imported.objections += _bindings_of_another_major(context, core[0].owner, min(majors))
+    _compare_bindings(context, imported, core[0].owner, min(majors))
     yield imported
     if works and imported.is_acceptable:
         yield from context.with_or_without_torch(cupy.first_kernel)
         yield from context.with_or_without_torch(cupy.maths)
-        yield from cupy.optional_parts(imported)
+        yield from () if imported.dlls else cupy.optional_parts(imported)
 
 
 def _overlapping(context: ImportContext, builds: dict[int, Package], on_disk: int) -> Interpreter:
     """Return the run of CuPy's wheels for two majors. The one to keep is that whose NVRTC is installed."""
-    with_nvrtc = [x for x in builds if context.start.in_any_wheel(catalog.file_name("nvrtc", x) or "")]
+    with_nvrtc = [
+        x for x in builds if context.start.in_any_wheel(context.machine.platform.library_name("nvrtc", x))
+    ]
     kept = builds[
         on_disk
         if on_disk in with_nvrtc
         else max(with_nvrtc, default=on_disk if on_disk in builds else max(builds))
     ]
-    removals = (ChangePackage(each.name, None) for each in builds.values() if each is not kept)
+    removals = (each.removal() for each in builds.values() if each is not kept)
     run = context.start.then("CuPy", kept.name)
     names = " and ".join(each.name for each in builds.values())
-    run.objections.append(
-        Objection(
+    (
+        run.report(
             "wheels-overlap",
-            kept.name,
             Effect.PARTLY,
             f"{names} install the same files, and the CUDA {on_disk} files have overwritten the others",
             symptom="CuPy may not function correctly because multiple CuPy packages are installed",
@@ -90,8 +95,8 @@ def _overlapping(context: ImportContext, builds: dict[int, Package], on_disk: in
     return run
 
 
-def _bindings_of_another_major(context: ImportContext, name: str, major: int) -> Iterator[Objection]:
-    """Yield what a CuPy says that calls CUDA through cuda-bindings. An upgrade of torch replaces those."""
+def _compare_bindings(context: ImportContext, run: Interpreter, name: str, major: int) -> None:
+    """Report a cuda-bindings of another major, as an upgrade of torch leaves, if CuPy depends on it."""
     python, cupy, bindings = context.start.python, context.packages.get(name), context.packages.get(_BINDINGS)
     if not (cupy and bindings and requirements_for(python, cupy, _BINDINGS)):
         return
@@ -106,10 +111,9 @@ def _bindings_of_another_major(context: ImportContext, name: str, major: int) ->
     if all_accept(_BINDINGS, f"{major}.999"):
         remedies.append((ChangePackage(_BINDINGS, f"{major}.*"),))
     elif (torch := python.packages.get("torch")) and all_accept("torch", torch.version):  # so torch stays
-        remedies.append((ChangePackage(name, None), ChangePackage(f"cupy-cuda{other}x", "*")))
-    yield Objection(
+        remedies.append((cupy.removal(), ChangePackage(f"cupy-cuda{other}x", "*")))
+    run.report(
         "package-mismatch",
-        name,
         Effect.FAILS,
         f"import cupy will fail: {name} is built for CUDA {major}, but {_BINDINGS} is {bindings.version}",
         symptom="has wrong signature",
@@ -118,48 +122,75 @@ def _bindings_of_another_major(context: ImportContext, name: str, major: int) ->
     )
 
 
-class CuPy:
+class _CuPy:
     """The steps by which one installed CuPy gets to CUDA's libraries."""
 
     def __init__(self, context: ImportContext, package: str, nvrtc: str, major: int) -> None:
         self._context, self._package, self._nvrtc, self._major = context, package, nvrtc, major
-        self._code = read_text(context.start.python.locate("cupy/_environment.py") or "")
+        self._code = context.machine.fs.read_text(context.start.python.locate("cupy/_environment.py") or "")
         self._has_pathfinder = "load_nvidia_dynamic_lib" in self._code
 
     def before_import(self, run: Interpreter) -> None:
-        """Repeat what it does to the loader's search, which on Linux is nothing."""
+        """Repeat _setup_win32_dll_directory(). It takes NVRTC's toolkit, or else CUDA_PATH's or nvcc's."""
+        if not (dlls := run.dlls):
+            return
+        if self._has_pathfinder:
+            found = pathfinder.load(run, "nvrtc", self._major).resolution.binaries()
+            directories = [os.path.dirname(x.path) for x in found if catalog.stem(x.path) == "nvrtc"]
+        elif run.machine.fs.exists(root := run.machine.env.get("CUDA_PATH", "")):
+            add_from_cuda_path(
+                self._context, run, dlls, ["bin"] if self._package.startswith("cupy-cuda") else []
+            )
+            directories = [x for x in dll_dirs(run.machine, root) if x.endswith("bin") or "x64" in self._code]
+        else:
+            directories = (
+                list(dll_dirs(run.machine, f"{nvcc}/../..")) if (nvcc := run.machine.which("nvcc")) else []
+            )
+        for directory in directories:
+            dlls.add_dll_directory(directory)
 
     def first_kernel(self, start: Interpreter) -> Interpreter:
-        run = start.then("CuPy", self._package, _COMPILES)
+        run = start.then("CuPy", self._package, _OPENS_NVRTC if start.dlls else _COMPILES)
+        self.before_import(run)
         if self._has_pathfinder:
-            outcome = pathfinder.load(run, self._context.machine, "nvrtc", self._major)
+            outcome = pathfinder.load(run, "nvrtc", self._major)
+        elif run.dlls:
+            outcome = run.outcome(
+                run.dlls.dlopen_name(self._nvrtc, run.dlls.started.root, flags=Flags.DEFAULT_DIRS)
+            )
         else:
             outcome = run.open_by_name(self._nvrtc, run.process.started.root)
-        if not run.on_first_use(outcome, Effect.NO_GPU):
+        if not run.on_first_use(outcome, Effect.NO_GPU) or run.dlls:
             return run
         nvrtc = next(each for each in outcome.resolution.binaries() if catalog.stem(each.path) == "nvrtc")
-        run.objections += self._without_headers(run, nvrtc)
+        self._find_headers(run, nvrtc)
         if other := catalog.majors(nvrtc.soname or "") - {self._major}:
             message = (
                 f"{self._package} will compile its kernels with NVRTC from CUDA {min(other)}, "
                 f"so they need a driver and a GPU that CUDA {min(other)} supports"
             )
             way = f"replace {self._package} with cupy-cuda{min(other)}x, which matches {nvrtc.path}"
-            run.objections.append(Objection(JIT_TOOLKIT, self._package, None, message, alternatives=(way,)))
+            run.report(JIT_TOOLKIT, None, message, alternatives=[way])
         return run
 
     def maths(self, start: Interpreter) -> Interpreter:
-        run = start.then("CuPy's math routines", self._package, IMPORTS_MATHS)
+        run = start.then(
+            "CuPy's math routines", self._package, "import cupy; " * bool(start.dlls) + IMPORTS_MATHS
+        )
+        self.before_import(run)
         for stem, file in MODULES.items():
             module = self._context.binary(file)
-            is_linked = module and any(catalog.stem(name) == stem for name in module.needed)
-            if self._has_pathfinder:
-                found = pathfinder.load(run, self._context.machine, stem, self._major)
-                # A module that is linked against one major gains nothing from the other's library.
-                if not is_linked:
-                    run.on_first_use(found, Effect.PARTLY)
-            if module and is_linked:
-                run.on_first_use(run.open(module.path), Effect.PARTLY)
+            found = (
+                pathfinder.load(run, stem, self._major)
+                if self._has_pathfinder and (module or not run.dlls)
+                else None
+            )
+            if run.dlls:
+                is_linked = module and (not found or found.is_acceptable)
+            else:  # a module that is linked against one major gains nothing from the other's library
+                is_linked = module and any(catalog.stem(name) == stem for name in module.needed)
+            if outcome := run.open(module.path) if module and is_linked else found:
+                run.on_first_use(outcome, Effect.PARTLY)
         return run
 
     def optional_parts(self, start: Interpreter) -> Iterator[Interpreter]:
@@ -171,12 +202,12 @@ class CuPy:
             run.outcomes.append(replace(run.open(module.path), optional=True, effect=Effect.PARTLY))
         yield run
 
-    def _without_headers(self, run: Interpreter, nvrtc: Binary) -> Iterator[Objection]:
+    def _find_headers(self, run: Interpreter, nvrtc: Binary) -> None:
         context, machine = self._context, self._context.machine
-        release = (() if nvrtc.planned else library_version(nvrtc.path) or ())[:2]
+        release = (() if nvrtc.planned else library_version(machine, nvrtc.path) or ())[:2]
         if self._has_pathfinder:
-            directories = [*pathfinder.header_dirs(run, machine), machine.system("/usr/local/cuda/include")]
-            directories.append(os.path.normpath(f"{os.path.realpath(nvrtc.path)}/../../include"))
+            directories = [*pathfinder.header_dirs(run), "/usr/local/cuda/include"]
+            directories.append(os.path.normpath(f"{machine.fs.resolve(nvrtc.path)}/../../include"))
             release = ()
         elif "_get_include_dir_from_conda_or_wheel" in self._code and (release or (self._major, 2)) >= (
             12,
@@ -187,20 +218,19 @@ class CuPy:
             return  # the headers that it bundles are enough
         extras = context.changes[self._package].extras if self._package in context.changes else ()
         if not extras and not any(run.files.open(f"{each}/{RUNTIME_HEADER}") for each in directories):
-            yield Objection(
+            run.report(
                 JIT_TOOLKIT,
-                self._package,
                 Effect.NO_GPU,
                 f"{self._package} {Effect.NO_GPU.value}: it cannot find the CUDA headers for its kernels",
                 (
                     Evidence("NVRTC", nvrtc.path),
                     Evidence("not found in", ", ".join(dict.fromkeys(directories))),
                 ),
-                "Failed to find CUDA headers"
+                symptom="Failed to find CUDA headers"
                 if self._has_pathfinder
                 else 'cannot open source file "vector_types.h"',
-                tuple(self._ways_to_headers(release)),
-                ("set CUDA_PATH to the directory of a CUDA toolkit",),
+                remedies=self._ways_to_headers(release),
+                alternatives=("set CUDA_PATH to the directory of a CUDA toolkit",),
             )
 
     def _own_header_dirs(self, run: Interpreter, release: Version) -> Iterator[str]:
@@ -212,10 +242,10 @@ class CuPy:
         if wheel and f"{wheel.version}.".startswith(f"{dotted(release) or self._major}."):
             yield f"{wheel.site}/nvidia/cuda_runtime/include"
         if self._package in ("cupy", "cupy-core"):  # conda's
-            yield f"{run.python.prefix}/targets/{os.uname().machine}-linux/include"
+            yield f"{run.python.prefix}/targets/{machine.arch}-linux/include"
         nvcc = machine.which("nvcc")
         root = machine.env.get("CUDA_PATH") or (nvcc and os.path.dirname(os.path.dirname(nvcc)))
-        yield f"{root or machine.system('/usr/local/cuda')}/include"
+        yield f"{root or '/usr/local/cuda'}/include"
 
     def _ways_to_headers(self, release: Version) -> Iterator[Remedy]:
         name, directory = catalog.wheel_of("libcudart.so", self._major) or ("", "")
@@ -230,4 +260,13 @@ def built_for(package: Package) -> str | None:
     return next(iter(re.findall(r"^cupy-cuda(\d\d)", package.name)), None)
 
 
-HOOK = Hook(r"cupy(-cuda\w+)?", simulate, ("cupy", "cupy_backends", "cupyx"), built_for, extra="ctk")
+HOOK = Hook(
+    r"cupy(-cuda\w+)?",
+    simulate,
+    ("cupy", "cupy_backends", "cupyx"),
+    built_for,
+    extra="ctk",
+    on_windows=OnWindows(
+        blind_spot=BlindSpot("run", "the headers for its kernels were not checked", Weight.MINOR)
+    ),
+)

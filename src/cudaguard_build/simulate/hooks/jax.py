@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 from ... import catalog
 from ...edits import ChangePackage
-from ...machine.machine import read_text
 from ...machine.versions import numbers
 from ...python_env.distributions import Package
 from ...python_env.requirements import requirements_under_any_extra
 from ..hook import Hook, ImportContext
-from ..interpreter import Interpreter, Objection
+from ..interpreter import Interpreter
 from ..outcome import Effect
 
 _PRELOAD = re.compile(r'^\s+_load\("(\w+)", \[(.*?)\]', re.MULTILINE)
@@ -32,7 +31,7 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
         if not (major and plugin):
             continue
         interpreter = context.start.then("JAX", name, _ASKS_THEM.format(major))
-        for module, names in _PRELOAD.findall(read_text(f"{directory}/__init__.py")):
+        for module, names in _PRELOAD.findall(context.machine.fs.read_text(f"{directory}/__init__.py")):
             for library in re.findall(r'"(.*?)"', names):
                 if path := interpreter.in_wheels([f"nvidia/{module}/lib"], library):
                     interpreter.open(path)  # JAX ignores a failure here
@@ -42,21 +41,17 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
                 sonames.append(f"libcudnn.so.{requirement.floor[0]}")
         for soname in dict.fromkeys(filter(None, sonames)):
             interpreter.on_first_use(interpreter.open_by_name(soname, plugin), Effect.FALLS_BACK)
-        interpreter.objections += _of_another_release(package, context.packages.get("jaxlib"))
+        jaxlib = context.packages.get("jaxlib")
+        if jaxlib and numbers(jaxlib.version) != numbers(package.version):
+            interpreter.report(
+                "package-mismatch",
+                Effect.FALLS_BACK,
+                f"JAX will not use {name} {package.version}, because jaxlib is {jaxlib.version}",
+                symptom="is not compatible with the installed jaxlib version",
+                remedies=[(ChangePackage(name, jaxlib.version),)],
+                alternatives=[f"install jax and jaxlib {package.version}"],
+            )
         yield interpreter
-
-
-def _of_another_release(plugin: Package, jaxlib: Package | None) -> Iterator[Objection]:
-    if jaxlib and numbers(jaxlib.version) != numbers(plugin.version):
-        yield Objection(
-            "package-mismatch",
-            plugin.name,
-            Effect.FALLS_BACK,
-            f"JAX will not use {plugin.name} {plugin.version}, because jaxlib is {jaxlib.version}",
-            symptom="is not compatible with the installed jaxlib version",
-            remedies=((ChangePackage(plugin.name, jaxlib.version),),),
-            alternatives=(f"install jax and jaxlib {plugin.version}",),
-        )
 
 
 def built_for(package: Package) -> str | None:

@@ -5,17 +5,17 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ...coverage import Weight
 from ...edits import ChangePackage, Remedy
 from ...formats.elf.binary import Binary
-from ...machine.machine import read_text
+from ...platforms.windows.loader import Flags
 from ...python_env.distributions import Package
 from ...report import Evidence
-from ..hook import Hook, ImportContext
-from ..interpreter import Interpreter, Objection
+from ..hook import BlindSpot, Hook, ImportContext, OnWindows
+from ..interpreter import Interpreter
 from ..outcome import Effect
 
 GPU, CPU = "onnxruntime-gpu", "onnxruntime"
-_PROVIDER = "onnxruntime/capi/libonnxruntime_providers_"
 OFFERS_CUDA = (
     "import ctypes, onnxruntime; assert 'CUDAExecutionProvider' in onnxruntime.get_available_providers()"
 )
@@ -23,33 +23,39 @@ PRELOAD = "call onnxruntime.preload_dlls() before creating a session, to load NV
 
 
 def simulate(context: ImportContext) -> Iterator[Interpreter]:
-    provider = context.binary(f"{_PROVIDER}cuda.")
+    start = context.start
+    prefix = f"onnxruntime/capi/{'' if start.dlls else 'lib'}onnxruntime_providers_"
+    provider, shared = context.binary(f"{prefix}cuda."), context.binary(f"{prefix}shared.")
     if not provider:
         return
     name = GPU if GPU in context.packages else CPU  # conda-forge's build has the plain name
 
-    def attempt(start: Interpreter) -> Interpreter:
-        interpreter = start.then(name, name, f"{OFFERS_CUDA}; ctypes.CDLL({provider.path!r})")
-        interpreter.open(f"{os.path.dirname(provider.path)}/libonnxruntime_providers_shared.so", share=True)
-        outcome = interpreter.open(provider.path)
-        if not outcome.is_acceptable and preloading_helps(interpreter, provider):
+    def attempt(before: Interpreter) -> Interpreter:
+        run = before.then(
+            name, name, f"{OFFERS_CUDA}; ctypes.CDLL({provider.path!r}{', winmode=8' * bool(start.dlls)})"
+        )
+        if shared:
+            run.open(shared.path, share=True, flags=Flags.ALTERED_SEARCH_PATH)
+        outcome = run.open(provider.path, flags=Flags.ALTERED_SEARCH_PATH)
+        if not outcome.is_acceptable and preloading_helps(run, provider):
             outcome = replace(outcome, doubt="the program may call preload_dlls()", advice=PRELOAD)
-        interpreter.on_first_use(outcome, Effect.FALLS_BACK)
-        return interpreter
+        run.on_first_use(outcome, Effect.FALLS_BACK)
+        return run
 
-    has_its_files = context.binary(f"{_PROVIDER}shared.")
-    runs = (
-        list(context.with_or_without_torch(attempt))
-        if has_its_files
-        else [context.start.then(name, name, OFFERS_CUDA)]
-    )
+    imports, works = [], bool(shared)
+    if start.dlls:  # where the module itself may lack the Visual C++ runtime
+        imports = [start.then("import onnxruntime", name)]
+        module = context.binary("onnxruntime/capi/onnxruntime_pybind11_state")
+        works = bool(module and imports[0].must_open(module.path))
+    sessions = list(context.with_or_without_torch(attempt)) if works else []
+    runs = [*imports, *sessions] or [start.then(name, name, OFFERS_CUDA)]
     if name == GPU and not context.is_replaced(GPU):
-        runs[0].objections += overwritten(context, context.packages[GPU])
+        _report_overwritten(context, (sessions or runs)[0], context.packages[GPU])
     yield from runs
 
 
 def preloading_helps(interpreter: Interpreter, provider: Binary) -> bool:
-    code = read_text(f"{os.path.dirname(provider.path)}/../__init__.py")
+    code = interpreter.machine.fs.read_text(f"{os.path.dirname(provider.path)}/../__init__.py")
     trial = interpreter.then("", None)
     for name in provider.needed if "def preload_dlls" in code else ():
         for path in trial.in_any_wheel(name):
@@ -57,33 +63,42 @@ def preloading_helps(interpreter: Interpreter, provider: Binary) -> bool:
     return trial.open(provider.path).is_acceptable
 
 
-def overwritten(context: ImportContext, gpu: Package) -> Iterator[Objection]:
-    """Yield what the CPU wheel has done, which installs its own module under the same name."""
+def _report_overwritten(context: ImportContext, run: Interpreter, gpu: Package) -> None:
+    """Report what the CPU wheel has done, which installs its own module under the same name."""
     module = next((each for each in gpu.libraries if "/onnxruntime_pybind11_state" in each), "")
     path, cpu = f"{gpu.site}/{module}", context.packages.get(CPU)
     again: Remedy = (ChangePackage(GPU, gpu.version, how="again"),)
-    if not os.path.exists(path):
+    if not context.machine.fs.exists(path):
         message = f"import onnxruntime will fail: files of {GPU} {gpu.version} are missing"
         cause = Evidence("cause", f"uninstalling {CPU} deletes the files that both packages share")
-        yield Objection("wheels-overlap", GPU, Effect.FAILS, message, (cause,), remedies=(again,))
-    elif cpu and gpu.libraries.get(module) != os.path.getsize(path) == cpu.libraries.get(module):
+        run.report("wheels-overlap", Effect.FAILS, message, (cause,), remedies=(again,))
+    elif cpu and gpu.libraries.get(module) != context.machine.fs.size(path) == cpu.libraries.get(module):
         wants_cpu = re.compile(rf"{CPU}(?![\w-])(?!.*extra *==)")
         users = [name for name, each in context.packages.items() if any(map(wants_cpu.match, each.requires))]
-        yield Objection(
+        run.report(
             "wheels-overlap",
-            GPU,
             Effect.FALLS_BACK,
             f"{GPU} {gpu.version} will fall back to the CPU: {CPU} {cpu.version} has overwritten its files",
             (Evidence("for example", path), *(Evidence("required by", each) for each in users[:3])),
-            "Specified provider 'CUDAExecutionProvider' is not in available provider names",
+            symptom="Specified provider 'CUDAExecutionProvider' is not in available provider names",
             # While another package requires it, the next install would bring it back, and overwrite again.
-            (again if users else (ChangePackage(CPU, None), *again),),
+            remedies=[again if users else (cpu.removal(), *again)],
         )
 
 
 def built_for(package: Package) -> str | None:
-    code = read_text(f"{package.site}/onnxruntime/capi/build_and_package_info.py")
+    code = package.machine.fs.read_text(f"{package.site}/onnxruntime/capi/build_and_package_info.py")
     return next(iter(re.findall(r"cuda_version = '([\d.]+)'", code)), None)
 
 
-HOOK = Hook(GPU, simulate, built_for=built_for)
+HOOK = Hook(
+    GPU,
+    simulate,
+    built_for=built_for,
+    on_windows=OnWindows(
+        ("onnxruntime",),
+        BlindSpot(
+            "run", "it loads its TensorRT provider and, for some operators, cuDNN on demand", Weight.MINOR
+        ),
+    ),
+)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from ... import catalog
-from ...machine.machine import read_text
 from ...machine.versions import numbers
 from ...python_env.distributions import Package
 from ..hook import Hook, ImportContext
@@ -62,7 +61,7 @@ def _stated(package: Package, key: str, in_requirement: str) -> str | None:
 
 
 def _build_info(package: Package) -> str:
-    return read_text(f"{package.site}/tensorflow/python/platform/build_info.py")
+    return package.machine.fs.read_text(f"{package.site}/tensorflow/python/platform/build_info.py")
 
 
 HOOK = Hook("tensorflow(-gpu)?|tf-nightly", simulate, ("tensorflow",), built_for, extra="and-cuda")

@@ -3,11 +3,14 @@
 import ast
 import os
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ...formats.elf.binary import Binary
-from ...machine.machine import read_text
+from ...machine.machine import Machine
+from ...platforms.windows.loader import DllProcess, Flags
+from ...platforms.windows.toolkits import program_files
 from ...python_env.environment import Environment
 from ..hook import Hook
 from ..interpreter import Interpreter
@@ -32,12 +35,17 @@ class _Plan:
 
 @dataclass(frozen=True)
 class Torch:
+    machine: Machine = field(compare=False, repr=False)
     directory: str
 
     @cached_property
     def _facts(self) -> dict[str, str]:
         return dict(
-            re.findall(r"""^(\w+)[^=\n]*= *['"](.*)['"]""", read_text(f"{self.directory}/version.py"), re.M)
+            re.findall(
+                r"""^(\w+)[^=\n]*= *['"](.*)['"]""",
+                self.machine.fs.read_text(f"{self.directory}/version.py"),
+                re.M,
+            )
         )
 
     @property
@@ -53,7 +61,9 @@ class Torch:
         """What __init__.py preloads, and when; None where its code has an unknown shape."""
         try:
             code = ast.parse(
-                "".join(_LOADING_CODE.findall(read_text(f"{self.directory}/__init__.py") + "\n."))
+                "".join(
+                    _LOADING_CODE.findall(self.machine.fs.read_text(f"{self.directory}/__init__.py") + "\n.")
+                )
             )
         except (SyntaxError, ValueError):
             return None
@@ -81,6 +91,8 @@ class Torch:
 
     def simulate_import(self, interpreter: Interpreter) -> bool:
         """Load what `import torch` loads, and return whether that works."""
+        if interpreter.dlls:
+            return self._load_dlls(interpreter, interpreter.dlls)
         modules = interpreter.files.matching(self.directory, "_C.*so")
         own = [path for path in modules if path.endswith(interpreter.python.suffix)]
         works = self._load_global_deps(interpreter) and interpreter.must_open(
@@ -91,9 +103,35 @@ class Torch:
             interpreter.outcomes = [replace(outcome, doubt=doubt) for outcome in interpreter.outcomes]
         return works
 
+    def _load_dlls(self, run: Interpreter, dlls: DllProcess) -> bool:
+        """Repeat _load_dll_libraries(), which adds some directories and loads each DLL of torch's `lib`."""
+        directories = list(filter(self.machine.fs.is_dir, self._dll_dirs(run)))
+        for directory in directories:
+            dlls.add_dll_directory(directory)
+        for path in run.files.matching(f"{self.directory}/lib", "*.dll"):
+            outcome = run.open(path)
+            if any(not search.obstacle for search in outcome.resolution.failed):  # error 126
+                dlls.path = tuple(dict.fromkeys([*directories, *dlls.path]))
+                outcome = run.open(path, flags=Flags.NONE)
+            run.outcomes.append(outcome)
+            if not outcome.is_acceptable:
+                return False
+        return all(map(run.must_open, run.files.matching(self.directory, "_C.*pyd")))
+
+    def _dll_dirs(self, run: Interpreter) -> Iterator[str]:
+        env, programs = run.machine.env, program_files(run.machine)
+        prefix, base = run.python.prefix, os.path.dirname(run.python.program)
+        user = env.get("PYTHONUSERBASE") or f"{env.get('APPDATA', '')}/Python"
+        own = [f"{self.directory}/lib", *(f"{x}/Library/bin" for x in (prefix, base, user)), f"{prefix}/bin"]
+        yield from own
+        yield env.get("NVTOOLSEXT_PATH", f"{programs}/NVIDIA Corporation/NvToolsExt") + "/bin/x64"
+        if self.cuda and not any(run.machine.fs.glob(each, "cudart64*") for each in own):
+            usual = f"{programs}/NVIDIA GPU Computing Toolkit/CUDA/v{self.cuda}"
+            yield env.get(f"CUDA_PATH_V{self.cuda.replace('.', '_')}", usual) + "/bin"
+
     def _load_global_deps(self, interpreter: Interpreter) -> bool:
         path, plan = f"{self.directory}/lib/libtorch_global_deps.so", self._plan
-        if not os.path.exists(path):  # a distribution's build links these directly
+        if not interpreter.machine.fs.exists(path):  # a distribution's build links these directly
             return True
         first = interpreter.open(path, share=True)
         if first.is_acceptable or not plan or not _names_one_of(first, plan.on_failure):
@@ -133,14 +171,14 @@ class Torch:
 
 def find_torch(python: Environment) -> Torch | None:
     version = python.locate("torch/version.py")
-    return Torch(os.path.dirname(version)) if version else None
+    return Torch(python.machine, os.path.dirname(version)) if version else None
 
 
-def torch_of(binary: Binary) -> Torch | None:
+def torch_of(machine: Machine, binary: Binary) -> Torch | None:
     """Return the torch that a planned binary is linked against."""
     core = binary.linked_against.get("libc10.so") or binary.linked_against.get("libtorch.so")
     directory = os.path.dirname(os.path.dirname(core.path)) if core else ""
-    return Torch(directory) if directory and os.path.exists(f"{directory}/version.py") else None
+    return Torch(machine, directory) if directory and machine.fs.exists(f"{directory}/version.py") else None
 
 
 def _names_one_of(failure: Outcome, preloads: tuple[Preload, ...]) -> bool:

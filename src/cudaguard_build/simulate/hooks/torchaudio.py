@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from ...machine.machine import read_text
 from ...machine.versions import Version
 from ..hook import Hook, ImportContext
 from ..interpreter import Interpreter
@@ -12,7 +11,9 @@ from ..torch_extensions import cuda_in_version_file, load_into_torch, refuse_oth
 def simulate(context: ImportContext) -> Iterator[Interpreter]:
     files = "torchaudio/lib/libtorchaudio.", "torchaudio/lib/_torchaudio."
     if interpreter := load_into_torch(context, "import torchaudio", *files):
-        code = read_text(context.start.python.locate("torchaudio/_extension/utils.py") or "")
+        code = context.machine.fs.read_text(
+            context.start.python.locate("torchaudio/_extension/utils.py") or ""
+        )
         refuse_other_cuda(context, interpreter, compares_minors="ta_version != t_version" in code)
         yield interpreter
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from ...machine.machine import read_text
 from ...machine.versions import Version
 from ..hook import Hook, ImportContext
 from ..interpreter import Interpreter
@@ -11,7 +10,7 @@ from ..torch_extensions import cuda_in_version_file, load_into_torch, refuse_oth
 
 def simulate(context: ImportContext) -> Iterator[Interpreter]:
     if interpreter := load_into_torch(context, "import torchvision", "torchvision/_C"):
-        code = read_text(context.start.python.locate("torchvision/extension.py") or "")
+        code = context.machine.fs.read_text(context.start.python.locate("torchvision/extension.py") or "")
         refuse_other_cuda(context, interpreter, compares_minors="t_minor != tv_minor" in code)
         yield interpreter
 

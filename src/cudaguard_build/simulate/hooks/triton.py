@@ -2,23 +2,21 @@
 
 import contextlib
 import getpass
-import glob
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ... import catalog
-from ...edits import RemoveCacheFile
 from ...errors import CannotCheck
 from ...formats.elf.binary import BadFile, Binary
-from ...inputs.model import CheckInput
-from ...machine.driver import NAME
+from ...machine.driver import LIBCUDA
 from ...machine.files import Files
-from ...machine.machine import Machine, list_dir, read_text
+from ...machine.machine import Machine
 from ...platforms.linux.glibc import Glibc
 from ...platforms.linux.link_inputs import InputFinder
 from ...platforms.linux.linker_query import LinkerQuery
+from ...python_env.environment import Environment
 from ..hook import Hook
 
 START = "from triton.backends.nvidia.driver import CudaUtils; CudaUtils()"
@@ -42,15 +40,13 @@ class Triton:
 
 
 def read_triton(
-    check_input: CheckInput, files: Files, glibc: Glibc, linker_query: LinkerQuery
+    machine: Machine, python: Environment, files: Files, glibc: Glibc, linker_query: LinkerQuery
 ) -> Triton | None:
-    assert check_input.python
-    machine, python = check_input.machine, check_input.python
     source = python.locate("triton/backends/nvidia/driver.py") or python.locate("triton/common/build.py")
     if not source:
         return None
-    code = read_text(source)
-    link_name = NAME if re.search(rf"^libraries = \[.{NAME}.\]", code, re.MULTILINE) else "libcuda.so"
+    code = machine.fs.read_text(source)
+    link_name = LIBCUDA if re.search(rf"^libraries = \[.{LIBCUDA}.\]", code, re.MULTILINE) else "libcuda.so"
     reads_variable = "libcuda_path" in code.lower()
     directories = _directories(machine, glibc, reads_variable)
     compiler = (
@@ -59,18 +55,17 @@ def read_triton(
         else machine.which("gcc") or machine.which("clang")
     )
     header = f"{python.include}/Python.h"
-    removed = {edit.path for edit in check_input.changes if isinstance(edit, RemoveCacheFile)}
-    cached = {path: files.open(path) for path in _cached(machine, python.suffix) if path not in removed}
-    helpers = {path: _is_sound(file) for path, file in cached.items() if _is_tritons(path, file)}
-    builder = read_text(python.locate("triton/runtime/build.py") or "")
-    rebuilds = link_name == NAME or bool(_CATCHES_A_BAD_HELPER.search(builder))
+    cached = {path: files.open(path) for path in _cached(machine, python.suffix)}
+    helpers = {path: _is_sound(file) for path, file in cached.items() if _is_tritons(machine, path, file)}
+    builder = machine.fs.read_text(python.locate("triton/runtime/build.py") or "")
+    rebuilds = link_name == LIBCUDA or bool(_CATCHES_A_BAD_HELPER.search(builder))
     return Triton(
         link_name=link_name,
         reads_variable=reads_variable,
         directories=directories,
-        has_libcuda=any(files.exists(f"{directory}/{NAME}") for directory in directories),
+        has_libcuda=any(machine.fs.exists(f"{directory}/{LIBCUDA}") for directory in directories),
         compiler=compiler,
-        python_h=None if os.path.exists(header) else header,
+        python_h=None if machine.fs.exists(header) else header,
         linked=_linked(machine, files, linker_query, compiler, directories, link_name),
         bad_helpers=tuple(path for path, sound in helpers.items() if not sound and not rebuilds),
         has_sound_helper=any(sound and "cuda_utils" in path for path, sound in helpers.items()),
@@ -80,9 +75,9 @@ def read_triton(
 def _directories(machine: Machine, glibc: Glibc, reads_variable: bool) -> tuple[str, ...]:
     if reads_variable and (chosen := machine.env.get("TRITON_LIBCUDA_PATH")):
         return (machine.absolute(chosen),)
-    cached = [os.path.dirname(machine.system(path)) for path in glibc.cache.get(NAME, [])]
+    cached = [os.path.dirname(path) for path in glibc.cache.get(LIBCUDA, [])]
     on_path = [machine.absolute(each) for each in machine.entries("LD_LIBRARY_PATH")]
-    return tuple(cached or [each for each in on_path if os.path.exists(f"{each}/{NAME}")])
+    return tuple(cached or [each for each in on_path if machine.fs.exists(f"{each}/{LIBCUDA}")])
 
 
 def _linked(
@@ -94,7 +89,7 @@ def _linked(
     name: str,
 ) -> Binary | BadFile | None:
     first = next(filter(None, (files.open(f"{directory}/{name}") for directory in directories)), None)
-    if not directories or not compiler or (isinstance(first, Binary) and first.soname == NAME):
+    if not directories or not compiler or (isinstance(first, Binary) and first.soname == LIBCUDA):
         return first  # the usual case needs no question to the compiler
     with contextlib.suppress(CannotCheck):
         arguments = ["-shared", f"-l:{name}", *(f"-L{directory}" for directory in directories)]
@@ -112,26 +107,26 @@ def _cached(machine: Machine, suffix: str) -> Iterator[str]:
     user = env.get("LOGNAME") or env.get("USER") or _login()
     own = env.get("TRITON_CACHE_DIR") or f"{env.get('TRITON_HOME') or home}/.triton/cache"
     inductor = env.get("TORCHINDUCTOR_CACHE_DIR") or f"{env.get('TMPDIR') or '/tmp'}/torchinductor_{user}"
-    entries = [f"{glob.escape(machine.absolute(own))}/*"]
+    caches = {machine.absolute(own): "*"}
     if "TRITON_CACHE_DIR" not in env:  # inductor sets that variable only where the user has not
-        entries.append(f"{glob.escape(machine.absolute(inductor))}/triton/*/*")
-    for entry in entries:
+        caches[f"{machine.absolute(inductor)}/triton"] = "*/*"
+    for directory, entry in caches.items():
         for name in (helper + ending for helper in _HELPERS for ending in (".so", suffix)):
-            yield from sorted(glob.glob(f"{entry}/{name}"))
+            yield from machine.fs.glob(directory, f"{entry}/{name}")
 
 
-def _is_tritons(path: str, file: Binary | BadFile | None) -> bool:
+def _is_tritons(machine: Machine, path: str, file: Binary | BadFile | None) -> bool:
     """Return whether a file is provably Triton's cache entry. People keep their own work there too."""
     directory, name = os.path.split(path)
     if (
         not _CACHE_KEY.fullmatch(os.path.basename(directory))
-        or os.path.islink(directory)
-        or not os.path.isfile(path)
+        or machine.fs.is_link(directory)
+        or not machine.fs.is_file(path)
     ):
         return False
     if isinstance(file, Binary):
         return bool(file.symbols and file.symbols.defines(f"PyInit_{name.partition('.')[0]}"))
-    return all(each == name or each == "lock" or "tmp" in each for each in list_dir(directory))
+    return all(each == name or each == "lock" or "tmp" in each for each in machine.fs.names(directory))
 
 
 def _login() -> str:
@@ -145,7 +140,7 @@ def _is_sound(helper: Binary | BadFile | None) -> bool:
     if not isinstance(helper, Binary):
         return False
     references = helper.symbols.references if helper.symbols else ()
-    return NAME in helper.needed or not any(catalog.defines(NAME, each.name) for each in references)
+    return LIBCUDA in helper.needed or not any(catalog.defines(LIBCUDA, each.name) for each in references)
 
 
 # Its import loads no CUDA. The simulator calls read_triton for what it does when it starts.

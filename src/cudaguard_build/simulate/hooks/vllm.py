@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from ...machine.machine import read_text
 from ..hook import Hook, ImportContext
 from ..interpreter import Interpreter
 from ..torch_extensions import load_into_torch
 
 
 def simulate(context: ImportContext) -> Iterator[Interpreter]:
-    code = read_text(context.start.python.locate("vllm/platforms/cuda.py") or "")
+    code = context.machine.fs.read_text(context.start.python.locate("vllm/platforms/cuda.py") or "")
     modules = re.findall(r"^import vllm\.(_\w+)", code, re.MULTILINE) or ["_C"]
     if interpreter := load_into_torch(context, "vLLM", *(f"vllm/{each}." for each in modules)):
         paths = [each.resolution.root.path for each in interpreter.outcomes]

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from ...machine.machine import read_text
 from ...machine.versions import Version, dotted
 from ...python_env.distributions import Package
 from ..hook import Hook, ImportContext
@@ -29,7 +28,9 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
 
 
 def built_for(package: Package) -> str | None:
-    match = re.search(r'"cuda": (\d\d)(\d\d)', read_text(f"{package.site}/xformers/cpp_lib.json"))
+    match = re.search(
+        r'"cuda": (\d\d)(\d\d)', package.machine.fs.read_text(f"{package.site}/xformers/cpp_lib.json")
+    )
     return f"{match[1]}.{int(match[2])}" if match else None
 
 

@@ -10,8 +10,8 @@ _NEED_NVCC = ("host-compiler", "parts-mismatch")
 
 
 def compiles(simulation: Simulation) -> Iterator[Item]:
-    probe = simulation.nvcc_probe
-    assert probe
+    if not (probe := simulation.nvcc_probe):
+        return
     config = probe.nvcc_config
     reason = "no working nvcc was found"
     if config.is_clang:
@@ -32,8 +32,10 @@ def compiles(simulation: Simulation) -> Iterator[Item]:
 
 
 def links_and_loads(simulation: Simulation) -> Iterator[Item]:
+    if not simulation.planned:
+        return
     with_cuda = [planned for planned in simulation.planned.values() if planned.has_cuda]
-    outcomes, in_wheel = simulation.outcomes, bool(simulation.input.wheel)
+    outcomes, in_wheel = simulation.outcomes, bool(simulation.build.wheel)
     linked = {outcome.resolution.root.target for outcome in outcomes if outcome.stage == "link"}
     # Nobody runs the build directory of a wheel, so there the load is that of what is installed.
     loaded = Loaded(each for each in outcomes if each.stage == ("install" if in_wheel else "load"))
@@ -48,17 +50,18 @@ def links_and_loads(simulation: Simulation) -> Iterator[Item]:
                 item = Item("install", "target", name, weight=Weight.MINOR)
                 yield item.checked_if(target.name in installed)
     # Where no target is installed, or none is linked with CUDA, that is the stage's whole answer.
-    if simulation.planned:
-        if not with_cuda:
-            yield Item("link", "build", "", None)
-        if not any(each.target.install or not in_wheel for each in with_cuda):
-            yield Item("load", "build", "", None)
-        if not any(each.target.install for each in with_cuda):
-            yield Item("install", "build", "", None)
+    if not with_cuda:
+        yield Item("link", "build", "", None)
+    if not any(each.target.install or not in_wheel for each in with_cuda):
+        yield Item("load", "build", "", None)
+    if not any(each.target.install for each in with_cuda):
+        yield Item("install", "build", "", None)
 
 
 def dll_loads(simulation: Simulation) -> Iterator[Item]:
+    if not simulation.build.dll_targets:
+        return
     loaded = {each.target for outcome in simulation.outcomes for each in outcome.resolution.binaries()}
     yield Item("link", "build", "", "the linker is not simulated on Windows", Weight.MINOR)
-    for target in simulation.input.dll_targets:
+    for target in simulation.build.dll_targets:
         yield Item("load", "target", target.name).checked_if(target.name in loaded)

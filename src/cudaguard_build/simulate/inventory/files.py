@@ -13,7 +13,7 @@ from .loads import Loaded
 
 def roots(simulation: Simulation) -> Iterator[Item]:
     loaded = Loaded(simulation.outcomes)
-    for root in simulation.input.roots:
+    for root in simulation.named.roots:
         binary = simulation.disk.read(root.path)
         assert isinstance(binary, Binary)
         item = loaded.item(Item("load", "file", root.path, "it needs torch, which fails to import"), binary)
@@ -24,13 +24,13 @@ def roots(simulation: Simulation) -> Iterator[Item]:
 
 def damaged(simulation: Simulation) -> Iterator[Item]:
     """Yield the damaged files of the named directories, each of which has a finding."""
-    for directory in simulation.input.directories:
+    for directory in simulation.named.directories:
         yield from (Item("load", "file", each.path, None) for each in directory.damaged)
 
 
 def below_roots(simulation: Simulation) -> Iterator[Item]:
     loaded, reason = Loaded(simulation.outcomes), "the files that need it do not load this copy"
-    for path in simulation.input.below_roots:
+    for path in simulation.named.below_roots:
         binary = simulation.disk.read(path)
         assert isinstance(binary, Binary)
         yield loaded.item(Item("load", "file", path, reason), binary)
@@ -51,7 +51,7 @@ def _opened_by_name(simulation: Simulation, binary: Binary) -> Iterator[Item]:
 def wheels(simulation: Simulation) -> Iterator[Item]:
     loaded, reason = Loaded(simulation.outcomes), "the files that need it do not load this copy"
     given_up = {item.name for item in simulation.skipped}
-    for wheel in (each for each in simulation.input.wheel_files if each.name not in given_up):
+    for wheel in (each for each in simulation.named.wheels if each.name not in given_up):
         yield Item("install", "file", wheel.name, None)
         for place, source in wheel.files:
             binary = simulation.disk.read(source)

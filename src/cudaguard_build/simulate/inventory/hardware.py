@@ -32,15 +32,15 @@ def driver(simulation: Simulation, others: Sequence[Item]) -> Iterator[Item]:
 def _unknown_major(simulation: Simulation, others: Sequence[Item]) -> str | None:
     """Return why some CUDA code cannot be compared with a driver's version."""
     majors = dict(simulation.majors())
-    if newer := set(majors.values()) - catalog.LOWEST_DRIVER.keys():
+    if newer := set(majors.values()) - simulation.machine.platform.lowest_driver.keys():
         return f"the minimum driver version for CUDA {max(newer)} is unknown"
-    nvcc, is_built = simulation.input.compiler, simulation.planned or simulation.input.dll_targets
+    nvcc, is_built = simulation.build.compiler, simulation.planned or simulation.build.dll_targets
     files = (x for each in simulation.outcomes if not each.package for x in each.resolution.binaries())
     releases = [*map(simulation.release_of, files), (nvcc and is_built and nvcc.version) or ()]
     # A file with nothing but PTX tells its release only there.
     entries = (
         (code.entry_for(gpu) for code in gpu_code(simulation) for gpu in simulation.gpus() or ())
-        if simulation.input.roots
+        if simulation.named.roots
         else ()
     )
     releases += (release_of_ptx(each) for each in entries if each and each.arch.is_ptx)
@@ -59,7 +59,7 @@ def gpus(simulation: Simulation, others: Sequence[Item]) -> Iterator[Item]:
     """Yield the item for the GPUs, if there are any to check. `others` are the rest of the inventory."""
     if simulation.settings.target_arch:
         yield Item("run", "setting", "target-arch", _unknown_architectures(simulation, others))
-    elif _has_a_gpu(simulation) and (_has_built_code(simulation) or simulation.input.build_dir):
+    elif _has_a_gpu(simulation) and (_has_built_code(simulation) or simulation.build.directory):
         reason = _unknown_architectures(simulation, others)
         yield Item("run", "gpu", "the GPU", reason, Weight.MINOR)
 
@@ -77,12 +77,12 @@ def _has_built_code(simulation: Simulation) -> bool:
 def _unknown_architectures(simulation: Simulation, others: Sequence[Item]) -> str | None:
     """Return why some CUDA code was not compared with the GPUs."""
     config = simulation.input.nvcc_config
-    is_built = _has_built_code(simulation) or simulation.input.wheel_files
-    if is_built and not simulation.input.build_dir:
+    is_built = _has_built_code(simulation) or simulation.named.wheels
+    if is_built and not simulation.build.directory:
         if not simulation.gpus():
             return "nvidia-smi does not report the GPU's architecture"
         return _skipped_code(others) if any(gpu_code(simulation)) else "no GPU code was found"
-    if simulation.input.roots and not config:
+    if simulation.named.roots and not config:
         return "no GPU code was found"
     if not config or config.native or not config.architectures:
         return "no compile command with explicit architectures was found"

@@ -18,15 +18,14 @@ _ONLY_BRING_OTHERS = re.compile(r"cuda-(toolkit|python|pathfinder)|jax-cuda\d+-p
 
 def packages(simulation: Simulation) -> Iterator[Item]:
     imports = simulation.imports
-    assert imports
-    if simulation.input.roots or simulation.input.wheel_files:
+    if not imports or simulation.named.roots or simulation.named.wheels:
         return  # the environment only opens those
     yield Item("load", "environment", imports.python.python, None)
     checked = {run.package for run in imports.runs}
     for name in dict.fromkeys([*imports.packages, *imports.cuda_libraries, *filter(None, checked)]):
-        hook = hook_for(name)
+        hook = hook_for(simulation.machine, name)
         # Triton has a step of its own in the simulator.
-        is_checked = name in checked or (hook is hook_for("triton") and simulation.triton)
+        is_checked = name in checked or (hook is hook_for(simulation.machine, "triton") and simulation.triton)
         if not is_checked and (other := imports.used_instead_of(name)):
             yield Item(
                 "run",
@@ -35,7 +34,11 @@ def packages(simulation: Simulation) -> Iterator[Item]:
                 f"{other} is the build that matches torch's CUDA version",
                 Weight.MINOR,
             )
-        elif _uses_cuda(imports, name) or hook is hook_for("triton") or (hook.simulate and not is_checked):
+        elif (
+            _uses_cuda(imports, name)
+            or hook is hook_for(simulation.machine, "triton")
+            or (hook.simulate and not is_checked)
+        ):
             yield Item("load", "package", name, _why_skipped(imports, name)).checked_if(is_checked)
         elif (
             not is_checked and not hook.blind_spot and _may_open_cuda(simulation, imports.packages.get(name))
@@ -63,7 +66,9 @@ def _uses_cuda(imports: Imports, name: str) -> bool:
 
 def _why_skipped(imports: Imports, name: str) -> str:
     needs_torch = any(each.needs_torch for each in imports.cuda_libraries.get(name, ()))
-    if not imports.imports_torch and (needs_torch or (imports.torch and hook_for(name).simulate)):
+    if not imports.imports_torch and (
+        needs_torch or (imports.torch and hook_for(imports.machine, name).simulate)
+    ):
         return "it needs torch, which fails to import"
     if name in imports.lacking:
         return f"its libraries need {imports.lacking[name]}, which is missing and is not part of CUDA"

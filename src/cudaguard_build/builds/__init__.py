@@ -1,0 +1,1 @@
+"""The compile and link commands of a build, from CMake, Ninja or make."""

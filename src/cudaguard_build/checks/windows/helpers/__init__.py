@@ -1,1 +1,0 @@
-"""What the checks for Windows share."""

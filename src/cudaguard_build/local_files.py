@@ -1,0 +1,56 @@
+"""Direct access to this computer's files: our own, and those of a build that runs here."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
+
+from .native import decode
+from .termination import unwind_on_termination
+
+_NO_WAIT = getattr(os, "O_NONBLOCK", 0)  # which Windows lacks
+_OF_UNKNOWN_SIZE = 16 << 20
+
+
+def working_directory() -> str:
+    """Return the working directory, or a path that still leads to it where it has been deleted."""
+    try:
+        return os.getcwd()
+    except OSError:
+        return "/proc/self/cwd"
+
+
+def read_bytes(path: str, limit: int = 64 << 20) -> bytes:
+    """Return the start of a file, or nothing where it cannot be read. A FIFO does not block."""
+    try:
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _NO_WAIT)) as file:
+            # read() sets aside all that it is asked for. Files under /proc state no size.
+            return file.read(min(limit, os.fstat(file.fileno()).st_size or _OF_UNKNOWN_SIZE)) or b""
+    except (OSError, ValueError):
+        return b""
+
+
+def read_text(path: str, limit: int = 64 << 20) -> str:
+    return decode(read_bytes(path, limit))
+
+
+@contextlib.contextmanager
+def temporary_dir(parent: str | None = None) -> Iterator[str]:
+    """Yield a new directory, which is removed afterwards, also when the process is terminated."""
+    with unwind_on_termination(), tempfile.TemporaryDirectory(dir=parent) as directory:
+        yield directory
+
+
+def list_dir(path: str) -> list[str]:
+    try:
+        return sorted(os.listdir(path))
+    except OSError:
+        return []
+
+
+def modified(path: str) -> int:
+    """Return when a file was last written, in nanoseconds, or 0 where there is none."""
+    try:
+        return os.stat(path).st_mtime_ns
+    except (OSError, ValueError):
+        return 0

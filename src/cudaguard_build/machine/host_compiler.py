@@ -1,0 +1,49 @@
+"""The facts about a C++ compiler that it has to be asked for."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..formats.elf.binary import Binary
+from .machine import Machine
+from .versions import Version, numbers
+
+# The newest GLIBCXX_3.4.N of each GCC release, from "ABI Policy and Guidelines" in the libstdc++ manual.
+_NEWEST_OF_RELEASE = {7: 24, 8: 25, 9: 28, 10: 28, 11: 29, 12: 30, 13: 32, 14: 33, 15: 34}
+
+
+@dataclass(frozen=True)
+class HostCompiler:
+    machine: Machine
+    name: str
+
+    @cached_property
+    def path(self) -> str | None:
+        return self.machine.which(self.name)
+
+    def _ask(self, *arguments: str) -> str:
+        return self.machine.run([self.path, *arguments]).stdout.strip() if self.path else ""
+
+    @cached_property
+    def version(self) -> str:
+        return self._ask("-dumpversion")
+
+    @cached_property
+    def library_version(self) -> Version:
+        """The newest GLIBCXX version of its libstdc++, or nothing if that is not a shared library."""
+        path = self._ask("-print-file-name=libstdc++.so")
+        library = self.machine.platform.read_binary(self.machine.fs, path) if os.path.isabs(path) else None
+        names = library.versions if isinstance(library, Binary) else ()
+        return max(
+            (numbers(x.removeprefix("GLIBCXX_")) for x in names if x.startswith("GLIBCXX_3")), default=()
+        )
+
+    @cached_property
+    def headers_version(self) -> Version:
+        """The newest GLIBCXX version that its headers use, or nothing for an unknown release."""
+        release = re.search(
+            r"_GLIBCXX_RELEASE (\d+)", self._ask("-xc++", "-E", "-dM", "-include", "cstddef", os.devnull)
+        )
+        newest = release and _NEWEST_OF_RELEASE.get(int(release[1]))
+        return (3, 4, newest) if newest else ()

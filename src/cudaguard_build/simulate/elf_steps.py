@@ -1,0 +1,121 @@
+"""The steps of a simulation that depend on ld and ld.so."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+from .. import catalog
+from ..coverage import Item, Weight
+from ..errors import CannotCheck
+from ..formats.elf.binary import Binary
+from ..inputs.model import Root
+from ..inputs.wheel import Wheel
+from ..machine.files import Disk, Files
+from ..machine.machine import Machine
+from ..machine.nvcc_config import Route
+from ..machine.trace import AnyProcess, Resolution, Search
+from ..platforms.linux.linker_query import LinkerQuery
+from ..platforms.linux.loader import Chain, Process
+from ..python_env.environment import Environment
+from .build import simulate_build
+from .hooks.triton import Triton, read_triton
+from .load import Loads
+from .openers import Openers, OpenRoot
+from .outcome import Outcome
+from .result import Simulation
+from .shipping import moved_files, stand_ins
+from .wheel import simulate_wheel_file
+
+
+class ElfSteps:
+    def __init__(self, machine: Machine, disk: Disk) -> None:
+        self._linker_query = LinkerQuery(machine)
+        self._loads = Loads(machine, disk)
+
+    def files(self, disk: Disk, intact: Mapping[str, object] = {}) -> Files:
+        return Files(disk, intact=intact)
+
+    def simulate_targets(self, simulation: Simulation) -> None:
+        try:
+            with simulation.machine.timed("simulating the linker and the loader"):
+                simulate_build(simulation, self._linker_query, self._loads)
+        except CannotCheck as reason:
+            config = simulation.input.nvcc_config
+            # A wrapper owes no answer to -###.
+            weight = Weight.ESSENTIAL if config and Route.WRAPPER in config.routes else Weight.LOUD
+            simulation.skipped.append(Item("link", "build", "", str(reason), weight))
+
+    def simulate_wheel(self, simulation: Simulation, wheel: Wheel) -> None:
+        simulate_wheel_file(simulation, wheel, self._loads)
+
+    def start_python(self, machine: Machine, files: Files, path: str) -> AnyProcess:
+        program = files.open(path)
+        if not isinstance(program, Binary) or not program.interpreter:
+            raise CannotCheck(f"{path} is not a dynamically linked ELF program")
+        return Process(self._loads.loaders(machine, files)(program), program)
+
+    def triton(self, machine: Machine, python: Environment, files: Files) -> Triton | None:
+        return read_triton(machine, python, files, self._loads.glibc(machine.arch, None), self._linker_query)
+
+    def opener(
+        self, simulation: Simulation, files: Files, in_place: Callable[[], list[Outcome]] | None = None
+    ) -> OpenRoot:
+        """Return what opens a named file. With `in_place`, it does so as if the directories had been moved."""
+        machine, assumed = simulation.machine, {}
+        if in_place:
+            paths = (path for each in simulation.named.directories for path in each.binaries)
+            binaries = [each for path in paths if isinstance(each := simulation.disk.read(path), Binary)]
+            files, assumed = (
+                moved_files(simulation.disk, simulation.shipped, binaries),
+                stand_ins(binaries, in_place()),
+            )
+            machine = machine.changed({"LD_LIBRARY_PATH": None, "LD_PRELOAD": None})
+        loader_for = self._loads.loaders(machine, files, assumed)
+        named = (files.open(root.path) for root in simulation.named.roots)
+        openers = Openers(machine, (each for each in named if isinstance(each, Binary) and each.is_program))
+
+        def open_root(root: Root) -> list[Outcome]:
+            binary, opener = files.open(root.path), root.opened_by and files.open(root.opened_by)
+            if not isinstance(binary, Binary):
+                raise CannotCheck("it no longer exists")
+            if isinstance(opener, Binary):
+                outcome = Outcome("load", Process(loader_for(opener), opener).dlopen(binary))
+            else:
+                outcome = self._loads.load(loader_for(binary), binary, openers.of(binary))
+            failed = {search.name for search in outcome.resolution.failed}
+            if failed and failed <= root.neighbours and not binary.is_program:
+                doubt = "the program that loads it may already have loaded the missing library"
+                return [replace(outcome, doubt=doubt)]
+            return [outcome]
+
+        return open_root
+
+    def find(self, machine: Machine, disk: Disk, name: str, like: Binary | None) -> Search:
+        program = Binary(
+            "/",
+            like.arch if like else machine.arch,
+            is_program=True,
+            interpreter=like.interpreter if like else None,
+        )
+        return self._loads.loaders(machine, Files(disk))(program).search(name, (program,), program)
+
+    def driver_search(self, simulation: Simulation, outcome: Outcome, name: str) -> Search | None:
+        """Return the search for the driver that a load's cudart makes."""
+        root, python = outcome.resolution.root, simulation.input.python
+        if not (chain := next(_chains_to_cudart(simulation, outcome.resolution), None)):
+            return None
+        interpreter = simulation.disk.read(python.program) if python and not root.is_program else None
+        program = interpreter if isinstance(interpreter, Binary) else root
+        return self._loads.loaders(simulation.machine, Files(simulation.disk))(program).search(
+            name, chain, program
+        )
+
+
+def _chains_to_cudart(simulation: Simulation, resolution: Resolution) -> Iterator[Chain]:
+    """Yield the way to each cudart, the shared one first. The RPATHs along it count for its dlopen."""
+    chains = [(resolution.root,), *((*x.chain, x.found) for x in resolution.searches if x.found)]
+    yield from (chain for chain in chains if catalog.stem(chain[-1].title) == "cudart")
+    for chain in chains:
+        planned = simulation.planned.get(chain[-1].target or "")
+        has_cudart = simulation.release_of(chain[-1]) or simulation.disk.add_on_major(chain[-1])
+        if planned.has_cuda if planned else has_cudart:
+            yield chain

@@ -1,1 +1,0 @@
-"""Runs the model of the DLL loader over an input."""
