@@ -1,7 +1,7 @@
 import os
 import sys
 
-if not __package__:  # run by the path of its directory, as a checkout is
+if not __package__:  # run as `python DIRECTORY`, as from a checkout
     sys.path[0] = os.path.dirname(sys.path[0])
 
 from cudaguard_build.cli import main

@@ -10,6 +10,8 @@ from typing import BinaryIO, Literal, ParamSpec
 from .checks import CHECKS
 from .cmake_files.build_dir import BuildDir, read_build_dir
 from .commands.pipeline import not_checked
+from .commands.probe_build_dir import probe_build
+from .commands.torch_extension import probe_extension
 from .errors import CannotCheck, InputError, obstacle
 from .machine.machine import Machine
 from .platforms.local import local_machine, require_a_supported_system
@@ -84,7 +86,7 @@ def probe(
             " or --torch-extension"
         )
     directory = None if build_dir is None else os.path.normpath(machine.absolute(os.fspath(build_dir)))
-    is_ninja = _is_plain_ninja_directory(directory)
+    is_ninja = directory and _is_plain_ninja_directory(directory)
     cmake_dir = None if build_dir is None or is_ninja else read_build_dir(machine, os.fspath(build_dir))
     flags = {
         "ignore": _codes(ignore),
@@ -106,9 +108,8 @@ def probe(
     try:
         require_a_supported_system()
         if cmake_dir:
-            from .commands.probe_build_dir import probe_build
-
             return probe_build(machine, settings, cmake_dir)
+        # Every configure imports this module, and must not load what only these probes need.
         if directory:
             from .commands.probe_commands import probe_ninja
 
@@ -118,23 +119,18 @@ def probe(
 
             return probe_commands(machine, settings, commands)
         if torch_extension:
-            from .commands.torch_extension import probe_extension
-
             return probe_extension(machine, settings, interpreter, compiler)
         if paths or interpreter is not None:
             from .commands.probe_paths import probe_given
 
-            return probe_given(
-                machine, settings, [os.fspath(path) for path in paths], interpreter, compiler, confirm
-            )
+            files = [os.fspath(path) for path in paths]
+            return probe_given(machine, settings, files, interpreter, compiler, confirm)
         from .commands.probe_machine import probe_machine
 
         return probe_machine(machine, settings, compiler, confirm)
     except CannotCheck as reason:
-        subject = (
-            cmake_dir.path if cmake_dir else directory or ("the commands" if commands else "this machine")
-        )
-        return not_checked(subject, str(reason), machine, settings)
+        subject = directory or ("the commands" if commands else "this machine")
+        return not_checked(cmake_dir.path if cmake_dir else subject, str(reason), machine, settings)
     except RecursionError as error:
         raise InputError(obstacle(error)) from None
 
@@ -172,11 +168,9 @@ def diagnose(
         return diagnose_log(machine, settings, source, cmake_dir, interpreter, compiler)
 
 
-def _is_plain_ninja_directory(path: str | None) -> bool:
-    """Return whether a directory has Ninja's files, and they are not CMake's."""
-    return (
-        bool(path) and os.path.exists(f"{path}/build.ninja") and not os.path.exists(f"{path}/CMakeCache.txt")
-    )
+def _is_plain_ninja_directory(path: str) -> bool:
+    """Return whether a directory has a Ninja build that CMake did not generate."""
+    return os.path.exists(f"{path}/build.ninja") and not os.path.exists(f"{path}/CMakeCache.txt")
 
 
 def _codes(ignore: Iterable[str] | None) -> object:
@@ -189,4 +183,4 @@ def _settings(machine: Machine, cmake_dir: BuildDir | None, flags: Mapping[str, 
     settings = load_settings(
         machine, CHECKS, project=machine.cwd, flags=flags, cmake_variables=cached, cross_compiling=is_cross
     )
-    return replace(settings, mode="ERROR")  # the mode is for builds
+    return replace(settings, mode="ERROR")  # the mode only applies to builds

@@ -1,4 +1,4 @@
-"""GPU architectures, as builds name them and as GPUs run them."""
+"""Parses and formats lists of GPU architectures, and determines which GPUs can run them."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -47,7 +47,7 @@ def from_nvcc_flags(text: str) -> Iterator[GpuArch]:
 
 
 def from_clang_flags(text: str) -> Iterator[GpuArch]:
-    """Yield machine code and PTX for each: which releases of clang leave the PTX out is not followed."""
+    """Yield machine code and PTX for each architecture, although some releases of clang omit the PTX."""
     for value in re.findall(r"--(?:cuda-gpu|offload)-arch=(\S+)", text):
         for number, suffix in re.findall(r"sm_(\d+)([af]?)", value):
             yield from (GpuArch(int(number), suffix, is_ptx) for is_ptx in (False, True))
@@ -60,13 +60,13 @@ def without_architectures(flags: Sequence[str]) -> list[str]:
 
 
 def only_architectures(flags: Sequence[str]) -> list[str]:
-    """Return those of nvcc's flags that name an architecture."""
+    """Return only the nvcc flags that name an architecture."""
     pairs = zip(("", *flags), flags, strict=False)
     return [flag for before, flag in pairs if _OPTION.match(flag) or _OPTION.fullmatch(before)]
 
 
 def one_of_each_generation(numbers: Sequence[int]) -> list[int]:
-    """Return the lowest of each generation, whose machine code runs on the others of it."""
+    """Return the lowest architecture of each generation. Its machine code runs on the whole generation."""
     return sorted({number // 10: number for number in sorted(numbers, reverse=True)}.values())
 
 

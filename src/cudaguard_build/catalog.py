@@ -1,11 +1,11 @@
-"""What is known of CUDA's libraries and releases, with one row in LIBRARIES for each library.
+"""Facts about CUDA's libraries and releases, with one row in LIBRARIES for each library.
 
 Names follow the library list of NVIDIA's cuda-pathfinder. The SONAMEs for CUDA 12 and 13 come from
-NVIDIA's wheels and that list; those for CUDA 11 from the list alone. So do the names of the DLLs. What each
-DLL opens by name was read from the strings of those in the wheels.
+NVIDIA's wheels and that list; those for CUDA 11 from the list alone, as do the DLL names. The libraries that
+each DLL loads at run time were read from the strings of the DLLs in the wheels.
 
-Package names come from PyPI and conda-forge, and tests/cli/package_names.py asks both again. Those for apt
-and dnf are of NVIDIA's repositories, from its installation guides and public package lists; no test asks.
+Package names come from PyPI and conda-forge, and tests/cli/package_names.py verifies them. The apt and
+dnf names are for NVIDIA's repositories. They come from its guides and package lists, and are not tested.
 """
 
 import os
@@ -23,7 +23,7 @@ class Packages(NamedTuple):
 
     pip: str = ""  # an extra of cuda-toolkit or, for an add-on, a project
     conda: str = ""
-    conda_static: str = ""  # with the archive; apt and dnf keep that with the headers, and the wheels lack it
+    conda_static: str = ""  # the static library, which apt and dnf ship with the headers and wheels omit
     apt: str = ""
     dnf: str = ""
     since: tuple[int, int] = (11, 8)  # the first release for which all of these exist
@@ -35,20 +35,20 @@ class Library(NamedTuple):
     has_parts: bool = False  # any file whose stem starts with this one belongs to it
     majors: Mapping[int, tuple[int, ...]] = {}  # the CUDA majors that ship each number of its SONAME
     wheel: str = ""  # its directory under nvidia/ in NVIDIA's wheels, which also names the wheel
-    in_wheels: Mapping[int, tuple[int, ...]] = {}  # as `majors`, but only what is on PyPI
+    in_wheels: Mapping[int, tuple[int, ...]] = {}  # like `majors`, but only what is on PyPI
     wheel_version: str = ""  # the start of the wheel's version, where that is not the SONAME's number
     header: str = ""
-    prefix: str = ""  # of its functions, where that is enough to tell them from any other library's
+    prefix: str = ""  # of its function names, if no other library uses it
     sample: str = "..."  # a function, to show what an error about it looks like
     component: str = ""  # its name in FindCUDAToolkit, where that is not the stem
     packages: Packages = Packages()
     is_static: bool = False  # there is only an archive
     dll: str = ""  # its name on Windows, with {} for the number that its SONAME has
-    opens: tuple[str, ...] = ()  # the stems of what its DLL opens by name, and cannot do without
+    opens: tuple[str, ...] = ()  # the stems of the libraries that its DLL must load at run time
 
 
 def _usual(base: str, extra: str = "", since: tuple[int, int] = (11, 8)) -> Packages:
-    """Return the names of a part of the toolkit that each manager derives from one word."""
+    """Return the package names of a toolkit component that follows the usual naming scheme."""
     release = "{major}-{minor}"
     apt, dnf = f"{base}-dev-{release}", f"{base}-devel-{release}"
     return Packages(extra, f"{base}-dev", f"{base}-static", apt, dnf, since)
@@ -142,15 +142,15 @@ LIBRARIES = (
     Library("nvshmem_host", "add-on", wheel="nvshmem", in_wheels={3: (11, 12, 13)}),
 )
 # fmt: on
-# As the extra `toolkit` in pyproject.toml.
+# Must match the `toolkit` extra in pyproject.toml.
 TOOLKIT_WHEELS = "cuda-toolkit[nvcc,cudart,cublas,cccl,crt,nvvm,culibos,nvml]==13.0.2"
 HEADERS = {library.stem: library.header for library in LIBRARIES if library.header}
-# The add-ons whose CUDA major is read, and that are sought for a project, with their usual spelling.
+# The add-ons that are located for a project and checked for their CUDA major, with their display names.
 SOUGHT_ADD_ONS = {"cudnn": "cuDNN", "nccl": "NCCL"}
 NEWEST_KNOWN_MAJOR = 13
 # https://docs.nvidia.com/deploy/cuda-compatibility/minor-version-compatibility.html
 LOWEST_DRIVER = {11: "450.80.02", 12: "525.60.13", 13: "580.65.06"}
-# The driver branch that came with each toolkit, from NVIDIA's release notes. PTX needs that one.
+# The driver branch that came with each toolkit, from NVIDIA's release notes. The toolkit's PTX requires it.
 DRIVER_BRANCH: dict[tuple[int, ...], int] = {
     **{(11, minor): branch for minor, branch in enumerate([450, 455, 460, 465, 470, 495, 510, 515, 520])},
     **{(12, minor): branch for minor, branch in enumerate([525, 530, 535, 545, 550, 555, 560])},
@@ -159,19 +159,19 @@ DRIVER_BRANCH: dict[tuple[int, ...], int] = {
     **{(13, minor): branch for minor, branch in enumerate([580, 590, 595, 610, 615])},
 }
 # The machine code in torch's x86-64 wheels on PyPI, at the releases before and after each change.
-# tests/models/real_gpu_code.py reads them again.
+# tests/models/real_gpu_code.py verifies them.
 TORCH_ARCHITECTURES: dict[tuple[int, ...], tuple[int, ...]] = {
     (2, 7, 1): (50, 60, 70, 75, 80, 86, 90),
     (2, 8, 0): (70, 75, 80, 86, 90, 100, 120),
     (2, 10, 0): (70, 75, 80, 86, 90, 100, 120),
     (2, 11, 0): (75, 80, 86, 90, 100, 120),
 }
-# From the conflicts in Spack's CUDA package. They only explain what nvcc itself has refused.
+# From the conflicts in Spack's CUDA package. They only explain what nvcc itself has rejected.
 _ADDED_IN = {80: "11.0", 86: "11.1", 87: "11.4", 89: "11.8", 90: "11.8", 110: "13.0"}
 _ADDED_IN |= {100: "12.8", 101: "12.8", 120: "12.8", 103: "12.9", 121: "12.9"}
 
 MANGLED_IN_TORCH = r"Z(T[VIS])?NK?(3c10|4c10d|2at|5torch|6caffe2)"  # a C++ symbol, after its underscore
-# What Python code says where it opens a library by itself, or has torch open them.
+# Patterns for Python code that loads a library itself, or imports torch, which loads them.
 OPENS_A_LIBRARY = rb"CDLL\(|LoadLibrary\(|load_library\(|load_nvidia_dynamic_lib"
 IMPORTS_TORCH = rb"(?m:^\s*(import|from) torch\b)"
 
@@ -181,10 +181,7 @@ _BY_COMPONENT = {library.component or library.stem: library for library in LIBRA
 _FILE_NAME = re.compile(r"lib(?P<stem>.+?)(_static)?\.(a|so(\.(?P<suffix>\d+)[\d.]*)?)")
 # Such as cudart64_110.dll, nvrtc64_120_0.dll, cupti64_2024.1.1.dll, nvinfer_10.dll and cudart_static.lib.
 _WINDOWS_NAME = r"(?P<stem>.+?)(_static|(64)?_(?P<suffix>\d{1,9})[\d._]*|64)?\.(dll|lib)"
-_WINDOWS_STEMS = {each.stem.lower(): each.stem for each in LIBRARIES} | {
-    "nvcuda": "cuda",
-    "nvml": "nvidia-ml",
-}
+_WINDOWS_STEMS = {name.lower(): name for name in _BY_STEM} | {"nvcuda": "cuda", "nvml": "nvidia-ml"}
 _SYMBOL = re.compile(rf"_*({'|'.join(sorted(_BY_PREFIX, reverse=True))})[A-Z]")
 _LOOKS_LIKE_NVIDIAS = re.compile(r"lib(cu(?!rl|ps|rses)|nv)")
 
@@ -196,7 +193,7 @@ def stem(path: str) -> str:
 
 
 def _stem_and_number(name: str) -> tuple[str, int | None]:
-    """Return the parts of a file name. A DLL's number is given as the SONAME has it: 11 for cudart64_110."""
+    """Split a file name. A DLL's number is converted to that of the SONAME: 11 for cudart64_110."""
     if match := _FILE_NAME.fullmatch(name):
         return match["stem"], int(match["suffix"]) if match["suffix"] else None
     lower = name.lower()
@@ -209,20 +206,20 @@ def _stem_and_number(name: str) -> tuple[str, int | None]:
 
 @cache
 def library_of(path: str) -> Library | None:
-    """Return the row for a file name or a stem, or None where that is no CUDA library."""
+    """Return the row for a file name or a stem, or None if it is not a CUDA library."""
     name = stem(path)
     wholes = (each for each in LIBRARIES if each.has_parts and re.fullmatch(rf"{each.stem}[\w-]*", name))
     return _BY_STEM.get(name) or next(wholes, None)
 
 
 def library_of_component(component: str) -> Library:
-    """Return the row for a target of FindCUDAToolkit, such as `cuda_driver`; a bare one if there is none."""
+    """Return the row for a FindCUDAToolkit target such as `cuda_driver`, or a default row if unknown."""
     name = component.removesuffix("_static")
     return _BY_COMPONENT.get(name) or (library_of(name) or Library(name))._replace(stem=name)
 
 
 def component_of_header(header: str) -> str:
-    """Return `cusolver` for cusolverDn.h and `nccl` for nccl.h, or nothing for another file."""
+    """Return `cusolver` for cusolverDn.h and `nccl` for nccl.h, or "" for any other file."""
     library = library_of_symbol(f"{re.split('[A-Z_.]', header)[0]}X") if header.endswith(".h") else None
     return (library.component or library.stem) if library else ""
 
@@ -258,11 +255,11 @@ def is_cuda_symbol(name: str) -> bool:
 
 
 def majors(soname: str) -> frozenset[int]:
-    """Return the CUDA majors that ship this SONAME; none where it does not tell."""
+    """Return the CUDA majors that ship this SONAME, or an empty set if that is unknown."""
     name, suffix = _stem_and_number(soname)
     if suffix is None or not (library := _BY_STEM.get(name)):
         return frozenset()
-    # cudart's number is the major, also of a release that is newer than the table.
+    # cudart's number is the CUDA major, even for a release that is newer than the table.
     return frozenset([suffix] if library.stem == "cudart" else library.majors.get(suffix, ()))
 
 
@@ -291,7 +288,7 @@ def wheel_of(soname: str, major: int) -> tuple[str, str] | None:
 
 
 def wheel_series(soname: str, major: int) -> str | None:
-    """Return how the version starts of the wheel that has this SONAME, or None where PyPI has none."""
+    """Return the version prefix of the wheel that has this SONAME, or None if PyPI has no such wheel."""
     library, suffix = library_of(soname), _stem_and_number(soname)[1]
     if not library or suffix is None or major not in library.in_wheels.get(suffix, ()):
         return None
@@ -299,13 +296,10 @@ def wheel_series(soname: str, major: int) -> str | None:
 
 
 def conda_runtime(soname: str, major: int) -> str:
-    """Return conda-forge's package with this library, or nothing. It splits the toolkit from CUDA 12 on."""
-    library = library_of(soname)
-    return (
-        library.packages.conda.removesuffix("-dev")
-        if library and wheel_series(soname, major) and major >= 12
-        else ""
-    )
+    """Return conda-forge's package with this library, or "". It splits the toolkit from CUDA 12 on."""
+    if (library := library_of(soname)) and wheel_series(soname, major) and major >= 12:
+        return library.packages.conda.removesuffix("-dev")
+    return ""
 
 
 def soname(name: str, major: int) -> str | None:
@@ -326,7 +320,7 @@ def dll_name(name: str, major: int) -> str | None:
 
 
 def opened_by_dll(dll: str) -> list[str]:
-    """Return the DLLs that one of NVIDIA's opens by name. A part of cuDNN has the number of the whole."""
+    """Return the DLLs that an NVIDIA DLL loads at run time. cuDNN's parts share its version number."""
     name, number = _stem_and_number(dll)
     stems = _BY_STEM[name].opens if name in _BY_STEM else ()
     if (name, number) == ("cudnn", 8):
@@ -336,8 +330,7 @@ def opened_by_dll(dll: str) -> list[str]:
 
 def dll_dir_of_wheel(dll: str, major: int) -> str | None:
     """Return the directory below site-packages in which NVIDIA's wheel for Windows has a DLL."""
-    wheel = wheel_of(dll, major)
-    if not wheel:
+    if not (wheel := wheel_of(dll, major)):
         return None
     return wheel[1].removesuffix("lib") + ("bin/x86_64" if f"/cu{major}/" in wheel[1] else "bin")
 

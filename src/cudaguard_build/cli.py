@@ -1,4 +1,4 @@
-"""The command. Exit status: 0 no error, 1 findings, 2 bad usage, input or machine, 3 our own bug."""
+"""The command line. Exit status: 0 no error, 1 findings, 2 bad usage, input or machine, 3 internal error."""
 
 import argparse
 import gc
@@ -19,6 +19,7 @@ from .cmake_values import constant
 from .credentials import mask_credentials
 from .errors import InputError, bug_report, obstacle
 from .explanations import explanation
+from .fixes.link_toolkit import link_toolkit
 from .module_path import cmake_module
 from .native import IS_WINDOWS
 from .own_command import with_own_command
@@ -35,7 +36,7 @@ from .settings import refuse
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(200_000)  # a check builds many small objects, and little garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # A path is printed as the bytes that it is. On Windows it is text, which a code page may lack.
+        # Print paths as their original bytes. On Windows they are text that the code page may not encode.
         sys.stdout.reconfigure(errors="backslashreplace" if IS_WINDOWS else "surrogateescape")
     arguments = argparse.Namespace(verbose=None)
     try:
@@ -49,27 +50,26 @@ def main(argv: Sequence[str] | None = None) -> int:
                 sys.stdout.flush()
         return status
     except InputError as error:
-        return _complain(str(error), 2)
+        return _print_error(str(error), 2)
     except BrokenPipeError:
-        return _complain("the output is incomplete because the pipe was closed", 141)
+        return _print_error("the output is incomplete because the pipe was closed", 141)
     except KeyboardInterrupt:
         return 130
     except Exception as error:
         if reason := obstacle(error):
-            return _complain(reason, 2)
-        return _complain(
-            f"not checked: internal error in cudaguard: {bug_report(error, _is_verbose(arguments))}", 3
-        )
+            return _print_error(reason, 2)
+        details = bug_report(error, _is_verbose(arguments))
+        return _print_error(f"not checked: internal error in cudaguard: {details}", 3)
     finally:
-        gc.freeze()  # spares the collection at exit
+        gc.freeze()  # skips the garbage collection at exit
 
 
 def _is_verbose(arguments: argparse.Namespace) -> bool:
-    """Go by the flag and the variable alone, since reading the settings may be what has failed."""
+    """Consult only the flag and the variable, since reading the settings may be what failed."""
     return bool(arguments.verbose or constant(os.environ.get("CUDAGUARD_VERBOSE", "")))
 
 
-def _complain(line: str, status: int) -> int:
+def _print_error(line: str, status: int) -> int:
     with suppress(OSError):
         if sys.stderr:
             print(printable(f"cudaguard: {mask_credentials(line)}"), file=sys.stderr)
@@ -87,7 +87,7 @@ def _print(value: object) -> int:
 
 
 def _use_utf8(stream: object) -> None:
-    """Keep the paths of a fix whole in a pipe on Windows. A console shows any character as it is."""
+    """Write UTF-8 on Windows, so that the paths in a fix survive a pipe. A console is not affected."""
     if IS_WINDOWS and isinstance(stream, io.TextIOWrapper):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
@@ -98,11 +98,10 @@ def _run(arguments: argparse.Namespace) -> int:
     command = arguments.command[arguments.command[:1] == ["--"] :]
     if not command:
         raise InputError(with_own_command("no command was given; for example: cudaguard run -- make"))
-    flags = {name.replace("_", "-"): value for name, value in vars(arguments).items()}
+    own = ("command", "subcommand")
+    flags = {name.replace("_", "-"): value for name, value in vars(arguments).items() if name not in own}
     _use_utf8(sys.stderr)
-    return run_command(
-        command, {name: value for name, value in flags.items() if name not in ("command", "subcommand")}
-    )
+    return run_command(command, flags)
 
 
 def _probe(arguments: argparse.Namespace) -> int:
@@ -133,21 +132,14 @@ def _report(arguments: argparse.Namespace, check: Callable[..., Report]) -> int:
     rendered = FORMATS[arguments.format](report)
     if arguments.format == "markdown":
         home = os.path.expanduser("~")
-        users = [
-            os.environ.get("USER", ""),
-            os.environ.get("LOGNAME", ""),
-            os.environ.get("USERNAME", ""),
-            os.path.basename(home),
-        ]
-        rendered = masked(rendered, home, users)
+        users = [os.environ.get(name, "") for name in ("USER", "LOGNAME", "USERNAME")]
+        rendered = masked(rendered, home, [*users, os.path.basename(home)])
     _use_utf8(sys.stdout)
     print(colored(rendered, sys.stdout) if arguments.format == "text" else rendered)
     return int(report.failed)
 
 
 def _link_toolkit(arguments: argparse.Namespace) -> int:
-    from .fixes.link_toolkit import link_toolkit  # a probe does not need what it imports
-
     machine = replace(local_machine(os.environ), verbose=_is_verbose(arguments))
     with show_progress("linking the toolkit", verbose=machine.verbose):
         result = link_toolkit(machine, arguments.directory, arguments.nvcc, sys.path)
@@ -163,9 +155,8 @@ def _remember(arguments: argparse.Namespace) -> int:
 def _explain(arguments: argparse.Namespace) -> int:
     if arguments.code is None:
         width = max(map(len, CHECKS))
-        return _print(
-            "\n".join(f"{code:{width}}  {CHECKS[code].EXPLANATION.splitlines()[0]}" for code in CHECKS)
-        )
+        lines = (f"{code:{width}}  {CHECKS[code].EXPLANATION.splitlines()[0]}" for code in CHECKS)
+        return _print("\n".join(lines))
     if arguments.code not in CHECKS:
         raise refuse("unknown code", arguments.code, CHECKS)
     return _print(with_own_command(explanation(arguments.code).rstrip()))

@@ -12,12 +12,12 @@ def is_on(value: str) -> bool:
 
 
 def is_off(value: str) -> bool:
-    """Return whether `if(variable)` and `$<BOOL:...>` take the value for false."""
+    """Return whether `if(variable)` and `$<BOOL:...>` treat the value as false."""
     return value.upper() in _OFF or value.endswith("-NOTFOUND")
 
 
 def constant(value: str) -> bool | None:
-    """Return what `if(value)` makes of a constant, or None where the value is none."""
+    """Return how `if(value)` evaluates a constant, or None if the value is not a constant."""
     if is_on(value) or is_off(value):
         return is_on(value)
     return float(value) != 0 if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)", value) else None

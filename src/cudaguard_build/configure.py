@@ -1,4 +1,4 @@
-"""The way in for CudaGuard.cmake, which calls this at the end of a configure, or where CUDA fails before.
+"""The entry point for CudaGuard.cmake, which calls it at the end of a configure, or earlier if CUDA fails.
 
 protocol.py describes what the two exchange.
 """
@@ -44,10 +44,8 @@ def main(build: str, process: str) -> int:
     status = None
     try:
         request = parse_request(read_variables(File.SETTINGS.under(build)))
-        directory = BuildDir(
-            build, read_cache_rows(File.CACHE.under(build)), request.variables["CMAKE_VERSION"]
-        )
-        status = _main(directory, request, process)
+        cache = read_cache_rows(File.CACHE.under(build))
+        status = _main(BuildDir(build, cache, request.variables["CMAKE_VERSION"]), request, process)
         return status
     finally:
         # The module cannot remove these once CMake is killed. Another Python still needs them.
@@ -59,9 +57,8 @@ def _main(directory: BuildDir, request: Request, process: str) -> int:
     variables = request.variables
     machine = local_machine(dict(os.environ))
     if directory.is_skbuild:  # -I has hidden pip's build environment, whose `packaging` a bare checkout needs
-        sys.path += (
-            each for each in list_items(directory.value("CMAKE_PREFIX_PATH")) if each.endswith("-packages")
-        )
+        prefixes = list_items(directory.value("CMAKE_PREFIX_PATH"))
+        sys.path += (each for each in prefixes if each.endswith("-packages"))
     try:
         settings = _settings(machine, directory, request)
     except InputError as error:
@@ -74,7 +71,7 @@ def _main(directory: BuildDir, request: Request, process: str) -> int:
         return _say(Status.LINE, "")
     if request.phase is Phase.START:
         caller = read_caller(machine, process, directory.source)
-        with suppress(InputError, CannotCheck):  # the step that fails will tell
+        with suppress(InputError, CannotCheck):  # the step that fails later will report it
             require_a_supported_system()
             machine.require_build_model("REPAIR")
             if settings.mode == "REPAIR" and (repair := link_wheels(caller.machine, directory, variables)):
@@ -90,10 +87,8 @@ def _main(directory: BuildDir, request: Request, process: str) -> int:
             caller = read_caller(machine, process, directory.source)
             report = check_configure(caller, directory, request, settings)
     except Deferred as reason:
-        resolved = variables_of(settings)
-        write_entry(
-            machine.env, Entry("deferred", directory.path, "", resolved, fingerprint(caller.machine.env))
-        )
+        entry = Entry("deferred", directory.path, "", variables_of(settings), fingerprint(caller.machine.env))
+        write_entry(machine.env, entry)
         return _say(Status.LINE, printable(f"this build will be checked once it is generated ({reason})"))
     except (CannotCheck, TimeIsUp) as reason:
         report = not_checked(directory.path, str(reason), machine, settings)
@@ -106,18 +101,17 @@ def _main(directory: BuildDir, request: Request, process: str) -> int:
             return _say(Status.LINE, "expect-cuda will be checked when the external projects are configured")
         write_entry(machine.env, Entry("cpu-only", directory.path))
     if not serious and request.phase is not Phase.END:
-        return _say(Status.LINE, "")  # CMake's own words, or the project's, follow
+        return _say(Status.LINE, "")  # CMake or the project prints its own message next
     if request.phase in _CUDA_IS_FAILING and not request.needs_cuda:
         report = replace(report, failed=False)
     lines = [*(printable(f"repaired: {each}") for each in report.repairs), *save_report(report, directory)]
     if serious:
-        message = build_message(
-            report, settings, machine.env, cmake_fails_next=request.phase in _CMAKE_IS_FAILING
-        )
+        is_failing = request.phase in _CMAKE_IS_FAILING
+        message = build_message(report, settings, machine.env, cmake_fails_next=is_failing)
         write_entry(machine.env, Entry("stopped" if report.failed else "warned", directory.path, message))
         return _say(Status.STOP if report.failed else Status.WARNING, "\n".join([*lines, message]))
     write_entry(machine.env, Entry("passed", directory.path))
-    return _say(Status.LINE, "\n-- CudaGuard: ".join([*lines, _healthy(report)]))
+    return _say(Status.LINE, "\n-- CudaGuard: ".join([*lines, _success_message(report)]))
 
 
 @contextmanager
@@ -127,11 +121,9 @@ def _progress_on_cmakes_terminal(process: str, verbose: bool) -> Iterator[None]:
         with suppress(OSError):
             # Only a terminal is opened: opening a pipe or a device may have effects of its own.
             if (path := os.readlink(f"{process}/fd/2")).startswith(("/dev/pts/", "/dev/tty")):
-                descriptor = os.open(path, os.O_WRONLY | os.O_NOCTTY)
-                stack.callback(os.close, descriptor)
-                stack.enter_context(
-                    show_progress("checking the build", verbose=verbose, descriptor=descriptor)
-                )
+                terminal = os.open(path, os.O_WRONLY | os.O_NOCTTY)
+                stack.callback(os.close, terminal)
+                stack.enter_context(show_progress("checking the build", verbose=verbose, descriptor=terminal))
         yield
 
 
@@ -147,14 +139,14 @@ def _settings(machine: Machine, directory: BuildDir, request: Request) -> Settin
     )
     settings = load(machine)
     if settings.expect_cuda and is_under_run(machine.env):
-        # From the environment it is about the command, which may also configure helpers without CUDA.
+        # Set in the environment, it applies to the whole command, which may configure helpers without CUDA.
         is_own = load(machine.changed({"CUDAGUARD_EXPECT_CUDA": None})).expect_cuda
         return replace(settings, cuda_may_be_elsewhere=not is_own)
     return settings
 
 
 def _library_directory(directory: BuildDir, armed_in: str) -> str | None:
-    """Return the directory with the pyproject.toml of a subproject that has armed the guard, if any."""
+    """Return the directory with the pyproject.toml of a subproject that enabled the guard, if any."""
     path = armed_in
     while not f"{directory.source}/".startswith(f"{path.rstrip('/')}/") and path != os.path.dirname(path):
         if os.path.exists(f"{path}/pyproject.toml"):
@@ -163,7 +155,7 @@ def _library_directory(directory: BuildDir, armed_in: str) -> str | None:
     return None
 
 
-def _healthy(report: Report) -> str:
+def _success_message(report: Report) -> str:
     """Return the closing line, and any note that the build will fail or work only in this shell."""
     notes = [finding for finding in report.findings if not finding.code.startswith("driver-")]
     shown = notes_to_show(report, (compile_failed.CODE, shell_dependent.CODE))

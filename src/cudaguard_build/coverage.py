@@ -1,4 +1,4 @@
-"""What a verdict covers: each thing in sight that involves CUDA, checked or skipped with a reason."""
+"""What a verdict covers: each item that involves CUDA is either checked, or skipped with a reason."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -22,10 +22,10 @@ class Item(NamedTuple):
 
     stage: Stage
     kind: Kind
-    name: str = ""  # without one, it stands for all of its stage
-    reason: str | None = "cudaguard cannot check this"  # None where it was checked
+    name: str = ""  # if empty, the item stands for its whole stage
+    reason: str | None = "cudaguard cannot check this"  # None if it was checked
     weight: Weight = Weight.ESSENTIAL
-    code: str = ""  # a check that could not run, where the item is about that one alone
+    code: str = ""  # the check that could not run, if the item concerns only that check
 
     @property
     def is_checked(self) -> bool:

@@ -3,7 +3,7 @@
 import re
 
 MASK = "****"
-# A word in the name of a variable or an option that holds one. A tokenizer's tokens are no secret.
+# A word in the name of a variable or an option that holds a credential. A tokenizer's tokens are not secret.
 _SECRET = (
     r"(?:(?<![be]os_)(?<!pad_)(?<!unk_)token|secret|passw(?:or)?d|passphrase|credentials?|signature"
     r"|(?:api|access|private|auth|account)[_-]?key|(?<=[a-z\d][_-])key(?![a-z])|(?<=[?&])key"

@@ -1,6 +1,6 @@
 """Which headers are CUDA's, and the packages of those that belong to no library.
 
-A project's own headers often start with `cuda`, so a prefix does not tell. The names are those in NVIDIA's
+A project's own headers often start with `cuda`, so a prefix is not enough. The names are those in NVIDIA's
 wheels for CUDA 12 and 13.
 """
 
@@ -12,7 +12,7 @@ from .catalog import Packages
 
 SAMPLES = "samples"  # which recent toolkits leave out
 _RELEASE = "{major}-{minor}"
-_OF_LIBRARIES = {
+_LIBRARY_HEADERS = {
     "cudart": r"cuda(_(runtime(_api)?|device_runtime_api|[bf]f?p?(16|8|6|4)|gl_interop|pipeline))?\.h"
     r"|cooperative_groups(/\w+)?\.h|cuComplex\.h|(driver|vector|library)_types\.h|device_launch_parameters\.h",
     "cublas": r"cublas(_v2|_api|Lt|Xt)?\.h",
@@ -43,8 +43,8 @@ _HEADERS_ONLY = {
 
 @cache
 def package_of(header: str) -> str:
-    """Return the stem of a CUDA header's library, or the name of its part of the toolkit, or nothing."""
-    patterns = (*_OF_LIBRARIES.items(), *_HEADERS_ONLY.items())
+    """Return the stem of a CUDA header's library, or the name of its toolkit component, or ""."""
+    patterns = (*_LIBRARY_HEADERS.items(), *_HEADERS_ONLY.items())
     return next((name for name, pattern in patterns if re.fullmatch(pattern, header)), "")
 
 
@@ -60,6 +60,6 @@ def packages_with(header: str) -> Packages:
 
 
 def is_of_an_add_on(file: str) -> bool:
-    """Return whether a header or a library is installed apart from the toolkit, as those of cuDNN are."""
+    """Return whether a header or a library is installed separately from the toolkit, as cuDNN is."""
     library = catalog.library_of(package_of(file) or file)
     return library is not None and library.comes_with == "add-on"

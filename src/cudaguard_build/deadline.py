@@ -13,7 +13,7 @@ _end: ContextVar[float] = ContextVar("end", default=float("inf"))
 class TimeIsUp(BaseException):
     """The time limit has passed.
 
-    It is no Exception, so that no step takes it for a failure of its own and carries on.
+    It does not derive from Exception, so that no step mistakes it for its own failure and continues.
     """
 
 
@@ -21,7 +21,7 @@ class TimeIsUp(BaseException):
 def time_limit(seconds: int) -> Iterator[None]:
     """Raise TimeIsUp after `seconds`, and again after each further quarter of that.
 
-    The module kills the interpreter after twice the limit, so each step of winding up has to be short.
+    The module kills the interpreter after twice the limit, so each cleanup step has to be short.
     """
 
     def give_up(*_: object) -> None:

@@ -45,7 +45,7 @@ class AddLinkDir:
 
 @dataclass(frozen=True)
 class AddLibrary:
-    """Name a file on the link line. Unless `keep`, the output records it only if its own code uses it."""
+    """Add a file to the link line. Unless `keep`, the output records it only if its own code uses it."""
 
     kind: LinkKind
     path: str
@@ -78,7 +78,7 @@ class PrependPathEntry:
 
 @dataclass(frozen=True)
 class UseToolkit:
-    """Take headers and libraries from this root. With `pin`, name each library file outright."""
+    """Take headers and libraries from this root. With `pin`, give each library by its full path."""
 
     root: str
     pin: bool = False
@@ -105,9 +105,9 @@ class RemoveCacheFile:
 
 @dataclass(frozen=True)
 class ChangePackage:
-    """Run an installer. Afterwards `name` has `version` and `libraries` are sound, or with None both are gone.
+    """Install `version` of a package, with intact `libraries`. With None, remove the package and those.
 
-    It is installed with its dependencies, `alone`, `again` over damaged files, from its source, or by conda.
+    `how` installs it with its dependencies, `alone`, `again` over damaged files, from source, or with conda.
     """
 
     name: str
@@ -115,8 +115,8 @@ class ChangePackage:
     libraries: tuple[str, ...] = ()
     how: Literal["install", "alone", "again", "rebuild", "conda"] = "install"
     extras: tuple[str, ...] = ()
-    specifier: str = ""  # where it is not ==version
-    index: str = ""  # where it is not PyPI
+    specifier: str = ""  # if it is not ==version
+    index: str = ""  # if it is not PyPI
 
     @property
     def requirement(self) -> str:
@@ -125,7 +125,7 @@ class ChangePackage:
 
 
 def merged(changes: Iterable[ChangePackage]) -> list[ChangePackage]:
-    """Return changes with each request for an extra joined to any other install of its package."""
+    """Return the changes, with each request for an extra merged into any other install of its package."""
     result: dict[tuple[str, bool], ChangePackage] = {}
     for change in sorted(changes, key=lambda each: bool(each.extras)):
         first = result.setdefault((change.name, bool(change.version)), change)
@@ -173,17 +173,17 @@ class SetArchitectures:
 
 @dataclass(frozen=True)
 class NameLibrary:
-    """Give a file to the CMake variable in which find_library() has found none."""
+    """Set the CMake variable of a find_library() call that found nothing."""
 
     variable: str
     path: str
-    also: tuple[tuple[str, str], ...] = ()  # other cache entries that it takes, as for the headers
-    title: str = ""  # what to call it, if not by its file
+    also: tuple[tuple[str, str], ...] = ()  # other cache entries to set, such as the header directory
+    title: str = ""  # its display name, if that is not the file name
 
 
 @dataclass(frozen=True)
 class SetOption:
-    """Set a CMake cache entry. Only a rehearsal shows what the project makes of it."""
+    """Set a CMake cache entry. Only a rehearsal shows its effect on the project."""
 
     variable: str
     value: str
@@ -199,14 +199,14 @@ class RemoveFlag:
 
 @dataclass(frozen=True)
 class AppendToPath:
-    """Put a directory last on PATH on Windows, in this shell and for the account. So it hides nothing."""
+    """Put a directory last on PATH on Windows, where it hides nothing, for this shell and the user."""
 
     directory: str
 
 
 @dataclass(frozen=True)
 class CopyFiles:
-    """Copy DLLs into a directory that has none of their names."""
+    """Copy DLLs into a directory that has no files with their names."""
 
     directory: str
     sources: tuple[str, ...]
@@ -262,18 +262,14 @@ def changed_variables(env: Mapping[str, str], edits: Iterable[Edit], separator: 
         if isinstance(edit, SetVariable):
             values[edit.variable] = edit.value
         elif isinstance(edit, PathEdit | AppendToPath):
-            name, entry = (
-                ("PATH", edit.directory) if isinstance(edit, AppendToPath) else (edit.variable, edit.entry)
-            )
+            name = "PATH" if isinstance(edit, AppendToPath) else edit.variable
+            entry = edit.directory if isinstance(edit, AppendToPath) else edit.entry
             value, is_dropped = values.get(name, env.get(name)) or "", isinstance(edit, DropPathEntry)
             if not is_dropped and re.search(special, entry):
                 raise CannotCheck(f"{reader} would split or expand the path")
             is_part = is_dropped and entry not in value.split(separator)
-            entries = (
-                re.split("[: ]" if name == "LD_PRELOAD" else "[:;]" if is_part else separator, value)
-                if value
-                else []
-            )
+            delimiter = "[: ]" if name == "LD_PRELOAD" else "[:;]" if is_part else separator
+            entries = re.split(delimiter, value) if value else []
             if is_dropped:
                 entries = [each for each in entries if each != entry]
             elif isinstance(edit, AppendToPath):

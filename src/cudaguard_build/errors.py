@@ -20,7 +20,7 @@ class CannotCheck(Exception):
 
 
 def bug_report(error: BaseException, verbose: bool) -> str:
-    """Return one line on a bug of ours. Under `verbose`, also print its traceback."""
+    """Return a one-line description of an internal error. Under `verbose`, also print its traceback."""
     if not verbose:
         return f"{error!r}; set CUDAGUARD_VERBOSE=1 for a traceback"
     print(mask_credentials("".join(traceback.format_exception(error))), end="", file=sys.stderr)
@@ -28,18 +28,16 @@ def bug_report(error: BaseException, verbose: bool) -> str:
 
 
 def obstacle(error: BaseException) -> str | None:
-    """Return a plain line for an error that the machine or its limits have caused, and None for any other."""
+    """Return a one-line message for an error caused by the machine or its limits, or None for any other."""
     if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
         return "there is not enough memory"
     if isinstance(error, RecursionError):
         return f"the input is nested too deeply for Python's limit of {sys.getrecursionlimit():,} calls"
     if isinstance(error, OSError) and error.errno in _CANNOT_WRITE:
         return f"{error.filename or 'the output'} cannot be written: {error.strerror}"
-    if (
-        isinstance(error, ModuleNotFoundError)
-        and (name := str(error.name).partition(".")[0]) in _DEPENDENCIES
-    ):
-        return f"the required package {name} is not installed for {sys.executable}"
+    missing = str(error.name).partition(".")[0] if isinstance(error, ModuleNotFoundError) else None
+    if missing in _DEPENDENCIES:
+        return f"the required package {missing} is not installed for {sys.executable}"
     if isinstance(error, FileNotFoundError) and "No usable temporary directory" in str(error):
         return "no writable temporary directory was found; free up disk space or set TMPDIR"
     return None

@@ -1,4 +1,4 @@
-"""How much is read of anything. Each limit lies far above what real software needs; see docs/limits.md."""
+"""Limits on input size and time. Each is far above what real software needs; see docs/limits.md."""
 
 from .errors import CannotCheck
 
@@ -6,7 +6,7 @@ NAME_BYTES = 4096  # of a library or a version: the kernel opens no longer path
 TEXT_BYTES = 1 << 20  # of a symbol or a search path
 TABLE_ENTRIES = 1 << 15  # of a dynamic section or a file's versions
 SYMBOLS = 1 << 21
-SYMBOL_BYTES = 64 << 20  # of all the names that are read of one file
+SYMBOL_BYTES = 64 << 20  # of all the names that are read from one file
 HASH_CHAIN = 1000
 LIBRARIES = 2000  # in one process or link
 PATH_ENTRIES = 10_000  # of one search path

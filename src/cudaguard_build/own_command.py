@@ -17,7 +17,7 @@ BUILD_ENVIRONMENT = re.compile(r"build-env-[^/\\]+|builds-v\d+[/\\][^/\\]+")
 
 @cache
 def own_command() -> tuple[str, ...] | None:
-    """Return its words, or None where the guard exists only in a temporary build environment."""
+    """Return the command's arguments, or None if the guard exists only in a temporary build environment."""
     lasting = [x for x in os.get_exec_path() if os.path.isabs(x) and not BUILD_ENVIRONMENT.search(x)]
     if script := _script_in(lasting):
         return (script if "UV" in os.environ else NAME,)  # uvx and `uv run` extend PATH for one command
@@ -31,18 +31,18 @@ def own_command() -> tuple[str, ...] | None:
 
 
 def own_command_text() -> str | None:
-    """Return `own_command` as it is typed."""
+    """Return `own_command`, quoted for the user's shell."""
     if not (words := own_command()):
         return None
     if not IS_WINDOWS:
         return shlex.join(words)
     text = subprocess.list2cmdline(words)
-    # PowerShell takes a quoted first word for a string. cmd sets PROMPT for what it starts.
+    # PowerShell treats a quoted first word as a string. cmd sets PROMPT for its child processes.
     return f"& {text}" if text.startswith('"') and "PROMPT" not in os.environ else text
 
 
 def with_own_command(text: str) -> str:
-    """Return fixed text in which each command of the guard starts as it has to be typed here."""
+    """Rewrite each `cudaguard` command in a constant text so that it runs this installation."""
     return re.sub(
         rf"\b{NAME}(?= (?:link-toolkit|probe|run|explain|diagnose)\b)",
         lambda _: own_command_text() or NAME,
@@ -51,7 +51,7 @@ def with_own_command(text: str) -> str:
 
 
 def _script_in(directories: list[str]) -> str | None:
-    """Return our script. On Windows, shutil.which would look in the working directory first."""
+    """Find the `cudaguard` script. On Windows, shutil.which would look in the working directory first."""
     endings = (".exe", ".bat", ".cmd") if IS_WINDOWS else ("",)
     paths = (os.path.join(each, NAME + ending) for each in directories for ending in endings)
     return next(filter(LOCAL.is_executable, paths), None)

@@ -1,4 +1,4 @@
-"""A status line on the terminal while a check takes long. It is erased when the check ends."""
+"""A status line on the terminal during a slow check. It is erased when the check ends."""
 
 import os
 import threading

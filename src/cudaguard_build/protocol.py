@@ -1,10 +1,10 @@
-"""All that the CMake module and Python exchange. cmake/write_protocol.py gives the module these names.
+"""The protocol between the CMake module and Python. cmake/write_protocol.py gives the module these names.
 
-The module writes tables and starts Python with the build directory and CMake's own directory under /proc. Python
-writes the report and the repairs, prints the message, and exits with a Status.
+The module writes tables and starts Python with the build directory and CMake's own directory under /proc.
+Python writes the report and the repairs, prints the message, and exits with a Status.
 
-A table's rows end with ROW_END, and their fields are parted by FIELD_END. A row is its kind, a key, and
-values; one whose kind starts with # names the columns of that kind.
+A table's rows end with ROW_END, and their fields are separated by FIELD_END. A row is its kind, a key, and
+values. A row whose kind starts with # names the columns of that kind.
 """
 
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from enum import Enum, IntEnum
 from typing import NamedTuple
 
 FIELD_END, ROW_END = "\x1f", "\x1e"
-# Holds the build directory during a rehearsal. There the module only writes REHEARSED and applies the repairs.
+# Holds the build directory during a rehearsal. The module then only writes REHEARSED and applies repairs.
 REHEARSAL_VARIABLE = "_CUDAGUARD_REHEARSAL"
 # Holds the directory of a trial build, in each process that it starts.
 TRIAL_VARIABLE = "_CUDAGUARD_TRIAL"
@@ -24,7 +24,7 @@ class File(Enum):
     SCRATCH = "CMakeFiles/CudaGuard"  # removed after each call
     CACHE = f"{SCRATCH}/cache"  # a table of the cache as it stands in memory
     SETTINGS = f"{SCRATCH}/settings"  # a table of the Request
-    REHEARSED = f"{SCRATCH}/rehearsed"  # as DECLARED, of a rehearsal
+    REHEARSED = f"{SCRATCH}/rehearsed"  # like DECLARED, for a rehearsal
     LASTING = ".cmake/CudaGuard"  # not under CMakeFiles, which people delete while they keep the cache
     DECLARED = f"{LASTING}/declared"  # tables of what the project has declared by the END
     REPAIRS = f"{LASTING}/repairs"  # a file of linker flags for each place on the line and type of target
@@ -42,7 +42,7 @@ class Phase(Enum):
     """The point of the configure at which the module calls."""
 
     START = "start"  # under REPAIR, before the project looks for CUDA
-    BEFORE_ENABLE = "before-enable"  # on Windows, where CMake gives up before any variable tells
+    BEFORE_ENABLE = "before-enable"  # on Windows, where CMake gives up before any variable shows it
     ENABLE = "enable"  # enable_language(CUDA) is failing
     FIND = "find"  # find_package(CUDAToolkit) is failing
     FIND_CUDA = "find-cuda"  # the older find_package(CUDA REQUIRED) is failing
@@ -52,7 +52,7 @@ class Phase(Enum):
 
 
 class Status(IntEnum):
-    """Python's exit status. Any other means that it has failed."""
+    """Python's exit status. Any other value means that Python itself failed."""
 
     LINE = 10  # show the text, if any, as a status line
     WARNING = 11
@@ -68,5 +68,5 @@ class Request(NamedTuple):
 
 
 def parse_request(table: Mapping[str, str]) -> Request:
-    """Return the request that the rows of File.SETTINGS make."""
+    """Parse the rows of File.SETTINGS."""
     return Request(Phase(table["PHASE"]), table["NEEDS_CUDA"] == "TRUE", int(table["TIME_LIMIT"]), table)

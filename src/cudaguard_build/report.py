@@ -26,9 +26,8 @@ class _Quoting:
     def __post_init__(self) -> None:
         for name in self._QUOTING:
             if value := getattr(self, name):
-                masked = (
-                    mask_credentials(value) if isinstance(value, str) else tuple(map(mask_credentials, value))
-                )
+                is_text = isinstance(value, str)
+                masked = mask_credentials(value) if is_text else tuple(map(mask_credentials, value))
                 object.__setattr__(self, name, masked)
 
 
@@ -67,7 +66,7 @@ class Finding(_Quoting):
     alternatives: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
-    predicts_failure: bool = False  # of a note: something will fail, though not what was asked about
+    predicts_failure: bool = False  # for a note: something will fail, though not what was asked about
     packages: tuple[str, ...] = ()  # the Python packages that it keeps from working
 
 
@@ -75,7 +74,7 @@ class Finding(_Quoting):
 class Fix:
     """One fix for all errors and warnings.
 
-    `shell` applies it to things as they stand; the rest is the same fix for an empty build directory.
+    `shell` applies it to the current state; the other fields are the same fix for an empty build directory.
     `env` and `defines` hold complete values. The JSON report leaves out those that would repeat the user's
     flags, and has `append_env`, `append_defines` and `remove_defines` in their place.
     """
@@ -91,7 +90,7 @@ class Fix:
     remove_defines: Mapping[str, str] = field(default_factory=dict)
     unfixed: tuple[str, ...] = ()  # the codes of the findings that remain, wholly or in part
     _withheld: frozenset[str] = field(default=frozenset(), repr=False, compare=False)  # from the JSON report
-    _shown: str = field(default="", repr=False, compare=False)  # `shell`, as the user's own shell formats it
+    _shown: str = field(default="", repr=False, compare=False)  # `shell`, in the syntax of the user's shell
 
     def environment(self, base: Mapping[str, str]) -> dict[str, str]:
         """Return a copy of `base` with the fix's variables set or removed."""
@@ -118,7 +117,7 @@ class CoverageRow(_Quoting):
 
     stage: Stage
     kind: Kind
-    names: tuple[str, ...]  # none where the row is about all of the stage
+    names: tuple[str, ...]  # empty if the row covers the whole stage
     judged: bool
     reason: str | None
     essential: bool  # without it, the outcome is "not checked"
@@ -156,14 +155,14 @@ class PackageRow:
 
 @dataclass(frozen=True)
 class WheelRow:
-    """What a wheel needs, or a program, a library or a directory."""
+    """The requirements of a wheel, a program, a library or a directory."""
 
     path: str
     cuda: int | None  # the major that it needs
     lowest_driver: str | None
     architectures: tuple[str, ...]  # that all of its device code has, as `sm_86` and `compute_86`
     partial_architectures: tuple[str, ...]  # that only some has
-    release: str | None = None  # of the CUDA that it was built with, where its GPU code tells
+    release: str | None = None  # the CUDA release that built it, if its GPU code records that
 
 
 @dataclass(frozen=True)

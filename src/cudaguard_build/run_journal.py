@@ -1,4 +1,4 @@
-"""What `cudaguard run` and the processes below it tell each other, through variables and a temporary directory.
+"""Communication between `cudaguard run` and its child processes, through variables and a journal file.
 
 The CMake files of `run` (bin/cmake, Arm.cmake and the two templates) use these names too.
 """
@@ -24,7 +24,7 @@ SKBUILD_VARIABLE = "SKBUILD_CMAKE_DEFINE"
 SKBUILD_DEFINE = (
     f'CMAKE_SYSTEM_CUSTOM_CODE=include("$ENV{{{SCRIPTS_VARIABLE}}}CudaGuardByRun.cmake" OPTIONAL)'
 )
-_DECIDE_A_BUILD = (
+_BUILD_VARIABLE_PREFIXES = (
     "LD_",
     "NVCC_",
     "CUDA_VISIBLE_DEVICES",
@@ -71,23 +71,22 @@ def write_entry(env: Mapping[str, str], entry: Entry) -> None:
 
 
 def read_entries(env: Mapping[str, str]) -> list[Entry]:
-    directory = env.get(DIR_VARIABLE)
-    lines = read_text(f"{directory}/journal").split("\n") if directory else []
+    lines = read_text(f"{directory}/journal").split("\n") if (directory := env.get(DIR_VARIABLE)) else []
     entries = []
     for line in lines:
-        with suppress(ValueError):  # the last is empty, is being written, or has met a full disk
+        with suppress(ValueError):  # the last line is empty, still being written, or cut off by a full disk
             entries.append(Entry(*json.loads(line)))
     return entries
 
 
 def fingerprint(env: Mapping[str, str]) -> int:
     """Return a checksum of the variables that decide how a configured build compiles, links and loads."""
-    relevant = sorted(item for item in env.items() if item[0].startswith(_DECIDE_A_BUILD))
+    relevant = sorted(item for item in env.items() if item[0].startswith(_BUILD_VARIABLE_PREFIXES))
     return zlib.crc32(ascii(relevant).encode())
 
 
 def users_own(env: Mapping[str, str]) -> dict[str, str | None]:
-    """Return the variables that `run` has added to, as the user has them. A fix is pasted there."""
+    """Return the variables that `run` extended, as they are in the user's shell, where a fix is pasted."""
     if DIR_VARIABLE not in env:
         return {}
     own: dict[str, str | None] = {}

@@ -60,7 +60,7 @@ class Settings:
     trial: str = "auto"
     shell: str | None = None
     verbose: bool = False
-    cuda_may_be_elsewhere: bool = False  # expect-cuda is about a whole command, of which this build is a part
+    cuda_may_be_elsewhere: bool = False  # expect-cuda applies to a command that runs several builds
     mode_is_cmake_variable: bool = False  # so the environment cannot change the mode
 
 
@@ -74,11 +74,11 @@ def load_settings(
     cmake_variables: Mapping[str, str] | None = None,
     cross_compiling: bool = False,
 ) -> Settings:
-    """Read every source, so that a mistake is refused even where a higher source overrides it.
+    """Read every source, so that a mistake is rejected even where a higher source overrides it.
 
-    `library` is the directory of a subproject that has armed the guard. Its settings rank lowest.
+    `library` is the directory of a subproject that enabled the guard. Its settings rank lowest.
     """
-    # `run` has warned of those in the environment, and must not fail a command for them.
+    # `run` has already warned about misspelled environment variables, and must not fail a command for them.
     names = [*(() if is_under_run(machine.env) else machine.env), *(cmake_variables or ())]
     if mistake := next(misspelled_variables(names), None):
         raise mistake
@@ -98,9 +98,8 @@ def load_settings(
 
 def as_variables(machine: Machine, flags: Mapping[str, object]) -> dict[str, str]:
     """Return the variables that hand the flags, and the working directory's pyproject.toml, on to a build."""
-    own = {
-        key: value for _, key, value in _from_pyproject(machine.cwd) if not machine.env.get(_variable(key))
-    }
+    table = _from_pyproject(machine.cwd)
+    own = {key: value for _, key, value in table if not machine.env.get(_variable(key))}
     own.update((key, value) for key, value in flags.items() if value is not None)
     return {_variable(key): ",".join(_words(value)) for key, value in own.items()}
 
@@ -141,7 +140,7 @@ def _from_variables(variables: Mapping[str, str]) -> Iterator[tuple[str, str, ob
 
 
 def misspelled_variables(names: Iterable[str]) -> Iterator[InputError]:
-    """Yield an error for each near miss. Projects name their own variables after us, as CUDAGUARD_ROOT."""
+    """Yield an error for near misses only, since projects define their own, such as CUDAGUARD_ROOT."""
     known = list(map(_variable, _KEYS))
     meant = [name.removeprefix(_PREFIX) for name in known]
     for name in names:

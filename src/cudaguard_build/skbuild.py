@@ -9,7 +9,7 @@ from .filesystem import LOCAL
 from .local_files import read_bytes
 from .module_path import cmake_module
 
-# Each runs the module. Whichever of them the project or the user also defines goes to them.
+# Each runs the module. Those that the project or the user also defines are left to them.
 _INJECTION_POINTS = (
     "CMAKE_PROJECT_TOP_LEVEL_INCLUDES",
     "CMAKE_PROJECT_INCLUDE_BEFORE",
@@ -19,9 +19,9 @@ _MOST_DIRS = 20_000
 
 
 def defaults(env: Mapping[str, str]) -> dict[str, Any]:
-    """Return the settings that arm the guard in a project that mentions CUDA.
+    """Return the settings that enable the guard in a project that mentions CUDA.
 
-    Without build isolation this is asked for every project, so one with no word of CUDA gets nothing.
+    Without build isolation this is called for every project, so one that never mentions CUDA gets nothing.
     """
     own = b"\n".join(
         [read_bytes("pyproject.toml"), read_bytes("CMakeLists.txt"), os.fsencode(env.get("CMAKE_ARGS", ""))]
@@ -36,7 +36,6 @@ def _cmake_files() -> Iterator[str]:
     for (parent, directories, names), _ in zip(LOCAL.walk("."), range(_MOST_DIRS), strict=False):
         is_built = "CMakeCache.txt" in names or "pyvenv.cfg" in names
         directories[:] = [] if is_built else [name for name in directories if not name.startswith(".")]
-        if not is_built:
-            yield from (
-                f"{parent}/{name}" for name in names if name == "CMakeLists.txt" or name.endswith(".cmake")
-            )
+        for name in () if is_built else names:
+            if name == "CMakeLists.txt" or name.endswith(".cmake"):
+                yield f"{parent}/{name}"

@@ -1,4 +1,4 @@
-"""Finds the statements of a failure in a log, and the facts around them."""
+"""Finds the failure messages in a log, and the facts around them."""
 
 import re
 from collections.abc import Iterator
@@ -22,14 +22,14 @@ _ERROR_WORDS = ("error", "exception", "fatal", "failed", "failure", "unable to",
 # Not in a flag, a file's name or a call.
 _ERROR = re.compile(rf"(?:{'|'.join(_ERROR_WORDS)})(?<!-werror)(?![\w=/(-]|\.\w)")
 _ONLY_A_STATUS = ("-- ", "FAILED: ", "make", "gmake")
-_OF_CUDA = re.compile(r"cuda|nvcc|cudnn|cublas|nvidia|nvrtc|nccl|nvml|ptxas|\.cuh?\b")
+_CUDA_TERM = re.compile(r"cuda|nvcc|cudnn|cublas|nvidia|nvrtc|nccl|nvml|ptxas|\.cuh?\b")
 _EXCEPTION = re.compile(r"Error: [^\n]{0,160}")
 _BUILD_DIRS = (
     r"/cmakefiles/cmake(?:scratch|tmp|error|output)",
     r"files have been written to: (/\S{1,400})",
 )
-_OF_A_GPU = re.compile(
-    rf"{_OF_CUDA.pattern}|gpu|torch|device|kernel|operator|\.so\b|dll|none|provider", re.IGNORECASE
+_GPU_TERM = re.compile(
+    rf"{_CUDA_TERM.pattern}|gpu|torch|device|kernel|operator|\.so\b|dll|none|provider", re.IGNORECASE
 )
 
 
@@ -50,12 +50,10 @@ def find_clues(source: BinaryIO) -> list[Clue]:
                         alike[_without_credential(clue, text.before(match) + text.original(match))] = None
         for kind, pattern in signatures:
             for match in islice(pattern.matches(text), 1):
-                groups = tuple(
-                    (x, text.original(match, x)) for x, value in match.groupdict().items() if value
-                )
-                found.setdefault(kind, {})[
-                    Clue(kind, detail=groups[0][1] if groups else "", fields=groups)
-                ] = None
+                names = (name for name, value in match.groupdict().items() if value)
+                fields = tuple((name, text.original(match, name)) for name in names)
+                detail = fields[0][1] if fields else ""
+                found.setdefault(kind, {})[Clue(kind, detail=detail, fields=fields)] = None
         signatures = [each for each in signatures if each[0] not in found]
         for kind, pattern in facts:
             for match in islice(pattern.matches(text), _MOST_OF_A_FACT):
@@ -65,13 +63,13 @@ def find_clues(source: BinaryIO) -> list[Clue]:
         if "error-line" not in found and (line := _error_line(text)):
             found["error-line"] = {Clue("error-line", detail=line): None}
         if last := _EXCEPTION.match(text.window.text, max(text.window.text.rfind("Error: "), 0)):
-            relation = "" if _OF_A_GPU.search(last[0]) else "unrelated"
+            relation = "" if _GPU_TERM.search(last[0]) else "unrelated"
             found["exception"] = {Clue("exception", detail=relation): None}
     return sorted(clue for alike in found.values() for clue in alike)
 
 
 def _without_credential(clue: Clue, context: str) -> Clue:
-    """Return the clue without a path that is a part of a credential, which only its context shows."""
+    """Return the clue without its path if the context shows that the path is part of a credential."""
     is_secret = clue.path and clue.path in context and clue.path not in mask_credentials(context)
     return clue._replace(path="") if is_secret else clue
 
@@ -90,16 +88,15 @@ def _error_line(text: Text) -> str:
         before = lines[max(match.start() - _LONGEST_QUOTE // 2, 0) : match.start()].rpartition("\n")[2]
         rest = lines[match.start() : match.start() + _LONGEST_QUOTE].partition("\n")[0]
         line, end = " ".join((before + rest).split()), match.start() + len(rest)
-        if _OF_CUDA.search(line.lower()) and not line.startswith(_ONLY_A_STATUS):
+        if _CUDA_TERM.search(line.lower()) and not line.startswith(_ONLY_A_STATUS):
             return _quote_line(lines, match.start())
     return ""
 
 
 def _quote_line(lines: str, position: int) -> str:
     """Return the part of a line around a position. All of it is masked first, so no credential is cut."""
-    start, end = lines.rfind("\n", 0, position) + 1, lines.find("\n", position)
-    line = mask_credentials(
-        lines[max(start, position - _MASKED_AROUND) : end if end >= 0 else None][: 2 * _MASKED_AROUND]
-    )
-    position = min(len(mask_credentials(lines[max(start, position - _MASKED_AROUND) : position])), len(line))
+    start = max(lines.rfind("\n", 0, position) + 1, position - _MASKED_AROUND)
+    end = lines.find("\n", position)
+    line = mask_credentials(lines[start : end if end >= 0 else None][: 2 * _MASKED_AROUND])
+    position = min(len(mask_credentials(lines[start:position])), len(line))
     return " ".join(line[max(position - _LONGEST_QUOTE // 2, 0) :].split())[:_LONGEST_QUOTE]

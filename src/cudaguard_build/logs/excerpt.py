@@ -1,6 +1,6 @@
 """The parts of a running command's output that are worth reading afterwards, in bounded memory."""
 
-_HEAD = 1 << 18  # a program says at its start whether it has a GPU
+_HEAD = 1 << 18  # a program reports at startup whether it has a GPU
 _TAIL = 1 << 20
 # In between, only the text around these is kept. Each is one more pass over all that a build prints.
 _MARKS = (b"rror:", b"undefined ", b"fatal", b"GPU", b"rror[", b"arning[")
@@ -29,9 +29,7 @@ class Excerpt:
 
     def _keep_marked(self, end: int) -> None:
         for mark, kept in self._marked.items():
-            place = 0
-            while (
-                len(kept) < _MOST_FOR_A_MARK and (place := self._tail.find(mark, place, end + len(mark))) >= 0
-            ):
+            place, limit = 0, end + len(mark)
+            while len(kept) < _MOST_FOR_A_MARK and (place := self._tail.find(mark, place, limit)) >= 0:
                 kept += self._tail[max(place - _AROUND, 0) : place + _AROUND] + b"\n"
                 place += _AROUND // 2

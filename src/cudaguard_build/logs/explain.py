@@ -1,4 +1,4 @@
-"""What a log alone proves. Nothing here looks at this machine."""
+"""Explains a failure from its log alone, without inspecting this machine."""
 
 import os
 import re
@@ -28,7 +28,7 @@ def explain(clues: Sequence[Clue], *, is_from_here: bool = False) -> list[Findin
 
 
 def _causes(kinds: Collection[str], facts: Sequence[Clue]) -> list[str]:
-    """Return the signatures that no other explains. Of several effects, or several of one code, the first."""
+    """Return the signatures that no other explains: at most one effect, and the first for each code."""
     if Clue("exception", detail="unrelated") in facts or Clue("gpu-ran") in facts:
         kinds = [each for each in kinds if not SIGNATURES[each].is_fallback]
     hidden = {other for each in kinds for other in SIGNATURES[each].hides}
@@ -53,16 +53,9 @@ def _finding(signature: Signature, clues: Sequence[Clue], facts: Sequence[Clue],
         evidence += [Evidence(f"cause {number}", cause), Evidence("  untested fix", remedy)]
     evidence += [Evidence("to confirm", f"on the machine that failed, run: {command}")] if command else []
     message = f"the log shows that {_filled(signature.proves, fields)}"
-    packages = tuple(filter(None, [fields.get("package")]))
-    return Finding(
-        signature.code,
-        "error",
-        signature.stage,
-        message,
-        tuple(evidence),
-        libraries=library_names(clues),
-        packages=packages,
-    )
+    libraries, packages = library_names(clues), tuple(filter(None, [fields.get("package")]))
+    code, stage = signature.code, signature.stage
+    return Finding(code, "error", stage, message, tuple(evidence), libraries=libraries, packages=packages)
 
 
 def _holds(condition: str, facts: Collection[str]) -> bool:
@@ -70,7 +63,7 @@ def _holds(condition: str, facts: Collection[str]) -> bool:
 
 
 def _filled(sentence: str, fields: Mapping[str, str]) -> str:
-    """Return a sentence with its values, or nothing if one is missing."""
+    """Return a sentence with its values, or "" if one is missing."""
 
     def is_whole(part: str) -> bool:
         return all(name in fields for name in _FIELD.findall(part))
@@ -94,7 +87,6 @@ def _probe_arguments(clues: Sequence[Clue]) -> str:
         return "--build-dir build --format markdown"
     programs = (each.path for kind in ("load", "file") for each in clues if each.kind == kind and each.path)
     program = None if "site" in kinds else next(programs, None)
-    asks = (
-        ["--confirm"] if any(SIGNATURES[each].stage == "run" for each in kinds if each in SIGNATURES) else []
-    )
-    return shlex.join([*asks, "--format", "markdown", *(["--", program] if program else [])])
+    fails_at_run_time = any(SIGNATURES[each].stage == "run" for each in kinds if each in SIGNATURES)
+    confirm = ["--confirm"] if fails_at_run_time else []
+    return shlex.join([*confirm, "--format", "markdown", *(["--", program] if program else [])])

@@ -1,4 +1,4 @@
-"""What a log shows of its machine, whatever has failed. A pattern's group is the fact's value."""
+"""Facts that a log reveals about its machine, whatever failed. A pattern's group is the fact's value."""
 
 FACTS: dict[str, tuple[str, ...]] = {
     "windows": (
@@ -63,7 +63,7 @@ FACTS: dict[str, tuple[str, ...]] = {
     "msvc": (r"msvc[/\\](14\.\d\d)",),
     "gpu": (r"compute capability:? (?:\(cc\) )?(\d{1,2}\.\d)", r"cuda capability (?:sm_)?(\d[\d.]{1,3})\b"),
 }
-# How a report names those that are versions.
+# The labels in a report for the facts that are versions.
 VERSIONS = {
     "cuda": "CUDA",
     "torch-version": "torch",

@@ -27,7 +27,7 @@ _INSTALLED_AS = {
     "awq-ext": "autoawq-kernels",
     "exllamav2-ext": "exllamav2",
 }
-# Lists and phrases of our own making. In a command, every other field is quoted as the log's text.
+# Fields that cudaguard composes itself. Any other is text from the log, and is quoted in a command.
 OWN_PHRASES = ("folders", "libraries", "major", "needs", "pip", "wheels")
 _ADDED_LONG_AGO = {60: "8.0", 61: "8.0", 62: "8.0", 70: "9.0", 72: "9.1"}
 _ARCHIVE = re.compile(r"(_static|cudadevrt|culibos)\.so$")
@@ -45,34 +45,26 @@ def fields_of(clues: Sequence[Clue], facts: Sequence[Clue]) -> dict[str, str]:
     fields["pip"] = "uv pip" if "uv" in fields else "pip"
     fields["site"] = next((clue.path for clue in facts if clue.kind == "site"), "site-packages")
     fields["symbol"] = clues[0].detail
-    fields |= _of_libraries(library_names(clues), fields.get("cuda", ""))
-    fields |= _of_users([clue.path for clue in clues if clue.path])
+    fields |= _library_fields(library_names(clues), fields.get("cuda", ""))
+    fields |= _package_fields([clue.path for clue in clues if clue.path])
     fields |= {name: value for clue in clues for name, value in clue.fields if value}
     fields |= _derived(fields)
     return {name: value for name, value in fields.items() if value}
 
 
-def _of_libraries(names: Sequence[str], toolkit: str) -> dict[str, str]:
+def _library_fields(names: Sequence[str], toolkit: str) -> dict[str, str]:
     if not names:
         return {}
     known = [majors for name in names if (majors := catalog.majors(name))]
     shared = sorted(frozenset.intersection(*known)) if known else []
     # Before CUDA 11, every SONAME has the toolkit's release.
-    old = next(
-        (x for name in names for x in re.findall(r"lib(?:cudart|cublas)\.so\.((?:8|9|10)\.\d)", name)), ""
-    )
+    old = _first_match(r"lib(?:cudart|cublas)\.so\.((?:8|9|10)\.\d)", names)
     major = shared[0] if shared else (numbers(toolkit) or (12,))[0]
     stem, number = catalog.stem(names[0]), "".join(re.findall(r"\.so\.(\d+)", names[0]))
-    wheels = [
-        x
-        for name in names
-        if not old and catalog.wheel_series(name, major) and (x := catalog.wheel_of(name, major))
-    ]
-    pins = {
-        name: f"'{name}=={'8' if any(map(_CUDNN_8_PARTS.match, names)) else '9'}.*'"
-        for name, _ in wheels
-        if "cudnn" in name
-    }
+    on_pypi = [name for name in names if not old and catalog.wheel_series(name, major)]
+    wheels = [wheel for name in on_pypi if (wheel := catalog.wheel_of(name, major))]
+    cudnn_major = 8 if any(map(_CUDNN_8_PARTS.match, names)) else 9
+    pins = {name: f"'{name}=={cudnn_major}.*'" for name, _ in wheels if "cudnn" in name}
     library, is_archive = catalog.library_of(names[0]), _ARCHIVE.search(names[0])
     return {
         "libraries": ", ".join(_ARCHIVE.sub(r"\1.a", name) for name in names),
@@ -81,7 +73,7 @@ def _of_libraries(names: Sequence[str], toolkit: str) -> dict[str, str]:
         "major": old or " or ".join(map(str, shared)),
         "wheels": " ".join(dict.fromkeys(pins.get(name, name) for name, _ in wheels)),
         "folders": ", ".join(dict.fromkeys(directory for _, directory in wheels)),
-        "cudnn": next((x for name in names for x in re.findall(r"libcudnn\w*\.so\.(\d+)", name)), ""),
+        "cudnn": _first_match(r"libcudnn\w*\.so\.(\d+)", names),
         "tensorrt": number if stem.startswith(("nvinfer", "nvonnx")) else "",
         "conda_package": library.packages.conda if library else "",
         "apt_package": library.packages.apt.partition("-{")[0] if library else "",
@@ -89,7 +81,11 @@ def _of_libraries(names: Sequence[str], toolkit: str) -> dict[str, str]:
     }
 
 
-def _of_users(paths: Sequence[str]) -> dict[str, str]:
+def _first_match(pattern: str, names: Sequence[str]) -> str:
+    return next((match[1] for name in names if (match := re.search(pattern, name))), "")
+
+
+def _package_fields(paths: Sequence[str]) -> dict[str, str]:
     tops = (re.search(r"-packages/([A-Za-z_]\w*)", path) for path in paths)
     top = next((each[1] for each in tops if each and each[1] != "nvidia"), "")
     name = re.sub(r"(_\d)?_cuda$|_C$", "", top).replace("_", "-")
@@ -99,29 +95,23 @@ def _of_users(paths: Sequence[str]) -> dict[str, str]:
 def _derived(fields: dict[str, str]) -> Iterator[tuple[str, str]]:
     if arch := re.match(r"(\d{2,3})([af]?)$", (fields.get("arch") or fields.get("gpu", "")).replace(".", "")):
         number = int(arch[1])
-        yield from {"number": arch[1], "dotted": f"{number / 10:.1f}"}.items()
-        dropped = catalog.dropped_in(number) or (
-            "11.0" if number in (30, 32) else "9.0" if number < 30 else ""
-        )
+        yield "number", arch[1]
+        yield "dotted", f"{number / 10:.1f}"
         yield "added", catalog.added_in(number, arch[2]) or ("10.0" if number == 75 else "")
-        yield "dropped", dropped
+        dropped_long_ago = "11.0" if number in (30, 32) else "9.0" if number < 30 else ""
+        yield "dropped", catalog.dropped_in(number) or dropped_long_ago
         yield "long_since", "" if "cuda" in fields else _ADDED_LONG_AGO.get(number, "")
         tag = "cu128" if number >= 100 else "cu126" if 50 <= number < 75 else "cu118" if number >= 35 else ""
         yield "gpu_index", tag and _INDEX + tag
     if toolkit := numbers(fields.get("cuda", "")):
         yield "cuda_index", f"{_INDEX}cu{toolkit[0]}{toolkit[1]}" if len(toolkit) > 1 else ""
-        yield (
-            "newest_gcc",
-            fields.get("limit")
-            or str(max((x for since, x in _NEWEST_GCC.items() if since <= toolkit), default="")),
-        )
+        accepted = (gcc for since, gcc in _NEWEST_GCC.items() if since <= toolkit)
+        yield "newest_gcc", fields.get("limit") or str(max(accepted, default=""))
     elif "limit" in fields:
         yield "newest_gcc", fields["limit"]
     version, _, tag = fields.get("torch_version", "").partition("+")
-    yield from {
-        "torch_release": version,
-        "torch_index": (tag.startswith("cu") and _INDEX + tag) or "",
-    }.items()
+    yield "torch_release", version
+    yield "torch_index", _INDEX + tag if tag.startswith("cu") else ""
     if wanted := numbers(fields.get("wanted", "")):
         yield "wanted_index", f"{_INDEX}cu{wanted[0]}{wanted[1]}" if len(wanted) > 1 else ""
         yield "lowest_driver", str(catalog.DRIVER_BRANCH.get(wanted[:2], ""))

@@ -19,23 +19,24 @@ _MOST_STARTS = 4
 _CANNOT_OPEN = (
     "ne peut ouvrir|kann die shared|no se puede abrir|невозможно открыть|共有オブジェクト|无法打开共享"
 )
-_OF_TORCH = re.compile(
+_TORCH_SYMBOL = re.compile(
     rf"_?{catalog.MANGLED_IN_TORCH}|(aoti_)?torch_[a-z]|TH[PC]|_ZN\d+pybind11.{{0,40}}at6Tensor"
 )
-_OF_TORCHS_CUDA = re.compile(r"lib(c10_?cuda|torch_?cuda\w*)\.so")
-_OF_RAPIDS = re.compile(r"lib(rmm|cudf|cuml|cugraph|raft|cuvs|kvikio|rapids_logger)\b")
+_TORCH_CUDA_LIBRARY = re.compile(r"lib(c10_?cuda|torch_?cuda\w*)\.so")
+_RAPIDS_LIBRARY = re.compile(r"lib(rmm|cudf|cuml|cugraph|raft|cuvs|kvikio|rapids_logger)\b")
+_TRITON_HELPER = re.compile(r"cuda_?utils|triton_?launcher")
 _JIT_RELEASE = re.compile(r"nvJitLink[A-Za-z]+_?(1\d)_?(\d{1,2})")
 _ERROR_NUMBERS = r"(34|35|36|46|100|102|209|221|222|304|802|803|804|999)\b(?![.%]\d)"
 
 
 class Paths:
-    """Reads the paths in one log. Where a path with a space or a quote begins, only the disk can tell."""
+    """Reads the paths in one log. Only the disk shows where a path with a space or a quote begins."""
 
     def __init__(self) -> None:
         self._exists = lru_cache(1024)(os.path.exists)  # a log repeats its lines
 
     def at_the_end(self, text: str) -> str:
-        """Return the file whose name ends `text`. A word of prose is none."""
+        """Return the path at the end of `text`, or "" if the text ends in an ordinary word."""
         text = text.removesuffix("error: ").rstrip(": ")
         tail = _AROUND_A_PATH.split(text.rpartition(" ")[2][-400:])[-1]
         if not re.search(r"[/.]|^(lld|mold)$", tail):
@@ -70,7 +71,7 @@ def _undefined_reference(text: Text, match: re.Match[str], paths: Paths) -> Iter
 
 
 def _in_another_language(text: Text, match: re.Match[str], paths: Paths) -> Iterator[Clue]:
-    """Yield a quoted symbol of CUDA's in a line of GNU ld's, whatever its words are."""
+    """Yield the clue for a quoted CUDA symbol in a GNU ld message, in any language."""
     before = text.before(match)[-200:]
     if re.search(r"\bld ?[:\uff1a]|\(\.text", before) and "undefined" not in before[-40:].lower():
         users = re.findall(r"(\S{1,200}\.so[.\d]*) ?[:\uff1a]", before.rpartition("ld")[2])
@@ -85,15 +86,13 @@ def _undefined_symbol(text: Text, match: re.Match[str], paths: Paths) -> Iterato
         yield from _at_link(symbol, version, "")
     elif "cudaRegisterLinkedBinary" in symbol:
         yield Clue("device-link")
-    elif _OF_TORCH.match(symbol):
+    elif _TORCH_SYMBOL.match(symbol):
         abi = "old" if "Ss" in symbol else "C++11" if "cxx11" in symbol else ""
         yield Clue("torch-abi", "", path, fields=(("abi", abi),))
     elif symbol == "iJIT_NotifyEvent":
         yield Clue("torch-mkl")
     elif library == "libcuda.so":
-        is_helper = re.search(r"cuda_?utils|triton_?launcher", path) or (
-            not path and symbol == "cuModuleGetFunction"
-        )
+        is_helper = _TRITON_HELPER.search(path) if path else symbol == "cuModuleGetFunction"
         yield Clue("triton-helper" if is_helper else "driver-symbol", library, path, symbol)
     elif library or (library := next(iter(re.findall(r"libcudnn\w*\.so[.\d]*$", path)), "")):
         release = ".".join(next(iter(_JIT_RELEASE.findall(symbol)), ()))
@@ -106,14 +105,14 @@ def _not_loaded(text: Text, match: re.Match[str], paths: Paths) -> Iterator[Clue
     is_missing = not re.search("short|header", match[0])
     program = before.rpartition(": error while loading shared libraries: ")
     path = paths.at_the_end(program[0]) or program[0].rpartition(" ")[2] if " " not in program[2] else ""
-    if _OF_TORCHS_CUDA.fullmatch(name):
+    if _TORCH_CUDA_LIBRARY.fullmatch(name):
         yield Clue("torch-library", name)
-    elif _OF_RAPIDS.match(name):
+    elif _RAPIDS_LIBRARY.match(name):
         yield Clue("rapids-library", name)
     elif name in ("libc10.so", "libtorch.so", "libtorch_cpu.so", "libtorch_python.so"):
         yield Clue("torch-first", name)
     elif catalog.is_cuda_library(name):
-        # TensorFlow tries libraries that it can do without, and says so in the same words.
+        # TensorFlow also tries optional libraries, and reports them with the same message.
         is_a_try = "dlerror" in before[-60:] or "dynamic library" in before[-30:] + match[0]
         if not (is_a_try and name.startswith(("libnvinfer", "libcupti"))):
             kind = "driver-load" if catalog.is_driver_library(name) else "load"
@@ -135,19 +134,16 @@ def _of_library(kind: str) -> Reader:
 
 
 def _numbered(text: Text, match: re.Match[str], paths: Paths) -> Iterator[Clue]:
-    """Yield a CUDA error number. Other tools have such numbers too, so a word of CUDA's must precede it."""
+    """Yield a CUDA error number. Other tools have such numbers too, so a CUDA term must precede it."""
     words = re.split(r"\d|\] ", text.before(match)[-60:])[-1]
-    if re.search(r"\bCUDA\b|\bcuda\b|\bcu(da)?[A-Z]|Cuda|cudart", words) and not words.rstrip().endswith(
-        ("exit", "non-zero")
-    ):
+    is_exit_status = words.rstrip().endswith(("exit", "non-zero"))
+    if re.search(r"\bCUDA\b|\bcuda\b|\bcu(da)?[A-Z]|Cuda|cudart", words) and not is_exit_status:
         yield Clue(f"error-{match[1]}")
 
 
 def _site(text: Text, match: re.Match[str], paths: Paths) -> Iterator[Clue]:
-    directory = paths.at_the_end(
-        text.before(match) + text.original(match).rpartition("-packages")[0] + "-packages"
-    )
-    yield Clue("site", path=directory)
+    name = text.original(match).rpartition("-packages")[0] + "-packages"
+    yield Clue("site", path=paths.at_the_end(text.before(match) + name))
 
 
 def _named(kind: str) -> Reader:

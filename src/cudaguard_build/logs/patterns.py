@@ -14,7 +14,7 @@ _TOKEN = re.compile(
 
 
 class Text:
-    """A window in lower case, with its distinct words. Few patterns have their own word among those."""
+    """A window in lower case, with its distinct words. Those rule out most patterns quickly."""
 
     def __init__(self, window: Window) -> None:
         self.window = window
@@ -43,7 +43,7 @@ class _Words:
 
 
 def _branches(tokens: Iterator[re.Match[str]]) -> list[_Words]:
-    """Read a pattern to the end of the open group. One that may be left out needs no words."""
+    """Read a pattern to the end of the open group. An optional group requires no words."""
     branches = [_Words()]
     for token in tokens:
         if token["word"]:
@@ -59,7 +59,7 @@ def _branches(tokens: Iterator[re.Match[str]]) -> list[_Words]:
 
 
 class Pattern:
-    """A regular expression. Markdown may have eaten any underscore."""
+    """A regular expression in which underscores are optional, since Markdown may have removed them."""
 
     def __init__(self, source: str) -> None:
         self._source = source

@@ -1,4 +1,4 @@
-"""A failure that a tool states in fixed words, with its likely causes and their fixes.
+"""A known error message of a tool, with its likely causes and their fixes.
 
 In a sentence, {name} is a named group of the pattern or a field of `fields.py`. A part in [[brackets]] is
 left out where the log does not give one of its fields, and so is a whole cause.
@@ -21,11 +21,11 @@ class Role(Enum):
 class Cause(NamedTuple):
     what: str
     remedy: str
-    when: str = ""  # facts that must all hold, parted by spaces: `-windows` for not, `cmake|ggml` for either
+    when: str = ""  # facts that must all hold, space-separated: `-windows` for not, `cmake|ggml` for either
 
 
 class Signature(NamedTuple):
-    source: str  # the program whose words these are
+    source: str  # the program that prints the message
     says: Mapping[str, str]  # each pattern, with an example that a test runs
     code: str
     stage: Stage

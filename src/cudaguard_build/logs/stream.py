@@ -1,4 +1,4 @@
-"""A log of any size, freed of what pasting has put around it, as one line in windows that overlap."""
+"""Normalizes a log of any size, and splits it into overlapping single-line windows."""
 
 import html
 import re
@@ -22,7 +22,7 @@ _UNPACKED_BY = {
     b"PK\x03\x04": "unzip -p",
 }
 _COLOUR = re.compile(r"(?:\x1b|\^\[|\ufffd|\\x1b|\\033|\\e)\[[0-9;?]{0,32}[A-Za-z]")
-# As JSON, a notebook or Markdown write them. \nvcc and \nvidia are more likely parts of a Windows path.
+# The escapes of JSON, notebooks and Markdown. \nvcc and \nvidia are more likely parts of a Windows path.
 _ESCAPE = re.compile(
     r"""\\(?:u[0-9a-fA-F]{4}|[\\"'/_]"""
     r"""|(?:r\\)?n(?!v(?:cc|cu|idia|infer|[jJ]it|link|ml|rtc|vm))(?:",\s{1,12}"|\\t)?)"""
@@ -60,7 +60,7 @@ class Window(NamedTuple):
 
 
 def windows(source: BinaryIO) -> Iterator[Window]:
-    """Yield the log in pieces. Raises InputError for a compressed one."""
+    """Normalize a log and yield overlapping chunks. Raises InputError if it is compressed."""
     kept, start, lines = "", 0, ""
     for piece in map(_clean, _whole_lines(_text(source))):
         text, lines = f"{kept} {' '.join(piece.split())}".rstrip(), lines + piece
@@ -98,7 +98,7 @@ def _whole_lines(pieces: Iterable[str]) -> Iterator[str]:
 
 
 def _clean(text: str) -> str:
-    text = text.replace("\0", "")  # they come with UTF-16 that has lost its mark, or was appended
+    text = text.replace("\0", "")  # they come with UTF-16 that has lost its byte order mark, or was appended
     if "\\" in text:
         text = _NEXT_STRING.sub("\n", text)
         for _ in range(2 if _ESCAPED_TWICE in text else 1):

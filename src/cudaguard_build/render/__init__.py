@@ -1,4 +1,4 @@
-"""Writes a report as text, JSON, GitHub annotations or Markdown. Knows only the report."""
+"""Writes a report as text, JSON, GitHub annotations or Markdown. It depends only on the report."""
 
 import json
 from collections.abc import Callable

@@ -11,15 +11,8 @@ _MOST_SKIPPED = 3
 def closing_line(report: Report) -> str:
     if report.statement:
         return report.statement
-    parts = [
-        f"{verb} {joined(words)}"
-        for verb, words in (
-            ("tried", report.tried),
-            ("checked", _checked(report)),
-            ("skipped", _skipped(report)),
-        )
-        if words
-    ]
+    groups = {"tried": report.tried, "checked": _checked(report), "skipped": _skipped(report)}
+    parts = [f"{verb} {joined(words)}" for verb, words in groups.items() if words]
     return _headline(report) + (f" ({'; '.join(parts)})" if parts else "")
 
 
@@ -32,10 +25,9 @@ def _headline(report: Report) -> str:
     if report.outcome == "failed":
         return f"the check of {subject} failed"
     if report.outcome == "not checked":
-        is_partial = any(row.judged for row in report.coverage)
-        return (
-            f"{subject} was only partly checked" if is_partial else f"nothing could be checked in {subject}"
-        )
+        if any(row.judged for row in report.coverage):
+            return f"{subject} was only partly checked"
+        return f"nothing could be checked in {subject}"
     if failing := next((each for each in report.confirmations if not each.works), None):
         return f"no errors found in {subject}, but `{failing.statement}` fails here"
     if note := next((each for each in report.findings if each.predicts_failure), None):
@@ -44,10 +36,9 @@ def _headline(report: Report) -> str:
 
 
 def _checked(report: Report) -> list[str]:
-    words: list[str] = [stage for stage in report.checked if stage not in ("run", *report.tried)]
-    return words + [
-        name for row in report.coverage if row.judged and row.stage == "run" for name in row.names
-    ]
+    stages = [stage for stage in report.checked if stage not in ("run", *report.tried)]
+    names = [name for row in report.coverage if row.judged and row.stage == "run" for name in row.names]
+    return [*stages, *names]
 
 
 def _skipped(report: Report) -> list[str]:

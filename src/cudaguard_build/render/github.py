@@ -28,6 +28,5 @@ def _annotation(finding: Finding, report: Report) -> str:
 
 
 def _command(name: str, title: str, lines: list[str]) -> str:
-    return f"::{name} title=cudaguard {title}::" + "%0A".join(
-        printable(each).replace("%", "%25") for each in lines
-    )
+    message = "%0A".join(printable(each).replace("%", "%25") for each in lines)
+    return f"::{name} title=cudaguard {title}::{message}"

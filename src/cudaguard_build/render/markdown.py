@@ -12,8 +12,8 @@ _HOME = re.compile(
 _PATH = re.compile(r"[~/][^\s'\":,;()]*")
 # From here on, a path is named by the software and not after its user.
 _SOFTWARE = re.compile(r"^/(usr|lib\w*|etc|proc|dev|sys)/|/((site|dist)-packages|targets|lib(64)?)/")
-# Accounts of images and boards, whose names are also parts of CUDA's own paths.
-_NAMES_NOBODY = re.compile(r"nvidia|cuda|root|user|app|build|conda|python|torch|triton|local|opt|lib|bin|tmp")
+# Default accounts of container images and boards, whose names are also parts of CUDA's own paths.
+_GENERIC_USER = re.compile(r"nvidia|cuda|root|user|app|build|conda|python|torch|triton|local|opt|lib|bin|tmp")
 
 
 def markdown(report: Report) -> str:
@@ -29,21 +29,18 @@ def for_notebook(report: Report) -> str:
 def _page(report: Report, body: str) -> str:
     """Return a heading, and the body in one code block whose fence nothing in it can close."""
     fence = "`" * (max(map(len, re.findall("`+", body)), default=0) + 3)
-    counts = {
-        severity: sum(each.severity == severity for each in report.findings)
-        for severity in ("error", "warning")
-    }
+    severities = [each.severity for each in report.findings]
+    counts = {name: severities.count(name) for name in ("error", "warning")}
     summary = ", ".join(f"{count} {name}{'s' * (count > 1)}" for name, count in counts.items() if count)
     return f"### cudaguard: {report.outcome}{summary and f' ({summary})'}\n\n{fence}text\n{body}\n{fence}"
 
 
 def masked(rendered: str, home: str, users: Iterable[str]) -> str:
-    """Mask a home directory in an unusual place, and a user's name in the directories that are named after it."""
+    """Mask a home directory in an unusual place, and the user's name in directory names."""
     if home.strip("/"):
-        rendered = re.sub(
-            rf"(?:(?<=-[LI])|(?<![\w./~-])){re.escape(home.rstrip('/'))}(?![\w.-])", "~", rendered
-        )
-    names = [re.escape(user) for user in users if user and not _NAMES_NOBODY.fullmatch(user)]
+        pattern = rf"(?:(?<=-[LI])|(?<![\w./~-])){re.escape(home.rstrip('/'))}(?![\w.-])"
+        rendered = re.sub(pattern, "~", rendered)
+    names = [re.escape(user) for user in users if user and not _GENERIC_USER.fullmatch(user)]
     if not names:
         return rendered
     name = re.compile(rf"(?<=[/_-])(?:{'|'.join(names)})(?=/|$)")

@@ -24,16 +24,15 @@ def text(report: Report) -> str:
 
 def _skipped_lines(report: Report) -> Iterator[str]:
     """Yield what was skipped. Checks that are skipped for one reason share a line."""
-    for reason, alike in itertools.groupby(
-        (x for x in report.skipped if x.code != "fix"), lambda x: x.reason
-    ):
+    skipped = (each for each in report.skipped if each.code != "fix")
+    for reason, alike in itertools.groupby(skipped, lambda each: each.reason):
         codes = [each.code for each in alike]
         groups = codes if set(codes) & set(STAGES) else [", ".join(codes)]
         yield from (f"skipped {each}: {reason}" for each in groups)
 
 
 def needs_closing_line(report: Report) -> bool:
-    """Return whether the errors and warnings, if any, leave the outcome untold."""
+    """Return whether the errors and warnings, if any, do not already show the outcome."""
     return report.outcome == "not checked" or all(finding.severity == "note" for finding in report.findings)
 
 
@@ -108,43 +107,30 @@ def printable(line: str) -> str:
 
 def confirmed(result: Confirmation) -> str:
     outcome = f"works {result.output}".rstrip() if result.works else f"fails with {result.output}"
-    after = {None: "", True: "; works after the fix", False: "; still fails after the fix"}[
-        result.works_after_fix
-    ]
-    return f"{'confirmed' if result.held else 'not as predicted'}: `{result.statement}` {outcome}{after}"
+    if result.works_after_fix is not None:
+        outcome += "; works after the fix" if result.works_after_fix else "; still fails after the fix"
+    return f"{'confirmed' if result.held else 'not as predicted'}: `{result.statement}` {outcome}"
 
 
 def _tables(report: Report) -> list[list[str]]:
-    return [
-        _package_table(report),
-        [*map(_requirements, (*report.files, *report.wheels))],
-        _cuda_table(report),
-    ]
+    requirements = [_requirements(each) for each in (*report.files, *report.wheels)]
+    return [_package_table(report), requirements, _cuda_table(report)]
 
 
 def _package_table(report: Report) -> list[str]:
-    rows = [
-        (
-            x.name,
-            x.version or "?",
-            x.cuda or "-",
-            x.status + (f" ({x.reason})" if x.status == "broken" else ""),
-        )
-        for x in report.packages
-    ]
+    rows = []
+    for package in report.packages:
+        status = f"broken ({package.reason})" if package.status == "broken" else package.status
+        rows.append((package.name, package.version or "?", package.cuda or "-", status))
     return [*_columns([("package", "version", "CUDA", "status"), *rows], "")] if rows else []
 
 
 def _cuda_table(report: Report) -> list[str]:
-    rows = [
-        (
-            "nvcc" if each.nvcc else "toolkit",
-            each.version or "?",
-            each.nvcc or each.root,
-            each.found_by + (", used by builds" if each.used else ""),
-        )
-        for each in report.toolkits
-    ]
+    rows = []
+    for toolkit in report.toolkits:
+        name, path = ("nvcc", toolkit.nvcc) if toolkit.nvcc else ("toolkit", toolkit.root)
+        found_by = toolkit.found_by + (", used by builds" if toolkit.used else "")
+        rows.append((name, toolkit.version or "?", path, found_by))
     rows += [
         (each.name, each.version or "?", each.path, each.found_by or "")
         if each.path
@@ -157,11 +143,10 @@ def _cuda_table(report: Report) -> list[str]:
 
 
 def _requirements(wheel: WheelRow) -> str:
-    needs = (
-        f"needs CUDA {wheel.release or wheel.cuda} and driver {wheel.lowest_driver or '?'}"
-        if wheel.cuda
-        else "does not require a particular CUDA version"
-    )
+    if wheel.cuda:
+        needs = f"needs CUDA {wheel.release or wheel.cuda} and driver {wheel.lowest_driver or '?'}"
+    else:
+        needs = "does not require a particular CUDA version"
     whole, partly = " ".join(wheel.architectures), " ".join(wheel.partial_architectures)
     if whole:
         code = f"its GPU code is for {whole}" + (partly and f", and partly for {partly}")

@@ -1,4 +1,4 @@
-"""CUDA's error codes that mean a problem of the set-up, in cudart's words and by their names.
+"""CUDA's error codes that indicate a setup problem, matched by cudart's messages and by their names.
 
 `libraries.py` reads their numbers.
 """
