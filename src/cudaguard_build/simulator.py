@@ -19,7 +19,7 @@ from .machine.nvcc_config import NvccConfig
 from .machine.nvcc_probe import NvccProbe
 from .machine.rules import RuleKind
 from .machine.trace import Search
-from .machine.versions import numbers
+from .machine.versions import Version, numbers
 from .settings import Settings
 from .simulate.dll_steps import DllSteps
 from .simulate.elf_steps import ElfSteps
@@ -98,9 +98,8 @@ class Simulator:
         machine, python, roots = simulation.machine, simulation.input.python, simulation.named.roots
         files = self._steps.files(simulation.disk, intact_libraries(python) if python else {})
         if python:
-            importer = Importer(
-                simulation.input, python, files, self._steps.start_python(machine, files, python.program)
-            )
+            process = self._steps.start_python(machine, files, python.program)
+            importer = Importer(simulation.input, python, files, process)
             if not roots and not simulation.named.wheels:
                 importer.simulate_all()
                 simulation.triton = self._steps.triton(machine, python, files)
@@ -116,19 +115,16 @@ class Simulator:
         simulation.outcomes += _open_roots(simulation, roots, open_root)
 
     def _weighed(self, outcome: Outcome) -> Outcome:
-        """Return a package's load, with a doubt if its failure leaves the package of some use."""
+        """Return a package's load, with a doubt if the package remains usable when it fails."""
         if outcome.doubt or outcome.effect.is_error(self._settings.expect_cuda):
             return outcome
         return replace(outcome, doubt="it is loaded on first use, so the import itself works")
 
     def _find_driver(self, simulation: Simulation) -> None:
-        """Record the drivers that the loads get, or with none the one that any program would."""
+        """Record the driver that each load gets, or else the one that any program would get."""
         check_input = simulation.input
-        if not (
-            check_input.is_whole_machine
-            or (check_input.python and not check_input.named.roots)
-            or simulation.uses_cuda()
-        ):
+        is_whole_environment = check_input.python and not check_input.named.roots
+        if not (check_input.is_whole_machine or is_whole_environment or simulation.uses_cuda()):
             return
         has_no_load = simulation.has_given_up("link") or simulation.has_given_up("load")
         if self._settings.target_driver or (has_no_load and not check_input.python):
@@ -145,13 +141,15 @@ class Simulator:
                 key = search.steps[-1][:2], search.rule.kind is RuleKind.PROGRAM_DIR and search.requester
                 drivers[user] = by_file.setdefault(key, Driver(machine, simulation.disk, search))
         simulation.drivers = drivers
-        simulation.driver = min(
-            drivers.values(),
-            key=lambda x: (not x.flaw, bool(x.library), numbers(x.version or "")),
-            default=None,
-        ) or Driver(
-            machine, simulation.disk, self.find(machine, name, loads[0].resolution.root if loads else None)
-        )
+        if drivers:
+            simulation.driver = min(drivers.values(), key=_worst_first)
+        else:
+            like = loads[0].resolution.root if loads else None
+            simulation.driver = Driver(machine, simulation.disk, self.find(machine, name, like))
+
+
+def _worst_first(driver: Driver) -> tuple[bool, bool, Version]:
+    return not driver.flaw, bool(driver.library), numbers(driver.version or "")
 
 
 def _open_roots(simulation: Simulation, roots: Sequence[Root], open_root: OpenRoot) -> list[Outcome]:
@@ -201,8 +199,7 @@ def _is_unrelated(simulation: Simulation, root: Root, outcome: Outcome) -> bool:
 
 
 def _leads_to_cuda(simulation: Simulation, outcome: Outcome) -> bool:
-    """Return whether a load involves CUDA, or misses a library whose name says so, as libggml-cuda.so."""
-    is_named_so = any("cuda" in search.name.lower() for search in outcome.resolution.failed)
-    return is_named_so or any(
-        involves_cuda(x) or simulation.release_of(x) for x in outcome.resolution.binaries()
-    )
+    """Return whether a load involves CUDA, or lacks a library named after it, such as libggml-cuda.so."""
+    resolution = outcome.resolution
+    lacks_cuda = any("cuda" in search.name.lower() for search in resolution.failed)
+    return lacks_cuda or any(involves_cuda(x) or simulation.release_of(x) for x in resolution.binaries())

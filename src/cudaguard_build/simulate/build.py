@@ -20,8 +20,8 @@ from .wheel import load_installed
 
 
 def simulate_build(simulation: Simulation, linker_query: LinkerQuery, loads: Loads) -> None:
-    check_input = simulation.input
-    new_shell = check_input.machine.changed({"LD_LIBRARY_PATH": None})
+    check_input, this_shell = simulation.input, simulation.machine
+    new_shell = this_shell.changed({"LD_LIBRARY_PATH": None})
     plan = Plan(check_input, linker_query, simulation.disk, uses_inherited=False)
     simulation.planned = {each.target.name: each for each in plan.targets.values()}
     simulation.outcomes = _links(plan)
@@ -36,10 +36,8 @@ def simulate_build(simulation: Simulation, linker_query: LinkerQuery, loads: Loa
         return _in_place(check_input, plan, machine, loads)
 
     try:
-        simulation.outcomes += run(plan, check_input.machine)
-        simulation.in_new_shell = (
-            run(plan, new_shell) if check_input.machine.env.get("LD_LIBRARY_PATH") else []
-        )
+        simulation.outcomes += run(plan, this_shell)
+        simulation.in_new_shell = run(plan, new_shell) if this_shell.env.get("LD_LIBRARY_PATH") else []
         installed = [] if check_input.build.wheel else _installed(check_input, plan, new_shell, loads)
         simulation.outcomes = [*_excused_by_bundling(check_input, simulation.outcomes, installed), *installed]
     except CannotCheck as reason:
@@ -49,7 +47,7 @@ def simulate_build(simulation: Simulation, linker_query: LinkerQuery, loads: Loa
         ]
     if any(not outcome.is_acceptable and not outcome.optional for outcome in simulation.outcomes):
         plan = Plan(check_input, linker_query, simulation.disk, uses_inherited=True)
-        outcomes = _links(plan) + ([] if simulation.has_given_up("load") else run(plan, check_input.machine))
+        outcomes = _links(plan) + ([] if simulation.has_given_up("load") else run(plan, this_shell))
         doomed = {outcome.resolution.root.path for outcome in outcomes if not outcome.is_acceptable}
         doubt = "it works if the code also calls a library that its target links only transitively"
         simulation.outcomes = [
@@ -71,7 +69,7 @@ def _by_soname(binaries: list[Binary]) -> dict[str, Binary]:
 def _load_each(targets: Sequence[PlannedTarget], load: Callable[[PlannedTarget], Outcome]) -> list[Outcome]:
     """Load the programs and modules, and then the shared libraries that none of those has loaded.
 
-    Who opens such a library is not known, so its failure is only a note.
+    The program that opens such a library is unknown, so its failure is only a note.
     """
     outcomes = [load(planned) for planned in targets if planned.target.kind != "shared"]
     loaded = {binary.target for outcome in outcomes for binary in outcome.resolution.binaries()}
@@ -85,10 +83,8 @@ def _load_each(targets: Sequence[PlannedTarget], load: Callable[[PlannedTarget],
 def _in_place(check_input: CheckInput, plan: Plan, machine: Machine, loads: Loads) -> list[Outcome]:
     """Load each target in the build directory."""
     built = [each.binary for each in plan.targets.values()]
-    strict, lenient = (
-        loads.loaders(machine, plan.files),
-        loads.loaders(machine, plan.files, _by_soname(built)),
-    )
+    strict = loads.loaders(machine, plan.files)
+    lenient = loads.loaders(machine, plan.files, _by_soname(built))
     programs = [binary for binary in built if binary.is_program]
 
     def load(planned: PlannedTarget) -> Outcome:
@@ -106,7 +102,7 @@ def _in_place(check_input: CheckInput, plan: Plan, machine: Machine, loads: Load
 
 
 def _installed(check_input: CheckInput, plan: Plan, machine: Machine, loads: Loads) -> list[Outcome]:
-    """Load each installed target. The project's own libraries are taken as found there."""
+    """Load each installed target. The project's own libraries are assumed to be found."""
     files = Files(plan.files.disk)
     final = {path: each.installed() for path, each in plan.targets.items()}
     for binary in final.values():

@@ -19,7 +19,7 @@ from .result import Simulation
 def simulate_targets(simulation: Simulation, files: Files) -> None:
     targets, wheel = simulation.build.dll_targets, simulation.build.wheel
     binaries = {each.name: _planned(simulation, each) for each in targets}
-    # Where the project keeps its own DLLs is no matter of CUDA's, so they count as found.
+    # Where the project keeps its own DLLs has nothing to do with CUDA, so they count as found.
     own = {os.path.basename(x.path).lower(): binaries[x.name] for x in targets if x.kind == "shared"}
     for binary in binaries.values():
         files.plan(binary)
@@ -55,7 +55,7 @@ def _load(
     if binary.is_program:
         return Outcome("load", DllProcess(machine, files, binary, own).started)
     if binary.path.lower().endswith(".pyd"):
-        # What imports it is not known, so it gets the benefit of any directory that such code might add.
+        # The code that imports it is unknown, so assume that it adds any directory that could help.
         unknown = Wheel(site=directory, preloads=True)
         return replace(load_installed(simulation, files, unknown, binary, (), own), stage="load")
     opener = DllProcess(machine, files, Binary(os.path.join(directory, "program.exe"), binary.arch), own)

@@ -44,7 +44,7 @@ class DllSteps:
     def opener(
         self, simulation: Simulation, files: Files, in_place: Callable[[], list[Outcome]] | None = None
     ) -> OpenRoot:
-        """Return what opens a named file. Moving a directory changes nothing about the search in it."""
+        """Return the function that opens a named file. Moving its directory does not affect the search."""
         return partial(_open, simulation.machine, files)
 
     def find(self, machine: Machine, disk: Disk, name: str, like: Binary | None) -> Search:
@@ -57,18 +57,17 @@ class DllSteps:
         root = outcome.resolution.root
         if outcome.package or not root.is_program:
             return None
-        return DllProcess(simulation.machine, DllFiles(simulation.disk), replace(root, needed=())).find(
-            name, root
-        )
+        process = DllProcess(simulation.machine, DllFiles(simulation.disk), replace(root, needed=()))
+        return process.find(name, root)
 
 
-def _program_in(directory: str, processor: str) -> Binary:
+def _program_in(directory: str, arch: str) -> Binary:
     """Return a stand-in for an unknown program."""
-    return Binary(os.path.join(directory, "program.exe"), processor, is_program=True)
+    return Binary(os.path.join(directory, "program.exe"), arch, is_program=True)
 
 
 def _open(machine: Machine, files: Files, root: Root) -> list[Outcome]:
-    """Start a program or open a DLL, and then what that leaves for its first use."""
+    """Start a program or open a DLL, and then the libraries that it loads on first use."""
     binary, opener = files.open(root.path), files.open(root.opened_by) if root.opened_by else None
     if not isinstance(binary, Binary):
         raise CannotCheck("it no longer exists")
@@ -92,14 +91,11 @@ def _open(machine: Machine, files: Files, root: Root) -> list[Outcome]:
 
 
 def _on_its_own(outcome: Outcome) -> Outcome:
-    """Return the load of a DLL by an unknown program, weighed by whether the real one may fare better."""
+    """Return the load of a DLL by an unknown program, with a doubt if it may work in the real one."""
     names = [search.name for search in outcome.resolution.failed if not search.obstacle]
     if names and not any(map(catalog.is_cuda_library, names)):
-        return replace(
-            outcome,
-            doubt="the program that loads it may already have loaded the missing library",
-            optional=True,
-        )
+        doubt = "the program that loads it may already have loaded the missing library"
+        return replace(outcome, doubt=doubt, optional=True)
     if outcome.resolution.root.path.lower().endswith(".pyd"):
         return replace(outcome, doubt="it is a Python module; use --python to check the import")
     return outcome

@@ -1,4 +1,4 @@
-"""Loads a wheel's DLLs and modules as they will stand in site-packages."""
+"""Loads a wheel's DLLs and modules as they will be installed in site-packages."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -22,11 +22,7 @@ from .result import Simulation
 def simulate_wheel_file(simulation: Simulation, files: Files, wheel: Wheel) -> None:
     read = ((place, simulation.disk.read(source)) for place, source in wheel.files)
     members = {os.path.normpath(place): each for place, each in read if isinstance(each, Binary)}
-    placed = [
-        replace(binary, path=place)
-        for place, binary in members.items()
-        if binary.arch == simulation.machine.arch
-    ]
+    placed = [replace(x, path=place) for place, x in members.items() if x.arch == simulation.machine.arch]
     for binary in placed:
         files.plan(binary)
     with_cuda = {place for place, binary in members.items() if involves_cuda(binary)}
@@ -51,7 +47,7 @@ def load_installed(
     directories: Sequence[str],
     assumed: Mapping[str, Binary],
 ) -> Outcome:
-    """Open one file of a wheel as its package would. `folders` are those of the wheel's own DLLs."""
+    """Open one file of a wheel as its package would. `directories` hold the wheel's own DLLs."""
     machine, is_module = simulation.machine, root.path.lower().endswith(".pyd")
     is_helped = wheel.preloads or not is_module  # something has to open a plain DLL
     by_path = root.is_program or (wheel.searches_path and not is_module)

@@ -40,7 +40,7 @@ class ElfSteps:
                 simulate_build(simulation, self._linker_query, self._loads)
         except CannotCheck as reason:
             config = simulation.input.nvcc_config
-            # A wrapper owes no answer to -###.
+            # A compiler wrapper need not support -###.
             weight = Weight.ESSENTIAL if config and Route.WRAPPER in config.routes else Weight.LOUD
             simulation.skipped.append(Item("link", "build", "", str(reason), weight))
 
@@ -59,15 +59,13 @@ class ElfSteps:
     def opener(
         self, simulation: Simulation, files: Files, in_place: Callable[[], list[Outcome]] | None = None
     ) -> OpenRoot:
-        """Return what opens a named file. With `in_place`, it does so as if the directories had been moved."""
+        """Return the function that opens a named file; with `in_place`, as if its directory were moved."""
         machine, assumed = simulation.machine, {}
         if in_place:
             paths = (path for each in simulation.named.directories for path in each.binaries)
             binaries = [each for path in paths if isinstance(each := simulation.disk.read(path), Binary)]
-            files, assumed = (
-                moved_files(simulation.disk, simulation.shipped, binaries),
-                stand_ins(binaries, in_place()),
-            )
+            files = moved_files(simulation.disk, simulation.shipped, binaries)
+            assumed = stand_ins(binaries, in_place())
             machine = machine.changed({"LD_LIBRARY_PATH": None, "LD_PRELOAD": None})
         loader_for = self._loads.loaders(machine, files, assumed)
         named = (files.open(root.path) for root in simulation.named.roots)
@@ -90,12 +88,8 @@ class ElfSteps:
         return open_root
 
     def find(self, machine: Machine, disk: Disk, name: str, like: Binary | None) -> Search:
-        program = Binary(
-            "/",
-            like.arch if like else machine.arch,
-            is_program=True,
-            interpreter=like.interpreter if like else None,
-        )
+        arch, interpreter = (like.arch, like.interpreter) if like else (machine.arch, None)
+        program = Binary("/", arch, is_program=True, interpreter=interpreter)
         return self._loads.loaders(machine, Files(disk))(program).search(name, (program,), program)
 
     def driver_search(self, simulation: Simulation, outcome: Outcome, name: str) -> Search | None:
@@ -105,13 +99,12 @@ class ElfSteps:
             return None
         interpreter = simulation.disk.read(python.program) if python and not root.is_program else None
         program = interpreter if isinstance(interpreter, Binary) else root
-        return self._loads.loaders(simulation.machine, Files(simulation.disk))(program).search(
-            name, chain, program
-        )
+        loader = self._loads.loaders(simulation.machine, Files(simulation.disk))(program)
+        return loader.search(name, chain, program)
 
 
 def _chains_to_cudart(simulation: Simulation, resolution: Resolution) -> Iterator[Chain]:
-    """Yield the way to each cudart, the shared one first. The RPATHs along it count for its dlopen."""
+    """Yield the chain to each cudart, the shared one first. The RPATHs along it apply to its dlopen."""
     chains = [(resolution.root,), *((*x.chain, x.found) for x in resolution.searches if x.found)]
     yield from (chain for chain in chains if catalog.stem(chain[-1].title) == "cudart")
     for chain in chains:

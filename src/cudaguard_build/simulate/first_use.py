@@ -13,7 +13,7 @@ from .interpreter import Interpreter
 from .outcome import Effect, Outcome
 
 _FRONT = re.compile(r"libcudnn(-[0-9a-f]{8})?\.so\.(\d[\d.]*)")  # auditwheel adds a hash to a bundled copy
-_PARTS = {8: ("ops_infer", "cnn_infer"), 9: ("graph", "ops", "cnn")}  # those that a convolution takes
+_PARTS = {8: ("ops_infer", "cnn_infer"), 9: ("graph", "ops", "cnn")}  # those that a convolution needs
 
 
 def first_use(run: Interpreter) -> Iterator[Interpreter]:
@@ -37,7 +37,7 @@ def _cudnn_parts(run: Interpreter) -> Iterator[Interpreter]:
         names = [f"libcudnn_{part}.so.{major}" for part in _PARTS.get(major, ())]
         if all(_is_beside(run, front, name) for name in names):
             continue
-        # It takes no GPU to make a descriptor, and the call opens the parts.
+        # Creating a descriptor needs no GPU, and the call opens the parts.
         call = f"ctypes.CDLL({front.path!r}).cudnnCreateTensorDescriptor(ctypes.byref(ctypes.c_void_p()))"
         later = run.then(f"cuDNN in {run.package}", run.package, f"import ctypes; assert not {call}")
         for name in names:
@@ -56,7 +56,7 @@ def later_loads(process: DllProcess, outcomes: Sequence[Outcome]) -> Iterator[Re
     wanted: dict[str, tuple[str, Binary]] = {}
     for load in loads:
         delayed = [(name, x) for x in load.binaries() for name in x.delayed]
-        # Only of a DLL that something needs: a package may open each that it brings, and call none.
+        # Only for DLLs that something needs: a package may open every DLL that it ships, and call none.
         parts = [(name, x.found) for x in load.searches if x.found for name in catalog.opened_by_dll(x.name)]
         for name, caller in *delayed, *parts:
             if catalog.is_cuda_library(name) and not catalog.is_driver_library(name):

@@ -1,4 +1,4 @@
-"""The rules for a package's libraries where no hook tells which of them are opened, and when."""
+"""The rules for a package's libraries when no hook says which of them are opened, and when."""
 
 import glob
 import os
@@ -42,12 +42,12 @@ class CudaLibrary(NamedTuple):
 
     @property
     def variant_of(self) -> str:
-        """What it shares with its builds for other releases, such as cu12/libk.so with cu13/libk.so."""
+        """The key that it shares with its builds for other releases, as cu12/libk.so and cu13/libk.so do."""
         return re.sub(r"\d+", "", self.file.relative)
 
 
 class RequiredLoad(NamedTuple):
-    """The load of a library that the import of `package` cannot get around."""
+    """The load of a library that the import of `package` always performs."""
 
     package: str
     step: Step
@@ -55,7 +55,7 @@ class RequiredLoad(NamedTuple):
 
 
 class GeneralRules:
-    """Opens each library of a package, and weighs a failure by how much the package shows to need it."""
+    """Opens each library of a package, and weighs a failure by the evidence that the package needs it."""
 
     def __init__(
         self,
@@ -67,10 +67,10 @@ class GeneralRules:
         self._by_name = by_name  # all libraries of the environment
         self._cuda_users = cuda_users  # the packages with a library that leads to CUDA
         self._code = cache(partial(PackageCode, context.machine))
-        self.lacking: dict[str, str] = {}  # by package, a library that is missing and no concern of ours
+        self.lacking: dict[str, str] = {}  # by package, a missing library that is not CUDA's or torch's
 
     def simulate(self, libraries: Sequence[CudaLibrary], *, has_hook: bool) -> Iterator[Interpreter]:
-        """Yield the runs that are ours to check. With `has_hook`, the package's main libraries do load."""
+        """Yield the runs that concern CUDA. With `has_hook`, the package's main libraries do load."""
         runs = {each: run for each in libraries if (run := self._open(each, has_hook))}
         working = [each for each, run in runs.items() if run.is_acceptable]
         served = {each.variant_of for each in working}
@@ -95,7 +95,7 @@ class GeneralRules:
     def _is_required(
         self, library: CudaLibrary, failure: Outcome, another_works: bool, is_ours: bool
     ) -> bool:
-        """Return whether a package is of no use without this library."""
+        """Return whether a package is unusable without this library."""
         file = library.file
         if not failure.doubt and self._required_load(library):
             return True
@@ -110,22 +110,14 @@ class GeneralRules:
         """Return the code that may open a library. For a vendored one, that is its whole distribution's."""
         package = self._context.packages.get(file.package or "")
         is_vendored = not file.relative.partition("/")[0].isidentifier() and "/" in file.relative
-        return self._code(
-            file.directory, *(sorted(package.top_level) if package and is_vendored else [file.top])
-        )
+        tops = sorted(package.top_level) if package and is_vendored else [file.top]
+        return self._code(file.directory, *tops)
 
     def _required_load(self, library: CudaLibrary) -> RequiredLoad | None:
         """Return the step at which the import of its package is certain to load a library."""
-        file = library.file
+        file, fs = library.file, self._context.machine.fs
         parents = accumulate(file.relative.split("/")[:-1], "{}/{}".format)
-        home = next(
-            (
-                each
-                for each in parents
-                if self._context.machine.fs.is_file(f"{file.directory}/{each}/__init__.py")
-            ),
-            None,
-        )
+        home = next((each for each in parents if fs.is_file(f"{file.directory}/{each}/__init__.py")), None)
         if not home:
             return None
         package = home.replace("/", ".")
@@ -175,7 +167,7 @@ class GeneralRules:
         return run
 
     def _absent_need(self, start: Interpreter, binary: Binary) -> str | None:
-        """Return a library that is needed, is nowhere, and is no concern of ours, as FFmpeg's are."""
+        """Return a needed library that is missing and is not CUDA's or torch's, such as FFmpeg's."""
         others = (name for name in binary.needed if name not in self._by_name and not _is_ours(name))
         return next((name for name in others if not start.process.find(name, binary).found), None)
 
@@ -295,8 +287,8 @@ class GeneralRules:
     ) -> Outcome:
         """Open a library again, after each that it lacks and that its package may open first.
 
-        Where one of those fails in turn, that is the failure. CUDA's count only if `code` names them, imports
-        their package, or is None: importing another framework for its library brings CUDA's too.
+        If one of those fails in turn, return its failure. CUDA's libraries count only if `code` names
+        them, imports their package, or is None: importing another framework for its library loads them too.
         """
         outcome = failure
         while missing := [name for name in _missing(outcome) if name not in tried]:
@@ -338,14 +330,13 @@ def _is_ours(name: str) -> bool:
 
 
 def _is_about_cuda(library: CudaLibrary, failure: Outcome) -> bool:
-    """Return whether a failure is ours to check, unlike that of a plugin for an FFmpeg that is not there."""
+    """Return whether a failure concerns CUDA or torch, unlike that of a plugin for a missing FFmpeg."""
     missing = _missing(failure)
     if not all(map(_is_ours, missing)):
         return False
     # The program that opens a plain library may define the symbols that it lacks.
-    lacks_cuda = any(
-        catalog.is_cuda_symbol(each.symbol or "") or each.library for each in failure.resolution.unbound
-    )
+    unbound = failure.resolution.unbound
+    lacks_cuda = any(catalog.is_cuda_symbol(each.symbol or "") or each.library for each in unbound)
     return bool(missing) or lacks_cuda or library.is_module or failure.is_for_another_torch
 
 
@@ -359,10 +350,7 @@ def _is_plugin(library: CudaLibrary, failure: Outcome, working: Sequence[CudaLib
 
 def _weigh(failure: Outcome, is_mostly_bound: bool, is_plugin: bool) -> Outcome:
     if failure.is_for_another_torch:
-        return (
-            replace(failure, doubt="the package can work without this library")
-            if is_mostly_bound
-            else failure
-        )
+        doubt = "the package can work without this library"
+        return replace(failure, doubt=doubt) if is_mostly_bound else failure
     doubt = failure.doubt or "the package may load it only on demand, or continue without it"
     return replace(failure, doubt=doubt, optional=is_plugin)

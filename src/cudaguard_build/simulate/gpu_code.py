@@ -1,4 +1,4 @@
-"""The built files and packages that have GPU code, and what of it a GPU would run."""
+"""The built files and packages that have GPU code, and which of that code a GPU would run."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -29,7 +29,7 @@ class GpuCode(NamedTuple):
         return ptx
 
     def runs_on(self, gpu: int) -> bool:
-        """Without code of its own, it runs where its CUDA's libraries and compilers do."""
+        """Return whether it runs on a GPU. Without code of its own, that depends on its CUDA major."""
         return bool(self.entry_for(gpu)) if self.paths else catalog.supports(self.major or 0, gpu)
 
     def has_any_code_for(self, gpu: int) -> bool:
@@ -41,7 +41,7 @@ class GpuCode(NamedTuple):
 
 
 def gpu_code(simulation: Simulation) -> Iterator[GpuCode]:
-    """Yield each package and wheel, and each other file that is loaded, but for CUDA's own libraries."""
+    """Yield each package and wheel, and each other file that is loaded, except CUDA's own libraries."""
     majors, imports = dict(simulation.majors()), simulation.imports
     by_package: dict[str, list[Binary]] = {}
     files: dict[object, Binary] = {}
@@ -54,7 +54,7 @@ def gpu_code(simulation: Simulation) -> Iterator[GpuCode]:
             else:
                 files.update((each.identity, each) for each in own if not each.planned)
     for name, binaries in by_package.items():
-        # The few kernels of torch's small libraries are for more GPUs than torch is.
+        # The few kernels of torch's small libraries support more GPUs than torch as a whole.
         main = [each for each in binaries if each.title in ("libtorch_cuda.so", "torch_cuda.dll")]
         if (paths := _with_kernels(main or binaries)) or (imports and name in majors):
             yield GpuCode(name, paths, majors.get(name), is_package=True)

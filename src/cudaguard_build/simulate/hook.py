@@ -1,4 +1,4 @@
-"""What a module of `hooks` is given, and what it can say about its package."""
+"""The interface between the importer and the package hooks."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -20,20 +20,24 @@ class ImportContext(NamedTuple):
     machine: Machine
     libraries: Sequence[InstalledLibrary]  # of the whole environment
     start: Interpreter  # that has imported nothing
-    after_torch: Interpreter | None  # None where there is no torch that imports
+    after_torch: Interpreter | None  # None if torch is absent or fails to import
     torch_cuda: str | None  # the release that torch was built for
     toolkits: Sequence[Toolkit]
     packages: Mapping[str, Package]  # as the fix on trial would leave them
     changes: Mapping[str, ChangePackage]  # of that fix
 
     def own(self, pattern: str) -> list[InstalledLibrary]:
-        """Return the libraries whose paths start so."""
+        """Return the libraries whose relative paths start with `pattern`."""
         return [each for each in self.libraries if each.relative.startswith(pattern)]
 
     def binary(self, pattern: str) -> Binary | None:
-        """Return the first sound library whose path starts so."""
+        """Return the first valid library whose relative path starts with `pattern`."""
         files = (self.start.files.open(each.path) for each in self.own(pattern))
         return next((each for each in files if isinstance(each, Binary)), None)
+
+    def source(self, relative: str) -> str:
+        """Return the text of a file on the import path, or an empty string."""
+        return self.machine.fs.read_text(self.start.python.locate(relative) or "")
 
     def is_replaced(self, package: str | None) -> bool:
         """Return whether the fix on trial brings other files for a package, which cannot be read yet."""
@@ -70,7 +74,7 @@ class BlindSpot(NamedTuple):
 
 
 class OnWindows(NamedTuple):
-    """Says that a hook also follows its package on Windows, and which of its fields differ there."""
+    """Marks a hook as valid on Windows too, and holds the fields that differ there."""
 
     modules: tuple[str, ...] = ()  # in addition
     blind_spot: BlindSpot | None = None
@@ -79,13 +83,12 @@ class OnWindows(NamedTuple):
 class Hook(NamedTuple):
     names: str  # a pattern for the canonical names of its distributions
     simulate: Callable[[ImportContext], Iterable[Interpreter]] | None = None  # yields each action's run
-    modules: tuple[str, ...] = ()  # top-level ones, whose other libraries the general rules leave alone
+    modules: tuple[str, ...] = ()  # top-level modules that the general rules skip
     built_for: Callable[[Package], str | None] | None = None  # the CUDA release that its files state
     extra: str = ""  # that installs the NVIDIA wheels which it needs
     release_for: Callable[[Version], str | None] | None = None  # its release on PyPI for one of torch's
     blind_spot: BlindSpot | None = None
     on_windows: OnWindows | None = None
-    rebuild_command: Callable[[Platform, Sequence[str]], str] | None = (
-        None  # with CUDA, and these CMake options
-    )
+    # Returns the command that rebuilds it with CUDA and the given CMake options.
+    rebuild_command: Callable[[Platform, Sequence[str]], str] | None = None
     rebuild_variables: tuple[str, ...] = ()  # without which an installer does not build it from source

@@ -1,4 +1,4 @@
-"""Simulates every way in which the packages of an environment get to CUDA."""
+"""Simulates every way in which the packages of an environment load CUDA."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -43,7 +43,7 @@ class Imports:
     skipped: list[Item] = field(default_factory=list)
     imports_torch: bool = False
     lacking: Mapping[str, str] = field(default_factory=dict)  # by package, a library that is not CUDA's
-    # By package; it is filled where the whole environment is checked.
+    # By package; filled only when the whole environment is checked.
     cuda_libraries: dict[str, list[CudaLibrary]] = field(default_factory=dict)
 
     @property
@@ -113,7 +113,7 @@ class Importer:
             return None
         interpreter = self._start.then("import torch", "torch")
         self.result.imports_torch = self.result.torch.simulate_import(interpreter)
-        if "torch" not in self._changes:  # what is wrong with this one goes with it
+        if "torch" not in self._changes:  # replacing torch removes its problems too
             self._record(interpreter)
         return interpreter if self.result.imports_torch else None
 
@@ -148,7 +148,7 @@ class Importer:
 
     def _find_cuda_libraries(self, libraries: Sequence[InstalledLibrary]) -> None:
         claimed = {module for hook in all_hooks(self._machine.platform) for module in hook.modules}
-        # NVIDIA's wheels of libraries are checked through their users. Those with modules, as DALI, are users.
+        # NVIDIA's library wheels are checked through their users. One with modules, like DALI, is a user.
         with_modules = {each.package for each in libraries if self._python.suffix in each.relative}
         torch = self.result.torch
         release = tuple(torch.version.split(".")[:2]) if torch else ()
@@ -176,7 +176,7 @@ class Importer:
         for package, libraries in self.result.cuda_libraries.items():
             own = [run for run in hooked if run.package == package]
             outcomes = [each for run in own for each in run.outcomes]
-            # A package whose main libraries fail has its one finding.
+            # A package whose main libraries fail already has a finding.
             is_broken = any(not each.is_acceptable and not each.optional for each in outcomes)
             if is_broken or any(run.problems for run in own if outcomes) or context.is_replaced(package):
                 continue

@@ -18,7 +18,7 @@ from .problem import Problem
 
 @dataclass
 class Interpreter:
-    """Gathers the loads of one action, such as `import torch`. `statement` is code that really takes it."""
+    """Collects the loads of one action, such as `import torch`. `statement` is code that performs it."""
 
     machine: Machine
     python: Environment
@@ -41,7 +41,7 @@ class Interpreter:
 
     @property
     def dlls(self) -> DllProcess | None:
-        """The process, if it loads DLLs. A hook takes its package's branch for Windows then."""
+        """The process if it is a Windows one, and otherwise None."""
         return self.process if isinstance(self.process, DllProcess) else None
 
     def report(
@@ -72,7 +72,7 @@ class Interpreter:
 
     @property
     def is_acceptable(self) -> bool:
-        """Whether all of it works, but for a missing driver."""
+        """Whether all of it works, apart from a missing driver."""
         refused = any(each.finding.severity != "note" for each in self.problems)
         return not refused and all(each.is_acceptable for each in self.outcomes)
 
@@ -80,10 +80,9 @@ class Interpreter:
         """Open a path as ctypes.CDLL or an import does, without recording the outcome."""
         library = self.files.open(path)
         if isinstance(library, Binary):
-            dlls = self.dlls
-            return self.outcome(
-                dlls.dlopen(library, flags=flags) if dlls else self.process.dlopen(library, share=share)
-            )
+            if self.dlls:
+                return self.outcome(self.dlls.dlopen(library, flags=flags))
+            return self.outcome(self.process.dlopen(library, share=share))
         bad = library or BadFile(path, "missing", "fail")
         root = Binary(path, self.process.started.root.arch)
         failure = Search(root.title, (root,), (Step(Rule(RuleKind.FULL_PATH), path, bad),), obstacle=bad)
@@ -106,13 +105,11 @@ class Interpreter:
         return Outcome("load", resolution, action=self.action, package=self.package)
 
     def in_wheels(self, directories: list[str], pattern: str) -> str | None:
-        """Return the first match in one of `folders`, in the order of the import path."""
+        """Return the first match in one of `directories`, in the order of the import path."""
         places = (f"{entry}/{directory}" for entry in self.python.path for directory in directories)
         return next((path for place in places for path in self.files.matching(place, pattern)), None)
 
     def in_any_wheel(self, name: str) -> list[str]:
         """Return the copies of a library in NVIDIA's wheels, for CUDA 13 and 12."""
         directories = (self.machine.platform.wheel_dir(name, major) for major in (13, 12))
-        return list(
-            filter(None, (self.in_wheels([directory], name) for directory in directories if directory))
-        )
+        return [path for each in directories if each and (path := self.in_wheels([each], name))]

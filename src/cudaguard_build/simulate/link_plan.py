@@ -34,9 +34,8 @@ class PlannedTarget:
     def installed(self) -> Binary:
         if not (install := self.target.install):
             return self.binary
-        binary = replace(
-            self.binary, path=os.path.join(install.directory, os.path.basename(self.binary.path))
-        )
+        path = os.path.join(install.directory, os.path.basename(self.binary.path))
+        binary = replace(self.binary, path=path)
         if not install.old_rpath:
             return binary
         before, found, after = ":".join(self.line.rpath).rpartition(install.old_rpath)
@@ -48,7 +47,7 @@ class PlannedTarget:
 class Plan:
     """Simulates the link of each target, in order.
 
-    With `uses_inherited`, code is taken to call every library on its link line, not only its own.
+    With `uses_inherited`, code is assumed to call every library on its link line, not only its own.
     """
 
     def __init__(

@@ -34,7 +34,7 @@ class Loads:
     def load(
         self, loader: Loader, root: Binary, programs: Iterable[Binary] = (), python: str | None = None
     ) -> Outcome:
-        """Start a program, or open a library in `python`, or in an unknown host like one of `programs`."""
+        """Start a program, or open a library in `python`, or in an unknown program like one of `programs`."""
         if root.is_program:
             return Outcome("load", Process(loader, root).started)
         program = self._disk.read(python) if python else None
@@ -48,20 +48,15 @@ class Loads:
             return replace(outcome, doubt="it may work after `import torch`, which loads libraries first")
         for program in programs:
             process = Process(loader, program)
-            if (
-                Outcome("load", process.started).is_acceptable
-                and Outcome("load", process.dlopen(root)).is_acceptable
-            ):
+            starts = Outcome("load", process.started).is_acceptable
+            if starts and Outcome("load", process.dlopen(root)).is_acceptable:
                 return replace(outcome, doubt=f"it works when {program.title} loads it")
         return outcome
 
     def _after_import(self, torch: Torch, loader: Loader, program: Binary | None) -> Process | None:
         """Return a process that has imported the torch which an extension is built against, if that works."""
-        site, files = os.path.dirname(torch.directory), Files(self._disk)
-        python = Environment(loader.machine, "", "", "", (), ".so", "", (site,), site)
-        interpreter = Interpreter(
-            loader.machine, python, files, Process(Loader(loader.machine, files, loader.glibc), program)
-        )
-        works = torch.simulate_import(interpreter)
-        assert isinstance(interpreter.process, Process)
-        return interpreter.process.fork(loader) if works else None
+        machine, site, files = loader.machine, os.path.dirname(torch.directory), Files(self._disk)
+        python = Environment(machine, "", "", "", (), ".so", "", (site,), site)
+        process = Process(Loader(machine, files, loader.glibc), program)
+        works = torch.simulate_import(Interpreter(machine, python, files, process))
+        return process.fork(loader) if works else None

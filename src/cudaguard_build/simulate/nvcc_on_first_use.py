@@ -22,9 +22,9 @@ _RUNS_IT = (
 
 
 def find_nvcc(context: ImportContext, package: str, *, of_torchs_major: bool) -> Interpreter:
-    """Return the run in which a package looks for nvcc. That is checked by its files, and is not run."""
+    """Return the run in which a package looks for nvcc. nvcc's files are inspected, but it is not run."""
     release, machine = numbers(context.torch_cuda or ""), context.machine
-    if not release:  # with no torch for CUDA, it compiles nothing for a GPU
+    if not release:  # without a CUDA build of torch, it compiles nothing for a GPU
         return context.start.then(package, package)
     statement = _RUNS_IT.format(release[0] if of_torchs_major else "")
     interpreter, home = context.start.then(package, package, statement), cuda_home(machine)
@@ -35,35 +35,29 @@ def find_nvcc(context: ImportContext, package: str, *, of_torchs_major: bool) ->
         cause = f"its nvcc is from CUDA {dotted(version)}, but it requires CUDA {release[0]} to match torch"
     else:
         return interpreter
-    variable = next((name for name in ("CUDA_HOME", "CUDA_PATH") if machine.env.get(name)), None)
-    why = (
-        f"from {variable}"
-        if variable
-        else "from PATH"
-        if machine.which("nvcc")
-        else "because nvcc is not on PATH and CUDA_HOME is not set"
-    )
-    (
-        interpreter.report(
-            JIT_TOOLKIT,
-            Effect.PARTLY,
-            f"{package} will fail when it first compiles a kernel: {cause}",
-            (Evidence("uses", f"{nvcc}, {why}"), Evidence("torch", f"built for CUDA {dotted(release)}")),
-            remedies=_ways_to_nvcc(context, release),
-            alternatives=(f"install the CUDA {dotted(release)} toolkit and set CUDA_HOME to its directory",),
-        )
+    if variable := next((name for name in ("CUDA_HOME", "CUDA_PATH") if machine.env.get(name)), None):
+        why = f"from {variable}"
+    else:
+        why = "from PATH" if machine.which("nvcc") else "because nvcc is not on PATH and CUDA_HOME is not set"
+    interpreter.report(
+        JIT_TOOLKIT,
+        Effect.PARTLY,
+        f"{package} will fail when it first compiles a kernel: {cause}",
+        (Evidence("uses", f"{nvcc}, {why}"), Evidence("torch", f"built for CUDA {dotted(release)}")),
+        remedies=_nvcc_remedies(context, release),
+        alternatives=(f"install the CUDA {dotted(release)} toolkit and set CUDA_HOME to its directory",),
     )
     return interpreter
 
 
-def _ways_to_nvcc(context: ImportContext, release: Version) -> Iterator[Remedy]:
+def _nvcc_remedies(context: ImportContext, release: Version) -> Iterator[Remedy]:
     for toolkit in context.toolkits:
         if toolkit.version and toolkit.version[0] == release[0] and not is_wheels(toolkit):
             yield (SetVariable("CUDA_HOME", toolkit.root),)
     if release[0] == 13:  # the wheels of CUDA 12 have no nvcc
         python, present = context.start.python, context.packages.get("cuda-toolkit")
         version = present.version if present else f"{dotted(release)}.*"
-        # Its links lead into this environment, so each has a directory of its own.
+        # Its links lead into this environment, so each environment gets its own directory.
         mark = zlib.crc32(os.fsencode(python.prefix))
         root = f"{context.machine.data_dir()}/cuda-{dotted(release)}-{mark:08x}"
         yield (

@@ -31,12 +31,12 @@ class Outcome:
     action: str | None = None  # what a Python user does to get here, such as `import torch`
     package: str | None = None  # the distribution that the action belongs to
     effect: Effect = Effect.FAILS
-    advice: str | None = None  # a way round the failure that only the user's program can take
-    is_for_another_torch: bool = False  # which is the one cause of all that fails in it
+    advice: str | None = None  # a workaround that only the user's program can apply
+    is_for_another_torch: bool = False  # which then explains all of its failures
 
     @property
     def is_acceptable(self) -> bool:
-        """Whether it works, but for a driver that is missing at load: builders often have none."""
+        """Whether it works, apart from a driver that is missing at load: build machines often have none."""
         failed = self.resolution.failed
         if self.stage != "link":
             failed = [search for search in failed if not catalog.is_driver_library(search.name)]

@@ -7,8 +7,8 @@ from ..machine.machine import Machine
 from .interpreter import Interpreter
 from .outcome import Outcome
 
-MAJORS = (13, 12)
-NEEDS = {
+_MAJORS = (13, 12)
+_NEEDS = {
     "cublas": ("cublasLt",),
     "cusparse": ("nvJitLink",),
     "cusolver": ("nvJitLink", "cusparse", "cublas"),
@@ -20,10 +20,10 @@ def load(run: Interpreter, stem: str, major: int) -> Outcome:
 
     Where there is none, the outcome is the loader's search for that of `major`.
     """
-    for need in NEEDS.get(stem, ()):
+    for need in _NEEDS.get(stem, ()):
         load(run, need, major)
     machine, program = run.machine, run.process.started.root
-    names = [machine.platform.library_name(stem, each) for each in (*MAJORS, major)]
+    names = [machine.platform.library_name(stem, each) for each in (*_MAJORS, major)]
     if run.dlls and (loaded := next(filter(run.dlls.has_loaded, names), None)):
         return run.open_by_name(loaded, program)
 
@@ -32,35 +32,30 @@ def load(run: Interpreter, stem: str, major: int) -> Outcome:
         return list(filter(run.files.open, (os.path.join(x, name) for x in directories for name in names)))
 
     conda = machine.env.get("CONDA_PREFIX")
-    paths = [x for name in names for x in run.in_any_wheel(name)] + under(
-        conda and conda + "/Library" * bool(run.dlls)
-    )
+    paths = [x for name in names for x in run.in_any_wheel(name)]
+    paths += under(f"{conda}/Library" if conda and run.dlls else conda)
     for search in (run.process.find(name, program) for name in names if not paths):
+        if search.found and run.dlls:
+            return run.open_by_name(search.name, program)
         if search.found:
-            return (
-                run.open_by_name(search.name, program)
-                if run.dlls
-                else run.open(search.found.path, share=True)
-            )
-    paths += under(named_toolkit(machine))
+            return run.open(search.found.path, share=True)
+    paths += under(_named_toolkit(machine))
     return run.open(paths[0], share=True) if paths else run.open_by_name(names[-1], program)
 
 
 def header_dirs(interpreter: Interpreter) -> Iterator[str]:
     """Yield where it looks for the runtime's headers; last beside the cudart that the loader finds."""
-    machine = interpreter.machine
+    machine, process = interpreter.machine, interpreter.process
     for site in interpreter.python.path:
         yield from (f"{site}/nvidia/{directory}/include" for directory in ("cu13", "cuda_runtime"))
     if conda := machine.env.get("CONDA_PREFIX"):
         yield from (f"{conda}/targets/{name}-linux/include" for name in (machine.arch, "sbsa"))
-    if root := named_toolkit(machine):
+    if root := _named_toolkit(machine):
         yield f"{root}/include"
-    for major in MAJORS:
-        if cudart := interpreter.process.find(
-            f"libcudart.so.{major}", interpreter.process.started.root
-        ).found:
+    for major in _MAJORS:
+        if cudart := process.find(f"libcudart.so.{major}", process.started.root).found:
             yield os.path.normpath(f"{machine.fs.resolve(cudart.path)}/../../include")
 
 
-def named_toolkit(machine: Machine) -> str | None:
+def _named_toolkit(machine: Machine) -> str | None:
     return machine.env.get("CUDA_PATH") or machine.env.get("CUDA_HOME")

@@ -13,9 +13,9 @@ class Problem:
 
     finding: Finding
     remedies: tuple[Remedy, ...] = ()  # to try, the most lasting first
-    extent: int = 1  # shrinks when a fix fixes a part, such as the link and not yet the load
+    extent: int = 1  # shrinks when a fix solves a part, such as the link but not yet the load
     ignored: bool = False
-    works_after_torch: bool = False  # so it is a note, which a fix neither has to fix nor may stop at
+    works_after_torch: bool = False  # so it is a note, which a fix need not remove but must not settle for
     is_shipped: bool = False  # the cause is in the files that were named, so it holds on any machine
     is_doubtful: bool = False  # the real build or program may get past it
     is_optional: bool = False  # it is in something that may never be used

@@ -39,10 +39,8 @@ def withdraw(simulation: Simulation, refuted: frozenset[object]) -> None:
         run.problems = [each for each in run.problems if failure_key(run, each) not in refuted]
         for resolution in (each.resolution for each in run.outcomes if not each.resolution.works):
             _remove_failures(run, resolution, refuted)
-            left: list[Search | Unbound] = [
-                *resolution.failed,
-                *(x for x in resolution.unbound if not x.lazy),
-            ]
+            unbound = (each for each in resolution.unbound if not each.lazy)
+            left: list[Search | Unbound] = [*resolution.failed, *unbound]
             if all(failure_key(run, each, "not reached") in refuted for each in left):
                 changed[resolution] = bool(left)
     simulation.outcomes = [

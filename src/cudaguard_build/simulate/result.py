@@ -1,4 +1,4 @@
-"""What the models make of an input. The checks read this."""
+"""The result of simulating an input, which the checks read."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -49,7 +49,7 @@ class Simulation:
     outcomes: list[Outcome] = field(default_factory=list)
     in_new_shell: list[Outcome] = field(default_factory=list)  # the loads without LD_LIBRARY_PATH
     skipped: list[Item] = field(default_factory=list)  # what a step has given up on, with its reason
-    driver: Driver | None = None  # None where this machine's is not the one to check
+    driver: Driver | None = None  # None if this machine's driver is not checked
     drivers: Mapping[str, Driver] = field(default_factory=dict)  # by user; `driver` is the worst of them
     driver_answer: Answer | None = None  # under --confirm
     shipped: Trees = field(default_factory=Trees)  # the directories, if they were loaded as if moved
@@ -85,7 +85,7 @@ class Simulation:
 
     @property
     def compile_error(self) -> str:
-        """What nvcc says of its own or the system's headers, where no flag or variable is the cause."""
+        """nvcc's error in its own or the system's headers, if no flag or variable is the cause."""
         failures = self.trial.compile_failures if self.trial else ()
         if any(each.culprit for each in failures):
             return ""
@@ -94,7 +94,7 @@ class Simulation:
 
     @cached_property
     def homes(self) -> Mapping[str, list[str]]:
-        """By file name, where in the named directories a program or library lies."""
+        """By file name, the places in the named directories that hold a program or library."""
         homes: dict[str, list[str]] = {}
         for path in (path for each in self.named.directories for path in each.binaries):
             directory, name = os.path.split(path)
@@ -133,7 +133,7 @@ class Simulation:
         """Return the architectures that the result has to run on, where any are known."""
         if self.settings.target_arch or self.settings.runtime == "elsewhere":
             return self.settings.target_arch
-        return installed_gpus(self.input.machine)
+        return installed_gpus(self.machine)
 
     def driver_runs(self, major: int, user: str = "") -> bool:
         """Return whether the driver that is checked is new enough for a CUDA major, as far as is known."""
@@ -158,11 +158,7 @@ class Simulation:
         """Yield each target, file or package with its CUDA major, apart from add-ons; the lower of two."""
         nvcc = self.build.compiler
         for name, planned in self.planned.items():
-            if (
-                nvcc
-                and nvcc.version
-                and any(sources.language == "CUDA" for sources in planned.target.sources)
-            ):
+            if nvcc and nvcc.version and any(each.language == "CUDA" for each in planned.target.sources):
                 yield name, nvcc.version[0]
         yield from ((each.name, each.major) for each in self.build.dll_targets if each.major)
         yield from ((user, major) for user, outcome in self._loads() if (major := self._major_of(outcome)))

@@ -21,7 +21,7 @@ _ORIGIN = re.compile(r"\$ORIGIN|\$\{ORIGIN\}")
 
 
 def is_lacking(shipped: Trees, search: Search) -> bool:
-    """Return whether a shipped file needs a library that is nowhere in sight, and is not CUDA's."""
+    """Return whether a shipped file needs a library that was not found, and is not CUDA's."""
     is_absent = not (search.found or search.obstacle or catalog.is_cuda_library(search.name))
     return is_absent and os.path.dirname(search.requester.path) in shipped
 
@@ -42,7 +42,7 @@ def family(name: str) -> str:
 
 
 def stays_behind(shipped: Trees, path: str) -> bool:
-    """Return whether a path in the directories is a symlink whose way breaks when they are moved."""
+    """Return whether a path in the directories is a symlink that breaks when they are moved."""
     if os.path.dirname(path) not in shipped:
         return False
     while target := shipped.fs.read_link(path):
@@ -53,9 +53,9 @@ def stays_behind(shipped: Trees, path: str) -> bool:
 
 
 def moved_files(disk: Disk, shipped: Trees, binaries: Sequence[Binary]) -> Files:
-    """Return the files, with each search path cut down to the entries that come along with the directories."""
+    """Return the files, with each search path cut down to the entries that survive the move."""
     bundled = {each.title for each in binaries if catalog.is_cuda_library(each.title)}
-    # What the directory brings of CUDA is there because the other machine lacks it.
+    # The directory bundles CUDA libraries because the other machine lacks them.
     files = Files(disk, vanishes=lambda path: os.path.basename(path) in bundled and path not in shipped)
 
     def kept(binary: Binary, entries: str | None) -> str | None:
@@ -68,14 +68,13 @@ def moved_files(disk: Disk, shipped: Trees, binaries: Sequence[Binary]) -> Files
         )
 
     for each in binaries:
-        files.plan(
-            replace(each, rpath=kept(each, each.rpath), runpath=kept(each, each.runpath)), aliases=False
-        )
+        moved = replace(each, rpath=kept(each, each.rpath), runpath=kept(each, each.runpath))
+        files.plan(moved, aliases=False)
     return files
 
 
 def stand_ins(binaries: Sequence[Binary], in_place: Sequence[Outcome]) -> dict[str, Binary]:
-    """Return what to go on with where a search fails: the directory's own copy, or the one that is found now."""
+    """Return the libraries to assume if a search fails: the directory's own copy, or the one found now."""
     found = {x.name: x.found for each in in_place for x in each.resolution.searches if x.found}
     libraries = [each for each in binaries if not each.is_program]
     own = {each.soname: each for each in libraries if each.soname} | {each.title: each for each in libraries}

@@ -18,21 +18,19 @@ _OF_TORCH = re.compile(rf"_{catalog.MANGLED_IN_TORCH}|(aoti_)?torch_|TH[PC]")
 
 
 def is_torchs(symbol: Unbound) -> bool:
-    is_from_a_dll = isinstance(symbol.requester, PeFile) and is_torch_library(
-        symbol.library or ""
-    )  # there each import names its DLL
+    # In a PE file, each import names its DLL.
+    is_from_a_dll = isinstance(symbol.requester, PeFile) and is_torch_library(symbol.library or "")
     return is_from_a_dll or bool(_OF_TORCH.match(symbol.symbol or ""))
 
 
 def against_torch(outcome: Outcome, torch_cuda: str | None) -> Outcome:
-    """Return a load that follows `import torch`, marked if it fails for being built for another one.
+    """Return a load that follows `import torch`, marked if it fails because it was built for another torch.
 
     It then lacks a symbol or a library of torch's, or a CUDA library of another major than torch's.
     """
     resolution, major = outcome.resolution, numbers(torch_cuda or "")[:1]
-    lacks_torch = any(map(is_torchs, resolution.unbound)) or any(
-        is_torch_library(search.name) for search in resolution.failed
-    )
+    missing = (search.name for search in resolution.failed)
+    lacks_torch = any(map(is_torchs, resolution.unbound)) or any(map(is_torch_library, missing))
     wanted = (catalog.majors(search.name) for search in resolution.failed if needs_torch(search.requester))
     wants_other_cuda = any(majors and majors.isdisjoint(major) for majors in wanted)
     return replace(outcome, is_for_another_torch=True) if lacks_torch or wants_other_cuda else outcome
@@ -41,7 +39,7 @@ def against_torch(outcome: Outcome, torch_cuda: str | None) -> Outcome:
 def load_into_torch(context: ImportContext, action: str, *files: str) -> Interpreter | None:
     """Open, after torch, the first library whose path starts with each of `files`, up to a failure.
 
-    Returns None where the package has none of them, or where there is no torch to check them by.
+    Returns None if the package has none of them, or if there is no torch to check them against.
     """
     libraries = [found[0] for file in files if (found := context.own(file))]
     if not libraries or not (start := context.torch_for(libraries[0].package)):

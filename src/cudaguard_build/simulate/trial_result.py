@@ -16,7 +16,7 @@ class Culprit(NamedTuple):
 
     kind: Literal["flag", "include option", "launcher", "variable"]
     name: str
-    of_a_link: bool = False  # otherwise it is of a CUDA compile
+    of_a_link: bool = False  # otherwise it belongs to a CUDA compile
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,6 @@ class Trial:
         return bool(self.compile_failures or self.link_failures)
 
     def has_retried(self, earlier: "Trial") -> bool:
-        """Return whether the lack of an earlier trial's failure means that it is gone."""
-        return (
-            not earlier.has_failed or self.has_failed or set(self.gaps) <= set(earlier.gaps) - {OUT_OF_TIME}
-        )
+        """Return whether this trial got far enough to show that an earlier trial's failure is gone."""
+        has_no_new_gap = set(self.gaps) <= set(earlier.gaps) - {OUT_OF_TIME}
+        return not earlier.has_failed or self.has_failed or has_no_new_gap

@@ -1,4 +1,4 @@
-"""Loads a wheel's binaries as they will stand in site-packages."""
+"""Loads a wheel's binaries as they will be installed in site-packages."""
 
 import os
 import re
@@ -42,11 +42,8 @@ def damaged_members(disk: Disk, wheel: Wheel) -> dict[str, BadFile]:
 
 
 def simulate_wheel_file(simulation: Simulation, wheel: Wheel, loads: Loads) -> None:
-    members = {
-        place: each
-        for place, source in wheel.files
-        if isinstance(each := simulation.disk.read(source), Binary)
-    }
+    read = ((place, simulation.disk.read(source)) for place, source in wheel.files)
+    members = {place: each for place, each in read if isinstance(each, Binary)}
     placed = [replace(binary, path=place) for place, binary in members.items()]
     with_cuda = {place for place, binary in members.items() if involves_cuda(binary)}
     # A damaged member has a finding of its own, so its users go on as if it had loaded.
@@ -96,7 +93,7 @@ def load_installed(
     loads: Loads,
     simulation: Simulation,
 ) -> list[Outcome]:
-    """Load those of `binaries` that no other needs. They, and `others`, are taken to find one another."""
+    """Load those of `binaries` that no other needs. They, and `others`, are assumed to find one another."""
     files = Files(simulation.disk, vanishes=wheel.vanishes)
 
     def load(root: Binary, assumed: Mapping[str, Binary]) -> Outcome:
@@ -120,16 +117,13 @@ def load_installed(
         failed = [search for search in outcome.resolution.failed if catalog.is_cuda_library(search.name)]
         excuses = {search.name: text for search in failed if (text := _excuse(wheel, search, directories))}
         if excuses:
-            simulation.skipped += [
-                Item("install", "build", "", text, Weight.MINOR) for text in excuses.values()
-            ]
+            simulation.skipped += [Item("install", "build", "", x, Weight.MINOR) for x in excuses.values()]
             stand_ins = {name: stand_in(name, root.arch) for name in excuses}
             outcome = load(root, {**own, **stand_ins})
         lacking = [each for each in outcome.resolution.failed if not catalog.is_driver_library(each.name)]
         if lacking and all(wheel.supplier(each.name, major_of(each.requester)) for each in lacking):
-            outcome = replace(
-                outcome, doubt="a declared dependency provides it, so it works if that is loaded first"
-            )
+            doubt = "a declared dependency provides it, so it works if that is loaded first"
+            outcome = replace(outcome, doubt=doubt)
         outcomes.append(replace(outcome, stage="install"))
     return outcomes
 

@@ -1,4 +1,4 @@
-"""One module for each Python package that uses CUDA in a way of its own. Each defines HOOK."""
+"""One module for each Python package that loads CUDA in its own way. Each defines HOOK."""
 
 import importlib
 import pkgutil
@@ -27,6 +27,5 @@ def _on_windows(hook: Hook) -> Hook:
 
 def hook_for(machine: Machine, package: str | None) -> Hook:
     """Return the hook of a distribution, or one that does nothing."""
-    return next(
-        (hook for hook in all_hooks(machine.platform) if re.fullmatch(hook.names, package or "")), Hook("")
-    )
+    hooks = all_hooks(machine.platform)
+    return next((hook for hook in hooks if re.fullmatch(hook.names, package or "")), Hook(""))

@@ -22,19 +22,18 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
     if not (file and context.after_torch):
         return
     if not context.torch_cuda or context.is_replaced("torch"):
-        yield context.start.then(_NAME, _NAME)  # it takes its library for the CPU
+        yield context.start.then(_NAME, _NAME)  # it uses its CPU library
         return
     code, cuda = context.machine.fs.read_text(file), context.torch_cuda.replace(".", "")
-    shipped = sorted(
-        re.findall(r"cuda(\d+)\.(?:so|dll)", " ".join(each.relative for each in context.own(_PREFIX)))
-    )
+    names = " ".join(each.relative for each in context.own(_PREFIX))
+    shipped = sorted(re.findall(r"cuda(\d+)\.(?:so|dll)", names))
     usual = cuda
     if "def _find_cuda_libs" in code:  # this release takes the nearest of the same major
         alike = [each for each in shipped if each[:2] == cuda[:2]]
         usual = max((each for each in alike if each <= cuda), default=next(iter(alike), cuda))
 
     prefix = file.replace("bitsandbytes/cextension.py", _PREFIX)
-    # Older releases take an empty value for none. The statement reads the variable, which a fix may change.
+    # Older releases treat an empty value as unset. The statement reads the variable, which a fix may change.
     takes_empty = "override_value is not None" in code
     reads = f"os.getenv({_VARIABLE!r}, {usual!r})" + ("" if takes_empty else f" or {usual!r}")
     statement = f"import ctypes, os; ctypes.CDLL({prefix!r} + ({reads}) + {_ending(context)!r})"

@@ -24,17 +24,19 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
 
     def imported(start: Interpreter) -> Interpreter:
         run, directory = start.then("import ctranslate2", _NAME), os.path.dirname(module.path)
+        paths = [module.path]
         if run.dlls:  # it loads each DLL of its directory first
             run.dlls.add_dll_directory(directory)
-        all(map(run.must_open, [*run.files.matching(directory, "*.dll"), module.path]))
+            paths = [*run.files.matching(directory, "*.dll"), *paths]
+        all(map(run.must_open, paths))
         return run
 
-    start = context.after_torch if context.after_torch and imports_torch(context) else context.start
+    imports_torch = _IMPORTS_TORCH.search(context.source("ctranslate2/__init__.py"))
+    start = context.after_torch if context.after_torch and imports_torch else context.start
     yield (run := imported(start if start.dlls else context.start))
-    core = next(
-        (x for each in run.outcomes for x in each.resolution.binaries() if _CORE.search(x.title)), None
-    )
-    if not (core and (cublas := cublas_of(core))) or (run.dlls and not run.is_acceptable):
+    loaded = (binary for each in run.outcomes for binary in each.resolution.binaries())
+    core = next((each for each in loaded if _CORE.search(each.title)), None)
+    if not (core and (cublas := _cublas_of(core))) or (run.dlls and not run.is_acceptable):
         return
 
     def attempt(before: Interpreter) -> Interpreter:
@@ -55,33 +57,19 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
 def _dll_directory(context: ImportContext, core: Binary) -> str | None:
     """Return the directory that it passes to SetDllDirectory on Windows, if any."""
     root = context.start.dlls and context.machine.env.get("CUDA_PATH")
-    return (
-        os.path.join(root, "bin")
-        if root and any(b"CUDA_PATH\0" in x for x in constant_strings(core))
-        else None
-    )
+    reads_variable = root and any(b"CUDA_PATH\0" in each for each in constant_strings(core))
+    return os.path.join(root, "bin") if root and reads_variable else None
 
 
-def imports_torch(context: ImportContext) -> bool:
-    return bool(
-        _IMPORTS_TORCH.search(
-            context.machine.fs.read_text(context.start.python.locate("ctranslate2/__init__.py") or "")
-        )
-    )
-
-
-def cublas_of(core: Binary) -> str | None:
+def _cublas_of(core: Binary) -> str | None:
     return next((name for name in named_cuda_libraries(core) if catalog.stem(name) == "cublas"), None)
 
 
 def built_for(package: Package) -> str | None:
     machine = package.machine
-    cores = (
-        machine.platform.read_binary(machine.fs, f"{package.site}/{each}")
-        for each in package.libraries
-        if _CORE.search(each)
-    )
-    names = (cublas_of(each) for each in cores if isinstance(each, Binary))
+    paths = (f"{package.site}/{each}" for each in package.libraries if _CORE.search(each))
+    cores = (machine.platform.read_binary(machine.fs, path) for path in paths)
+    names = (_cublas_of(each) for each in cores if isinstance(each, Binary))
     return next((number for name in names if name for number in re.findall(r"\d+", name)[-1:]), None)
 
 

@@ -1,4 +1,4 @@
-"""DeepSpeed, which compiles its operators on first use, with an nvcc of torch's major."""
+"""DeepSpeed, which compiles its operators on first use, with an nvcc for torch's CUDA major."""
 
 from collections.abc import Iterator
 

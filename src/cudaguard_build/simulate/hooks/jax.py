@@ -1,4 +1,4 @@
-"""JAX, whose plugin opens CUDA's libraries when it first looks for devices, and else leaves it the CPU."""
+"""JAX, whose plugin opens CUDA's libraries when it looks for devices. If that fails, JAX uses the CPU."""
 
 import re
 from collections.abc import Iterator
@@ -14,8 +14,8 @@ from ..outcome import Effect
 
 _PRELOAD = re.compile(r'^\s+_load\("(\w+)", \[(.*?)\]', re.MULTILINE)
 _OPENS = ("cudart", "cublas", "cusparse", "cufft", "cusolver", "cupti")
-# What its own check of the versions calls. That check would also ask for a GPU.
-_ASKS_THEM = """import jax_plugins.xla_cuda{0} as plugin; getattr(plugin, '_load_nvidia_libraries', int)()
+# The calls that JAX's own version check makes. That check itself would also need a GPU.
+_GET_VERSIONS = """import jax_plugins.xla_cuda{0} as plugin; getattr(plugin, '_load_nvidia_libraries', int)()
 import jaxlib, jax_cuda{0}_plugin._versions as v, jax_cuda{0}_plugin.version as own
 assert own.__version__ == jaxlib.__version__, 'the plugin and jaxlib have different versions'
 [getattr(v, x + '_get_version')() for x in 'cudnn cufft cupti cublas cusparse cusolver'.split()]
@@ -30,7 +30,7 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
         plugin = directory and context.binary(f"jax_plugins/xla_cuda{major}/xla_cuda_plugin.so")
         if not (major and plugin):
             continue
-        interpreter = context.start.then("JAX", name, _ASKS_THEM.format(major))
+        interpreter = context.start.then("JAX", name, _GET_VERSIONS.format(major))
         for module, names in _PRELOAD.findall(context.machine.fs.read_text(f"{directory}/__init__.py")):
             for library in re.findall(r'"(.*?)"', names):
                 if path := interpreter.in_wheels([f"nvidia/{module}/lib"], library):

@@ -32,12 +32,10 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
     names = ("llama.dll", "libllama.dll") if start.dlls else ("libllama.so",)
     homes = [override] if override else [f"{package}/lib", package]
     paths = [machine.absolute(f"{home}/{name}") for home in homes for name in names]
-    path, code = (
-        next(filter(machine.fs.exists, paths), None),
-        machine.fs.read_text(f"{package}/_ctypes_extensions.py"),
-    )
+    path = next(filter(machine.fs.exists, paths), None)
+    code = machine.fs.read_text(f"{package}/_ctypes_extensions.py")
     if not path and _FALLS_BACK_TO_NAME.search(code):
-        # dlopen uses the search path of its caller, and conda gives ctypes one to the environment.
+        # dlopen uses the search path of its caller, and conda's ctypes searches the environment.
         found = start.process.find("libllama.so", _ctypes_module(start)).found
         path = found.path if found else None
     attempt = partial(_import, context, path or paths[0], code or machine.fs.read_text(main))
@@ -77,10 +75,8 @@ def _ctypes_module(start: Interpreter) -> Binary:
 
 def rebuild_command(platform: Platform, options: Sequence[str]) -> str:
     """Return the command that builds it with CUDA. The flags keep pip from reusing the old wheel."""
-    install, options = (
-        f"pip install --force-reinstall --no-deps --no-cache-dir {_NAME}",
-        ["-DGGML_CUDA=on", *options],
-    )
+    install = f"pip install --force-reinstall --no-deps --no-cache-dir {_NAME}"
+    options = ["-DGGML_CUDA=on", *options]
     if platform.name == "Windows":  # cmd and PowerShell read this alike
         return f'{install} -C "cmake.args={";".join(options)}"'
     return f"env CMAKE_ARGS={shlex.quote(' '.join(options))} {install}"

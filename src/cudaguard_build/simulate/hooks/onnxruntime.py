@@ -16,10 +16,10 @@ from ..interpreter import Interpreter
 from ..outcome import Effect
 
 GPU, CPU = "onnxruntime-gpu", "onnxruntime"
-OFFERS_CUDA = (
+_OFFERS_CUDA = (
     "import ctypes, onnxruntime; assert 'CUDAExecutionProvider' in onnxruntime.get_available_providers()"
 )
-PRELOAD = "call onnxruntime.preload_dlls() before creating a session, to load NVIDIA's wheels"
+_PRELOAD = "call onnxruntime.preload_dlls() before creating a session, to load NVIDIA's wheels"
 
 
 def simulate(context: ImportContext) -> Iterator[Interpreter]:
@@ -31,14 +31,13 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
     name = GPU if GPU in context.packages else CPU  # conda-forge's build has the plain name
 
     def attempt(before: Interpreter) -> Interpreter:
-        run = before.then(
-            name, name, f"{OFFERS_CUDA}; ctypes.CDLL({provider.path!r}{', winmode=8' * bool(start.dlls)})"
-        )
+        mode = ", winmode=8" if start.dlls else ""
+        run = before.then(name, name, f"{_OFFERS_CUDA}; ctypes.CDLL({provider.path!r}{mode})")
         if shared:
             run.open(shared.path, share=True, flags=Flags.ALTERED_SEARCH_PATH)
         outcome = run.open(provider.path, flags=Flags.ALTERED_SEARCH_PATH)
-        if not outcome.is_acceptable and preloading_helps(run, provider):
-            outcome = replace(outcome, doubt="the program may call preload_dlls()", advice=PRELOAD)
+        if not outcome.is_acceptable and _preloading_helps(run, provider):
+            outcome = replace(outcome, doubt="the program may call preload_dlls()", advice=_PRELOAD)
         run.on_first_use(outcome, Effect.FALLS_BACK)
         return run
 
@@ -48,13 +47,13 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
         module = context.binary("onnxruntime/capi/onnxruntime_pybind11_state")
         works = bool(module and imports[0].must_open(module.path))
     sessions = list(context.with_or_without_torch(attempt)) if works else []
-    runs = [*imports, *sessions] or [start.then(name, name, OFFERS_CUDA)]
+    runs = [*imports, *sessions] or [start.then(name, name, _OFFERS_CUDA)]
     if name == GPU and not context.is_replaced(GPU):
         _report_overwritten(context, (sessions or runs)[0], context.packages[GPU])
     yield from runs
 
 
-def preloading_helps(interpreter: Interpreter, provider: Binary) -> bool:
+def _preloading_helps(interpreter: Interpreter, provider: Binary) -> bool:
     code = interpreter.machine.fs.read_text(f"{os.path.dirname(provider.path)}/../__init__.py")
     trial = interpreter.then("", None)
     for name in provider.needed if "def preload_dlls" in code else ():
@@ -64,7 +63,7 @@ def preloading_helps(interpreter: Interpreter, provider: Binary) -> bool:
 
 
 def _report_overwritten(context: ImportContext, run: Interpreter, gpu: Package) -> None:
-    """Report what the CPU wheel has done, which installs its own module under the same name."""
+    """Report files that the CPU wheel has overwritten or removed. Both wheels install the same module."""
     module = next((each for each in gpu.libraries if "/onnxruntime_pybind11_state" in each), "")
     path, cpu = f"{gpu.site}/{module}", context.packages.get(CPU)
     again: Remedy = (ChangePackage(GPU, gpu.version, how="again"),)

@@ -1,4 +1,4 @@
-"""TensorFlow, which opens CUDA's libraries by name when it looks for GPUs, and else uses the CPU."""
+"""TensorFlow, which opens CUDA's libraries by name when it looks for GPUs, and uses the CPU if that fails."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from ..outcome import Effect
 
 _OPENS = ("cudart", "cublas", "cublasLt", "cufft", "cusolver", "cusparse")
 # The function that it calls for this returns a status, in which 1 is success. It needs no GPU.
-_TRIES_THEM = """import ctypes, tensorflow
+_TRY_LIBRARIES = """import ctypes, tensorflow
 call = ctypes.CDLL({!r})._ZN3tsl8internal9DsoLoader22TryDlopenCUDALibrariesEv
 call(ctypes.byref(status := ctypes.c_size_t())); assert status.value <= 1, 'Cannot dlopen some GPU libraries'
 """.strip().replace("\n", "; ")
@@ -23,21 +23,16 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
     framework = context.binary("tensorflow/libtensorflow_framework.so")
     if not (framework and (package := context.packages.get(own[0].owner))):
         return
-    release, cudnn = (
-        built_for(package),
-        _stated(package, "cudnn_version", r"nvidia-cudnn-cu\d+\W.*?[=>]=(\d+)"),
-    )
-    if not release:
+    if not (release := built_for(package)):
         if "('is_cuda_build', False)" in _build_info(package):
             yield context.start.then(package.name, package.name)
         return
-    names = [
-        *(catalog.soname(stem, numbers(release)[0]) for stem in _OPENS),
-        cudnn and f"libcudnn.so.{cudnn}",
-    ]
+    names = [catalog.soname(stem, numbers(release)[0]) for stem in _OPENS]
+    if cudnn := _stated(package, "cudnn_version", r"nvidia-cudnn-cu\d+\W.*?[=>]=(\d+)"):
+        names.append(f"libcudnn.so.{cudnn}")
 
     def attempt(start: Interpreter) -> Interpreter:
-        interpreter = start.then(package.name, package.name, _TRIES_THEM.format(framework.path))
+        interpreter = start.then(package.name, package.name, _TRY_LIBRARIES.format(framework.path))
         for name in filter(None, names):
             interpreter.on_first_use(interpreter.open_by_name(name, framework), Effect.FALLS_BACK)
         return interpreter
@@ -54,9 +49,8 @@ def _stated(package: Package, key: str, in_requirement: str) -> str | None:
     code = _build_info(package)
     if "('is_cuda_build', True)" not in code:
         return None
-    found = re.findall(rf"'{key}', '(\d+(?:\.\d+)?)", code) + re.findall(
-        in_requirement, "\n".join(package.requires)
-    )
+    found = re.findall(rf"'{key}', '(\d+(?:\.\d+)?)", code)
+    found += re.findall(in_requirement, "\n".join(package.requires))
     return next(iter(found), None)
 
 

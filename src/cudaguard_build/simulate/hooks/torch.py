@@ -40,13 +40,8 @@ class Torch:
 
     @cached_property
     def _facts(self) -> dict[str, str]:
-        return dict(
-            re.findall(
-                r"""^(\w+)[^=\n]*= *['"](.*)['"]""",
-                self.machine.fs.read_text(f"{self.directory}/version.py"),
-                re.M,
-            )
-        )
+        code = self.machine.fs.read_text(f"{self.directory}/version.py")
+        return dict(re.findall(r"""^(\w+)[^=\n]*= *['"](.*)['"]""", code, re.M))
 
     @property
     def version(self) -> str:
@@ -59,21 +54,17 @@ class Torch:
     @cached_property
     def _plan(self) -> _Plan | None:
         """What __init__.py preloads, and when; None where its code has an unknown shape."""
+        source = self.machine.fs.read_text(f"{self.directory}/__init__.py")
         try:
-            code = ast.parse(
-                "".join(
-                    _LOADING_CODE.findall(self.machine.fs.read_text(f"{self.directory}/__init__.py") + "\n.")
-                )
-            )
+            code = ast.parse("".join(_LOADING_CODE.findall(source + "\n.")))
         except (SyntaxError, ValueError):
             return None
         load = next((each for each in code.body if getattr(each, "name", "") == "_load_global_deps"), None)
         if not load or "CDLL" not in ast.unparse(load):
             return None
         text = ast.unparse(code)
-        guarded = next(
-            (n for n in ast.walk(load) if isinstance(n, ast.Try) and "CDLL" in ast.unparse(n)), None
-        )
+        tries = (node for node in ast.walk(load) if isinstance(node, ast.Try))
+        guarded = next((node for node in tries if "CDLL" in ast.unparse(node)), None)
         body, handlers = (
             "\n".join(map(ast.unparse, getattr(guarded, part, []))) for part in ("body", "handlers")
         )
@@ -95,9 +86,8 @@ class Torch:
             return self._load_dlls(interpreter, interpreter.dlls)
         modules = interpreter.files.matching(self.directory, "_C.*so")
         own = [path for path in modules if path.endswith(interpreter.python.suffix)]
-        works = self._load_global_deps(interpreter) and interpreter.must_open(
-            [*own, *modules, f"{self.directory}/_C.so"][0]
-        )
+        module = [*own, *modules, f"{self.directory}/_C.so"][0]
+        works = self._load_global_deps(interpreter) and interpreter.must_open(module)
         if not self._plan:
             doubt = "this version of torch loads its libraries in a way that cudaguard does not recognize"
             interpreter.outcomes = [replace(outcome, doubt=doubt) for outcome in interpreter.outcomes]
@@ -136,11 +126,8 @@ class Torch:
         first = interpreter.open(path, share=True)
         if first.is_acceptable or not plan or not _names_one_of(first, plan.on_failure):
             interpreter.outcomes.append(first)
-            if (
-                plan
-                and first.is_acceptable
-                and any(plan.only_if_mapped in each for each in interpreter.process.paths())
-            ):
+            mapped = interpreter.process.paths() if first.is_acceptable else ()
+            if plan and any(plan.only_if_mapped in path for path in mapped):
                 self._preload_what_loads(interpreter, plan)
             return first.is_acceptable
         for preload in plan.on_failure:
@@ -163,9 +150,8 @@ class Torch:
 
     def _find(self, interpreter: Interpreter, plan: _Plan, preload: Preload) -> str | None:
         directory, pattern = preload
-        shared = (
-            [f"nvidia/cu{self.cuda.partition('.')[0]}/lib"] if self.cuda and plan.searches_shared_dir else []
-        )
+        major = (self.cuda or "").partition(".")[0]
+        shared = [f"nvidia/cu{major}/lib"] if self.cuda and plan.searches_shared_dir else []
         return interpreter.in_wheels([f"nvidia/{directory}/lib", *shared, f"{directory}/lib"], pattern)
 
 

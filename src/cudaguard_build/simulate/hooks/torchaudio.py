@@ -11,15 +11,13 @@ from ..torch_extensions import cuda_in_version_file, load_into_torch, refuse_oth
 def simulate(context: ImportContext) -> Iterator[Interpreter]:
     files = "torchaudio/lib/libtorchaudio.", "torchaudio/lib/_torchaudio."
     if interpreter := load_into_torch(context, "import torchaudio", *files):
-        code = context.machine.fs.read_text(
-            context.start.python.locate("torchaudio/_extension/utils.py") or ""
-        )
+        code = context.source("torchaudio/_extension/utils.py")
         refuse_other_cuda(context, interpreter, compares_minors="ta_version != t_version" in code)
         yield interpreter
 
 
 def release_for(torch: Version) -> str | None:
-    """Go by the pins on PyPI. 2.11.1 uses torch's stable interface, and takes any later torch."""
+    """Return the PyPI release for a torch. 2.11.1 uses torch's stable ABI, and accepts any later torch."""
     if torch[0] != 2:
         return None
     return "2.11.1" if torch[1] >= 11 else f"2.{torch[1]}.{torch[2] + (torch[1] == 0)}"

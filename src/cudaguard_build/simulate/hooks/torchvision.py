@@ -1,4 +1,4 @@
-"""torchvision, which swallows a failed load of its operators, and then fails for the lack of them."""
+"""torchvision, which ignores a failed load of its operators, and then fails because they are missing."""
 
 from collections.abc import Iterator
 
@@ -10,13 +10,13 @@ from ..torch_extensions import cuda_in_version_file, load_into_torch, refuse_oth
 
 def simulate(context: ImportContext) -> Iterator[Interpreter]:
     if interpreter := load_into_torch(context, "import torchvision", "torchvision/_C"):
-        code = context.machine.fs.read_text(context.start.python.locate("torchvision/extension.py") or "")
+        code = context.source("torchvision/extension.py")
         refuse_other_cuda(context, interpreter, compares_minors="t_minor != tv_minor" in code)
         yield interpreter
 
 
 def release_for(torch: Version) -> str | None:
-    """Go by the pins on PyPI. From 0.29.1 on it uses torch's stable interface, and takes any later torch."""
+    """Return the PyPI release for a torch. From 0.29.1 it uses the stable ABI and accepts any later one."""
     if torch[0] != 2:
         return None
     return "0.29.*" if torch[1] >= 14 else f"0.{torch[1] + 15}.{torch[2] + (torch[1] == 0)}"

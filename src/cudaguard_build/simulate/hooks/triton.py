@@ -49,11 +49,8 @@ def read_triton(
     link_name = LIBCUDA if re.search(rf"^libraries = \[.{LIBCUDA}.\]", code, re.MULTILINE) else "libcuda.so"
     reads_variable = "libcuda_path" in code.lower()
     directories = _directories(machine, glibc, reads_variable)
-    compiler = (
-        machine.which(machine.env["CC"])
-        if "CC" in machine.env
-        else machine.which("gcc") or machine.which("clang")
-    )
+    which = machine.which
+    compiler = which(machine.env["CC"]) if "CC" in machine.env else which("gcc") or which("clang")
     header = f"{python.include}/Python.h"
     cached = {path: files.open(path) for path in _cached(machine, python.suffix)}
     helpers = {path: _is_sound(file) for path, file in cached.items() if _is_tritons(machine, path, file)}
@@ -90,19 +87,18 @@ def _linked(
 ) -> Binary | BadFile | None:
     first = next(filter(None, (files.open(f"{directory}/{name}") for directory in directories)), None)
     if not directories or not compiler or (isinstance(first, Binary) and first.soname == LIBCUDA):
-        return first  # the usual case needs no question to the compiler
+        return first  # in the usual case, the compiler need not be asked
     with contextlib.suppress(CannotCheck):
         arguments = ["-shared", f"-l:{name}", *(f"-L{directory}" for directory in directories)]
         linker, line = linker_query.link_command([compiler], arguments, machine.cwd)
-        taken = next(
-            each for each in InputFinder(linker, machine, files).resolve(line) if not each.item.implicit
-        )
+        inputs = InputFinder(linker, machine, files).resolve(line)
+        taken = next(each for each in inputs if not each.item.implicit)
         return taken.library or taken.obstacle or first
     return first
 
 
 def _cached(machine: Machine, suffix: str) -> Iterator[str]:
-    """Yield the files that this interpreter's Triton may take for its helpers."""
+    """Yield the files that this interpreter's Triton may load as its helpers."""
     env, home = machine.env, machine.env.get("HOME") or os.path.expanduser("~")
     user = env.get("LOGNAME") or env.get("USER") or _login()
     own = env.get("TRITON_CACHE_DIR") or f"{env.get('TRITON_HOME') or home}/.triton/cache"
@@ -118,11 +114,8 @@ def _cached(machine: Machine, suffix: str) -> Iterator[str]:
 def _is_tritons(machine: Machine, path: str, file: Binary | BadFile | None) -> bool:
     """Return whether a file is provably Triton's cache entry. People keep their own work there too."""
     directory, name = os.path.split(path)
-    if (
-        not _CACHE_KEY.fullmatch(os.path.basename(directory))
-        or machine.fs.is_link(directory)
-        or not machine.fs.is_file(path)
-    ):
+    is_entry = _CACHE_KEY.fullmatch(os.path.basename(directory)) and not machine.fs.is_link(directory)
+    if not (is_entry and machine.fs.is_file(path)):
         return False
     if isinstance(file, Binary):
         return bool(file.symbols and file.symbols.defines(f"PyInit_{name.partition('.')[0]}"))

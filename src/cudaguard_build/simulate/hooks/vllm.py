@@ -9,13 +9,11 @@ from ..torch_extensions import load_into_torch
 
 
 def simulate(context: ImportContext) -> Iterator[Interpreter]:
-    code = context.machine.fs.read_text(context.start.python.locate("vllm/platforms/cuda.py") or "")
+    code = context.source("vllm/platforms/cuda.py")
     modules = re.findall(r"^import vllm\.(_\w+)", code, re.MULTILINE) or ["_C"]
     if interpreter := load_into_torch(context, "vLLM", *(f"vllm/{each}." for each in modules)):
         paths = [each.resolution.root.path for each in interpreter.outcomes]
-        interpreter.statement = "; ".join(
-            ["import torch", *(f"torch.ops.load_library({x!r})" for x in paths)]
-        )
+        interpreter.statement = "import torch" + "".join(f"; torch.ops.load_library({x!r})" for x in paths)
         yield interpreter
 
 

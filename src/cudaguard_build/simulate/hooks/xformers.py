@@ -1,4 +1,4 @@
-"""xformers, which logs a failed load of its kernels, and then has none to offer."""
+"""xformers, which logs a failed load of its kernels, and continues without them."""
 
 import re
 from collections.abc import Iterator
@@ -28,14 +28,13 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
 
 
 def built_for(package: Package) -> str | None:
-    match = re.search(
-        r'"cuda": (\d\d)(\d\d)', package.machine.fs.read_text(f"{package.site}/xformers/cpp_lib.json")
-    )
+    info = package.machine.fs.read_text(f"{package.site}/xformers/cpp_lib.json")
+    match = re.search(r'"cuda": (\d\d)(\d\d)', info)
     return f"{match[1]}.{int(match[2])}" if match else None
 
 
 def release_for(torch: Version) -> str | None:
-    """0.0.36 has no compiled code, and takes any later torch."""
+    """Return the PyPI release for a torch. 0.0.36 has no compiled code, and accepts any later torch."""
     release = "36" if torch >= (2, 11) else _RELEASES.get(dotted(torch) or "")
     return release and f"0.0.{release}"
 

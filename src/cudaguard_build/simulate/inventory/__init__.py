@@ -1,4 +1,4 @@
-"""Lists what an input brings into sight, and works out from the simulation's results which was checked."""
+"""Lists everything that an input contains, and works out from the simulation which of it was checked."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
@@ -34,6 +34,5 @@ def take_inventory(simulation: Simulation) -> list[Item]:
         if (item.stage, item.name) not in given_up and (item.is_checked or (item.stage, "") not in given_up)
     ]
     items += simulation.skipped
-    return list(
-        dict.fromkeys([*items, *hardware.driver(simulation, items), *hardware.gpus(simulation, items)])
-    )
+    hardware_items = [*hardware.driver(simulation, items), *hardware.gpus(simulation, items)]
+    return list(dict.fromkeys([*items, *hardware_items]))

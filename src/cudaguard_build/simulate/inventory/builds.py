@@ -23,9 +23,8 @@ def compiles(simulation: Simulation) -> Iterator[Item]:
     if not config.targets and (probe.toolkit or config.is_clang):
         yield Item("compile", "build", "", reason).checked_if(is_asked)
     for name in config.untried_host_compilers:
-        yield Item(
-            "compile", "build", f"the sources for {name}", "only one host compiler per build is tested"
-        )
+        reason = "only one host compiler per build is tested"
+        yield Item("compile", "build", f"the sources for {name}", reason)
     if config.torch:
         is_tried = config.torch.link and probe.toolkit
         yield Item("link", "build", "", "the toolkit or the C++ compiler was not found").checked_if(is_tried)

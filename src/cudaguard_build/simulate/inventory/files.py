@@ -38,12 +38,9 @@ def below_roots(simulation: Simulation) -> Iterator[Item]:
 
 
 def _opened_by_name(simulation: Simulation, binary: Binary) -> Iterator[Item]:
-    # Where it is built for a known release, the driver that it opens is checked.
-    names = (
-        x
-        for x in named_cuda_libraries(binary)
-        if catalog.stem(x) != "cuda" or not simulation.release_of(binary)
-    )
+    release_of = simulation.release_of
+    # If it is built for a known release, the driver that it opens is checked.
+    names = (x for x in named_cuda_libraries(binary) if catalog.stem(x) != "cuda" or not release_of(binary))
     if not catalog.is_cuda_library(binary.title) and (name := next(names, None)):
         yield Item("run", "file", binary.path, f"it may load {name} by name on first use", Weight.MINOR)
 

@@ -37,13 +37,9 @@ def _unknown_major(simulation: Simulation, others: Sequence[Item]) -> str | None
     nvcc, is_built = simulation.build.compiler, simulation.planned or simulation.build.dll_targets
     files = (x for each in simulation.outcomes if not each.package for x in each.resolution.binaries())
     releases = [*map(simulation.release_of, files), (nvcc and is_built and nvcc.version) or ()]
-    # A file with nothing but PTX tells its release only there.
-    entries = (
-        (code.entry_for(gpu) for code in gpu_code(simulation) for gpu in simulation.gpus() or ())
-        if simulation.named.roots
-        else ()
-    )
-    releases += (release_of_ptx(each) for each in entries if each and each.arch.is_ptx)
+    if simulation.named.roots:  # a file with nothing but PTX states its release only there
+        entries = (code.entry_for(gpu) for code in gpu_code(simulation) for gpu in simulation.gpus() or ())
+        releases += (release_of_ptx(each) for each in entries if each and each.arch.is_ptx)
     if (newest := max(releases)) > max(catalog.DRIVER_BRANCH):
         return f"the minimum driver version for PTX from CUDA {dotted(newest)} is unknown"
     for outcome in (each for each in simulation.outcomes if each.stage == "load"):

@@ -1,4 +1,4 @@
-"""Tells from a simulation's outcomes whether the load of a binary was checked."""
+"""Determines from a simulation's outcomes whether the load of a binary was checked."""
 
 from collections.abc import Iterable
 
@@ -24,9 +24,8 @@ class Loaded:
     def item(self, item: Item, binary: Binary) -> Item:
         """Return the item as checked if the binary was, and else with the best reason."""
         if _key(binary) in self._unsettled:
-            item = item._replace(
-                reason="it fails to load on its own, and the program that loads it is unknown"
-            )
+            reason = "it fails to load on its own, and the program that loads it is unknown"
+            item = item._replace(reason=reason)
         return item.checked_if(_key(binary) in self._checked)
 
 

@@ -22,53 +22,37 @@ def packages(simulation: Simulation) -> Iterator[Item]:
         return  # the environment only opens those
     yield Item("load", "environment", imports.python.python, None)
     checked = {run.package for run in imports.runs}
+    triton = hook_for(simulation.machine, "triton")  # it has its own step in the simulator
     for name in dict.fromkeys([*imports.packages, *imports.cuda_libraries, *filter(None, checked)]):
-        hook = hook_for(simulation.machine, name)
-        # Triton has a step of its own in the simulator.
-        is_checked = name in checked or (hook is hook_for(simulation.machine, "triton") and simulation.triton)
+        hook, package = hook_for(simulation.machine, name), imports.packages.get(name)
+        is_checked = name in checked or (hook is triton and simulation.triton)
         if not is_checked and (other := imports.used_instead_of(name)):
-            yield Item(
-                "run",
-                "package",
-                name,
-                f"{other} is the build that matches torch's CUDA version",
-                Weight.MINOR,
-            )
-        elif (
-            _uses_cuda(imports, name)
-            or hook is hook_for(simulation.machine, "triton")
-            or (hook.simulate and not is_checked)
-        ):
+            reason = f"{other} is the build that matches torch's CUDA version"
+            yield Item("run", "package", name, reason, Weight.MINOR)
+        elif _uses_cuda(imports, name) or hook is triton or (hook.simulate and not is_checked):
             yield Item("load", "package", name, _why_skipped(imports, name)).checked_if(is_checked)
-        elif (
-            not is_checked and not hook.blind_spot and _may_open_cuda(simulation, imports.packages.get(name))
-        ):
-            yield Item(
-                "run", "package", name, "it may load CUDA libraries by name on first use", Weight.MINOR
-            )
+        elif not is_checked and not hook.blind_spot and _may_open_cuda(simulation, package):
+            reason = "it may load CUDA libraries by name on first use"
+            yield Item("run", "package", name, reason, Weight.MINOR)
         if spot := hook.blind_spot:
             yield Item(spot.stage, "package", name, spot.reason, spot.weight)
 
 
 def _uses_cuda(imports: Imports, name: str) -> bool:
-    """Return whether a package has a way to CUDA, unlike a build of it for the CPU."""
+    """Return whether a package can load CUDA, unlike its CPU build."""
     libraries = imports.cuda_libraries.get(name, ())
-    if any(
-        imports.built_for("torch") or not each.needs_torch or involves_cuda(each.binary) for each in libraries
-    ):
+    if any(imports.built_for("torch") or not x.needs_torch or involves_cuda(x.binary) for x in libraries):
         return True
     runs = [run for run in imports.runs if run.package == name]
     binaries = (binary for run in runs for each in run.outcomes for binary in each.resolution.binaries())
-    return any(run.statement and not run.action.startswith("import ") for run in runs) or any(
-        map(involves_cuda, binaries)
-    )
+    has_first_use = any(run.statement and not run.action.startswith("import ") for run in runs)
+    return has_first_use or any(map(involves_cuda, binaries))
 
 
 def _why_skipped(imports: Imports, name: str) -> str:
     needs_torch = any(each.needs_torch for each in imports.cuda_libraries.get(name, ()))
-    if not imports.imports_torch and (
-        needs_torch or (imports.torch and hook_for(imports.machine, name).simulate)
-    ):
+    may_need_torch = imports.torch and hook_for(imports.machine, name).simulate
+    if not imports.imports_torch and (needs_torch or may_need_torch):
         return "it needs torch, which fails to import"
     if name in imports.lacking:
         return f"its libraries need {imports.lacking[name]}, which is missing and is not part of CUDA"
