@@ -45,7 +45,10 @@ class Package:
         return inodes
 
     def removal(self) -> ChangePackage:
-        """Return the edit that uninstalls it. A fix removes libraries other than the toolkit's only to put them back."""
+        """Return the edit that uninstalls it.
+
+        It lists only the toolkit's libraries, because a fix that removes any others puts them back.
+        """
         paths = (f"{self.site}/{each}" for each in self.libraries if catalog.comes_with_toolkit(each))
         return ChangePackage(self.name, None, tuple(paths))
 

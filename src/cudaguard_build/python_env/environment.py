@@ -59,23 +59,19 @@ class Environment:
         return find_packages(self.machine, self.path)
 
     def locate(self, relative: str) -> str | None:
-        return next(
-            filter(self.machine.fs.exists, (f"{directory}/{relative}" for directory in self.path)), None
-        )
+        return next(filter(self.machine.fs.exists, (f"{each}/{relative}" for each in self.path)), None)
 
 
 def read_environment(machine: Machine, python: str) -> Environment:
-    """Ask an interpreter for its paths. Raises InputError if it is no Python, CannotCheck if it is broken."""
+    """Ask an interpreter for its paths. Raises InputError if it is not Python, CannotCheck if broken."""
     executable = machine.which(python)
     if not executable:
-        if machine.fs.is_link(machine.absolute(python)):
-            raise CannotCheck(
-                f"{python} is a symlink to {machine.fs.resolve(machine.absolute(python))}, which does not exist"
-            )
+        if machine.fs.is_link(path := machine.absolute(python)):
+            raise CannotCheck(f"{python} is a symlink to {machine.fs.resolve(path)}, which does not exist")
         raise InputError(f"{python} does not exist or cannot be run")
-    # An LD_PRELOAD library would be loaded, and it changes no path.
+    # LD_PRELOAD would run a library's code, and it does not affect the paths.
     asking, code = machine.changed({"LD_PRELOAD": None}), _QUESTION
-    if executable.lower().endswith((".bat", ".cmd")):  # as pyenv's is. It can pass on only one line
+    if executable.lower().endswith((".bat", ".cmd")):  # such as pyenv's shim, which passes only one line
         asking, code = asking.changed({"_CUDAGUARD_QUESTION": code.encode().hex()}), _FROM_A_VARIABLE
     done = asking.run([executable, "-I", "-S", "-B", "-c", code])
     try:
@@ -133,5 +129,5 @@ def _shares_system_packages(machine: Machine, venv: str) -> bool:
 def _added_by_pth_files(machine: Machine, site: str) -> list[str]:
     files = [name for name in machine.fs.names(site) if name.endswith(".pth")]
     lines = [line.rstrip() for name in files for line in machine.fs.read_text(f"{site}/{name}").splitlines()]
-    is_path = (line for line in lines if line and "\0" not in line and not line.startswith(("#", "import ")))
-    return [os.path.join(site, line) for line in is_path]
+    paths = (line for line in lines if line and "\0" not in line and not line.startswith(("#", "import ")))
+    return [os.path.join(site, line) for line in paths]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ..machine.machine import Machine
 
-# Fixes change these, and a trace does not depend on them.
+# Fixes change these variables, so a trace must not depend on them.
 SEARCH_PATHS = frozenset(["PATH", "LD_LIBRARY_PATH"])
 # These raise an exception if their argument does not load.
 _OPENS_ITS_ARGUMENT = re.compile(r"(.*\.)?(CDLL|PyDLL|WinDLL|LoadLibrary|(ops|ctypeslib)\.load_library)\(")

@@ -1,4 +1,4 @@
-"""Commands in the tool that manages an environment."""
+"""Builds commands for the installer that manages an environment."""
 
 import json
 import re
@@ -16,11 +16,10 @@ def pip_command(
     machine: Machine, python: Environment, verb: str, like: Package | None = None
 ) -> tuple[str, ...]:
     """Return the start of a command: uv's where it installed `like` or made the environment, else pip's."""
-    by_uv = (
-        like.read("INSTALLER").strip() == "uv"
-        if like
-        else "\nuv = " in machine.fs.read_text(f"{python.prefix}/pyvenv.cfg")
-    )
+    if like:
+        by_uv = like.read("INSTALLER").strip() == "uv"
+    else:
+        by_uv = "\nuv = " in machine.fs.read_text(f"{python.prefix}/pyvenv.cfg")
     has_pip = python.locate("pip")
     if (by_uv or not has_pip) and machine.which("uv"):
         return "uv", "pip", verb, "--python", python.python
@@ -44,17 +43,11 @@ def rebuild_command(
     Without these flags an installer takes the old wheel from its cache, or builds for another torch.
     """
     install = pip_command(machine, python, "install", package)
-    flags = [
-        "--force-reinstall",
-        "--no-deps",
-        "--no-build-isolation",
-        "--no-cache-dir",
-        "--no-binary",
-        package.name,
-    ]
+    flags = ["--force-reinstall", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
     forced = ["env", *variables] if variables else []
     version = package.version.partition("+")[0]
-    return *forced, *install, *flags, *(source_of(package) or [f"{package.name}=={version}"])
+    source = source_of(package) or [f"{package.name}=={version}"]
+    return *forced, *install, *flags, "--no-binary", package.name, *source
 
 
 def source_of(package: Package) -> list[str]:

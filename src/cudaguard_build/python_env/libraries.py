@@ -43,7 +43,7 @@ class InstalledLibrary(NamedTuple):
 
 
 def find_libraries(python: Environment, skipped: list[Item]) -> list[InstalledLibrary]:
-    """Return those that this interpreter could come to load: of no hidden package, and no other Python."""
+    """Return the libraries that this interpreter can load, without shadowed or other Pythons' modules."""
     endings = (python.suffix, ".abi3.so", ".so", ".pyd")
     found: dict[str, InstalledLibrary] = {}
     homes: dict[str, str | None] = {}
@@ -58,10 +58,8 @@ def find_libraries(python: Environment, skipped: list[Item]) -> list[InstalledLi
                 homes[library.top] = python.locate(f"{library.top}/__init__.py")
             first = homes[library.top]
             is_hidden = first and not first.startswith(f"{directory}/{library.top}/") and "/" in relative
-            is_for_another = (
-                not is_importable and python.suffix not in relative and _FOR_ONE_PYTHON.search(relative)
-            )
-            if not is_hidden and not is_for_another:
+            is_for_this_python = is_importable or python.suffix in relative
+            if not is_hidden and (is_for_this_python or not _FOR_ONE_PYTHON.search(relative)):
                 found.setdefault(library.module if is_importable else relative, library)
     return list(found.values())
 
@@ -85,7 +83,6 @@ def _undescribed(
             return
         yield from (relative + x for x in files if is_library(x) and (relative or x not in described))
         for name in (x for x in directories if x.isidentifier() and (relative or x not in described)):
-            is_package = name not in _BUILD_DIRS or machine.fs.exists(
-                f"{directory}/{relative}{name}/__init__.py"
-            )
-            pending += [f"{relative}{name}/"] if is_package and relative.count("/") < 12 else []
+            child = f"{relative}{name}/"
+            is_package = name not in _BUILD_DIRS or machine.fs.exists(f"{directory}/{child}__init__.py")
+            pending += [child] if is_package and relative.count("/") < 12 else []

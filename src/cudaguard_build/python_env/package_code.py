@@ -1,4 +1,4 @@
-"""What the Python code of a package shows of how it gets at its libraries. The code is read, never run."""
+"""Infers from a package's Python code how it loads its libraries. The code is read, never run."""
 
 import ast
 import os
@@ -17,8 +17,8 @@ _VARIABLE_OR_PATH = re.compile(rb"""["']([A-Z][A-Z0-9_]+|(?:[A-Z]:|~)?[/\\][^"'{
 
 @dataclass(frozen=True)
 class Usage:
-    at_import: bool = False  # importing its package imports it, with no way round
-    plainly: bool = False  # some module imports it so
+    at_import: bool = False  # importing its package always imports it
+    plainly: bool = False  # some module imports it unconditionally
 
 
 class PackageCode:
@@ -30,12 +30,8 @@ class PackageCode:
 
     @cached_property
     def _paths(self) -> list[str]:
-        levels = (
-            each
-            for top in self._tops
-            if top.isidentifier()
-            for each in self._machine.fs.walk(f"{self._directory}/{top}")
-        )
+        tops = (f"{self._directory}/{top}" for top in self._tops if top.isidentifier())
+        levels = (level for top in tops for level in self._machine.fs.walk(top))
         paths = (f"{parent}/{name}" for parent, _, names in levels for name in names if name.endswith(".py"))
         return list(map(os.path.normpath, paths))
 
@@ -49,11 +45,11 @@ class PackageCode:
         return bool(self._loading_code)
 
     def mentions(self, word: str) -> bool:
-        """Return whether its loading code has a word."""
+        """Return whether its loading code contains a word."""
         return bool(re.search(rb"\b%s\b" % word.encode(), self._loading_code))
 
     def may_preload(self, name: str) -> bool:
-        """Return whether its loading code names this library of CUDA's, NVIDIA's wheels, or a preload."""
+        """Return whether its loading code names this CUDA library, NVIDIA's wheels, or a preload."""
         stem = re.escape(os.fsencode(catalog.stem(name)))
         code = self._loading_code
         return bool(_NAMES_NVIDIAS_WHEELS.search(code) or re.search(rb"""(lib|["'])%s\b""" % stem, code))
@@ -67,20 +63,15 @@ class PackageCode:
     def may_import(self, top: str) -> bool:
         if top not in self._imports:
             statement = re.compile(rb"(?m)^\s*(import|from) %s\b" % re.escape(os.fsencode(top)))
-            self._imports[top] = any(
-                statement.search(self._machine.fs.read_bytes(path)) for path in self._paths
-            )
+            self._imports[top] = any(map(statement.search, map(self._machine.fs.read_bytes, self._paths)))
         return self._imports[top]
 
     def usage(self, module: str) -> Usage:
         *parents, name = module.split(".")
-        run_first = [
-            f"{self._directory}/{'/'.join(parents[: n + 1])}/__init__.py" for n in range(len(parents))
-        ]
+        packages = ("/".join(parents[: n + 1]) for n in range(len(parents)))
+        run_first = {os.path.normpath(f"{self._directory}/{each}/__init__.py") for each in packages}
         users = [path for path in self._paths if _imports_plainly(name, self._machine.fs.read_bytes(path))]
-        return Usage(
-            at_import=any(path in map(os.path.normpath, run_first) for path in users), plainly=bool(users)
-        )
+        return Usage(at_import=not run_first.isdisjoint(users), plainly=bool(users))
 
 
 def _imports_plainly(name: str, source: bytes) -> bool:

@@ -23,14 +23,12 @@ class Project:
 
     @property
     def manifest(self) -> str:
-        own = f"{self.directory}/pixi.toml"
-        return (
-            own if self.tool == "pixi" and self.machine.fs.exists(own) else f"{self.directory}/pyproject.toml"
-        )
+        is_pixi_toml = self.tool == "pixi" and self.machine.fs.exists(f"{self.directory}/pixi.toml")
+        return f"{self.directory}/{'pixi.toml' if is_pixi_toml else 'pyproject.toml'}"
 
     @cached_property
     def locked(self) -> Mapping[str, str]:
-        """The version of each package that the lock file of uv or Poetry has only one of."""
+        """The version of each package that appears exactly once in uv's or Poetry's lock file."""
         versions: dict[str, list[str]] = {}
         for each in _toml(self.machine, f"{self.directory}/{self.tool}.lock").get("package", ()):
             versions.setdefault(each.get("name"), []).append(each.get("version"))
@@ -38,10 +36,8 @@ class Project:
 
     def declares(self, name: str) -> bool:
         """Return whether the manifest names a package, in a list of requirements or as a key."""
-        words = (
-            re.split(r"[^\w.-]", each)[0] for each in _keys_and_items(_toml(self.machine, self.manifest))
-        )
-        return name in map(canonical, words)
+        words = _keys_and_items(_toml(self.machine, self.manifest))
+        return any(canonical(re.split(r"[^\w.-]", each)[0]) == name for each in words)
 
 
 def project_of(machine: Machine, python: Environment) -> Project | None:
@@ -49,21 +45,18 @@ def project_of(machine: Machine, python: Environment) -> Project | None:
         return Project(machine, "pixi", match[1], match[2])
     parent, name = os.path.split(python.prefix)
     directory = parent if name == ".venv" else next(project_dirs(machine), None)
-    if not directory or not machine.fs.exists(f"{directory}/pyproject.toml"):
+    manifest = f"{directory}/pyproject.toml"
+    if not directory or not machine.fs.exists(manifest):
         return None
     chosen = os.path.join(directory, machine.env.get("UV_PROJECT_ENVIRONMENT") or ".venv")
-    # The root of a workspace may be no project, and then nothing can be added to it.
-    is_uvs = machine.fs.exists(f"{directory}/uv.lock") and "project" in _toml(
-        machine, f"{directory}/pyproject.toml"
-    )
-    if is_uvs and machine.fs.resolve(chosen) == machine.fs.resolve(python.prefix):
+    # The root of a workspace may not be a project, and then nothing can be added to it.
+    uses_uv = machine.fs.exists(f"{directory}/uv.lock") and "project" in _toml(machine, manifest)
+    if uses_uv and machine.fs.resolve(chosen) == machine.fs.resolve(python.prefix):
         return Project(machine, "uv", directory)
-    is_poetrys = name == ".venv" or name.startswith(_name_in_poetrys_cache(machine, directory))
-    return (
-        Project(machine, "poetry", directory)
-        if is_poetrys and machine.fs.exists(f"{directory}/poetry.lock")
-        else None
-    )
+    has_poetry_name = name == ".venv" or name.startswith(_name_in_poetrys_cache(machine, directory))
+    if has_poetry_name and machine.fs.exists(f"{directory}/poetry.lock"):
+        return Project(machine, "poetry", directory)
+    return None
 
 
 def project_dirs(machine: Machine) -> Iterator[str]:
@@ -76,7 +69,7 @@ def project_dirs(machine: Machine) -> Iterator[str]:
 
 
 def _name_in_poetrys_cache(machine: Machine, directory: str) -> str:
-    """Return how the name starts of an environment that Poetry keeps outside the project."""
+    """Return the name prefix of an environment that Poetry keeps outside the project."""
     manifest = _toml(machine, f"{directory}/pyproject.toml")
     name = manifest.get("project", {}).get("name") or manifest.get("tool", {}).get("poetry", {}).get("name")
     return canonical(name or "non-package-mode")[:42] + "-"

@@ -1,4 +1,4 @@
-"""What the installed packages ask of torch and NVIDIA's wheels. `packaging` is imported only where needed."""
+"""Installed packages' requirements on torch and NVIDIA's wheels. `packaging` is imported only if needed."""
 
 import contextlib
 import re
@@ -10,7 +10,8 @@ from ..machine.versions import Version, numbers
 from .distributions import Package
 from .environment import Environment
 
-_OF_NVIDIA = re.compile(r"nvidia[-_]|cuda[-_]toolkit", re.IGNORECASE)
+_NVIDIA_WHEEL = re.compile(r"nvidia[-_]|cuda[-_]toolkit", re.IGNORECASE)
+_EXTRA = re.compile(r"""extra *== *["']([\w.-]+)""")
 
 
 class Requirement(NamedTuple):
@@ -35,10 +36,6 @@ class Requirement(NamedTuple):
         return f"{self.by.name} {self.by.version} requires {self.name}{self.specifier}"
 
 
-def _named(name: str) -> re.Pattern[str]:
-    return re.compile(rf"{name.replace('-', '[-_.]')}(?![\w.-])", re.IGNORECASE)
-
-
 def active_requirements(python: Environment, packages: Mapping[str, Package]) -> list[Requirement]:
     """Return what each package requires of NVIDIA's wheels, with the extras that others ask it for."""
     pending = [(package, "") for package in packages.values()]
@@ -47,31 +44,28 @@ def active_requirements(python: Environment, packages: Mapping[str, Package]) ->
     for package, extra in pending:
         for requirement, extras in _requirements(python, package, extra):
             requirements.append(requirement)
-            wanted = {
-                (packages[requirement.name], each) for each in extras if requirement.name in packages
-            } - seen
+            wanted = {(packages[requirement.name], x) for x in extras if requirement.name in packages} - seen
             seen |= wanted
             pending += sorted(wanted, key=lambda pair: pair[1])
     return list(dict.fromkeys(requirements))
 
 
 def requirements_under_any_extra(python: Environment, package: Package) -> list[Requirement]:
-    extras = dict.fromkeys(re.findall(r"""extra *== *["']([\w.-]+)""", " ".join(package.requires)))
-    return [
-        requirement for extra in ("", *extras) for requirement, _ in _requirements(python, package, extra)
-    ]
+    extras = dict.fromkeys(_EXTRA.findall(" ".join(package.requires)))
+    return [each for extra in ("", *extras) for each, _ in _requirements(python, package, extra)]
 
 
 def requirements_for(python: Environment, package: Package, name: str) -> list[Requirement]:
     """Return what a package requires of another, without any extra."""
-    return [requirement for requirement, _ in _requirements(python, package, "", _named(name))]
+    named = re.compile(rf"{name.replace('-', '[-_.]')}(?![\w.-])", re.IGNORECASE)
+    return [requirement for requirement, _ in _requirements(python, package, "", named)]
 
 
 def _requirements(
-    python: Environment, package: Package, extra: str, wanted: re.Pattern[str] = _OF_NVIDIA
+    python: Environment, package: Package, extra: str, wanted: re.Pattern[str] = _NVIDIA_WHEEL
 ) -> Iterator[tuple[Requirement, set[str]]]:
     for line in filter(wanted.match, package.requires):
-        named = re.findall(r"""extra *== *["']([\w.-]+)""", line)
+        named = _EXTRA.findall(line)
         if canonical(extra) not in (map(canonical, named) if named else [""]):
             continue
         from packaging import requirements
@@ -81,21 +75,12 @@ def _requirements(
         with contextlib.suppress(ValueError):
             parsed = requirements.Requirement(line)
             if not parsed.marker or parsed.marker.evaluate(target):
-                yield (
-                    Requirement(package, canonical(parsed.name), str(parsed.specifier)),
-                    parsed.extras,
-                )
+                yield Requirement(package, canonical(parsed.name), str(parsed.specifier)), parsed.extras
 
 
 def pinned_version(requirements: Iterable[Requirement]) -> str | None:
     """Return the newest version that one requirement names and all of them allow."""
     requirements = list(requirements)
-    named = {
-        each
-        for requirement in requirements
-        for each in re.findall(r"[=>~]=(\d+(?:\.\d+){2,})", requirement.specifier)
-    }
-    allowed = [
-        version for version in named if all(requirement.allows(version) for requirement in requirements)
-    ]
+    named = {x for each in requirements for x in re.findall(r"[=>~]=(\d+(?:\.\d+){2,})", each.specifier)}
+    allowed = [version for version in named if all(each.allows(version) for each in requirements)]
     return max(allowed, key=lambda version: tuple(map(int, version.split("."))), default=None)

@@ -1,4 +1,4 @@
-"""Chooses the module that knows the causes and remedies of a failed search under a machine's loader."""
+"""Selects the advice for a failed library search, according to the machine's loader."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
@@ -15,17 +15,17 @@ class LoaderAdvice(Protocol):
     def copies(
         self, simulation: Simulation, search: Search, suits: Callable[[Binary], bool] = bool
     ) -> list[Binary]:
-        """Return sound copies of the library that a search did not end at, the likeliest first."""
+        """Return usable copies of the library other than the one that was found, the likeliest first."""
 
     def copies_of_missing(self, simulation: Simulation, search: Search) -> list[Binary]:
-        """Return the copies that a search which found nothing should have ended at."""
+        """Return the copies that an unsuccessful search should have found."""
 
     def copies_defining(self, simulation: Simulation, search: Search, lack: Unbound) -> list[Binary]: ...
 
     def ways_to_any(
         self, simulation: Simulation, failures: Sequence[FailedSearch], copies: Sequence[Binary]
     ) -> tuple[Remedy, ...]:
-        """Return the remedies that may lead the searches to one of the copies, the most lasting first."""
+        """Return the remedies that may lead the searches to one of the copies, the most permanent first."""
 
     def explain_missing(
         self, simulation: Simulation, found: Mapping[FailedSearch, list[Binary]]

@@ -1,4 +1,4 @@
-"""Says where the cause of a trial failure is set, and proposes the edits that would take it away."""
+"""Finds where the cause of a trial build's failure is set, and proposes edits that remove it."""
 
 import os
 import re
@@ -27,13 +27,13 @@ def trace(simulation: Simulation, culprit: Culprit, owner: str) -> tuple[list[Ev
         entries = simulation.machine.entries(culprit.name) if culprit.name.endswith("PATH") else []
         dropped: list[Remedy] = [(DropPathEntry(culprit.name, each),) for each in entries]
         return [Evidence("set in", "the environment")], dropped or [(SetVariable(culprit.name, None),)]
-    # CMake reads CUDAFLAGS only until it has cached that.
+    # CMake reads CUDAFLAGS only until it has cached CMAKE_CUDA_FLAGS.
     is_cached = (
         "CMAKE_CUDA_FLAGS" in origins.directory.cache if origins else not simulation.input.is_whole_machine
     )
     read = () if culprit.of_a_link else (*NVCC_FLAG_VARIABLES, *([] if is_cached else ["CUDAFLAGS"]))
     places = [name for name in read if re.search(as_a_word(culprit.name), env.get(name, ""))]
-    # Only where it is the whole value, since a fix may not repeat the rest.
+    # Unset a variable only if the flag is its whole value, because a fix must not repeat the rest.
     remedies: list[Remedy] = [(SetVariable(x, None),) for x in places if env[x].strip() == culprit.name]
     if origins and not places:
         for place, remedy in _in_cmake(origins, culprit, owner):
@@ -41,7 +41,7 @@ def trace(simulation: Simulation, culprit: Culprit, owner: str) -> tuple[list[Ev
             remedies += [remedy] if remedy else []
     evidence = [Evidence("set in", listed(list(dict.fromkeys(places))))] if places else []
     if culprit.kind == "include option":
-        evidence += _of_a_directory(simulation, culprit, is_traced=bool(places))
+        evidence += _directory_evidence(simulation, culprit, is_traced=bool(places))
     return evidence, remedies
 
 
@@ -55,8 +55,8 @@ def _include_directory(simulation: Simulation, culprit: Culprit) -> str | None:
     return next(filter(simulation.machine.fs.is_dir, named), None)
 
 
-def _of_a_directory(simulation: Simulation, culprit: Culprit, *, is_traced: bool) -> Iterator[Evidence]:
-    """Yield the variables that name an include directory, and whose headers it has."""
+def _directory_evidence(simulation: Simulation, culprit: Culprit, *, is_traced: bool) -> Iterator[Evidence]:
+    """Yield the variables that name an include directory, and which headers it contains."""
     directory, origins = _include_directory(simulation, culprit), simulation.build.origins
     if not directory:
         return
@@ -72,46 +72,46 @@ def _in_cmake(origins: Origins, culprit: Culprit, owner: str) -> Iterator[tuple[
     name = culprit.name
     if culprit.kind == "launcher":
         variables = [each for each in origins.variables(name) if each.endswith("_LAUNCHER")]
-        yield from [(listed(variables), tuple(SetOption(x, "") for x in variables))] if variables else []
-        lines = [] if variables else origins.lines(r"RULE_LAUNCH_COMPILE|COMPILER_LAUNCHER")
-        yield from _of_lines(lines)
+        if variables:
+            yield listed(variables), tuple(SetOption(x, "") for x in variables)
+        else:
+            yield from _line_origins(origins.lines(r"RULE_LAUNCH_COMPILE|COMPILER_LAUNCHER"))
         return
     variables = [each for each in origins.variables(name) if "FLAGS" in each.upper()]
     variables = [each for each in variables if culprit.of_a_link or not _NOT_FOR_NVCC.match(each)]
     if variables:
         yield listed(variables), tuple(RemoveFlag(each, name) for each in variables)
-    elif lines := origins.lines(as_a_word(name)) or origins.lines(
-        as_a_word(_bare(name)) + "|" + _start(name)
-    ):
-        yield from _of_lines(lines)
+    else:
+        loose_pattern = f"{as_a_word(_bare(name))}|{_variable_option(name)}"
+        yield from _line_origins(origins.lines(as_a_word(name)) or origins.lines(loose_pattern))
     if standard := _STANDARD.fullmatch(name):
         if origins.target_property(owner, "CUDA_STANDARD") == standard[1] and not variables:
             is_cached = origins.directory.value("CMAKE_CUDA_STANDARD") == standard[1]
             lines = origins.lines(rf"CUDA_STANDARD\s+\"?{standard[1]}")
-            yield from _of_lines(lines) if lines or not is_cached else [("CMAKE_CUDA_STANDARD", ())]
+            yield from _line_origins(lines) if lines or not is_cached else [("CMAKE_CUDA_STANDARD", ())]
         elif not variables:
-            yield from _of_lines(origins.lines(rf"(CXX_STANDARD\s+\"?|(cxx|cuda)_std_){standard[1]}"))
+            yield from _line_origins(origins.lines(rf"(CXX_STANDARD\s+\"?|(cxx|cuda)_std_){standard[1]}"))
         yield from (("", (SetOption("CMAKE_CUDA_STANDARD", x),)) for x in ("17", "20") if x != standard[1])
 
 
-def _of_lines(lines: list[Line]) -> Iterator[tuple[str, Remedy]]:
+def _line_origins(lines: list[Line]) -> Iterator[tuple[str, Remedy]]:
     for place, options in lines:
-        # Turning CUDA itself off is no fix.
+        # Turning CUDA itself off is not a fix.
         usable = [each for each in options[:1] if not re.search(r"(CUDA|GPU|CUBLAS)$", each.upper())]
         yield place + "".join(f" (if {each})" for each in usable), tuple(SetOption(x, "OFF") for x in usable)
 
 
 def _bare(flag: str) -> str:
-    """Return a flag without what passes it on to another tool."""
+    """Return a flag without the prefix that passes it to another tool, such as -Xcompiler."""
     return re.sub(r"^-(X\w+[= ]|Wl,)", "", flag)
 
 
-def _start(flag: str) -> str:
+def _variable_option(flag: str) -> str:
     """Return a pattern for an option whose value comes from a variable."""
     return rf"(?<![\w-]){re.escape(re.split('[= ]', _bare(flag))[0])}[= ]\"?\$"
 
 
 def short(path: str, simulation: Simulation) -> str:
-    """Return a source's path below the project, where it lies there."""
+    """Return a source's path relative to the project, if it is inside the project."""
     top = simulation.build.source_dir
     return os.path.relpath(path, top) if top and path.startswith(f"{top}/") else path

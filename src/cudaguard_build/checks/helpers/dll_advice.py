@@ -32,7 +32,7 @@ def copies_of_missing(simulation: Simulation, search: Search) -> list[Binary]:
 
 
 def copies_defining(simulation: Simulation, search: Search, lack: Unbound) -> list[Binary]:
-    # The first to ask for a DLL need not be the one that it fails.
+    # The binary that needs the missing symbol may not be the first one that requested the DLL.
     return good_copies(simulation, replace(search, chain=(lack.requester,)))
 
 
@@ -59,12 +59,9 @@ def explain_missing(simulation: Simulation, found: Mapping[FailedSearch, list[Bi
 
 
 def _directory(simulation: Simulation, copy: Binary) -> str:
-    directory = os.path.dirname(copy.path)
-    holders = (
-        x
-        for x in simulation.input.toolkits
-        if path_key(directory) in map(path_key, dll_dirs(simulation.machine, x.root))
-    )
+    machine, directory = simulation.machine, os.path.dirname(copy.path)
+    key = path_key(directory)
+    holders = (x for x in simulation.input.toolkits if key in map(path_key, dll_dirs(machine, x.root)))
     return directory + next((f" (CUDA {dotted(each.version)})" for each in holders if each.version), "")
 
 
@@ -99,12 +96,9 @@ def _symptom(lead: FailedSearch) -> str | None:
         return f"{lead.search.name} was not found, or a silent exit with status 0xC0000135"
     if is_ggml_backend(root.path):
         return None
-    is_module = root.path.lower().endswith(".pyd")
-    return (
-        f"DLL load failed: {NOT_FOUND}"
-        if is_module
-        else f"{root.title} or one of its dependencies: {NOT_FOUND}"
-    )
+    if root.path.lower().endswith(".pyd"):
+        return f"DLL load failed: {NOT_FOUND}"
+    return f"{root.title} or one of its dependencies: {NOT_FOUND}"
 
 
 def _alternatives(lead: FailedSearch, names: Sequence[str], copies: Sequence[Binary]) -> Iterator[str]:

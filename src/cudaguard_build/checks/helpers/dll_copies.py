@@ -1,4 +1,4 @@
-"""The copies of a DLL that are on this machine, and that a search did not end at."""
+"""Finds the copies of a DLL on this machine other than the one that a search found."""
 
 import os
 import re
@@ -21,7 +21,7 @@ _MAJOR_IN_PATH = re.compile(r"[\\/](?:v|cu)?(1\d)(?:\.\d+)?(?=[\\/])")
 
 
 def good_copies(simulation: Simulation, search: Search) -> list[Binary]:
-    """Return those that have all that the requester takes from them, the likeliest first."""
+    """Return the copies that export everything that the requester imports, the likeliest first."""
     user, files = search.requester, Files(simulation.disk)
     paths = {path_key(x): x for x in (os.path.join(x, search.name) for x in _directories(simulation, search))}
     read = (simulation.disk.read(os.path.normpath(path)) for path in paths.values())
@@ -32,12 +32,11 @@ def good_copies(simulation: Simulation, search: Search) -> list[Binary]:
         if not (search.found and search.found.is_same_file(each))
         if not missing_exports(files, user, search.name, each)
     ]
-    # One name of cuDNN's serves every CUDA major.
+    # cuDNN's DLLs have the same names for every CUDA major.
     majors = {min(x) for each in search.chain for name in each.needed if (x := catalog.majors(name))}
     if majors and not catalog.comes_with_toolkit(search.name):
-        copies = [
-            x for x in copies if set(map(int, _MAJOR_IN_PATH.findall(x.path))) <= {*majors, major_of(user)}
-        ]
+        allowed = {*majors, major_of(user)}
+        copies = [x for x in copies if set(map(int, _MAJOR_IN_PATH.findall(x.path))) <= allowed]
     return copies[:_MOST_COPIES]
 
 
@@ -61,12 +60,12 @@ def _directories(simulation: Simulation, search: Search) -> Iterator[str]:
 
 
 def with_its_needs(simulation: Simulation, copy: Binary) -> list[Binary]:
-    """Return a DLL, and those beside it that it imports or opens."""
+    """Return a DLL and the DLLs in its directory that it imports or opens."""
     closure, directory = {copy.title.lower(): copy}, os.path.dirname(copy.path)
     pending = [copy]
     for each in pending:
         names = [*each.needed, *catalog.opened_by_dll(each.title)]
-        if catalog.stem(each.title).startswith(("cudnn", "nvrtc")):  # whose parts open one another
+        if catalog.stem(each.title).startswith(("cudnn", "nvrtc")):  # their parts open one another
             family = simulation.machine.fs.glob(directory, f"{each.title[:5]}*.dll")
             names += map(os.path.basename, family)
         for name in (x for x in names if x.lower() not in closure and not catalog.is_driver_library(x)):

@@ -1,10 +1,10 @@
-"""The ways to make the loader take a DLL, the most lasting first."""
+"""Remedies that make the loader find a DLL, the most permanent first."""
 
 import os
 from collections.abc import Iterator, Sequence
 
 from ... import catalog
-from ...edits import AppendToPath, ChangePackage, CopyFiles, PrependPathEntry, Remedy, SetAside, SetVariable
+from ...edits import AppendToPath, CopyFiles, PrependPathEntry, Remedy, SetAside, SetVariable
 from ...formats.elf.binary import Binary
 from ...machine.machine import Machine
 from ...machine.rules import RuleKind
@@ -23,24 +23,21 @@ _WHOLE_IN_ONE_WHEEL = ("cublas", "cublasLt", "cudart", "cufft", "curand")
 def ways_to_reach(
     simulation: Simulation, failures: Sequence[FailedSearch], copies: Sequence[Binary]
 ) -> Iterator[Remedy]:
-    """Yield the remedies that bring these copies into reach. A trial tells which of them work."""
+    """Yield the remedies that may lead the loader to these copies. A trial decides which of them work."""
     machine, search = simulation.machine, leading(failures).search
     directories = list(dict.fromkeys(os.path.dirname(each.path) for each in copies))
     aside = _set_aside(machine, failures)
-    # One environment's DLLs, or one program's, are not for the whole account.
+    # DLLs that belong to one environment or one program should not go on the user's PATH.
     is_shared = all(catalog.is_cuda_library(each.title) for each in copies)
     if is_shared and not any(_is_in_an_environment(machine, each) for each in directories):
         yield (*aside, *map(AppendToPath, directories))
     yield from filter(None, [aside])
     sources = dict.fromkeys(x.path for copy in copies for x in with_its_needs(simulation, copy))
+    gone = {path_key(each.path) for each in aside}
     for home in _homes(simulation, failures):
-        gone = {path_key(each.path) for each in aside}
         places = {x: os.path.join(home, os.path.basename(x)) for x in sources}
-        if new := [
-            x
-            for x, place in places.items()
-            if not machine.fs.exists(place, follow=False) or path_key(place) in gone
-        ]:
+        taken = {x for x in places.values() if machine.fs.exists(x, follow=False) and path_key(x) not in gone}
+        if new := [x for x, place in places.items() if place not in taken]:
             yield (*aside, CopyFiles(home, tuple(new)))
     for toolkit in simulation.input.toolkits if leading(failures).outcome.package else ():
         if "site-packages" not in toolkit.root and set(directories) <= set(dll_dirs(machine, toolkit.root)):
@@ -50,22 +47,19 @@ def ways_to_reach(
 
 
 def _set_aside(machine: Machine, failures: Sequence[FailedSearch]) -> tuple[SetAside, ...]:
-    """Return the renaming of wrong files that lie beside their user, and so win over any other."""
+    """Return edits that rename wrong DLLs next to the binary that loads them, which take precedence."""
     own = (RuleKind.PROGRAM_DIR, RuleKind.DLL_DIR)
-    ends = (
-        x.search.steps[-1] for x in failures if (x.search.found or x.search.obstacle) and not x.search.earlier
-    )
+    searches = (each.search for each in failures)
+    ends = (x.steps[-1] for x in searches if (x.found or x.obstacle) and not x.earlier)
     paths = (step.path for step in ends if step.path and step.rule.kind in own)
-    free = (x for x in paths if _is_the_users(machine, x) and "site-packages" not in x)
-    return tuple(
-        SetAside(path) for path in dict.fromkeys(free) if not machine.fs.exists(f"{path}.old", follow=False)
-    )
+    free = dict.fromkeys(x for x in paths if _is_user_writable(machine, x) and "site-packages" not in x)
+    return tuple(SetAside(path) for path in free if not machine.fs.exists(f"{path}.old", follow=False))
 
 
 def _homes(simulation: Simulation, failures: Sequence[FailedSearch]) -> Iterator[str]:
     """Yield the directories into which a copy might go: that of the program, or those of a package."""
     outcome, search = leading(failures)
-    root, wheel = outcome.resolution.root, simulation.build.wheel
+    machine, root, wheel = simulation.machine, outcome.resolution.root, simulation.build.wheel
     if outcome.stage == "install":  # the package's own directory does not exist yet
         users = [wheel.interpreter] if wheel and wheel.interpreter else []
     elif outcome.package:
@@ -74,14 +68,10 @@ def _homes(simulation: Simulation, failures: Sequence[FailedSearch]) -> Iterator
         first = next((x.path for x in search.steps if x.rule.kind is RuleKind.PROGRAM_DIR), None)
         users = [] if root.planned else [root.path if simulation.input.python else first or root.path]
     directories = dict.fromkeys(map(os.path.dirname, users))
-    return (
-        each
-        for each in directories
-        if simulation.machine.fs.is_dir(each) and _is_the_users(simulation.machine, each)
-    )
+    return (each for each in directories if machine.fs.is_dir(each) and _is_user_writable(machine, each))
 
 
-def _is_the_users(machine: Machine, path: str) -> bool:
+def _is_user_writable(machine: Machine, path: str) -> bool:
     """Return whether a path lies outside the directories that only an administrator may write to."""
     closed = [system_dirs(machine)[-1], program_files(machine), *machine.entries("ProgramFiles(x86)")]
     closed += machine.entries("ProgramData")
@@ -89,13 +79,12 @@ def _is_the_users(machine: Machine, path: str) -> bool:
 
 
 def _is_in_an_environment(machine: Machine, directory: str) -> bool:
-    return "site-packages" in directory or machine.fs.is_dir(
-        f"{directory.partition(f'{os.sep}Library')[0]}/conda-meta"
-    )
+    prefix = directory.partition(f"{os.sep}Library")[0]
+    return "site-packages" in directory or machine.fs.is_dir(f"{prefix}/conda-meta")
 
 
 def installs(simulation: Simulation, imports: Imports, failures: Sequence[FailedSearch]) -> Iterator[Remedy]:
-    """Yield the install of NVIDIA's wheels with these DLLs: alone, and with a way for the package to them."""
+    """Yield remedies that install NVIDIA's wheels for these DLLs: alone, then with a copy or a PATH entry."""
     site, places = imports.python.site, dict[tuple[str, str], list[str]]()
     for failure in failures:
         name, major = failure.search.name, cuda_major(imports, failure)
@@ -105,16 +94,12 @@ def installs(simulation: Simulation, imports: Imports, failures: Sequence[Failed
         names = [name, *([name.replace("cublas", "cublasLt")] if catalog.stem(name) == "cublas" else [])]
         directory = f"{site}/{catalog.dll_dir_of_wheel(name, major)}"
         places.setdefault((wheel[0], series), []).extend(os.path.normpath(f"{directory}/{x}") for x in names)
-    changes: list[ChangePackage] = [
-        install(imports, name, f"{series}.*", brings=own) for (name, series), own in places.items()
-    ]
+    changes = [install(imports, name, f"{series}.*", brings=own) for (name, series), own in places.items()]
     paths = tuple(dict.fromkeys(path for each in changes for path in each.libraries))
     yield tuple(changes)
     if all(catalog.stem(each) in _WHOLE_IN_ONE_WHEEL for each in paths):
         for home in _homes(simulation, failures):
-            if not any(
-                simulation.machine.fs.exists(os.path.join(home, os.path.basename(each)), follow=False)
-                for each in paths
-            ):
+            targets = (os.path.join(home, os.path.basename(each)) for each in paths)
+            if not any(simulation.machine.fs.exists(each, follow=False) for each in targets):
                 yield (*changes, CopyFiles(home, paths))
     yield (*changes, *(PrependPathEntry("PATH", x) for x in dict.fromkeys(map(os.path.dirname, paths))))

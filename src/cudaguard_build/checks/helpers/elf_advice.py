@@ -50,27 +50,23 @@ def explain_missing(simulation: Simulation, found: Mapping[FailedSearch, list[Bi
     by_dir = {os.path.dirname(each.path): each for each in copies}
     lead, names = leading(failures), names_at_stage(failures)
     homes = set(map(simulation.disk.real_path, by_dir))
+    wheel = simulation.build.wheel
     is_repeated = len(homes) > 1 and not lead.outcome.package
     copy = _home(simulation, lead.search) if is_repeated else next(iter(copies), None)
     if copy:
-        are_wheels = lead.outcome.package and len(by_dir) > 1
-        where = (
-            f"NVIDIA's wheels, under {os.path.commonpath(list(by_dir))}"
-            if are_wheels
-            else dir_of(simulation, copy.path)
-        )
+        if lead.outcome.package and len(by_dir) > 1:
+            where = f"NVIDIA's wheels, under {os.path.commonpath(list(by_dir))}"
+        else:
+            where = dir_of(simulation, copy.path)
         evidence = [Evidence("located in", where)]
         if is_stub(copy) and copy.title != lead.search.name:
-            evidence = [
-                Evidence("stub library", f"{copy.title} in {where} can replace the driver for linking")
-            ]
+            text = f"{copy.title} in {where} can replace the driver for linking"
+            evidence = [Evidence("stub library", text)]
         evidence += _causes(simulation, lead, copy)
         if is_repeated:
             others = [each for each in by_dir if each != os.path.dirname(copy.path)]
             evidence.append(Evidence("also in", listed(others)))
-    elif (wheel := simulation.build.wheel) and any(
-        wheel.vanishes(each.path) for each in _linked(lead.search)
-    ):
+    elif wheel and any(wheel.vanishes(each.path) for each in _linked(lead.search)):
         evidence = [Evidence("cause", "it is in the build environment, which is deleted after the build")]
     elif versioned := versioned_copy(simulation, lead.search):
         evidence = [Evidence("cause", f"{versioned} exists, but -l needs a symlink named {lead.search.name}")]
@@ -85,17 +81,15 @@ def explain_missing(simulation: Simulation, found: Mapping[FailedSearch, list[Bi
 
 def _home(simulation: Simulation, search: Search) -> Binary | None:
     if catalog.is_driver_library(search.name) and not search.direct:
-        stub = simulation.build.compiler and simulation.build.compiler.library(
-            f"lib{catalog.stem(search.name)}.so"
-        )
+        toolkit = simulation.build.compiler
+        stub = toolkit and toolkit.library(f"lib{catalog.stem(search.name)}.so")
         found = search.requester.linked_against.get(search.name) or (stub and simulation.disk.read(stub))
         return found if isinstance(found, Binary) else None
-    # The copy in a directory that the build names is the one that it means.
+    # If the build names the directory of a versioned copy, that copy is the intended one.
     target, versioned = simulation.target_of(search.requester), versioned_copy(simulation, search)
     if target and versioned:
-        named = (
-            os.path.join(target.directory, x.removeprefix("-L")) for x in (*target.flags, *target.libraries)
-        )
+        arguments = (*target.flags, *target.libraries)
+        named = (os.path.join(target.directory, x.removeprefix("-L")) for x in arguments)
         if simulation.disk.real_path(os.path.dirname(versioned)) in map(simulation.disk.real_path, named):
             return None
     return good_copy(simulation, search)
@@ -108,22 +102,21 @@ def _remedies(
         imported = [failure for failure in failures if failure.outcome.action]
         imports = simulation.imports
         installs = add_packages(imports, imported, only_required=bool(copy)) if imports and imported else ()
-        links = [] if copy else [tuple(_unversioned_links(simulation, failures))]
-        return (*installs, *ways_to_reach(simulation, failures, copy), *filter(None, links))
+        links = () if copy else _unversioned_links(simulation, failures)
+        return (*installs, *ways_to_reach(simulation, failures, copy), *filter(None, [links]))
     kinds = kinds_of(simulation, [failure.outcome.resolution.root for failure in failures])
     if leading(failures).search.direct:
         return (tuple(AddLinkDir(kind, os.path.dirname(copy.path)) for kind in kinds),)
     return (tuple(AddLibrary(kind, copy.path, keep=False) for kind in kinds),)
 
 
-def _unversioned_links(
-    simulation: Simulation, failures: Sequence[FailedSearch]
-) -> Iterator[AddUnversionedLink]:
-    for _, search in failures:
-        if path := versioned_copy(simulation, search):
-            yield from (
-                AddUnversionedLink(x, path, search.name) for x in kinds_of(simulation, [search.requester])
-            )
+def _unversioned_links(simulation: Simulation, failures: Sequence[FailedSearch]) -> Remedy:
+    return tuple(
+        AddUnversionedLink(kind, path, search.name)
+        for _, search in failures
+        if (path := versioned_copy(simulation, search))
+        for kind in kinds_of(simulation, [search.requester])
+    )
 
 
 def _causes(simulation: Simulation, lead: FailedSearch, copy: Binary) -> Iterator[Evidence]:
@@ -189,13 +182,11 @@ def _alternatives(
     simulation: Simulation, lead: FailedSearch, names: Sequence[str], copy: Binary | None
 ) -> Iterator[str]:
     outcome, search = lead
-    major = major_of(search.requester)
+    machine, requester = simulation.machine, search.requester
+    major = major_of(requester)
     supplier = catalog.wheel_series(search.name, major) and catalog.wheel_of(search.name, major)
     if outcome.stage == "install" and not outcome.optional and supplier:
-        requester, site = (
-            search.requester,
-            simulation.build.wheel.site if simulation.build.wheel else UNKNOWN_SITE,
-        )
+        site = simulation.build.wheel.site if simulation.build.wheel else UNKNOWN_SITE
         way = os.path.relpath(f"{site}/{supplier[1]}", os.path.dirname(requester.path))
         line = f"set_property(TARGET {requester.title} APPEND PROPERTY INSTALL_RPATH $ORIGIN/{way})"
         lasting = (
@@ -204,16 +195,12 @@ def _alternatives(
             else f"set the RUNPATH of {requester.title} to $ORIGIN/{way}"
         )
         yield f"if you maintain this package, depend on {supplier[0]} and {lasting}"
-    if (
-        copy
-        and outcome.package
-        and (rebuild_command := hook_for(simulation.machine, outcome.package).rebuild_command)
-    ):
+    if copy and outcome.package and (rebuild_command := hook_for(machine, outcome.package).rebuild_command):
         flags = f"-DCMAKE_SHARED_LINKER_FLAGS=-Wl,-rpath,{os.path.dirname(copy.path)}"
-        yield rebuild_command(simulation.machine.platform, [flags])
+        yield rebuild_command(machine.platform, [flags])
     toolkit = simulation.build.compiler or next(iter(simulation.input.toolkits), None)
     if not copy and search.direct and toolkit:
-        yield from how_to_install(simulation.machine, toolkit, names)
+        yield from how_to_install(machine, toolkit, names)
         return
     torch_cuda = simulation.imports and outcome.package and simulation.imports.built_for("torch")
     if torch_cuda and (majors := catalog.majors(search.name)) and numbers(torch_cuda)[0] not in majors:
@@ -230,14 +217,12 @@ def _alternatives(
     elif not search.direct and not (outcome.stage == "link" and outcome.linker and outcome.linker.sysroot):
         if outcome.package and "/nvidia/" in directory:
             return  # one environment's wheels are not for the whole system
-        if not search.requester.planned and outcome.effect is Effect.FAILS:
-            way = os.path.relpath(
-                directory, os.path.dirname(simulation.machine.fs.resolve(search.requester.path))
-            )
-            # A project's own library that lies so near is likely to be moved along.
+        if not requester.planned and outcome.effect is Effect.FAILS:
+            way = os.path.relpath(directory, os.path.dirname(machine.fs.resolve(requester.path)))
+            # A project's own library that is this close will probably be moved with the binary.
             is_near = way.count("..") <= 1 and not catalog.is_cuda_library(search.name)
             recorded = shlex.quote(f"$ORIGIN/{way}".removesuffix("/.")) if is_near else directory
-            yield f"relink {search.requester.title} with -Wl,-rpath,{recorded}"
+            yield f"relink {requester.title} with -Wl,-rpath,{recorded}"
         real_path = simulation.disk.real_path
-        is_listed = real_path(directory) in map(real_path, configured_dirs(simulation.machine))
+        is_listed = real_path(directory) in map(real_path, configured_dirs(machine))
         yield f"as root, {'' if is_listed else f'list {directory} in /etc/ld.so.conf.d and '}run ldconfig"

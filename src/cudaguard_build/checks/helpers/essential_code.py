@@ -1,4 +1,4 @@
-"""Separates the GPU code that has to fit a GPU from code that may be a variant for other GPUs."""
+"""Separates GPU code that must run on a GPU from code that may be a variant for other GPUs."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -16,9 +16,9 @@ class _Group(NamedTuple):
 
 
 def certain_failures(simulation: Simulation, codes: Sequence[GpuCode], gpu: int) -> set[GpuCode]:
-    """Return the code whose lack of a GPU's architecture is sure to fail what the user asked about.
+    """Return the code that lacks a GPU's architecture and is certain to break what the user asked about.
 
-    Without `target-arch`, only programs and torch are taken to be meant for this machine's GPUs.
+    Without `target-arch`, only programs and torch are assumed to target this machine's GPUs.
     """
     is_named = bool(simulation.settings.target_arch)
     # torch has a few kernels for more GPUs than it supports.
@@ -32,7 +32,7 @@ def certain_failures(simulation: Simulation, codes: Sequence[GpuCode], gpu: int)
         libraries = [code for each in members if (code := by_identity.get(each)) and code is not own]
         if own and own in lacking:
             failures.add(own)
-        # Code of an `a` or `f` form is usually an optional fast path for one GPU.
+        # Code with an `a` or `f` suffix is usually an optional fast path for one GPU.
         has_fallback = own and own not in lacking
         if lacking.issuperset(libraries):
             failures.update(x for x in libraries if not (has_fallback and _is_specialised(x)))

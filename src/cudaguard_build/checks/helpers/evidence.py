@@ -1,4 +1,4 @@
-"""How findings speak of files, directories and searches."""
+"""Formats files, directories and searches as evidence for findings."""
 
 import itertools
 import os
@@ -25,7 +25,7 @@ def listed(names: Sequence[str]) -> str:
 
 
 def with_names(names: Sequence[str], reason: str) -> str:
-    """Return the reason why something was skipped, after the names that it has."""
+    """Return the reason why something was skipped, prefixed with its names, if any."""
     return f"{listed(list(filter(None, names)))}: {reason}" if any(names) else reason
 
 
@@ -40,15 +40,13 @@ def with_link_target(machine: Machine, path: str, *, is_bad: bool = False) -> st
     A library's ordinary link to a versioned file in its own directory is omitted, unless that file `is_bad`:
     damaged, missing or a stub.
     """
-    # Windows has other spellings of a directory than symlinks.
-    if not (
-        machine.fs.is_link(path)
-        or (machine.platform.name == "Linux" and machine.fs.exists(path, follow=False))
-    ):
-        return machine.fs.tidy(path)
-    path, target = machine.fs.tidy(path), machine.fs.resolve(path)
+    fs = machine.fs
+    # On Windows, resolving a path can change how a directory is spelled even without a symlink.
+    if not (fs.is_link(path) or (machine.platform.name == "Linux" and fs.exists(path, follow=False))):
+        return fs.tidy(path)
+    path, target = fs.tidy(path), fs.resolve(path)
     directory, name = os.path.split(path)
-    is_ordinary = ".so" in name and f"{target}.".startswith(f"{machine.fs.resolve(directory)}/{name}.")
+    is_ordinary = ".so" in name and f"{target}.".startswith(f"{fs.resolve(directory)}/{name}.")
     is_shown = target != os.path.normpath(machine.absolute(path)) and (is_bad or not is_ordinary)
     return f"{path} -> {target}" if is_shown else path
 
@@ -77,30 +75,23 @@ def blame_module(simulation: Simulation, variable: str, directory: str) -> Itera
 
 
 def how_it_won(simulation: Simulation, search: Search) -> Iterator[Evidence]:
-    """Return the file at which a search ended, and the rule that led there."""
+    """Yield the file at which a search ended, and the rule that led there."""
     rule, path, _ = search.steps[-1]
     assert path
-    how = (
-        f"an earlier load, which found it through {rule}"
-        if search.earlier and rule.kind is not RuleKind.EARLIER_LOAD
-        else str(rule)
-    )
+    is_reused = search.earlier and rule.kind is not RuleKind.EARLIER_LOAD
+    how = f"an earlier load, which found it through {rule}" if is_reused else str(rule)
     shown = with_link_target(simulation.machine, path, is_bad=not search.found or is_stub(search.found))
-    yield Evidence(
-        "uses", f"{described(simulation.machine, path, shown) if search.found else shown}, through {how}"
-    )
+    file = described(simulation.machine, path, shown) if search.found else shown
+    yield Evidence("uses", f"{file}, through {how}")
     if rule.variable:
         yield from blame_module(simulation, rule.variable, os.path.dirname(path))
 
 
 def other_majors(machine: Machine, path: str) -> list[str]:
-    """Return the names that lie where `path` was sought, and differ from it only in their number."""
+    """Return the file names in the directory of `path` that differ from it only in their version."""
     directory, name = os.path.split(path)
-    prefix = (
-        name.partition("64_")[0] + "64_"
-        if name.lower().endswith(".dll")
-        else name.partition(".so")[0] + ".so."
-    )
+    is_dll = name.lower().endswith(".dll")
+    prefix = name.partition("64_")[0] + "64_" if is_dll else name.partition(".so")[0] + ".so."
     others = [other for other in machine.fs.names(directory) if other.startswith(prefix) and other != name]
     return [other for other in others if not any(other.startswith(f"{short}.") for short in others)]
 
@@ -113,16 +104,9 @@ def search_rows(machine: Machine, search: Search) -> tuple[Place, ...]:
         empty = [directory for directory, result in results.items() if not result]
         if empty:
             where = empty[0] if len(empty) == 1 else f"{len(empty)} directories"
-            rows.append(
-                Place(
-                    str(rule), where, "no such library" if where else "no entry", tuple(filter(None, empty))
-                )
-            )
-        rows += [
-            Place(str(rule), directory, result, (directory,))
-            for directory, result in results.items()
-            if result
-        ]
+            outcome = "no such library" if where else "no entry"
+            rows.append(Place(str(rule), where, outcome, tuple(filter(None, empty))))
+        rows += [Place(str(rule), x, result, (x,)) for x, result in results.items() if result]
     return tuple(rows)
 
 
@@ -136,7 +120,5 @@ def _result(machine: Machine, step: Step) -> str:
         return step.result.what
     if step.path and (others := other_majors(machine, step.path)):
         directory = os.path.dirname(step.path)
-        return "only " + ", ".join(
-            with_version(machine, os.path.join(directory, other), other) for other in others
-        )
+        return "only " + ", ".join(with_version(machine, os.path.join(directory, x), x) for x in others)
     return ""

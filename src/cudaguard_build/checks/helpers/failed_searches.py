@@ -1,4 +1,4 @@
-"""The searches that one cause spoils, and the finding that tells of them."""
+"""Builds one finding from the searches that fail for the same cause."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -23,32 +23,23 @@ class FailedSearch(NamedTuple):
 
 
 def leading(failures: Iterable[FailedSearch]) -> FailedSearch:
-    """Return the failure to headline: certain, early, and of the program that the user most likely wants."""
+    """Return the failure to report first: a certain, early one in the program that most likely matters."""
 
     def rank(failure: FailedSearch) -> tuple[object, ...]:
         outcome, title = failure.outcome, failure.outcome.resolution.root.title
-        likely = (*headline_order(title), len(failure.search.chain))
-        return (
-            outcome.optional,
-            bool(outcome.doubt),
-            outcome.effect is Effect.PARTLY,
-            STAGES.index(outcome.stage),
-            *likely,
-        )
+        certainty = (outcome.optional, bool(outcome.doubt), outcome.effect is Effect.PARTLY)
+        return (*certainty, STAGES.index(outcome.stage), *headline_order(title), len(failure.search.chain))
 
     return min(failures, key=rank)
 
 
 def extent(failures: Iterable[FailedSearch]) -> int:
-    return len(
-        {(failure.outcome.stage, failure.search.name, failure.search.requester.title) for failure in failures}
-    )
+    return len({(outcome.stage, search.name, search.requester.title) for outcome, search in failures})
 
 
 def names_at_stage(failures: Sequence[FailedSearch]) -> list[str]:
-    lead = leading(failures)
-    alike = [failure for failure in failures if failure.outcome.stage == lead.outcome.stage]
-    return list(dict.fromkeys(failure.search.name for failure in alike))
+    stage = leading(failures).outcome.stage
+    return list(dict.fromkeys(search.name for outcome, search in failures if outcome.stage == stage))
 
 
 def searcher(outcome: Outcome) -> str:
@@ -80,22 +71,19 @@ def search_problem(
 ) -> Problem:
     outcome, search = leading(failures)
     root = outcome.resolution.root
-    roots = [
-        root,
-        *(failure.outcome.resolution.root for failure in failures if failure.outcome.stage == outcome.stage),
-    ]
+    roots = [root, *(x.outcome.resolution.root for x in failures if x.outcome.stage == outcome.stage)]
     targets = list(dict.fromkeys(name for each in roots for name in (each.title, *each.alike)))
-    # What Python code opens by name, the interpreter looks for.
+    # The interpreter searches for what Python code opens by name, so show the package in its place.
     chain = ((outcome.package or x.title) if x.is_program else x.title for x in search.chain)
     rows = [Evidence("needed by", " -> ".join(chain)), *evidence]
     if len(targets) > 1 and outcome.effect is Effect.FAILS:
         rows.append(Evidence("also affects", listed(targets[1:])))
     if at_most == "error" and outcome.stage == "load" and is_ggml_backend(root.path):
-        rows.append(
-            Evidence("effect", "ggml skips a backend that fails to load and silently runs on the CPU")
-        )
+        effect = "ggml skips a backend that fails to load and silently runs on the CPU"
+        rows.append(Evidence("effect", effect))
     if outcome.doubt:
         rows.append(Evidence("but", outcome.doubt))
+    packages = (x.outcome.package for x in failures if x.outcome.package and not x.outcome.optional)
     finding = Finding(
         code=code,
         severity=at_most,
@@ -108,9 +96,7 @@ def search_problem(
         alternatives=(*filter(None, [outcome.advice]), *alternatives),
         libraries=tuple(dict.fromkeys(failure.search.name for failure in failures)),
         targets=tuple(targets),
-        packages=tuple(
-            dict.fromkeys(x.outcome.package for x in failures if x.outcome.package and not x.outcome.optional)
-        ),
+        packages=tuple(dict.fromkeys(packages)),
     )
     return Problem(
         finding,
@@ -122,7 +108,7 @@ def search_problem(
 
 
 def ends_in_shipped_file(simulation: Simulation, failures: Iterable[FailedSearch]) -> bool:
-    """Return whether a search ends at a file that is shipped, so that no other machine would fare better."""
+    """Return whether a search ends at a shipped file, so that it would fail on any other machine too."""
     searches = (each.search for each in failures if each.search.found or each.search.obstacle)
     own = (each for each in searches if each.rule.kind is not RuleKind.ASSUMED)
     return any(os.path.dirname(each.steps[-1].path or "/") in simulation.shipped for each in own)

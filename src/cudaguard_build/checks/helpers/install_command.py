@@ -1,4 +1,4 @@
-"""The one command that adds libraries to a toolkit, in the package manager that installed the rest."""
+"""Builds the command that adds libraries to a toolkit, using the package manager that installed it."""
 
 import shlex
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ def how_to_install(machine: Machine, toolkit: Toolkit, files: Iterable[str]) -> 
 
 
 def how_to_install_add_on(machine: Machine, toolkit: Toolkit | None, stem: str) -> list[str]:
-    """Return a command that installs cuDNN or NCCL without root, in a place where the guard looks."""
+    """Return a command that installs cuDNN or NCCL without root, in a place where cudaguard looks."""
     file, owner = f"lib{stem}.so", owner_of(machine, toolkit.nvcc) if toolkit else None
     release = toolkit.version if toolkit and toolkit.version else (catalog.NEWEST_KNOWN_MAJOR, 0)
     if toolkit and owner and owner.manager == "conda" and package_for(file, "conda", release):
@@ -68,7 +68,7 @@ def _system_manager(machine: Machine, toolkit: Toolkit) -> str:
 def _command(
     machine: Machine, toolkit: Toolkit, owner: Owner | None, manager: str, files: dict[str, str]
 ) -> str:
-    """Return the command for packages, given with a file of each."""
+    """Return the command that installs packages. `files` maps each package to one of its files."""
     assert toolkit.version
     release = "{}.{}".format(*toolkit.version)
     if not owner:
@@ -80,9 +80,8 @@ def _command(
     requirements = [f"cuda-toolkit[{','.join(extras)}]=={release}.*"] if extras else []
     requirements += [name for name in files if name not in extras]
     python = environment_around(machine, owner.home)
-    install = shlex.join(
-        [*(pip_command(machine, python, "install") if python else ("pip", "install")), *requirements]
-    )
+    pip = pip_command(machine, python, "install") if python else ("pip", "install")
+    install = shlex.join([*pip, *requirements])
     if is_wheels(toolkit):
         return install
     relink = [*(own_command() or [NAME]), "link-toolkit", toolkit.root]

@@ -30,14 +30,14 @@ class Lookups:
             each: installed_copies(self._machine, each.stem, self._major, (*each.hints, *roots))
             for each in probe.nvcc_config.cmake.lookups
         }
-        fitting = {x: [each for each in self._copies[x] if each.fits(self._major)] for x in self._copies}
         self._usable = {
-            x: [each for each in fitting[x] if _edit(simulation.machine, x, each)] for x in fitting
+            lookup: [each for each in copies if each.fits(self._major) and _edit(self._machine, lookup, each)]
+            for lookup, copies in self._copies.items()
         }
         self.absent = [lookup for lookup, copies in self._usable.items() if not copies]
 
     def not_found(self, code: str) -> Iterator[Problem]:
-        """Yield the problem of the libraries that are installed where the project does not look."""
+        """Yield one problem for the libraries that are installed where the project does not look."""
         usable = {lookup: copies for lookup, copies in self._usable.items() if copies}
         if not usable:
             return
@@ -56,24 +56,19 @@ class Lookups:
             alternatives=tuple(f"module load {name}" for name in modules)[:2],
         )
         choices = itertools.islice(itertools.product(*usable.values()), _MOST_TRIALS)
-        yield Problem(
-            found,
-            tuple(tuple(filter(None, map(partial(_edit, self._machine), usable, each))) for each in choices),
-        )
+        edits = (map(partial(_edit, self._machine), usable, each) for each in choices)
+        yield Problem(found, tuple(tuple(filter(None, each)) for each in edits))
 
     def not_installed(self, code: str) -> Iterator[Problem]:
         """Yield a problem for each library of which no copy fits the build's CUDA major."""
         for lookup in self.absent:
             wanted = lookup.title + (f" for CUDA {self._major}" if self._major else "")
             evidence = [_variables(lookup), *map(_installed, self._copies[lookup][:3])]
-            ways = how_to_install_add_on(self._machine, self._toolkit, lookup.stem)
-            evidence += [
-                Evidence("next", "install it and configure again; cudaguard then prints the options to set")
-            ]
+            advice = "install it and configure again; cudaguard then prints the options to set"
+            evidence.append(Evidence("next", advice))
+            ways = tuple(how_to_install_add_on(self._machine, self._toolkit, lookup.stem))
             message = f"the project needs {wanted}, which is not installed in any searched directory"
-            yield Problem(
-                Finding(code, "error", "compile", message, tuple(evidence), alternatives=tuple(ways))
-            )
+            yield Problem(Finding(code, "error", "compile", message, tuple(evidence), alternatives=ways))
 
 
 def _variables(lookup: Lookup) -> Evidence:
@@ -95,7 +90,7 @@ def _edit(machine: Machine, lookup: Lookup, copy: Copy) -> NameLibrary | None:
 
 
 def _file(machine: Machine, copy: Copy, name: str) -> str | None:
-    """Return a library beside a copy. The shared one stands in for an archive, which wheels lack."""
+    """Return a library beside a copy. Wheels lack archives, so a shared library may replace one."""
     matching = partial(machine.fs.glob, os.path.dirname(copy.library))
     archives = matching(f"lib{name}.a") if name.endswith("_static") else []
     return min(archives or matching(f"lib{name.removesuffix('_static')}.so*"), key=len, default=None)

@@ -1,4 +1,4 @@
-"""Tells a library that a moved program is sure to miss from one that the other machine may supply."""
+"""Decides whether a moved program is certain to miss a library, or the other machine may supply it."""
 
 import os
 import re
@@ -16,12 +16,12 @@ from ...simulate.shipping import family, is_private
 # Software is installed here, so the other machine may have the same path.
 _INSTALL_PREFIXES = ("/opt/", "/usr/local/")
 # These come with a language runtime, the Visual C++ redistributable or a graphics driver.
-_OF_A_RUNTIME = re.compile(r"(python|vcomp|concrt|vccorlib|mfc|libomp|jvm|opencl|vulkan)")
+_RUNTIME_DLL = re.compile(r"(python|vcomp|concrt|vccorlib|mfc|libomp|jvm|opencl|vulkan)")
 _SYSTEM_DIRECTORIES = ("/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/local/lib64")
 
 
 def _searches_at_start(simulation: Simulation) -> set[Search]:
-    """Return the searches of programs and their backends. A library's unknown host may meet its needs."""
+    """Return the searches of programs and backends. The program that loads a library may meet its needs."""
     opened = {root.path for root in simulation.named.roots if root.opened_by}
     loads = (each.resolution for each in simulation.outcomes if not (each.doubt or each.optional))
     return {x for each in loads if each.root.is_program or each.root.path in opened for x in each.searches}
@@ -40,13 +40,10 @@ class LostLibraries:
             return False
         if isinstance(search.requester, PeFile):
             return not _comes_from_an_installer(search)
-        entries = list(self._recorded_entries(search))
+        machine, entries = self._simulation.machine, list(self._recorded_entries(search))
         if not search.found:  # with no search path at all, it was linked to be found on the system
-            return (
-                any(entries)
-                and is_private(search.name, self._families)
-                and not _may_appear(self._simulation.machine, entries)
-            )
+            is_own = any(entries) and is_private(search.name, self._families)
+            return is_own and not _may_appear(machine, entries)
         real = self._simulation.disk.real_path(search.found.path)
         if real not in self._simulation.shipped:
             is_linked_here = os.path.dirname(search.found.path) in self._simulation.shipped
@@ -61,10 +58,8 @@ class LostLibraries:
             for each in (*entries, *_SYSTEM_DIRECTORIES)
         )
         # An empty entry, as CMake leaves, is the working directory: an image's WORKDIR keeps it working.
-        is_started_at_home = "" in entries and home == self._simulation.machine.fs.resolve(
-            self._simulation.machine.cwd
-        )
-        return not (is_staged or is_started_at_home or _may_appear(self._simulation.machine, entries))
+        is_started_at_home = "" in entries and home == machine.fs.resolve(machine.cwd)
+        return not (is_staged or is_started_at_home or _may_appear(machine, entries))
 
     def _recorded_entries(self, search: Search) -> Iterator[str]:
         """Yield the entries of the search paths along a chain, as the files on disk have them."""
@@ -84,4 +79,4 @@ def _may_appear(machine: Machine, entries: list[str]) -> bool:
 def _comes_from_an_installer(search: Search) -> bool:
     """Return whether a DLL comes from an installer, which the other machine may have run too."""
     is_installed = search.found and f"{os.sep}program files" in search.found.path.lower()
-    return bool(is_installed or is_vc_runtime(search.name) or _OF_A_RUNTIME.match(search.name.lower()))
+    return bool(is_installed or is_vc_runtime(search.name) or _RUNTIME_DLL.match(search.name.lower()))

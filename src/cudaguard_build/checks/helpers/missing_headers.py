@@ -25,9 +25,9 @@ def missing_headers(simulation: Simulation, code: str) -> Iterator[Problem]:
 
 
 def _problem(simulation: Simulation, code: str, failures: list[CompileFailure]) -> Problem:
-    first, check_input, probe = failures[0], simulation.input, simulation.nvcc_probe
+    first, build, probe = failures[0], simulation.build, simulation.nvcc_probe
     headers = [each.missing_header for each in failures]
-    toolkit = check_input.build.compiler or next(iter(check_input.toolkits), None)
+    toolkit = build.compiler or next(iter(simulation.input.toolkits), None)
     evidence = [Evidence("included by", short(each.source, simulation)) for each in failures[:3]]
     home, ways = _home(simulation, toolkit, first), []
     remedies: list[Remedy] = []
@@ -35,16 +35,16 @@ def _problem(simulation: Simulation, code: str, failures: list[CompileFailure]) 
         evidence.append(Evidence("located in", f"{home}, which is not on the include path"))
         ways = [f"add {home} to the include directories of {first.command.owner}"]
         variable = f"CMAKE_{first.command.language}_STANDARD_INCLUDE_DIRECTORIES"
-        if check_input.build.origins and not check_input.build.origins.directory.value(variable):
+        if build.origins and not build.origins.directory.value(variable):
             remedies.append((SetOption(variable, home),))
         remedies.append((PrependPathEntry("CPATH", home),))
     elif cuda_headers.package_of(headers[0]) == cuda_headers.SAMPLES:
         ways = ["clone NVIDIA's cuda-samples from GitHub, and add its Common directory to the include path"]
     elif cuda_headers.is_of_an_add_on(headers[0]):
-        ways = how_to_install_add_on(check_input.machine, toolkit, cuda_headers.package_of(headers[0]))
+        ways = how_to_install_add_on(simulation.machine, toolkit, cuda_headers.package_of(headers[0]))
     elif toolkit:
         evidence.append(Evidence("not found in", f"{toolkit.root} ({release(toolkit)})"))
-        ways = how_to_install(check_input.machine, toolkit, headers)
+        ways = how_to_install(simulation.machine, toolkit, headers)
         remedies += switches(simulation, probe) if probe else ()
     verb = "may" if first.doubt else "will"
     finding = Finding(
@@ -62,19 +62,15 @@ def _problem(simulation: Simulation, code: str, failures: list[CompileFailure]) 
 
 def _home(simulation: Simulation, toolkit: Toolkit | None, failure: CompileFailure) -> str | None:
     """Return the header's directory: below one of the command's, in the toolkit, or with its library."""
-    header, command = failure.missing_header, failure.command
+    machine, header, command = simulation.machine, failure.missing_header, failure.command
     directories = [f"{x}/include" for x, _ in named_include_directories(command.flags, command.directory)]
     directories += [x for each in (toolkit.include_dirs if toolkit else ()) for x in (each, f"{each}/cccl")]
     if toolkit and toolkit.version and catalog.is_cuda_library(stem := cuda_headers.package_of(header)):
         major = toolkit.version[0]
         cache = simulation.build.origins.directory.cache if simulation.build.origins else {}
-        named = (
-            each.value
-            for name, each in cache.items()
-            if stem.upper() in name and simulation.machine.fs.is_dir(each.value)
-        )
-        copies = installed_copies(simulation.machine, stem, major, [*named, toolkit.root])
+        named = (x.value for name, x in cache.items() if stem.upper() in name and machine.fs.is_dir(x.value))
+        copies = installed_copies(machine, stem, major, [*named, toolkit.root])
         # Another toolkit's directory would bring its runtime headers along.
         fitting = (each.include_directory for each in copies if each.fits(major))
-        directories += (each for each in fitting if not headers_version(simulation.machine, each))
-    return next((each for each in directories if simulation.machine.fs.exists(f"{each}/{header}")), None)
+        directories += (each for each in fitting if not headers_version(machine, each))
+    return next((each for each in directories if machine.fs.exists(f"{each}/{header}")), None)

@@ -49,11 +49,8 @@ def _refusals(toolkit: Toolkit, msvc: Msvc, flags: str = "") -> Iterator[tuple[E
     if toolkit.version and toolkit.version < msvc.lowest_cuda and _ANY_CUDA[2:] not in flags:
         wanted = f"CUDA {dotted(msvc.lowest_cuda)} or newer"
         limit = f"requires {wanted} (see yvals_core.h)"
-        yield (
-            Evidence("this MSVC", limit),
-            f"error STL1002: Unexpected compiler version, expected {wanted}",
-            _ANY_CUDA,
-        )
+        error = f"error STL1002: Unexpected compiler version, expected {wanted}"
+        yield Evidence("this MSVC", limit), error, _ANY_CUDA
 
 
 def _refused(
@@ -66,9 +63,9 @@ def _refused(
 ) -> Problem:
     build = probe.nvcc_config.visual_studio
     other_toolkits = ways_to_a_toolset(simulation, build) if build else switches(simulation, probe)
-    remedies = [*_fitting(simulation, probe, toolkit)]
+    remedies = _fitting(simulation, probe, toolkit)
     remedies += (each for each in other_toolkits if each != (UseCudaToolset(toolkit.root),))
-    remedies.append(tuple(AddCudaFlag(flag) for *_, flag in refusals))  # which nobody has tested
+    remedies.append(tuple(AddCudaFlag(flag) for *_, flag in refusals))  # last, as the pair is untested
     is_certain = probe.nvcc_config.cmake.has_failed and not simulation.input.is_whole_machine
     return problem(
         simulation,
@@ -85,12 +82,8 @@ def _refused(
 
 
 def _fitting(simulation: Simulation, probe: NvccProbe, toolkit: Toolkit) -> list[Remedy]:
-    """Return the change to each installed toolset within both limits. A generator keeps its instance."""
-    build = probe.nvcc_config.visual_studio
-    studios = (
-        [VisualStudio(probe.machine.fs, build.instance)] if build else find_visual_studios(simulation.machine)
-    )
-    toolsets = (
-        each for studio in studios for each in studio.toolsets if simulation.machine.fs.exists(each.compiler)
-    )
+    """Return a remedy for each installed toolset within both limits. A generator keeps its instance."""
+    machine, build = simulation.machine, probe.nvcc_config.visual_studio
+    studios = [VisualStudio(probe.machine.fs, build.instance)] if build else find_visual_studios(machine)
+    toolsets = (each for studio in studios for each in studio.toolsets if machine.fs.exists(each.compiler))
     return [(UseMsvc(x.instance, x.name),) for x in toolsets if not any(_refusals(toolkit, x))]

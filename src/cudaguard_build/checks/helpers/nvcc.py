@@ -1,4 +1,4 @@
-"""What the checks of a toolchain share: their finding, and the other toolkits to try."""
+"""Code that the toolchain checks share: building a finding, and listing other toolkits to try."""
 
 from collections.abc import Iterable, Iterator
 
@@ -24,49 +24,32 @@ def release(toolkit: Toolkit) -> str:
 
 
 def others(simulation: Simulation, nvcc_probe: NvccProbe) -> list[Toolkit]:
-    """Return the other toolkits, newest first, and pip's wheels after those that CMake takes as they are."""
-    root = simulation.machine.fs.resolve(nvcc_probe.toolkit.root) if nvcc_probe.toolkit else None
+    """Return the other toolkits, newest first, but pip's wheels last: CMake cannot use them directly."""
+    fs = simulation.machine.fs
+    root = fs.resolve(nvcc_probe.toolkit.root) if nvcc_probe.toolkit else None
     own = f"{root}/targets/"  # conda has a second nvcc under targets
-    unique = {
-        simulation.machine.fs.resolve(each.root): each
-        for each in reversed(simulation.input.toolkits)
-        if simulation.machine.fs.exists(each.nvcc)
-    }
-    usable = [
-        toolkit
-        for path, toolkit in unique.items()
-        if toolkit.version and path != root and not path.startswith(own)
-    ]
+    unique = {fs.resolve(x.root): x for x in reversed(simulation.input.toolkits) if fs.exists(x.nvcc)}
+    usable = [x for path, x in unique.items() if x.version and path != root and not path.startswith(own)]
     return sorted(usable, key=lambda each: (not is_wheels(each), each.version), reverse=True)
 
 
 def switches(simulation: Simulation, nvcc_probe: NvccProbe) -> Iterator[Remedy]:
-    if nvcc_probe.nvcc_config.visual_studio:
-        return (
-            (UseCudaToolset(x.root),)
-            for x in others(simulation, nvcc_probe)
-            if has_integration(simulation.machine, x.root)
-        )
-    return (
-        switch_to(simulation.machine, toolkit, nvcc_probe.nvcc_config)
-        for toolkit in others(simulation, nvcc_probe)
-    )
+    machine, config, toolkits = simulation.machine, nvcc_probe.nvcc_config, others(simulation, nvcc_probe)
+    if config.visual_studio:
+        return ((UseCudaToolset(x.root),) for x in toolkits if has_integration(machine, x.root))
+    return (switch_to(machine, toolkit, config) for toolkit in toolkits)
 
 
 def switch_to(machine: Machine, toolkit: Toolkit, config: NvccConfig) -> Remedy:
-    """Return the remedy that uses a toolkit, through links where the build cannot take it as it is."""
+    """Return the remedy that uses a toolkit, through symlinks if the build cannot use it directly."""
     needs_links = is_wheels(toolkit) or is_hidden_from_find_cuda(machine, toolkit, config)
     return (LinkToolkit(toolkit.nvcc) if needs_links else UseCompiler(toolkit.nvcc, toolkit.root),)
 
 
 def is_hidden_from_find_cuda(machine: Machine, toolkit: Toolkit, config: NvccConfig) -> bool:
-    """Return whether FindCUDA looks for headers that lie only under `targets`, as conda's do."""
-    is_elsewhere = toolkit.version and not headers_version(machine, f"{toolkit.root}/include")
-    return (
-        Route.FIND_CUDA in config.routes
-        and bool(is_elsewhere)
-        and toolkit.fs.is_dir(f"{toolkit.root}/targets")
-    )
+    """Return whether FindCUDA looks for headers that exist only under `targets`, as conda's do."""
+    is_elsewhere = bool(toolkit.version) and not headers_version(machine, f"{toolkit.root}/include")
+    return Route.FIND_CUDA in config.routes and is_elsewhere and toolkit.fs.is_dir(f"{toolkit.root}/targets")
 
 
 def problem(
@@ -82,20 +65,15 @@ def problem(
     stage: Stage = "compile",
     is_doubtful: bool = False,
 ) -> Problem:
-    """Return a problem of the toolchain. It names the nvcc in use, and any others."""
+    """Return a toolchain problem whose evidence names the nvcc in use and any others."""
     nvcc_probe = simulation.nvcc_probe
     assert nvcc_probe
-    toolkit = nvcc_probe.toolkit
-    rows = (
-        [Evidence("nvcc", f"{with_link_target(simulation.machine, toolkit.nvcc)} ({release(toolkit)})")]
-        if toolkit
-        else []
-    )
-    # One nvcc can be in sight more than once: as NVIDIA's wheel, and through links to it.
-    distinct = {
-        simulation.machine.fs.resolve(each.nvcc): each for each in reversed(others(simulation, nvcc_probe))
-    }
-    distinct.pop(simulation.machine.fs.resolve(toolkit.nvcc) if toolkit else "", None)
+    machine, toolkit, rows = simulation.machine, nvcc_probe.toolkit, []
+    # The same nvcc can appear twice: in NVIDIA's wheel, and through symlinks to it.
+    distinct = {machine.fs.resolve(x.nvcc): x for x in reversed(others(simulation, nvcc_probe))}
+    if toolkit:
+        rows.append(Evidence("nvcc", f"{with_link_target(machine, toolkit.nvcc)} ({release(toolkit)})"))
+        distinct.pop(machine.fs.resolve(toolkit.nvcc), None)
     rows += evidence
     rows += [Evidence("also installed", f"{x.nvcc} ({release(x)})") for x in reversed(distinct.values())][:4]
     found = Finding(
@@ -109,6 +87,6 @@ def first_error(compile_error: str) -> str:
 
 
 def is_known_to_torch(config: NvccConfig, arch: GpuArch) -> bool:
-    """Return whether TORCH_CUDA_ARCH_LIST may name an architecture. Any may, where torch has no say."""
+    """Return whether TORCH_CUDA_ARCH_LIST may name an architecture. Without torch's list, any is allowed."""
     known = config.torch.known if config.torch else ()
     return not known or as_torch_list([arch._replace(is_ptx=False)]) in known

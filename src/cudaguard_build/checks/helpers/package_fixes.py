@@ -29,7 +29,7 @@ def install(
     again: bool = False,
     specifier: str = "",
 ) -> ChangePackage:
-    """Return the edit that installs a package: with its dependencies if it is new, and else alone."""
+    """Return the edit that installs a package: with its dependencies if it is new, otherwise without."""
     old = imports.python.packages.get(name)
     replaced = [f"{old.site}/{relative}" for relative in old.libraries] if old else []
     libraries = (*brings, *replaced)
@@ -41,11 +41,8 @@ def install(
 def own_package(imports: Imports, path: str) -> Owner | None:
     """Return the package of this environment that a file belongs to."""
     owner, python = owner_of(imports.machine, path), imports.python
-    return (
-        owner
-        if owner and owner.home in map(imports.machine.fs.resolve, (*python.path, python.prefix))
-        else None
-    )
+    homes = map(imports.machine.fs.resolve, (*python.path, python.prefix))
+    return owner if owner and owner.home in homes else None
 
 
 def replace_package(
@@ -62,9 +59,8 @@ def replace_package(
         if minor:
             yield (ChangePackage(owner.name, minor, (path,), "conda"),)
         elif floor:
-            yield (
-                ChangePackage(owner.name, dotted(floor.floor), (path,), "conda", specifier=floor.specifier),
-            )
+            lowest = dotted(floor.floor)
+            yield (ChangePackage(owner.name, lowest, (path,), "conda", specifier=floor.specifier),)
         return
     requirements = requirements_on(imports, owner.name)
     if floor and all(each.allows(f"{floor.floor[0]}.999") for each in requirements):
@@ -93,10 +89,7 @@ def add_packages(
     yield from filter(None, [from_conda])
     if len(wheels) == len(wanted) and not any(_would_overwrite(imports, x) for x, _ in wheels.values()):
         paths = [PrependPathEntry("LD_LIBRARY_PATH", os.path.dirname(each)) for each in places.values()]
-        for installs in (
-            _by_extra(imports, failures, places),
-            _by_name(imports, failures, wanted, places),
-        ):
+        for installs in (_by_extra(imports, failures, places), _by_name(imports, failures, wanted, places)):
             yield from (installs, (*installs, *paths)) if installs else ()
 
 
@@ -110,9 +103,7 @@ def _from_conda(imports: Imports, wanted: dict[str, int]) -> Remedy:
     """Return conda's packages, which its Python finds with no variable set."""
     prefix, majors = imports.python.prefix, set(wanted.values())
     records = imports.machine.fs.names(f"{prefix}/conda-meta")
-    present = [
-        numbers(x.removeprefix("cuda-version-"))[0] for x in records if re.match(r"cuda-version-\d", x)
-    ]
+    present = [int(match[1]) for x in records if (match := re.match(r"cuda-version-(\d+)", x))]
     names = {name: catalog.conda_runtime(name, major) for name, major in wanted.items()}
     if not is_conda(imports.python) or len({*majors, *present}) > 1 or not all(names.values()):
         return ()
@@ -161,7 +152,7 @@ def _by_name(
 
 
 def cuda_major(imports: Imports, failure: FailedSearch) -> int:
-    """Return the CUDA major of a library. Where its SONAME serves two, its neighbours or its user tell."""
+    """Return the CUDA major of a library. If its SONAME serves two, its requester or package decides."""
     outcome, search = failure
     for name in search.name, *search.requester.needed:
         if len(majors := catalog.majors(name)) == 1:
@@ -171,9 +162,10 @@ def cuda_major(imports: Imports, failure: FailedSearch) -> int:
 
 
 def leftover_wheels(imports: Imports, old: int) -> list[str]:
-    """Return the toolkit wheels of a major that torch has left, unless a package or an nvcc is of that major.
+    """Return the toolkit wheels of a major that torch no longer uses, unless a package or nvcc needs them.
 
-    An upgrade of torch leaves them, and it prefers them where a SONAME serves both majors, as cuSPARSE's.
+    Upgrading torch leaves them installed, and torch prefers them if a SONAME serves both majors, as
+    cuSPARSE's does.
     """
     follow_torch = {"torch", "bitsandbytes", *(each.name for each in imports.built_against_torch)}
     others = {*imports.cuda_libraries, *(run.package for run in imports.runs)} - follow_torch

@@ -30,7 +30,7 @@ _LIBRARY = re.compile(r"lib.+\.so(\.|$)")
 def ways_to_reach(
     simulation: Simulation, failures: Sequence[FailedSearch], copy: Binary | None
 ) -> tuple[Remedy, ...]:
-    """Return remedies that lead the searches to `copy`, first those that the binaries would record."""
+    """Return remedies that lead the searches to `copy`, starting with those that change the binaries."""
     ways: list[Remedy] = []
     to_build = [failure for failure in failures if simulation.target_of(failure.outcome.resolution.root)]
     if copy and to_build:
@@ -50,12 +50,9 @@ def ways_to_driver(simulation: Simulation, driver: Driver, wanted: Sequence[Bina
 def put_first(simulation: Simulation, library: Binary) -> PrependPathEntry:
     """Return the edit that puts a library's directory first on LD_LIBRARY_PATH."""
     machine, directory = simulation.machine, os.path.dirname(library.path)
-    later = {
-        simulation.disk.real_path(machine.absolute(entry)) for entry in machine.entries("LD_LIBRARY_PATH")
-    }
-    supplied = {
-        name for each in later - {simulation.disk.real_path(directory)} for name in machine.fs.names(each)
-    }
+    real_path = simulation.disk.real_path
+    later = {real_path(machine.absolute(entry)) for entry in machine.entries("LD_LIBRARY_PATH")}
+    supplied = {name for each in later - {real_path(directory)} for name in machine.fs.names(each)}
     others = _other_libraries(machine, directory, [catalog.stem(library.path)]) if supplied else ()
     return PrependPathEntry("LD_LIBRARY_PATH", directory, tuple(name for name in others if name in supplied))
 
@@ -86,6 +83,7 @@ def _in_the_build(simulation: Simulation, failures: Sequence[FailedSearch], copy
 
 def _drop_the_winner(simulation: Simulation, searches: Sequence[Search]) -> Iterator[DropPathEntry]:
     machine, real_path = simulation.machine, simulation.disk.real_path
+    stems = {catalog.stem(each.name) for each in searches}
     for search in searches:
         if (search.found or search.obstacle) and (variable := search.rule.variable):
             path = search.steps[-1].path or ""
@@ -95,23 +93,16 @@ def _drop_the_winner(simulation: Simulation, searches: Sequence[Search]) -> Iter
             else:
                 directory = real_path(os.path.dirname(path))
                 entries = machine.entries(variable)
-                entries += [
-                    part for each in entries if ";" in each for part in each.split(";")
-                ]  # as ld.so does
+                # ld.so also splits at semicolons.
+                entries += [part for each in entries if ";" in each for part in each.split(";")]
                 guilty = [each for each in entries if real_path(machine.absolute(each)) == directory]
             for entry in guilty:
-                others = _other_libraries(
-                    machine, machine.absolute(entry), {catalog.stem(each.name) for each in searches}
-                )
+                others = _other_libraries(machine, machine.absolute(entry), stems)
                 yield DropPathEntry(variable, entry, others)
 
 
 def _other_libraries(machine: Machine, directory: str, stems: Collection[str]) -> tuple[str, ...]:
-    """Return one name for each library in a directory, but for `stems` and the toolkit's, which go together."""
-    names = {
-        catalog.stem(name): name for name in reversed(machine.fs.names(directory)) if _LIBRARY.match(name)
-    }
-    others = (
-        name for stem, name in names.items() if stem not in stems and not catalog.comes_with_toolkit(name)
-    )
+    """Return one name for each library in a directory, except `stems` and the toolkit's, which form a set."""
+    names = {catalog.stem(x): x for x in reversed(machine.fs.names(directory)) if _LIBRARY.match(x)}
+    others = (x for stem, x in names.items() if stem not in stems and not catalog.comes_with_toolkit(x))
     return tuple(sorted(others))

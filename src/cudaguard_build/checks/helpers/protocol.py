@@ -1,4 +1,4 @@
-"""What a check returns, and what a module of this package must offer."""
+"""The interface that every check module implements."""
 
 from collections.abc import Iterable
 from typing import Protocol

@@ -35,7 +35,7 @@ def with_severity(problem: Problem, simulation: Simulation) -> Problem:
 
 
 def _is_about_a_builder(problem: Problem, simulation: Simulation) -> bool:
-    """Return whether a problem is with running on this machine, and the result runs on another."""
+    """Return whether a problem only affects running on this machine, while the result runs on another."""
     finding, settings = problem.finding, simulation.settings
     runs_elsewhere = settings.runtime == "elsewhere"
     if not finding.code.startswith("driver-"):
@@ -46,12 +46,12 @@ def _is_about_a_builder(problem: Problem, simulation: Simulation) -> bool:
 
 
 def as_note(finding: Finding) -> Finding:
-    """Return a finding about a build that nobody has asked for."""
+    """Return the finding as a note, for a build that the user has not asked about."""
     return replace(finding, severity="note", predicts_failure=finding.severity == "error")
 
 
 def as_observed(finding: Finding) -> Finding:
-    """Return a finding that a log shows to have come true."""
+    """Return the finding as an error, because a log shows that it happened."""
     return replace(finding, severity="error")
 
 

@@ -1,7 +1,7 @@
-"""The installs that make torch and the packages that are built against it agree, changing little."""
+"""Plans the smallest installs that make torch compatible with the packages built against it."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from ... import catalog
@@ -33,31 +33,26 @@ def torch_in_name(package: Package) -> str | None:
 
 
 def is_built_here(package: Package) -> bool:
-    """Return whether there is a source to build it from again. uv leaves a file in what it has built.
+    """Return whether a package can be rebuilt from source. uv leaves a marker file in what it has built.
 
-    A wheel's tag does not tell: many on PyPI keep a plain linux one inside.
+    The wheel's tag is not reliable, because many wheels on PyPI keep a plain linux tag inside.
     """
-    builds_itself = hook_for(package.machine, package.name).rebuild_variables and ".whl" not in package.read(
-        "direct_url.json"
-    )
+    variables = hook_for(package.machine, package.name).rebuild_variables
+    builds_itself = variables and ".whl" not in package.read("direct_url.json")
     return bool(source_of(package) or package.read("uv_build.json") or builds_itself)
 
 
 def agreeing_installs(simulation: Simulation, misfits: Collection[str]) -> tuple[Remedy, ...]:
     """Return the fixes for the packages named that break no other package, first those that keep torch."""
     imports = simulation.imports
-    if not (
-        imports and imports.torch and "torch" in imports.packages and set(misfits) <= set(imports.packages)
-    ):
+    if not (imports and imports.torch and {"torch", *misfits} <= set(imports.packages)):
         return ()
     planner = _Planner(simulation, imports, misfits)
     keeping, changing = [planner.keeping_torch()], list(planner.changing_torch())
-    # Who checks for CUDA has a torch for the CPU by accident.
+    # A user who checks for CUDA probably installed a CPU-only torch by accident.
     plans = keeping + changing if imports.torch.cuda else changing + keeping
-    plans.sort(key=lambda plan: any(each.how == "rebuild" for each in plan))  # which can take hours
-    return tuple(
-        tuple(plan) for plan in [*planner.as_locked(), *plans] if plan and planner.breaks_nothing(plan)
-    )
+    plans.sort(key=lambda plan: any(each.how == "rebuild" for each in plan))  # a rebuild can take hours
+    return planner.safe_remedies([*planner.as_locked(), *plans])
 
 
 def torch_for_this_machine(simulation: Simulation) -> tuple[Remedy, ...]:
@@ -72,20 +67,19 @@ def torch_for_this_machine(simulation: Simulation) -> tuple[Remedy, ...]:
         if all(any(GpuArch(each).runs_on(gpu) for each in built) for gpu in simulation.gpus() or ())
     ]
     releases.sort(key=lambda release: (abs(release[1] - now[1]), release))
-    plans = map(planner.changing_to, releases)
-    return tuple(tuple(plan) for plan in plans if plan and planner.breaks_nothing(plan))
+    return planner.safe_remedies(map(planner.changing_to, releases))
 
 
 class _Planner:
     def __init__(self, simulation: Simulation, imports: Imports, misfits: Collection[str]) -> None:
         self._simulation, self._imports = simulation, imports
-        self._misfits = [self._imports.packages[name] for name in misfits]
-        self._torch = self._imports.packages["torch"]
-        self._is_condas = self._torch.read("INSTALLER").strip() == "conda"
-        self._project = project_of(simulation.machine, self._imports.python)
+        self._misfits = [imports.packages[name] for name in misfits]
+        self._torch = imports.packages["torch"]
+        self._is_from_conda = self._torch.read("INSTALLER").strip() == "conda"
+        self._project = project_of(simulation.machine, imports.python)
 
     def as_locked(self) -> Iterator[list[ChangePackage]]:
-        """Yield the way back to a project's lock file, where pip has led away from it."""
+        """Yield the plan that restores the versions in a project's lock file, if pip has changed them."""
         locked = self._project.locked if self._project else {}
         drifted = [x for x in (self._torch, *self._misfits) if locked.get(x.name, x.version) != x.version]
         if all(each.name in locked for each in self._misfits):
@@ -103,17 +97,17 @@ class _Planner:
         return [*(self._imports.packages[name].removal() for name in from_conda), *filter(None, changes)]
 
     def changing_torch(self) -> Iterator[list[ChangePackage]]:
-        """Return the change to each torch on PyPI that one of them asks for."""
+        """Return a plan for each torch release on PyPI that one of the mismatched packages requires."""
         pins = (torch_pin(self._imports, each) for each in self._misfits)
         releases = [pin.floor for pin in pins if pin and re.fullmatch(r"==[\w.+]+", pin.specifier)]
         releases += [numbers(self._torch.version)] if "+" in self._torch.version else []
         return map(self.changing_to, dict.fromkeys((*each, 0)[:3] for each in releases))
 
     def changing_to(self, release: Version) -> list[ChangePackage]:
-        """Return the install of a torch from PyPI with all that has to follow, or nothing if some cannot."""
+        """Return the plan that installs a torch from PyPI and matching packages, or [] if there is none."""
         version, major = dotted(release) or "", _major_on_pypi(release)
         if (
-            self._is_condas
+            self._is_from_conda
             or not self._simulation.machine.platform.pypi_torch_has_cuda
             or version == self._torch.version
             or not self._simulation.driver_runs(major, "torch")
@@ -129,9 +123,9 @@ class _Planner:
         release_for = hook_for(package.machine, package.name).release_for
         if not (version := self._pinned_beside(package, torch) or (release_for and release_for(torch))):
             return None
-        if self._is_condas:
+        if self._is_from_conda:
             return ChangePackage(package.name, "*", how="conda")
-        if tag:  # an installer would take the build that is there for the one that is asked for
+        if tag:  # an installer would mistake the installed build for the requested one
             return ChangePackage(package.name, version, how="again", index=_INDEX + tag)
         is_same = package.version.partition("+")[0] == version or (
             version.endswith("*") and package.version.startswith(version[:-1])
@@ -150,38 +144,36 @@ class _Planner:
         return None
 
     def _fits(self, package: Package, torch: Version, major: int) -> bool:
-        own_major, pin = (
-            numbers(self._imports.built_for(package.name) or "")[:1],
-            torch_pin(self._imports, package),
-        )
+        own_major = numbers(self._imports.built_for(package.name) or "")[:1]
+        pin = torch_pin(self._imports, package)
         if own_major not in ((), (major,)) or (pin and not pin.allows(dotted(torch) or "")):
             return False
         if (pin and pin.specifier.startswith("==")) or torch_in_name(package) == dotted(torch[:2]):
             return True
-        libraries = (each.binary.symbols for each in self._imports.cuda_libraries[package.name])
-        is_stable = not any(
-            _CALLS_CXX.match(x.name) for table in libraries if table for x in table.references
-        )
+        tables = (each.binary.symbols for each in self._imports.cuda_libraries[package.name])
+        is_stable = not any(_CALLS_CXX.match(x.name) for each in tables if each for x in each.references)
         return is_stable or torch[:2] == numbers(self._torch.version)[:2]
 
     def _leftovers(self, major: int) -> Iterator[ChangePackage]:
-        """Yield the removal of the wheels that would spoil a change to another major.
+        """Yield the removal of the wheels that would break a change to another major.
 
         cuDNN's and NCCL's wheels for two majors share their files, and an upgrade of torch leaves both. The
         installer would trust the one whose files are overwritten.
         """
-        now = numbers(self._imports.built_for("torch") or "")[:1]
-        for name in self._imports.packages if now and now != (major,) else ():
-            twin = f"{name.removesuffix(f'-cu{major}')}-cu{now[0]}"
-            if name.startswith("nvidia-") and twin in self._imports.packages:
-                yield self._imports.packages[name].removal()
+        packages, now = self._imports.packages, numbers(self._imports.built_for("torch") or "")[:1]
+        if not now or now == (major,):
+            return
+        for name, package in packages.items():
+            if name.startswith("nvidia-") and f"{name.removesuffix(f'-cu{major}')}-cu{now[0]}" in packages:
+                yield package.removal()
         # torch prefers an older major's files, and CuPy a newer one's.
-        if now and (now < (major,) or (now > (major,) and f"cupy-cuda{major}x" in self._imports.packages)):
-            yield from (
-                self._imports.packages[name].removal() for name in leftover_wheels(self._imports, now[0])
-            )
+        if now < (major,) or f"cupy-cuda{major}x" in packages:
+            yield from (packages[name].removal() for name in leftover_wheels(self._imports, now[0]))
 
-    def breaks_nothing(self, plan: list[ChangePackage]) -> bool:
+    def safe_remedies(self, plans: Iterable[list[ChangePackage]]) -> tuple[Remedy, ...]:
+        return tuple(tuple(plan) for plan in plans if plan and self._breaks_nothing(plan))
+
+    def _breaks_nothing(self, plan: list[ChangePackage]) -> bool:
         """Return whether each requirement of an unchanged package that holds now would still hold."""
         changed = {each.name: each.version for each in plan}
         return all(
@@ -199,7 +191,7 @@ def _rebuild(package: Package) -> ChangePackage | None:
 
 
 def _exactly(package: Package, version: str) -> str:
-    """Return the specifier that rules out the build that is there: ==2.8.0 would accept 2.8.0+cpu."""
+    """Return the specifier that excludes the installed build: ==2.8.0 would accept 2.8.0+cpu."""
     return f"==={version}" if package.version.startswith(f"{version}+") else ""
 
 

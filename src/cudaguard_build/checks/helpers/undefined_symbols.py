@@ -20,7 +20,7 @@ from .package_fixes import replace_package
 
 @dataclass
 class Mismatch:
-    """All that one file lacks. With `provider` None, no library in particular was meant to have it."""
+    """The symbols that one file lacks. `provider` is None if no particular library should define them."""
 
     provider: Binary | None
     better: list[Binary]
@@ -34,9 +34,9 @@ class Mismatch:
 
     @property
     def severity(self) -> Severity:
-        """Return "error", or "warning" where only a call that may never be made would fail.
+        """Return "error", or "warning" if only a call that may never be made would fail.
 
-        A lazy call fails only if it is made. That is certain enough only of the user's own CUDA calls.
+        A lazily bound symbol fails only when it is called. Only the user's own CUDA calls are assumed to run.
         """
         for symbol in self.lacks:
             is_users_call = catalog.is_cuda_symbol(symbol.symbol or "") and not (
@@ -52,12 +52,8 @@ class Mismatch:
         return all(symbol.lazy for symbol in self.lacks)
 
     def reinstalls(self, simulation: Simulation) -> tuple[Remedy, ...]:
-        imports = simulation.imports
-        return (
-            tuple(replace_package(imports, self.provider.path, self.lacks))
-            if imports and self.provider
-            else ()
-        )
+        imports, provider = simulation.imports, self.provider
+        return tuple(replace_package(imports, provider.path, self.lacks)) if imports and provider else ()
 
     def symptom(self, outcome: Outcome) -> str:
         first = self.lacks[0]
@@ -95,7 +91,7 @@ def _blame(
     """Return the search that chose the library which lacks a symbol, and the copies that have it.
 
     An unversioned reference does not name its library, so ask which one has a copy that defines it.
-    No copy is sought of a named library whose identity is `known` already.
+    A named library whose identity is already `known` is not searched for copies.
     """
     names = [symbol.library] if symbol.library else symbol.requester.needed
     searches = [each for each in map(outcome.resolution.search_for, names) if each and each.found]

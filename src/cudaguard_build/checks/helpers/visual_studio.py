@@ -18,11 +18,9 @@ def missing_toolset(simulation: Simulation, code: str) -> Iterator[Problem]:
     config = simulation.input.nvcc_config
     if not (config and config.compiles and (build := config.visual_studio)):
         return
-    is_there = (
-        build.cuda_dir
-        or numbers(build.cuda) in VisualStudio(simulation.machine.fs, build.instance).cuda_toolsets
-    )
-    if build.cuda and is_there and (simulation.machine.fs.exists(config.nvcc or "") or build.cuda_dir):
+    fs = simulation.machine.fs
+    is_there = build.cuda_dir or numbers(build.cuda) in VisualStudio(fs, build.instance).cuda_toolsets
+    if build.cuda and is_there and (fs.exists(config.nvcc or "") or build.cuda_dir):
         return
     if not build.cuda:
         message = f"CUDA cannot be enabled: {build.cuda_dir or 'Visual Studio'} has no CUDA toolset"
@@ -45,7 +43,7 @@ def missing_toolset(simulation: Simulation, code: str) -> Iterator[Problem]:
         remedies=ways_to_a_toolset(simulation, build),
         alternatives=[*ways, "configure a new build directory with -G Ninja in the x64 Native Tools prompt"],
         symptom=symptom,
-        # CMake itself ends the configure where it has found none. The rest was only read.
+        # CMake itself stops if it finds no toolset. The other cases are only inferred from files.
         severity=at_most(simulation, "error" if not build.cuda or config.cmake.has_failed else "warning"),
     )
 
@@ -72,18 +70,14 @@ def other_toolset(simulation: Simulation, code: str) -> Iterator[Problem]:
 
 def ways_to_a_toolset(simulation: Simulation, build: VisualStudioBuild) -> Iterator[Remedy]:
     """Yield `-T cuda=` for each toolkit that brings a toolset, first the one whose nvcc is in use."""
-    in_use = path_key(build.nvcc_in_use or "")
+    machine, in_use = simulation.machine, path_key(build.nvcc_in_use or "")
     toolkits = sorted(
-        simulation.input.toolkits,
-        key=lambda x: (path_key(x.nvcc) != in_use, not simulation.machine.fs.exists(x.nvcc)),
+        simulation.input.toolkits, key=lambda x: (path_key(x.nvcc) != in_use, not machine.fs.exists(x.nvcc))
     )
-    return (
-        (UseCudaToolset(root),)
-        for root in dict.fromkeys(x.root for x in toolkits)
-        if has_integration(simulation.machine, root)
-    )
+    roots = dict.fromkeys(each.root for each in toolkits)
+    return ((UseCudaToolset(root),) for root in roots if has_integration(machine, root))
 
 
 def at_most(simulation: Simulation, severity: Severity) -> Severity:
-    """Return a note where no build has been asked for: many people only run what others have built."""
+    """Return "note" if no build is being checked, because many users only run prebuilt software."""
     return "note" if simulation.input.is_whole_machine else severity
