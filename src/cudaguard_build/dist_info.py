@@ -25,7 +25,7 @@ def recorded_sizes(record: bytes, ending: str) -> dict[str, int | None]:
 
 
 def recorded_top_level(record: bytes) -> frozenset[str]:
-    """Return the entries of site-packages that a RECORD has files in."""
+    """Return the entries of site-packages in which a RECORD lists files."""
     return frozenset(map(decode, set(re.findall(rb"\n([^/\\,\n]+)", b"\n" + record))))
 
 

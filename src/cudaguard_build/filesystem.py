@@ -1,4 +1,4 @@
-"""The file system of the machine that is checked, and the one that is this computer's own."""
+"""The interface to a machine's file system, and its implementation for this computer."""
 
 import contextlib
 import fnmatch
@@ -15,7 +15,7 @@ _WILDCARD = re.compile(r"[*?[]")
 
 
 class FileSystem(ABC):
-    """Read-only access to files. Only `locate` and `walk` report errors; to the rest, a file is absent."""
+    """Read-only access to files. Only `locate` and `walk` report errors; the rest treat them as absence."""
 
     @abstractmethod
     def locate(self, path: str, *, follow: bool = True) -> str:
@@ -85,7 +85,7 @@ class FileSystem(ABC):
         return status.st_size if status else None
 
     def tidy(self, path: str) -> str:
-        """Return the path without `..`, unless a symlink makes that another file."""
+        """Return the path without `..`, unless a symlink would make that a different file."""
         short = os.path.normpath(path)
         return short if self.resolve(short) == self.resolve(path) else path
 
@@ -123,7 +123,7 @@ class FileSystem(ABC):
             pending += (each for each in children if not self.is_link(each))
 
     def lineage(self, path: str) -> Iterator[str]:
-        """Yield the real form of a path, and then each directory above it."""
+        """Yield the resolved path, and then each of its ancestors."""
         current, previous = os.path.normcase(self.resolve(path)), None
         while current != previous:
             yield current
@@ -142,7 +142,7 @@ LOCAL = LocalFileSystem()
 
 
 class Trees:
-    """Directories with all that is below them. `path in trees` follows symlinks."""
+    """A set of directory trees. `path in trees` follows symlinks."""
 
     def __init__(self, fs: FileSystem = LOCAL, tops: Iterable[str] = ()) -> None:
         self.fs = fs

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from .native import decode
 from .termination import unwind_on_termination
 
-_NO_WAIT = getattr(os, "O_NONBLOCK", 0)  # which Windows lacks
-_OF_UNKNOWN_SIZE = 16 << 20
+_NO_WAIT = getattr(os, "O_NONBLOCK", 0)  # Windows has no O_NONBLOCK
+_LIMIT_IF_SIZE_UNKNOWN = 16 << 20
 
 
 def working_directory() -> str:
-    """Return the working directory, or a path that still leads to it where it has been deleted."""
+    """Return the working directory, or a path that still leads to it if it has been deleted."""
     try:
         return os.getcwd()
     except OSError:
@@ -21,11 +21,11 @@ def working_directory() -> str:
 
 
 def read_bytes(path: str, limit: int = 64 << 20) -> bytes:
-    """Return the start of a file, or nothing where it cannot be read. A FIFO does not block."""
+    """Return the start of a file, or b"" if it cannot be read. A FIFO does not block."""
     try:
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _NO_WAIT)) as file:
-            # read() sets aside all that it is asked for. Files under /proc state no size.
-            return file.read(min(limit, os.fstat(file.fileno()).st_size or _OF_UNKNOWN_SIZE)) or b""
+            # read() allocates the full size requested. Files under /proc report a size of 0.
+            return file.read(min(limit, os.fstat(file.fileno()).st_size or _LIMIT_IF_SIZE_UNKNOWN)) or b""
     except (OSError, ValueError):
         return b""
 
@@ -49,7 +49,7 @@ def list_dir(path: str) -> list[str]:
 
 
 def modified(path: str) -> int:
-    """Return when a file was last written, in nanoseconds, or 0 where there is none."""
+    """Return when a file was last written, in nanoseconds, or 0 if it does not exist."""
     try:
         return os.stat(path).st_mtime_ns
     except (OSError, ValueError):

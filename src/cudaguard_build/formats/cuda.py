@@ -1,4 +1,4 @@
-"""Tells whether a binary involves CUDA."""
+"""Determines whether a binary involves CUDA."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from .device_code import has_device_code
 from .elf.binary import Binary
 from .pe.file import PeFile
 
-_OF_TORCH = re.compile(r"(lib)?(c10|torch)(_(cpu|cuda|python|hip|xpu|nvshmem)\w*)?\.(so[.\d]*|dll)")
+_TORCH_LIBRARY = re.compile(r"(lib)?(c10|torch)(_(cpu|cuda|python|hip|xpu|nvshmem)\w*)?\.(so[.\d]*|dll)")
 
 
 def involves_cuda(binary: Binary) -> bool:
@@ -24,18 +24,15 @@ def needs_torch(binary: Binary) -> bool:
 
 def is_torch_library(name: str) -> bool:
     """Return whether a library is torch's own, unlike libtorchaudio.so."""
-    return bool(_OF_TORCH.fullmatch(name))
+    return bool(_TORCH_LIBRARY.fullmatch(name))
 
 
 @lru_cache(64)  # every load of a build asks about the same few
 def is_stub(library: Binary) -> bool:
     """Return whether a library is a stub: right for linking, and useless when loaded."""
-    if (
-        isinstance(library, PeFile)
-        or library.planned
-        or not catalog.is_cuda_library(library.soname or library.path)
-    ):
+    name = library.soname or library.path
+    if isinstance(library, PeFile) or library.planned or not catalog.is_cuda_library(name):
         return False
     in_stubs = os.path.basename(os.path.dirname(os.path.realpath(library.file))) == "stubs"
     is_hollow = not library.needed and not (library.symbols and library.symbols.references)
-    return in_stubs or (is_hollow and catalog.is_driver_library(library.soname or library.path))
+    return in_stubs or (is_hollow and catalog.is_driver_library(name))

@@ -1,4 +1,4 @@
-"""The CUDA release that a binary was built for, also where nvcc has linked cudart into it."""
+"""The CUDA release that a binary was built for, even if cudart is linked statically."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from .elf.binary import Binary
 from .opened_by_name import constant_strings
 from .pe.file import PeFile
 
-# cudart keeps the names of its functions for profilers, and they outlast `strip`. The newest major is first.
+# cudart keeps the names of its functions for profilers, and they survive `strip`. The newest major is first.
 _ONLY_IN = {
     13: b"cudaMemDiscardBatchAsync_ptsz\0",
     12: b"cudaGetDeviceProperties_v2\0",
@@ -19,26 +19,24 @@ _ONLY_IN = {
 }
 _IN_EVERY_CUDART = b"cudaErrorCudartUnloading\0"
 _ALWAYS_CALLS = {b"dlopen\0", b"shm_open\0"}
-# cuDNN's front library has no CUDA code. These parts have, and little read-only data to search.
+# cuDNN's front library has no CUDA code. These parts do, and have little read-only data to search.
 _CUDNN_FRONT = re.compile(r"libcudnn\.so\.(\d+)")
 _CUDNN_PARTS = ("cnn", "ops_infer")
 
 
 def static_cudart(binary: Binary) -> int | None:
     """Return the major of the cudart that is linked into a binary: 0 for an older one, None for none."""
-    names = (binary.title, *binary.needed)
-    if "cudart" in map(catalog.stem, names) or not (
-        isinstance(binary, PeFile) or _calls_what_cudart_does(binary)
-    ):
+    if "cudart" in map(catalog.stem, (binary.title, *binary.needed)):
+        return None
+    if not (isinstance(binary, PeFile) or _has_cudart_imports(binary)):
         return None
     signs = (_IN_EVERY_CUDART, *_ONLY_IN.values())
     found = {sign for piece in constant_strings(binary) for sign in signs if sign in piece}
-    return (
-        next((x for x, sign in _ONLY_IN.items() if sign in found), 0) if _IN_EVERY_CUDART in found else None
-    )
+    major = next((major for major, sign in _ONLY_IN.items() if sign in found), 0)
+    return major if _IN_EVERY_CUDART in found else None
 
 
-def _calls_what_cudart_does(binary: Binary) -> bool:
+def _has_cudart_imports(binary: Binary) -> bool:
     return bool(binary.symbols and {each.raw_name for each in binary.symbols.references} >= _ALWAYS_CALLS)
 
 

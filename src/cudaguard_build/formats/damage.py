@@ -1,4 +1,4 @@
-"""Recognizes a program or library that is truncated or corrupt, unlike one that is not meant to load."""
+"""Recognizes a program or library that is truncated or corrupt, as opposed to one not meant to be loaded."""
 
 import re
 
@@ -18,7 +18,7 @@ def is_damaged_elf(fs: FileSystem, file: BadFile, name: str, arch: str) -> bool:
     """Return whether an unusable file, called `name`, was a program or library for an architecture."""
     if not _LOADABLE_NAME.fullmatch(name):
         return False
-    if file.is_empty:  # a placeholder, as container runtimes leave for the driver, unless its name tells
+    if file.is_empty:  # container runtimes leave empty placeholders for the driver
         return _is_named_after_cuda(name) and not catalog.is_driver_library(name)
     header = fs.read_bytes(file.path, _HEADER_BYTES)
     is_cut = file.kind == "corrupt" or len(header) < _HEADER_BYTES

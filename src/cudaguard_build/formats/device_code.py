@@ -30,7 +30,7 @@ _USUAL_SHARE = 0.1
 
 class Entry(NamedTuple):
     arch: GpuArch
-    version: tuple[int, int]  # of PTX, that of its instruction set
+    version: tuple[int, int]  # for PTX, the ISA version
     payload: range
     size: int  # before compression
 
@@ -43,7 +43,7 @@ class Unit(NamedTuple):
 
     @property
     def has_kernels(self) -> bool:
-        """Whether it counts. nvcc adds an empty one when it links, for whichever target that step has."""
+        """Whether it is not empty. nvcc adds an empty unit when it links, for the link step's target."""
         sizes = [each.size for each in self.entries if not each.arch.is_ptx]
         return bool(self.entries) and not (sizes and min(sizes) <= _LARGEST_WITHOUT_KERNEL)
 
@@ -69,16 +69,14 @@ def units(path: str) -> Iterator[Unit]:
                 yield Unit(tuple(islice(entries, _MOST_ENTRIES)), size)
                 offset += header + size
             else:  # padding
-                offset += 1 + read_at(descriptor, _LONGEST_GAP, offset + 1).index(
-                    _MAGIC.to_bytes(4, "little")
-                )
+                gap = read_at(descriptor, _LONGEST_GAP, offset + 1)
+                offset += 1 + gap.index(_MAGIC.to_bytes(4, "little"))
 
 
 def _entries(descriptor: int, offset: int, end: int) -> Iterator[Entry]:
     while offset + _ENTRY.size <= end:
-        kind, header, size, minor, major, number, flags, whole = _ENTRY.unpack(
-            read_at(descriptor, _ENTRY.size, offset)
-        )
+        data = read_at(descriptor, _ENTRY.size, offset)
+        kind, header, size, minor, major, number, flags, whole = _ENTRY.unpack(data)
         start = offset + max(header, _ENTRY.size)
         if kind in (_PTX, _CUBIN):
             arch = GpuArch(number, "".join(x for bit, x in _SUFFIXES.items() if flags & bit), kind == _PTX)
@@ -87,9 +85,9 @@ def _entries(descriptor: int, offset: int, end: int) -> Iterator[Entry]:
 
 
 def code_for(path: str, gpu: int) -> Entry | None:
-    """Return what a GPU would run of a file: machine code if it can, and else PTX.
+    """Return the code in a file that a GPU would run: machine code if possible, and otherwise PTX.
 
-    A library often has a few sources for more targets than the rest, so those of a tenth of it must fit.
+    A library often builds a few sources for extra targets, so over a tenth of its code must suit the GPU.
     """
     length = len(_section(path) or ())
     shares, samples, total = {False: 0, True: 0}, dict[bool, Entry](), 0

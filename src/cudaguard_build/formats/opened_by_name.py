@@ -1,4 +1,4 @@
-"""Signs that a binary opens a CUDA library by name, which its list of needs does not show."""
+"""Signs that a binary opens a CUDA library by name, which its list of dependencies does not show."""
 
 import os
 import re
@@ -16,20 +16,18 @@ _DLL_NAME, _SO_NAME = re.compile(rb"(?:cu|nv)[\w-]{1,40}\.dll"), re.compile(rb"l
 
 
 def named_cuda_libraries(binary: Binary) -> Iterator[str]:
-    """Yield the CUDA libraries that its constant strings name, and that it does not need outright."""
+    """Yield the CUDA libraries that its constant strings name, and that are not among its dependencies."""
     known = set(map(catalog.stem, (binary.soname or binary.title, *binary.needed)))
     pattern = _DLL_NAME if isinstance(binary, PeFile) else _SO_NAME
     for piece in constant_strings(binary):
         names = (os.fsdecode(each[0]) for each in pattern.finditer(piece) if each.start() < _AT_ONCE)
-        yield from (
-            name for name in names if catalog.is_cuda_library(name) and catalog.stem(name) not in known
-        )
+        yield from (x for x in names if catalog.is_cuda_library(x) and catalog.stem(x) not in known)
 
 
 def constant_strings(binary: Binary) -> Iterator[bytes]:
     """Yield its read-only data, in pieces that overlap by the length of a name.
 
-    They are read and not mapped, since what a search through a mapping touches stays in memory.
+    They are read and not mapped, since the pages of a mapping stay in memory after a search.
     """
     with suppress(OSError, ValueError), open(binary.file, "rb") as file:
         span = (section(binary.file, b".rodata") or range(os.fstat(file.fileno()).st_size))[:_MOST_BYTES]

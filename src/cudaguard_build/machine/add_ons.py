@@ -1,4 +1,4 @@
-"""Installed copies of a library that lies outside the toolkit, as cuDNN, NCCL and the HPC SDK's cuBLAS do."""
+"""Finds copies of libraries installed outside the toolkit, such as cuDNN, NCCL and the HPC SDK's cuBLAS."""
 
 import glob
 import os
@@ -24,7 +24,7 @@ class Copy(NamedTuple):
     module: str = ""  # the environment module that provides it
 
     def fits(self, major: int | None) -> bool:
-        """Return whether nothing speaks against using it with a CUDA major."""
+        """Return whether it suits a CUDA major. An unknown major suits any other."""
         return not (major and self.major) or major == self.major
 
 
@@ -86,17 +86,14 @@ def _prefixes(machine: Machine, place: str, stem: str) -> Iterator[str]:
     in_sdk = os.path.basename(parent) == "cuda"
     sdk = os.path.dirname(parent) if in_sdk else place
     for each in (glob.escape(release), "[0-9]*") if in_sdk else ("[0-9]*",):
-        yield from (
-            *_matches(machine, sdk, f"math_libs/{each}"),
-            *_matches(machine, sdk, f"comm_libs/{each}/{stem}"),
-        )
+        yield from _matches(machine, sdk, f"math_libs/{each}")
+        yield from _matches(machine, sdk, f"comm_libs/{each}/{stem}")
 
 
 def _copy_in(machine: Machine, prefix: str, stem: str, major: int | None) -> Copy | None:
     header, multiarch = catalog.HEADERS.get(stem, f"{stem}.h"), f"{machine.arch}-linux-gnu"
-    includes = [
-        x for x in (f"{prefix}/include", f"{prefix}/include/{multiarch}") if _matches(machine, x, header)
-    ]
+    candidates = f"{prefix}/include", f"{prefix}/include/{multiarch}"
+    includes = [each for each in candidates if _matches(machine, each, header)]
     for directory in ("lib", "lib64", f"lib/{multiarch}") if includes else ():
         for path in sorted(_matches(machine, f"{prefix}/{directory}", f"lib{stem}.so*"), key=len):
             binary = machine.platform.read_binary(machine.fs, path)

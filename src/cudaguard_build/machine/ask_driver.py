@@ -1,4 +1,4 @@
-"""Asks the driver itself whether CUDA works. Only `--confirm` does: it loads libcuda, in a child process."""
+"""Tests whether CUDA works by loading libcuda in a child process. Only `--confirm` does this."""
 
 import ast
 import sys
@@ -8,8 +8,8 @@ from typing import NamedTuple
 from ..errors import CannotCheck
 from .machine import Machine
 
-_PATIENCE = 3  # times the usual limit: a node with many idle GPUs wakes each of them
-_QUESTIONS = """
+_TIME_LIMIT_FACTOR = 3  # a node with many idle GPUs has to wake each of them
+_SCRIPT = """
 import ctypes, sys
 cuda, number, devices, failures = ctypes.CDLL(sys.argv[1]), ctypes.c_int(), [], []
 
@@ -33,13 +33,13 @@ _OUT_OF_MEMORY, _UNAVAILABLE = 2, 46
 
 
 class Answer(NamedTuple):
-    """The most serious failure, if any. After a hang or a crash `error` is None, and `call` tells."""
+    """The most serious failure, if any. After a hang or a crash, `error` is None and `call` describes it."""
 
     call: str
     error: int | None
     device: int | None = None
-    devices: tuple[str, ...] = ()  # the names of those that it got to
-    usable: int = 0  # how many of them gave a context
+    devices: tuple[str, ...] = ()  # the names of the devices that were reached
+    usable: int = 0  # the number on which a context was created
 
     @property
     def is_busy(self) -> bool:
@@ -53,17 +53,17 @@ class Answer(NamedTuple):
 
 
 def ask_driver(machine: Machine, library: str) -> Answer:
-    """Initialise CUDA, list the devices, and make a context on each."""
-    patient = replace(machine, time_limit=_PATIENCE * machine.time_limit)
+    """Initialize CUDA, list the devices, and create a context on each."""
+    patient = replace(machine, time_limit=_TIME_LIMIT_FACTOR * machine.time_limit)
     try:
-        done = patient.run([sys.executable, "-I", "-S", "-c", _QUESTIONS, library])
+        done = patient.run([sys.executable, "-I", "-S", "-c", _SCRIPT, library])
     except CannotCheck:
         return Answer(f"it did not respond within {patient.time_limit:g} s", None)
     try:
         failures, devices, count = ast.literal_eval(done.stdout.strip().rpartition("\n")[2])
     except (ValueError, SyntaxError, TypeError):
-        said = done.stderr.strip().rpartition("\n")[2][:300]
-        return Answer(said or f"the process that queried it exited with status {done.status}", None)
+        message = done.stderr.strip().rpartition("\n")[2][:300]
+        return Answer(message or f"the process that queried it exited with status {done.status}", None)
     usable = max(count - len(failures), 0)
     answers = [Answer(call, error, device, tuple(devices), usable) for call, error, device in failures]
     return min(answers, key=lambda each: each.is_busy, default=Answer("", 0, None, tuple(devices), usable))

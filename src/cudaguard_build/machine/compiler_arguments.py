@@ -17,7 +17,7 @@ _INCLUDE = re.compile(r"(-I|--include-path|-iquote|(-isystem|-idirafter|--system
 
 
 def expand_response_files(words: Sequence[str], directory: str, earlier_steps: str = "") -> list[str]:
-    """Return the words, with those of each response file in its place. Raises CannotCheck.
+    """Return the words with each response file replaced by its contents. Raises CannotCheck.
 
     `earlier_steps` is the text of commands that have yet to run, and that may write a file that they name.
     """
@@ -54,8 +54,8 @@ def named_include_directories(words: Sequence[str], directory: str) -> Iterator[
     for word, following in zip(words, [*words[1:], ""], strict=False):
         if match := _INCLUDE.match(word):
             value = word[match.end() :] or following
-            is_a_list = "," in value and not os.path.exists(os.path.join(directory, value))  # as nvcc takes
-            for name in value.split(",") if is_a_list else [value]:
+            is_list = "," in value and not os.path.exists(os.path.join(directory, value))  # nvcc accepts one
+            for name in value.split(",") if is_list else [value]:
                 yield os.path.join(directory, name), bool(match[2])
 
 

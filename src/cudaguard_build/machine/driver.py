@@ -1,4 +1,4 @@
-"""The NVIDIA driver: the libcuda that the loader takes, and the kernel module behind it."""
+"""The NVIDIA driver: the libcuda that the loader finds, and the kernel module behind it."""
 
 import contextlib
 import json
@@ -26,7 +26,7 @@ _CONTAINER_ROOT = re.compile(r"^(\S+ ){4}/ .*/(docker|buildkit|containerd|contai
 
 
 def flaw_of(library: Binary) -> str | None:
-    """Return why a file that loads under the driver's name is no driver."""
+    """Return why a file that loads under the driver's name is not a driver."""
     if is_stub(library):
         return "a stub library"
     return None if library.soname in (None, LIBCUDA) else f"another library, {library.soname}"
@@ -42,12 +42,12 @@ class Driver:
     def name(self) -> str:
         return self.machine.platform.driver_library
 
-    def _shows(self, path: str) -> bool:
-        """Return whether one of Linux's own files exists. Under Wine, those belong to another system."""
+    def _exists(self, path: str) -> bool:
+        """Return whether a Linux system file exists. Under Wine, such files belong to another system."""
         return self.machine.platform.has_kernel_module and self.machine.fs.exists(path)
 
     def _read(self, path: str) -> str:
-        return self.machine.fs.read_text(path) if self._shows(path) else ""
+        return self.machine.fs.read_text(path) if self._exists(path) else ""
 
     @cached_property
     def flaw(self) -> str | None:
@@ -67,17 +67,17 @@ class Driver:
 
     @cached_property
     def wsl_library(self) -> Binary | None:
-        found = self._shows(path := f"{WSL}/{LIBCUDA}") and self.disk.read(path)
+        found = self._exists(path := f"{WSL}/{LIBCUDA}") and self.disk.read(path)
         return found if isinstance(found, Binary) else None
 
     @property
     def is_wsl(self) -> bool:
         """Whether this is WSL. A container there has /dev/dxg, and usually no /usr/lib/wsl/lib."""
-        return bool(self.wsl_library) or self._shows("/dev/dxg")
+        return bool(self.wsl_library) or self._exists("/dev/dxg")
 
     @cached_property
     def others(self) -> list[Binary]:
-        """Working drivers that the loader passed over or does not know of."""
+        """Working drivers that the loader skipped or does not search for."""
         platform = self.machine.platform
         if not (platform.has_kernel_module or self.flaw):  # then there is only one driver
             return []
@@ -95,8 +95,8 @@ class Driver:
         version = version_text(self.machine, self.library.path)
         if version and self.machine.platform.has_kernel_module:
             return version
-        told = (row[0] for row in ask_nvidia_smi(self.machine, "driver_version"))
-        return next((each for each in told if re.fullmatch(r"\d{3,4}(\.\d+)+", each)), version)
+        reported = (row[0] for row in ask_nvidia_smi(self.machine, "driver_version"))
+        return next((each for each in reported if re.fullmatch(r"\d{3,4}(\.\d+)+", each)), version)
 
     @cached_property
     def module_version(self) -> str | None:
@@ -110,12 +110,12 @@ class Driver:
 
     @cached_property
     def is_tegra(self) -> bool:
-        """Whether this is a Jetson, whose drivers are numbered apart: Orin's 540 runs CUDA 12.6."""
+        """Whether this is a Jetson, whose drivers are numbered separately: Orin's 540 runs CUDA 12.6."""
         if not self.machine.platform.has_kernel_module:
             return False
-        has_its_gpu = any(each.architecture in _TEGRA_ARCHITECTURES for each in all_gpus(self.machine))
-        is_its_file = bool(self.library and "/tegra/" in self.machine.fs.resolve(self.library.path))
-        return has_its_gpu or is_its_file or any(map(self._shows, _TEGRA_SIGNS))
+        has_tegra_gpu = any(each.architecture in _TEGRA_ARCHITECTURES for each in all_gpus(self.machine))
+        has_tegra_library = bool(self.library and "/tegra/" in self.machine.fs.resolve(self.library.path))
+        return has_tegra_gpu or has_tegra_library or any(map(self._exists, _TEGRA_SIGNS))
 
     @property
     def has_no_module(self) -> bool:
@@ -127,7 +127,7 @@ class Driver:
     @property
     def makes_device_files(self) -> bool:
         """Whether libcuda can have nvidia-modprobe create the files in /dev on first use."""
-        return not self.in_container and self._shows("/usr/bin/nvidia-modprobe")
+        return not self.in_container and self._exists("/usr/bin/nvidia-modprobe")
 
     @cached_property
     def is_out_of_reach(self) -> bool:
@@ -139,15 +139,11 @@ class Driver:
 
     @cached_property
     def _note(self) -> dict[str, Any]:
-        """What a forward-compatibility build says of itself. Older ones say nothing."""
+        """The JSON note of a forward-compatibility build. Older builds have none."""
         with contextlib.suppress(ValueError, RecursionError):
-            note = (
-                read_note(self.library.file, b"NVIDIA Corporation")
-                if self.library and self.library.file
-                else b""
-            )
-            said = json.loads(note.rstrip(b"\0"))
-            return said if isinstance(said, dict) else {}
+            file = self.library.file if self.library else ""
+            note = json.loads(read_note(file, b"NVIDIA Corporation").rstrip(b"\0")) if file else {}
+            return note if isinstance(note, dict) else {}
         return {}
 
     @property
@@ -159,26 +155,24 @@ class Driver:
 
     @property
     def is_forward_compatible(self) -> bool:
-        """Whether it is such a build. A container runtime mounts one beside the machine's own libcuda."""
+        """Whether it is a forward-compatibility build, which containers mount beside the host's libcuda."""
         if not (self.library and self.machine.platform.has_kernel_module):
             return False
-        directory, module = os.path.dirname(self.machine.fs.resolve(self.library.path)), self.module_version
+        fs, module = self.machine.fs, self.module_version
+        directory = os.path.dirname(fs.resolve(self.library.path))
         is_newer = module and numbers(version_text(self.machine, self.library.path) or "") > numbers(module)
-        is_mounted = (
-            is_newer and self.in_container and self.machine.fs.exists(f"{directory}/libcuda.so.{module}")
-        )
-        return bool(
-            self._note.keys() & {"driver", "CUDA version"} or _COMPAT_DIR.search(directory) or is_mounted
-        )
+        is_mounted = is_newer and self.in_container and fs.exists(f"{directory}/libcuda.so.{module}")
+        has_note = self._note.keys() & {"driver", "CUDA version"}
+        return bool(has_note or _COMPAT_DIR.search(directory) or is_mounted)
 
     def runs(self, major: int) -> bool:
-        """Return whether it is new enough for a CUDA major, or does not say how new it is."""
+        """Return whether it is new enough for a CUDA major, or its version is unknown."""
         if self.is_tegra and (stated := numbers(str(self._note.get("CUDA version", "")))):
             return stated[0] >= major
         return not self.version or self.machine.platform.driver_runs(self.version, major)
 
     @property
     def in_container(self) -> bool:
-        if any(map(self._shows, _CONTAINER_SIGNS)) or "KUBERNETES_SERVICE_HOST" in self.machine.env:
+        if any(map(self._exists, _CONTAINER_SIGNS)) or "KUBERNETES_SERVICE_HOST" in self.machine.env:
             return True
         return bool(_CONTAINER_ROOT.search(self._read("/proc/self/mountinfo")))

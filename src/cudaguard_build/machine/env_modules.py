@@ -15,7 +15,7 @@ _LUA = re.compile(
     r"""^[ \t]*(?:(?:local +)?(\w+) *=|(setenv|\w+pend_path) *\( *["'](\w+)["'] *,)(.*)""", re.M
 )
 _LUA_TOKEN = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|(pathJoin\s*\(|\.\.)|(\w+)|(\S))""")
-_UNKNOWN = "\0"  # stands for what only running the file would tell
+_UNKNOWN = "\0"  # stands for a value that is known only by running the file
 
 
 class Module(NamedTuple):
@@ -25,7 +25,7 @@ class Module(NamedTuple):
 
 
 def available_modules(machine: Machine, pattern: str) -> Iterator[Module]:
-    """Yield the modules on MODULEPATH that are not loaded, and whose name matches in either case."""
+    """Yield the modules on MODULEPATH that are not loaded, and whose name matches, ignoring case."""
     seen = set(machine.entries("LOADEDMODULES"))
     for top in filter(os.path.isabs, machine.entries("MODULEPATH")):
         names = (os.path.relpath(x, top) for depth in ("*", "*/*") for x in machine.fs.glob(top, depth))
@@ -37,12 +37,8 @@ def available_modules(machine: Machine, pattern: str) -> Iterator[Module]:
                 continue
             seen.add(name)
             settings = _tcl_settings(text) if name == file else _lua_settings(text)
-            paths = [
-                (key, x)
-                for key, value in settings
-                for x in value.split(":")
-                if os.path.isabs(x) and machine.fs.is_dir(x)
-            ]
+            entries = ((key, path) for key, value in settings for path in value.split(":"))
+            paths = [(key, path) for key, path in entries if os.path.isabs(path) and machine.fs.is_dir(path)]
             on_path = tuple(path for key, path in paths if key == "PATH")
             yield Module(shlex.quote(name), tuple(path for _, path in paths), on_path)
 
@@ -60,7 +56,7 @@ def _tcl_settings(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _lua_settings(text: str) -> Iterator[tuple[str, str]]:
-    """Yield the same for Lua. It understands strings, variables, `..` and pathJoin()."""
+    """Yield the same for a Lua module file. Only strings, variables, `..` and pathJoin() are evaluated."""
     known: dict[str, str] = {}
     for local, _, name, expression in _LUA.findall(text):
         value, depth = "", 0
@@ -88,5 +84,5 @@ def module_that_added(machine: Machine, directory: str) -> str | None:
         package, version = os.path.split(name.lower())
         if package and os.path.basename(package) in directory.lower() and version in directory.lower():
             return f"module {name}"
-    of_cuda = [name for name in loaded if re.search("cuda|nvhpc", name, re.IGNORECASE)]
-    return f"probably module {' or '.join(of_cuda)}" if of_cuda else None
+    cuda_modules = [name for name in loaded if re.search("cuda|nvhpc", name, re.IGNORECASE)]
+    return f"probably module {' or '.join(cuda_modules)}" if cuda_modules else None

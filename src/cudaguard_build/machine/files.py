@@ -1,4 +1,4 @@
-"""The files that the models see: those on the disk, under those that the build will write."""
+"""The files that the models see: those on disk, overlaid with those that the build will write."""
 
 import copy
 import fnmatch
@@ -16,28 +16,28 @@ from .machine import Machine
 
 
 class Disk:
-    """Remembers what was read of a machine's files, for as long as one check lasts."""
+    """Caches reads of a machine's files for the duration of one check."""
 
     def __init__(self, machine: Machine) -> None:
-        self._show(machine)
+        self._attach(machine)
         self.unresolved_cache: dict[object, tuple[list[Reference], list[Reference]]] = {}
         self.tables: dict[object, Any] = {}  # the imports and exports of PE files
         self._by_inode: dict[object, Binary] = {}
         self._releases: dict[object, tuple[int, ...]] = {}
         self.add_on_major = cache(partial(add_on_major, machine.fs))
 
-    def _show(self, machine: Machine) -> None:
+    def _attach(self, machine: Machine) -> None:
         self.machine, self.fs = machine, machine.fs
         self.read = cache(self._read)
         self.real_path = cache(machine.fs.resolve)
         self.is_dir = cache(machine.fs.is_dir)
 
     def of(self, machine: Machine) -> "Disk":
-        """Return the disk of a changed machine. It shares what is known of the contents of files."""
+        """Return the disk of a changed machine. It shares the caches of file contents."""
         if machine.fs is self.fs:
             return self
         twin = copy.copy(self)
-        twin._show(machine)
+        twin._attach(machine)
         return twin
 
     def cuda_release(self, binary: Binary) -> tuple[int, ...]:
@@ -63,19 +63,14 @@ class Disk:
 
 
 class Files:
-    """The disk as it will stand, with the binaries that are planned.
+    """The disk as it will be after the build, with the planned binaries.
 
-    `vanishes` is true of a path that will be gone.
-
-    `intact` gives, by name, the identity of each library of a wheel that is as it was installed.
+    `vanishes` returns whether a path will be gone by then. `intact` maps the name of each wheel library that
+    is unchanged since its installation to its identity.
     """
 
     def __init__(
-        self,
-        disk: Disk,
-        *,
-        vanishes: Callable[[str], bool] | None = None,
-        intact: Mapping[str, object] = {},
+        self, disk: Disk, *, vanishes: Callable[[str], bool] | None = None, intact: Mapping[str, object] = {}
     ) -> None:
         self.disk = disk
         self.intact = intact
@@ -84,21 +79,19 @@ class Files:
 
     def matching(self, directory: str, pattern: str) -> list[str]:
         real = self.disk.real_path(directory)
-        names = {
-            *self.disk.fs.names(directory),
-            *(name for name, homes in self._planned.items() if real in homes),
-        }
+        planned = (name for name, homes in self._planned.items() if real in homes)
+        names = {*self.disk.fs.names(directory), *planned}
         paths = (f"{directory}/{name}" for name in sorted(fnmatch.filter(names, pattern)))
         return [path for path in paths if not self._vanishes or self.open(path)]
 
     def plan(self, binary: Binary, *, aliases: bool = True) -> None:
-        """Show a binary at its path, and with `aliases` under the symlinks that CMake makes beside it."""
+        """Add a binary at its path, and with `aliases` under the symlinks that CMake creates beside it."""
         directory, name = os.path.split(binary.path)
         for alias in {name, binary.soname or name, re.sub(r"(?<=\.so)\..*", "", name)} if aliases else [name]:
             self._planned.setdefault(alias, {})[self.disk.real_path(directory)] = binary
 
     def place(self, copies: Iterable[tuple[str, str]]) -> None:
-        """Show each library of the disk, the second of a pair, at the place that it will be copied to."""
+        """Add the libraries that will be copied, given as (destination, source) pairs."""
         for place, source in copies:
             if isinstance(library := self.disk.read(source), Binary):
                 self.plan(replace(library, path=place), aliases=False)
@@ -111,7 +104,7 @@ class Files:
             return None
         start, up, _ = path.partition("/../")
         if up and not self.disk.fs.exists(start) and self._is_planned_directory(start):
-            path = f"{self.disk.real_path(directory)}/{name}"  # the kernel cannot go through it yet
+            path = f"{self.disk.real_path(directory)}/{name}"  # the kernel cannot traverse it yet
         return self.disk.read(path)
 
     def _is_planned_directory(self, path: str) -> bool:

@@ -1,4 +1,4 @@
-"""This machine's GPUs, and those of them that CUDA_VISIBLE_DEVICES leaves to CUDA."""
+"""The machine's GPUs, and which of them CUDA_VISIBLE_DEVICES makes visible."""
 
 import contextlib
 import re
@@ -19,7 +19,7 @@ class Gpu(NamedTuple):
 
 
 def ask_nvidia_smi(machine: Machine, fields: str) -> list[list[str]]:
-    """Return a row for each GPU, or none where nvidia-smi is absent or does not answer."""
+    """Return a row for each GPU, or none if nvidia-smi is absent or does not answer."""
     home = machine.platform.driver_dirs(machine)[0]
     smi = machine.which("nvidia-smi") or machine.which(f"{home}/nvidia-smi")
     if smi and (smi, fields) not in machine.answers:
@@ -33,21 +33,16 @@ def ask_nvidia_smi(machine: Machine, fields: str) -> list[list[str]]:
 
 
 def all_gpus(machine: Machine) -> list[Gpu]:
-    """Return them in the order of the bus. Without nvidia-smi, their architectures are not known."""
+    """Return the GPUs in bus order. Without nvidia-smi, their architectures are not known."""
     rows = ([*row, "", ""] for row in ask_nvidia_smi(machine, "compute_cap,uuid,name"))
-    told = [
-        Gpu(row[2], row[1], int(row[0].replace(".", ""))) for row in rows if re.fullmatch(r"\d+\.\d", row[0])
-    ]
-    files = machine.fs.glob("/proc/driver/nvidia/gpus", "*/information")
-    texts = (
-        dict(re.findall(r"^(Model|GPU UUID):\s*(.*\S)", machine.fs.read_text(each), re.MULTILINE))
-        for each in files
-    )
-    return told or [Gpu(each.get("Model", ""), each.get("GPU UUID", "")) for each in texts]
+    gpus = [Gpu(x[2], x[1], int(x[0].replace(".", ""))) for x in rows if re.fullmatch(r"\d+\.\d", x[0])]
+    texts = map(machine.fs.read_text, machine.fs.glob("/proc/driver/nvidia/gpus", "*/information"))
+    fields = (dict(re.findall(r"^(Model|GPU UUID):\s*(.*\S)", text, re.MULTILINE)) for text in texts)
+    return gpus or [Gpu(each.get("Model", ""), each.get("GPU UUID", "")) for each in fields]
 
 
 def visible_gpus(machine: Machine) -> list[Gpu]:
-    """Return those that CUDA will see. It reads the variable up to the first entry that names none."""
+    """Return the GPUs that CUDA will see. It reads the variable up to the first invalid entry."""
     gpus = all_gpus(machine)
     if VARIABLE not in machine.env:
         return gpus
@@ -55,7 +50,7 @@ def visible_gpus(machine: Machine) -> list[Gpu]:
         gpus.sort(key=lambda each: -each.architecture)
     visible: list[Gpu] = []
     for entry in (each.strip() for each in machine.env[VARIABLE].split(",")):
-        if entry.startswith("MIG-"):  # a slice, of a GPU that its name does not tell
+        if entry.startswith("MIG-"):  # the name of a MIG slice does not identify its GPU
             return gpus
         if not (named := _named(gpus, entry)):
             break
@@ -74,7 +69,7 @@ def _is_in_bus_order(machine: Machine) -> bool:
 
 
 def is_order_guessed(machine: Machine) -> bool:
-    """Return whether the variable numbers unlike GPUs in an order that only the driver knows."""
+    """Return whether the variable indexes GPUs of different architectures in an unknown order."""
     is_numbered = machine.env.get(VARIABLE, "").strip()[:1].isdigit() and not _is_in_bus_order(machine)
     return is_numbered and len({each.architecture for each in all_gpus(machine)}) > 1
 
@@ -88,7 +83,7 @@ def hides_every_gpu(machine: Machine) -> bool:
 
 
 def installed_gpus(machine: Machine) -> tuple[int, ...] | None:
-    """Return the architectures of the visible GPUs, or None where one may be there and not answer."""
+    """Return the architectures of the visible GPUs, or None if one may exist but cannot be queried."""
     gpus = all_gpus(machine)
     if any(each.architecture for each in gpus) or hides_every_gpu(machine):
         return tuple(dict.fromkeys(each.architecture for each in visible_gpus(machine)))

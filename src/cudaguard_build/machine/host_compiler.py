@@ -1,4 +1,4 @@
-"""The facts about a C++ compiler that it has to be asked for."""
+"""The properties of a C++ compiler that are found by running it."""
 
 import os
 import re
@@ -35,15 +35,13 @@ class HostCompiler:
         path = self._ask("-print-file-name=libstdc++.so")
         library = self.machine.platform.read_binary(self.machine.fs, path) if os.path.isabs(path) else None
         names = library.versions if isinstance(library, Binary) else ()
-        return max(
-            (numbers(x.removeprefix("GLIBCXX_")) for x in names if x.startswith("GLIBCXX_3")), default=()
-        )
+        versions = (numbers(x.removeprefix("GLIBCXX_")) for x in names if x.startswith("GLIBCXX_3"))
+        return max(versions, default=())
 
     @cached_property
     def headers_version(self) -> Version:
         """The newest GLIBCXX version that its headers use, or nothing for an unknown release."""
-        release = re.search(
-            r"_GLIBCXX_RELEASE (\d+)", self._ask("-xc++", "-E", "-dM", "-include", "cstddef", os.devnull)
-        )
+        macros = self._ask("-xc++", "-E", "-dM", "-include", "cstddef", os.devnull)
+        release = re.search(r"_GLIBCXX_RELEASE (\d+)", macros)
         newest = release and _NEWEST_OF_RELEASE.get(int(release[1]))
         return (3, 4, newest) if newest else ()

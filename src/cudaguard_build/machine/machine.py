@@ -27,7 +27,7 @@ _DEFINE = r"(?s)((?:(?<![^\s=,])-(?:D|-define-macro)[\s=,]?|^(?=[A-Z_]))[\w:]+=)
 
 
 class PythonLayout(NamedTuple):
-    """Where an environment keeps its parts."""
+    """The paths and version of a Python environment."""
 
     python: str
     program: str
@@ -49,17 +49,17 @@ class Platform(ABC):
     path_separator: str
     driver_library: str
     lowest_driver: Mapping[int, str]  # for each CUDA major
-    has_kernel_module: bool  # which is versioned apart from the driver's library, and which /proc describes
+    has_kernel_module: bool  # described in /proc, and versioned separately from the driver's library
     models_builds: bool  # compile and link commands can be read, simulated and tried
     skipped_checks: Mapping[str, str] = {}  # the codes that are not checked, with the reason
-    partial_checks: Mapping[str, str] = {}  # those of which a part is not
+    partial_checks: Mapping[str, str] = {}  # the codes that are only partly checked, with the reason
     site_pattern: str  # of site-packages, below an environment's prefix
-    python_values: Mapping[str, str]  # of the expressions by which Python code tells the system
+    python_values: Mapping[str, str]  # the values of expressions such as sys.platform
     opens_a_library: bytes  # a pattern for Python code that opens a library itself
     pypi_torch_has_cuda: bool
 
     def driver_runs(self, driver: str, major: int) -> bool:
-        """Return whether a driver is of a branch for a CUDA major. Jetson Thor runs CUDA 13 on 580.00."""
+        """Return whether a driver's branch supports a CUDA major. Jetson Thor runs CUDA 13 on 580.00."""
         return int(driver.partition(".")[0]) >= int(self.lowest_driver.get(major, "0").partition(".")[0])
 
     @abstractmethod
@@ -110,11 +110,11 @@ class Platform(ABC):
 
     @abstractmethod
     def gpu_signs(self, machine: "Machine") -> Sequence[str]:
-        """Return the paths of which one exists if there may be a GPU."""
+        """Return the paths whose existence suggests that there is a GPU."""
 
     @abstractmethod
     def python_of(self, fs: FileSystem, prefix: str) -> str:
-        """Return where an environment has its interpreter."""
+        """Return the path of an environment's interpreter."""
 
     @abstractmethod
     def python_layout(self, machine: "Machine", site: str) -> PythonLayout | None:
@@ -133,9 +133,9 @@ class Machine:
     cwd: str
     time_limit: float = 20  # for one tool
     verbose: bool = False
-    runs_users_code: bool = False  # which has to get the environment exactly as it is
+    runs_users_code: bool = False  # if so, the environment is passed on unchanged
     package_changes: tuple[ChangePackage, ...] = ()  # of the fix on trial
-    answers: dict[object, Any] = field(default_factory=dict)  # of slow tools; changed copies share them
+    answers: dict[object, Any] = field(default_factory=dict)  # cached tool results, shared with copies
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "env", self.platform.environment(self.env))
@@ -143,20 +143,17 @@ class Machine:
     def after(self, edits: Sequence[Edit]) -> "Machine":
         """Return the machine as edits to its files, packages and variables would leave it."""
         to_files = [each for each in edits if isinstance(each, FileEdit)]
-        return replace(
-            self.changed(self.variables_after(edits)),
-            fs=OverlayFileSystem(self.fs, to_files) if to_files else self.fs,
-            package_changes=tuple(
-                merged(x for x in (*self.package_changes, *edits) if isinstance(x, ChangePackage))
-            ),
-        )
+        to_packages = (x for x in (*self.package_changes, *edits) if isinstance(x, ChangePackage))
+        changed = self.changed(self.variables_after(edits))
+        fs = OverlayFileSystem(self.fs, to_files) if to_files else self.fs
+        return replace(changed, fs=fs, package_changes=tuple(merged(to_packages)))
 
     def variables_after(self, edits: Sequence[Edit]) -> dict[str, str | None]:
         """Return the complete new value of each variable that the edits change. Raises CannotCheck."""
         return changed_variables(self.env, edits, self.platform.path_separator)
 
     def changed(self, changes: Mapping[str, str | None]) -> "Machine":
-        """Return the machine with other variables. None unsets one."""
+        """Return the machine with some variables changed. None unsets a variable."""
         environment = self.platform.environment
         env = environment({**self.env, **{name: value or "" for name, value in changes.items()}})
         gone = environment({name: "" for name, value in changes.items() if value is None})
@@ -179,7 +176,7 @@ class Machine:
             self.log(f"{time.monotonic() - start:6.3f} s  {name}")
 
     def data_dir(self) -> str:
-        """Return where a fix may put files that have to last."""
+        """Return where a fix may put persistent files."""
         home = self.env.get("HOME") or os.path.expanduser("~")
         return f"{self.env.get('XDG_DATA_HOME') or f'{home}/.local/share'}/cudaguard"
 
@@ -192,17 +189,16 @@ class Machine:
         return value.split(self.platform.path_separator) if value else []
 
     def program_dirs(self) -> list[str]:
-        """Return the directories of PATH. A relative one would lead into whichever checkout we stand in."""
+        """Return the absolute directories of PATH. A relative one would lead into the current checkout."""
         entries = (x.strip('"') if self.platform.path_separator == ";" else x for x in self.entries("PATH"))
         return [self.absolute(each) for each in entries if os.path.isabs(each)]
 
     def which(self, program: str) -> str | None:
         """Return a program by its path or from PATH. Unlike cmd, do not look in the working directory."""
-        name, homes = (
-            (self.absolute(program), [""]) if os.path.dirname(program) else (program, self.program_dirs())
-        )
-        names = self.platform.program_names(name, self.env)
-        return next(filter(self.fs.is_executable, (os.path.join(x, y) for x in homes for y in names)), None)
+        is_path = os.path.dirname(program)
+        names = self.platform.program_names(self.absolute(program) if is_path else program, self.env)
+        paths = names if is_path else (os.path.join(x, name) for x in self.program_dirs() for name in names)
+        return next(filter(self.fs.is_executable, paths), None)
 
     def require_build_model(self, feature: str) -> None:
         """Raise CannotCheck if a feature needs compile and link commands, and this platform has none."""
@@ -214,12 +210,11 @@ class Machine:
         run = partial(self.runner.run, argv, self._tool_environment(), self.cwd, self.time_limit)
         if not self.verbose:
             return run()
-        with self.timed("run " + shlex.join(map(_for_the_log, argv))):
+        with self.timed("run " + shlex.join(map(_redacted, argv))):
             output = run()
         if output.status:
-            self.log(
-                f"          exit status {output.status}: {mask_credentials(output.stderr).strip()[-2000:]}"
-            )
+            stderr = mask_credentials(output.stderr).strip()[-2000:]
+            self.log(f"          exit status {output.status}: {stderr}")
         return output
 
     def _tool_environment(self) -> Mapping[str, str]:
@@ -230,8 +225,8 @@ class Machine:
         return self.changed({name: value or None for name, value in kept.items()}).env
 
 
-def _for_the_log(argument: str) -> str:
-    """Return an argument up to any credential or the value of a define, which may go on after a space."""
+def _redacted(argument: str) -> str:
+    """Truncate an argument at a credential or at the value of a define, since either may contain spaces."""
     argument = re.sub(_DEFINE, rf"\1{MASK}", argument)
     before, mask, _ = mask_credentials(argument).partition(MASK)
     return "SCRIPT" if "\n" in argument else before + mask

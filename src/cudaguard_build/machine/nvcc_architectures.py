@@ -16,15 +16,15 @@ _IMAGE = re.compile(r"--image3=kind=(elf|ptx|nvvm),sm=(\d+)([af]?)|--image=profi
 def built_architectures(
     machine: Machine, nvcc: str, host_compiler: str | None, flags: Sequence[str]
 ) -> list[GpuArch]:
-    """Return the code that nvcc would build. Where it refuses the flags, return what they ask for."""
+    """Return the code that nvcc would build. If it rejects the flags, return what they ask for."""
     chosen = only_architectures(flags)
     key = nvcc, "architectures", *chosen, *map(machine.env.get, NVCC_FLAG_VARIABLES)
     # `native` is whatever GPU is here. On Windows a dry run takes seconds.
     if key not in machine.answers and machine.platform.models_builds and "native" not in " ".join(chosen):
         compiler = ["-ccbin", host_compiler] if host_compiler else []
         with suppress(CannotCheck):
-            said = machine.run([nvcc, *compiler, *chosen, "--dryrun", "-c", "-x", "cu", "/dev/null"]).stderr
-            images = ([each for each in image if each] for image in _IMAGE.findall(said))
+            stderr = machine.run([nvcc, *compiler, *chosen, "--dryrun", "-c", "-x", "cu", "/dev/null"]).stderr
+            images = ([each for each in image if each] for image in _IMAGE.findall(stderr))
             machine.answers[key] = [
                 GpuArch(int(number), "".join(suffix), kind in ("ptx", "compute"))
                 for kind, number, *suffix in images

@@ -8,12 +8,12 @@ from .. import catalog
 from ..architectures import GpuArch
 
 TORCH_CONTEXT_HEADER = "ATen/cuda/CUDAContext"  # most extensions take the CUDA stream from it
-# The flags that decide whether nvcc's own headers compile. Others may need files that are not made yet.
+# The flags that decide whether nvcc's own headers compile. Others may need files that do not exist yet.
 SHAPES_AN_EMPTY_KERNEL = re.compile(r"--?allow-unsupported-compiler|--?std=c\+\+\d+|-[DU]_\w+(=\w+)?")
 
 
 class Route(Enum):
-    """A way to nvcc other than CMake's CUDA language."""
+    """A way of calling nvcc other than CMake's CUDA language."""
 
     FIND_CUDA = "FindCUDA"
     WRAPPER = "a wrapper"
@@ -22,12 +22,12 @@ class Route(Enum):
 
 @dataclass(frozen=True)
 class TorchBuild:
-    """What torch.utils.cpp_extension makes of this environment."""
+    """The settings that torch.utils.cpp_extension derives from this environment."""
 
     version: str
     cuda: str  # the release that torch was built for
     known: tuple[str, ...] = ()  # the architectures that it accepts, such as 8.6 and 9.0a
-    refused: tuple[str, ...] = ()  # the words of TORCH_CUDA_ARCH_LIST that it does not
+    refused: tuple[str, ...] = ()  # the entries of TORCH_CUDA_ARCH_LIST that it rejects
     gcc_limits: tuple[tuple[str, int], ...] = ()  # CUDA releases, each with the first g++ that it refuses
     link: tuple[str, ...] = ()  # the compiler and the options that decide where -lcudart is found
     libraries: tuple[str, ...] = ()  # whose headers TORCH_CONTEXT_HEADER includes
@@ -46,7 +46,7 @@ class VisualStudioBuild:
 
 @dataclass(frozen=True)
 class CMakeLimit:
-    """Something that the build asks for, and that its CMake does not know."""
+    """Something that the build asks for, and that its version of CMake does not support."""
 
     version: str
     word: str  # an architecture such as `native`, the number of a C++ standard, or a CUDA:: target
@@ -75,14 +75,14 @@ class CMakeState:
     """What a CMake configure and its cache add to nvcc's settings."""
 
     remembered: str | None = None  # the nvcc version that the build directory recorded
-    vanished: tuple[str, ...] = ()  # files that the build directory remembers
+    vanished: tuple[str, ...] = ()  # missing files that the build directory still refers to
     unfound: tuple[tuple[str, str], ...] = ()  # variables left NOTFOUND, each with one of `components`
     lookups: tuple[Lookup, ...] = ()
     architecture_variables: tuple[str, ...] = ()  # the cache entries that seem to choose `architectures`
     has_default_architectures: bool = False  # the project has chosen them, and not the user
     launcher: tuple[str, ...] = ()  # of CMake's own test of the compiler
     links: bool = False  # that test fails unless nvcc itself can link a program
-    has_failed: bool = False  # that test has, as far as is known
+    has_failed: bool = False  # that test is known to have failed
     limit: CMakeLimit | None = None
 
 
@@ -94,15 +94,15 @@ class NvccConfig:
     is_clang: bool = False
     routes: frozenset[Route] = frozenset()
     host_compiler: str | None = None
-    untried_host_compilers: tuple[str, ...] = ()  # that some sources have in place of `host_compiler`
+    untried_host_compilers: tuple[str, ...] = ()  # used by some sources in place of `host_compiler`
     flags: tuple[str, ...] = ()
     architectures: tuple[tuple[GpuArch, str], ...] = ()  # each with the target or variable that asks for it
     native: str | None = None  # "warned" or "refused": what the build does with `native` and no GPU
-    targets: tuple[str, ...] = ()  # that have CUDA sources, where a build is known
-    optional: frozenset[str] = frozenset()  # those of the targets that the default build leaves out
-    root: str | None = None  # where find_package(CUDAToolkit) is sent
-    components: tuple[str, ...] = ()  # the libraries that have to be there
-    compiles: bool = False  # worth a trial: a configure that is not failing has made its own
+    targets: tuple[str, ...] = ()  # those with CUDA sources, if the build is known
+    optional: frozenset[str] = frozenset()  # the targets that the default build leaves out
+    root: str | None = None  # where find_package(CUDAToolkit) is told to look
+    components: tuple[str, ...] = ()  # the required libraries
+    compiles: bool = False  # run a trial compile; a healthy configure has already run its own
     uses_cccl: bool = False  # known to include CUB or Thrust
     required: bool = True  # otherwise the project may carry on without CUDA
     cmake: CMakeState = CMakeState()

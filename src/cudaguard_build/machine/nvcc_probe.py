@@ -19,6 +19,7 @@ from .toolkits import NotNvcc, ask_nvcc, toolkit_at
 
 _LOST_ITS_TOOLKIT = re.compile(r"cicc: (command )?not found|cuda_runtime\.h(: No such|' file not found)")
 NO_CL = "Cannot find compiler 'cl.exe' in PATH"
+_REFUSED_BY_NVCC = re.compile(r"Unsupported gpu architecture|is not defined for option")
 _REFUSED_BY_CLANG = re.compile(
     r"unsupported CUDA gpu architecture|is supported by CUDA versions between|is not defined for option"
 )
@@ -26,10 +27,7 @@ _REFUSED_BY_CLANG = re.compile(
 
 @dataclass(frozen=True, eq=False)
 class NvccProbe:
-    """What nvcc does under one configuration.
-
-    Each question is put to nvcc when a check first asks it.
-    """
+    """Runs nvcc under one configuration. Each property is computed when a check first needs it."""
 
     nvcc_config: NvccConfig
     machine: Machine
@@ -47,24 +45,19 @@ class NvccProbe:
 
     @property
     def libraries(self) -> Toolkit | None:
-        root = self.nvcc_config.root
-        is_other = root and not (
-            self.toolkit and self.machine.fs.resolve(root) == self.machine.fs.resolve(self.toolkit.root)
-        )
-        return (
-            toolkit_at(self.machine, root)
-            if root and is_other and self.machine.fs.is_dir(root)
-            else self.toolkit
-        )
+        fs, root = self.machine.fs, self.nvcc_config.root
+        if not root or (self.toolkit and fs.resolve(root) == fs.resolve(self.toolkit.root)):
+            return self.toolkit
+        return toolkit_at(self.machine, root) if fs.is_dir(root) else self.toolkit
 
     @cached_property
     def compile_error(self) -> str:
-        """What nvcc says of a source that only includes its headers; empty if that compiles."""
+        """The error from compiling a source that only includes nvcc's headers; empty if it compiles."""
         return self._build("", [*self.nvcc_config.flags, "-cubin"]) if self.nvcc_config.compiles else ""
 
     @cached_property
     def link_error(self) -> str:
-        """What nvcc says when it links that source into a program, as CMake's test of a compiler does."""
+        """The error from linking that source into a program, as CMake's compiler test does."""
         config, main = self.nvcc_config, "int main() {}\n"
         if not (config.compiles and config.cmake.links) or self.compile_error:
             return ""
@@ -77,7 +70,7 @@ class NvccProbe:
         if not self.toolkit:
             return ""
         # CMake passes the first to every compile, so a project's flags may rely on it. A refused
-        # architecture would hide any other complaint.
+        # architecture would hide any other error.
         flags = ["-forward-unknown-to-host-compiler", *without_architectures(options)]
         chosen = ["-ccbin", self.nvcc_config.host_compiler] if self.nvcc_config.host_compiler else []
         with temporary_dir(self.scratch) as directory:
@@ -90,30 +83,25 @@ class NvccProbe:
 
     @cached_property
     def supported(self) -> tuple[int, ...]:
-        """The architectures that nvcc builds for; empty where it does not say."""
+        """The architectures that nvcc builds for; empty if it does not list them."""
         with contextlib.suppress(CannotCheck):
-            said = self.machine.run([self.toolkit.nvcc, "--list-gpu-arch"]).stdout if self.toolkit else ""
-            return tuple(sorted(map(int, re.findall(r"^compute_(\d+)$", said, re.MULTILINE))))
+            listed = self.machine.run([self.toolkit.nvcc, "--list-gpu-arch"]).stdout if self.toolkit else ""
+            return tuple(sorted(map(int, re.findall(r"^compute_(\d+)$", listed, re.MULTILINE))))
         return ()
 
     def supports(self, arch: GpuArch) -> bool:
-        """Return whether nvcc builds for an architecture.
-
-        It lists no `a` and `f` forms, so those are tried.
-        """
+        """Return whether nvcc builds for an architecture. The unlisted `a` and `f` forms are tried."""
         if self.nvcc_config.is_clang:
             return not _REFUSED_BY_CLANG.search(self._ask_clang(arch))
         if not self.supported or not self.toolkit:
             return True
         if arch.number not in self.supported or not arch.suffix:
             return arch.number in self.supported
-        said = self.machine.run(
-            [self.toolkit.nvcc, f"-arch=sm_{arch.name}", "--dryrun", "-E", "-x", "cu", os.devnull]
-        )
-        return not re.search(r"Unsupported gpu architecture|is not defined for option", said.stderr)
+        dry_run = [self.toolkit.nvcc, f"-arch=sm_{arch.name}", "--dryrun", "-E", "-x", "cu", os.devnull]
+        return not _REFUSED_BY_NVCC.search(self.machine.run(dry_run).stderr)
 
     def _ask_clang(self, arch: GpuArch) -> str:
-        """Return clang's complaint about an empty source. It runs the toolkit's ptxas too."""
+        """Return clang's error for an empty source. It runs the toolkit's ptxas too."""
         clang = self.machine.which(self.nvcc_config.nvcc or "")
         if not clang:
             return ""
@@ -124,7 +112,7 @@ class NvccProbe:
 
     @cached_property
     def misses_cudart(self) -> bool:
-        """Whether the link of a torch extension fails on -lcudart. It is tried, with no code."""
+        """Whether the link of a torch extension fails on -lcudart, as shown by an empty link."""
         torch = self.nvcc_config.torch
         if not (torch and torch.link and self.toolkit):
             return False
@@ -135,7 +123,7 @@ class NvccProbe:
 
     @cached_property
     def misses_cl(self) -> bool:
-        """Whether nvcc on Windows says that it finds no cl.exe."""
+        """Whether nvcc on Windows reports that it cannot find cl.exe."""
         named = self.nvcc_config.host_compiler
         if not self.toolkit or os.path.basename(named or "").lower() in ("cl", "cl.exe"):
             return False
@@ -150,17 +138,13 @@ class NvccProbe:
     @cached_property
     def is_detached(self) -> bool:
         """Whether nvcc fails because it is a symlink or a copy, beside which it finds no nvcc.profile."""
+        toolkit = self.toolkit
         # A wrapper has no profile either, but its dry run leads to a toolkit.
-        if (
-            not self.toolkit
-            or has_a_profile(self.machine, self.toolkit.nvcc)
-            or self.toolkit.link_dirs
-            or not self.machine.platform.models_builds
-        ):
+        if not toolkit or has_a_profile(self.machine, toolkit.nvcc) or toolkit.link_dirs:
             return False
-        return bool(_LOST_ITS_TOOLKIT.search(self.compile_error))
+        return self.machine.platform.models_builds and bool(_LOST_ITS_TOOLKIT.search(self.compile_error))
 
 
 def has_a_profile(machine: Machine, nvcc: str) -> bool:
-    """Return whether the file through which nvcc finds its toolkit lies beside that path."""
+    """Return whether nvcc.profile, through which nvcc finds its toolkit, is next to it."""
     return machine.fs.exists(f"{os.path.dirname(nvcc)}/nvcc.profile")

@@ -23,9 +23,8 @@ def _entries(edit: Edit) -> Iterator[tuple[str, _Entry]]:
         case RemoveCacheFile() | SetAside():
             yield edit.path, _Entry("removed")
         case CopyFiles():
-            yield from (
-                (os.path.join(edit.directory, os.path.basename(x)), _Entry("copy", x)) for x in edit.sources
-            )
+            for source in edit.sources:
+                yield os.path.join(edit.directory, os.path.basename(source)), _Entry("copy", source)
         case ChangePackage():
             yield from ((x, _Entry("pending" if edit.version else "removed")) for x in edit.libraries)
         case LinkWheels():
@@ -49,8 +48,8 @@ class OverlayFileSystem(FileSystem):
 
     def _entry(self, path: str) -> _Entry | None:
         directory, name = os.path.split(path)
-        homes = self._by_name.get(os.path.normcase(name))
-        return homes.get(self._key(directory)) if homes else None
+        by_directory = self._by_name.get(os.path.normcase(name))
+        return by_directory.get(self._key(directory)) if by_directory else None
 
     def _follow(self, path: str, follow: bool = True) -> tuple[str, _Entry | None]:
         """Return the path that a new link or copy takes its content from, and the entry for that."""

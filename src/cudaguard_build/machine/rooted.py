@@ -6,7 +6,7 @@ import stat
 
 from ..filesystem import FileSystem
 
-_MOST_LINKS = 40  # the kernel's limit for one path
+_MAX_LINKS = 40  # the kernel's limit for one path
 
 
 class RootedFileSystem(FileSystem):
@@ -40,7 +40,7 @@ class RootedFileSystem(FileSystem):
                 error = error or failure.errno or errno.EIO
                 continue
             if stat.S_ISLNK(mode) and (pending or follow):
-                if (links := links + 1) > _MOST_LINKS:
+                if (links := links + 1) > _MAX_LINKS:
                     return "/".join([reached, *reversed(pending)]), error or errno.ELOOP
                 target = os.readlink(self._root + reached)
                 pending += reversed(target.split("/"))

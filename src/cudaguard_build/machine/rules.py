@@ -1,4 +1,4 @@
-"""The rules by which a linker or the loader comes to look in a place."""
+"""The search rules of the linkers and loaders."""
 
 from enum import Enum
 from typing import NamedTuple
@@ -31,7 +31,7 @@ class RuleKind(Enum):
     ASSUMED = "assumed"
 
 
-_READ_A_VARIABLE = (RuleKind.LD_LIBRARY_PATH, RuleKind.LD_PRELOAD, RuleKind.LD_RUN_PATH)
+_FROM_ENVIRONMENT = (RuleKind.LD_LIBRARY_PATH, RuleKind.LD_PRELOAD, RuleKind.LD_RUN_PATH)
 
 
 class Rule(NamedTuple):
@@ -41,7 +41,7 @@ class Rule(NamedTuple):
     @property
     def variable(self) -> str | None:
         """The environment variable that the rule reads, if any."""
-        return self.kind.name if self.kind in _READ_A_VARIABLE else None
+        return self.kind.name if self.kind in _FROM_ENVIRONMENT else None
 
     @property
     def is_recorded(self) -> bool:

@@ -15,7 +15,7 @@ class Toolkit:
     version: tuple[int, ...] | None
     include_dirs: tuple[str, ...]
     library_dirs: tuple[str, ...]  # in the order in which CMake looks
-    link_dirs: tuple[str, ...] = ()  # nvcc's own -L, known only where it was asked
+    link_dirs: tuple[str, ...] = ()  # nvcc's own -L directories, known only if nvcc was run
 
     def library(self, name: str) -> str | None:
         stubs = [f"{directory}/stubs" for directory in self.library_dirs]
@@ -31,7 +31,7 @@ class Toolkit:
 class NvccCandidate:
     nvcc: str
     found_by: str
-    usable: bool  # CMake would take it as the compiler, unless it meets another first
+    usable: bool  # CMake would take it as the compiler, unless it finds another first
 
 
 def existing_dirs(fs: FileSystem, paths: Iterable[str]) -> tuple[str, ...]:

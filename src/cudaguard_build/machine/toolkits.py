@@ -1,4 +1,4 @@
-"""CUDA toolkits: where they are, and what their nvcc says of them."""
+"""Finds CUDA toolkits, and asks nvcc for their layout and version."""
 
 import os
 import re
@@ -13,11 +13,11 @@ ROOT_VARIABLES_OF_MAKEFILES = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")
 
 
 class NotNvcc(CannotCheck):
-    """It ran, and is no nvcc: a wrapper script whose toolkit is gone, perhaps."""
+    """The program ran but is not nvcc. It may be a wrapper script whose toolkit is gone."""
 
 
 def toolkit_at(machine: Machine, root: str) -> Toolkit:
-    """Describe a toolkit without running anything of it."""
+    """Describe a toolkit without running any of its tools."""
     return machine.platform.toolkit_at(machine, root)
 
 
@@ -37,9 +37,9 @@ def _ask(machine: Machine, nvcc: str, host_compiler: str | None) -> Toolkit:
     chosen = ["-ccbin", host_compiler] if host_compiler else []
     # On Windows it would take seconds, as it sets up Visual Studio, and there are no wrappers to see through.
     dry_run = [nvcc, *chosen, "--dryrun", "-E", "-x", "cu", "/dev/null"]
-    said = machine.run(dry_run).stderr if machine.platform.models_builds else ""
-    fields = dict(re.findall(r"^#\$ (\w+)=(.*)$", said, re.MULTILINE))
-    release = re.search(r"__CUDACC_VER_MAJOR__=(\d+) -D__CUDACC_VER_MINOR__=(\d+)", said)
+    stderr = machine.run(dry_run).stderr if machine.platform.models_builds else ""
+    fields = dict(re.findall(r"^#\$ (\w+)=(.*)$", stderr, re.MULTILINE))
+    release = re.search(r"__CUDACC_VER_MAJOR__=(\d+) -D__CUDACC_VER_MINOR__=(\d+)", stderr)
     # The dry run needs a host compiler; the version does not.
     release = release or re.search(r"release (\d+)\.(\d+)", machine.run([nvcc, "--version"]).stdout)
     if not release:
@@ -48,7 +48,7 @@ def _ask(machine: Machine, nvcc: str, host_compiler: str | None) -> Toolkit:
     toolkit = toolkit_at(machine, os.path.dirname(os.path.normpath(here)))
     link_dirs = _after("-L", fields.get("LIBRARIES", ""))
     real = [directory for directory in link_dirs if not directory.endswith("/stubs")]
-    if toolkit.root.startswith("/usr/lib/"):  # Debian keeps nvcc apart and the libraries with all others
+    if toolkit.root.startswith("/usr/lib/"):  # Debian puts nvcc there, and the libraries in /usr
         real += toolkit_at(machine, "/usr").library_dirs
     return replace(
         toolkit,
@@ -61,11 +61,11 @@ def _ask(machine: Machine, nvcc: str, host_compiler: str | None) -> Toolkit:
 
 
 def find_nvcc(machine: Machine) -> list[NvccCandidate]:
-    """Return every nvcc in sight, first the one that CMake would take."""
+    """Return every nvcc that can be found, first the one that CMake would take."""
     unique: dict[str, NvccCandidate] = {}
     for candidate in machine.platform.nvcc_candidates(machine):
         if machine.fs.is_executable(candidate.nvcc):
-            # By directory, because what a link to nvcc can do depends on where it lies.
+            # By directory, because what a link to nvcc can do depends on where the link is.
             unique.setdefault(machine.fs.resolve(os.path.dirname(candidate.nvcc)), candidate)
     return list(unique.values())
 
@@ -75,7 +75,7 @@ def _after(option: str, text: str) -> tuple[str, ...]:
         words = shlex.split(text)
     except ValueError:
         return ()
-    # Textually, as CMake does with these.
+    # Normalized without resolving symlinks, as CMake does.
     return tuple(os.path.normpath(word[2:]) for word in words if word.startswith(option))
 
 
@@ -86,6 +86,6 @@ def is_wheels(toolkit: Toolkit) -> bool:
 
 
 def variables_to_call(machine: Machine, nvcc: str, root: str) -> dict[str, str]:
-    """Return the environment variables that lead scripts and Makefiles to another nvcc."""
+    """Return the environment variables that point scripts and Makefiles to another nvcc."""
     roots = {name: root for name in ROOT_VARIABLES_OF_MAKEFILES if machine.env.get(name)}
     return {**roots, "PATH": os.pathsep.join([os.path.dirname(nvcc), *machine.entries("PATH")])}

@@ -1,4 +1,4 @@
-"""What a link or a load looked for, where, and what came of it."""
+"""What a link or a load looked for, where, and with what result."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -41,7 +41,7 @@ class Search:
 
 
 class Effort:
-    """Ends a load or a link whose searches go past the limits."""
+    """Aborts a load or a link whose searches exceed the limits."""
 
     def __init__(self) -> None:
         self._names = self._places = 0
@@ -86,7 +86,7 @@ class Resolution:
 
 
 class AnyProcess(Protocol):
-    """A started program, on the model of either platform's loader."""
+    """A started program in either platform's loader model."""
 
     started: Resolution
 

@@ -1,4 +1,4 @@
-"""Versions of CUDA's parts, from the files around them. Strings inside a library mislead."""
+"""Versions of CUDA components, from the files around them. The strings inside a library are unreliable."""
 
 import os
 import re
@@ -35,7 +35,7 @@ def version_from_files(machine: Machine, path: str) -> Version | None:
     real = machine.fs.resolve(path)
     in_name = numbers(os.path.basename(real).partition(".so.")[2])
     if catalog.is_driver_library(real):
-        return in_name if len(in_name) > 1 and in_name[0] > 1 else None  # libcuda.so.1.1 is no version
+        return in_name if len(in_name) > 1 and in_name[0] > 1 else None  # libcuda.so.1.1 is not a version
     if len(in_name) > 2:
         return in_name
     beside = _from_wheel(machine, real) or _from_headers(machine, real)

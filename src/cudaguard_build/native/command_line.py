@@ -1,4 +1,4 @@
-"""The one string in which Windows hands a program its arguments."""
+"""Builds the command line string that Windows passes to a program."""
 
 import os
 import re
@@ -11,10 +11,10 @@ _LITERAL_PERCENT = "%%cd:~,%"
 
 
 def command_line(argv: Sequence[str]) -> str:
-    """Return the line that starts a program. cmd reads that of a batch file, and would obey a bare > or &."""
+    """Return a program's command line. cmd parses that of a batch file, and would act on a bare > or &."""
     name = os.path.basename(argv[0]).lower()
-    if not (name.endswith((".bat", ".cmd")) or name in ("cmd", "cmd.exe")):
-        return subprocess.list2cmdline(argv)
     if name.endswith((".bat", ".cmd")):
         argv = [argv[0], *(each.replace("%", _LITERAL_PERCENT) for each in argv[1:])]
+    elif name not in ("cmd", "cmd.exe"):
+        return subprocess.list2cmdline(argv)
     return " ".join(x if re.fullmatch(r"[\w./\\:+-]+", x) else '"' + x.replace('"', '""') + '"' for x in argv)

@@ -54,19 +54,19 @@ def run_tool(
 def _output_of(process: "subprocess.Popen[bytes]", time_limit: float, name: str) -> list[bytes]:
     """Return a tool's stdout and stderr. Unlike communicate(), this stops at a limit on their size."""
     assert process.stdout and process.stderr
-    said = {process.stdout.fileno(): bytearray(), process.stderr.fileno(): bytearray()}
+    outputs = {process.stdout.fileno(): bytearray(), process.stderr.fileno(): bytearray()}
     deadline = time.monotonic() + time_limit
     with selectors.DefaultSelector() as selector:
-        for pipe in said:
+        for pipe in outputs:
             selector.register(pipe, selectors.EVENT_READ)
         while selector.get_map():
             if (left := deadline - time.monotonic()) <= 0:
                 raise subprocess.TimeoutExpired(name, time_limit)
             for key, _ in selector.select(left):
-                said[key.fd] += (chunk := os.read(key.fd, 1 << 16))
+                outputs[key.fd] += (chunk := os.read(key.fd, 1 << 16))
                 if not chunk:
                     selector.unregister(key.fd)
-                if len(said[key.fd]) > limits.TOOL_OUTPUT:
+                if len(outputs[key.fd]) > limits.TOOL_OUTPUT:
                     raise limits.exceeded(f"the output of {name}", limits.TOOL_OUTPUT, "bytes")
     process.wait(max(deadline - time.monotonic(), 0))
-    return list(map(bytes, said.values()))
+    return list(map(bytes, outputs.values()))

@@ -18,7 +18,7 @@ from .command_line import command_line
 
 assert sys.platform == "win32"
 
-_LAST_WORDS = 1  # seconds to wait for a pipe after the end: a process that was left behind may hold it open
+_DRAIN_SECONDS = 1  # how long to wait for a pipe after the exit, since a child process may hold it open
 
 
 def native_arch() -> str:
@@ -66,37 +66,34 @@ def run_tool(
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
     )
-    said = [bytearray(), bytearray()]
-    readers = [
-        threading.Thread(target=_read_all, args=pair, daemon=True)
-        for pair in zip((process.stdout, process.stderr), said, strict=True)
-    ]
+    outputs = [bytearray(), bytearray()]
+    pipes = zip((process.stdout, process.stderr), outputs, strict=True)
+    readers = [threading.Thread(target=_read_all, args=pair, daemon=True) for pair in pipes]
     deadline = time.monotonic() + time_limit
     with _killed_on_error(process):
         for reader in readers:
             reader.start()
-        while process.poll() is None and max(map(len, said)) <= limits.TOOL_OUTPUT:
+        while process.poll() is None and max(map(len, outputs)) <= limits.TOOL_OUTPUT:
             if time.monotonic() > deadline:
                 raise subprocess.TimeoutExpired(argv[0], time_limit)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(0.1)  # a longer wait would hold up Ctrl-C and the alarm
         for reader in readers:
-            reader.join(_LAST_WORDS)
-        if max(map(len, said)) > limits.TOOL_OUTPUT:
+            reader.join(_DRAIN_SECONDS)
+        if max(map(len, outputs)) > limits.TOOL_OUTPUT:
             raise limits.exceeded(f"the output of {argv[0]}", limits.TOOL_OUTPUT, "bytes")
-    return subprocess.CompletedProcess(argv, process.returncode, *map(bytes, said))
+    return subprocess.CompletedProcess(argv, process.returncode, *map(bytes, outputs))
 
 
-def _read_all(pipe: IO[bytes], said: bytearray) -> None:
+def _read_all(pipe: IO[bytes], output: bytearray) -> None:
     with pipe:
-        while len(said) <= limits.TOOL_OUTPUT and (chunk := pipe.read(1 << 16)):
-            said += chunk
+        while len(output) <= limits.TOOL_OUTPUT and (chunk := pipe.read(1 << 16)):
+            output += chunk
 
 
 @contextlib.contextmanager
 def _killed_on_error(process: "subprocess.Popen[bytes]") -> Iterator[None]:
-    """Keep a process and its children in a job, which ends them all if the body raises."""
-
+    """Keep a process and its children in a job, and kill them all if the body raises."""
     kernel = ctypes.WinDLL("kernel32")
     kernel.CreateJobObjectW.restype = ctypes.c_void_p
     job = ctypes.c_void_p(kernel.CreateJobObjectW(None, None))

@@ -1,4 +1,4 @@
-"""The one kind of object that the models work on."""
+"""The programs, libraries and unusable files that the models work on."""
 
 import os
 from collections.abc import Mapping
@@ -61,22 +61,22 @@ class Binary:
 
 @dataclass(frozen=True)
 class BadFile:
-    """Something under a library's name that is no usable library.
+    """Something under a library's name that is not a usable library.
 
-    `loader` is what ld.so does on meeting it: go on, give up this list of directories, or fail. The linkers each
-    go by its `kind`, and take it if it is `linkable`.
+    `loader` is what ld.so does on finding it: skip it, abandon this list of directories, or fail. Each linker
+    decides by its `kind`, and accepts it if it is `linkable`.
     """
 
     path: str
     what: str
     loader: Literal["skip", "abandon", "fail"]
     loader_says: str = NOT_FOUND
-    kind: Literal["unopenable", "folder", "32-bit", "foreign", "corrupt", "hollow", "other"] = "other"
+    kind: Literal["unopenable", "directory", "32-bit", "foreign", "corrupt", "hollow", "other"] = "other"
     linkable: Binary | None = None
     is_empty: bool = False
 
 
 def stand_in(path: str, arch: str) -> Binary:
-    """Return a library that cannot be read yet, and is taken to load and to define what is asked of it."""
+    """Return a library that cannot be read yet, and is assumed to load and to define every symbol."""
     name = os.path.basename(path)
     return Binary(path, arch, soname=name, target=name)

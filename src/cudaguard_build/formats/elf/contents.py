@@ -10,7 +10,7 @@ _FIRST_CHUNK, _LARGEST_CHUNK = 256, 1 << 20
 
 
 class _Unmapped:
-    """What the readers use of mmap, without taking up address space."""
+    """The subset of mmap that the readers use, without taking up address space."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = os.dup(descriptor)
@@ -41,7 +41,7 @@ def open_contents(path: str) -> Contents:
 
     A mapping is faster, but CUDA's libraries alone would exceed the `ulimit -v` of many login nodes.
     """
-    import resource  # which Windows lacks
+    import resource  # not available on Windows
 
     with open(path, "rb") as file:
         if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:

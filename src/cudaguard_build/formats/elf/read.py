@@ -1,7 +1,7 @@
 """Turns a file into a Binary, from its program headers alone, as ld.so does.
 
 The layouts are those of elf(5). Importing pyelftools and parsing with it would double the cost of the models;
-the tests hold this against it.
+the tests compare the two.
 """
 
 import errno
@@ -65,11 +65,11 @@ class _Segment(NamedTuple):
 
 
 def read_binary(fs: FileSystem, path: str) -> Binary | BadFile | None:
-    """Return the file as a Binary, or why it is none, or None where nothing has this name."""
+    """Return the file as a Binary, or why it is not one, or None if it does not exist."""
     try:
         status = os.stat(source := fs.locate(path))
         if stat.S_ISDIR(status.st_mode):
-            return BadFile(path, "a directory", "fail", "cannot read file data: Error 21", "folder")
+            return BadFile(path, "a directory", "fail", "cannot read file data: Error 21", "directory")
         if not stat.S_ISREG(status.st_mode):
             return BadFile(path, "not a regular file", "fail", "file too short")
         if status.st_size < _HEADER.size:
@@ -82,12 +82,10 @@ def read_binary(fs: FileSystem, path: str) -> Binary | BadFile | None:
         if error.errno == errno.ELOOP:
             return BadFile(path, "a symlink loop", "abandon", kind="unopenable")
         if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
-            return (
-                BadFile(path, "a dangling symlink", "skip", kind="unopenable") if fs.is_link(path) else None
-            )
-        return (
-            BadFile(path, "unreadable", "skip", kind="unopenable") if fs.exists(path, follow=False) else None
-        )
+            what, exists = "a dangling symlink", fs.is_link(path)
+        else:
+            what, exists = "unreadable", fs.exists(path, follow=False)
+        return BadFile(path, what, "skip", kind="unopenable") if exists else None
     except ValueError:  # a NUL in the path, or a file that was emptied just now
         return None
     try:
@@ -180,7 +178,7 @@ class Parser:
         return b""
 
     def section(self, name: bytes) -> range | None:
-        """Return where in the file the section of this name lies."""
+        """Return the byte range of a section in the file."""
         header = self._header
         if not 0 < header.section_of_names < header.sections:
             return None
@@ -279,5 +277,5 @@ class Parser:
 
 
 def read_note(path: str, owner: bytes) -> bytes:
-    """Return the first note by `owner` in a sound ELF file, or nothing."""
+    """Return the first note by `owner` in a valid ELF file, or nothing."""
     return Parser(path, open_contents(path)).note(owner)

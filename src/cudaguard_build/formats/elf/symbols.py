@@ -1,6 +1,6 @@
 """Dynamic symbols of a 64-bit little-endian file.
 
-Done by hand through the GNU hash table, because pyelftools decodes each symbol some 40 times slower.
+Lookups use the GNU hash table, because pyelftools decodes each symbol some 40 times slower.
 """
 
 import contextlib
@@ -27,19 +27,15 @@ _MOST_DIGITS = 600  # int() refuses very long numbers
 
 
 class Reference(NamedTuple):
-    raw_name: bytes  # with its closing NUL, as it stands in a string table
+    raw_name: bytes  # with its terminating NUL, as in a string table
     version: str | None
-    library: str | None = None  # the one that was to define the version
+    library: str | None = None  # the one that is expected to define the version
     weak: bool = False
     position: int = 0
 
     @property
     def name(self) -> str:
         return os.fsdecode(self.raw_name[:-1])
-
-
-def reference_to(name: str, version: str | None = None) -> Reference:
-    return Reference(os.fsencode(name) + b"\0", version)
 
 
 class Tables(NamedTuple):
@@ -65,10 +61,7 @@ def _gnu_hash(raw_name: bytes) -> int:
 
 
 class SymbolTable:
-    """A file's dynamic symbols.
-
-    A damaged table yields what can be read of it.
-    """
+    """A file's dynamic symbols. A damaged table yields those that can be read."""
 
     def __init__(
         self,
@@ -110,10 +103,7 @@ class SymbolTable:
                     yield Reference(name, version, library, info >> 4 == _WEAK, index)
 
     def lacking(self, references: Iterable[Reference], *, linking: bool = False) -> list[Reference]:
-        """Return the references that this file does not define.
-
-        Unlike ld.so, a linker insists on the version.
-        """
+        """Return the references that this file does not define. Unlike ld.so, a linker needs the version."""
         lacking, known = [], self._known[linking]  # every file and program asks libc for the same symbols
         for reference in references:
             is_defined = known.get(key := reference[:2])
@@ -134,17 +124,14 @@ class SymbolTable:
         return False
 
     def defines(self, name: str, version: str | None = None) -> bool:
-        return not self.lacking([reference_to(name, version)])
+        return not self.lacking([Reference(os.fsencode(name) + b"\0", version)])
 
     def _defines(self, index: int, reference: Reference, linking: bool) -> bool:
         data, tables = self._data, self._tables
         offset, info, section = unpack(_SYMBOL, data, tables.symbols + index * _SYMBOL.size)
         start = tables.strings + offset
-        if (
-            not section
-            or info >> 4 == _LOCAL
-            or data[start : start + len(reference.raw_name)] != reference.raw_name
-        ):
+        name = data[start : start + len(reference.raw_name)]
+        if not section or info >> 4 == _LOCAL or name != reference.raw_name:
             return False
         entry = self._version(index)
         node = entry & ~_HIDDEN
@@ -156,12 +143,12 @@ class SymbolTable:
     def is_relocated(self, reference: Reference) -> bool:
         """Return whether a relocation names this reference.
 
-        ld.so looks up no other. A linker may leave the symbol of code that it has dropped.
+        ld.so looks up only those. A linker may leave behind the symbols of code that it has dropped.
         """
         return reference.position in self._called or reference.position in self._addressed
 
     def is_only_called(self, reference: Reference) -> bool:
-        """Return whether lazy binding can put this reference off until its first call."""
+        """Return whether lazy binding can defer this reference until its first call."""
         return reference.position in self._called and reference.position not in self._addressed
 
     @cached_property
@@ -176,7 +163,7 @@ class SymbolTable:
         return {index for (index,) in self._entries(_RELOCATION, table) if index < limits.SYMBOLS}
 
     def _symbols(self) -> Iterator[tuple[int, ...]]:
-        """Yield the symbols as far as references may be among them; with no GNU hash table, that is all."""
+        """Yield the part of the table that may hold references: all of it, without a GNU hash table."""
         start, count = self._tables.symbols, self._reference_limit()
         table = range(start, min(start + count * _SYMBOL.size, len(self._data)))
         if len(table) > limits.SYMBOLS * _SYMBOL.size:

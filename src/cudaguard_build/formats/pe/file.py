@@ -11,7 +11,7 @@ NOT_A_DLL = "is not a valid Win32 application (error 193)"
 
 @dataclass(frozen=True, eq=False)
 class PeFile(Binary):
-    """`needed` holds the DLLs of its import table, as it formats them."""
+    """`needed` holds the DLLs of its import table, spelled as they are there."""
 
     linker: tuple[int, int] = (0, 0)  # the version of link.exe, which is that of the MSVC toolset
     is_microsofts: bool = False

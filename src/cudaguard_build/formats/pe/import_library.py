@@ -1,4 +1,4 @@
-"""Tells which DLL a library on a link line stands for."""
+"""Finds which DLL a library on a link line stands for."""
 
 import os
 import re
@@ -12,7 +12,7 @@ _DLL = re.compile(rb"[\w.+-]{1,200}\.dll", re.IGNORECASE)
 def dll_behind(library: str) -> str | None:
     """Return the DLL that linking a file makes a program import, or None for a static library.
 
-    The name does not tell: cudart.lib is an import library in CUDA 12, and a static one in 13.
+    The name is not enough: cudart.lib is an import library in CUDA 12, and a static one in 13.
     """
     if library.lower().endswith(".dll"):
         return os.path.basename(library)

@@ -34,7 +34,7 @@ Symbol = str | int  # a name or an ordinal
 
 @contextmanager
 def _parsed(path: str) -> Iterator[pefile.PE]:
-    import pefile  # a dependency, which Linux does not have
+    import pefile  # a dependency that may be absent on Linux
 
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         try:
@@ -44,19 +44,18 @@ def _parsed(path: str) -> Iterator[pefile.PE]:
 
 
 def read_binary(fs: FileSystem, path: str) -> PeFile | BadFile | None:
-    """Return the file, or why the loader cannot use it, or None where nothing has this name."""
+    """Return the file, or why the loader cannot use it, or None if it does not exist."""
     if not (status := fs.status(path)):
         return None
     if not stat.S_ISREG(status.st_mode):
         return BadFile(path, "a directory" if stat.S_ISDIR(status.st_mode) else "not a regular file", "skip")
     try:
         with _parsed(source := fs.locate(path)) as pe:
-            end = max(
-                (x.PointerToRawData + x.SizeOfRawData for x in pe.sections if x.SizeOfRawData), default=0
-            )
-            if end >= status.st_size + _SECTOR or len(pe.sections) < pe.FILE_HEADER.NumberOfSections:
+            ends = (x.PointerToRawData + x.SizeOfRawData for x in pe.sections if x.SizeOfRawData)
+            is_cut = max(ends, default=0) >= status.st_size + _SECTOR
+            if is_cut or len(pe.sections) < pe.FILE_HEADER.NumberOfSections:
                 return BadFile(path, "truncated", "fail", NOT_A_DLL)
-            return _described(pe, path, source, (status.st_dev, status.st_ino) if status.st_ino else None)
+            return _describe(pe, path, source, (status.st_dev, status.st_ino) if status.st_ino else None)
     except OSError:
         return BadFile(path, "unreadable", "skip", kind="unopenable")
     except _DAMAGE:
@@ -64,13 +63,13 @@ def read_binary(fs: FileSystem, path: str) -> PeFile | BadFile | None:
         return BadFile(path, what, "fail", NOT_A_DLL)
 
 
-def _described(pe: pefile.PE, path: str, source: str, inode: tuple[int, int] | None) -> PeFile:
+def _describe(pe: pefile.PE, path: str, source: str, inode: tuple[int, int] | None) -> PeFile:
     pe.parse_data_directories([_IMPORTS, _DELAY_IMPORTS], import_dllnames_only=True)
     needed, delayed = (tuple(dict.fromkeys(map(_dll_name, each))) for each in _import_tables(pe))
     resources = _section(pe, b".rsrc") or range(0)
     return PeFile(
         path,
-        _MACHINES.get(pe.FILE_HEADER.InstalledToolkits, "another processor"),
+        _MACHINES.get(pe.FILE_HEADER.Machine, "another processor"),
         is_program=not pe.FILE_HEADER.Characteristics & _IS_DLL,
         needed=needed,
         inode=inode,
@@ -91,7 +90,7 @@ def _dll_name(entry: pefile.ImportDescData) -> str:
 
 
 def imported_symbols(path: str) -> dict[str, list[Symbol]]:
-    """Return what a file takes from each DLL, by that DLL's name in lower case."""
+    """Return what a file imports from each DLL, by that DLL's name in lower case."""
     symbols: dict[str, list[Symbol]] = {}
     with suppress(OSError, *_DAMAGE), _parsed(path) as pe:
         pe.parse_data_directories([_IMPORTS, _DELAY_IMPORTS])
@@ -102,9 +101,9 @@ def imported_symbols(path: str) -> dict[str, list[Symbol]]:
 
 
 def exported_symbols(path: str) -> frozenset[Symbol] | None:
-    """Return a DLL's names and ordinals, or None where they cannot be read.
+    """Return a DLL's names and ordinals, or None if they cannot be read.
 
-    pefile's own list ends at the first name that it finds odd, which would make the rest seem missing.
+    pefile's own list ends at the first name that it rejects, which would make the rest seem missing.
     """
     with suppress(OSError, *_DAMAGE), _parsed(path) as pe:
         directory = pe.OPTIONAL_HEADER.DATA_DIRECTORY[_EXPORTS]
@@ -117,9 +116,7 @@ def exported_symbols(path: str) -> frozenset[Symbol] | None:
             return None
         shift = pe.get_offset_from_rva(directory.VirtualAddress) - directory.VirtualAddress
         texts = (_text(pe.__data__, each + shift) for each in _words(pe, pointers, names))
-        ordinals = (
-            first + index for index, address in enumerate(_words(pe, addresses, functions)) if address
-        )
+        ordinals = (n for n, address in enumerate(_words(pe, addresses, functions), first) if address)
         return frozenset[Symbol]([*texts, *ordinals])
     return None
 
@@ -148,7 +145,7 @@ def _file_version(path: str, _written: int) -> tuple[int, ...]:
 
 
 def section(path: str, name: bytes) -> range | None:
-    """Return where a section lies in the file."""
+    """Return the byte range of a section in the file."""
     return _section_of_file(path, name, modified(path))
 
 

@@ -35,7 +35,7 @@ def undefined_symbols(
     if key not in cache:
         # C++ calls between the untouched files of one wheel bind, and are most of torch's references.
         references = symbols.read_references(unversioned_cxx=False) if is_intact else symbols.references
-        cache[key] = _not_from_own_needs(references, direct, linking)
+        cache[key] = _not_from_direct_dependencies(references, direct, linking)
     asserted, remaining = cache[key]
     if remaining:
         tables = tuple(binary.symbols for binary in scope if binary.symbols)
@@ -53,13 +53,13 @@ def undefined_symbols(
 
 
 def _is_intact(requester: Binary, direct: Mapping[str, Binary], intact: Mapping[str, object]) -> bool:
-    """Return whether a file, and those of its own wheel that it needs, are the ones that were installed."""
+    """Return whether a file, and its dependencies in the same wheel, are unchanged since installation."""
     return intact.get(os.path.basename(requester.path)) == requester.identity and all(
         intact[name] == binary.identity for name, binary in direct.items() if name in intact
     )
 
 
-def _not_from_own_needs(
+def _not_from_direct_dependencies(
     references: Iterable[Reference], direct: Mapping[str, Binary], linking: bool
 ) -> tuple[list[Reference], list[Reference]]:
     """Return the references on which ld.so stops with an assertion, and those to look for elsewhere."""

@@ -50,9 +50,7 @@ def read_glibc(machine: Machine, arch: str, interpreter: str | None = None) -> G
     cache = re.search(rb"(/[\w./+-]*/ld\.so\.cache)\0", data)
     if not lists or not cache:
         raise CannotCheck(f"{path} is {'not the glibc loader' if data else 'not on this machine'}")
-    directories = [
-        os.fsdecode(directory).rstrip("/") for directory in max(lists, key=len).split(b"\0") if directory
-    ]
+    directories = [os.fsdecode(each).rstrip("/") for each in max(lists, key=len).split(b"\0") if each]
     # Releases before 2.33 do not state their version, and know only the legacy subdirectories.
     version = (int(release[1]), int(release[2])) if release else (2, 0)
     platform, levels, capabilities = _processor(machine, arch)

@@ -1,6 +1,6 @@
-"""Tells from files alone that a toolkit and the system's gcc are a pairing that compiles.
+"""Determines without compiling that a toolkit works with the system's gcc.
 
-A trial compile costs more than all the rest of a probe, so it is made only where this leaves any doubt.
+A trial compile costs more than all the rest of a probe, so it runs only if this leaves any doubt.
 """
 
 import contextlib
@@ -18,11 +18,7 @@ _OLDEST_TOOLKIT = (12, 0)  # older ones fail in the C++ library of a gcc that th
 _NEWEST_GLIBC_MINOR = 40
 _NEW_IN_GLIBC = re.compile(rb"sinpi|cospi|rsqrt")
 _PARTS = ("bin/cudafe++", "bin/fatbinary", "nvvm/libdevice/libdevice.10.bc")
-_NEVER_REACHED = (
-    "nvrtc_device_runtime.h",
-    "target",
-    "fp16.h",
-)  # under conditions that nvcc never meets
+_NEVER_REACHED = ("nvrtc_device_runtime.h", "target", "fp16.h")  # behind conditions that are false for nvcc
 _INCLUDED = re.compile(rb'#include "([\w/.]+)"')
 
 
@@ -39,8 +35,8 @@ def is_known_to_compile(toolkit: Toolkit, machine: Machine) -> bool:
         and _gcc_is_accepted(machine, headers)
         and headers_version(machine, headers) == toolkit.version
         and all(machine.fs.exists(f"{toolkit.root}/{part}") for part in _PARTS)
-        and _tools_are_of_its_release(toolkit, machine)
-        and _headers_are_whole(machine, headers)
+        and _tools_match_release(toolkit, machine)
+        and _headers_are_complete(machine, headers)
     )
 
 
@@ -69,32 +65,26 @@ def _gcc_is_accepted(machine: Machine, headers: str) -> bool:
     )
 
 
-def _tools_are_of_its_release(toolkit: Toolkit, machine: Machine) -> bool:
-    """Return whether nvcc's tools are of its own release.
+def _tools_match_release(toolkit: Toolkit, machine: Machine) -> bool:
+    """Return whether ptxas and cicc come from the same release as nvcc.
 
     cicc has no --version, and states its release near the end of its file.
     """
     release = f"Cuda compilation tools, release {dotted(toolkit.version)},"
     with contextlib.suppress(OSError, ValueError, CannotCheck):
-        if release in machine.run([f"{toolkit.root}/bin/ptxas", "--version"]).stdout and (
-            cicc := machine.which(f"{toolkit.root}/nvvm/bin/cicc")
-        ):
-            with (
-                open(machine.fs.locate(cicc), "rb") as file,
-                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
-            ):
+        ptxas_version = machine.run([f"{toolkit.root}/bin/ptxas", "--version"]).stdout
+        if release in ptxas_version and (cicc := machine.which(f"{toolkit.root}/nvvm/bin/cicc")):
+            path = machine.fs.locate(cicc)
+            with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
                 return data.rfind(release.encode()) >= 0
     return False
 
 
-def _headers_are_whole(machine: Machine, directory: str) -> bool:
+def _headers_are_complete(machine: Machine, directory: str) -> bool:
     """Return whether the headers that nvcc puts into every source exist, with those that they include."""
-    pending = ["cuda_runtime.h"]
+    read, pending = machine.fs.read_bytes, ["cuda_runtime.h"]
     for name in pending:
-        if not (
-            text := machine.fs.read_bytes(f"{directory}/{name}")
-            or machine.fs.read_bytes(f"{directory}/crt/{name}")
-        ):
+        if not (text := read(f"{directory}/{name}") or read(f"{directory}/crt/{name}")):
             return False
         pending += {each.decode() for each in _INCLUDED.findall(text)}.difference(pending, _NEVER_REACHED)
     return True

@@ -10,7 +10,7 @@ _FLAGS = {"x86_64": 0x303, "aarch64": 0xA03}
 
 
 def parse_cache(data: bytes, arch: str) -> dict[str, list[str]]:
-    """Map each name to its paths, in the cache's order. Like ld.so, ignore a cache that is garbage."""
+    """Map each name to its paths, in the cache's order. Like ld.so, ignore a corrupt cache."""
     paths: dict[str, list[str]] = {}
     try:
         first, count, size, strings = _layout(data)
@@ -23,7 +23,7 @@ def parse_cache(data: bytes, arch: str) -> dict[str, list[str]]:
             flags, key, value = struct.unpack_from("<iII", data, offset)
             if flags == _FLAGS.get(arch):
                 path = _string(data, strings + value)
-                if not (is_compat and "/glibc-hwcaps/" in path):  # which ld.so then passes over
+                if not (is_compat and "/glibc-hwcaps/" in path):  # ld.so skips those
                     paths.setdefault(_string(data, strings + key), []).append(path)
     except (struct.error, ValueError):
         return {}

@@ -7,7 +7,7 @@ from ...machine.machine import Machine
 
 
 def configured_dirs(machine: Machine, root: str = "") -> tuple[str, ...]:
-    """Return the directories as written, for the system whose files lie under `root`."""
+    """Return the directories as written, for the system whose files are under `root`."""
     root = root.rstrip("/")
     directories: list[str] = []
     seen: set[str] = set()
@@ -15,9 +15,9 @@ def configured_dirs(machine: Machine, root: str = "") -> tuple[str, ...]:
     def read(path: str, depth: int) -> None:
         if depth > limits.NESTING:
             raise limits.exceeded("ld.so.conf", limits.NESTING, "levels of includes")
-        if machine.fs.resolve(path) in seen:
+        if (real := machine.fs.resolve(path)) in seen:
             return
-        seen.add(machine.fs.resolve(path))
+        seen.add(real)
         for line in machine.fs.read_text(path, limits.TEXT_BYTES).replace("\0", "#").splitlines():
             keyword, *patterns = line.partition("#")[0].split() or [""]
             if keyword == "include":

@@ -36,7 +36,7 @@ def link(output: Binary, line: LinkLine, finder: InputFinder, uses: Uses = list)
     staying = [found for found in shared if not found.item.as_needed or found in called]
     ranked = shared  # of two files with one SONAME, the first counts
     if finder.linker.flavour == "bfd":
-        staying = _with_those_that_libraries_call(shared, set(staying))
+        staying = _kept_by_as_needed(shared, set(staying))
         ranked = [*staying, *shared]
     libraries: dict[str, Binary] = {}
     for found in ranked:
@@ -79,16 +79,16 @@ def link(output: Binary, line: LinkLine, finder: InputFinder, uses: Uses = list)
     return Linked(resolution, inputs)
 
 
-def _with_those_that_libraries_call(shared: list[Resolved], sure: set[Resolved]) -> list[Resolved]:
-    """Return the libraries that --as-needed keeps, with those that an earlier one calls unasked."""
+def _kept_by_as_needed(shared: list[Resolved], sure: set[Resolved]) -> list[Resolved]:
+    """Return the libraries that --as-needed keeps, with any that an earlier one calls but does not list."""
     staying: list[Resolved] = []
     for found in shared:
-        if found in sure or _is_called_unasked(found, [each.library for each in staying if each.library]):
+        if found in sure or _is_called_implicitly(found, [each.library for each in staying if each.library]):
             staying.append(found)
     return staying
 
 
-def _is_called_unasked(found: Resolved, earlier: list[Binary]) -> bool:
+def _is_called_implicitly(found: Resolved, earlier: list[Binary]) -> bool:
     assert found.library
     if not found.library.symbols or any(found.name in library.needed for library in earlier):
         return False
@@ -142,7 +142,7 @@ class _Verifier:
         if flavour == "bfd":  # here alone, it accepts a hidden first version as ld.so does
             is_indirect = symbol.requester not in direct
             return is_indirect and not symbol.version and any(satisfies(each, symbol) for each in direct)
-        # The others go by the first reference to a symbol: gold wholly, and LLD for whether it is weak.
+        # gold checks only the first reference to a symbol. LLD uses it to decide whether the symbol is weak.
         library, is_weak = self._first_references[symbol.symbol, symbol.version]
         return is_weak or (flavour == "gold" and library is not symbol.requester)
 
@@ -210,7 +210,7 @@ class _Verifier:
 def _suits_first_pass(library: Binary, on_the_line: Mapping[str, Binary]) -> bool:
     """Return whether GNU ld takes a library on its first pass.
 
-    GNU ld first passes over a library that needs others but not libc, or another major of an input.
+    That pass skips a library that needs others but not libc, or that needs another major of an input.
     """
     if library.needed and not any(name.startswith("libc.so") for name in library.needed):
         return False

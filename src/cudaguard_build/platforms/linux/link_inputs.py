@@ -16,9 +16,9 @@ from .linker import Linker, places_for_input
 
 _ARCHIVES = (b"!<arch>\n", b"!<thin>\n")
 _SCRIPT_LIST = re.compile(r"\b(?:GROUP|INPUT)\s*\(((?:[^()]|\([^()]*\))*)\)")
-# What each linker passes over while it looks for a -l. It fails on anything else that is no library.
-_PASSED_OVER = {
-    "bfd": ("unopenable", "folder", "32-bit", "foreign"),
+# What each linker skips while it looks for a -l. It fails on anything else that is not a library.
+_SKIPPED = {
+    "bfd": ("unopenable", "directory", "32-bit", "foreign"),
     "gold": ("32-bit",),
     "lld": ("unopenable",),
     "mold": ("unopenable", "32-bit", "foreign"),
@@ -27,7 +27,7 @@ _PASSED_OVER = {
 
 @dataclass(frozen=True, eq=False)
 class Resolved:
-    """A shared library, an archive, something unusable, or with none of them nothing at all."""
+    """What an input resolved to: a shared library, an archive, an unusable file, or nothing."""
 
     item: Input
     steps: tuple[Step, ...]
@@ -91,7 +91,7 @@ class InputFinder:
             if isinstance(result, Binary):
                 yield Resolved(item, tuple(steps), library=result)
                 return
-            if result and result.kind not in _PASSED_OVER[self.linker.flavour]:
+            if result and result.kind not in _SKIPPED[self.linker.flavour]:
                 start = self.machine.fs.read_bytes(path, 8192)
                 if start.startswith(_ARCHIVES):
                     yield Resolved(item, tuple(steps), archive=path)
@@ -122,6 +122,5 @@ class InputFinder:
                 elif self.machine.fs.exists(beside):
                     yield replace(member, name=beside, searched=False)
                 else:
-                    yield replace(
-                        member, name=word[2:] if word.startswith("-l") else f":{word}", searched=True
-                    )
+                    name = word[2:] if word.startswith("-l") else f":{word}"
+                    yield replace(member, name=name, searched=True)

@@ -35,15 +35,10 @@ def places_for_input(item: Input, line: LinkLine, linker: Linker, machine: Machi
         return
     suffixes = (".a",) if item.static else (".so", ".a")
     names = [item.name[1:]] if item.name.startswith(":") else [f"lib{item.name}{end}" for end in suffixes]
-    for rule, directories in (
-        (Rule(RuleKind.L_OPTION), line.directories),
-        (Rule(RuleKind.BUILT_IN), linker.directories),
-    ):
-        for directory in directories:
+    for kind, directories in (RuleKind.L_OPTION, line.directories), (RuleKind.BUILT_IN, linker.directories):
+        for directory in (_under_sysroot(each, line, linker) for each in directories):
             for name in names:
-                yield Candidate(
-                    rule, machine.absolute(os.path.join(_under_sysroot(directory, line, linker), name))
-                )
+                yield Candidate(Rule(kind), machine.absolute(os.path.join(directory, name)))
 
 
 def places_for_dependency(
@@ -54,11 +49,8 @@ def places_for_dependency(
         yield Candidate(Rule(RuleKind.FULL_PATH), name)
         return
 
-    def prefixed(directories: Iterable[str]) -> list[str]:
-        return [
-            linker.sysroot + directory if directory.startswith("/") else directory
-            for directory in directories
-        ]
+    def prefixed(dirs: Iterable[str]) -> list[str]:
+        return [linker.sysroot + directory if directory.startswith("/") else directory for directory in dirs]
 
     use_run_path = linker.native and not line.rpath and not line.rpath_link
     own = requester.runpath or requester.rpath
@@ -70,10 +62,7 @@ def places_for_dependency(
         (Rule(RuleKind.LD_LIBRARY_PATH), machine.entries("LD_LIBRARY_PATH") if linker.native else []),
         (Rule(tag, requester.title), prefixed(own.split(":")) if own else []),
         (Rule(RuleKind.LD_SO_CONF), prefixed(linker.configured)),
-        (
-            Rule(RuleKind.BUILT_IN),
-            [_under_sysroot(directory, line, linker) for directory in linker.directories],
-        ),
+        (Rule(RuleKind.BUILT_IN), [_under_sysroot(each, line, linker) for each in linker.directories]),
     ]
     tokens = {"ORIGIN": os.path.dirname(requester.path), "LIB": "lib64"}
     for rule, directories in rules:

@@ -36,10 +36,7 @@ _TITLES = {"bfd": "GNU ld", "gold": "gold", "lld": "LLD", "mold": "mold"}
 
 
 class LinkerQuery:
-    """Asks a compiler which linker it runs, and with what.
-
-    Each distinct question is put to the real tools once.
-    """
+    """Queries compilers and their linkers, and caches the answers."""
 
     def __init__(self, machine: Machine) -> None:
         self._machine = machine.changed({"LC_ALL": "C"})
@@ -49,17 +46,17 @@ class LinkerQuery:
     def link_command(
         self, compiler: Sequence[str], arguments: Sequence[str], directory: str
     ) -> tuple[Linker, LinkLine]:
-        """Return what the linker is and gets when `compiler` is run in `folder` with `arguments`."""
-        steering, own = _divide(expand_response_files(arguments, directory))
+        """Return the linker and its command line when `compiler` is run in `directory` with `arguments`."""
+        steering, own = _split_arguments(expand_response_files(arguments, directory))
         steering += [f"-Wl,{word}" for word in own if word.startswith("--sysroot=")]
         linker, before, after = self._ask_compiler((*compiler, *steering))
         return linker, parse_link_line(before, expand_response_files(own, directory), after)
 
     def _dry_run(self, compiler: tuple[str, ...]) -> tuple[Linker, list[str], list[str]]:
-        said = self._machine.run([*compiler, "-###", f"-Wl,{_MARKER}"])
-        commands = [line for line in said.stderr.splitlines() if line.startswith(" ") and _MARKER in line]
+        lines = self._machine.run([*compiler, "-###", f"-Wl,{_MARKER}"]).stderr.splitlines()
+        commands = [line for line in lines if line.startswith(" ") and _MARKER in line]
         if not commands:
-            reason = next((line for line in said.stderr.splitlines() if "error" in line), "no link command")
+            reason = next((line for line in lines if "error" in line), "no link command")
             raise CannotCheck(f"{compiler[0]} -### reported: {reason.strip()}")
         program, *words = shlex.split(commands[-1])
         if os.path.basename(program) == "collect2":
@@ -115,7 +112,7 @@ class LinkerQuery:
         return not (isinstance(result, Binary) and result.rpath and not result.runpath)
 
 
-def _divide(arguments: list[str]) -> tuple[list[str], list[str]]:
+def _split_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
     """Split a compiler's arguments into those that change what it adds, and those that it passes on."""
     steering: list[str] = []
     passed_on: list[str] = []

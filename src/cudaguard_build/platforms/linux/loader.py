@@ -81,15 +81,13 @@ class Loader:
         library_path = self.machine.env.get("LD_LIBRARY_PATH", "").replace(";", ":")
         yield from self._in(Rule(RuleKind.LD_LIBRARY_PATH), library_path, program, name)
         yield from self._in(Rule(RuleKind.RUNPATH, requester.title), requester.runpath or "", requester, name)
-        cached = self.glibc.cached(name)
+        cached, defaults = self.glibc.cached(name), self.glibc.directories
         if requester.no_default_dirs:
-            hidden = cached and cached.startswith(
-                tuple(directory + "/" for directory in self.glibc.directories)
-            )
+            hidden = cached and cached.startswith(tuple(f"{each}/" for each in defaults))
             yield Candidate(Rule(RuleKind.LD_SO_CACHE), None if hidden else cached)
         else:
             yield Candidate(Rule(RuleKind.LD_SO_CACHE), cached)
-            yield from self._in(Rule(RuleKind.BUILT_IN), ":".join(self.glibc.directories), requester, name)
+            yield from self._in(Rule(RuleKind.BUILT_IN), ":".join(defaults), requester, name)
 
     def _in(self, rule: Rule, entries: str, owner: Binary, name: str) -> list[Candidate]:
         prefixes = self._prefixes(entries, owner if "$" in entries else None)
@@ -103,7 +101,7 @@ class Loader:
         for entry in dict.fromkeys(entries.split(":")) if entries else ():
             directory = self._expand(entry, owner) if owner else self.machine.absolute(entry)
             if not entry.startswith(("/", "$")) and self.machine.fs.is_file(directory):
-                break  # ld.so gives up a list at a relative entry that is a file
+                break  # ld.so abandons a list at a relative entry that is a file
             subdirs = (os.path.join(directory, each, "") for each in self.glibc.subdirs if is_dir(directory))
             prefixes += [(each, True) for each in subdirs if is_dir(each)]
             prefixes.append((os.path.join(directory, ""), False))
@@ -126,7 +124,7 @@ class Process:
         self._program = program or Binary("/", loader.glibc.arch, is_program=True)
         self._chosen: dict[str, Binary] = {}
         self._loaded: dict[object, Binary] = {self._program.identity: self._program}
-        self._how: dict[str, Search] = {}  # of what earlier calls loaded
+        self._how: dict[str, Search] = {}  # the searches for what earlier calls loaded
         self._absent: set[str] = set()
         self._bound: frozenset[Binary] = frozenset()
         self._global: list[Binary] = []
@@ -161,13 +159,13 @@ class Process:
         return self._earlier(name, (caller,)) or self._search(name, (caller,))
 
     def find_need(self, name: str, chain: Chain) -> Search:
-        """Return where opening the first of `chain` would find a need of the last."""
+        """Return where opening the first of `chain` would find a dependency of the last."""
         return self._loader.search(name, chain, self._program)
 
     def dlopen_name(self, name: str, caller: Binary, *, share: bool = False) -> Resolution:
         """Open a library by its name, on behalf of `caller`.
 
-        The caller's own search path finds the library, and is not inherited by what that needs.
+        The caller's own search path finds the library, but the library's dependencies do not inherit it.
         """
         search = self.find(name, caller)
         if not search.found:
@@ -232,13 +230,13 @@ class Process:
         closure = dict.fromkeys(chain[-1] for chain in first)
         new = [binary for binary in closure if binary not in self._bound]
         queue = deque(first)
-        told: set[str] = set()
+        reported: set[str] = set()
         effort = Effort()
         while queue:
             chain = queue.popleft()
             for name in (*chain[-1].filters, *chain[-1].needed):
-                if name not in told and self._global and (earlier := self._earlier(name, chain)):
-                    told.add(name)
+                if name not in reported and self._global and (earlier := self._earlier(name, chain)):
+                    reported.add(name)
                     resolution.searches.append(earlier)
                 elif name not in self._chosen and name not in self._absent:
                     search = effort.count(self._search(name, chain))
@@ -274,7 +272,7 @@ class Process:
 
         def may_be_defined(symbol: Unbound) -> bool:
             if lacks_only_the_driver and not catalog.is_cuda_symbol(symbol.symbol or ""):
-                return False  # builders have no driver, and that must not hide a torch that does not fit
+                return False  # builders have no driver, and that must not hide an incompatible torch
             if lacks_a_library and not symbol.version:
                 return True
             return bool(unseen_code or self._absent) and could_come_from_unseen_code(symbol)

@@ -16,7 +16,7 @@ from ...machine.machine import Machine, Platform, PythonLayout
 from ...machine.versions import version_from_files
 from .toolkits import unix_nvcc_candidates, unix_toolkit_at
 
-# Where WSL, Jetson, Kubernetes device plugins and NixOS put it.
+# Where WSL, Jetson, Kubernetes device plugins and NixOS put the driver.
 _USUAL_DIRS = (
     WSL,
     "/usr/lib/aarch64-linux-gnu/nvidia",
@@ -84,15 +84,8 @@ class Linux(Platform):
         prefix, name, major, minor = match.groups()
         program, suffix = machine.fs.resolve(python), f".cpython-{major}{minor}-{machine.arch}-linux-gnu.so"
         base, version = os.path.dirname(os.path.dirname(program)), (int(major), int(minor), 0)
-        return PythonLayout(
-            python,
-            program,
-            prefix,
-            version,
-            suffix,
-            f"{base}/include/{name}",
-            f"{base}/lib/{name}/site-packages",
-        )
+        include, base_site = f"{base}/include/{name}", f"{base}/lib/{name}/site-packages"
+        return PythonLayout(python, program, prefix, version, suffix, include, base_site)
 
 
 LINUX = Linux()

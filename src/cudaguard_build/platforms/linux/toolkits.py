@@ -17,11 +17,9 @@ def unix_toolkit_at(machine: Machine, root: str) -> Toolkit:
     includes = existing_dirs(machine.fs, (f"{each}/include" for each in (root, *target)))
     hpc_sdk = f"{os.path.dirname(os.path.dirname(root))}/math_libs/{os.path.basename(root)}/lib64"
     libraries = [f"{root}/lib64", f"{root}/lib/{machine.arch}-linux-gnu", f"{root}/lib"]
-    libraries += [*(f"{each}/lib" for each in target), hpc_sdk]
+    library_dirs = existing_dirs(machine.fs, [*libraries, *(f"{each}/lib" for each in target), hpc_sdk])
     version = next(filter(None, (headers_version(machine, each) for each in includes)), None)
-    return Toolkit(
-        machine.fs, root, f"{root}/bin/nvcc", version, includes, existing_dirs(machine.fs, libraries)
-    )
+    return Toolkit(machine.fs, root, f"{root}/bin/nvcc", version, includes, library_dirs)
 
 
 def unix_nvcc_candidates(machine: Machine) -> Iterator[NvccCandidate]:
@@ -33,9 +31,8 @@ def unix_nvcc_candidates(machine: Machine) -> Iterator[NvccCandidate]:
         yield NvccCandidate(os.path.join(directory, "nvcc"), "PATH", usable=True)
     for variable in "CUDA_PATH", *_ROOT_VARIABLES:
         if root := env.get(variable):
-            yield NvccCandidate(
-                machine.absolute(os.path.join(root, "bin/nvcc")), variable, variable == "CUDA_PATH"
-            )
+            nvcc = machine.absolute(os.path.join(root, "bin/nvcc"))
+            yield NvccCandidate(nvcc, variable, usable=variable == "CUDA_PATH")
     for root in (each for pattern in _USUAL_ROOTS for each in glob("/", pattern)):
         yield NvccCandidate(f"{root}/bin/nvcc", "default location", usable=False)
     for nvcc in glob(machine.data_dir(), "cuda-*/bin/nvcc"):

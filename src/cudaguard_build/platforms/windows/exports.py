@@ -1,4 +1,4 @@
-"""Whether a DLL exports all that another file takes from it."""
+"""Whether a DLL exports everything that another file imports from it."""
 
 from collections.abc import Callable
 from typing import TypeVar

@@ -10,7 +10,7 @@ from ...machine.files import Disk, Files
 
 
 def path_key(path: str) -> str:
-    """Return what two spellings of one path share."""
+    """Return a key that is the same for every spelling of a path."""
     return os.path.normpath(path).lower()
 
 

@@ -45,7 +45,7 @@ class DllProcess:
         self.dll_directory: str | None = None  # by SetDllDirectory
         self.has_default_dirs = False  # SetDefaultDllDirectories has been called
         self._loaded: dict[str, Search] = {}  # by name in lower case
-        self._opened: set[str] = set()  # the paths of those
+        self._opened: set[str] = set()  # the paths of the loaded DLLs
         if len(self.path) > limits.PATH_ENTRIES:
             raise limits.exceeded("a search path", limits.PATH_ENTRIES, "entries")
         self.started = Resolution(program)
@@ -73,7 +73,7 @@ class DllProcess:
         return self._search(name, (caller,), self._places(flags, None))
 
     def find_need(self, name: str, chain: tuple[Binary, ...]) -> Search:
-        """Return the search for a need of the last of `chain`, in the directory of the first alone."""
+        """Return the search for a dependency of the last of `chain`, in the directory of the first alone."""
         places = self._places(Flags.DLL_LOAD_DIR, os.path.dirname(chain[0].path))
         return self._search(name, chain, places[:1])
 
@@ -101,7 +101,7 @@ class DllProcess:
     def _open(self, search: Search, places: Places) -> Resolution:
         assert search.found
         resolution = Resolution(search.found)
-        if path_key(search.found.path) not in self._opened and not self._is_of_windows(search.found):
+        if path_key(search.found.path) not in self._opened and not self._is_trusted(search.found):
             trial = self.fork()  # a load that fails leaves nothing loaded
             trial._admit(search)
             trial._load(resolution, places)
@@ -115,7 +115,7 @@ class DllProcess:
         self._opened.add(path_key(search.found.path))
 
     def _load(self, resolution: Resolution, places: Places) -> None:
-        """Load what the root needs. All of it is sought in the same places, so the order does not matter."""
+        """Load the root's dependencies. All use the same search path, so the order does not matter."""
         searches: dict[str, Search] = {}
         chains: list[tuple[Binary, ...]] = [(resolution.root,)]
         effort = Effort()
@@ -128,11 +128,10 @@ class DllProcess:
                         resolution.failed.append(search)
                     elif not search.earlier:
                         self._admit(search)
-                        chains += [] if self._is_of_windows(search.found) else [(*chain, search.found)]
-                if (provider := searches[name.lower()].found) and not self._is_of_windows(provider):
-                    resolution.unbound += missing_exports(
-                        self._files, chain[-1], searches[name.lower()].name, provider
-                    )
+                        chains += [] if self._is_trusted(search.found) else [(*chain, search.found)]
+                search = searches[name.lower()]
+                if search.found and not self._is_trusted(search.found):
+                    resolution.unbound += missing_exports(self._files, chain[-1], search.name, search.found)
 
     def _search(self, name: str, chain: tuple[Binary, ...], places: Places) -> Search:
         if earlier := self._loaded.get(name.lower()):
@@ -165,8 +164,8 @@ class DllProcess:
         homes = map(path_key, system_dirs(self._machine))
         return is_microsofts and os.path.dirname(path_key(file.path)) in homes
 
-    def _is_of_windows(self, file: Binary) -> bool:
-        """Return whether a DLL can be trusted to load and to be whole."""
+    def _is_trusted(self, file: Binary) -> bool:
+        """Return whether a DLL belongs to Windows, and so is assumed to load and to have every export."""
         return self._is_in_system(file) and not is_vc_runtime(file.title)
 
     def _places(self, flags: Flags, own_dir: str | None) -> Places:
@@ -189,4 +188,4 @@ class DllProcess:
         yield from ((RuleKind.SYSTEM, each) for each in system)
         if not chosen:
             yield RuleKind.WORKING_DIR, self._machine.cwd
-        yield from ((RuleKind.PATH, each) for each in self.path)  # quotes and all: only shells take them off
+        yield from ((RuleKind.PATH, each) for each in self.path)  # with any quotes: only shells strip them

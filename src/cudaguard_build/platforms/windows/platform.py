@@ -14,7 +14,7 @@ from .system_dlls import system_dirs
 from .toolkits import dll_dirs, nvcc_candidates, windows_toolkit_at
 from .versions import dll_version
 
-# Each import names its DLL, so two CUDA majors in one process do not mix. The rest are about ld, glibc and gcc.
+# Each import names its DLL, so two CUDA majors in a process do not mix. The rest concern ld, glibc and gcc.
 _NOT_APPLICABLE = (
     "cxx-library driver-link-broken driver-mismatch glibc-clash mixed-majors runpath-temporary sysroot-mixed"
 )
@@ -108,9 +108,8 @@ class Windows(Platform):
         if not (minor and fs.exists(python := self.python_of(fs, prefix))):
             return None
         suffix = f".cp3{minor[1]}-win_{'arm64' if machine.arch == 'aarch64' else 'amd64'}.pyd"
-        program, include, base_site = (
-            os.path.normpath(f"{base}/{x}") for x in ("python.exe", "include", "Lib/site-packages")
-        )
+        in_base = "python.exe", "include", "Lib/site-packages"
+        program, include, base_site = (os.path.normpath(f"{base}/{each}") for each in in_base)
         return PythonLayout(python, program, prefix, (3, int(minor[1]), 0), suffix, include, base_site)
 
 

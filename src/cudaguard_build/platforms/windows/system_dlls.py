@@ -5,7 +5,7 @@ import re
 
 from ...machine.machine import Machine
 
-# The loader takes these from the system, whatever lies elsewhere: the API sets, and the Known DLLs that every
+# The loader takes these from the system, ignoring other copies: the API sets, and the Known DLLs that every
 # release since Windows 10 has.
 _PART_OF_WINDOWS = re.compile(
     r"((api|ext)-ms-.*|advapi32|combase|comdlg32|gdi32|gdiplus|imagehlp|imm32|kernel32|kernelbase|msvcrt"
@@ -21,7 +21,7 @@ def is_part_of_windows(name: str) -> bool:
 
 
 def is_vc_runtime(name: str) -> bool:
-    """Return whether a DLL is of the Visual C++ runtime, which is installed apart from Windows."""
+    """Return whether a DLL belongs to the Visual C++ runtime, which is installed separately from Windows."""
     return bool(_VC_RUNTIME.fullmatch(name))
 
 

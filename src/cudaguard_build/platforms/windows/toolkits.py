@@ -1,4 +1,4 @@
-"""Where toolkits, and other directories with CUDA's DLLs, lie on Windows."""
+"""Where toolkits, and other directories with CUDA's DLLs, are on Windows."""
 
 import json
 import os
@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 
 from ...machine.machine import Machine
 from ...machine.toolkit import NvccCandidate, Toolkit
@@ -18,9 +17,7 @@ _VERSIONED_VARIABLE = re.compile(r"CUDA_PATH_V\d+_\d+")
 def windows_toolkit_at(machine: Machine, root: str) -> Toolkit:
     root = os.path.normpath(root)
     includes = _existing(machine, root, "include")
-    version = next(filter(None, map(partial(headers_version, machine), includes)), None) or _stated_version(
-        machine, root
-    )
+    version = (headers_version(machine, includes[0]) if includes else None) or _stated_version(machine, root)
     libraries = _existing(machine, root, "lib/arm64" if machine.arch == "aarch64" else "lib/x64", "lib")
     return Toolkit(machine.fs, root, os.path.join(root, "bin", "nvcc.exe"), version, includes, libraries)
 
@@ -33,9 +30,8 @@ def _stated_version(machine: Machine, root: str) -> Version | None:
 
 def dll_dirs(machine: Machine, root: str) -> tuple[str, ...]:
     """Return the directories of a toolkit's DLLs. CUDA 13 moved them out of `bin`."""
-    return _existing(
-        machine, root, *(["bin/arm64"] if machine.arch == "aarch64" else ["bin/x64", "bin/x86_64"]), "bin"
-    )
+    by_arch = ["bin/arm64"] if machine.arch == "aarch64" else ["bin/x64", "bin/x86_64"]
+    return _existing(machine, root, *by_arch, "bin")
 
 
 def _existing(machine: Machine, root: str, *relatives: str) -> tuple[str, ...]:
@@ -62,12 +58,12 @@ def nvcc_candidates(machine: Machine) -> Iterator[NvccCandidate]:
 
 
 def roots(machine: Machine) -> Iterator[tuple[str, str]]:
-    """Yield each directory that may be a toolkit, with or without nvcc, and what leads to it."""
+    """Yield each directory that may be a toolkit, with or without nvcc, and how it was found."""
     versioned = sorted(filter(_VERSIONED_VARIABLE.fullmatch, machine.env), reverse=True)
     for variable in "CUDA_PATH", "CUDAToolkit_ROOT", "CUDA_HOME", *versioned:
         if value := machine.env.get(variable):
             yield machine.absolute(value), variable
-            if os.path.basename(machine.absolute(value)).lower() == "bin":  # a common slip
+            if os.path.basename(machine.absolute(value)).lower() == "bin":  # a common mistake
                 yield os.path.dirname(machine.absolute(value)), f"parent of {variable}"
     for root in _newest_first(machine, program_files(machine), "NVIDIA GPU Computing Toolkit/CUDA/v*"):
         yield root, "default location"
@@ -80,13 +76,7 @@ def roots(machine: Machine) -> Iterator[tuple[str, str]]:
 
 def cudnn_dirs(machine: Machine) -> list[str]:
     """Return the directories of cuDNN's own installer, which has one for each CUDA release."""
-    roots = [
-        *machine.fs.glob(program_files(machine), "NVIDIA/CUDNN/v*"),
-        *filter(None, [machine.env.get("CUDNN_PATH")]),
-    ]
-    return [
-        x
-        for root in roots
-        for below in ("bin/*/x64", "bin/*", "bin")
-        for x in _newest_first(machine, root, below)
-    ]
+    installed = machine.fs.glob(program_files(machine), "NVIDIA/CUDNN/v*")
+    roots = filter(None, [*installed, machine.env.get("CUDNN_PATH")])
+    patterns = "bin/*/x64", "bin/*", "bin"
+    return [path for root in roots for pattern in patterns for path in _newest_first(machine, root, pattern)]

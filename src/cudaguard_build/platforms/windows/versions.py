@@ -9,7 +9,7 @@ _ENCODED = (6, 14, 11)  # how the toolkit's DLLs start; the last number holds th
 
 
 def dll_version(machine: Machine, path: str) -> Version | None:
-    """Return the component's own version, or None where the file does not tell it plainly."""
+    """Return the component's own version, or None if it is missing or ambiguous."""
     stated = file_version(machine.fs.locate(path)) if machine.fs.status(path) else ()
     if not stated:
         return None
@@ -19,5 +19,5 @@ def dll_version(machine: Machine, path: str) -> Version | None:
         return stated[:3]
     if catalog.stem(path) == "cudart":  # 12090 is 12.9
         return stated[3] // 1000, stated[3] % 1000 // 10
-    # cuBLAS 12.1.3 has 1213. A longer number has a part of two digits, and does not say which.
+    # cuBLAS 12.1.3 has 1213. A longer number is ambiguous: any of its parts may have two digits.
     return (stated[3] // 100, stated[3] // 10 % 10, stated[3] % 10) if 1000 <= stated[3] < 10_000 else None

@@ -58,11 +58,9 @@ class VisualStudio:
         return [Msvc(self.fs, self.directory, name) for name in sorted(names, key=numbers, reverse=True)]
 
     def toolset(self, version: str = "", platform_toolset: str = "") -> Msvc | None:
-        """Return the toolset that a version such as 14.38 names, or else the default, as of v143."""
+        """Return the toolset that a version such as 14.38 names, or else the default of one such as v143."""
         files = [f"Microsoft.VCToolsVersion{x}.default.txt" for x in (f".{platform_toolset}", "")]
-        defaults = (
-            self.fs.read_text(f"{self.directory}/VC/Auxiliary/Build/{each}").strip() for each in files
-        )
+        defaults = (self.fs.read_text(f"{self.directory}/VC/Auxiliary/Build/{x}").strip() for x in files)
         wanted = version or next(filter(None, defaults), "")
         return next((each for each in self.toolsets if f"{each.name}.".startswith(f"{wanted}.")), None)
 
@@ -79,13 +77,12 @@ def _releases(fs: FileSystem, directory: str, pattern: str) -> list[Version]:
 
 def has_integration(machine: Machine, root: str) -> bool:
     """Return whether `-T cuda=` can name a directory: it brings its own toolset for Visual Studio."""
-    return any(
-        _releases(machine.fs, root, f"{x}{_INTEGRATION}") for x in ("", "CUDAVisualStudioIntegration/")
-    )
+    patterns = _INTEGRATION, f"CUDAVisualStudioIntegration/{_INTEGRATION}"
+    return any(_releases(machine.fs, root, each) for each in patterns)
 
 
 def accepted_msvc(toolkit: Toolkit) -> range | None:
-    """Return the values of _MSC_VER that a toolkit's host_config.h lets through."""
+    """Return the values of _MSC_VER that a toolkit's host_config.h accepts."""
     headers = (toolkit.fs.read_text(f"{each}/crt/host_config.h") for each in toolkit.include_dirs)
     stated = next(filter(None, map(_ACCEPTED.search, headers)), None)
     return range(int(stated[1]), int(stated[2])) if stated else None
@@ -98,7 +95,7 @@ def msvc_of(machine: Machine, compiler: str) -> Msvc | None:
 
 
 def find_visual_studios(machine: Machine) -> list[VisualStudio]:
-    """Return those that have the C++ tools, the newest first. Their installer keeps a record of each."""
+    """Return the installations that have the C++ tools, newest first. The installer records each one."""
     directories = [machine.env.get("VSINSTALLDIR", "")]
     records = machine.env.get("ProgramData", "C:\\ProgramData")
     for path in machine.fs.glob(records, "Microsoft/VisualStudio/Packages/_Instances/*/state.json"):
@@ -106,9 +103,7 @@ def find_visual_studios(machine: Machine) -> list[VisualStudio]:
             directories.append(str(json.loads(machine.fs.read_bytes(path))["installationPath"]))
     for home in program_files(machine), machine.env.get("ProgramFiles(x86)"):
         directories += machine.fs.glob(home, "Microsoft Visual Studio/*/*") if home else []
-    unique = {
-        os.path.normcase(x): VisualStudio(machine.fs, x)
-        for x in map(os.path.normpath, filter(None, directories))
-    }
+    paths = map(os.path.normpath, filter(None, directories))
+    unique = {os.path.normcase(path): VisualStudio(machine.fs, path) for path in paths}
     usable = (each for each in unique.values() if each.toolsets)
     return sorted(usable, key=lambda each: numbers(each.toolsets[0].name), reverse=True)
