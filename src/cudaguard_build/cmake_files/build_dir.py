@@ -50,7 +50,7 @@ class BuildDir:
 
     @property
     def superbuild(self) -> str:
-        """The build directory whose ExternalProject this is, where `cudaguard run` has come that way."""
+        """The build directory that has this one as an ExternalProject, if `cudaguard run` recorded it."""
         return self.value("_CUDAGUARD_SUPERBUILD")
 
     def file(self, which: File) -> str:
@@ -81,8 +81,8 @@ def _settings(script: str, prefix: str = "") -> dict[str, str]:
 
 @contextmanager
 def locked(build_dir: str) -> Iterator[None]:
-    """Wait until no other guard is at work in a directory. The lock is on the directory, so it leaves no file."""
-    import fcntl  # which Windows lacks
+    """Lock a directory against other guards. The lock is on the directory itself, so it leaves no file."""
+    import fcntl  # not available on Windows
 
     with ExitStack() as stack:
         with suppress(OSError):  # NFS has no such lock

@@ -12,8 +12,8 @@ _COMMAND = re.compile(
     r"^[ \t]*(add_definitions|add_custom_(?:command|target)|cuda_compile\w*|cuda_wrap_srcs)\s*\(([^)]*)",
     re.IGNORECASE | re.MULTILINE,
 )
-_OF_CUDA = re.compile(r"nvcc|cuda_compiler|\.(cu|ptx|cubin|fatbin|optixir)\b", re.IGNORECASE)
-# An option that names one, or a variable that stands for whole options and so may hold one.
+_MENTIONS_CUDA = re.compile(r"nvcc|cuda_compiler|\.(cu|ptx|cubin|fatbin|optixir)\b", re.IGNORECASE)
+# An architecture option, or a variable that expands to whole options and so may contain one.
 _MAY_BE_AN_ARCHITECTURE = re.compile(r'(?<![^\s"])(--?(arch|gencode|code|gpu-|generate-code)|\$\{)')
 _FLAG = re.compile(r'(?<![^\s"])-[^DU]')
 
@@ -27,7 +27,7 @@ def unreadable_commands(directory: BuildDir, declared: ModuleDump, compiles_cuda
             if name.lower() == "add_definitions":
                 if compiles_cuda and _MAY_BE_AN_ARCHITECTURE.search(arguments):
                     yield f"add_definitions() in {path} may set an architecture"
-            elif is_own and (name.lower().startswith("cuda_") or _OF_CUDA.search(arguments)):
+            elif is_own and (name.lower().startswith("cuda_") or _MENTIONS_CUDA.search(arguments)):
                 yield f"{path} may compile CUDA code with a custom command"
 
 
@@ -40,9 +40,9 @@ def has_unread_flags(directory: BuildDir, declared: ModuleDump) -> bool:
 
 
 def list_files(directory: BuildDir, declared: ModuleDump) -> dict[str, bool]:
-    """Return the CMake files that the configure has read or may have read, but for CMake's own.
+    """Return the CMake files that the configure has read or may have read, except CMake's own.
 
-    With each comes whether it is the project's: in one of its directories, and not of a Python package.
+    Each maps to whether it belongs to the project: in one of its directories, and not in a Python package.
     """
     paths = [*(f"{each}/CMakeLists.txt" for each in declared.directories), *declared.list_files]
     if not declared.is_armed_first:
@@ -53,7 +53,7 @@ def list_files(directory: BuildDir, declared: ModuleDump) -> dict[str, bool]:
 
 
 def _scripts_near(directory: str) -> Iterator[str]:
-    """Yield the files that a directory may have included before the guard was there to see it."""
+    """Yield the files that a directory may have included before the guard was loaded."""
     for name in list_dir(directory):
         if name.endswith(".cmake"):
             yield f"{directory}/{name}"

@@ -28,9 +28,7 @@ class ModuleDump:
     """What a project has told CMake by the end of a configure."""
 
     targets: dict[str, Row] = field(default_factory=dict)  # their properties, by name
-    imported: dict[str, dict[str, Row]] = field(
-        default_factory=dict
-    )  # by name and the directory that made it
+    imported: dict[str, dict[str, Row]] = field(default_factory=dict)  # by name and defining directory
     aliases: dict[str, str] = field(default_factory=dict)
     directories: dict[str, Row] = field(default_factory=dict)  # their properties, by source directory
     variables: dict[str, Row] = field(default_factory=dict)  # by source directory
@@ -46,12 +44,12 @@ class ModuleDump:
         return self.targets.get(target, {}).get(name, "")
 
     def own_code(self) -> Iterator[str]:
-        """Yield the text of each CMake file that was read, but for CMake's own modules."""
+        """Yield the text of each CMake file that was read, except CMake's own modules."""
         paths = [*(f"{each}/CMakeLists.txt" for each in self.directories), *self.list_files]
         return (read_text(path) for path in dict.fromkeys(paths) if not _CMAKES_OWN.search(path))
 
     def named_by(self, target: str) -> frozenset[str]:
-        """Return what a target links by its own choice, or by that of the static code that it takes in."""
+        """Return the items that a target links directly, or through the static code that it includes."""
         names: set[str] = set()
         pending = [self.get(target, "LINK_LIBRARIES")]
         while pending:
@@ -64,7 +62,7 @@ class ModuleDump:
         return frozenset(name for name in names if not name.startswith("::@"))
 
     def first_difference(self, other: "ModuleDump") -> str | None:
-        """Name a property or variable that decides a link, and that `other` has differently."""
+        """Return the first property or variable that affects a link and differs in `other`."""
         for ours, theirs in (self.variables, other.variables), (self.targets, other.targets):
             for owner in sorted({*ours, *theirs}):
                 first, second = ours.get(owner, {}), theirs.get(owner, {})
@@ -116,11 +114,7 @@ def _rows(path: str) -> Iterator[tuple[str, str, Row]]:
         if kind.startswith("#"):
             columns[kind[1:]] = values
         else:
-            yield (
-                kind,
-                key,
-                {name: value for name, value in zip(columns[kind], values, strict=False) if value},
-            )
+            yield kind, key, {name: text for name, text in zip(columns[kind], values, strict=False) if text}
 
 
 def _distinct_words(value: str) -> list[str]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from ..cmake_values import is_on
@@ -13,14 +14,14 @@ from .list_files import list_files
 from .module_dump import ModuleDump
 
 _CONDITION = re.compile(r"\s*(if|elseif|else|endif)\s*\((.*)", re.IGNORECASE)
-_MOST_LINES = 3
+_MAX_LINES = 3
 
 
 class Line(NamedTuple):
     """A line of the project's CMake code."""
 
     place: str  # such as ggml/CMakeLists.txt:12
-    options: tuple[str, ...]  # that are on, and that an if() around it asks for; the innermost first
+    options: tuple[str, ...]  # the enabled options that the enclosing if() blocks test, innermost first
 
 
 class Origins:
@@ -42,7 +43,7 @@ class Origins:
     def lines(self, pattern: str) -> list[Line]:
         """Return the first lines of the project's code that match a pattern."""
         found = (line for path, text in self._files.items() for line in self._lines(path, text, pattern))
-        return [line for line, _ in zip(found, range(_MOST_LINES), strict=False)]
+        return list(islice(found, _MAX_LINES))
 
     def target_property(self, target: str, name: str) -> str:
         return self._declared.get(target, name)

@@ -1,1 +1,1 @@
-"""Learns the real link lines of a CMake project."""
+"""Reads or predicts the compile and link commands of a CMake project."""

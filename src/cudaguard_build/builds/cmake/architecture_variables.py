@@ -10,9 +10,9 @@ from ...cmake_values import is_on
 ARCHITECTURES = "CMAKE_CUDA_ARCHITECTURES"
 # Such as CUDA_ARCH_LIST, COMPUTE_CAPABILITY, GPU_TARGETS, SMS and Kokkos_ARCH_AMPERE86.
 NAMES_ARCHITECTURES = re.compile(r"(?i)(?<!SE)ARCH(?!IVE)|COMPUTE|CAPABILIT|GENCODE|GPU_|(^|_)(SMS?|CC)(_|$)")
-# An item of such a list: what stands before the number, the number's two parts, and a dot between them.
+# An item of such a list: the prefix, the major version, an optional dot, and the minor version.
 ITEM = re.compile(r"(?<![\w.])(sm_?|compute_)?(\d{1,2})(\.?)(\d)(?![\d.])")
-ONE_GPU = re.compile(r"(.*_ARCH_)(?!ARM|AMD|INTEL)[A-Z]+(\d{2,3})")  # an option for each, as Kokkos has
+ONE_GPU = re.compile(r"(.*_ARCH_)(?!ARM|AMD|INTEL)[A-Z]+(\d{2,3})")  # one option per GPU, as in Kokkos
 
 
 def variables_naming(directory: BuildDir, used: Collection[GpuArch], is_native: bool) -> tuple[str, ...]:

@@ -41,7 +41,7 @@ def read_build_files(directory: BuildDir) -> BuildFiles:
 class Generated:
     """The targets and sources in a directory's build files.
 
-    With `reads_built`, a target that is built already tells which libraries its code calls.
+    With `reads_built`, the libraries that a target calls are read from its output, if that is up to date.
     """
 
     def __init__(
@@ -62,9 +62,8 @@ class Generated:
         self.calls, self.hidden = gather_calls(machine, directory, files)
         self._has_a_wrapper = any(call.route is Route.WRAPPER for call in self.calls)
         for call in self.calls:
-            home = (
-                self._owner(f"{call.object_dir}/") if "/CMakeFiles/" in call.object_dir else call.object_dir
-            )
+            is_in_target = "/CMakeFiles/" in call.object_dir
+            home = self._owner(f"{call.object_dir}/") if is_in_target else call.object_dir
             self._sources[home] = (*self._sources.get(home, ()), self._sources_of_call(call))
         self.code = tuple(read_code(directory, files, self.calls, self._owner))
         self._by_output = {each.output: each for each in files.targets if each.output}
@@ -78,16 +77,8 @@ class Generated:
     def _sources_of(self, commands: TargetCommands) -> Iterator[Sources]:
         for language, flags in commands.compiles:
             includes, system_includes = _include_dirs(split_command(flags), commands.directory)
-            is_cuda = language == "CUDA"
-            yield Sources(
-                language=language,
-                directory=self._source_dir(commands) if is_cuda else "",
-                owner=commands.name if is_cuda else "",
-                flags=flags if is_cuda else "",
-                includes=includes,
-                system_includes=system_includes,
-                optional=not commands.is_default,
-            )
+            cuda = (self._source_dir(commands), commands.name, flags) if language == "CUDA" else ("", "", "")
+            yield Sources(language, *cuda, includes, system_includes, optional=not commands.is_default)
 
     def _sources_of_call(self, call: NvccCall) -> Sources:
         includes, system_includes = _include_dirs(call.flags, self._directory.path)
@@ -96,7 +87,7 @@ class Generated:
         return Sources("CUDA", directory, call.owner, flags, includes, system_includes, not call.is_default)
 
     def _source_dir(self, commands: TargetCommands) -> str:
-        """Return a target's source directory, as declared, or else by where it lies in the build directory."""
+        """Return a target's source directory, as declared or else derived from its object directory."""
         below = commands.object_dir.removeprefix(self._directory.path).rpartition("/CMakeFiles/")[0]
         return self._declared.get(commands.name, "SOURCE_DIR") or self._directory.source + below
 
@@ -111,14 +102,12 @@ class Generated:
         objects = [os.path.join(commands.directory, word) for word in words if word.endswith(".o")]
         words = [word for word in words if not word.endswith(".o") and not _NAMES_THE_OUTPUT.match(word)]
         split = words.index("-o")
-        libraries = tuple(_from(commands.directory, word) for word in words[split + 2 :])
+        libraries = tuple(_absolute_library(commands.directory, word) for word in words[split + 2 :])
         names = self._names(commands.name, libraries)
         archives = (self._by_output[word] for word in libraries if word in self._by_output)
         code = tuple(dict.fromkeys([commands.object_dir, *map(self._owner, objects)]))
-        owners = [
-            *code,
-            *(x.object_dir for x in archives if x.type == "STATIC_LIBRARY" and x.name in names),
-        ]
+        static = (x.object_dir for x in archives if x.type == "STATIC_LIBRARY" and x.name in names)
+        owners = dict.fromkeys([*code, *static])
         return Target(
             name=commands.name,
             kind=kind,
@@ -130,7 +119,7 @@ class Generated:
             flags=tuple(words[:split]),
             libraries=libraries,
             names=names,
-            sources=tuple(each for owner in dict.fromkeys(owners) for each in self._sources.get(owner, ())),
+            sources=tuple(each for owner in owners for each in self._sources.get(owner, ())),
             implicit_dirs=tuple(filter(None, facts.get("IMPLICIT_LINK_DIRECTORIES", "").split(";"))),
             optional=not commands.is_default,
             # Of several copies, the one deepest in a Python package is the one that gets loaded.
@@ -147,7 +136,7 @@ class Generated:
         return directory
 
     def _names(self, target: str, libraries: Sequence[str]) -> frozenset[str]:
-        """Return what a target links by its own choice: as declared, or up to its first shared library."""
+        """Return what a target links directly: as declared, or else up to its first shared library."""
         if target in self._declared.targets:
             return self._declared.named_by(target)
         names = []
@@ -159,9 +148,8 @@ class Generated:
         return frozenset(names)
 
     def _depth(self, install: Install) -> tuple[bool, int]:
-        return install.directory.startswith(
-            self._directory.value("SKBUILD_PLATLIB_DIR")
-        ), install.directory.count("/")
+        is_in_package = install.directory.startswith(self._directory.value("SKBUILD_PLATLIB_DIR"))
+        return is_in_package, install.directory.count("/")
 
     def _calls(self, commands: TargetCommands) -> frozenset[str] | None:
         is_current = self._reads_built and modified(commands.output) >= commands.written
@@ -170,7 +158,7 @@ class Generated:
 
 
 def _link_step(commands: TargetCommands, compiler: tuple[str, ...]) -> tuple[list[str], list[str]]:
-    """Return the command that writes the output, parted into any launcher with the compiler, and the rest."""
+    """Return the command that writes the output, split into the launcher and compiler, and the arguments."""
     for step in steps_of(commands.link):
         if "-o" in step:
             # A launcher may be given the compiler twice, as Kokkos's is.
@@ -180,7 +168,7 @@ def _link_step(commands: TargetCommands, compiler: tuple[str, ...]) -> tuple[lis
     raise CannotCheck(f"the link command for {commands.name} has no output file")
 
 
-def _from(directory: str, word: str) -> str:
+def _absolute_library(directory: str, word: str) -> str:
     """Return a word of a link line, with a library's relative path made absolute."""
     is_relative_library = not word.startswith(("-", "/", "@")) and re.search(r"\.(a|so[\d.]*)$", word)
     return os.path.normpath(os.path.join(directory, word)) if is_relative_library else word

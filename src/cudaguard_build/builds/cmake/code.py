@@ -16,7 +16,7 @@ _NAMES_A_FILE = ("-c", "-o", "-MT", "-MF")
 def read_code(
     directory: BuildDir, files: BuildFiles, calls: Sequence[NvccCall], owner_of: Callable[[str], str]
 ) -> Iterator[Code]:
-    """Yield the code of each target, named by its object directory. `owner_of` gives that for an object file."""
+    """Yield the code of each target, named by its object directory, which `owner_of` finds for an object."""
     compiler_of = cache(lambda language: directory.language_facts(language).get("COMPILER", ""))
     directories = {each.object_dir for each in files.targets}
     by_custom_commands = {owner_of(f"{each.object_dir}/") for each in calls}
@@ -26,17 +26,15 @@ def read_code(
         objects = (os.path.join(target.directory, x) for x in split_command(target.link) if x.endswith(".o"))
         owners = {owner_of(each) for each in objects}
         others = owners - {target.object_dir} if is_archive else owners - directories
+        has_more = others or target.object_dir in by_custom_commands or (is_archive and target.device_link)
         yield Code(
             target.object_dir,
             tuple(filter(None, compiles)),
             archive=target.output if is_archive else "",
-            is_complete=all(compiles)
-            and not (
-                others or target.object_dir in by_custom_commands or (is_archive and target.device_link)
-            ),
+            is_complete=all(compiles) and not has_more,
             optional=not target.is_default,
         )
-    # Their objects are not linked by the trial, since no target is known to take them.
+    # Their objects are not linked by the trial, since no target is known to use them.
     for is_default in True, False:
         direct = (each.compile for each in calls if each.compile and each.is_default == is_default)
         yield Code(f"custom commands {is_default}", tuple(dict.fromkeys(direct)), optional=not is_default)
@@ -50,12 +48,12 @@ def device_link_of(target: TargetCommands) -> tuple[str, ...]:
 def _compile(
     target: TargetCommands, language: str, command: str, compiler: str, sources: list[str]
 ) -> Compile | None:
-    """Return None for another language, and for a command that does more than compile."""
+    """Parse a C, C++ or CUDA compile. Return None for other languages, or if the command does more."""
     words = split_command(command)
     if language not in ("C", "CXX", "CUDA") or compiler not in words or "&&" in words:
         return None
     start = len(words) - words[::-1].index(compiler)
-    # Only those that CMake has added go. The project may have the same words, as in -Xcompiler -MD.
+    # Drop only the options that CMake added. The project may use the same words, as in -Xcompiler -MD.
     added = {("-MD", "-MT"), *((option, SOURCE) for option in _NAMES_A_FILE)}
     flags = tuple(
         word

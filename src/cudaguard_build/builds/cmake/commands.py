@@ -9,11 +9,7 @@ from typing import NamedTuple
 from ...edits import LinkKind
 from ...errors import CannotCheck
 
-KINDS: dict[str, LinkKind] = {
-    "EXECUTABLE": "program",
-    "SHARED_LIBRARY": "shared",
-    "MODULE_LIBRARY": "module",
-}
+KINDS: dict[str, LinkKind] = {"EXECUTABLE": "program", "SHARED_LIBRARY": "shared", "MODULE_LIBRARY": "module"}
 SOURCE = "<file>"
 
 
@@ -28,10 +24,10 @@ class TargetCommands:
     sources: dict[tuple[str, str], list[str]] = field(default_factory=dict)
     device_link: str = ""
     type: str = "OBJECT_LIBRARY"
-    language: str = ""  # that links it
+    language: str = ""  # the linker language
     output: str = ""
     link: str = ""  # one or more shell commands
-    written: int = 0  # when those were last changed, at the latest, in nanoseconds
+    written: int = 0  # an upper bound on when those last changed, in nanoseconds
     is_default: bool = False  # built by a plain `cmake --build`
 
 
@@ -46,7 +42,7 @@ class CustomCommand(NamedTuple):
 class BuildFiles:
     targets: list[TargetCommands]
     custom: list[CustomCommand]
-    inputs: list[str]  # the files whose change calls for another configure
+    inputs: list[str]  # the files that trigger another configure when they change
 
 
 def split_command(command: str) -> tuple[str, ...]:
@@ -80,7 +76,7 @@ def link_driver(language: str, facts: Mapping[str, str]) -> tuple[str, ...]:
 
 
 def reachable(needs: dict[str, list[str]], start: str) -> set[str]:
-    """Return all that a build of `start` builds."""
+    """Return `start` and everything that it depends on."""
     found, pending = {start}, [start]
     while pending:
         new = [each for each in needs.get(pending.pop(), ()) if each not in found]

@@ -1,4 +1,4 @@
-"""Folds programs with one link line into one target. llama.cpp has a hundred programs and a dozen lines."""
+"""Merges programs that share a link line. llama.cpp has a hundred programs but only a dozen lines."""
 
 import os
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""A CMake project as an input, from its one configure."""
+"""Builds the input of a check from a single configure of a CMake project on Windows."""
 
 import os
 from collections.abc import Mapping
@@ -17,20 +17,19 @@ from ...machine.toolkit import Toolkit
 from ...machine.toolkits import ask_nvcc
 from ...platforms.windows.visual_studio import msvc_of
 from ...protocol import Phase
-from ...pyproject_file import read_pyproject
 from .dll_targets import predict
 from .external_projects import unchecked_projects
 from .nvcc_from_cache import of_failed_configure, of_targets
-from .skbuild_wheel import project_dir, python_sources
+from .skbuild_wheel import declared_dependencies, project_dir, python_sources
 
 
 def toolchain_input(
     machine: Machine, directory: BuildDir, phase: Phase, variables: Mapping[str, str], *, needs_cuda: bool
 ) -> CheckInput:
-    """Return the toolchain of a configure that is about to enable CUDA, or that has not got it."""
+    """Return the toolchain of a configure that is about to enable CUDA, or that ended without it."""
     config = of_failed_configure(machine, directory, phase, variables, needs_cuda=needs_cuda)
     if phase not in (Phase.FIND, Phase.FIND_CUDA):
-        config = of_configure(machine, directory, variables, config)
+        config = _with_msvc(machine, directory, variables, config)
         config = replace(config, cmake=replace(config.cmake, has_failed=phase is Phase.ENABLE))
     return CheckInput(
         machine, Build(directory=directory.path), toolkits=_toolkits(machine, directory), nvcc_config=config
@@ -40,18 +39,18 @@ def toolchain_input(
 def build_input(
     machine: Machine, directory: BuildDir, declared: ModuleDump, variables: Mapping[str, str]
 ) -> CheckInput:
-    """Return the build of a configure that has gone through."""
+    """Return the build of a configure that succeeded."""
     cuda = directory.language_facts("CUDA")
     nvcc = cuda.get("COMPILER") if cuda.get("COMPILER_ID", "NVIDIA") == "NVIDIA" else None
     compiler = ask_nvcc(machine, os.path.normpath(nvcc)) if nvcc and os.path.exists(nvcc) else None
     prediction = predict(machine, directory, declared, compiler)
     if config := of_targets(machine, directory, cuda, prediction.sources):
         if cuda and variables:
-            config = replace(of_configure(machine, directory, variables, config), nvcc=config.nvcc)
+            config = replace(_with_msvc(machine, directory, variables, config), nvcc=config.nvcc)
         config = replace(config, compiles=False)  # CMake has tried this compiler
     skipped = [*prediction.skipped, *unchecked_projects(declared, ())]
     if not prediction.targets and not any(each.stage == "load" for each in skipped):
-        skipped.append(Item("load", "build", "", None))  # nothing that is linked leads to CUDA
+        skipped.append(Item("load", "build", "", None))  # no linked target uses CUDA
     return CheckInput(
         machine,
         Build(
@@ -74,27 +73,26 @@ def _toolkits(machine: Machine, directory: BuildDir) -> tuple[Toolkit, ...]:
 
 def _wheel(machine: Machine, directory: BuildDir) -> Wheel:
     home, python = project_dir(directory), directory.value("Python_EXECUTABLE")
-    project = read_pyproject(home).get("project", {})
-    optional = (each for group in project.get("optional-dependencies", {}).values() for each in group)
+    declared = declared_dependencies(home)
     code = b"\n".join(map(read_bytes, python_sources(home)))
-    # A virtual environment only starts its base's python.exe, and a build's is gone afterwards.
+    # A virtual environment only launches its base's python.exe, and a build environment is temporary.
     settings = read_text(f"{os.path.dirname(os.path.dirname(python))}/pyvenv.cfg").splitlines()
     bases = (f"{x.partition('=')[2].strip()}/python.exe" for x in settings if x.startswith("home"))
     interpreter = next(filter(os.path.isfile, [*bases, python]), None)
     return Wheel(
-        declared=(*project.get("dependencies", ()), *optional),
+        declared=declared,
         preloads=may_preload(machine.platform, code),
         searches_path=bool(SEARCHES_PATH.search(code)),
         interpreter=interpreter and os.path.normpath(interpreter),
     )
 
 
-def of_configure(
+def _with_msvc(
     machine: Machine, directory: BuildDir, variables: Mapping[str, str], config: NvccConfig
 ) -> NvccConfig:
     if not directory.generator.startswith("Visual Studio"):
         return with_cl_of_the_shell(machine, config)
-    # CMake finds a toolkit's libraries apart from Visual Studio, which makes that one the toolkit in use.
+    # CMake finds a toolkit's libraries independently of Visual Studio, so that toolkit is the one in use.
     libraries = directory.value("CUDAToolkit_NVCC_EXECUTABLE") or directory.value("CUDA_NVCC_EXECUTABLE")
     in_use = directory.value("CMAKE_CUDA_COMPILER") or libraries or nvcc_of_the_shell(machine)
     custom = variables.get("CMAKE_VS_PLATFORM_TOOLSET_CUDA_CUSTOM_DIR", "")
@@ -107,12 +105,8 @@ def of_configure(
     )
     msvc, platform_toolset = (variables.get(f"CMAKE_VS_PLATFORM_TOOLSET{x}", "") for x in ("_VERSION", ""))
     if found := msvc_of(machine, directory.language_facts("CXX").get("COMPILER", "")):
-        msvc = found.name  # as MSBuild itself has told
+        msvc = found.name  # the one that MSBuild chose
     ignored = directory.value("CMAKE_CUDA_COMPILER")
-    config = replace(
-        config,
-        cmake=replace(
-            config.cmake, vanished=tuple(each for each in config.cmake.vanished if each != ignored)
-        ),
-    )
+    vanished = tuple(each for each in config.cmake.vanished if each != ignored)
+    config = replace(config, cmake=replace(config.cmake, vanished=vanished))
     return with_visual_studio(machine, config, build, msvc, platform_toolset)

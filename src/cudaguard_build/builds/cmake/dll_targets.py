@@ -39,15 +39,13 @@ class Prediction(NamedTuple):
 def predict(
     machine: Machine, directory: BuildDir, declared: ModuleDump, compiler: Toolkit | None
 ) -> Prediction:
-    """Return the targets that lead to CUDA, in the configuration that people most likely build."""
+    """Return the targets that use CUDA, in the configuration that is most likely to be built."""
     facts = cache(directory.language_facts)
     top = declared.variables.get(directory.source, {})
     offered = list_items(top.get("CMAKE_CONFIGURATION_TYPES", "")) if _is_multi_config(directory) else []
     chosen = "Release" if "Release" in offered else next(iter(offered), top.get("CMAKE_BUILD_TYPE", ""))
     graph = Graph(declared, Context(chosen, lambda name: facts(name).get("COMPILER_ID", "")))
-    predictor = _Predictor(
-        machine, directory, graph, CompilePredictor(graph, source_extensions(directory)), compiler
-    )
+    predictor = _Predictor(machine, directory, graph, compiler)
     targets, sources, skipped = [], list[Sources](), []
     if reason := next(unreadable_commands(directory, declared, compiles_cuda=bool(facts("CUDA"))), None):
         skipped.append(Item("compile", "build", "some sources", reason))
@@ -69,23 +67,16 @@ def _is_multi_config(directory: BuildDir) -> bool:
 
 
 class _Predictor:
-    def __init__(
-        self,
-        machine: Machine,
-        directory: BuildDir,
-        graph: Graph,
-        compiles: CompilePredictor,
-        compiler: Toolkit | None,
-    ) -> None:
-        self._directory, self._graph, self._compiler = directory, graph, compiler
-        self._machine, self.compiles = machine, compiles
+    def __init__(self, machine: Machine, directory: BuildDir, graph: Graph, compiler: Toolkit | None) -> None:
+        self._machine, self._directory, self._graph, self._compiler = machine, directory, graph, compiler
+        self.compiles = CompilePredictor(graph, source_extensions(directory))
         self.target = cache(self._target)
         self._begun: set[str] = set()
         self._dll_behind = cache(dll_behind)
         self._may_copy_dlls = _may_copy_dlls(graph.declared)
 
     def _target(self, name: str) -> DllTarget | None:
-        """Return a target, or None where it has no way to CUDA."""
+        """Return a target, or None if it does not use CUDA."""
         if name in self._begun:
             raise Unsure(f"{name} links to itself")
         self._begun.add(name)
@@ -109,9 +100,7 @@ class _Predictor:
             KINDS[graph.type(name)],
             self._path(name),
             (*own, *dlls),
-            tuple(
-                (dll, path) for dll, library in dlls.items() for path in _beside(self._machine, library, dll)
-            ),
+            tuple((dll, x) for dll, library in dlls.items() for x in _dll_near(self._machine, library, dll)),
             self._compiler.version[0] if has_code and self._compiler and self._compiler.version else None,
             self._doubt(name),
         )
@@ -153,11 +142,8 @@ class _Predictor:
     def _doubt(self, name: str) -> str | None:
         graph = self._graph
         options = graph.gather(name, graph.closure(name), "LINK_OPTIONS", graph.context)
-        options += [
-            graph.row(name).get("LINK_FLAGS", ""),
-            *graph.variables(name).values(),
-            *graph.closure(name),
-        ]
+        options += [graph.row(name).get("LINK_FLAGS", ""), *graph.variables(name).values()]
+        options += graph.closure(name)
         if any("delayload" in each.lower() for each in options):
             return "the DLL may be delay-loaded"
         return "the project's code may copy DLLs into its directory" if self._may_copy_dlls else None
@@ -166,18 +152,15 @@ class _Predictor:
 def _may_copy_dlls(declared: ModuleDump) -> bool:
     """Return whether the project's code may put CUDA's DLLs beside what it builds."""
     code = _COMMENT.sub("", "\n".join(declared.own_code()))
-    # $<TARGET_RUNTIME_DLLS> has only the imported targets that name their DLL, as FindCUDAToolkit's do not.
+    # $<TARGET_RUNTIME_DLLS> has only the imported targets that name their DLL. FindCUDAToolkit's do not.
     rows = (row for each in declared.imported.values() for row in each.values())
     named = (value for row in rows for key, value in row.items() if key.startswith("IMPORTED_LOCATION"))
     knows_one = any(each.lower().endswith(".dll") and catalog.is_cuda_library(each) for each in named)
     return bool(_MAY_COPY_DLLS.search(code)) or (knows_one and "RUNTIME_DLLS" in code)
 
 
-def _beside(machine: Machine, library: str, dll: str) -> list[str]:
-    """Return the DLL that came with an import library, if that is there."""
+def _dll_near(machine: Machine, library: str, dll: str) -> list[str]:
+    """Return the DLL that came with an import library, if it exists."""
     directory = os.path.dirname(library)
-    directories = [
-        directory,
-        *(x for up in ("..", "../..") for x in dll_dirs(machine, os.path.normpath(f"{directory}/{up}"))),
-    ]
-    return list(filter(os.path.isfile, (os.path.join(each, dll) for each in directories)))[:1]
+    nearby = (x for up in ("..", "../..") for x in dll_dirs(machine, os.path.normpath(f"{directory}/{up}")))
+    return list(filter(os.path.isfile, (os.path.join(each, dll) for each in (directory, *nearby))))[:1]

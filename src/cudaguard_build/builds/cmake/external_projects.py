@@ -21,13 +21,11 @@ def configure_step(custom: CustomCommand) -> str | None:
 
 
 def unchecked_projects(declared: ModuleDump, custom: Sequence[CustomCommand]) -> Iterator[Item]:
-    """Yield the stages of each one that is given a CUDA option, as skipped."""
+    """Yield a skipped item for each stage of each ExternalProject that is given a CUDA option."""
     named = (configure_step(each) for each in custom if _CUDA_IS_ON.search(each.command))
     for name in dict.fromkeys([*declared.external, *filter(None, named)]):
         reason, weight = "it is an ExternalProject, which only `cudaguard run` checks", Weight.ESSENTIAL
         if name in declared.armed_projects:
             reason, weight = "it is checked when `cudaguard run` builds it", Weight.MINOR
-        yield from (
-            Item(stage, "build", name, with_own_command(reason), weight)
-            for stage in ("compile", "link", "load")
-        )
+        for stage in "compile", "link", "load":
+            yield Item(stage, "build", name, with_own_command(reason), weight)

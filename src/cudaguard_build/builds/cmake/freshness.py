@@ -11,17 +11,14 @@ from .commands import BuildFiles
 
 
 def current_build_files(directory: BuildDir) -> BuildFiles | None:
-    """Return None where there are none, or where a later configure has ended without writing new ones."""
+    """Return the build files, or None if there are none or a later configure failed to write new ones."""
     generated, report = generated_at(directory), directory.file(File.REPORT)
-    is_stop = modified(report) >= generated and re.search(
-        r'^  "failed": true', read_text(report), re.MULTILINE
-    )
-    if not generated or is_stop:
+    last_report = read_text(report) if modified(report) >= generated else ""
+    if not generated or re.search(r'(?m)^  "failed": true', last_report):
         return None
     files = read_build_files(directory)
-    configured = modified(
-        f"{directory.path}/CMakeFiles/cmake.check_cache"
-    )  # which a failed configure writes too
+    # A failed configure writes this file too.
+    configured = modified(f"{directory.path}/CMakeFiles/cmake.check_cache")
     inputs = [f"{directory.path}/CMakeCache.txt", *files.inputs]
     return None if any(generated < modified(path) <= configured for path in inputs) else files
 
@@ -50,7 +47,7 @@ def changed_compiler(machine: Machine, directory: BuildDir) -> str | None:
 
 
 def generated_at(directory: BuildDir) -> int:
-    """Return when CMake last finished writing them, or 0."""
+    """Return when CMake last finished writing the build files, or 0."""
     if "Ninja" in directory.generator:
         return modified(f"{directory.path}/build.ninja")
     return modified(f"{directory.path}/Makefile") and modified(f"{directory.path}/CMakeFiles/Makefile.cmake")

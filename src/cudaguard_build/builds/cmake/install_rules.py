@@ -8,7 +8,7 @@ from ... import catalog
 from ...inputs.model import Install
 from ...local_files import list_dir, read_text
 
-_TEXT = r'("(?:[^"\\]|\\.)*"|\[=*\[.*?\]=*\])'  # newer releases bracket what holds a $
+_TEXT = r'("(?:[^"\\]|\\.)*"|\[=*\[.*?\]=*\])'  # newer releases put a value with a $ in brackets
 _PREFIX = re.compile(rf"set\(CMAKE_INSTALL_PREFIX {_TEXT}\)")
 _INCLUDE = re.compile(r'^\s*include\("(.*/cmake_install\.cmake)"\)', re.MULTILINE)
 _INSTALL = re.compile(rf" DESTINATION {_TEXT} TYPE (\w+)[^\"]*FILES((?:\s+{_TEXT})*)(.*)")
@@ -34,22 +34,15 @@ class InstallRules:
         return self._copies.get(file, [])
 
     def bundled(self, link_words: Iterable[str]) -> tuple[tuple[str, str], ...]:
-        """Return the CUDA libraries that are installed with the project: where each goes, and what it is."""
+        """Return the CUDA libraries that are installed with the project: each destination with its source."""
         copies = [(each.directory, file) for file, installs in self._copies.items() for each in installs]
-        linked = (
-            [os.path.dirname(word) for word in link_words if word.startswith("/")]
-            if self._dependency_sets
-            else []
-        )
+        linked = [os.path.dirname(word) for word in link_words if self._dependency_sets and word[:1] == "/"]
         for destination, options in self._dependency_sets:
             directories = dict.fromkeys([*linked, *options.get("DIRECTORIES", ())])
             files = (file for directory in directories for file in _cuda_libraries(directory))
-            copies += [(destination, file) for file in files if _is_taken(file, options)]
-        places = {
-            f"{directory}/{os.path.basename(file)}": file
-            for directory, file in reversed(copies)
-            if _is_cuda_library(file)
-        }
+            copies += [(destination, file) for file in files if _passes_filters(file, options)]
+        libraries = ((directory, file) for directory, file in reversed(copies) if _is_cuda_library(file))
+        places = {f"{directory}/{os.path.basename(file)}": file for directory, file in libraries}
         return tuple(places.items())
 
     def _read(self, script: str) -> None:
@@ -58,9 +51,8 @@ class InstallRules:
         for section in sections:
             if prefix and (install := _INSTALL.match(section)):
                 destination, kind, files, _, rest = install.groups()
-                path = _value(destination).replace(
-                    "${CMAKE_INSTALL_PREFIX}", self._prefix or _value(prefix[1])
-                )
+                root = self._prefix or _value(prefix[1])
+                path = _value(destination).replace("${CMAKE_INSTALL_PREFIX}", root)
                 directory = os.path.normpath(os.path.join(self._build_dir, path))
                 if "_CMAKE_TMP_dep" in rest:
                     call = before.rpartition("file(GET_RUNTIME_DEPENDENCIES")[2].partition("\n    )")[0]
@@ -95,8 +87,8 @@ def _cuda_libraries(directory: str) -> Iterator[str]:
     return (file for file in files if _is_cuda_library(file) and not catalog.is_driver_library(file))
 
 
-def _is_taken(file: str, options: dict[str, list[str]]) -> bool:
-    """Return whether file(GET_RUNTIME_DEPENDENCIES) lets a library through."""
+def _passes_filters(file: str, options: dict[str, list[str]]) -> bool:
+    """Return whether a library passes the filters of file(GET_RUNTIME_DEPENDENCIES)."""
     return all(
         _matches(options.get(f"{when}_INCLUDE_REGEXES", []), text)
         or not _matches(options.get(f"{when}_EXCLUDE_REGEXES", []), text)

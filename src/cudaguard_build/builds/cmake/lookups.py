@@ -61,12 +61,12 @@ def named_in_errors(complaint: str, stem: str) -> bool:
 
 
 def _words(error: str) -> list[str]:
-    """Return the words of an error in lower case, without the paths, which may hold any name."""
+    """Return the words of an error in lower case, without the paths, which may contain any name."""
     return [word for word in error.lower().split() if "/" not in word]
 
 
 def in_math_libs(toolkit: Toolkit, components: Iterable[str]) -> Iterator[Lookup]:
-    """Yield a lookup for each target of FindCUDAToolkit that the HPC SDK has, and CMake has missed."""
+    """Yield a lookup for each target of FindCUDAToolkit that the HPC SDK has but CMake did not find."""
     for name in components:
         stem = name.removesuffix("_static")
         if "/math_libs/" in (toolkit.library(f"lib{name}.{'so' if name == stem else 'a'}") or ""):
@@ -76,9 +76,7 @@ def in_math_libs(toolkit: Toolkit, components: Iterable[str]) -> Iterator[Lookup
 def _config(machine: Machine, directory: BuildDir, lookups: tuple[Lookup, ...]) -> NvccConfig:
     names = ("CMAKE_CUDA_COMPILER", "CUDAToolkit_NVCC_EXECUTABLE", "CUDA_NVCC_EXECUTABLE")
     named = (directory.value(name).partition(";")[0] for name in names)
-    nvcc = next(
-        (each for each in named if "nvcc" in os.path.basename(each)), machine.env.get("CUDACXX", "nvcc")
-    )
+    nvcc = next((x for x in named if "nvcc" in os.path.basename(x)), machine.env.get("CUDACXX", "nvcc"))
     return NvccConfig(machine.which(nvcc), cmake=CMakeState(lookups=lookups))
 
 

@@ -15,19 +15,13 @@ _TYPES = {
     "static library": "STATIC_LIBRARY",
 }
 _FLAGS = re.compile(r"^(\w+)_INCLUDES = (.*)\n+\1_FLAGS = (.*)", re.MULTILINE)
-_OF_ONE_SOURCE = re.compile(
-    r"^# Custom (flags|options|include directories): (.*?\.o)_[A-Z_]+ = (.*)", re.MULTILINE
-)
+_SOURCE_FLAGS = re.compile(r"(?m)^# Custom (flags|options|include directories): (.*?\.o)_[A-Z_]+ = (.*)")
 _COMPILER = re.compile(r"^\t(?:cd .*? && )?(.*?) \$\((\w+)_DEFINES\)", re.MULTILINE)
-_COMPILE = re.compile(
-    r"^\t(?:cd .*? && )?(.*\$\((\w+)_DEFINES\).*) -(?:c|dc) (\".*?\"|\S+)(?: -o .*)?$", re.MULTILINE
-)
+_COMPILE = re.compile(r"(?m)^\t(?:cd .*? && )?(.*\$\((\w+)_DEFINES\).*) -(?:c|dc) (\".*?\"|\S+)(?: -o .*)?$")
 _OBJECT = re.compile(r"""(?<= -MT | -MF )(".*?"|\S+)|(?<= -o )(".*?"|\S+)$""")
 _VARIABLE = re.compile(r"^(\w+) = (.*)", re.MULTILINE)
 _DEFINES = re.compile(r"^(\w+)_DEFINES = (.*)", re.MULTILINE)
-_CMAKES_OWN_STEP = re.compile(
-    r"_DEFINES\)|cmake_(link_script|depends|clean|echo_color|symlink_|unimplemented_)"
-)
+_BUILTIN_STEP = re.compile(r"_DEFINES\)|cmake_(link_script|depends|clean|echo_color|symlink_|unimplemented_)")
 _PREREQUISITE = re.compile(r"^([^#\s].*?): ?(.*)$", re.MULTILINE)
 _RESPONSE_FILE = re.compile(r'(?:@|--options-file )"?(CMakeFiles/[^\s"]+\.rsp)"?')
 
@@ -36,7 +30,7 @@ def read_makefiles(top: str) -> BuildFiles:
     listing = read_text(f"{top}/CMakeFiles/Makefile.cmake")
     needs: dict[str, list[str]] = {}
     for goal, need in re.findall(
-        r"^(.*all): (.*/all)$", read_text(f"{top}/CMakeFiles/Makefile2", 1 << 30), re.MULTILINE
+        r"(?m)^(.*all): (.*/all)$", read_text(f"{top}/CMakeFiles/Makefile2", 1 << 30)
     ):
         needs.setdefault(_unescaped(goal), []).append(_unescaped(need))
     default = reachable(needs, "all")
@@ -48,9 +42,8 @@ def read_makefiles(top: str) -> BuildFiles:
         target.is_default = f"{objects}/all" in default
         targets.append(target)
         custom += _custom_commands(rules, target)
-    return BuildFiles(
-        targets, custom, [os.path.join(top, each) for each in _list(listing, "CMAKE_MAKEFILE_DEPENDS")]
-    )
+    inputs = [os.path.join(top, each) for each in _list(listing, "CMAKE_MAKEFILE_DEPENDS")]
+    return BuildFiles(targets, custom, inputs)
 
 
 def _list(script: str, name: str) -> list[str]:
@@ -66,17 +59,14 @@ def _custom_commands(rules: str, target: TargetCommands) -> Iterator[CustomComma
     """Yield the steps of a build.make that CMake has not written for its own compiles and links."""
     for block in rules.split("\n\n"):
         head, _, recipe = block.partition("\n\t")
-        steps = [line for line in recipe.split("\n\t") if line and not _CMAKES_OWN_STEP.search(line)]
+        steps = [line for line in recipe.split("\n\t") if line and not _BUILTIN_STEP.search(line)]
         if steps and (pairs := _PREREQUISITE.findall(head)):
-            outputs, inputs = (
-                list(map(_unescaped, dict.fromkeys(part))) for part in zip(*pairs, strict=True)
-            )
+            outputs, inputs = (list(map(_unescaped, dict.fromkeys(x))) for x in zip(*pairs, strict=True))
             if "cmake_link_script" in recipe:  # what is left runs before or after the link
                 outputs, inputs = [target.name], []
             command = " && ".join(step.partition("\n")[0] for step in steps)
-            yield CustomCommand(
-                outputs, inputs, command.replace("$(CMAKE_COMMAND)", "cmake"), target.is_default
-            )
+            command = command.replace("$(CMAKE_COMMAND)", "cmake")
+            yield CustomCommand(outputs, inputs, command, target.is_default)
 
 
 def _target(objects: str, rules: str) -> TargetCommands:
@@ -105,11 +95,8 @@ def _target(objects: str, rules: str) -> TargetCommands:
         target.written = max(map(modified, files))
         target.link = " && ".join(map(with_files, script.splitlines()))
         words = split_command(target.link)
-        output = (
-            words[words.index("-o") + 1]
-            if "-o" in words
-            else next((x for x in words if x.endswith(".a")), "")
-        )
+        archives = (word for word in words if word.endswith(".a"))
+        output = words[words.index("-o") + 1] if "-o" in words else next(archives, "")
         target.output = os.path.normpath(os.path.join(directory, output))
         if match := _LINKING.search(rules):
             target.language, target.type = match[1], _TYPES[match[2]]
@@ -122,7 +109,7 @@ def _compiles(flags_file: str) -> Iterator[tuple[str, str]]:
     shared = {language: f"{includes} {flags}" for language, includes, flags in _FLAGS.findall(flags_file)}
     yield from shared.items()
     own: dict[str, str] = {}
-    for what, source, value in _OF_ONE_SOURCE.findall(flags_file):
+    for what, source, value in _SOURCE_FLAGS.findall(flags_file):
         words = (f'"-I{each}"' if what == "include directories" else each for each in value.split(";"))
         own[source] = f"{own.get(source, '')} {' '.join(words)}"
     for source, flags in own.items():

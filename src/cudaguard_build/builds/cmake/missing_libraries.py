@@ -14,7 +14,7 @@ _LINK_ITEMS = ("LINK_LIBRARIES", "INTERFACE_LINK_LIBRARIES")
 
 
 def missing_components(declared: ModuleDump, complaint: str) -> tuple[str, ...]:
-    """Return the CUDA:: targets that are linked and do not exist. CMake names only the first of a target."""
+    """Return the CUDA:: targets that are linked and do not exist. CMake names only one per target."""
     named = _IN_COMPLAINT.findall(complaint)
     if not (named or unfound_libraries(declared, complaint)):
         return ()
@@ -42,7 +42,7 @@ def names_in_calls(code: Iterable[str], command: str, variable: str) -> list[str
 
 
 def sought_libraries(code: Iterable[str], variable: str) -> Iterator[str]:
-    """Yield what a variable may stand for: by the call that sets it, and else by its name."""
+    """Yield the CUDA libraries that a variable may refer to, from its find_library() call or its name."""
     names = names_in_calls(code, "find_library", variable)
     by_folded = {library.stem.lower(): library.stem for library in catalog.LIBRARIES}
     core = re.sub(r"^CUDA_(?=\w+_LIB)|_LIB(RARY|RARIES)?(_PATH)?$", "", variable).lower()

@@ -16,7 +16,7 @@ _STATEMENT = re.compile(
 _BINDING = re.compile(r"^ +(\w+) = (.*)", re.MULTILINE)
 _RULE = re.compile(r"(\w+?)_(COMPILER|(EXECUTABLE|(?:SHARED|MODULE|STATIC)_LIBRARY)_LINKER)__")
 _DEVICE_LINK = re.compile(r"CUDA_\w+_DEVICE_LINKER__")
-_OF_A_COMPILE = ("LAUNCHER", "DEFINES", "INCLUDES", "FLAGS", "CUDA_COMPILE_MODE")
+_COMPILE_VARIABLES = ("LAUNCHER", "DEFINES", "INCLUDES", "FLAGS", "CUDA_COMPILE_MODE")
 
 
 def read_ninja(top: str) -> BuildFiles:
@@ -73,7 +73,7 @@ def _read_configuration(top: str, path: str, found: BuildFiles) -> None:
 def _add_compile(
     target: TargetCommands, language: str, rule: Mapping[str, str], values: Mapping[str, str], source: str
 ) -> None:
-    known = {name: values.get(name, "") for name in _OF_A_COMPILE}
+    known = {name: values.get(name, "") for name in _COMPILE_VARIABLES}
     command = expand(rule["command"], known | dict.fromkeys(("in", "out", "DEP_FILE"), SOURCE))
     target.sources.setdefault((language, command), []).append(source)
     target.compiles[language, f"{values.get('INCLUDES', '')} {values.get('FLAGS', '')}"] = None
@@ -105,9 +105,8 @@ def _edge(line: str) -> tuple[list[str], str, list[str], list[str]]:
 
 
 def _link_command(rule: Mapping[str, str], values: Mapping[str, str], inputs: list[str]) -> str:
-    # One object from each directory tells whose code is linked.
-    objects = " ".join(
-        {os.path.dirname(each): each.replace(" ", "\\ ") for each in inputs if "'" not in each}.values()
-    )
+    # One object from each directory is enough to show whose code is linked.
+    by_dir = {os.path.dirname(each): each.replace(" ", "\\ ") for each in inputs if "'" not in each}
+    objects = " ".join(by_dir.values())
     values = {**values, "in": objects, "in_newline": objects, "PRE_LINK": ":", "POST_BUILD": ":"}
     return expand(rule["command"].replace("@$RSP_FILE", rule.get("rspfile_content", "")), values)

@@ -1,4 +1,4 @@
-"""The CUDA set-up of a configure, from its variables."""
+"""Reads nvcc's settings from the variables of a configure."""
 
 import os
 import re
@@ -29,7 +29,7 @@ from .nvcc_calls.call import NvccCall
 
 LIBRARY_ENTRY = re.compile(r"CUDA_(\w+_LIBRARY|CUDART)")
 LAUNCHER = "CMAKE_CUDA_COMPILER_LAUNCHER"
-_FIRST_KNOWN_TO = {"all": (3, 23), "all-major": (3, 23), "native": (3, 24)}  # releases of CMake
+_SUPPORTED_SINCE = {"all": (3, 23), "all-major": (3, 23), "native": (3, 24)}  # releases of CMake
 _UNKNOWN_STANDARD = re.compile(r'dialect "CUDA(\d+)"|feature "cuda_std_(\d+)" is not known')
 
 
@@ -63,21 +63,21 @@ def of_failed_configure(
     flags = value("CMAKE_CUDA_FLAGS") or machine.env.get("CUDAFLAGS", "")
     listed = value(ARCHITECTURES) or machine.env.get("CUDAARCHS", "")
     cmake = variables.get("CMAKE_VERSION", "4")
-    is_unknown = not is_finding and numbers(cmake) < _FIRST_KNOWN_TO.get(listed, ())
+    is_unknown = not is_finding and numbers(cmake) < _SUPPORTED_SINCE.get(listed, ())
     is_clang = "clang" in os.path.basename(named)
     if is_clang and (root := value("CMAKE_CUDA_COMPILER_LIBRARY_ROOT")):
         flags = shlex.join([*words(flags), f"--cuda-path={root}"])
     architectures = [(arch, ARCHITECTURES) for arch in from_cmake_list(listed)]
     architectures += [(arch, "CMAKE_CUDA_FLAGS") for arch in from_nvcc_flags(flags)]
+    toolkit_root = value("CUDAToolkit_ROOT") or machine.env.get("CUDAToolkit_ROOT") or None
+    is_chosen = directory.value(ARCHITECTURES) or machine.env.get("CUDAARCHS") or "arch" in flags
     return NvccConfig(
         nvcc=(machine.which(named) or named) if named else None,
         host_compiler=value("CMAKE_CUDA_HOST_COMPILER") or machine.env.get("CUDAHOSTCXX") or None,
         flags=words(flags),
         architectures=() if is_finding else tuple(architectures),
         native="refused" if listed == "native" and is_unknown else None,
-        root=(value("CUDAToolkit_ROOT") or machine.env.get("CUDAToolkit_ROOT") or None)
-        if is_finding
-        else None,
+        root=toolkit_root if is_finding else None,
         components=("cudart",),
         compiles=not is_finding or not has_a_profile(machine, named),
         required=needs_cuda,
@@ -87,9 +87,7 @@ def of_failed_configure(
             limit=CMakeLimit(cmake, listed) if is_unknown else _unknown_standard(phase, variables, is_clang),
             links=phase is Phase.ENABLE and (any(from_cmake_list(listed)) or numbers(cmake) >= (3, 25)),
             vanished=_vanished(directory),
-            has_default_architectures=not (
-                directory.value(ARCHITECTURES) or machine.env.get("CUDAARCHS") or "arch" in flags
-            ),
+            has_default_architectures=not is_chosen,
         ),
     )
 
@@ -97,9 +95,8 @@ def of_failed_configure(
 def _unknown_standard(phase: Phase, variables: Mapping[str, str], is_clang: bool) -> CMakeLimit | None:
     """Return the limit of a CMake that is about to test nvcc with C++20, and has no option for that."""
     cmake = variables.get("CMAKE_VERSION", "4")
-    is_asked = variables.get("CMAKE_CUDA_STANDARD") == "20" and is_on(
-        variables.get("CMAKE_CUDA_STANDARD_REQUIRED", "")
-    )
+    is_required = is_on(variables.get("CMAKE_CUDA_STANDARD_REQUIRED", ""))
+    is_asked = is_required and variables.get("CMAKE_CUDA_STANDARD") == "20"
     is_known = is_clang or numbers(cmake) >= (3, 25, 2) or "CMAKE_CUDA20_STANDARD_COMPILE_OPTION" in variables
     return CMakeLimit(cmake, "20") if phase is Phase.ENABLE and is_asked and not is_known else None
 
@@ -124,22 +121,16 @@ def of_targets(
     sources: list[Sources],
     calls: Sequence[NvccCall] = (),
 ) -> NvccConfig | None:
-    """Read nvcc's settings from a configure that went through.
+    """Read nvcc's settings from a configure that succeeded.
 
-    `cuda` is what CMake recorded of the CUDA language, and `calls` are those of nvcc that go around it.
+    `cuda` is what CMake recorded about the CUDA language, and `calls` are the nvcc calls that bypass it.
     """
+    vanished = _vanished(directory)
     if not cuda.get("COMPILER") and not calls:
-        return (
-            NvccConfig(None, required=False, cmake=CMakeState(vanished=_vanished(directory)))
-            if _vanished(directory)
-            else None
-        )
+        return NvccConfig(None, required=False, cmake=CMakeState(vanished=vanished)) if vanished else None
     compiled = [each for each in sources if each.language == "CUDA"]
-    if (
-        calls
-        and {each.owner for each in compiled} <= {call.owner for call in calls}
-        and cuda.get("COMPILER") != calls[0].nvcc
-    ):
+    owners = {each.owner for each in compiled}
+    if calls and owners <= {call.owner for call in calls} and cuda.get("COMPILER") != calls[0].nvcc:
         cuda = {}  # the language is enabled, and another compiler does the work
     is_clang = cuda.get("COMPILER_ID", "NVIDIA") != "NVIDIA"
     nvcc = cuda.get("COMPILER") or calls[0].nvcc
@@ -147,24 +138,23 @@ def of_targets(
     parse = cache(lambda flags: tuple(from_clang_flags(flags) if is_clang else ask(words(flags))))
     architectures = tuple(dict.fromkeys((arch, x.owner) for x in compiled for arch in parse(x.flags)))
     is_native = any("-arch=native" in each.flags for each in compiled)
-    # CMake refuses `native` where its own look at the GPUs has left that fact empty.
+    # CMake refuses `native` if its own GPU detection found nothing.
     is_refused = directory.value(ARCHITECTURES) == "native" and cuda.get("ARCHITECTURES_NATIVE") == ""
     variables = variables_naming(directory, [arch for arch, _ in architectures], is_native)
+    clang_root = is_clang and cuda.get("COMPILER_LIBRARY_ROOT")
     config = NvccConfig(
         nvcc=nvcc,
         host_compiler=cuda.get("HOST_COMPILER") or None,
-        flags=(f"--cuda-path={cuda['COMPILER_LIBRARY_ROOT']}",)
-        if is_clang and cuda.get("COMPILER_LIBRARY_ROOT")
-        else (),
+        flags=(f"--cuda-path={clang_root}",) if clang_root else (),
         architectures=architectures,
         targets=tuple(dict.fromkeys(each.owner for each in compiled)),
-        optional=frozenset({each.owner for each in compiled} - {x.owner for x in compiled if not x.optional}),
+        optional=frozenset(owners - {x.owner for x in compiled if not x.optional}),
         native=("refused" if is_refused else "warned") if is_native else None,
         is_clang=is_clang,
         routes=frozenset(call.route for call in calls),
         cmake=CMakeState(
             remembered=cuda.get("COMPILER_VERSION"),
-            vanished=_vanished(directory),
+            vanished=vanished,
             architecture_variables=variables,
             has_default_architectures=not variables,
         ),
@@ -173,12 +163,7 @@ def of_targets(
 
 
 def _with_trial(
-    machine: Machine,
-    config: NvccConfig,
-    compiled: Sequence[Sources],
-    calls: Sequence[NvccCall],
-    *,
-    is_tested: bool,
+    machine: Machine, config: NvccConfig, compiled: list[Sources], calls: Sequence[NvccCall], is_tested: bool
 ) -> NvccConfig:
     """Ask for a trial compile if a host compiler is used that CMake has not tried with this nvcc."""
     uses = [(call.flags, call.is_default) for call in calls]
@@ -195,16 +180,14 @@ def _with_trial(
     return replace(
         config,
         host_compiler=host_compiler,
-        flags=tuple(
-            x for x in flags if SHAPES_AN_EMPTY_KERNEL.fullmatch(x) or _names_cudas_headers(machine, x)
-        ),
+        flags=tuple(x for x in flags if SHAPES_AN_EMPTY_KERNEL.fullmatch(x) or _is_cuda_include(machine, x)),
         compiles=True,
         required=is_default,
         untried_host_compilers=tuple(name or "gcc" for name, _ in others),
     )
 
 
-def _names_cudas_headers(machine: Machine, flag: str) -> bool:
+def _is_cuda_include(machine: Machine, flag: str) -> bool:
     """Return whether a flag is an -I without which an nvcc that is a lone symlink would fail."""
     return flag.startswith("-I") and bool(headers_version(machine, flag[2:]))
 
@@ -229,13 +212,9 @@ def from_failure(
         limit = CMakeLimit(os.path.basename(directory.compiler_files), f"CUDA::{unknown}")
         return replace(nvcc_config, components=(), cmake=replace(nvcc_config.cmake, limit=limit))
     lookups = tuple(in_math_libs(toolkit_at(machine, root), missing)) if root else ()
-    if (
-        missing
-        and not (unfound or lookups)
-        and root
-        and all(toolkit_at(machine, root).library(f"lib{x}.so") for x in missing)
-    ):
-        return None  # the toolkit is whole, so CMake has looked elsewhere
+    is_complete = root and missing and all(toolkit_at(machine, root).library(f"lib{x}.so") for x in missing)
+    if is_complete and not (unfound or lookups):
+        return None  # the toolkit is complete, so CMake has looked elsewhere
     components = tuple(dict.fromkeys([*missing, *(name for _, name in unfound)]))
     return replace(
         nvcc_config,

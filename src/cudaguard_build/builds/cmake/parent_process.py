@@ -1,6 +1,5 @@
 """The running CMake that called the guard, as /proc shows it."""
 
-import os
 from dataclasses import dataclass, replace
 
 from ...cmake_files.build_dir import BuildDir
@@ -17,7 +16,7 @@ _OPTIONS_THAT_DEFINE = {"--install-prefix": "CMAKE_INSTALL_PREFIX", "--toolchain
 class Caller:
     machine: Machine  # with the environment that a build would get
     preset: Preset | None = None
-    overrides: tuple[str, ...] = ()  # the preset's variables that the user has set otherwise
+    overrides: tuple[str, ...] = ()  # the preset's variables that the command line overrides
     names_generator: bool = False
     holds_a_lock: bool = False
     given: tuple[str, ...] = ()  # the variables that its command line sets
@@ -34,7 +33,7 @@ def read_caller(machine: Machine, process: str, source: str) -> Caller:
     Our own environment holds whatever the project leaked with set(ENV{}), which no build will see. The
     one that CMake started with lacks only what a preset added. It may hold secrets, so it stays in memory.
     """
-    if IS_WINDOWS:  # which has no /proc
+    if IS_WINDOWS:  # there is no /proc
         return Caller(machine.changed(users_own(machine.env)))
     arguments = read_text(f"{process}/cmdline").split("\0")
     entries = read_text(f"{process}/environ").split("\0")
@@ -49,9 +48,7 @@ def read_caller(machine: Machine, process: str, source: str) -> Caller:
     if preset:
         caller = caller.changed({name: machine.env.get(name) for name in preset.environment})
         overrides = tuple(dict.fromkeys(name for name in given if name in preset.variables))
-    descriptions = (
-        read_text(os.path.join(process, "fdinfo", each)) for each in list_dir(f"{process}/fdinfo")
-    )
+    descriptions = (read_text(f"{process}/fdinfo/{each}") for each in list_dir(f"{process}/fdinfo"))
     holds_a_lock = any("\nlock:" in text for text in descriptions)
     return Caller(caller, preset, overrides, bool(_values("-G", arguments)), holds_a_lock, tuple(given))
 

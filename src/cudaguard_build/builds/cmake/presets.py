@@ -1,4 +1,4 @@
-"""CMake's presets: what one pins, so that the next `cmake --preset` would undo a fix, and where it builds."""
+"""Reads CMake presets: their build directories, and the settings with which they would undo a fix."""
 
 import json
 import os
@@ -35,7 +35,7 @@ def read_preset(source: str, name: str) -> Preset:
 def binary_dir(source: str, kind: str, name: str, env: Mapping[str, str]) -> str | None:
     """Return the build directory of a configure, build or workflow preset.
 
-    That is "" where the preset names none, and None where it cannot be worked out.
+    The result is "" if the preset names none, and None if it cannot be determined.
     """
     try:
         return _binary_dir(source, kind, name, env)
@@ -45,10 +45,8 @@ def binary_dir(source: str, kind: str, name: str, env: Mapping[str, str]) -> str
 
 def _binary_dir(source: str, kind: str, name: str, env: Mapping[str, str]) -> str | None:
     if kind != "configure":
-        firsts = (
-            x.get("configurePreset") or x.get("steps", [{}])[0].get("name")
-            for x in _lineage(source, kind, name)
-        )
+        presets = _lineage(source, kind, name)
+        firsts = (x.get("configurePreset") or x.get("steps", [{}])[0].get("name") for x in presets)
         name = next(filter(None, firsts), "")
     lineage = list(_lineage(source, "configure", name))
     if not lineage[0]:
@@ -61,9 +59,7 @@ def _binary_dir(source: str, kind: str, name: str, env: Mapping[str, str]) -> st
         "${hostSystemName}": SYSTEM_NAME,
         "${generator}": next((each["generator"] for each in lineage if "generator" in each), ""),
     }
-    own = {
-        key: value or "" for each in reversed(lineage) for key, value in each.get("environment", {}).items()
-    }
+    own = {key: value or "" for x in reversed(lineage) for key, value in x.get("environment", {}).items()}
 
     def expanded(match: re.Match[str]) -> str:
         if not match[1]:
@@ -77,7 +73,7 @@ def _binary_dir(source: str, kind: str, name: str, env: Mapping[str, str]) -> st
 
 
 def _lineage(source: str, kind: str, name: str) -> Iterator[dict[str, Any]]:
-    """Yield a preset and then those that it inherits from, the one that counts first."""
+    """Yield a preset and then those that it inherits from, in order of precedence."""
     presets: dict[str, Any] = {}
     files = [os.path.join(source, file) for file in ("CMakeUserPresets.json", "CMakePresets.json")]
     for path in files:
@@ -88,9 +84,8 @@ def _lineage(source: str, kind: str, name: str) -> Iterator[dict[str, Any]]:
         presets.update((preset["name"], preset) for preset in data.get(f"{kind}Presets", []))
         for included in data.get("include", []):
             here = os.path.dirname(path)
-            included = os.path.join(
-                here, included.replace("${sourceDir}", source).replace("${fileDir}", here)
-            )
+            expanded = included.replace("${sourceDir}", source).replace("${fileDir}", here)
+            included = os.path.join(here, expanded)
             files += [] if os.path.realpath(included) in map(os.path.realpath, files) else [included]
     pending = [name]
     while pending:

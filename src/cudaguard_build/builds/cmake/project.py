@@ -28,11 +28,13 @@ from .rehearsal import ConfigureFailed, Rehearsal
 from .repairs import read_repairs
 from .skbuild_wheel import read_wheel_plan
 
+_TOOLKIT_ENTRIES = ("CUDAToolkit_BIN_DIR", "CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR")
+
 
 class Project:
-    """Makes the CheckInput of a CMake project, in each of the ways that there are.
+    """Builds the CheckInput of a CMake project.
 
-    `declared` is of the last configure. A command passes `module`; without it, that is in progress.
+    `declared` comes from the last configure. A command passes `module`; without it, a configure is running.
     """
 
     def __init__(
@@ -60,16 +62,15 @@ class Project:
         return self._input(self.machine, generated.targets, generated.sources, generated)
 
     def rehearsed_input(self) -> CheckInput:
-        """Return the rehearsed build. A failure raises CannotCheck, unless it is one of the toolchain."""
+        """Return the rehearsed build. A failure raises CannotCheck, unless the toolchain caused it."""
         try:
             check_input = self.rehearse()
         except ConfigureFailed as error:
             failure = self.machine, self.directory, self.declared, error.complaint
             if nvcc_config := with_lookups(from_failure(*failure), *failure):
-                self.has_rehearsed = bool(
-                    nvcc_config.cmake.lookups or nvcc_config.cmake.limit
-                )  # so that the fix is rehearsed too
-                # Should no check find the cause, this is still no pass.
+                # If true, the fix is rehearsed too.
+                self.has_rehearsed = bool(nvcc_config.cmake.lookups or nvcc_config.cmake.limit)
+                # Even if no check finds the cause, this must not pass.
                 failed = Item(
                     "link", "build", "", "the CMake configure fails before generating link commands"
                 )
@@ -77,10 +78,8 @@ class Project:
             # In a directory whose last configure failed, the toolchain is the first suspect.
             if self._module and re.search("CUDA|nvcc", error.complaint):
                 nvcc_config = of_failed_configure(self.machine, self.directory)
-                return replace(
-                    self.toolchain_input(nvcc_config),
-                    skipped=(Item("link", "build", "", str(error), Weight.LOUD),),
-                )
+                failed = Item("link", "build", "", str(error), Weight.LOUD)
+                return replace(self.toolchain_input(nvcc_config), skipped=(failed,))
             raise
         self.has_rehearsed = True
         return check_input
@@ -94,33 +93,26 @@ class Project:
 
     def toolchain_input(self, nvcc_config: NvccConfig) -> CheckInput:
         """Return the toolchain alone, for a configure that does not get as far as link lines."""
-        return CheckInput(
-            self.machine,
-            Build(directory=self.directory.path, origins=Origins(self.directory, self.declared)),
-            toolkits=self._toolkits(None),
-            nvcc_config=nvcc_config,
-        )
+        build = Build(directory=self.directory.path, origins=Origins(self.directory, self.declared))
+        return CheckInput(self.machine, build, toolkits=self._toolkits(None), nvcc_config=nvcc_config)
 
     def rehearse(
         self, arguments: Sequence[str] = (), variables: Sequence[tuple[str, str]] = ()
     ) -> CheckInput:
-        """Return the build of another configure, with `arguments` and `variables`, less its repairs.
+        """Return the build of another configure, with `arguments` and `variables`, without its repairs.
 
         The earlier repairs are rehearsed too, or make would see other link lines and link again.
         """
         generated, declared = self.rehearsal.run(arguments, dict(variables))
-        if (
-            not (arguments or variables)
-            and not self._module
-            and (change := self.declared.first_difference(declared))
-        ):
+        is_plain_repeat = not (arguments or variables or self._module)
+        if is_plain_repeat and (change := self.declared.first_difference(declared)):
             self._doubt = f"{change} changes on a second CMake configure, and only the second was checked"
         targets = tuple(map(read_repairs(self.directory).taken_off, generated.targets))
         machine = self.machine.changed(dict(variables))
         return replace(self._input(machine, targets, generated.sources, generated), doubt=self._doubt)
 
     def sets(self, variable: str) -> bool:
-        """Return whether the project is seen to give a variable another value than the cache has."""
+        """Return whether the project sets a variable to something other than its cached value."""
         cached = self.directory.value(variable)
         return any(row.get(variable, cached) != cached for row in self.declared.variables.values())
 
@@ -131,11 +123,8 @@ class Project:
         sources: list[Sources],
         generated: Generated | None = None,
     ) -> CheckInput:
-        bundled, calls, hidden, custom = (
-            (generated.bundled, generated.calls, generated.hidden, generated.custom)
-            if generated
-            else ((), [], [], [])
-        )
+        bundled, custom = (generated.bundled, generated.custom) if generated else ((), [])
+        calls, hidden = (generated.calls, generated.hidden) if generated else ([], [])
         config = of_targets(machine, self.directory, self.directory.language_facts("CUDA"), sources, calls)
         compiler = None
         if config and config.nvcc and not config.is_clang and os.path.exists(config.nvcc):
@@ -144,9 +133,7 @@ class Project:
             machine,
             Build(
                 code=generated.code if generated else (),
-                other_commands=tuple(
-                    " ".join([*each.outputs, each.command]) for each in custom if each.is_default
-                ),
+                other_commands=tuple(" ".join([*x.outputs, x.command]) for x in custom if x.is_default),
                 origins=Origins(self.directory, self.declared),
                 compiler=compiler,
                 directory=self.directory.path,
@@ -161,12 +148,8 @@ class Project:
         )
 
     def _toolkits(self, compiler: Toolkit | None) -> tuple[Toolkit, ...]:
-        roots = (
-            os.path.dirname(self.directory.value("CUDAToolkit_BIN_DIR")),
-            self.directory.value("CUDAToolkit_ROOT"),
-            self.directory.value("CUDA_TOOLKIT_ROOT_DIR"),
-        )
-        found = [toolkit_at(self.machine, root) for root in roots if root]
+        binaries, *named = map(self.directory.value, _TOOLKIT_ENTRIES)
+        found = [toolkit_at(self.machine, root) for root in (os.path.dirname(binaries), *named) if root]
         others = [toolkit_around(self.machine, candidate.nvcc) for candidate in find_nvcc(self.machine)]
         return tuple(filter(None, [compiler, *found, *others]))
 
@@ -186,6 +169,5 @@ class Project:
             flags={kind: value(name) for kind, name in FLAG_VARIABLES.items()},
             cmake=cmake_version(self.machine, self.directory.cmake),
         )
-        return CheckInput(
-            self.machine, Build(compiler=compiler, targets=targets), toolkits=toolkits, doubt=doubt
-        )
+        build = Build(compiler=compiler, targets=targets)
+        return CheckInput(self.machine, build, toolkits=toolkits, doubt=doubt)

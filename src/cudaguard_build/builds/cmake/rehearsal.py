@@ -2,7 +2,7 @@
 
 It has to be the same directory: in another one, FetchContent and projects that write into their source
 tree would record that directory's path and corrupt the real build. Afterwards only the cache is put back, and
-build files that were not there are removed. Of any other file, nobody can tell who has written it.
+build files that were not there are removed. Other files are left, since their origin is unknown.
 """
 
 import contextlib
@@ -39,7 +39,7 @@ class ConfigureFailed(CannotCheck):
 class Rehearsal:
     """Configures a directory again, and puts its cache back.
 
-    `module` is given by a command, which holds the directory's lock and has to bring the guard along.
+    `module` is given by a command, which holds the directory's lock and has to inject the guard's module.
     """
 
     def __init__(self, machine: Machine, directory: BuildDir, module: str | None = None) -> None:
@@ -61,16 +61,14 @@ class Rehearsal:
                 if not dump.exists():
                     raise CannotCheck("the project does not load cudaguard on a second CMake configure")
                 declared = read_module_dump(str(dump))
-                return Generated(
-                    machine, self._directory, read_build_files(self._directory), declared
-                ), declared
+                files = read_build_files(self._directory)
+                return Generated(machine, self._directory, files, declared), declared
         except OSError as error:
-            raise CannotCheck(
-                f"the second CMake configure cannot use {error.filename}: {error.strerror}"
-            ) from error
+            reason = f"the second CMake configure cannot use {error.filename}: {error.strerror}"
+            raise CannotCheck(reason) from error
 
     def undo_changes(self) -> None:
-        """Configure with the unchanged settings, or what was tried would stay in generated files."""
+        """Configure with the unchanged settings, so that no trial change stays in generated files."""
         if self._has_tried_a_change:
             self._has_tried_a_change = False
             with contextlib.suppress(CannotCheck, OSError), self._restoring():
@@ -89,27 +87,18 @@ class Rehearsal:
         script.write_bytes(os.fsencode("".join(self._cache_script())))
         generator = " - ".join(filter(None, [directory.value("CMAKE_EXTRA_GENERATOR"), directory.generator]))
         command = [directory.cmake, "-G", generator, "-S", directory.source, "-B", directory.path]
-        machine = replace(
-            machine.changed({REHEARSAL_VARIABLE: directory.path}),
-            time_limit=_TIME_LIMIT,
-            runs_users_code=True,
-        )
+        machine = machine.changed({REHEARSAL_VARIABLE: directory.path})
+        machine = replace(machine, time_limit=_TIME_LIMIT, runs_users_code=True)
         with machine.timed("running CMake again to get the exact commands"):
             done = machine.run([*command, "-U*", "-C", str(script), *arguments])
         if done.status:
             raise ConfigureFailed(done.stderr)
 
     def _cache_script(self) -> Iterator[str]:
-        """Yield the commands that set the cache.
-
-        INTERNAL entries keep compilers from being detected again.
-        """
+        """Yield the commands that set the cache. INTERNAL entries prevent a second compiler detection."""
         for name, (kind, value) in self._directory.cache.items():
-            if (
-                kind != "STATIC"
-                and name not in _GENERATOR_ENTRIES
-                and not name.startswith(_SET_BY_CMAKE_ITSELF)
-            ):
+            is_cmakes_own = name in _GENERATOR_ENTRIES or name.startswith(_SET_BY_CMAKE_ITSELF)
+            if kind != "STATIC" and not is_cmakes_own:
                 yield f'set({_bracketed(name)} {_bracketed(value)} CACHE {kind} "" FORCE)\n'
 
     @contextlib.contextmanager
@@ -117,7 +106,7 @@ class Rehearsal:
         directory = self._directory
         cache, saved = Path(directory.path, "CMakeCache.txt"), Path(self._scratch, "CMakeCache.txt")
         with contextlib.nullcontext() if self._module else locked(directory.path), unwind_on_termination():
-            had_cache, had_files = cache.exists(), set(self._build_files())
+            had_cache, had_files = cache.exists(), self._build_files()
             os.makedirs(self._scratch, exist_ok=True)
             if had_cache:  # now, so that putting it back needs no room on the disk
                 saved.write_bytes(read_bytes(str(cache), 1 << 30))
@@ -127,7 +116,7 @@ class Rehearsal:
             finally:
                 with _uninterrupted():
                     # With build files left behind, `cmake --build` would run in a stopped directory.
-                    for path in set(self._build_files()) - had_files:
+                    for path in self._build_files() - had_files:
                         os.remove(path)
                     if had_cache:
                         # Newer than the build files, so that the next build configures for real first.
@@ -139,11 +128,9 @@ class Rehearsal:
                     if self._module:
                         shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _build_files(self) -> Iterator[str]:
-        for pattern in (
-            ("build.ninja", "build-*.ninja") if "Ninja" in self._directory.generator else ("Makefile",)
-        ):
-            yield from glob.glob(f"{glob.escape(self._directory.path)}/{pattern}")
+    def _build_files(self) -> set[str]:
+        names = ("build.ninja", "build-*.ninja") if "Ninja" in self._directory.generator else ("Makefile",)
+        return {path for name in names for path in glob.glob(f"{glob.escape(self._directory.path)}/{name}")}
 
 
 def _bracketed(text: str) -> str:

@@ -16,10 +16,10 @@ from .commands import KINDS, split_command
 @dataclass(frozen=True)
 class Repairs:
     flags: Mapping[LinkKind, str] = field(default_factory=dict)
-    go_last: bool = False  # behind the RUNPATH that CMake writes, not ahead of it
+    go_last: bool = False  # after the RUNPATH that CMake writes, not before it
 
     def taken_off(self, target: Target) -> Target:
-        """Return a target as it would be without these."""
+        """Return a target without these flags."""
         words = split_command(self.flags.get(target.kind, ""))
         if self.go_last:
             return replace(target, libraries=_without(target.libraries, words))

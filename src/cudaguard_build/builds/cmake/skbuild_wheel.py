@@ -1,4 +1,4 @@
-"""The wheel that a configure under scikit-build-core leads to."""
+"""Predicts the wheel that scikit-build-core will build from a configure."""
 
 import glob
 import os
@@ -16,7 +16,7 @@ from ...pyproject_file import read_pyproject
 _BUILD_ENVIRONMENT = re.compile(
     r"(/[^:;]*?/(?:pip-build-env-[^/]+|build-env-[^/]+|builds-v\d+/[^/]+))(?=/|$)"
 )
-_MOST_SOURCES = 2000
+_MAX_SOURCES = 2000
 
 
 def read_wheel_plan(
@@ -28,19 +28,13 @@ def read_wheel_plan(
     mentions = [python, directory.value("CMAKE_PREFIX_PATH"), *machine.entries("PATH")]
     temporary = tuple(dict.fromkeys(found for text in mentions for found in _BUILD_ENVIRONMENT.findall(text)))
     prefix = os.path.dirname(os.path.dirname(python))
-    sites = (
-        []
-        if _BUILD_ENVIRONMENT.match(python)
-        else glob.glob(f"{glob.escape(prefix)}/lib/python*/site-packages")
-    )
-    project = read_pyproject(project_dir(directory)).get("project", {})
-    optional = (each for group in project.get("optional-dependencies", {}).values() for each in group)
+    is_temporary = _BUILD_ENVIRONMENT.match(python)
+    sites = [] if is_temporary else glob.glob(f"{glob.escape(prefix)}/lib/python*/site-packages")
+    home = project_dir(directory)
     wheel = Wheel(
         site=sites[0] if len(sites) == 1 else UNKNOWN_SITE,
-        declared=(*project.get("dependencies", ()), *optional),
-        preloads=any(
-            may_preload(machine.platform, read_bytes(path)) for path in python_sources(project_dir(directory))
-        ),
+        declared=declared_dependencies(home),
+        preloads=any(may_preload(machine.platform, read_bytes(path)) for path in python_sources(home)),
         temporary=temporary,
         interpreter=os.path.realpath(python) if python else None,
         staging=directory.value("SKBUILD_PLATLIB_DIR"),
@@ -49,7 +43,7 @@ def read_wheel_plan(
 
 
 def install_prefix(directory: BuildDir) -> str:
-    """Return the prefix that scikit-build-core installs with, whatever the project sets; else nothing."""
+    """Return the prefix that scikit-build-core installs with, whatever the project sets, if it is in use."""
     staging, cached = directory.value("SKBUILD_PLATLIB_DIR"), directory.value("CMAKE_INSTALL_PREFIX")
     if not (directory.is_skbuild and staging):
         return ""
@@ -65,10 +59,13 @@ def project_dir(directory: BuildDir) -> str:
     return path
 
 
+def declared_dependencies(project: str) -> tuple[str, ...]:
+    table = read_pyproject(project).get("project", {})
+    optional = (each for group in table.get("optional-dependencies", {}).values() for each in group)
+    return *table.get("dependencies", ()), *optional
+
+
 def python_sources(project: str) -> Iterator[str]:
-    packages = [
-        *glob.glob(f"{glob.escape(project)}/*/__init__.py"),
-        *glob.glob(f"{glob.escape(project)}/*/*/__init__.py"),
-    ]
-    for package in packages:
-        yield from glob.glob(f"{glob.escape(os.path.dirname(package))}/*.py")[:_MOST_SOURCES]
+    for depth in "*", "*/*":
+        for package in glob.glob(f"{glob.escape(project)}/{depth}/__init__.py"):
+            yield from glob.glob(f"{glob.escape(os.path.dirname(package))}/*.py")[:_MAX_SOURCES]

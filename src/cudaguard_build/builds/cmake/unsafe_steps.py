@@ -36,7 +36,7 @@ _OPTION = re.compile(
 
 
 def unsafe_step(directory: BuildDir, declared: ModuleDump) -> str | None:
-    """Return a description of the first such step, or None where the project has none."""
+    """Return a description of the first such step, or None if the project has none."""
     for path, is_in_project in list_files(directory, declared).items():
         is_own = is_in_project and not re.search(r"/CudaGuard[./]|/CMakeFiles/", path)
         code = read_text(path) if is_own else ""
@@ -65,7 +65,7 @@ def _unsafe_steps(code: str) -> Iterator[str]:
 
 
 def _files_of(name: str, words: list[str]) -> tuple[list[str], list[str]]:
-    """Return the words of a command that may name a file which it reads, and one which it writes."""
+    """Return the words of a command that may name its input files, and those that may name its outputs."""
     outputs = [word for option, word in pairwise(words) if option in ("OUTPUT", "OUTPUT_FILE")]
     if name in _RUN_A_PROCESS:
         return [each for each in words if "." in each and each not in outputs], outputs
@@ -100,7 +100,7 @@ def _expanded_commands(code: str) -> Iterator[tuple[str, list[str]]]:
 
 
 def _is_harmless(words: list[str]) -> bool:
-    """Return whether a process only answers a question, or does something that may be done twice."""
+    """Return whether a process is only a query, or is safe to run twice."""
     commands: list[list[str]] = [[]]
     is_command = True
     for word in words:

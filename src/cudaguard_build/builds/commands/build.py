@@ -30,7 +30,7 @@ Source = tuple[Call, str, str]  # the call that compiles it, its path and its la
 
 def build_input(machine: Machine, listing: Listing, top: str) -> CheckInput:
     """Return the build whose main directory is `top`."""
-    calls, skipped = _of_one_nvcc(listing.calls, top)
+    calls, skipped = _keep_first_nvcc(listing.calls, top)
     graph = _Graph(machine, top, calls)
     config = _nvcc_config(machine, calls, graph)
     compiler = NvccProbe(config, machine).toolkit if config else None
@@ -68,9 +68,10 @@ class _Graph:
         incomplete = set()
         for call in calls:
             own = [(call, *each) for each in call.sources]
+            if call.action == "compile":
+                self._objects |= {call.object_of(each[1]): each for each in own}
+                users |= {each: [] for each in own}
             if call.action in ("compile", "device code"):
-                self._objects |= {call.object_of(each[1]): each for each in own if call.action == "compile"}
-                users |= {each: [] for each in own if call.action == "compile"}
                 self.owners[call] = self._name(own[0][1])
             elif call.action == "device link":
                 self._device_links[call.output] = call
@@ -86,7 +87,7 @@ class _Graph:
     def _assemble(
         self, calls: Sequence[Call], users: dict[Source, list[Call]], incomplete: set[Call]
     ) -> None:
-        """Make one Code of each archive, and one of the objects that go into the same links."""
+        """Build one Code for each archive, and one for each group of objects that go into the same links."""
         members: dict[str, list[Source]] = {}
         groups: dict[tuple[Call, ...], list[Source]] = {}
         for source, own in users.items():
@@ -110,9 +111,8 @@ class _Graph:
             elif call.action == "link":
                 own_code = linked.get(call, [])
                 if call in incomplete:
-                    own_code.append(
-                        Code(f"other objects of {self._name(call.output)}", (), is_complete=False)
-                    )
+                    name = f"other objects of {self._name(call.output)}"
+                    own_code.append(Code(name, (), is_complete=False))
                     self.code.append(own_code[-1])
                 self._add_link(call, own_code)
         self.code = list({each.name: each for each in (*self.code, *self._archives.values())}.values())
@@ -147,11 +147,11 @@ class _Graph:
         split = arguments.index(OBJECTS) if OBJECTS in arguments else 0
         archives = [self._archives[each] for each in arguments if each in self._archives]
         compiles = [each for part in (*code, *archives) for each in part.compiles]
-        device_links = (
-            self._device_links.get(each) for each in (call.output, *(x.archive for x in archives))
-        )
+        device_links = map(self._device_links.get, [call.output, *(each.archive for each in archives)])
         is_implicit = call.is_nvcc and not {"-nodlink", "--no-device-link"} & {*call.flags}
         device_link = next(filter(None, device_links), call if is_implicit else None)
+        dlink = (device_link.program, *without_language(device_link.flags), "-dlink") if device_link else ()
+        named = (each for each in call.arguments if each.startswith("-l") or _LIBRARY_FILE.fullmatch(each))
         self.targets = [each for each in self.targets if each.path != call.output]
         self.targets.append(
             Target(
@@ -164,15 +164,11 @@ class _Graph:
                 directory=call.directory,
                 flags=tuple(arguments[:split]),
                 libraries=tuple(each for each in arguments[split:] if each != OBJECTS),
-                names=frozenset(
-                    x for x in call.arguments if x.startswith("-l") or _LIBRARY_FILE.fullmatch(x)
-                ),
+                names=frozenset(named),
                 sources=tuple(dict.fromkeys(_sources(each, call.is_optional) for each in compiles)),
                 optional=call.is_optional,
                 code=tuple(each.name for each in code),
-                device_link=(device_link.program, *without_language(device_link.flags), "-dlink")
-                if device_link
-                else (),
+                device_link=dlink,
             )
         )
 
@@ -189,9 +185,8 @@ class _Graph:
             if word == "-Xlinker" and absolute(following) in planned:
                 continue  # Meson's way to name a library, which the compiler passes on just the same
             if word.startswith("-l") and self._archives:
-                paths = (
-                    absolute(f"{x}/lib{word[2:]}{end}") for x in directories if x for end in (".so", ".a")
-                )
+                stems = (f"{each}/lib{word[2:]}" for each in directories if each)
+                paths = (absolute(stem + suffix) for stem in stems for suffix in (".so", ".a"))
                 found = next((each for each in paths if each in planned or os.path.exists(each)), "")
                 yield found if found in self._archives else word
             elif _LIBRARY_FILE.fullmatch(word) and (before != "-Xlinker" or absolute(word) in planned):
@@ -201,7 +196,7 @@ class _Graph:
 
 
 def _compile_flags(call: Call) -> tuple[str, ...]:
-    """Return the flags of a compile, less those for the linker if the same call links."""
+    """Return the flags of a compile, without those for the linker if the same call links."""
     if call.action == "compile":
         return call.flags
     return tuple(
@@ -222,8 +217,8 @@ def _sources(command: Compile, is_optional: bool) -> Sources:
     return Sources(command.language, owner=owner, flags=flags, optional=is_optional)
 
 
-def _of_one_nvcc(calls: Sequence[Call], top: str) -> tuple[list[Call], list[Item]]:
-    """Return the calls without those of a second nvcc, and an item for each of those."""
+def _keep_first_nvcc(calls: Sequence[Call], top: str) -> tuple[list[Call], list[Item]]:
+    """Return the calls that use no nvcc but the first, and a skipped item for each of the others."""
     nvccs = {each.program: os.path.realpath(each.program) for each in calls if each.is_nvcc}
     first = next(iter(nvccs.values()), "")
     skipped = [
@@ -240,11 +235,11 @@ def _of_one_nvcc(calls: Sequence[Call], top: str) -> tuple[list[Call], list[Item
 
 
 def _nvcc_config(machine: Machine, calls: Sequence[Call], graph: _Graph) -> NvccConfig | None:
-    of_nvcc = sorted((each for each in calls if each.is_nvcc), key=lambda each: each.is_optional)
-    if not of_nvcc:
+    nvcc_calls = sorted((each for each in calls if each.is_nvcc), key=lambda each: each.is_optional)
+    if not nvcc_calls:
         return None
-    with_cuda = [each for each in of_nvcc if any(language == "CUDA" for _, language in each.sources)]
-    flags = {each: with_nvcc_variables(machine, each.flags) for each in with_cuda or of_nvcc}
+    with_cuda = [each for each in nvcc_calls if any(language == "CUDA" for _, language in each.sources)]
+    flags = {each: with_nvcc_variables(machine, each.flags) for each in with_cuda or nvcc_calls}
     owners = {each: graph.owners.get(each) or os.path.basename(each.output) for each in flags}
     first, first_flags = next(iter(flags.items()))
     host_compiler = host_compiler_in(first_flags) or machine.env.get("NVCC_CCBIN")

@@ -1,4 +1,4 @@
-"""Tells what one call of a compiler or of `ar` reads and writes."""
+"""Parses one call of a compiler or of `ar` into what it reads and writes."""
 
 import os
 import re
@@ -34,6 +34,7 @@ _ACTIONS: dict[str, Action] = {
     **dict.fromkeys(("dlink", "device-link"), "device link"),
     "lib": "archive",
 }
+_DEFAULT_OUTPUTS = {"link": "a.out", "archive": "a.a", "device link": "a_dlink.o"}
 
 
 class Call(NamedTuple):
@@ -61,7 +62,7 @@ class Call(NamedTuple):
 
 
 def parse_call(words: Sequence[str], directory: str, earlier: str = "") -> Call | None:
-    """Return None for a command that compiles, archives and links nothing, as far as its words show.
+    """Parse a command. Return None if it does not appear to compile, archive or link anything.
 
     `earlier` is the text of the steps before it, which may write its response files.
     """
@@ -118,10 +119,7 @@ def _compiler_call(call: Call, arguments: Sequence[str]) -> Call | None:
         return None
     if not output and (output_directory or not is_compile):
         stem = os.path.splitext(os.path.basename(inputs[0]))[0]
-        default = {"link": "a.out", "archive": "a.a", "device link": "a_dlink.o"}.get(
-            call.action, f"{stem}.o"
-        )
-        output = os.path.join(output_directory, default)
+        output = os.path.join(output_directory, _DEFAULT_OUTPUTS.get(call.action, f"{stem}.o"))
     return call._replace(
         arguments=tuple(kept),
         sources=sources,

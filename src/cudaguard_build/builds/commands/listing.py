@@ -67,8 +67,8 @@ def _compiles_cuda(text: str) -> bool:
 def _add(
     machine: Machine, listing: Listing, command: Command, is_optional: bool, vet: Vetting | None
 ) -> None:
-    text = shlex.join(command.words)
-    has_own_variables = any(_matters(machine, *each) for each in command.variables.items())
+    text, program = shlex.join(command.words), os.path.basename(command.words[0])
+    has_own_variables = any(_affects_tools(machine, *each) for each in command.variables.items())
     try:
         earlier = "\n".join(listing.others) if re.search("@|-optf|--options-file", text) else ""
         call = parse_call(command.words, command.directory, earlier)
@@ -82,7 +82,7 @@ def _add(
                 vet(machine, call)
             listing.calls.append(call)
             listing.may_get_files |= listing.has_unknown_step and not is_optional
-        elif _handles_files(command.words[0]) or _ONLY_READS.intersection(command.words):
+        elif _ONLY_HANDLES_FILES.fullmatch(program) or _ONLY_READS.intersection(command.words):
             listing.others.append(text)
         else:
             listing.has_unknown_step |= not is_optional
@@ -95,27 +95,20 @@ def _add(
 
 
 def _is_a_missing_nvcc(call: Call) -> bool:
-    """Return whether a call fails under any variables."""
+    """Return whether a call's nvcc is missing, so that it fails whatever the variables are."""
     return call.is_nvcc and os.path.isabs(call.program) and not os.path.exists(call.program)
 
 
-def _handles_files(program: str) -> bool:
-    return bool(_ONLY_HANDLES_FILES.fullmatch(os.path.basename(program)))
-
-
-def _matters(machine: Machine, name: str, value: str) -> bool:
+def _affects_tools(machine: Machine, name: str, value: str) -> bool:
     """Return whether a variable changes what a tool does. Directories at the end of PATH hide no tool."""
     old = machine.env.get(name, "")
-    is_extended = (
-        name == "PATH"
-        and re.match(rf'{re.escape(old)}:|"?\$(PATH|{{PATH}})"?:', value)
-        and machine.which("gcc")
-    )
+    appends_to_path = name == "PATH" and re.match(rf'{re.escape(old)}:|"?\$(PATH|{{PATH}})"?:', value)
+    is_extended = appends_to_path and machine.which("gcc")
     return bool(TOOL_VARIABLE.fullmatch(name)) and value != old and not is_extended
 
 
 def _located(machine: Machine, call: Call, listing: Listing) -> Call:
-    """Return a call with the path of its program. Raises CannotCheck where it cannot be tried."""
+    """Return a call with the path of its program. Raises CannotCheck if it cannot be tried."""
     if not os.path.isdir(call.directory):
         raise CannotCheck("its command's working directory does not exist")
     if not call.is_nvcc and any(language == "CUDA" for _, language in call.sources):

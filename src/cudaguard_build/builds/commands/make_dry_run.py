@@ -1,4 +1,4 @@
-"""Asks GNU make for its commands, where its dry run executes nothing."""
+"""Asks GNU make for its commands, provided that its dry run executes nothing."""
 
 import os
 import re
@@ -49,11 +49,10 @@ class MakeCommand:
         self.makefiles = read_makefiles(self.directory, self._files)
 
     def steps(self, machine: Machine, only_due: bool) -> list[Step]:
-        """Return the commands that make will run, or all of its goals'. Raises CannotCheck."""
+        """Return the commands that make will run, or all commands of its goals. Raises CannotCheck."""
         text = self._vetted_text(machine)
-        make = replace(machine, cwd=self.directory, runs_users_code=True).changed(
-            {"LC_ALL": "C", "MAKEFLAGS": " ".join(_inherited_flags(machine)) or None}
-        )
+        changes = {"LC_ALL": "C", "MAKEFLAGS": " ".join(_inherited_flags(machine)) or None}
+        make = replace(machine, cwd=self.directory, runs_users_code=True).changed(changes)
         if read_bytes(self._program, 4) != b"\x7fELF" or "GNU" not in make.run([self._program, "-v"]).stdout:
             raise CannotCheck("make is not the GNU make executable")
         files = (word for each in self._files for word in ("-f", each))
@@ -64,7 +63,7 @@ class MakeCommand:
         remade, kept = (make.run([*dry_run, *more, "-k", *self.makefiles.names]) for more in ([], old))
         if remade.stdout != kept.stdout:
             raise CannotCheck("make will regenerate a makefile first")
-        # None is due, and as old files they would hide the steps that depend on them. -B makes all due.
+        # No makefile is due, and as old files they would hide the steps that need them. -B makes all due.
         done = make.run([*dry_run, *([] if only_due else [*old, "-B"]), *self._goals])
         if done.status:
             raise CannotCheck("the dry run of make failed")

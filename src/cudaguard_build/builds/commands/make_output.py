@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from .makefiles import lines_that_may_fail, matches, read_makefiles
@@ -30,17 +30,17 @@ def printed_steps(output: str, top: str, makefile: str | None = None) -> Iterato
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         directory = entered[-1] if entered else top
         if message := _MESSAGE.fullmatch(line):
-            _follow(entered, message[1], lambda path: os.path.normpath(os.path.join(top, path)))
+            _track_directory(entered, message[1], top)
         elif line.strip() and not (_CALLS_MAKE.fullmatch(line) and _MESSAGE.fullmatch(following)):
             may_fail = any(matches(parts, line) for parts in tolerated(directory))
             yield Step(re.sub(r"^\[\d+/\d+\] ", "", line), directory, may_fail)
 
 
-def _follow(entered: list[str], message: str, absolute: Callable[[str], str]) -> None:
+def _track_directory(entered: list[str], message: str, top: str) -> None:
     english = _IN_ENGLISH.fullmatch(message)
     if not (named := english or _DIRECTORY.search(message)):
         return
-    path = absolute(named[1])
+    path = os.path.normpath(os.path.join(top, named[1]))
     if message.startswith("Leaving") if english else entered[-1:] == [path]:
         if path in entered:
             del entered[len(entered) - 1 - entered[::-1].index(path)]

@@ -1,4 +1,4 @@
-"""What the text of a makefile tells, and its dry run does not: what it executes, and what may fail."""
+"""Reads from a makefile what its dry run does not show: what it executes, and which commands may fail."""
 
 import glob
 import os
@@ -52,7 +52,7 @@ def read_makefiles(directory: str, names: Sequence[str] = ()) -> Makefiles:
             is_complete &= not any(map(os.path.exists, [path, *elsewhere]))
         text = read_text(path) if os.path.isfile(path) else ""
         text = re.sub(r"[ \t]*\\\n\s*", " ", text.replace("\r\n", "\n").removeprefix("\ufeff"))
-        # Make expands a comment in a recipe or a definition, and a `#` within a function is none.
+        # Make expands comments in recipes and definitions, and a `#` inside a function is not a comment.
         texts[name] = text = text if "define" in text else re.sub(r"(?m)^ *#.*", "", text)
         for listed in _INCLUDE.findall(text):
             listed = re.sub(r"\$\(wildcard ([^$()]*)\)", r"\1", listed.partition("#")[0])
@@ -68,7 +68,7 @@ def executes_code(text: str) -> bool:
 
 
 def changes_recipes(text: str) -> bool:
-    """Return whether this text may give recipes another environment or shell than make itself has."""
+    """Return whether this text may give recipes an environment or shell other than make's own."""
     return bool(_CHANGES_RECIPES.search(text))
 
 
@@ -97,7 +97,7 @@ def matches(parts: Sequence[str], command: str) -> bool:
 
 
 def _recipe_lines(text: str) -> Iterator[str]:
-    """Yield the lines of recipes and of definitions, but for those of the rules that clean."""
+    """Yield the lines of recipes and of definitions, except those of cleanup rules."""
     is_cleaning = is_defining = False
     for line in text.splitlines():
         if line.startswith(("define", "endef")):

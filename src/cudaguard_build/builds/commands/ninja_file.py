@@ -23,6 +23,10 @@ class _Edge(NamedTuple):
     outputs: Mapping[str, list[str]]  # both by the separator that they follow
     inputs: Mapping[str, list[str]]
 
+    @property
+    def output(self) -> str:
+        return self.outputs[""][0]
+
     def value(self, name: str, *, quoted: bool = True, depth: int = 0) -> str:
         if name in ("in", "in_newline", "out"):
             paths = (self.outputs if name == "out" else self.inputs)[""]
@@ -51,13 +55,13 @@ class NinjaFile:
     @property
     def is_stale(self) -> bool:
         """Whether Ninja will first write the file again."""
-        return self.has(self._name) and self._edges[self._name].outputs[""][0] in self._due([self._name])
+        return self.has(self._name) and self._edges[self._name].output in self._due([self._name])
 
     def all_steps(self) -> list[Step]:
         """Return every step, each after those that it needs."""
-        default = {edge.outputs[""][0] for edge in self._in_order(self._defaults or self._edges)}
+        default = {edge.output for edge in self._in_order(self._defaults or self._edges)}
         return [
-            self._step(edge)._replace(is_optional=edge.outputs[""][0] not in default)
+            self._step(edge)._replace(is_optional=edge.output not in default)
             for edge in self._in_order([*self._defaults, *self._edges])
             if edge.rule
         ]
@@ -66,9 +70,7 @@ class NinjaFile:
         """Return the steps of some targets, or of the default ones. `only_due` keeps those sure to run."""
         goals = [os.path.normpath(each) for each in targets] or self._defaults or list(self._edges)
         due = self._due(goals) if only_due else self._edges
-        return [
-            self._step(edge) for edge in self._in_order(goals) if edge.rule and edge.outputs[""][0] in due
-        ]
+        return [self._step(edge) for edge in self._in_order(goals) if edge.rule and edge.output in due]
 
     def _step(self, edge: _Edge) -> Step:
         command = edge.value("command")
@@ -76,9 +78,8 @@ class NinjaFile:
             names = "|".join(re.escape(edge.value("rspfile", quoted=each)) for each in (True, False))
             content = edge.value("rspfile_content")
             command = re.sub(rf"(@|(--options-file|-optf)[ =])({names})(?!\S)", lambda _: content, command)
-        return Step(
-            command, self._directory, outputs=tuple(x for each in edge.outputs.values() for x in each)
-        )
+        outputs = tuple(path for group in edge.outputs.values() for path in group)
+        return Step(command, self._directory, outputs=outputs)
 
     def _in_order(self, goals: Iterable[str]) -> Iterator[_Edge]:
         seen, stack = set(), [(each, False) for each in reversed(list(goals))]
@@ -108,7 +109,7 @@ class NinjaFile:
         return due
 
     def _read(
-        self, name: str, scope: "ChainMap[str, str]", rules: dict[str, Mapping[str, str]], depth: int
+        self, name: str, scope: ChainMap[str, str], rules: dict[str, Mapping[str, str]], depth: int
     ) -> None:
         path = os.path.join(self._directory, name)
         if not os.path.isfile(path) or depth > limits.NESTING:

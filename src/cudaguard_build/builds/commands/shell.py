@@ -84,11 +84,10 @@ def _and_or_lists(text: str) -> list[list[tuple[str, list[str]]]]:
             lists.append([("", [])])
         elif token["word"] and not is_redirected:
             words = lists[-1][-1][1]
-            # A variable's value may stay unknown, where the command's own words may not.
+            # A variable's value may stay unknown, but the command's own words may not.
             is_a_variable = all(map(_ASSIGNMENT.match, [*words, token[0]]))
-            words.append(
-                token[0] if is_a_variable and _READS_VARIABLES.fullmatch(token[0]) else _unquoted(token[0])
-            )
+            stays_unknown = is_a_variable and _READS_VARIABLES.fullmatch(token[0])
+            words.append(token[0] if stays_unknown else _unquoted(token[0]))
         if token.lastgroup:
             is_redirected = bool(token["redirect"])
     return [chain for chain in lists if chain[0][1]]

@@ -1,4 +1,4 @@
-"""Decides whether the tools of a command may be run, where only a file of text names them."""
+"""Decides whether the tools of a command may be run, when only a saved dry run names them."""
 
 import os
 import re
@@ -29,7 +29,7 @@ def require_installed_tools(machine: Machine, call: Call) -> None:
 
 
 def _is_installed(machine: Machine, path: str, directory: str) -> bool:
-    """Return whether the environment leads to a program, or it is a whole compiler outside the project."""
+    """Return whether the environment leads to a program, or it is a complete compiler outside the project."""
     known = [*machine.program_dirs(), *(os.path.dirname(each.nvcc) for each in find_nvcc(machine))]
     if os.path.realpath(os.path.dirname(path)) in map(os.path.realpath, known):
         return True

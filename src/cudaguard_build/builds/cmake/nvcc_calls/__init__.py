@@ -1,1 +1,1 @@
-"""nvcc where CMake's CUDA language does not call it: FindCUDA, wrappers and custom commands."""
+"""Calls of nvcc that bypass CMake's CUDA language: FindCUDA, wrappers and custom commands."""

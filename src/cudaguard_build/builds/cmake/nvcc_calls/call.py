@@ -1,4 +1,4 @@
-"""One call of nvcc, and the signs by which one is known."""
+"""One call of nvcc, and the patterns that recognize one."""
 
 import re
 from typing import NamedTuple

@@ -15,7 +15,7 @@ _ITEM = re.compile(r'"([^"]*)"|([^\s;"]+)')
 
 
 def read_find_cuda(step: Sequence[str], directory: str) -> NvccCall | None:
-    """Return the call that a step makes if it runs such a script. `folder` is where it runs."""
+    """Return the call that a step makes if it runs such a script. `directory` is where it runs."""
     if "-P" not in step[:-1] or "_generated_" not in (script := step[step.index("-P") + 1]):
         return None
     script = os.path.join(directory, script)
@@ -36,23 +36,13 @@ def read_find_cuda(step: Sequence[str], directory: str) -> NvccCall | None:
     if not host_compiler_in(flags) and (default := items("CUDA_HOST_COMPILER")):
         flags += ["-ccbin", default[0]]
     nvcc = items("CUDA_NVCC_EXECUTABLE")[0]
-    for_the_host = items("CMAKE_HOST_FLAGS") + items(f"CMAKE_HOST_FLAGS_{configuration}")
-    options = [
-        *items("cuda_language_flag"),
-        *(x for x in items("format_flag") if x != "-c"),
-        *items("nvcc_flags"),
-    ]
-    options += ["-Xcompiler", "".join(f',"{each}"' for each in for_the_host)] if for_the_host else []
-    command = Compile(
-        target[2], "CUDA", (), nvcc, (*options, *flags, "-DNVCC"), directory, tuple(items("source_file"))
-    )
+    host_flags = items("CMAKE_HOST_FLAGS") + items(f"CMAKE_HOST_FLAGS_{configuration}")
+    format_flags = (each for each in items("format_flag") if each != "-c")
+    options = [*items("cuda_language_flag"), *format_flags, *items("nvcc_flags")]
+    options += ["-Xcompiler", "".join(f',"{each}"' for each in host_flags)] if host_flags else []
+    sources = tuple(items("source_file"))
+    command = Compile(target[2], "CUDA", (), nvcc, (*options, *flags, "-DNVCC"), directory, sources)
     # The script leaves escapes for CMake to undo.
     is_exact = not any("\\" in each or "$" in each for each in command.flags)
-    return NvccCall(
-        Route.FIND_CUDA,
-        target[2],
-        nvcc,
-        tuple(flags),
-        os.path.normpath(target[1]),
-        compile=command if is_exact else None,
-    )
+    call = NvccCall(Route.FIND_CUDA, target[2], nvcc, tuple(flags), os.path.normpath(target[1]))
+    return call._replace(compile=command) if is_exact else call

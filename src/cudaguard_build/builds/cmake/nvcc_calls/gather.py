@@ -17,7 +17,7 @@ from .wrappers import may_be_a_wrapper, wrapped_compile
 def gather_calls(
     machine: Machine, directory: BuildDir, files: BuildFiles
 ) -> tuple[list[NvccCall], list[Item]]:
-    """Return the calls that can be checked together, all of one nvcc, and the compiles that cannot."""
+    """Return the calls that use the first nvcc, and a skipped item for each compile that is not checked."""
     found = [each for target in files.targets for each in _through_wrappers(machine, target)]
     for custom in files.custom:
         found += () if configure_step(custom) else read_custom_command(custom, directory.path)
@@ -31,9 +31,8 @@ def gather_calls(
             continue
         nvcc = machine.which(each.nvcc) or each.nvcc
         if nvcc.startswith(f"{directory.path}/") and not os.path.exists(nvcc):
-            skipped.append(
-                Item("compile", "file", each.owner, "its nvcc has not been built or downloaded yet")
-            )
+            reason = "its nvcc has not been built or downloaded yet"
+            skipped.append(Item("compile", "file", each.owner, reason))
         elif os.path.realpath(nvcc) != os.path.realpath(first := first or nvcc):
             reason = f"it is compiled by {nvcc}, and only one compiler per build is checked"
             skipped.append(Item("compile", "file", each.owner, reason))

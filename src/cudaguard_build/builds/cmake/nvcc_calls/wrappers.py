@@ -8,6 +8,7 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
+from itertools import pairwise
 
 from ....architectures import from_nvcc_flags, without_architectures
 from ....local_files import read_bytes, temporary_dir
@@ -16,7 +17,7 @@ from ....machine.machine import Machine
 from ....machine.nvcc_config import Route
 from .call import NAMES_NVCC, NvccCall
 
-_BUILT_BY_ALL = "-arch=sm_80"  # from CUDA 11 on
+_SAFE_ARCH = "-arch=sm_80"  # supported by every nvcc since CUDA 11
 _PASSED_ON = re.compile(
     r"--?(arch|gencode|code|generate-code|gpu-\w+|ccbin|cudart|x|allow-unsupported-\w+)(=|$)"
 )
@@ -33,10 +34,10 @@ def may_be_a_wrapper(command: Sequence[str]) -> bool:
 def wrapped_compile(
     machine: Machine, command: Sequence[str], flags: Sequence[str], owner: str
 ) -> NvccCall | None:
-    """Return the call of nvcc that a command makes of a C++ source, or None where it makes none."""
-    said, refused = _dry_run(machine, command, flags, ["-c", "empty.cpp", "-o", "empty.o"])
-    here = re.search(r"^#\$ _HERE_=(.*)", said, re.MULTILINE)
-    preprocess = re.search(r"^#\$ (.*?) -D__(?:NV_|CUDA_ARCH).* -E .*", said, re.MULTILINE)
+    """Return the call of nvcc that a command makes for a C++ source, or None if it makes none."""
+    printed, refused = _dry_run(machine, command, flags, ["-c", "empty.cpp", "-o", "empty.o"])
+    here = re.search(r"^#\$ _HERE_=(.*)", printed, re.MULTILINE)
+    preprocess = re.search(r"^#\$ (.*?) -D__(?:NV_|CUDA_ARCH).* -E .*", printed, re.MULTILINE)
     if not (here and preprocess):
         return None
     own = [*flags, "-ccbin", shlex.split(preprocess[1])[0]]
@@ -52,8 +53,8 @@ def wrapped_link(
 ) -> tuple[str, list[str]] | None:
     """Return the compiler that nvcc would link with, and the options that it adds. None means no nvcc."""
     defines = [flag for flag in flags if flag.startswith("-D")]
-    said, _ = _dry_run(machine, [*command, *defines], flags, ["empty.o", "-o", "empty"])
-    if not (link := re.search(r"^#\$ (.* -Wl,--start-group .*)", said, re.MULTILINE)):
+    printed, _ = _dry_run(machine, [*command, *defines], flags, ["empty.o", "-o", "empty"])
+    if not (link := re.search(r"^#\$ (.* -Wl,--start-group .*)", printed, re.MULTILINE)):
         return None
     program, *words = shlex.split(link[1])
     return machine.which(program) or program, [word for word in words if word.startswith(("-L", "-l"))]
@@ -65,18 +66,17 @@ def _dry_run(
     """Return what nvcc prints, and the architecture that it has refused on the first try, if any."""
     options = [
         flag
-        for before, flag in zip(("", *flags), flags, strict=False)
+        for before, flag in pairwise(("", *flags))
         if _PASSED_ON.match(flag) or (_PASSED_ON.fullmatch(before) and not flag.startswith("-"))
     ]
-    # A launcher may go by a define, as Kokkos's does. Others must not cost one question for each target.
+    # A launcher may depend on a define, as Kokkos's does. Other defines would cost one run for each target.
     command = [word for word in _without_caches(command) if not word.startswith("-D") or "=" not in word]
     command = [word for word in command if not word.endswith("_EXPORTS")]
-    said = _ask(machine, (*command, *options, *files), "")
-    if not (refused := _REFUSED.search(said)):
-        return said, ""
-    return _ask(
-        machine, (*command, *without_architectures(options), _BUILT_BY_ALL, *files), _BUILT_BY_ALL
-    ), refused[1]
+    printed = _ask(machine, (*command, *options, *files), "")
+    if not (refused := _REFUSED.search(printed)):
+        return printed, ""
+    retry = (*command, *without_architectures(options), _SAFE_ARCH, *files)
+    return _ask(machine, retry, _SAFE_ARCH), refused[1]
 
 
 def _ask(machine: Machine, command: tuple[str, ...], more: str) -> str:

@@ -1,1 +1,1 @@
-"""Predicts a CMake build from what its one real configure has declared. `build` is the way in."""
+"""Predicts a CMake build from what its one real configure has declared. `build` is the entry point."""

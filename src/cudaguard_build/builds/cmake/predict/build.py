@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -32,7 +31,7 @@ class Prediction(NamedTuple):
 
 
 def predict(directory: BuildDir, declared: ModuleDump) -> Prediction:
-    """Predict every compile and link. Raises Unsure where the declarations do not settle one."""
+    """Predict every compile and link. Raises Unsure if the declarations do not determine one."""
     if declared.repeats_a_dir:
         raise Unsure("a source directory is added twice")
     facts = cache(directory.language_facts)
@@ -48,9 +47,8 @@ def predict(directory: BuildDir, declared: ModuleDump) -> Prediction:
     prediction = Prediction([], [], [], set(), set(), unread)
     top, is_multi_config = declared.variables[directory.source], "Multi" in directory.generator
     chosen = top.get("CMAKE_CONFIGURATION_TYPES" if is_multi_config else "CMAKE_BUILD_TYPE", "")
-    if not is_multi_config and any(
-        row.get("CMAKE_BUILD_TYPE", "") != chosen for row in declared.variables.values()
-    ):
+    build_types = {row.get("CMAKE_BUILD_TYPE", "") for row in declared.variables.values()}
+    if not is_multi_config and build_types != {chosen}:
         raise Unsure("a subdirectory sets a different build type")
     for configuration in list_items(chosen) or [""]:
         graph = Graph(declared, Context(configuration, lambda name: facts(name).get("COMPILER_ID", "")))
@@ -74,14 +72,9 @@ def predict(directory: BuildDir, declared: ModuleDump) -> Prediction:
 
 def source_extensions(directory: BuildDir) -> dict[str, str]:
     """Return the language for each extension that an enabled language compiles."""
+    matches = (re.fullmatch(r"CMake(\w+)Compiler\.cmake", x) for x in list_dir(directory.compiler_files))
     return {
         extension: language
-        for language in _languages(directory)
+        for language in (match[1] for match in matches if match)
         for extension in list_items(directory.language_facts(language).get("SOURCE_FILE_EXTENSIONS", ""))
     }
-
-
-def _languages(directory: BuildDir) -> Iterator[str]:
-    for name in list_dir(directory.compiler_files):
-        if match := re.fullmatch(r"CMake(\w+)Compiler\.cmake", name):
-            yield match[1]

@@ -15,9 +15,11 @@ from .expressions import MAYBE, UNKNOWN, evaluate
 from .graph import Graph, Unsure
 
 _STANDARDS = ("98", "03", "11", "14", "17", "20", "23", "26")
-_OF_ONE_SOURCE = ("COMPILE_DEFINITIONS", "COMPILE_FLAGS", "COMPILE_OPTIONS", "INCLUDE_DIRECTORIES")
+_SOURCE_PROPERTIES = ("COMPILE_DEFINITIONS", "COMPILE_FLAGS", "COMPILE_OPTIONS", "INCLUDE_DIRECTORIES")
 _LIBRARIES = ("SHARED_LIBRARY", "MODULE_LIBRARY")
 _RELOCATABLE = "-rdc=true"
+_KEPT_IN_DEVICE_LINK = re.compile(r"-(ccbin=|arch=|-generate-code=|allow)")
+_DEVICE_LINK_FLAGS = ("-Xcompiler=-fPIC", "-shared", "-dlink", "-lcudadevrt")
 
 
 class CommandPredictor:
@@ -34,7 +36,7 @@ class CommandPredictor:
         return f"{target} {self._graph.context.configuration}"
 
     def linked_into(self, target: str) -> list[Code]:
-        """Return a target's own code, and that of the object and static libraries which it takes in."""
+        """Return a target's own code, and that of the object and static libraries that it links."""
         graph = self._graph
         static = [x for x in graph.closure(target) if graph.is_built(x) and graph.type(x) == "STATIC_LIBRARY"]
         owners = (owner for each in (target, *static) for owner in self._compiles.owners(each))
@@ -47,18 +49,8 @@ class CommandPredictor:
         passed_on = [f"-Xcompiler={each}" for each in options if ":" not in each and "," not in each]
         for command in (each for code in self.linked_into(target) for each in code.compiles):
             if command.language == "CUDA" and command.flags[-1] == _RELOCATABLE:
-                flags = (
-                    x for x in command.flags[:-3] if re.match(r"-(ccbin=|arch=|-generate-code=|allow)", x)
-                )
-                return (
-                    command.compiler,
-                    *flags,
-                    *passed_on,
-                    "-Xcompiler=-fPIC",
-                    "-shared",
-                    "-dlink",
-                    "-lcudadevrt",
-                )
+                kept = filter(_KEPT_IN_DEVICE_LINK.match, command.flags[:-3])
+                return command.compiler, *kept, *passed_on, *_DEVICE_LINK_FLAGS
         return ()
 
     def _code(self, target: str) -> Code:
@@ -68,7 +60,7 @@ class CommandPredictor:
         groups: dict[tuple[str, ...], tuple[Row, list[str]]] = {}
         for language, source, row in files:
             if language in ("C", "CXX", "CUDA"):
-                key = language, *(row.get(name, "") for name in _OF_ONE_SOURCE)
+                key = language, *(row.get(name, "") for name in _SOURCE_PROPERTIES)
                 paths = [os.path.join(each, source) for each in homes]
                 path = paths[0] if os.path.exists(paths[0]) else paths[1]
                 groups.setdefault(key, (row, []))[1].append(os.path.normpath(path))
@@ -108,8 +100,8 @@ class CommandPredictor:
         if is_cuda:
             yield "-forward-unknown-to-host-compiler"
             yield from [f"-ccbin={facts['HOST_COMPILER']}"] if facts.get("HOST_COMPILER") else []
-        of_the_dir = graph.declared.directories[row["SOURCE_DIR"]].get("COMPILE_DEFINITIONS", "")
-        yield from (f"-D{each}" for each in gathered("COMPILE_DEFINITIONS", of_the_dir))
+        from_directory = graph.declared.directories[row["SOURCE_DIR"]].get("COMPILE_DEFINITIONS", "")
+        yield from (f"-D{each}" for each in gathered("COMPILE_DEFINITIONS", from_directory))
         if row["TYPE"] in _LIBRARIES:
             yield "-D" + re.sub(r"\W", "_", f"{target}_EXPORTS")
         yield from self._includes(target, language, items, gathered("INCLUDE_DIRECTORIES"))
@@ -123,10 +115,8 @@ class CommandPredictor:
         asked = (graph.row(each).get("INTERFACE_POSITION_INDEPENDENT_CODE", "") for each in items)
         if is_on(row.get("POSITION_INDEPENDENT_CODE", "")) or any(map(is_on, asked)):
             yield "-Xcompiler=-fPIC" if is_cuda else "-fPIC"
-        for flags in (
-            row.get("COMPILE_FLAGS", ""),
-            *_usable(evaluate(source.get("COMPILE_FLAGS", ""), context)),
-        ):
+        yield from self._split(row.get("COMPILE_FLAGS", ""))
+        for flags in _usable(evaluate(source.get("COMPILE_FLAGS", ""), context)):
             yield from self._split(flags)
         for option in gathered("COMPILE_OPTIONS"):
             yield from self._split(option[6:]) if option.startswith("SHELL:") else [option]
@@ -139,11 +129,10 @@ class CommandPredictor:
         variables, facts = graph.variables(target), self._facts(language)
         if is_on(variables.get("CMAKE_INCLUDE_CURRENT_DIR", "")):
             found = [variables["CMAKE_CURRENT_BINARY_DIR"], graph.row(target)["SOURCE_DIR"], *found]
-        imported = (
-            graph.row(x).get("INTERFACE_INCLUDE_DIRECTORIES", "") for x in items if not graph.is_built(x)
-        )
+        imported = (graph.row(each) for each in items if not graph.is_built(each))
+        exported = (row.get("INTERFACE_INCLUDE_DIRECTORIES", "") for row in imported)
         standard = list_items(variables.get(f"CMAKE_{language}_STANDARD_INCLUDE_DIRECTORIES", ""))
-        system = {*(each for value in imported for each in evaluate(value, context)), *standard}
+        system = {*(each for value in exported for each in evaluate(value, context)), *standard}
         implicit = list_items(facts.get("IMPLICIT_INCLUDE_DIRECTORIES", ""))
         named = [each for each in dict.fromkeys([*found, *standard]) if each not in implicit]
         yield from (f"-I{each}" for each in named if each not in system)
@@ -168,7 +157,7 @@ class CommandPredictor:
 
 
 def _usable(items: Sequence[str]) -> list[str]:
-    """Return the items that could be evaluated, with those that only may be there."""
+    """Return the items that could be evaluated, including those that are conditional."""
     return [each.replace(MAYBE, "") for each in dict.fromkeys(items) if UNKNOWN not in each]
 
 

@@ -24,7 +24,7 @@ _SOURCE_PROPERTIES = re.compile(r"set_source_files_properties|set_property\s*\(\
 class Compiles(NamedTuple):
     objects_of: tuple[str, ...]  # other targets, named through $<TARGET_OBJECTS:...>
     sources: tuple[Sources, ...]
-    files: list[tuple[str, str, Row]]  # each source that is compiled, after its language, with its properties
+    files: list[tuple[str, str, Row]]  # the language, path and properties of each compiled source
 
 
 class CompilePredictor:
@@ -39,18 +39,16 @@ class CompilePredictor:
         has_headers = cache(_has_cuda_headers)
         self._names_cuda_options = _names_cuda_options(graph.declared)
         self.of = cache(self._of)
-        self._with_cuda_headers = cache(
-            lambda directories: tuple(filter(has_headers, dict.fromkeys(directories)))
-        )
+        self._with_cuda_headers = cache(lambda paths: tuple(filter(has_headers, dict.fromkeys(paths))))
         self._lists_text = cache(lambda directory: read_text(f"{directory}/CMakeLists.txt"))
 
     def with_objects(self, target: str) -> tuple[set[str], list[Sources]]:
-        """Return the languages and sources of a target, and of the object libraries that it takes in."""
+        """Return the languages and sources of a target, and of the object libraries that it uses."""
         sources = [each for owner in self.owners(target) for each in self.of(owner).sources]
         return {each.language for each in sources}, sources
 
     def owners(self, target: str) -> list[str]:
-        """Return a target, and the object libraries that it takes in."""
+        """Return a target, and the object libraries that it uses."""
         graph = self._graph
         named = (graph.declared.aliases.get(each, each) for each in self.of(target).objects_of)
         linked = (item for item in graph.direct(target) if graph.type(item) == "OBJECT_LIBRARY")
@@ -90,25 +88,22 @@ class CompilePredictor:
         return (language, row) if language and not is_on(row.get("HEADER_FILE_ONLY", "")) else None
 
     def _sources(self, target: str, language: str, rows: list[Row]) -> Iterator[Sources]:
-        """Yield a target's sources once for each place that a directory with CUDA's headers may have."""
+        """Yield a target's sources once for each possible order of the directories with CUDA's headers."""
         graph = self._graph
-        directory = graph.row(target)["SOURCE_DIR"]
+        variables = graph.variables(target)
         context, items = graph.context._replace(compiles=language), graph.closure(target, language)
         shared = graph.gather(target, items, "INCLUDE_DIRECTORIES", context)
-        shared += list_items(
-            graph.variables(target).get(f"CMAKE_{language}_STANDARD_INCLUDE_DIRECTORIES", "")
-        )
+        shared += list_items(variables.get(f"CMAKE_{language}_STANDARD_INCLUDE_DIRECTORIES", ""))
         is_cuda = language == "CUDA"
         if not is_cuda and self._names_cuda_options and self._has_cuda_options(target, language, items, rows):
             raise Unsure(f"{target} compiles CUDA code as {language}")
+        directory, owner = (graph.row(target)["SOURCE_DIR"], target) if is_cuda else ("", "")
         flags = self._cuda_flags(target, items, rows) if is_cuda else ""
         for own in dict.fromkeys(row.get("INCLUDE_DIRECTORIES", "") for row in rows):
             found = self._with_cuda_headers((*evaluate(own, context), *shared))
             orders = [(first, *found) for first in found]
             for plain, system in [*((each, ()) for each in orders), *(((), each) for each in orders or [()])]:
-                yield Sources(
-                    language, directory if is_cuda else "", target if is_cuda else "", flags, plain, system
-                )
+                yield Sources(language, directory, owner, flags, plain, system)
 
     def _has_cuda_options(self, target: str, language: str, items: list[str], rows: list[Row]) -> bool:
         """Return whether the flags of C or C++ sources show those to be CUDA code."""
@@ -127,19 +122,14 @@ class CompilePredictor:
         for each in rows:
             options += evaluate(f"{each.get('COMPILE_FLAGS', '')};{each.get('COMPILE_OPTIONS', '')}", context)
         certain([each for each in options if _ARCHITECTURE_WORD.search(each) or UNKNOWN in each])
-        return " ".join(
-            [
-                variables.get("CMAKE_CUDA_FLAGS", ""),
-                variables.get(f"CMAKE_CUDA_FLAGS_{context.configuration.upper()}", ""),
-                *architecture_flags(row.get("CUDA_ARCHITECTURES", "")),
-                row.get("COMPILE_FLAGS", ""),
-                *options,
-            ]
-        )
+        names = "CMAKE_CUDA_FLAGS", f"CMAKE_CUDA_FLAGS_{context.configuration.upper()}"
+        flags = [variables.get(name, "") for name in names]
+        flags += architecture_flags(row.get("CUDA_ARCHITECTURES", ""))
+        return " ".join([*flags, row.get("COMPILE_FLAGS", ""), *options])
 
 
 def _names_cuda_options(declared: ModuleDump) -> bool:
-    """Return whether any compile option is one for CUDA code. Few projects need a closer look."""
+    """Return whether any compile option is specific to CUDA. Few projects need a closer look."""
     imported = (row for rows in declared.imported.values() for row in rows.values())
     rows = (*declared.targets.values(), *declared.sources.values(), *imported)
     values = {value for row in rows for name, value in row.items() if name in _COMPILE_OPTIONS}

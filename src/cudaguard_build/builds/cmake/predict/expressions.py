@@ -9,7 +9,7 @@ from .... import limits
 from ....cmake_values import is_off, list_items
 from ....native import SYSTEM_NAME
 
-# Marks in a result, which no property can hold. Each is followed by the text that it is about.
+# Markers in a result, which no property can contain. Each is followed by the text that it applies to.
 UNKNOWN = "\x01"  # a value that only CMake can work out
 MAYBE = "\x02"  # an item that depends on such a value
 OBJECTS = "\x03"  # the object files of a target
@@ -23,8 +23,8 @@ _DROPS_ITS_TEXT = ("0", "INSTALL_INTERFACE", "DEVICE_LINK")
 class Context(NamedTuple):
     configuration: str
     compiler_id: Callable[[str], str]  # of a language
-    compiles: str | None = None  # the language, where a compile is asked about
-    links: str | None = None  # the language, where a link is asked about and its language is known
+    compiles: str | None = None  # the language, when evaluating for a compile
+    links: str | None = None  # the language, when evaluating for a link whose language is known
 
 
 class _Call(NamedTuple):
@@ -79,7 +79,7 @@ def _call(call: _Call, context: Context) -> str:
     if name == "IF" and len(arguments) == 3:
         condition, yes, no = arguments
         return {"1": yes, "0": no}.get(condition, ";".join([*_maybe(yes), *_maybe(no)]))
-    if (name, "0") in (("AND", each) for each in arguments) or (name == "OR" and "1" in arguments):
+    if (name == "AND" and "0" in arguments) or (name == "OR" and "1" in arguments):
         return str(int(name == "OR"))
     value = None if UNKNOWN in text or MAYBE in text else _known(name, arguments, context)
     if value is None:

@@ -1,8 +1,8 @@
-"""The targets of one configuration, and what each takes from those that it links."""
+"""The targets of one configuration, and what each inherits from those that it links."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 
 from ....cmake_files.module_dump import DIRECTORY_ID, ModuleDump, Row
@@ -19,7 +19,7 @@ _HARMLESS_FLAG = re.compile(r"-(f(?!use-ld|openmp|sanitize|.*rpath)|[OgD]|W(?!l,
 
 
 class Unsure(Exception):
-    """The declarations do not settle what CMake will do. The message says why."""
+    """The declarations do not determine what CMake will do. The message says why."""
 
 
 class Graph:
@@ -31,11 +31,8 @@ class Graph:
     def __init__(self, declared: ModuleDump, context: Context) -> None:
         self.declared = declared
         self.context = context
-        self._imported_names = {
-            name
-            for row in declared.directories.values()
-            for name in list_items(row.get("IMPORTED_TARGETS", ""))
-        }
+        imported = (row.get("IMPORTED_TARGETS", "") for row in declared.directories.values())
+        self._imported_names = {name for names in imported for name in list_items(names)}
         self.row = cache(self._row)
         self.direct = cache(self._direct)
         self.interface = cache(self._interface)
@@ -58,7 +55,7 @@ class Graph:
         return ";".join(certain(evaluate(value, self.context))) if "$<" in value else value
 
     def _closure(self, target: str, compiles: str | None = None) -> list[str]:
-        """Return the items of a target's link, or with `compiles` those that its compiles take from."""
+        """Return the items of a target's link, or with `compiles` those that its compiles inherit from."""
         items = list(self.direct(target, compiles))
         seen = {target, *items}
         for item in items:
@@ -125,7 +122,7 @@ class Graph:
 
 
 def certain(items: list[str]) -> list[str]:
-    """Return the items, or raise Unsure where one of them could not be evaluated."""
+    """Return the items, or raise Unsure if one of them could not be evaluated."""
     for item in items:
         if UNKNOWN in item or MAYBE in item:
             shown = item.replace(UNKNOWN, "").replace(MAYBE, "")
@@ -134,11 +131,5 @@ def certain(items: list[str]) -> list[str]:
 
 
 def certain_flags(items: list[str]) -> list[str]:
-    """Return the flags as `certain` does, without those in doubt that cannot matter to a link."""
-
-    def matter() -> Iterator[str]:
-        for item in items:
-            if not (item.startswith(MAYBE) and _HARMLESS_FLAG.match(item.lstrip(MAYBE))):
-                yield item
-
-    return certain(list(matter()))
+    """Like `certain`, but drop the conditional flags that cannot affect a link."""
+    return certain([x for x in items if not (x.startswith(MAYBE) and _HARMLESS_FLAG.match(x.lstrip(MAYBE)))])

@@ -38,9 +38,7 @@ class Items:
         if not graph.is_built(item):
             return list(filter(self.is_shared, list_items(graph.imported(item, "LINK_DEPENDENT_LIBRARIES"))))
         targets = [each for each in graph.direct(item) if graph.type(each) == "SHARED_LIBRARY"]
-        return targets + [
-            each for target in targets for each in graph.interface(target) if self.is_shared(each)
-        ]
+        return targets + [x for target in targets for x in graph.interface(target) if self.is_shared(x)]
 
     def runtime_dirs(self, items: Sequence[str]) -> list[str]:
         """Return the directories of those items that are shared libraries with a full path."""
@@ -52,7 +50,7 @@ class Items:
         ]
 
     def explicit(self, directories: Sequence[str], implicit: Sequence[str]) -> list[str]:
-        """Return the directories that CMake will name, which are those that it does not take for granted."""
+        """Return the directories that CMake will name on a link line, which excludes the implicit ones."""
         left_out = set(map(self._real_path, implicit))
         return [each for each in dict.fromkeys(directories) if self._real_path(each) not in left_out]
 
@@ -73,7 +71,7 @@ class Items:
 
 
 def plain_words(item: str) -> tuple[str, ...]:
-    """Return the words for an item that is no target."""
+    """Return the words for an item that is not a target."""
     if item.startswith("/"):
         return (item,)
     if _ACTS_ON_WHAT_FOLLOWS.match(item):

@@ -10,16 +10,11 @@ from ..commands import split_command
 from .graph import Unsure
 from .items import Items, plain_words
 
-_RULE = {"program": "LINK_EXECUTABLE", "shared": "CREATE_SHARED_LIBRARY", "module": "CREATE_SHARED_MODULE"}
-_RULE_FLAGS = {
-    "program": "{}_LINK_FLAGS",
-    "shared": "SHARED_LIBRARY_CREATE_{}_FLAGS",
-    "module": "SHARED_MODULE_CREATE_{}_FLAGS",
-}
-_LINKER_FLAGS = {
-    "program": "EXE_LINKER_FLAGS",
-    "shared": "SHARED_LINKER_FLAGS",
-    "module": "MODULE_LINKER_FLAGS",
+# The CMAKE_ variables for each kind: the rule, the rule's own flags, and the user's flags.
+_VARIABLES = {
+    "program": ("LINK_EXECUTABLE", "{}_LINK_FLAGS", "EXE_LINKER_FLAGS"),
+    "shared": ("CREATE_SHARED_LIBRARY", "SHARED_LIBRARY_CREATE_{}_FLAGS", "SHARED_LINKER_FLAGS"),
+    "module": ("CREATE_SHARED_MODULE", "SHARED_MODULE_CREATE_{}_FLAGS", "MODULE_LINKER_FLAGS"),
 }
 _CROSS_COMPILES = re.compile(r"CMAKE_(SYSROOT\w*|\w+_COMPILER_(TARGET|EXTERNAL_TOOLCHAIN))")
 _PLACEHOLDER = re.compile(r"(-o )?<[A-Z_]+>")
@@ -37,7 +32,7 @@ class LinkRule(NamedTuple):
     first: tuple[str, ...]  # the words before the target's own
     last: tuple[str, ...]
     link_dirs: tuple[str, ...]
-    implicit_dirs: tuple[str, ...]  # which CMake takes for granted
+    implicit_dirs: tuple[str, ...]  # which CMake leaves off the link line
 
 
 def predict_link_rule(
@@ -53,11 +48,12 @@ def predict_link_rule(
         return split_command(f"{value(name)} {value(f'{name}_{configuration.upper()}')}")
 
     language = code.linked_as
-    rule = value(f"{language}_{_RULE[kind]}")
+    rule_name, rule_flags, linker_flags = _VARIABLES[kind]
+    rule = value(f"{language}_{rule_name}")
     if not rule.startswith("<CMAKE_") or ";" in rule:
         raise Unsure(f"the project defines its own {language} link rule")
     first = flags(f"{language}_FLAGS") if re.search("<(LANGUAGE_COMPILE_)?FLAGS>", rule) else ()
-    first += flags(_RULE_FLAGS[kind].format(language)) + flags(_LINKER_FLAGS[kind])
+    first += flags(rule_flags.format(language)) + flags(linker_flags)
 
     implicit = list_items(value("PLATFORM_IMPLICIT_LINK_DIRECTORIES"))
     implicit += list_items(value(f"{language}_IMPLICIT_LINK_DIRECTORIES"))

@@ -34,7 +34,7 @@ class _Rpaths(NamedTuple):
 
 
 class _Link(NamedTuple):
-    """All that decides a link but the name and place of its output. Targets with equal ones fare alike."""
+    """Everything that determines a link except its output path. Targets with equal values link alike."""
 
     kind: LinkKind
     language: str
@@ -42,7 +42,7 @@ class _Link(NamedTuple):
     flags: tuple[str, ...]
     link_dirs: tuple[str, ...]
     items: tuple[str, ...]
-    behind: tuple[str, ...]  # the shared libraries that the items need, however deep
+    indirect: tuple[str, ...]  # the shared libraries that the items need, transitively
     rpaths: _Rpaths
     names: frozenset[str]
     sources: tuple[Sources, ...]
@@ -111,21 +111,15 @@ class LinkPredictor:
         if any(each.builds_with_install or each.build is None for each in rpaths):
             return True
         directories = list({os.path.dirname(output.path) for output in self._outputs.values()})
-        implicit = [
-            x
-            for name in _PREFERENCE
-            for x in list_items(self._facts(name).get("IMPLICIT_LINK_DIRECTORIES", ""))
-        ]
+        recorded = (self._facts(name).get("IMPLICIT_LINK_DIRECTORIES", "") for name in _PREFERENCE)
+        implicit = list_items(";".join(recorded))
         names = (name for directory in directories for name in list_dir(directory))
         has_cuda = any(".so" in name and catalog.is_cuda_library(name) for name in names)
         return has_cuda or self._items.explicit(directories, implicit) != directories
 
     def _predict_rule(self, directory: str, kind: LinkKind, code: Languages) -> LinkRule:
-        variables, configuration = (
-            self._graph.declared.variables[directory],
-            self._graph.context.configuration,
-        )
-        return predict_link_rule(variables, configuration, kind, code, self._items)
+        variables = self._graph.declared.variables[directory]
+        return predict_link_rule(variables, self._graph.context.configuration, kind, code, self._items)
 
     def _link(self, name: str) -> _Link:
         graph, row, closure = self._graph, self._graph.row(name), self._graph.closure(name)
@@ -150,7 +144,7 @@ class LinkPredictor:
             flags=flags,
             link_dirs=link_dirs + rule.link_dirs,
             items=items,
-            behind=self._behind(items),
+            indirect=self._indirect(items),
             rpaths=rpaths,
             names=frozenset(self._alike([x for x in names if x in self._outputs or not graph.is_built(x)])),
             sources=sources,
@@ -169,11 +163,11 @@ class LinkPredictor:
     def _alike(self, items: list[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self._stands_for.get(item, item) for item in items))
 
-    def _behind(self, items: tuple[str, ...]) -> tuple[str, ...]:
+    def _indirect(self, items: tuple[str, ...]) -> tuple[str, ...]:
         found: list[str] = []
         for item in (item for item in items if self._graph.type(item) == "SHARED_LIBRARY"):
             found += self._items.private_libraries(item)
-            found += self._links[item].behind if item in self._links else ()
+            found += self._links[item].indirect if item in self._links else ()
         return self._alike(found)
 
     def _read_rpaths(self, name: str) -> _Rpaths:
@@ -189,7 +183,7 @@ class LinkPredictor:
         )
 
     def _code(self, name: str, names: frozenset[str]) -> tuple[Languages, tuple[Sources, ...]]:
-        """Return a target's languages and sources, with those of the static code that it takes in."""
+        """Return a target's languages and sources, with those of the static code that it links."""
         graph, compiles = self._graph, self._compiles
         own, sources = compiles.with_objects(name)
         others: set[str] = set()
@@ -211,22 +205,16 @@ class LinkPredictor:
         return code, tuple(dict.fromkeys(alike))
 
     def _target(self, link: _Link, group: list[str], step: int) -> Target:
-        facts, implicit, explicit = (
-            self._facts(link.language),
-            link.rule.implicit_dirs,
-            self._items.explicit,
-        )
-        behind = [item for item in link.behind if item not in link.items][::step]
+        facts, implicit, explicit = self._facts(link.language), link.rule.implicit_dirs, self._items.explicit
+        indirect = [item for item in link.indirect if item not in link.items][::step]
         passes_stubs_on = facts.get("COMPILER_LINKER_ID") == "GNU"
-        items = [*link.items, *(item for item in behind if passes_stubs_on and self._items.is_stub(item))][
-            ::step
-        ]
+        stubs = filter(self._items.is_stub, indirect if passes_stubs_on else ())
+        items = [*link.items, *stubs][::step]
         link_dirs = explicit(link.link_dirs[::step], implicit)
         computed = explicit([*link_dirs, *self._items.runtime_dirs(items)], implicit)
-        rpath, install = self._search_paths(
-            link.rpaths, computed if link.has_libraries or link.rpaths.build else []
-        )
-        rpath_link = ":".join(explicit(self._items.runtime_dirs(behind), implicit))
+        has_runpath = link.has_libraries or link.rpaths.build
+        rpath, install = self._search_paths(link.rpaths, computed if has_runpath else [])
+        rpath_link = ":".join(explicit(self._items.runtime_dirs(indirect), implicit))
         output = self._outputs[group[0]]
         return Target(
             name=group[0],
@@ -254,7 +242,7 @@ class LinkPredictor:
         )
 
     def _search_paths(self, rpaths: _Rpaths, computed: list[str]) -> tuple[str, Install]:
-        """Return the RUNPATH in the build directory, and what installing makes of it."""
+        """Return the RUNPATH in the build directory, and how installing changes it."""
         homes = (f"{self._directory.source}/", f"{self._directory.path}/")
         outside = [x for x in computed if rpaths.install_uses_link_path and not f"{x}/".startswith(homes)]
         installed = ":".join(dict.fromkeys([*rpaths.install, *outside]))

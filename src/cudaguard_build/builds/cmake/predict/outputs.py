@@ -13,7 +13,7 @@ class Output(NamedTuple):
 
 
 def predict_outputs(graph: Graph, is_multi_config: bool) -> dict[str, Output]:
-    """Return them by target name."""
+    """Return the output of each linked target, by target name."""
     linked = (name for name, row in graph.declared.targets.items() if row["TYPE"] in KINDS)
     outputs = {name: _output(graph, name, output_dir(graph, name, is_multi_config)) for name in linked}
     if len(set(outputs.values())) < len(outputs):
@@ -26,9 +26,9 @@ def output_dir(graph: Graph, target: str, is_multi_config: bool, *, with_program
     row, variables, configuration = graph.row(target), graph.variables(target), graph.context.configuration
     is_program = row["TYPE"] == "EXECUTABLE"
     name = "RUNTIME_OUTPUT_DIRECTORY" if is_program or with_programs else "LIBRARY_OUTPUT_DIRECTORY"
-    older_way = variables.get("EXECUTABLE_OUTPUT_PATH" if is_program else "LIBRARY_OUTPUT_PATH", "")
+    legacy_path = variables.get("EXECUTABLE_OUTPUT_PATH" if is_program else "LIBRARY_OUTPUT_PATH", "")
     is_final = not is_multi_config or f"{name}_{configuration.upper()}" in row or "$<" in row.get(name, "")
-    chosen = os.path.join(variables["CMAKE_CURRENT_BINARY_DIR"], graph.value(target, name) or older_way)
+    chosen = os.path.join(variables["CMAKE_CURRENT_BINARY_DIR"], graph.value(target, name) or legacy_path)
     return os.path.normpath(chosen if is_final else f"{chosen}/{configuration}")
 
 
