@@ -1,4 +1,4 @@
-"""What edits amount to: linker flags, variables, and a changed input."""
+"""Translates edits into linker flags, commands, a summary, and the input that they would produce."""
 
 import os
 import shlex
@@ -46,7 +46,7 @@ from ..own_command import own_command
 def linker_flags(
     edits: Sequence[Edit], kind: LinkKind | None = None, *, separate_words: bool = False
 ) -> list[str]:
-    """Return the compiler's arguments for one kind of target, or all. `spelt_out` avoids -Wl, for nvcc."""
+    """Return the link arguments for one kind of target, or for all. `separate_words` avoids -Wl, for nvcc."""
     chosen = [edit for edit in edits if isinstance(edit, LinkEdit) and kind in (None, edit.kind)]
     flags: list[str] = []
     for words in dict.fromkeys(map(_linker_arguments, chosen)):
@@ -76,6 +76,7 @@ def _linker_arguments(edit: LinkEdit) -> tuple[str, ...]:
 
 
 def with_flags(existing: str, flags: Sequence[str]) -> str:
+    """Return the value of a flags variable with more flags appended."""
     return " ".join(filter(None, [existing.strip(), shlex.join(flags)]))
 
 
@@ -103,13 +104,12 @@ def must_go_last(check_input: CheckInput, edits: Sequence[Edit]) -> bool:
 
     The RUNPATH of a project that bundles CUDA libraries has to stay ahead of any directory of this machine.
     """
-    return bool(check_input.build.bundled) or any(
-        isinstance(each, AddLibrary) and each.is_last for each in edits
-    )
+    has_last_library = any(isinstance(each, AddLibrary) and each.is_last for each in edits)
+    return bool(check_input.build.bundled) or has_last_library
 
 
 def apply(check_input: CheckInput, edits: Sequence[Edit], *, to_every_kind: bool = False) -> CheckInput:
-    """Return the input after the edits, but for the choice of a toolkit, which each backend makes itself.
+    """Return the input after the edits, except for a change of toolkit, which each backend applies itself.
 
     Flags that go to every kind of target go last on a link line.
     """
@@ -121,12 +121,8 @@ def apply(check_input: CheckInput, edits: Sequence[Edit], *, to_every_kind: bool
             return replace(target, libraries=(*target.libraries, *flags[target.kind]))
         return replace(target, flags=(*target.flags, *flags[target.kind]))
 
-    machine = check_input.machine.after(edits)
-    return replace(
-        check_input,
-        build=replace(check_input.build, targets=tuple(map(changed, check_input.build.targets))),
-        machine=machine,
-    )
+    after = replace(check_input, machine=check_input.machine.after(edits))
+    return after.with_targets(map(changed, check_input.build.targets))
 
 
 def summary(edits: Sequence[Edit]) -> str:

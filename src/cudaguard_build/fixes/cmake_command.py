@@ -1,4 +1,4 @@
-"""The step that brings a fix's defines into a build that has begun."""
+"""Plans the last step of a fix, which applies its defines to an existing build directory."""
 
 import fnmatch
 import os
@@ -23,14 +23,14 @@ _INSTALL_AGAIN = (
     ", then rerun the install command (if the package is already installed,"
     " add --force-reinstall --no-cache-dir)"
 )
-_SET_ON_THE_LINE = "; if that command sets CMAKE_ARGS itself, add these options to its value"
+_IF_SET_INLINE = "; if that command sets CMAKE_ARGS itself, add these options to its value"
 _NEEDS_QUOTES = re.compile(r"""[\s"'\\]""")
 _SKBUILD_READS_QUOTES = (0, 9, 10)  # scikit-build-core 0.8.2 does not
 TOOLSET = "CMAKE_GENERATOR_TOOLSET"
 
 
 def with_last_step(caller: Caller, directory: BuildDir, plan: FixPlan, forget: Sequence[str]) -> FixPlan:
-    """Add the step that brings the defines into this build, after the options in `forget`.
+    """Add the step that applies the defines to this build, after the options in `forget`.
 
     Raises CannotCheck where that would have to repeat the user's flags, or a superbuild would undo it.
     """
@@ -44,10 +44,8 @@ def with_last_step(caller: Caller, directory: BuildDir, plan: FixPlan, forget: S
         if not (change := plan.flag_changes.get(name)):
             arguments.append(f"-T{value}" if name == TOOLSET else f"-D{name}={value}")
         elif name in directory.cache and not is_package_build:
-            suffix, is_quoted = (
-                change.added and change.separator + change.added,
-                directory.value(name)[-1] in " \t",
-            )
+            suffix = change.added and change.separator + change.added
+            is_quoted = directory.value(name)[-1] in " \t"
             cache_file = f"{directory.path}/CMakeCache.txt"
             arguments.append(FromCache(f"-D{name}=", name, cache_file, suffix, change.removed, is_quoted))
         else:
@@ -55,9 +53,8 @@ def with_last_step(caller: Caller, directory: BuildDir, plan: FixPlan, forget: S
             old = env.get(variable, "")
             variables.append(Assignment(variable, old, f"{old.strip()} {change.added}".lstrip()))
     if is_package_build:
-        return _through_cmake_args(
-            env, directory, plan, [*forget, *map(str, arguments)] if arguments else [], variables
-        )
+        words = [*forget, *map(str, arguments)] if arguments else []
+        return _through_cmake_args(env, directory, plan, words, variables)
     plan = replace(plan, define_variables=tuple(variables))
     if directory.superbuild and caller.pinned(directory) & plan.defines.keys():
         return _through_superbuild(caller, directory, plan, arguments)
@@ -75,7 +72,7 @@ def _through_cmake_args(
     own = env.get("CMAKE_ARGS", "")
     added = " ".join(shlex.quote(each) if _NEEDS_QUOTES.search(each) else each for each in words)
     assignment = [Assignment("CMAKE_ARGS", own, f"{own.strip()} {added}".lstrip())] if words else []
-    summary = plan.summary + _INSTALL_AGAIN + (_SET_ON_THE_LINE if own and words else "")
+    summary = plan.summary + _INSTALL_AGAIN + (_IF_SET_INLINE if own and words else "")
     plan = replace(plan, summary=summary, define_variables=(*variables, *assignment))
     if words and not directory.is_skbuild:
         return replace(plan, summary=f"{summary}; this works only if setup.py reads CMAKE_ARGS", verified=())
@@ -95,24 +92,14 @@ def _reconfigure_command(
     caller: Caller, directory: BuildDir, arguments: Sequence[str | FromCache]
 ) -> tuple[str | FromCache, ...]:
     on_path = os.path.realpath(caller.machine.which("cmake") or "/")
-    launches = f"{os.path.dirname(os.path.dirname(on_path))}/lib/*/site-packages/cmake/data/bin/cmake"
-    is_same = os.path.normcase(on_path) == os.path.normcase(
-        os.path.realpath(directory.cmake)
-    ) or fnmatch.fnmatch(directory.cmake, launches)
-    program = "cmake" if is_same else directory.cmake
-    # Under `run` nothing else arms the guard, and one fix may uncover the need for another.
+    wrapped = f"{os.path.dirname(os.path.dirname(on_path))}/lib/*/site-packages/cmake/data/bin/cmake"
+    is_same = os.path.normcase(on_path) == os.path.normcase(os.path.realpath(directory.cmake))
+    program = "cmake" if is_same or fnmatch.fnmatch(directory.cmake, wrapped) else directory.cmake
+    # Keep the `run` prefix: nothing else enables the checks, and one fix may uncover the need for another.
     env, guard = caller.machine.env, own_command()
     prefix = (*guard, "run", *run_options(env), "--") if guard and is_under_run(env) else ()
-    return (
-        *prefix,
-        program,
-        *_preset_options(caller, directory),
-        "-S",
-        directory.source,
-        "-B",
-        directory.path,
-        *arguments,
-    )
+    options = *_preset_options(caller, directory), "-S", directory.source, "-B", directory.path
+    return *prefix, program, *options, *arguments
 
 
 def _preset_options(caller: Caller, directory: BuildDir) -> Iterator[str | FromCache]:
@@ -142,13 +129,8 @@ def _through_superbuild(
         raise CannotCheck(str(error)) from None
     code = "\n".join(read_module_dump(outer.file(File.DECLARED)).own_code())
     code += read_text(f"{outer.source}/CMakeLists.txt")
-    is_passed_on = all(
-        outer.value(name) and outer.value(name) == directory.value(name) for name in plan.defines
-    )
+    is_passed_on = all(outer.value(x) and outer.value(x) == directory.value(x) for x in plan.defines)
     if not is_passed_on and not all(re.search(rf"\b{name}\b(?![:=][^$])", code) for name in plan.defines):
         raise CannotCheck("the superbuild overrides the variable")
-    return replace(
-        plan,
-        verified=plan.verified if is_passed_on else (),
-        reconfigure=_reconfigure_command(Caller(caller.machine), outer, arguments),
-    )
+    reconfigure = _reconfigure_command(Caller(caller.machine), outer, arguments)
+    return replace(plan, verified=plan.verified if is_passed_on else (), reconfigure=reconfigure)

@@ -1,4 +1,4 @@
-"""What a fix does to the compile commands, where no rehearsal can show it."""
+"""Predicts the compile commands after a fix, for when a rehearsal cannot show them."""
 
 import os
 from collections.abc import Sequence

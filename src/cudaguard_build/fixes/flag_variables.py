@@ -13,8 +13,8 @@ def flag_choices(
 ) -> list[dict[str, str]]:
     """Return each set of variables that could carry the linker flags, in the order to try.
 
-    Projects often overwrite CMAKE_*_LINKER_FLAGS, and hardly ever CMAKE_*_STANDARD_LIBRARIES. So those
-    come first where no rehearsal will tell. They also go behind the project's own RUNPATH.
+    Projects often overwrite CMAKE_*_LINKER_FLAGS, and hardly ever CMAKE_*_STANDARD_LIBRARIES. So the latter
+    come first unless a rehearsal checks the result. They also follow the project's own RUNPATH.
     """
     languages = dict.fromkeys(target.language for target in check_input.build.targets)
     flags = linker_flags(edits, separate_words=True)
@@ -22,7 +22,7 @@ def flag_choices(
     last_on_the_line = {name: with_flags(directory.value(name), flags) for name in names}
     choices = [] if must_go_last(check_input, edits) else list(_linker_flag_variables(directory, edits))
     choices.insert(1 if is_rehearsed else 0, last_on_the_line)
-    # A variable that holds flags already makes for a longer command, which has to read them back.
+    # Prefer empty variables: the command would have to read any existing flags back, which makes it longer.
     return sorted(choices, key=lambda choice: any(directory.value(name).strip() for name in choice))
 
 

@@ -34,11 +34,12 @@ from .apply import apply
 from .cmake_command import with_last_step
 from .code_change import code_after
 from .compiler_change import (
-    OF_THE_COMPILER_TEST,
+    COMPILER_TEST_ENTRIES,
     as_if_from_the_cache,
     compiler_defines,
     config_after,
     forgetting,
+    root_defines,
 )
 from .flag_variables import flag_choices
 from .plan import FixPlan, assignments
@@ -62,7 +63,7 @@ class CMakeBackend:
 
     `fixed` are variables that the project itself sets, so that a -D would change nothing.
 
-    Unless it `rehearses`, it runs no CMake and writes nothing into the build directory.
+    Unless `rehearses` is set, it runs no CMake and writes nothing into the build directory.
     """
 
     def __init__(
@@ -77,11 +78,12 @@ class CMakeBackend:
         self._project = project
         self._directory = project.directory
         self._input = check_input
+        self._machine = check_input.machine
         self._caller = caller
         self._fixed = fixed
         self._rehearses = rehearses
         self._rehearse = cache(project.rehearse)
-        self._staging = Staging(check_input.machine)
+        self._staging = Staging(self._machine)
         self._choice = cache(self._first_choice_that_works)
 
     def close(self) -> None:
@@ -106,19 +108,18 @@ class CMakeBackend:
             arguments = self._arguments(defines)
             if self._caller.pinned(self._directory) & flags.keys():
                 continue  # the next configure would undo it
-            if self._is_for_the_compiler(trial):
+            if self._changes_the_compiler(trial):
                 stages = ("compile",)
             elif self._rehearses:
-                if (arguments or self._nvcc_variables(trial)) and not self._holds_for_real(
-                    arguments, trial, holds
-                ):
+                changes_the_build = arguments or self._nvcc_variables(trial)
+                if changes_the_build and not self._holds_in_rehearsal(arguments, trial, holds):
                     continue
             elif not self._holds_on_the_models(flags, trial, holds):
                 continue
             elif self._input.doubt:
                 stages = ()
-            if self._input.nvcc_config and self._input.nvcc_config.cmake.lookups:  # only a rehearsal tells
-                is_rehearsed = self._rehearses and not self._is_for_the_compiler(trial)
+            if (config := self._input.nvcc_config) and config.cmake.lookups:  # only a rehearsal checks these
+                is_rehearsed = self._rehearses and not self._changes_the_compiler(trial)
                 stages = ("compile", "link", "load") if is_rehearsed else ()
             if self._is_a_guess(trial):
                 stages = ()
@@ -127,7 +128,7 @@ class CMakeBackend:
                 summary=lasting.summary,
                 verified=stages,
                 preparations=lasting.preparations,
-                assignments=assignments(self._input.machine.env, self._variables(lasting.edits)),
+                assignments=assignments(self._machine.env, self._variables(lasting.edits)),
                 defines={**self._defines(lasting.edits), **lasting_flags},
             )
             with suppress(CannotCheck):
@@ -135,79 +136,64 @@ class CMakeBackend:
         return None
 
     def _configured(self, edits: Sequence[Edit]) -> CheckInput:
-        """Return the input after all of the edits but those to linker flags and the shell."""
+        """Return the input after the edits, except those to linker flags and the shell."""
         check_input, preset, defines = self._input, self._caller.preset, self._defines(edits)
         if (preset and preset.environment & self._variables(edits).keys()) or self._fixed & defines.keys():
             raise CannotCheck("the project or its preset overrides the variable")
-        is_rehearsed = self._rehearses and not self._is_for_the_compiler(edits)
+        is_rehearsed = self._rehearses and not self._changes_the_compiler(edits)
         entries = {edit.variable for edit in edits if isinstance(edit, CacheEdit)}
-        if not is_rehearsed and entries and (check_input.build.code or not entries <= OF_THE_COMPILER_TEST):
+        if not is_rehearsed and entries and (check_input.build.code or not entries <= COMPILER_TEST_ENTRIES):
             raise CannotCheck("checking a changed cache entry needs a second CMake configure")
-        if defines or self._nvcc_variables(edits):
-            check_input = check_input.with_code(
-                code_after(self._input.machine, check_input.build.code, edits)
-            )
-        if self._is_for_the_compiler(edits):
-            assert check_input.nvcc_config
-            return replace(
-                check_input,
-                build=replace(check_input.build, targets=(), compiler=None),
-                nvcc_config=config_after(check_input.nvcc_config, edits),
-            )
         variables = self._nvcc_variables(edits)
+        if defines or variables:
+            check_input = check_input.with_code(code_after(self._machine, check_input.build.code, edits))
+        if self._changes_the_compiler(edits):
+            assert check_input.nvcc_config
+            build = replace(check_input.build, targets=(), compiler=None)
+            return replace(check_input, build=build, nvcc_config=config_after(check_input.nvcc_config, edits))
         if not defines and not variables:
             return check_input
         if self._rehearses:
             return self._rehearse(self._arguments(defines), variables)
-        if config := check_input.nvcc_config:
+        if (config := check_input.nvcc_config) and any(isinstance(edit, SetupEdit) for edit in edits):
             config = as_if_from_the_cache(config, self._directory, is_sure=ARCHITECTURES not in defines)
-            is_changed = any(isinstance(edit, SetupEdit) for edit in edits)
-            check_input = (
-                replace(check_input, nvcc_config=config_after(config, edits)) if is_changed else check_input
-            )
+            check_input = replace(check_input, nvcc_config=config_after(config, edits))
         for edit in (edit for edit in edits if isinstance(edit, UseToolkit)):
             if not edit.pin or not check_input.build.targets:
                 raise CannotCheck("checking another toolkit root needs a second CMake configure")
-            moved = {
-                self._directory.value(name): path
-                for name, path in defines.items()
-                if LIBRARY_ENTRY.fullmatch(name)
-            }
-            check_input = input_with_toolkit(check_input, toolkit_at(self._input.machine, edit.root), moved)
+            moved = {self._directory.value(x): defines[x] for x in filter(LIBRARY_ENTRY.fullmatch, defines)}
+            check_input = input_with_toolkit(check_input, toolkit_at(self._machine, edit.root), moved)
         return check_input
 
-    def _is_for_the_compiler(self, edits: Sequence[Edit]) -> bool:
+    def _changes_the_compiler(self, edits: Sequence[Edit]) -> bool:
         """Return whether the edits need a trial compile. Rehearsing a new compiler would wipe the cache."""
         if self._rehearses:
-            edits = [
-                x for x in edits if not (self._goes_by_project(x) or isinstance(x, NameLibrary | CacheEdit))
-            ]
-        changes_compiler = any(
-            isinstance(edit, UseCompiler | UseHostCompiler | AddCudaFlag) for edit in edits
-        )
+            standard = (each for each in edits if not self._needs_project_variable(each))
+            edits = [each for each in standard if not isinstance(each, NameLibrary | CacheEdit)]
+        changes_compiler = any(isinstance(x, UseCompiler | UseHostCompiler | AddCudaFlag) for x in edits)
         changes_its_test = SetVariable("CUDAFLAGS", None) in edits
         changes_its_test |= any(isinstance(each, SetupEdit | CacheEdit) for each in edits)
         return changes_compiler or (not self._input.build.targets and changes_its_test)
 
-    def _goes_by_project(self, edit: Edit) -> TypeGuard[NvccEdit]:
+    def _needs_project_variable(self, edit: Edit) -> TypeGuard[NvccEdit]:
         """Return whether an edit has no standard variable here, so that the project's own must be found."""
         config = self._input.nvcc_config
         if not config or not isinstance(edit, NvccEdit):
             return False
-        of_the_language = self._directory.language_facts("CUDA").get("COMPILER", "")
-        if isinstance(edit, UseCompiler) and of_the_language == config.nvcc:
+        language_compiler = self._directory.language_facts("CUDA").get("COMPILER", "")
+        if isinstance(edit, UseCompiler) and language_compiler == config.nvcc:
             return False
         return bool(config.targets if isinstance(edit, SetArchitectures) else config.routes)
 
     def _is_a_guess(self, edits: Sequence[Edit]) -> bool:
         """Return whether the edits go through a variable that the project was not seen to follow."""
         has_sources = self._input.nvcc_config and self._input.nvcc_config.targets
-        return bool(has_sources) and not self._rehearses and any(map(self._goes_by_project, edits))
+        return bool(has_sources) and not self._rehearses and any(map(self._needs_project_variable, edits))
 
     def _first_choice_that_works(self, edit: NvccEdit) -> Choice:
         assert self._input.nvcc_config
         for choice in choices(edit, self._project, self._input.nvcc_config):
-            if not self._rehearses or isinstance(edit, UseCompiler):  # which has only one
+            if not self._rehearses or isinstance(edit, UseCompiler):  # which has only one choice
                 return choice
             with suppress(CannotCheck):
                 tried = self._rehearse(self._arguments(choice.defines), tuple(choice.variables.items()))
@@ -216,7 +202,7 @@ class CMakeBackend:
         raise CannotCheck("the project has no variable for this change")
 
     def _choices(self, edits: Sequence[Edit]) -> list[Choice]:
-        return [self._choice(edit) for edit in edits if self._goes_by_project(edit)]
+        return [self._choice(edit) for edit in edits if self._needs_project_variable(edit)]
 
     def _nvcc_variables(self, edits: Sequence[Edit]) -> tuple[tuple[str, str], ...]:
         return tuple(pair for choice in self._choices(edits) for pair in choice.variables.items())
@@ -228,29 +214,27 @@ class CMakeBackend:
         is_kept = not any(map(self._project.sets, flags))
         return is_kept and holds(apply(self._configured(edits), edits, to_every_kind=to_every_kind))
 
-    def _holds_for_real(
+    def _holds_in_rehearsal(
         self, arguments: tuple[str, ...], edits: Sequence[Edit], holds: Callable[[CheckInput], bool]
     ) -> bool:
         try:
             tried = self._rehearse(arguments, self._nvcc_variables(edits))
-            is_followed = all(follows(tried.nvcc_config, x) for x in edits if self._goes_by_project(x))
+            is_followed = all(follows(tried.nvcc_config, x) for x in edits if self._needs_project_variable(x))
             return is_followed and holds(apply(tried, [x for x in edits if not isinstance(x, LinkEdit)]))
         except CannotCheck:
             return False
 
     def _variables(self, edits: Sequence[Edit]) -> dict[str, str | None]:
-        variables = self._input.machine.variables_after(edits)
+        variables = self._machine.variables_after(edits)
         variables.update(self._nvcc_variables(edits))
-        if self._input.machine.env.get("CUDAHOSTCXX"):  # which outranks the cache
-            variables.update(
-                ("CUDAHOSTCXX", edit.path) for edit in edits if isinstance(edit, UseHostCompiler)
-            )
+        if self._machine.env.get("CUDAHOSTCXX"):  # which takes precedence over the cache
+            variables.update(("CUDAHOSTCXX", x.path) for x in edits if isinstance(x, UseHostCompiler))
         return variables
 
     def _defines(self, edits: Sequence[Edit]) -> dict[str, str]:
         """Return the cache entries that the edits set, without the linker flags."""
-        standard = [edit for edit in edits if not self._goes_by_project(edit)]
-        defines = compiler_defines(self._input.machine, self._directory, standard)
+        standard = [edit for edit in edits if not self._needs_project_variable(edit)]
+        defines = compiler_defines(self._machine, self._directory, standard)
         for choice in self._choices(edits):
             defines.update(choice.defines)
         for edit in edits:
@@ -265,11 +249,8 @@ class CMakeBackend:
         return [*toolkit, *forgetting(self._directory, defines)]
 
     def _toolkit_defines(self, edit: UseToolkit) -> dict[str, str]:
-        defines = {"CUDAToolkit_ROOT": edit.root}
-        defines.update(
-            {"CUDA_TOOLKIT_ROOT_DIR": edit.root} if self._directory.value("CUDA_NVCC_EXECUTABLE") else {}
-        )
-        toolkit = toolkit_at(self._input.machine, edit.root)
+        defines = root_defines(self._directory, edit.root)
+        toolkit = toolkit_at(self._machine, edit.root)
         for name in self._directory.cache if edit.pin else ():
             path = self._directory.value(name)
             if LIBRARY_ENTRY.fullmatch(name) and path and not catalog.is_driver_library(path):

@@ -1,4 +1,4 @@
-"""Fixes for a build that is known by its commands. They are variables, and the removal of stale outputs."""
+"""Fixes for a build that is known only by its commands: setting variables and deleting stale outputs."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -14,8 +14,8 @@ from .plan import FixPlan
 class CommandsBackend(ShellBackend):
     """Tries a fix by reading the commands again under its variables.
 
-    Neither make nor Ninja builds a file again because a variable has changed. So `outputs` names the files
-    that are in the way: those of the links, and if it is given True, also those of nvcc's compiles.
+    Neither make nor Ninja rebuilds a file when a variable changes, so `outputs` returns the files to delete:
+    the outputs of the links and, if its argument is True, also those of nvcc's compiles.
     """
 
     def __init__(
@@ -42,16 +42,14 @@ class CommandsBackend(ShellBackend):
             plan = replace(plan, summary=f"{plan.summary} (set LD_LIBRARY_PATH again in each new shell)")
         if not any(isinstance(each, LinkEdit | SetupEdit) for each in plan.edits) and not plan.preparations:
             return plan
-        changes_compiles = not all(
-            isinstance(x, LinkEdit | AddUnversionedLink | PrependPathEntry) for x in edits
-        )
-        if not (stale := tuple(dict.fromkeys(self._outputs(changes_compiles)))):
+        only_links = all(isinstance(x, LinkEdit | AddUnversionedLink | PrependPathEntry) for x in edits)
+        if not (stale := tuple(dict.fromkeys(self._outputs(not only_links)))):
             return plan
         summary = f"{plan.summary}; delete the affected build outputs so that they are rebuilt"
         return replace(plan, summary=summary, commands=(*plan.commands, ("rm", "-f", *stale)))
 
     def _as_variables(self, edits: Sequence[Edit]) -> list[Edit]:
-        """Use LD_LIBRARY_PATH for what no other variable does. An -rpath makes ld ignore LD_RUN_PATH."""
+        """Use LD_LIBRARY_PATH where no other variable works. An -rpath makes ld ignore LD_RUN_PATH."""
         changed = (
             PrependPathEntry("LD_LIBRARY_PATH", each.directory)
             if isinstance(each, AddRpathLink) or (isinstance(each, AddRunpath) and self._has_own_runpath)

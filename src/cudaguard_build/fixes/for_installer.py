@@ -1,4 +1,4 @@
-"""Formats changes to packages for the tool that manages an environment, and says where a variable lasts."""
+"""Formats package changes for the tool that manages an environment, and says how to persist a variable."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,7 +13,7 @@ from .plan import Command
 
 _PIP_FLAGS = {"install": (), "alone": ("--no-deps",), "again": ("--force-reinstall", "--no-deps")}
 _DIR_OPTION = {"uv": "--project", "poetry": "--directory", "pixi": "--manifest-path"}
-# These leave the environment alone. A sync would also take away what the user has added by hand.
+# These leave the environment alone. A sync would also remove what the user has added by hand.
 _ONLY_IN_THE_MANIFEST = {"uv": ("--no-sync",), "poetry": ("--lock",), "pixi": ("--no-install", "--pypi")}
 _RESTORE = {"uv": ("sync", "--inexact"), "poetry": ("install",)}
 
@@ -21,7 +21,7 @@ _RESTORE = {"uv": ("sync", "--inexact"), "poetry": ("install",)}
 def install_commands(
     machine: Machine, python: Environment, changes: Sequence[ChangePackage]
 ) -> list[Command]:
-    """Return the commands: removals first, and what is built against the rest last."""
+    """Return the commands: removals first, then installs, then the packages that are built against those."""
     project = project_of(machine, python)
     if project and any(each.index or each.specifier.startswith("===") for each in changes):
         raise CannotCheck("the project's manifest decides which package index is used")
@@ -29,23 +29,20 @@ def install_commands(
     kept = [each for each in changes if each.version]
     if from_conda := [each for each in kept if each.how == "conda"]:
         specifications = [x.name + (x.specifier or f"={x.version}").removesuffix("=*") for x in from_conda]
-        is_pixis = project and project.tool == "pixi"
-        commands.append(
-            (*_start(machine, project, "add"), *specifications)
-            if project and is_pixis
-            else conda_command(machine, python.prefix, *specifications)
-        )
+        if project and project.tool == "pixi":
+            commands.append((*_start(machine, project, "add"), *specifications))
+        else:
+            commands.append(conda_command(machine, python.prefix, *specifications))
     new = [each for each in kept if each.how in ("install", "alone")]
     commands += _in_project(machine, project, new) if project else _with_pip(machine, python, new)
     if project and project.environment != "default" and (new or from_conda):
         commands.append((*_start(machine, project, "install"), "--environment", project.environment))
-    # A project's tool leaves these alone afterwards, as the version stays what it has locked.
+    # A project's tool leaves these alone afterwards, since the locked version does not change.
     commands += _with_pip(machine, python, [each for each in kept if each.how == "again"])
-    rebuilt = (python.packages[each.name] for each in kept if each.how == "rebuild")
-    return commands + [
-        rebuild_command(machine, python, each, hook_for(machine, each.name).rebuild_variables)
-        for each in rebuilt
-    ]
+    for package in (python.packages[each.name] for each in kept if each.how == "rebuild"):
+        variables = hook_for(machine, package.name).rebuild_variables
+        commands.append(rebuild_command(machine, python, package, variables))
+    return commands
 
 
 def _removals(
@@ -58,7 +55,7 @@ def _removals(
 
 
 def _with_pip(machine: Machine, python: Environment, changes: Sequence[ChangePackage]) -> Iterator[Command]:
-    """Yield as few commands as the flags allow: in one, the installer weighs the packages together."""
+    """Yield as few commands as the flags allow, so that the installer resolves the packages together."""
     by_flags: dict[Command, list[ChangePackage]] = {}
     for each in changes:
         flags = (*_PIP_FLAGS[each.how], *(["--index-url", each.index] if each.index else []))
@@ -84,7 +81,7 @@ def _start(machine: Machine, project: Project, verb: str) -> Command:
 
 
 def where_variables_last(machine: Machine, python: Environment) -> str:
-    """Return how to keep a change to variables for this environment."""
+    """Return how to make a change to a variable permanent for this environment."""
     project = project_of(machine, python)
     if project and project.tool == "pixi":
         return f"set the variable under [activation.env] in {project.manifest}"
@@ -92,6 +89,6 @@ def where_variables_last(machine: Machine, python: Environment) -> str:
         return f"set the variable in {python.prefix}/etc/conda/activate.d/cuda.sh"
     if not machine.fs.exists(f"{python.prefix}/bin/activate"):
         return "set the variable in your shell's startup file"
-    # Their `run` does not read the script.
+    # A project tool's `run` command does not read the activate script.
     others = f", or in your shell's startup file for `{project.tool} run`" if project else ""
     return f"set the variable in {python.prefix}/bin/activate{others}"

@@ -41,16 +41,13 @@ class RepairBackend:
 
 
 def link_wheels(machine: Machine, directory: BuildDir, variables: Mapping[str, str]) -> str | None:
-    """Link a toolkit in the build directory if the chosen one is NVIDIA's wheels, and return what was done."""
+    """If the chosen toolkit is NVIDIA's wheels, link one in the build directory and return a summary."""
     root = variables.get("CUDAToolkit_ROOT") or machine.env.get("CUDAToolkit_ROOT")
     named = variables.get("CMAKE_CUDA_COMPILER", "").partition(";")[0] or machine.env.get("CUDACXX")
     candidates = find_nvcc(machine)
-    chosen = (
-        named
-        or (root and f"{root}/bin/nvcc")
-        or next((each.nvcc for each in candidates if each.usable), None)
-    )
-    # With no choice made, the wheels are taken only if there is no other toolkit to mean.
+    first_usable = next((each.nvcc for each in candidates if each.usable), None)
+    chosen = named or (root and f"{root}/bin/nvcc") or first_usable
+    # If nothing was chosen, use the wheels only if there is no other toolkit.
     nvcc = machine.which(chosen) if chosen else candidates[0].nvcc if len(candidates) == 1 else None
     if not nvcc or not is_wheels(toolkit := toolkit_around(machine, nvcc)):
         return None

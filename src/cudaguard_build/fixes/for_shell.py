@@ -1,4 +1,4 @@
-"""Fixes made of variables and commands: for files that exist, and for a build that has not begun."""
+"""Fixes made of variables and commands: for existing files, and for a build that has not started."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -54,10 +54,8 @@ def _for_setuptools(machine: Machine, edit: Edit) -> Iterator[tuple[str, str]]:
         case UseCompiler():
             yield "CUDA_HOME", edit.root
         case UseHostCompiler():
-            yield from {
-                "CC": edit.path.replace("clang++", "clang").replace("g++", "gcc"),
-                "CXX": edit.path,
-            }.items()
+            yield "CC", edit.path.replace("clang++", "clang").replace("g++", "gcc")
+            yield "CXX", edit.path
         case AddCudaFlag():
             yield "NVCC_APPEND_FLAGS", with_flags(machine.env.get("NVCC_APPEND_FLAGS", ""), [edit.flag])
         case SetArchitectures():
@@ -65,7 +63,7 @@ def _for_setuptools(machine: Machine, edit: Edit) -> Iterator[tuple[str, str]]:
 
 
 def _for_plain_nvcc(machine: Machine, edit: Edit) -> Iterator[tuple[str, str]]:
-    """Use what nvcc, the compiler and the linker read by themselves. A Makefile may read nothing."""
+    """Yield variables that nvcc, the compiler and the linker read themselves. A Makefile may read none."""
     match edit:
         case UseCompiler():
             yield from variables_to_call(machine, edit.nvcc, edit.root).items()
@@ -86,7 +84,7 @@ PLAIN_NVCC: Dialect = _for_plain_nvcc
 def backend_for(
     check_input: CheckInput, input_for: Callable[[Machine], CheckInput]
 ) -> "ShellBackend | WindowsBackend":
-    """Return this platform's backend for an input that is no build directory."""
+    """Return this platform's backend for an input that is not a build directory."""
     if not check_input.machine.platform.models_builds:
         return WindowsBackend(check_input)
     return ShellBackend(check_input.machine, input_for, python=check_input.python)
@@ -95,7 +93,7 @@ def backend_for(
 class ShellBackend:
     """Tries and plans a fix that is made of variables and commands.
 
-    `input_for` reads the machine as given variables show it. `python` is the environment that is checked.
+    `input_for` reads the input from a changed machine. `python` is the environment that is checked.
     """
 
     def __init__(
@@ -130,20 +128,18 @@ class ShellBackend:
             installs = install_commands(self._machine, self._python, packages)
             if not is_cached and any(isinstance(edit, ShellEdit) for edit in edits):
                 caveat = f" (to make this permanent, {where_variables_last(self._machine, self._python)})"
+        variables = self._machine.variables_after(lasting.edits) | self._build_variables(lasting.edits)
         return FixPlan(
             edits=tuple(edits),
             summary=lasting.summary + caveat,
             verified=() if packages else stages,  # what is not installed yet cannot be read
             preparations=lasting.preparations,
-            assignments=assignments(
-                self._machine.env,
-                self._machine.variables_after(lasting.edits) | self._build_variables(lasting.edits),
-            ),
+            assignments=assignments(self._machine.env, variables),
             commands=(*installs, *commands(lasting.edits)),
         )
 
     def _build_variables(self, edits: Sequence[Edit]) -> dict[str, str | None]:
-        """Return the variables through which this kind of build takes the edits to its commands."""
+        """Return the variables that pass the edits to the commands of this kind of build."""
         variables: dict[str, str | None] = {}
         if self._dialect is not PLAIN_NVCC and (flags := linker_flags(edits)):
             variables["LDFLAGS"] = with_flags(self._machine.env.get("LDFLAGS", ""), flags)

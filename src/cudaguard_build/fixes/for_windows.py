@@ -1,4 +1,4 @@
-"""Tries and plans a fix on Windows, for files that exist and for a build that has not begun."""
+"""Tries and plans a fix on Windows, for existing files and for a build that has not started."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -36,8 +36,8 @@ from .compiler_change import config_after
 from .for_installer import install_commands
 from .plan import COPY, RENAME, Command, DeveloperPrompt, FixPlan, assignments
 
-_POSSIBLE = AppendToPath | PrependPathEntry | SetVariable | CopyFiles | SetAside | ChangePackage
-_OF_THE_TOOLCHAIN = UseCompiler | AddCudaFlag | SetArchitectures | UseCudaToolset | UseMsvc
+_SYSTEM_EDIT = AppendToPath | PrependPathEntry | SetVariable | CopyFiles | SetAside | ChangePackage
+_TOOLCHAIN_EDIT = UseCompiler | AddCudaFlag | SetArchitectures | UseCudaToolset | UseMsvc
 
 
 class WindowsBackend:
@@ -46,10 +46,10 @@ class WindowsBackend:
         self._machine = check_input.machine
 
     def close(self) -> None:
-        """Do nothing: no trial here makes a file."""
+        """Do nothing, since this backend creates no temporary files."""
 
     def input_after(self, edits: Sequence[Edit]) -> CheckInput:
-        if not all(isinstance(each, _POSSIBLE | _OF_THE_TOOLCHAIN) for each in edits):
+        if not all(isinstance(each, _SYSTEM_EDIT | _TOOLCHAIN_EDIT) for each in edits):
             raise CannotCheck("this change is not supported on Windows")
         if any(sum(isinstance(each, kind) for each in edits) > 1 for kind in (UseCudaToolset, UseMsvc)):
             raise CannotCheck("a build can use only one toolset of each kind")
@@ -57,9 +57,8 @@ class WindowsBackend:
         if config := self._config_after(edits):
             changed = replace(changed, nvcc_config=config)
         if any(isinstance(each, UseCompiler | UseCudaToolset) for each in edits):
-            return replace(
-                changed, build=replace(changed.build, dll_targets=(), compiler=None)
-            )  # they would link that toolkit's libraries
+            # The targets would link the other toolkit's libraries.
+            return replace(changed, build=replace(changed.build, dll_targets=(), compiler=None))
         return changed
 
     def _config_after(self, edits: Sequence[Edit]) -> NvccConfig | None:
@@ -70,14 +69,12 @@ class WindowsBackend:
             if isinstance(edit, UseCudaToolset) and (build := config.visual_studio):
                 release = dotted(toolkit_at(self._machine, edit.root).version) or "?"
                 build = replace(build, cuda=release, cuda_dir=edit.root, is_chosen=True)
-                config = replace(
-                    with_visual_studio(self._machine, config, build), host_compiler=config.host_compiler
-                )
-                config = replace(config, cmake=replace(config.cmake, remembered=None))
+                changed = with_visual_studio(self._machine, config, build)
+                cmake = replace(changed.cmake, remembered=None)
+                config = replace(changed, host_compiler=config.host_compiler, cmake=cmake)
             elif isinstance(edit, UseMsvc):
-                config = replace(
-                    config, host_compiler=Msvc(self._machine.fs, edit.instance, edit.toolset).compiler
-                )
+                msvc = Msvc(self._machine.fs, edit.instance, edit.toolset)
+                config = replace(config, host_compiler=msvc.compiler)
             elif isinstance(edit, UseCompiler) and config.visual_studio:
                 raise CannotCheck("Visual Studio always uses the nvcc of its CUDA toolset")
         return config
@@ -92,14 +89,13 @@ class WindowsBackend:
         installs = install_commands(self._machine, python, packages) if python and packages else []
         # No compiler is run here, and what is not installed yet cannot be read.
         is_untried = packages or any(
-            isinstance(x, _OF_THE_TOOLCHAIN) and not isinstance(x, SetArchitectures) for x in edits
+            isinstance(x, _TOOLCHAIN_EDIT) and not isinstance(x, SetArchitectures) for x in edits
         )
-        lasting = list(_lasting(edits)) if own_command() else []
+        lasting = list(_persisting_commands(edits)) if own_command() else []
+        saving = ", and save this in your user environment" if lasting else ""
         plan = FixPlan(
             edits=tuple(edits),
-            summary=summary(edits)
-            + (", and save this in your user environment" if lasting else "")
-            + self._caveat(edits),
+            summary=summary(edits) + saving + self._caveat(edits),
             verified=() if is_untried else stages,
             assignments=assignments(self._machine.env, self._machine.variables_after(edits)),
             commands=(*installs, *_file_commands(edits), *lasting),
@@ -114,10 +110,9 @@ class WindowsBackend:
                 case UseCompiler():
                     variables.update(CUDACXX=edit.nvcc, CUDAToolkit_ROOT=edit.root)
                 case AddCudaFlag():
-                    flags = variables.get("NVCC_APPEND_FLAGS") or self._machine.env.get(
-                        "NVCC_APPEND_FLAGS", ""
-                    )
-                    variables["NVCC_APPEND_FLAGS"] = with_flags(flags, [edit.flag])
+                    name = "NVCC_APPEND_FLAGS"
+                    flags = variables.get(name) or self._machine.env.get(name, "")
+                    variables[name] = with_flags(flags, [edit.flag])
                 case SetArchitectures():
                     variables["CUDAARCHS"] = as_cmake_list(edit.architectures)
                 case UseMsvc():
@@ -128,22 +123,19 @@ class WindowsBackend:
         return replace(plan, assignments=(*plan.assignments, *assignments(self._machine.env, variables)))
 
     def _caveat(self, edits: Sequence[Edit]) -> str:
-        """Return where to make a change last that only this shell gets."""
+        """Return a note for the summary on how to make the change permanent, or on when it takes effect."""
         if any(isinstance(each, SetVariable) and each.value is None for each in edits):
             return ' (to make this permanent, delete the variable under "Edit environment variables")'
-        if any(_lasting(edits)) and not own_command():
+        if any(_persisting_commands(edits)) and not own_command():
             return ' (to make this permanent, make the same change under "Edit environment variables")'
         if not any(isinstance(each, PrependPathEntry) for each in edits):
-            caveat = " (takes effect only in a new CMake build directory)"
-            return caveat if self._is_for_new_dirs(edits) else ""
+            needs_new_dir = not self._input.build.directory and any(isinstance(x, SetupEdit) for x in edits)
+            return " (takes effect only in a new CMake build directory)" if needs_new_dir else ""
         python = self._input.python
         if python and self._machine.fs.exists(f"{python.prefix}/Scripts/activate.bat"):
             scripts = os.path.join(python.prefix, "Scripts")
             return f" (to make this permanent, add the line to the activate script in {scripts})"
         return ' (to make this permanent, move the entry up under "Edit environment variables")'
-
-    def _is_for_new_dirs(self, edits: Sequence[Edit]) -> bool:
-        return not self._input.build.directory and any(isinstance(each, SetupEdit) for each in edits)
 
 
 def developer_prompt(machine: Machine, edit: UseMsvc) -> DeveloperPrompt:
@@ -153,14 +145,13 @@ def developer_prompt(machine: Machine, edit: UseMsvc) -> DeveloperPrompt:
 
 
 def _file_commands(edits: Sequence[Edit]) -> Iterator[Command]:
-    yield from (
-        (*RENAME, x.path, f"{os.path.basename(x.path)}.old") for x in edits if isinstance(x, SetAside)
-    )
+    for path in (each.path for each in edits if isinstance(each, SetAside)):
+        yield *RENAME, path, f"{os.path.basename(path)}.old"
     copies = ((source, x.directory) for x in edits if isinstance(x, CopyFiles) for source in x.sources)
     yield from ((*COPY, *pair) for pair in dict.fromkeys(copies))
 
 
-def _lasting(edits: Sequence[Edit]) -> Iterator[Command]:
+def _persisting_commands(edits: Sequence[Edit]) -> Iterator[Command]:
     """Yield the commands that give new shells the same variables."""
     remember = (*(own_command() or ()), "remember")
     for edit in edits:

@@ -1,9 +1,8 @@
 """Fixes that reconfigure a build directory on Windows."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from ..builds.cmake.architecture_variables import ARCHITECTURES
 from ..builds.cmake.parent_process import Caller
@@ -35,13 +34,10 @@ class WindowsCMakeBackend(WindowsBackend):
     ) -> None:
         config = check_input.nvcc_config
         if config and config.targets:
-            is_sure = (
-                bool(config.cmake.architecture_variables)
-                and ARCHITECTURES not in config.cmake.architecture_variables
-            )
-            check_input = replace(
-                check_input, nvcc_config=as_if_from_the_cache(config, project.directory, is_sure=is_sure)
-            )
+            names = config.cmake.architecture_variables
+            is_sure = bool(names) and ARCHITECTURES not in names
+            config = as_if_from_the_cache(config, project.directory, is_sure=is_sure)
+            check_input = replace(check_input, nvcc_config=config)
         super().__init__(check_input)
         self._project, self._directory, self._fixed = project, project.directory, fixed
 
@@ -55,10 +51,9 @@ class WindowsCMakeBackend(WindowsBackend):
         forget = forgetting(self._directory, defines)
         flags = [each.flag for each in edits if isinstance(each, AddCudaFlag)]
         if flags:  # CMAKE_CUDA_FLAGS may not exist yet, and giving it would drop CMake's own defaults
-            variables = {
-                "NVCC_APPEND_FLAGS": with_flags(self._machine.env.get("NVCC_APPEND_FLAGS", ""), flags)
-            }
-            plan = replace(plan, assignments=(*plan.assignments, *assignments(self._machine.env, variables)))
+            env = self._machine.env
+            variables = {"NVCC_APPEND_FLAGS": with_flags(env.get("NVCC_APPEND_FLAGS", ""), flags)}
+            plan = replace(plan, assignments=(*plan.assignments, *assignments(env, variables)))
         if flags or (config and not config.visual_studio and any(isinstance(x, UseMsvc) for x in edits)):
             plan = replace(plan, summary=f"{plan.summary}, in the shell where you run the build")
         if config and config.targets and any(isinstance(each, SetArchitectures) for each in edits):
@@ -70,13 +65,11 @@ class WindowsCMakeBackend(WindowsBackend):
         elif msvc := next((each for each in edits if isinstance(each, UseMsvc)), None):
             plan = replace(plan, developer_prompt=developer_prompt(self._project.machine, msvc))
             cached = [self._directory.value(f"CMAKE_{each}_COMPILER") for each in ("C", "CXX")]
-            if not self._directory.is_skbuild and not all(
-                map(partial(msvc_of, self._project.machine), filter(None, cached))
-            ):
-                # The cache has another compiler's flags too, which cannot be told from the user's own.
-                return replace(
-                    plan, summary=f"{plan.summary}, then configure a new build directory", defines=defines
-                )
+            compilers = (msvc_of(self._project.machine, each) for each in cached if each)
+            if not self._directory.is_skbuild and not all(compilers):
+                # The cache also has the other compiler's flags, which look the same as the user's own.
+                summary = f"{plan.summary}, then configure a new build directory"
+                return replace(plan, summary=summary, defines=defines)
             forget += [*_FORGET_MSVC, DETECT_AGAIN]
         options = [] if self._directory.is_skbuild else list(dict.fromkeys(forget))
         return with_last_step(Caller(self._machine), self._directory, replace(plan, defines=defines), options)
@@ -84,15 +77,11 @@ class WindowsCMakeBackend(WindowsBackend):
     def _defines(self, edits: Sequence[Edit]) -> dict[str, str]:
         config, defines = self._input.nvcc_config, dict[str, str]()
         for edit in (each for each in edits if isinstance(each, UseCompiler | SetArchitectures)):
-            own = (
-                choices(edit, self._project, config)
-                if isinstance(edit, SetArchitectures) and config and config.targets
-                else []
-            )
-            defines.update(
-                own[0].defines if own else compiler_defines(self._machine, self._directory, [edit])
-            )
-        found = self._directory.value("CUDAToolkit_BIN_DIR")  # by find_package(), apart from the toolset
+            own = []
+            if isinstance(edit, SetArchitectures) and config and config.targets:
+                own = choices(edit, self._project, config)
+            defines |= own[0].defines if own else compiler_defines(self._machine, self._directory, [edit])
+        found = self._directory.value("CUDAToolkit_BIN_DIR")  # by find_package(), whatever the toolset
         for root in (each.root for each in edits if isinstance(each, UseCudaToolset)):
             if found and path_key(os.path.dirname(found)) != path_key(root):
                 defines["CUDAToolkit_ROOT"] = root
@@ -102,14 +91,14 @@ class WindowsCMakeBackend(WindowsBackend):
 
 
 def _toolset(old: str, edits: Sequence[Edit]) -> str:
-    """Return the value for -T, with those of the user's own fields that the edits leave alone."""
-    fields: Mapping[str, str] = {x.partition("=")[0] if "=" in x else "": x for x in old.split(",") if x}
+    """Return the value for -T, keeping the user's fields that the edits do not change."""
+    fields = {x.partition("=")[0] if "=" in x else "": x for x in old.split(",") if x}
     for edit in edits:
         if isinstance(edit, UseCudaToolset):
             if "," in edit.root:
                 raise CannotCheck("CMake would split the path at its comma")
-            fields = {**fields, "cuda": f"cuda={edit.root}"}
+            fields["cuda"] = f"cuda={edit.root}"
         elif isinstance(edit, UseMsvc):
             platform = next(name for lowest, name in _PLATFORM_TOOLSETS if numbers(edit.toolset)[1] >= lowest)
-            fields = {**fields, "": platform, "version": f"version={edit.toolset}"}
+            fields |= {"": platform, "version": f"version={edit.toolset}"}
     return ",".join(fields[key] for key in sorted(fields, key=bool))

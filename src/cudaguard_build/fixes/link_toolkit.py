@@ -31,6 +31,7 @@ _FORMAT = 1
 _INSTALL = f"pip install '{catalog.TOOLKIT_WHEELS}'"
 _MATH_HEADER = "crt/math_functions.h"
 _TOOL = re.compile(r"nv\w+|__nvcc\w+|cu(dafe\+\+|objdump|\+\+filt)|ptxas|fatbinary|bin2c|tileiras|crt")
+_CMAKE_PACKAGE = re.compile("cccl|cub|thrust|libcudacxx")
 _PROFILE = """\
 TOP = $(_HERE_)/..
 CICC_PATH = $(TOP)/nvvm/bin
@@ -47,7 +48,7 @@ _PER_THREAD = re.compile(r"__CUDA_API_(PTDS|PTSZ)\((cu[A-Z]\w*)\)")
 
 
 def link_toolkit(machine: Machine, directory: str, nvcc: str | None, import_path: Sequence[str]) -> str:
-    """Create or renew the toolkit in `folder`, and return how to use it."""
+    """Create or renew the toolkit in `directory`, and return a message on how to use it."""
     try:
         require_a_supported_system()
         machine.require_build_model("link-toolkit")
@@ -55,7 +56,7 @@ def link_toolkit(machine: Machine, directory: str, nvcc: str | None, import_path
     except CannotCheck as error:
         raise InputError(str(error)) from None
     target = Path(os.path.abspath(machine.absolute(directory)))
-    _refuse_what_is_not_ours(target, directory)
+    _check_destination(target, directory)
     try:
         target.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target, prefix=".new-") as name:
@@ -76,9 +77,8 @@ def _source(machine: Machine, nvcc: str | None, import_path: Sequence[str]) -> T
         if not found:
             raise InputError(f"{nvcc} does not exist or cannot be run")
     else:
-        matches = (
-            glob.glob(glob.escape(machine.absolute(site)) + "/nvidia/cu*/bin/nvcc") for site in import_path
-        )
+        sites = (glob.escape(machine.absolute(site)) for site in import_path)
+        matches = (glob.glob(f"{site}/nvidia/cu*/bin/nvcc") for site in sites)
         found = next((max(paths) for paths in matches if paths), None)
         if not found:
             raise InputError(
@@ -92,7 +92,7 @@ def _source(machine: Machine, nvcc: str | None, import_path: Sequence[str]) -> T
     return source
 
 
-def _refuse_what_is_not_ours(target: Path, given: str) -> None:
+def _check_destination(target: Path, given: str) -> None:
     if os.path.lexists(target) and not target.is_dir():
         raise InputError(f"{given} exists and is not a directory")
     if list_dir(str(target)) and not (target / _MARKER).is_file():
@@ -113,9 +113,7 @@ def _assemble(source: Toolkit, toolkit: Path) -> None:
     for directory in *map(Path, source.library_dirs), *(each / "lib" for each in _siblings(root)):
         _link_each(directory, toolkit / "lib64", catalog.may_belong_in_a_toolkit)
         _link_each(directory / "stubs", toolkit / "lib64/stubs")
-    _link_each(
-        root / "lib/cmake", toolkit / "lib64/cmake", re.compile("cccl|cub|thrust|libcudacxx").fullmatch
-    )
+    _link_each(root / "lib/cmake", toolkit / "lib64/cmake", _CMAKE_PACKAGE.fullmatch)
     for name in list_dir(str(toolkit / "lib64")):
         unversioned = re.fullmatch(r"(lib.+\.so)(\.\d+)+", name)
         if unversioned and not os.path.lexists(link := toolkit / "lib64" / unversioned[1]):
@@ -123,7 +121,7 @@ def _assemble(source: Toolkit, toolkit: Path) -> None:
 
 
 def _siblings(source: Path) -> list[Path]:
-    """Return the directories of wheels such as nvidia-cudnn-cu13, which keep one of their own."""
+    """Return the directories of wheels such as nvidia-cudnn-cu13, which install outside the toolkit's."""
     records = source.parents[1].glob(f"nvidia_*_{source.name}-*.dist-info/RECORD")
     paths = (x for record in records for x in recorded_sizes(read_bytes(str(record)), r"/lib/[^/,\n]+"))
     names = {match[1] for path in paths if (match := re.match(r"nvidia/(\w+)/lib/", path))}
@@ -139,10 +137,8 @@ def _link_each(source: Path, directory: Path, wanted: Callable[[str], object] = 
 
 def _patch_math_header(machine: Machine, toolkit: Path) -> str:
     """Patch a copy of the math header if a trial shows a clash with glibc, and return a remark on it."""
-    nvcc_config = NvccConfig(
-        f"{toolkit}/bin/nvcc", host_compiler=machine.env.get("CUDAHOSTCXX"), compiles=True
-    )
-    names = sorted(set(CLASH.findall(NvccProbe(nvcc_config, machine, str(toolkit)).compile_error)))
+    config = NvccConfig(f"{toolkit}/bin/nvcc", host_compiler=machine.env.get("CUDAHOSTCXX"), compiles=True)
+    names = sorted(set(CLASH.findall(NvccProbe(config, machine, str(toolkit)).compile_error)))
     if not names:
         return ""
     # gcc may resolve a symlinked system header, and would then take its neighbours from the original.
@@ -158,7 +154,7 @@ def _patch_math_header(machine: Machine, toolkit: Path) -> str:
 
 
 def _make_driver_stub(machine: Machine, toolkit: Path) -> str:
-    """Compile a libcuda.so whose functions answer as NVIDIA's stub does. Return a remark if that fails."""
+    """Compile a libcuda.so that behaves like NVIDIA's stub. Return a remark if that fails."""
     text = "".join(read_text(f"{toolkit}/include/{name}") for name in _DRIVER_HEADERS)
     names = {declared or renamed for declared, renamed in _DRIVER_FUNCTION.findall(text)}
     names |= {f"{name}_{suffix.lower()}" for suffix, name in _PER_THREAD.findall(text)}
@@ -180,7 +176,7 @@ def _make_driver_stub(machine: Machine, toolkit: Path) -> str:
 
 
 def _move_in(staging: Path, target: Path, source: Toolkit) -> None:
-    """Replace the links, and the files that the marker lists as ours. What the user added stays."""
+    """Replace the links, and the files that the marker lists as ours. Keep what the user has added."""
     marker = target / _MARKER
     ours = set(re.findall(r'"([^"]+)"', read_text(str(marker)).partition('"files"')[2]))
     paths = (Path(directory, name) for directory, _, names in os.walk(staging) for name in names)

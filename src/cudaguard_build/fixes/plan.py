@@ -1,4 +1,4 @@
-"""A fix as data, before it is spelled for a shell."""
+"""A fix as data, before it is formatted for a shell."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -26,22 +26,22 @@ class Assignment(NamedTuple):
 
     @property
     def appended(self) -> str | None:
-        """The words that it adds to the old ones, if it does just that."""
+        """The words that are appended to the old value, if that is the only change."""
         old = self.old.strip()
         return self.new[len(old) + 1 :] if old and self.new and self.new.startswith(f"{old} ") else None
 
 
 class FlagChange(NamedTuple):
-    """What a fix does to a CMake variable that holds flags of the user's."""
+    """What a fix does to a CMake variable that holds the user's own flags."""
 
     added: str
-    removed: tuple[str, ...]  # runs of words, as they stand in its value
+    removed: tuple[str, ...]  # runs of words, as they appear in its value
     separator: str
     source: str | None  # the environment variable that its value has come from
 
 
 class FromCache(NamedTuple):
-    """An argument with the value of a cache entry in it, which may be a secret and so is read back."""
+    """An argument that contains a cache entry's value. That may be a secret, so the shell reads it back."""
 
     prefix: str
     entry: str
@@ -59,14 +59,14 @@ class FixPlan:
     summary: str
     verified: tuple[Stage, ...]
     developer_prompt: DeveloperPrompt | None = None
-    preparations: tuple[Command, ...] = ()  # make what the other steps name
+    preparations: tuple[Command, ...] = ()  # create the paths that the other steps use
     assignments: tuple[Assignment, ...] = ()
     commands: tuple[Command, ...] = ()
-    # These two bring `defines` into a build that has begun. One that starts anew needs neither.
+    # These two apply `defines` to an existing build directory. A new one needs neither.
     define_variables: tuple[Assignment, ...] = ()
     reconfigure: tuple[str | FromCache, ...] = ()
     defines: Mapping[str, str] = field(default_factory=dict)
-    flag_changes: Mapping[str, FlagChange] = field(default_factory=dict)  # of those among `defines`
+    flag_changes: Mapping[str, FlagChange] = field(default_factory=dict)  # for some of `defines`
     unfixed: tuple[str, ...] = ()
 
 

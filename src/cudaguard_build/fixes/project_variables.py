@@ -1,6 +1,6 @@
 """The variables through which one project takes its architectures, its host compiler or its toolkit.
 
-No standard names them outside CMake's CUDA language. So each likely one is a Choice, and a rehearsal tells.
+They have no standard names outside CMake's CUDA language, so each likely one is a Choice to rehearse.
 """
 
 import itertools
@@ -18,7 +18,7 @@ from ..machine.toolkits import variables_to_call
 from .apply import with_flags
 
 NvccEdit = SetArchitectures | UseHostCompiler | AddCudaFlag | UseCompiler
-_MOST_CHOICES = 6  # each costs a configure
+_MAX_CHOICES = 6  # each costs a configure
 _READ_IF_GIVEN = re.compile(r"(?i:if)\s*\(\s*(?:NOT\s+)?(?:DEFINED\s+)?(\w+)[\s)]")
 _LETS_THE_PROJECT_CHOOSE = ("", "auto", "all", "common", "native")
 
@@ -39,7 +39,7 @@ def choices(edit: NvccEdit, project: Project, config: NvccConfig) -> list[Choice
             found = _flags([edit.flag], project, config)
         case UseCompiler():
             found = iter([_toolkit(edit, project, config)])
-    return list(itertools.islice(found, _MOST_CHOICES))
+    return list(itertools.islice(found, _MAX_CHOICES))
 
 
 def follows(config: NvccConfig | None, edit: NvccEdit) -> bool:
@@ -84,11 +84,9 @@ def _architectures(
 
 
 def _unset_variables(project: Project) -> list[str]:
-    """Return those that the project reads if they are given, as CTranslate2 does CUDA_ARCH_LIST."""
+    """Return the architecture variables that the project reads if set, like CTranslate2's CUDA_ARCH_LIST."""
     names = [name for text in project.declared.own_code() for name in _READ_IF_GIVEN.findall(text)]
-    names += (
-        name for name, entry in project.directory.cache.items() if entry.type in ("STRING", "UNINITIALIZED")
-    )
+    names += (x for x, entry in project.directory.cache.items() if entry.type in ("STRING", "UNINITIALIZED"))
     return [
         name
         for name in dict.fromkeys(names)
@@ -108,9 +106,7 @@ def _in_the_style_of(example: str, wanted: Sequence[GpuArch]) -> str:
 
 def _with_architecture_flags(name: str, old: str, wanted: Sequence[GpuArch]) -> str:
     separator = ";" if ";" in old or name.startswith("CUDA_NVCC_FLAGS") else " "
-    flags = [
-        f"-gencode=arch=compute_{x.name},code={'compute' if x.is_ptx else 'sm'}_{x.name}" for x in wanted
-    ]
+    flags = [f"-gencode=arch=compute_{arch.name},code={arch}" for arch in wanted]
     if set(wanted) <= set(from_nvcc_flags(single := f"-arch=sm_{wanted[0].name}")):
         flags = [single]  # a wrapper may take only one
     return separator.join([*without_architectures(old.replace(";", " ").split()), *flags])
@@ -122,21 +118,20 @@ def _host_compiler(path: str, project: Project, config: NvccConfig) -> Iterator[
         if is_in_use and re.search("HOST|CCBIN", name) and not name.startswith("CMAKE_"):
             yield Choice({name: path})
     if Route.WRAPPER in config.routes:
-        yield Choice(variables={"NVCC_WRAPPER_DEFAULT_COMPILER": path})  # Kokkos's, and its copies'
+        yield Choice(variables={"NVCC_WRAPPER_DEFAULT_COMPILER": path})  # for Kokkos's nvcc_wrapper
     yield from _flags(["-ccbin", path], project, config)
 
 
 def _flags(flags: list[str], project: Project, config: NvccConfig) -> Iterator[Choice]:
     if Route.FIND_CUDA in config.routes:
-        yield Choice(
-            {"CUDA_NVCC_FLAGS": ";".join(filter(None, [project.directory.value("CUDA_NVCC_FLAGS"), *flags]))}
-        )
+        old = project.directory.value("CUDA_NVCC_FLAGS")
+        yield Choice({"CUDA_NVCC_FLAGS": ";".join(filter(None, [old, *flags]))})
     appended = with_flags(project.machine.env.get("NVCC_APPEND_FLAGS", ""), flags)
     yield Choice(variables={"NVCC_APPEND_FLAGS": appended})
 
 
 def _toolkit(edit: UseCompiler, project: Project, config: NvccConfig) -> Choice:
-    """Return the choice that moves each variable that leads to the present toolkit."""
+    """Return the choice that redirects each variable that points to the current toolkit."""
     cache, machine = project.directory.cache, project.machine
     own = (name for name, entry in cache.items() if entry.value == config.nvcc and entry.type != "INTERNAL")
     defines = {name: edit.nvcc for name in own if not name.startswith(("CUDAToolkit_", "CUDA_NVCC_"))}

@@ -1,4 +1,4 @@
-"""Looks for the few edits after which checking again finds nothing."""
+"""Searches for a small set of edits after which the checks find nothing."""
 
 import heapq
 import itertools
@@ -16,36 +16,25 @@ from ..checks import (
     not_checked,
     not_relocatable,
 )
-from ..edits import (
-    ChangePackage,
-    Edit,
-    LinkToolkit,
-    PathEdit,
-    ShellEdit,
-    UseCompiler,
-    UseHostCompiler,
-)
+from ..edits import ChangePackage, Edit, LinkToolkit, PathEdit, ShellEdit, UseCompiler, UseHostCompiler
 from ..errors import CannotCheck
 from ..inputs.model import CheckInput
 from ..report import Stage
 from ..simulate.problem import Problem
 from .plan import FixPlan
 
-_MOST_TRIALS = 40
+_MAX_TRIALS = 40
 _ONE_AT_MOST = (UseCompiler, LinkToolkit, UseHostCompiler)
 _MUST_NOT_INTRODUCE = (library_shadowed.CODE, driver_absent.CODE, not_checked.CODE)
-_BEYOND_A_FIX = (
-    not_checked.CODE,
-    driver_unusable.CODE,
-    driver_refuses.CODE,
-)  # they must not hold up the rest
+# No edit resolves these, and they must not block a fix for the rest.
+_UNFIXABLE = (not_checked.CODE, driver_unusable.CODE, driver_refuses.CODE)
 # Errors that hide no other, and that may have no remedy but a new build or download.
 _INDEPENDENT = (arch_uncovered.CODE, file_damaged.CODE, not_relocatable.CODE)
 Check = Callable[[CheckInput], list[Problem]]
 
 
 class FixBackend(Protocol):
-    """Tries edits and plans a fix for the place where a user stands: a build directory, or a shell."""
+    """Tries edits and plans a fix for one context, such as a build directory or a shell."""
 
     def input_after(self, edits: Sequence[Edit]) -> CheckInput:
         """Return the input as the edits would leave it. Raises CannotCheck if they cannot be made here."""
@@ -60,7 +49,7 @@ class _Cost(NamedTuple):
     errors: int
     warnings: int
     notes: int  # that have a remedy: the fix should also hold once installed and in a new shell
-    side_effects: int  # edits to a path variable that also take other libraries away
+    side_effects: int  # edits to a path variable that also hide or remove other libraries
     shell_edits: int  # which a new shell forgets
 
 
@@ -71,11 +60,7 @@ class _Trial:
 
     @property
     def to_fix(self) -> list[Problem]:
-        return [
-            problem
-            for problem in self.problems
-            if not problem.ignored and problem.finding.code not in _BEYOND_A_FIX
-        ]
+        return [each for each in self.problems if not each.ignored and each.finding.code not in _UNFIXABLE]
 
     @property
     def cost(self) -> _Cost:
@@ -89,7 +74,7 @@ class _Trial:
 
     @property
     def losses(self) -> set[tuple[str, str]]:
-        """What a fix must not bring about: problems that hide others, and those that `ignore` hides."""
+        """What a fix must not introduce: problems that hide others, and those that `ignore` hides."""
         losses = set()
         for problem in self.problems:
             finding = problem.finding
@@ -104,11 +89,10 @@ def find_fix(
     problems: list[Problem], check: Check, backend: FixBackend, stages: tuple[Stage, ...], even_notes: bool
 ) -> FixPlan | None:
     """Return the best plan that fixes every error or, where there are only warnings, some of those."""
-
     wanted = {name for each in problems if each.finding.severity != "note" for name in each.finding.libraries}
 
     def weighed(found: list[Problem]) -> list[Problem]:
-        """Return the problems without those that importing torch fixes, unless the fix is to fix them."""
+        """Drop problems that importing torch resolves, unless `wanted`. Downgrade those that may remain."""
         kept = (x for x in found if not x.works_after_torch or wanted.intersection(x.finding.libraries))
         return [
             replace(x, finding=replace(x.finding, severity="warning")) if _may_remain(x) else x for x in kept
@@ -132,11 +116,8 @@ def find_fix(
         improves = result.cost.errors == 0 and result.cost[: 2 + even_notes] < start.cost[: 2 + even_notes]
         return improves and is_harmless(result)
 
-    best = min(
-        filter(acceptable, _explore(start, trial_of, is_harmless)),
-        key=lambda result: result.cost,
-        default=None,
-    )
+    results = _explore(start, trial_of, is_harmless)
+    best = min(filter(acceptable, results), key=lambda result: result.cost, default=None)
     if not best:
         return None
     # The model cannot see that uninstalling one package deletes the files of another.
@@ -161,14 +142,14 @@ def find_fix(
 
 def _may_remain(problem: Problem) -> bool:
     """Return whether a fix for the other findings is worth having while this one remains."""
-    is_for_a_person = problem.finding.code in _INDEPENDENT and not problem.remedies
-    return problem.works_after_torch or (is_for_a_person and problem.finding.severity == "error")
+    needs_manual_fix = problem.finding.code in _INDEPENDENT and not problem.remedies
+    return problem.works_after_torch or (needs_manual_fix and problem.finding.severity == "error")
 
 
 def _with_remainder(plan: FixPlan, before: _Trial, after: _Trial) -> FixPlan:
-    """Name the findings that the plan leaves, and claim no stage that still has one.
+    """Record the findings that the plan leaves, and drop their stages from the verified ones.
 
-    A plan that fixes only a part of a finding is verified for nothing.
+    A plan that fixes only a part of a finding has no verified stage.
     """
     left = [each for each in after.to_fix if each.finding.severity != "note" and not each.works_after_torch]
     untouched = {(each.finding.code, each.finding.libraries, each.extent) for each in before.to_fix}
@@ -193,7 +174,7 @@ def _explore(
         current = heapq.heappop(queue)[-1]
         for remedy in (remedy for problem in current.to_fix for remedy in problem.remedies):
             edits = tuple(dict.fromkeys([*current.edits, *remedy]))
-            if any(len([edit for edit in edits if isinstance(edit, kind)]) > 1 for kind in _ONE_AT_MOST):
+            if any(sum(isinstance(edit, kind) for edit in edits) > 1 for kind in _ONE_AT_MOST):
                 continue
             if frozenset(edits) in seen:
                 continue
@@ -201,6 +182,6 @@ def _explore(
             if result := trial_of(edits):
                 results.append(result)
                 heapq.heappush(queue, (result.cost, next(order), result))
-            if (result and not any(result.cost) and is_harmless(result)) or len(seen) > _MOST_TRIALS:
+            if (result and not any(result.cost) and is_harmless(result)) or len(seen) > _MAX_TRIALS:
                 return results
     return results

@@ -1,4 +1,4 @@
-"""Formats a fix for a shell. No module but this and windows_shells.py writes the lines to paste."""
+"""Formats a fix for a shell. Only this module and windows_shells.py write the lines to paste."""
 
 import os
 import re
@@ -23,16 +23,14 @@ class _Sh:
         return shlex.quote(word)
 
     def command(self, words: Iterable[str | FromCache]) -> str:
-        return " ".join(
-            self.quote(each) if isinstance(each, str) else self._read_back(each) for each in words
-        )
+        return " ".join(self.quote(x) if isinstance(x, str) else self._read_back(x) for x in words)
 
     def assignment(self, assignment: Assignment) -> str:
         name, _, new = assignment
         return self.UNSET.format(name) if new is None else self.SET.format(name, self._value(assignment, new))
 
     def _value(self, assignment: Assignment, new: str) -> str:
-        """Return the new value, with a reference in place of the old one where it only adds to that."""
+        """Return the new value, which refers to the variable if it only adds to the old value."""
         name, old, _ = assignment
         if words := assignment.appended:
             before, after = "", f" {words}"
@@ -51,13 +49,11 @@ class _Sh:
         edits += (f"s/{_sed_pattern(each)}//" for each in word.removed)
         program = f"/{start}/{{s///;{';'.join(edits)};p;}}" if edits else f"s/{start}//p"
         output = self.OUTPUT_OF.format(self.command(["sed", "-n", program, word.cache_file]))
-        return "".join(
-            [word.prefix and self.quote(word.prefix), output, word.suffix and self.quote(word.suffix)]
-        )
+        return (word.prefix and self.quote(word.prefix)) + output + (word.suffix and self.quote(word.suffix))
 
 
 def _sed_pattern(text: str) -> str:
-    """Return a pattern for this very text, with no character that a shell's quotes treat specially."""
+    """Return a pattern that matches the text, with no character that a shell's quotes treat specially."""
     return re.sub(r"[./*\[]|([\\^$\"'`!])", lambda match: "." if match[1] else f"[{match[0]}]", text)
 
 
@@ -87,7 +83,7 @@ _SHELLS: dict[str, _Sh | PowerShell | Cmd] = {
 def format_fix(plan: FixPlan, chosen: str | None, env: Mapping[str, str]) -> Fix | None:
     """Return the fix for the `chosen` shell. With none, that is the user's own, and sh for scripts on Linux.
 
-    Returns None where a path has a control code: what is shown would not be what has to be pasted.
+    Returns None if a path has a control character, since the text shown would differ from the text to paste.
     """
     summary = plan.summary
     if IS_WINDOWS and chosen not in ("powershell", "cmd"):
@@ -101,8 +97,8 @@ def format_fix(plan: FixPlan, chosen: str | None, env: Mapping[str, str]) -> Fix
     if not all(line.isprintable() for line in lines):
         return None
     append_env = {each.variable: words for each in plan.assignments if (words := each.appended)}
-    withheld = frozenset([*append_env, *plan.flag_changes])
     changes = plan.flag_changes
+    withheld = frozenset([*append_env, *changes])
     # A new build directory takes these from the environment, and a -D would drop the user's flags.
     for source in {each.source for each in changes.values() if each.source}:
         append_env[source] = " ".join(dict.fromkeys(x.added for x in changes.values() if x.source == source))

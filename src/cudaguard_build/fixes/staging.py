@@ -1,4 +1,4 @@
-"""Makes, in a temporary directory, the linked toolkit or the link that a fix would make, to try it."""
+"""Creates the linked toolkit or the symlinks of a fix in a temporary directory, so that it can be tried."""
 
 import os
 import re
@@ -29,12 +29,12 @@ from .apply import link_toolkit_command, summary
 from .link_toolkit import link_toolkit
 from .plan import Command
 
-# ld.so, CMake or make would split or expand a directory with one of these, so the fix names a link to it.
+# ld.so, CMake or make would split or expand a directory with one of these, so the fix uses a link to it.
 _SYNTAX = re.compile(r"[:;$]")
 
 
 class Lasting(NamedTuple):
-    """Edits that name lasting directories, with the commands that make those."""
+    """Edits that refer to permanent directories, with the commands that create those."""
 
     edits: list[Edit]
     preparations: tuple[Command, ...]
@@ -52,7 +52,7 @@ class Staging:
         self.close = self._directories.close
 
     def for_trial(self, edits: Sequence[Edit]) -> list[Edit]:
-        """Return the edits with what they need made in temporary directories."""
+        """Return the edits with the files that they need created in temporary directories."""
         return [_relocated(edit, self._toolkit, self._alias, self._unversioned) for edit in edits]
 
     def for_real(self, edits: Sequence[Edit]) -> Lasting:
@@ -85,7 +85,7 @@ class Staging:
             return link_path(edit.path)
 
         def out_of_trial(edit: Edit) -> Edit:
-            """Return an edit that was proposed during a trial with its paths in the lasting toolkit."""
+            """Return an edit that was proposed during a trial with its paths in the permanent toolkit."""
             for root, nvcc in list(self._nvcc_by_trial_root.items()):
                 for name, value in ((each.name, getattr(edit, each.name)) for each in fields(edit)):
                     if isinstance(value, str) and f"{value}/".startswith(f"{root}/"):
@@ -94,7 +94,7 @@ class Staging:
             return edit
 
         lasting = [_relocated(out_of_trial(edit), toolkit, alias, unversioned) for edit in edits]
-        if steps and re.search(r"[^\w@%+=./-]", data):  # the trial had no such character to show its effect
+        if steps and re.search(r"[^\w@%+=./-]", data):  # the trial did not test such a character
             raise CannotCheck(f"{data} has characters that cannot be used in a flag")
         preparations = tuple(dict.fromkeys(command for each in steps.values() for command in each))
         return Lasting(lasting, preparations, ", and ".join([*steps, summary(lasting)]))
@@ -125,7 +125,7 @@ def _relocated(
     alias: Callable[[str], str],
     unversioned: Callable[[AddUnversionedLink], str],
 ) -> Edit:
-    """Return the edit with the directory that is made for its nvcc, its odd name or its library."""
+    """Return the edit with the directory that is created for its nvcc, its unusable path or its library."""
 
     def plain(directory: str) -> str:
         return alias(directory) if _SYNTAX.search(directory) and os.path.isdir(directory) else directory

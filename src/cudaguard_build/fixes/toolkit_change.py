@@ -1,4 +1,4 @@
-"""Another toolkit's headers and libraries, for where no rehearsal can show what CMake makes of them."""
+"""Predicts a build with another toolkit's headers and libraries, for when a rehearsal cannot show it."""
 
 import os
 import re
@@ -19,11 +19,7 @@ def input_with_toolkit(check_input: CheckInput, toolkit: Toolkit, moved: Mapping
 
     def sources_after(sources: Sources) -> Sources:
         # CMake passes the toolkit's headers with -isystem.
-        kept = (
-            directory
-            for directory in sources.system_includes
-            if not headers_version(check_input.machine, directory)
-        )
+        kept = (x for x in sources.system_includes if not headers_version(check_input.machine, x))
         return replace(sources, system_includes=(*toolkit.include_dirs, *kept))
 
     def target_after(target: Target) -> Target:
@@ -34,9 +30,8 @@ def input_with_toolkit(check_input: CheckInput, toolkit: Toolkit, moved: Mapping
             return moved.get(text) or re.sub(r"[^,:]+", lambda part: in_rpath.get(part[0], part[0]), text)
 
         install = target.install and replace(target.install, old_rpath=rewritten(target.install.old_rpath))
-        libraries, sources = map(rewritten, target.libraries), map(sources_after, target.sources)
-        return replace(
-            target, libraries=tuple(libraries), sources=tuple(sources), install=install, calls=None
-        )
+        libraries = tuple(map(rewritten, target.libraries))
+        sources = tuple(map(sources_after, target.sources))
+        return replace(target, libraries=libraries, sources=sources, install=install, calls=None)
 
     return check_input.with_targets(map(target_after, check_input.build.targets))

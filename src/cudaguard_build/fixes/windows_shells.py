@@ -1,4 +1,4 @@
-"""How PowerShell and cmd spell the steps of a fix."""
+"""Formats the steps of a fix for PowerShell and cmd."""
 
 import os
 import re
@@ -12,7 +12,7 @@ _QUOTES = re.compile("['\u2018-\u201b]")  # PowerShell takes the typographic one
 
 
 def _around(old: str, new: str) -> tuple[str, str] | None:
-    """Return what a new value has before and after the old one, where it only adds to that."""
+    """Return what a new value has before and after the old one, if it only adds to it."""
     before, same, after = new.partition(old.strip()) if old.strip() else ("", "", "")
     is_added = before[-1:] in ("", os.pathsep) and after[:1] in ("", " ", os.pathsep)
     return (before, after) if same and is_added else None
@@ -53,9 +53,8 @@ class PowerShell:
 
     def _read_back(self, word: FromCache) -> str:
         pattern = self._literal(f"^{re.escape(word.entry)}:[A-Z]*=(.*)")
-        value = (
-            f"(Select-String -LiteralPath {self._literal(word.cache_file)} -CaseSensitive -Pattern {pattern})"
-        )
+        file = self._literal(word.cache_file)
+        value = f"(Select-String -LiteralPath {file} -CaseSensitive -Pattern {pattern})"
         value += ".Matches[0].Groups[1].Value" + (".Trim([char]39)" if word.is_quoted else "")
         value += "".join(f".Replace({self._literal(each)}, '')" for each in word.removed)
         return f"({self._literal(word.prefix)} + {value}{word.suffix and f' + {self._literal(word.suffix)}'})"
@@ -78,7 +77,7 @@ class Cmd:
         program, *arguments = (each if isinstance(each, str) else "%" for each in words)
         if (program, *arguments[:1]) == COPY[:2]:
             program, *arguments = arguments[1:]
-        # Without `call`, a batch file would end the one that this line stands in.
+        # Without `call`, running a batch file would end the one that contains this line.
         start = ["call"] if program.lower().endswith((".bat", ".cmd")) else []
         return " ".join([*start, self.quote(program.replace("/", "\\")), *map(self.quote, arguments)])
 

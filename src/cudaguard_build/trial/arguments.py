@@ -25,7 +25,7 @@ _GOES_TO_A_SHELL = re.compile(r"-(X(compiler|ptxas|nvlink|cudafe|fatbin)|-[a-z]+
 _SHELL_WORD = re.compile(r'(?:"[^"]*"|\\.|[^,\s"])+')
 _INPUT_FILE = re.compile(r"\.(a|o|so(\.[\w.-]+)?)$")
 # MSVC's usual options, which other compilers take for files.
-_OF_MSVC = re.compile(
+_MSVC_OPTION = re.compile(
     r"/(W[0-4X]|Wall|w[de]\d+|EH\w+|M[DTP]d?|O[12dx]|Zi|FS|utf-8|bigobj|permissive-|\w+:\S+)"
 )
 _LARGEST_COPY = 1 << 20
@@ -44,7 +44,7 @@ def as_options(words: Sequence[str]) -> list[Option]:
     options: list[Option] = []
     for before, word in zip(("", *words), words, strict=False):
         is_file = _INPUT_FILE.search(word) and not before.endswith("soname")
-        is_value = not (word.startswith("-") or is_file or _OF_MSVC.fullmatch(word))
+        is_value = not (word.startswith("-") or is_file or _MSVC_OPTION.fullmatch(word))
         is_passed_on = PASSES_NEXT_ON.fullmatch(before)
         continues_a_list = re.match(r"-Wl,[^-]", word) and re.fullmatch(r"-Wl,-[^,=]+", before)
         if is_passed_on and not word.startswith("-") and options[-2:-1] and options[-2][0] == before:
@@ -68,7 +68,7 @@ def pieces(option: Option) -> list[str]:
 
 
 def relocate(options: Sequence[Option], origin: str, directory: str) -> list[str]:
-    """Return the words of options that were meant for `origin`, as they can run in `directory`."""
+    """Return the words of options that were meant for `origin`, rewritten to run in `directory`."""
     return [word for n, each in enumerate(options) for word in _moved(each, origin, f"{directory}/{n}-")]
 
 
@@ -80,7 +80,7 @@ def _moved(option: Option, origin: str, prefix: str) -> Iterator[str]:
         if _IS_TEXT.match(piece) or _IS_TEXT.fullmatch(name):
             name = piece
             return piece
-        name, _, value = _parted(piece) if piece.startswith("-") else (name, "", piece)
+        name, _, value = _split_option(piece) if piece.startswith("-") else (name, "", piece)
         return piece.removesuffix(value) + _place(name, value, origin, prefix) if value else piece
 
     def through_a_shell(word: str) -> str:
@@ -107,7 +107,7 @@ def _place(option: str, value: str, origin: str, prefix: str) -> str:
             return ",".join(_place(option, each, origin, prefix) for each in value.split(","))
         is_a_name = option.endswith(("ccbin", "bindir", "fuse-ld")) and "/" not in value
         return path if os.path.exists(path) and not is_a_name else value
-    is_a_name = "/" not in value and value != ".."  # which leads into the trial as it is
+    is_a_name = "/" not in value and value != ".."  # which already resolves inside the trial
     place = f"{os.path.dirname(prefix)}/{value}" if is_a_name else prefix + re.sub(r"\W", "_", value[-100:])
     if os.path.isfile(path) and os.path.getsize(path) <= _LARGEST_COPY:
         with open(place, "wb") as copy:
@@ -129,13 +129,13 @@ def include_directories(options: Sequence[Option], origin: str) -> tuple[str, ..
 
 
 def can_be_blamed(option: Option, origin: str) -> bool:
-    """Return whether an option is in the trial as it will be in the build.
+    """Return whether an option has the same effect in the trial as in the real build.
 
-    It is not if it names a file: one that does not exist yet, that the trial has moved, or of the project.
+    That is uncertain if it names a file, which may be generated later, relocated, or part of the project.
     """
     name = ""
-    for piece in (each for each in pieces(option) if not (_IS_TEXT.match(each) or _OF_MSVC.fullmatch(each))):
-        name, _, value = _parted(piece) if piece.startswith("-") else (name, "", piece)
+    for piece in (x for x in pieces(option) if not (_IS_TEXT.match(x) or _MSVC_OPTION.fullmatch(x))):
+        name, _, value = _split_option(piece) if piece.startswith("-") else (name, "", piece)
         path = os.path.join(origin, value)
         is_read = (_READS.fullmatch(name) and os.path.isdir(path)) or _is_a_library(name, path)
         if re.fullmatch(r".*/.*|.*\.[A-Za-z]\w*", value) and not is_read:
@@ -143,7 +143,7 @@ def can_be_blamed(option: Option, origin: str) -> bool:
     return True
 
 
-def _parted(piece: str) -> tuple[str, str, str]:
-    """Return an option's name, what stands between that and its value, and the value."""
+def _split_option(piece: str) -> tuple[str, str, str]:
+    """Return an option's name, its separator and its value."""
     joined = _JOINED.match(piece)
     return (joined[0], "", piece[joined.end() :]) if joined else piece.partition("=")

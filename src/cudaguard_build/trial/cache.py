@@ -1,4 +1,4 @@
-"""Keeps the results of trials that found nothing, for as long as all that they used is unchanged."""
+"""Caches the results of trials that found nothing, for as long as the files that they used are unchanged."""
 
 import hashlib
 import json
@@ -13,7 +13,7 @@ from ..local_files import read_bytes
 from ..simulate.trial_result import Trial
 
 _FORMAT = 1
-_MOST_ENTRIES = 3  # a build has predicted and exact commands
+_MAX_ENTRIES = 3  # a build has predicted and exact commands
 
 
 class TrialCache:
@@ -34,7 +34,7 @@ class TrialCache:
     def store(self, trial: Trial, files: Iterable[str]) -> None:
         paths = sorted(set(files))
         others = [pair for pair in self._entries().items() if pair[0] != self._key]
-        entries = dict(others[1 - _MOST_ENTRIES :])
+        entries = dict(others[1 - _MAX_ENTRIES :])
         entries[self._key] = {"files": paths, "state": self._state(paths), "trial": asdict(trial)}
         with suppress(OSError), open(self._path, "w") as file:  # without it, the trial runs again
             json.dump(entries, file)

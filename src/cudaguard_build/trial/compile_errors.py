@@ -1,4 +1,4 @@
-"""Tells whether a failed compile is due to the set-up or to the project's own code, and finds the cause."""
+"""Decides whether a failed compile is due to the setup or to the project's own code, and finds the cause."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from ..simulate.trial_result import CompileFailure, Culprit
 from .arguments import Option, can_be_blamed, include_directories, pieces
 from .compiler import Compiler, Source, options_of, runs_launcher
 from .includes import Includes
-from .narrow import as_culprit, first_failing, guilty_option, guilty_variable, is_same_error
+from .narrow import as_culprit, culprit_option, culprit_variable, first_failing, is_same_error
 from .other_setups import with_working_setup
 from .workspace import Inconclusive
 
@@ -50,7 +50,7 @@ def including(headers: Sequence[str], code: str = "") -> Source:
 class CompileErrors:
     def __init__(self, simulation: Simulation, compiler: Compiler, includes: Includes) -> None:
         self._simulation = simulation
-        self._input = simulation.input
+        self._machine, self._build = simulation.machine, simulation.build
         self._compiler = compiler
         self._includes = includes
 
@@ -63,17 +63,15 @@ class CompileErrors:
             found = self._missing(replace(failure, missing_header=header))
         elif command.language != "CUDA":
             return None
-        elif made_up := self._made_up_source_with(failure):
-            found = self._narrowed(failure, made_up)
+        elif synthetic := self._synthetic_source_with(failure):
+            found = self._narrowed(failure, synthetic)
         else:
             found = None if header else self._in_a_header(failure) or self._in_own_code(failure)
-        if (
-            found
-            and (found.header or found.missing_header)
-            and (stale := self._rewritten_header(command, source.path))
-        ):
+        if not found:
+            return None
+        if (found.header or found.missing_header) and (stale := self._rewritten_header(command, source.path)):
             return replace(found, doubt=f"the build may regenerate {stale} first")
-        if found and not runs_launcher(command):
+        if not runs_launcher(command):
             return replace(found, doubt=f"the trial build ran without the launcher {command.launcher[0]}")
         return found
 
@@ -81,59 +79,55 @@ class CompileErrors:
         """Return whether a step of the build names a source or one of its headers, and so may write it."""
         return bool(self._rewritten_header(command, source)) or self._may_generate(os.path.basename(source))
 
-    def _made_up_source_with(self, failure: CompileFailure) -> Source | None:
-        """Return a source with no code of the project that has the same error."""
+    def _synthetic_source_with(self, failure: CompileFailure) -> Source | None:
+        """Return a source that reproduces the error without any of the project's code."""
         for source in EMPTY, including((), KERNEL.format("cudaguard")):
             if is_same_error(self._compiler.compile(failure.command, source).error, failure.output):
                 return source
         return None
 
     def _in_own_code(self, failure: CompileFailure) -> CompileFailure | None:
-        """Return the failure if another set-up fixes it, unless the build writes that code again."""
+        """Return the failure if another setup fixes it, unless the build regenerates that code."""
         if self.is_rewritten(failure.command, failure.source):
             return None
         found = with_working_setup(self._simulation, self._compiler, failure)
         # CMake's steps, such as one that applies a patch, need not name what they write.
-        steps = (x for x in self._input.build.other_commands if self._input.build.origins or places_files(x))
-        if found and (self._input.build.may_get_files or any(steps)):
+        steps = (each for each in self._build.other_commands if self._build.origins or places_files(each))
+        if found and (self._build.may_get_files or any(steps)):
             return replace(found, doubt="an earlier build step may change that code")
         return found
 
     def _missing(self, failure: CompileFailure) -> CompileFailure | None:
-        command, others = failure.command, self._input.build.other_commands
+        command, others = failure.command, self._build.other_commands
         if self._may_generate(os.path.basename(failure.missing_header)):
             return None
-        build = f"{self._input.build.directory or command.directory}/"
+        build = f"{self._build.directory or command.directory}/"
         for directory in map(os.path.normpath, self._directories(command)):
-            is_of_the_build = f"{directory}/".startswith(build)
+            is_in_build_dir = f"{directory}/".startswith(build)
             # CMake's steps, such as those of an ExternalProject, need not name what they write.
-            may_be_filled = is_of_the_build and (
-                not os.path.exists(directory) or (others and self._input.build.origins)
-            )
+            may_be_filled = not os.path.exists(directory) or (others and self._build.origins)
             is_installed_to = directory.endswith("/include") and self._may_generate(f"={directory[:-8]}")
-            if may_be_filled or is_installed_to:
+            if (is_in_build_dir and may_be_filled) or is_installed_to:
                 return replace(failure, doubt=f"the build may still create it in {directory}")
-        if self._input.build.may_get_files:
+        if self._build.may_get_files:
             return replace(failure, doubt="an earlier build step may provide it")
         return failure
 
     def _may_generate(self, name: str) -> bool:
-        return any(name in each for each in self._input.build.other_commands)
+        return any(name in each for each in self._build.other_commands)
 
     def _rewritten_header(self, command: Compile, source: str) -> str | None:
-        """Return a header of the project that the source includes, and that the build may write again."""
+        """Return a header of the project that the source includes, and that the build may regenerate."""
         reach = self._includes.of(source, self._directories(command), is_cuda=True)
-        forced = (
-            x[-1] for x in map(pieces, options_of(command, self._input.machine)) if x and _FORCES.match(x[0])
-        )
+        forced = (x[-1] for x in map(pieces, options_of(command, self._machine)) if x and _FORCES.match(x[0]))
         names = (os.path.basename(each.rpartition("=")[2]) for each in (*reach.files[1:], *forced))
         return next(filter(self._may_generate, names), None)
 
     def _directories(self, command: Compile) -> tuple[str, ...]:
-        return include_directories(options_of(command, self._input.machine), command.directory)
+        return include_directories(options_of(command, self._machine), command.directory)
 
     def _in_a_header(self, failure: CompileFailure) -> CompileFailure | None:
-        """Return the failure if a header of the toolkit or the system has it, with no code of the project."""
+        """Return the failure if a toolkit or system header reproduces it without the project's code."""
         command = failure.command
         reach = self._includes.of(failure.source, self._directories(command), is_cuda=True)
         location = _LOCATION.match(error_line(failure.output))
@@ -155,7 +149,7 @@ class CompileErrors:
         return self._narrowed(replace(failure, header=header), including([header]))
 
     def _narrowed(self, failure: CompileFailure, source: Source) -> CompileFailure | None:
-        command, machine = failure.command, self._input.machine
+        command, machine = failure.command, self._machine
         # Without the cause, a header such as Thrust's takes long to compile, and little to preprocess.
         listed = self._compiler.compile(command, source, preprocess=True).error if failure.header else None
         is_early = is_same_error(listed, failure.output)
@@ -167,20 +161,20 @@ class CompileErrors:
 
         directories = include_directories(options, command.directory)
         if any(each in failure.output and not os.path.exists(each) for each in directories):
-            return None  # the build may yet make it
+            return None  # the build may still create it
         candidates = [each for each in options if not _ESSENTIAL.match(each[0])]
         with suppress(Inconclusive):  # the failure stands, without its cause
             if command.launcher and runs_launcher(command) and not fails(options):
                 return replace(failure, culprit=Culprit("launcher", command.launcher[0]))
-            if option := guilty_option(options, candidates, failure.output, fails):
+            if option := culprit_option(options, candidates, failure.output, fails):
                 culprit = as_culprit(option, failure.output)
                 return replace(failure, culprit=culprit) if can_be_blamed(option, command.directory) else None
             # Most sources fail in some other way without an include directory, so only a success counts.
             includes = [each for each in options if include_directories([each], command.directory)]
-            option = guilty_option(options, includes, failure.output, fails)
+            option = culprit_option(options, includes, failure.output, fails)
             if option and not compile_(options=[x for x in options if x != option], launcher=False).error:
                 return replace(failure, culprit=Culprit("include option", " ".join(option)))
-            variable = guilty_variable(
+            variable = culprit_variable(
                 machine, lambda unset: is_same_error(compile_(variables=unset).error, failure.output)
             )
             return replace(failure, culprit=variable)

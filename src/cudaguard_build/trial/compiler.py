@@ -22,7 +22,7 @@ _LARGEST_OBJECT = 64 << 20
 
 class Source(NamedTuple):
     path: str
-    text: str | None = None  # of one that the guard has made up
+    text: str | None = None  # the content of a synthetic source
 
 
 class Compiled(NamedTuple):
@@ -85,7 +85,7 @@ class Compiler:
         if key not in self._known:
             try:
                 self._known[key] = self._run(start, options, command, source, preprocess, variables)
-            except Inconclusive as reason:  # which would take as long again
+            except Inconclusive as reason:  # cached too, since a retry would take just as long
                 self._known[key] = reason
         if isinstance(result := self._known[key], Inconclusive):
             raise result
@@ -118,15 +118,8 @@ class Compiler:
             if is_nvcc(command):  # whose own -M makes a pass for the host and for each architecture
                 options, phase = _for_one_architecture(others), ["-E", "-Xcompiler=-M", path, "-o", listing]
         else:
-            phase = [
-                "-MD",
-                "-MF",
-                listing,
-                *(["-c"] if len(others) == len(options) else []),
-                path,
-                "-o",
-                output,
-            ]
+            default_phase = ["-c"] if len(others) == len(options) else []
+            phase = ["-MD", "-MF", listing, *default_phase, path, "-o", output]
         argv = [*filter(None, programs), *relocate(options, command.directory, directory), *phase]
         folded = dict.fromkeys(NVCC_FLAG_VARIABLES) if command.language == "CUDA" else {}
         if error := self.space.run(argv, directory, command.directory, {**folded, **variables}):

@@ -24,8 +24,8 @@ from .workspace import Inconclusive
 _SMALL_TARGET = 4  # CUDA sources
 _CHEAP_BYTES = 20_000  # of a source with the project's headers
 _SLOW_HEADER = re.compile(r"cub/|thrust/|cuda/|cutlass/|cute/|torch/|ATen/|cooperative_groups")
-_MOST_CONFIRMED = 3  # targets, for one missing header
-_MOST_COMPARED = 300  # sources of one command
+_MAX_CONFIRMED = 3  # targets, for one missing header
+_MAX_COMPARED = 300  # sources of one command
 
 
 class _Step(NamedTuple):
@@ -44,21 +44,20 @@ class CompileTrial:
     """After `run`, it has the object files for the trial link."""
 
     def __init__(self, simulation: Simulation, compiler: Compiler) -> None:
-        check_input = simulation.input
-        toolkit = check_input.build.compiler.include_dirs if check_input.build.compiler else ()
-        self.includes = Includes(check_input.machine, [*toolkit, *(f"{each}/cccl" for each in toolkit)])
+        build = simulation.build
+        toolkit = build.compiler.include_dirs if build.compiler else ()
+        self.includes = Includes(simulation.machine, [*toolkit, *(f"{each}/cccl" for each in toolkit)])
         self.objects: dict[tuple[Compile, str], bytes] = {}  # of real sources
         self.failures: list[CompileFailure] = []
         self.gaps: list[str] = []
         self.own_errors: dict[str, str] = {}
         self._kernels: dict[object, list[bytes]] = {}  # by distinct command
-        self._machine = check_input.machine
+        self._machine = simulation.machine
         self._compiler = compiler
         self._directories = cache(self._read_directories)
         self._errors = CompileErrors(simulation, compiler, self.includes)
-        self._commands = [
-            each for code in check_input.build.code if not code.optional for each in code.compiles
-        ]
+        self._commands = [each for code in build.code if not code.optional for each in code.compiles]
+        self.has_cuda = any(each.language == "CUDA" for each in self._commands)
 
     def run(self) -> None:
         space = self._compiler.space
@@ -77,7 +76,7 @@ class CompileTrial:
             self._confirm_missing_headers({each.source for each in steps})
 
     def kernels(self, command: Compile) -> list[bytes]:
-        """Return the made-up objects that stand for a command's sources."""
+        """Return the synthetic objects that stand in for a command's sources."""
         return self._kernels.get(_distinct(command), [])
 
     def files_of(self, command: Compile, source: str) -> list[str]:
@@ -107,10 +106,10 @@ class CompileTrial:
     def _sample(self, pairs: list[tuple[Compile, str]]) -> _Step:
         """Return the step for a command with many sources."""
         try:
-            reaches = {pair: self._reach(*pair) for pair in pairs[:_MOST_COMPARED]}
+            reaches = {pair: self._reach(*pair) for pair in pairs[:_MAX_COMPARED]}
         except Inconclusive:  # which the step will report
             return _Step(*pairs[0], is_sample=True)
-        (command, source), reach = max(reaches.items(), key=lambda item: _worth(item[1]))
+        (command, source), reach = max(reaches.items(), key=lambda item: _sample_rank(item[1]))
         is_cheap = reach.size <= _CHEAP_BYTES and not any(map(_SLOW_HEADER.match, reach.outside))
         return _Step(command, source, is_sample=_has_lto(command) or not is_cheap)
 
@@ -140,16 +139,16 @@ class CompileTrial:
             outside = self._reach(command, source).outside
             read = "\n".join([*listed.headers, ""])
             headers = [x for x in outside if f"/{x}\n" in read and not cuda_headers.package_of(x)]
-        if not (of_the_kernel := self._compile_kernels(command, headers)):
+        if not (kernel_error := self._compile_kernels(command, headers)):
             return None
-        # Only an empty source, or the real one, shows that the guard's own code is not the cause.
+        # Only an empty source, or the real one, shows that the synthetic kernel is not the cause.
         error = self._compiler.compile(command, EMPTY).error
-        if error and (not source or is_same_error(error, of_the_kernel)):  # the real one may take too long
+        if error and (not source or is_same_error(error, kernel_error)):  # the real one may take too long
             return _Error(command, EMPTY, error)
         return self._compile(command, source) if source else None
 
     def _compile_kernels(self, command: Compile, headers: Sequence[str]) -> str | None:
-        """Compile a small kernel, and return its error. Under LTO it takes two for their clash to show."""
+        """Compile a small kernel, and return its error. With LTO, compile two to expose their clash."""
         name = f"cudaguard_{crc32(repr(_distinct(command)).encode(errors='replace')):x}"
         sources = [including(headers, KERNEL.format(name))]
         if _has_lto(command) and len(command.sources) > 1:
@@ -190,14 +189,11 @@ class CompileTrial:
                 self.gaps += [str(reason)] if str(reason) == OUT_OF_TIME else []
         chosen: list[tuple[Compile, str]] = []
         for header, found in users.items():
-            # Those that have it under an #if, or through another header, most likely fare alike in a target.
-            sure = (
-                pair
-                for pair in found
-                if header in self.includes.names(pair[1]) and always_includes(pair[1], header)
-            )
+            # Sources that include it under an #if or indirectly probably behave alike within a target.
+            direct = (pair for pair in found if header in self.includes.names(pair[1]))
+            sure = (pair for pair in direct if always_includes(pair[1], header))
             by_target = {pair[0].owner: pair for pair in sorted(found, key=lambda pair: pair[1] in tried)}
-            chosen += list(islice(sure, 1)) or list(by_target.values())[:_MOST_CONFIRMED]
+            chosen += list(islice(sure, 1)) or list(by_target.values())[:_MAX_CONFIRMED]
         pairs = [pair for pair in dict.fromkeys(chosen) if pair[1] not in tried]
 
         def confirm(pair: tuple[Compile, str]) -> CompileFailure | None:
@@ -212,14 +208,14 @@ class CompileTrial:
 
 
 def _distinct(command: Compile, ignored: str = r"-D\w+_EXPORTS$") -> object:
-    """Return what tells one compile command from another."""
+    """Return a key that distinguishes one compile command from another."""
     return command.launcher, command.compiler, *(x for x in command.flags if not re.match(ignored, x))
 
 
-def _worth(reach: Reach) -> tuple[int, int, int]:
+def _sample_rank(reach: Reach) -> tuple[int, int, int]:
     """Return a key that is highest for the smallest source with the most headers from outside.
 
-    CUB and Thrust have demands of their own, and nvcc often cannot parse the intrinsics of a newer compiler.
+    CUB and Thrust have their own requirements, and nvcc often cannot parse a newer compiler's intrinsics.
     """
     packages = [cuda_headers.package_of(each) for each in reach.outside]
     demanding = ("cccl" in packages) + any(each.endswith("intrin.h") for each in reach.outside)

@@ -21,7 +21,7 @@ class Reach(NamedTuple):
     files: list[str]  # itself and the project's headers
     size: int  # of those, in bytes
     outside: tuple[str, ...]  # the headers that are not the project's, as they are written
-    unfound: tuple[str, ...]  # those of them that are in no directory of the command, or of the system
+    unfound: tuple[str, ...]  # those of them that are not found in any searched directory
 
 
 class Includes:
@@ -35,7 +35,7 @@ class Includes:
         self._names = cache(self._read)
         self._edges = cache(self._resolve)
         self._is_file = cache(os.path.isfile)
-        self._is_foreign = cache(self._is_of_a_toolkit_or_the_system)
+        self._is_foreign = cache(self._is_toolkit_or_system_dir)
 
     def of(self, source: str, directories: tuple[str, ...], *, is_cuda: bool) -> Reach:
         files, seen = [source], {source}
@@ -71,11 +71,10 @@ class Includes:
                 outside[name] = bool(home)
         return list(dict.fromkeys(own)), outside
 
-    def _is_of_a_toolkit_or_the_system(self, directory: str) -> bool:
+    def _is_toolkit_or_system_dir(self, directory: str) -> bool:
         signs = ("cuda_runtime_api.h", "../cuda_runtime_api.h")
-        return directory in (*self._toolkit, *self._system) or any(
-            os.path.exists(f"{directory}/{each}") for each in signs
-        )
+        is_known = directory in (*self._toolkit, *self._system)
+        return is_known or any(os.path.exists(f"{directory}/{each}") for each in signs)
 
 
 def always_includes(path: str, header: str) -> bool:

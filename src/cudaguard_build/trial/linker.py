@@ -15,7 +15,7 @@ from .compiles import CompileTrial
 from .workspace import Inconclusive, Workspace
 
 STUB = "cudaguard-stub"
-# These name symbols or sections of code that the trial does not have, or would object to its stub.
+# These name symbols or sections of code that the trial does not have, or would reject its stub.
 _NEEDS_ALL_CODE = re.compile(
     r"-+(version-script|dynamic-list|T.*|script|e|entry|u|undefined|require-defined|defsym|wrap|init|fini"
     r"|export-dynamic-symbol.*|retain-symbols-file|symbol-ordering-file|fatal-warnings|Werror.*)(=|$)"
@@ -31,7 +31,7 @@ class Piece(NamedTuple):
 
     path: str
     command: Compile
-    source: str  # empty for a made-up kernel
+    source: str  # empty for a synthetic kernel
 
 
 class Attempt(NamedTuple):
@@ -44,7 +44,7 @@ class Attempt(NamedTuple):
     has_all_options: bool  # none was left out for the sake of the stub
     defined: tuple[str, ...] = ()  # what the stub defines, in place of code that was not compiled
     error: str | None = None
-    is_of_device: bool = False  # the error is that of the device link
+    is_of_device: bool = False  # the error comes from the device link
     output: str = ""
 
 
@@ -71,7 +71,7 @@ class Linker:
     def prepare(self, planned: PlannedTarget, *, is_sketch: bool, has_all_code: bool) -> Attempt:
         """Return a link that has not run yet.
 
-        A sketch has made-up kernels, takes all objects of an archive, and calls each library that the
+        A sketch has synthetic kernels, takes all objects of an archive, and calls each library that the
         target names. Otherwise the link has only real code, and `main` where that is missing.
         """
         target = planned.target
@@ -125,10 +125,9 @@ class Linker:
     def device_options(self, attempt: Attempt) -> list[Option]:
         """Return the options of a target's device link, without the project's own archives."""
         target = attempt.planned.target
-        options = read_options(target.device_link[1:], target.directory)
-        return [
-            x for x in options if os.path.normpath(os.path.join(target.directory, x[0])) not in self._archives
-        ]
+        origin = target.directory
+        options = read_options(target.device_link[1:], origin)
+        return [x for x in options if os.path.normpath(os.path.join(origin, x[0])) not in self._archives]
 
     def device_link(self, attempt: Attempt, options: Sequence[Option]) -> Attempt:
         """Return the attempt with the object of its device link, if it has one, or with that step's error."""
@@ -137,20 +136,13 @@ class Linker:
         if not (target.device_link and objects):
             return attempt
         output = f"{directory}/device-link.o"
-        argv = [
-            target.device_link[0],
-            *objects,
-            *relocate(options, target.directory, directory),
-            "-o",
-            output,
-        ]
+        words = relocate(options, target.directory, directory)
+        argv = [target.device_link[0], *objects, *words, "-o", output]
         if not (error := self._space.run(argv, directory, target.directory)):
             return attempt._replace(options=[(output,), *attempt.options])
-        return (
-            attempt
-            if _NEEDS_MORE_DEVICE_CODE.search(error)
-            else attempt._replace(error=error, is_of_device=True)
-        )
+        if _NEEDS_MORE_DEVICE_CODE.search(error):
+            return attempt
+        return attempt._replace(error=error, is_of_device=True)
 
     def keep(self, attempt: Attempt) -> None:
         """Offer a shared library to the links that follow. Delete any other output, which may be large."""
@@ -167,7 +159,7 @@ class Linker:
         return next((self._archives[each] for each in paths if each in self._archives), None)
 
     def _pieces(self, code: Code, kernels: set[bytes] | None) -> Iterator[Piece]:
-        """Yield the objects of some code. With `kernels`, also made-up ones that are not among those yet."""
+        """Yield the objects of some code. With `kernels`, also synthetic ones that are not yet in it."""
         for command in code.compiles:
             real = [each for each in command.sources if (command, each) in self._compiles.objects]
             for source in real:
@@ -189,7 +181,7 @@ class Linker:
         return [path]
 
     def _calls(self, planned: PlannedTarget) -> Iterator[str]:
-        """Yield a symbol of each library that the linker model takes the target to call."""
+        """Yield a symbol of each library that the linker model assumes the target calls."""
         binary = planned.binary
         for found in (each for each in planned.linked.inputs if not each.item.implicit):
             sample = catalog.sample_symbol(found.name)

@@ -1,4 +1,4 @@
-"""Chooses the links to try, and tells which of their failures the real build must have too."""
+"""Chooses the links to try, and decides which of their failures the real build would also have."""
 
 import os
 import re
@@ -18,14 +18,14 @@ from ..simulate.trial_result import Culprit, LinkFailure, Trial
 from .arguments import Option, can_be_blamed
 from .compiles import CompileTrial
 from .linker import STUB, Attempt, Linker, undefined_symbols
-from .narrow import as_culprit, guilty_option, is_same_error
+from .narrow import as_culprit, culprit_option, is_same_error
 from .undefined import explain_undefined
 from .workspace import Inconclusive, Workspace
 
 _SMALL_TARGET, _SMALL_BYTES = 8, 200_000  # of all sources that go into one link
 _SAMPLE = 2  # sources of a larger target, to see which symbol versions it needs
-_MOST_ROUNDS = 6  # LLD names only 20 symbols at a time
-# The models answer for libraries that are not found. The rest is about the project's code.
+_MAX_ROUNDS = 6  # LLD names only 20 symbols at a time
+# The models report libraries that are not found. The rest is about the project's code.
 _NOT_OURS = re.compile(rf"needed by .*, not found|multiple definition|duplicate symbol|{STUB}\.[co]: .*TLS")
 _NOT_PIC = re.compile(r"recompile with -fPI[CE]")
 _LTO_CLASH = "fatbinData"  # each of nvcc's objects has that label, so any two clash
@@ -37,7 +37,6 @@ class LinkTrial:
         self, check_input: CheckInput, space: Workspace, compiles: CompileTrial, trial: Trial
     ) -> None:
         self._input = check_input
-        self._space = space
         self._compiles = compiles
         self._trial = trial
         self._planned: Sequence[PlannedTarget] = ()
@@ -45,7 +44,7 @@ class LinkTrial:
         self._linker = Linker(check_input, space, compiles)
 
     def measure(self, planned: PlannedTarget, *, for_versions: bool) -> None:
-        """Record what a target's real code needs, to replace what the linker model has supposed."""
+        """Record what a target's real code needs, to replace the linker model's assumptions."""
         with suppress(Inconclusive):
             is_complete = self._complete(planned)
             if not is_complete and not for_versions:
@@ -103,9 +102,8 @@ class LinkTrial:
         return [each for each in targets if each.target.path in paths or each.target.soname in needed]
 
     def _sources(self, planned: PlannedTarget) -> list[tuple[Compile, str]]:
-        return [
-            (x, path) for code in self._linker.code_of(planned) for x in code.compiles for path in x.sources
-        ]
+        code = self._linker.code_of(planned)
+        return [(x, path) for each in code for x in each.compiles for path in x.sources]
 
     def _calls_cuda_from_host_code(self, planned: PlannedTarget) -> bool:
         """Return whether a target with no CUDA sources includes CUDA's headers, as for the driver API."""
@@ -116,9 +114,7 @@ class LinkTrial:
     def _complete(self, planned: PlannedTarget) -> bool:
         """Compile all sources of a small target, and return whether the trial has all of its objects."""
         pairs, code = self._sources(planned), self._linker.code_of(planned)
-        if not (
-            planned.target.code and all(each.is_complete for each in code) and len(pairs) <= _SMALL_TARGET
-        ):
+        if not planned.target.code or len(pairs) > _SMALL_TARGET or not all(x.is_complete for x in code):
             return False
         sizes = [os.path.getsize(path) if os.path.isfile(path) else _SMALL_BYTES for _, path in pairs]
         if sum(sizes) < _SMALL_BYTES:
@@ -129,11 +125,10 @@ class LinkTrial:
         """Link a target, and again with each symbol of the project's other code defined by the stub."""
         attempt = self._linker.prepare(planned, is_sketch=is_sketch, has_all_code=has_all_code)
         attempt = self._linker.device_link(attempt, self._linker.device_options(attempt))
-        for _ in range(0 if attempt.error else _MOST_ROUNDS):
+        for _ in range(0 if attempt.error else _MAX_ROUNDS):
             attempt = self._linker.run(attempt, is_sketch=is_sketch)
-            new = [
-                x for x in undefined_symbols(attempt.error or "") if "@" not in x and x not in attempt.defined
-            ]
+            symbols = undefined_symbols(attempt.error or "")
+            new = [each for each in symbols if "@" not in each and each not in attempt.defined]
             if not new or self._undefined(attempt):
                 break
             attempt = attempt._replace(defined=(*attempt.defined, *new))
@@ -148,15 +143,14 @@ class LinkTrial:
         if _NOT_OURS.search(attempt.error or ""):
             return None
         compiled = {path for _, path in self._compiles.objects}
-        pairs = (
-            (x, path) for each in code for x in each.compiles for path in x.sources if path not in compiled
-        )
+        commands = (x for each in code for x in each.compiles)
+        pairs = ((each, path) for each in commands for path in each.sources if path not in compiled)
         uncompiled = list(dict.fromkeys(file for pair in pairs for file in self._compiles.files_of(*pair)))
         others = (each for each in list(self._compiles.includes.sizes) if each not in compiled)
         return explain_undefined(self._input, attempt, uncompiled, others)
 
     def _explain(self, sketch: Attempt) -> LinkFailure | None:
-        """Return the failure behind that of a sketch, or None if the target's real code links."""
+        """Return the reason why a sketch has failed, or None if the target's real code links."""
         planned = sketch.planned
         if _NOT_OURS.search(sketch.error or "") and _LTO_CLASH not in (sketch.error or ""):
             raise Inconclusive(f"linking {planned.target.name} requires code that was not compiled")
@@ -176,13 +170,12 @@ class LinkTrial:
             doubt = "the trial build skipped some sources and assumed that every listed library is used"
             return replace(failure, doubt=doubt)
         if not (attempt.has_all_options or failure.culprit):
-            return replace(
-                failure, doubt="the trial build omitted linker options that refer to the project's symbols"
-            )
+            doubt = "the trial build omitted linker options that refer to the project's symbols"
+            return replace(failure, doubt=doubt)
         return replace(failure, doubt=failure.doubt or planned.doubt)
 
     def _links_two_cuda_objects(self, planned: PlannedTarget) -> bool:
-        """Return whether two are sure to be linked, as those of an archive are not."""
+        """Return whether two CUDA objects are certain to be linked. Members of an archive are not."""
         commands = (x for code in self._linker.code_of(planned) if not code.archive for x in code.compiles)
         return sum(len(each.sources) for each in commands if each.language == "CUDA") > 1
 
@@ -190,12 +183,8 @@ class LinkTrial:
         output, target = attempt.error or "", attempt.planned.target
         failure = LinkFailure(target, output, is_of_device=attempt.is_of_device)
         if _LTO_CLASH in output:
-            flags = (
-                x
-                for piece in attempt.objects
-                if piece.command.language == "CUDA"
-                for x in piece.command.flags
-            )
+            commands = (piece.command for piece in attempt.objects)
+            flags = (x for each in commands if each.language == "CUDA" for x in each.flags)
             flag = next((match[0] for each in flags if (match := re.search(r"-flto[\w=-]*", each))), "-flto")
             return replace(failure, culprit=Culprit("flag", flag))
         if undefined_symbols(error_line(output)):
@@ -209,16 +198,15 @@ class LinkTrial:
 
         def fails(options: Sequence[Option]) -> bool:
             if attempt.is_of_device:
-                return is_same_error(
-                    self._linker.device_link(attempt._replace(error=None), options).error, output
-                )
-            changed = attempt._replace(options=list(options))
-            return is_same_error(self._linker.run(changed, is_sketch=is_sketch).error, output)
+                retried = self._linker.device_link(attempt._replace(error=None), options)
+            else:
+                retried = self._linker.run(attempt._replace(options=list(options)), is_sketch=is_sketch)
+            return is_same_error(retried.error, output)
 
         options = self._linker.device_options(attempt) if attempt.is_of_device else attempt.options
         candidates = [each for each in options if not _ESSENTIAL.match(" ".join(each))]
-        if option := guilty_option(options, candidates, output, fails):
+        if option := culprit_option(options, candidates, output, fails):
             culprit = as_culprit(option, output)._replace(of_a_link=True)
             return replace(failure, culprit=culprit) if can_be_blamed(option, target.directory) else None
-        # With no cause, only an error about one of CUDA's or the system's files is known to be ours.
+        # Without a culprit, report only an error about a file of CUDA or of the system.
         return None if STUB in error_line(output) or "cannot find" in error_line(output) else failure

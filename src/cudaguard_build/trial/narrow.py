@@ -1,4 +1,4 @@
-"""Finds the part of a failing command that causes its error, by running it again without."""
+"""Finds the part of a failing command that causes its error, by running it again without that part."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -13,12 +13,12 @@ _T = TypeVar("_T")
 _VARIABLES = re.compile(
     r"TMPDIR|CPATH|C(PLUS)?_INCLUDE_PATH|GCC_EXEC_PREFIX|COMPILER_PATH|NVCC_CCBIN|LD_PRELOAD|(LD_)?LIBRARY_PATH"
 )
-_MOST_SUSPECTS = 4
+_MAX_SUSPECTS = 4
 _FILES_AND_NUMBERS = r"\S*(?:/|tmpxft|\.(?:cu|cubin|ptx|fatbin|ii|cpp|c|o|s)\b)\S*|\d+"
 
 
 def is_same_error(output: str | None, first: str) -> bool:
-    """Return whether two runs have failed alike, whatever their sources and temporary files were called."""
+    """Return whether two runs have failed in the same way, ignoring file names and numbers."""
 
     def gist(text: str) -> str:
         return re.sub(_FILES_AND_NUMBERS, "", error_line(text))
@@ -27,7 +27,7 @@ def is_same_error(output: str | None, first: str) -> bool:
 
 
 def first_failing(items: Sequence[_T], fails: Callable[[Sequence[_T]], bool]) -> _T | None:
-    """Return the item with which a failure sets in, or None if it needs none. All together must fail."""
+    """Return the last item of the shortest failing prefix, or None if that is empty. The whole must fail."""
     if not items or fails(()):
         return None
     low, high = 0, len(items)
@@ -37,7 +37,7 @@ def first_failing(items: Sequence[_T], fails: Callable[[Sequence[_T]], bool]) ->
     return items[high - 1]
 
 
-def guilty_option(
+def culprit_option(
     options: Sequence[Option],
     candidates: Sequence[Option],
     output: str,
@@ -49,24 +49,24 @@ def guilty_option(
         return fails([each for each in options if each in kept or each not in candidates])
 
     distinct = list(dict.fromkeys(candidates))
-    for suspect in [each for each in distinct if _named_piece(each, output)][:_MOST_SUSPECTS]:
+    for suspect in [each for each in distinct if _named_piece(each, output)][:_MAX_SUSPECTS]:
         if not fails_with([each for each in distinct if each != suspect]):
             return suspect
     return first_failing(distinct, fails_with)
 
 
 def as_culprit(option: Option, output: str) -> Culprit:
-    """Return an option as it was written, or of one that passes several on, only the one that is named."""
+    """Return an option as it was written or, if it passes several on, only the one that the error names."""
     flags = [each for each in pieces(option) if each.startswith("-")]
     named = _named_piece(option, output) if len(flags) > 1 else None
     return Culprit("flag", named or " ".join(option))
 
 
-def guilty_variable(machine: Machine, fails: Callable[[Mapping[str, None]], bool]) -> Culprit | None:
+def culprit_variable(machine: Machine, fails: Callable[[Mapping[str, None]], bool]) -> Culprit | None:
     """Return the environment variable without which a command does not fail in that way."""
     names = [name for name in machine.env if _VARIABLES.fullmatch(name) and machine.env[name]]
-    guilty = first_failing(names, lambda kept: fails({name: None for name in names if name not in kept}))
-    return Culprit("variable", guilty) if guilty else None
+    culprit = first_failing(names, lambda kept: fails({name: None for name in names if name not in kept}))
+    return Culprit("variable", culprit) if culprit else None
 
 
 def _named_piece(option: Option, output: str) -> str | None:

@@ -18,9 +18,8 @@ def undefined_in(content: bytes) -> set[str]:
         from elftools.elf.sections import SymbolTableSection
 
         with suppress(ELFError):
-            tables = (
-                x for x in ELFFile(io.BytesIO(content)).iter_sections() if isinstance(x, SymbolTableSection)
-            )
+            sections = ELFFile(io.BytesIO(content)).iter_sections()
+            tables = (each for each in sections if isinstance(each, SymbolTableSection))
             symbols = (each for table in tables for each in table.iter_symbols())
             return {each.name for each in symbols if each["st_shndx"] == "SHN_UNDEF" and each.name}
     return set()

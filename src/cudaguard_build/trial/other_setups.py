@@ -1,6 +1,6 @@
 """Retries a failing source with a newer GPU architecture, and with the other installed toolkits.
 
-An error that one of these takes away lies in the set-up, although it is reported in the project's code.
+An error that one of these resolves is caused by the setup, although it is reported in the project's code.
 """
 
 import os
@@ -17,7 +17,7 @@ from .arguments import as_options
 from .compiler import Compiler, Source, is_nvcc, options_of
 from .workspace import Inconclusive
 
-_MOST_TOOLKITS = 3
+_MAX_TOOLKITS = 3
 
 
 def with_working_setup(
@@ -26,9 +26,8 @@ def with_working_setup(
     """Return the failure with the architecture or the toolkit under which its source compiles, if any."""
     with suppress(Inconclusive):
         if is_nvcc(failure.command):
-            return _with_architecture(simulation, compiler, failure) or _with_toolkit(
-                simulation, compiler, failure
-            )
+            found = _with_architecture(simulation, compiler, failure)
+            return found or _with_toolkit(simulation, compiler, failure)
     return None
 
 
@@ -58,10 +57,8 @@ def _with_toolkit(
     own = simulation.build.compiler
     by_release = {x.version: x for x in reversed(simulation.input.toolkits) if os.path.exists(x.nvcc)}
     releases = sorted(each for each in by_release if each and own and each != own.version)
-    for toolkit in (by_release[each] for each in releases[::-1][:_MOST_TOOLKITS]):
-        command = replace(
-            failure.command.with_headers_of(simulation.machine, toolkit.root), compiler=toolkit.nvcc
-        )
-        if not compiler.compile(command, Source(failure.source)).error:
+    for toolkit in (by_release[each] for each in releases[::-1][:_MAX_TOOLKITS]):
+        command = failure.command.with_headers_of(simulation.machine, toolkit.root)
+        if not compiler.compile(replace(command, compiler=toolkit.nvcc), Source(failure.source)).error:
             return replace(failure, working_toolkit=toolkit)
     return None

@@ -13,6 +13,8 @@ from .links import LinkTrial
 from .suspects import Suspects
 from .workspace import workspace
 
+_TOOL_PREFIXES = ("nv", "cicc", "ptxas", "cudafe", "fatbin")
+
 
 def run_trial(
     simulation: Simulation, suspects: Suspects, known: Known, seconds: float, refine: Callable[[Trial], None]
@@ -29,13 +31,7 @@ def run_trial(
         trial.compile_failures += compiles.failures
         trial.gaps += compiles.gaps
         trial.own_errors = compiles.own_errors
-        has_cuda = any(
-            x.language == "CUDA"
-            for code in check_input.build.code
-            if not code.optional
-            for x in code.compiles
-        )
-        if has_cuda and not (trial.has_failed or trial.gaps):
+        if compiles.has_cuda and not (trial.has_failed or trial.gaps):
             trial.passed.append("compile")
         if not any(each.command.language == "CUDA" for each in compiles.failures) and simulation.planned:
             links = LinkTrial(check_input, space, compiles, trial)
@@ -58,21 +54,17 @@ def run_trial(
 
 
 def _tools_and_libraries(simulation: Simulation) -> Iterator[str]:
-    check_input = simulation.input
-    commands = [each for code in check_input.build.code for each in code.compiles]
-    programs = {"gcc", "as", "ld", *(each.compiler[0] for each in check_input.build.targets)}
+    build = simulation.build
+    commands = [each for code in build.code for each in code.compiles]
+    programs = {"gcc", "as", "ld", *(each.compiler[0] for each in build.targets)}
     programs.update(x for each in commands for x in (*each.launcher[:1], each.compiler))
     programs.update(host_compiler_in(each.flags) or "gcc" for each in commands if each.language == "CUDA")
-    yield from filter(None, map(check_input.machine.which, programs))
-    for part in ("bin", "nvvm/bin") if check_input.build.compiler else ():
-        assert check_input.build.compiler
-        directory = f"{check_input.build.compiler.root}/{part}"
-        names = list_dir(directory)
-        yield from (
-            f"{directory}/{x}" for x in names if x.startswith(("nv", "cicc", "ptxas", "cudafe", "fatbin"))
-        )
+    yield from filter(None, map(simulation.machine.which, programs))
+    if build.compiler:
+        for directory in f"{build.compiler.root}/bin", f"{build.compiler.root}/nvvm/bin":
+            yield from (f"{directory}/{x}" for x in list_dir(directory) if x.startswith(_TOOL_PREFIXES))
     for planned in (each for each in simulation.planned.values() if each.has_cuda):
         for found in planned.linked.inputs:
             path = found.archive or (found.library and not found.library.planned and found.library.path)
-            if path and not os.path.normpath(path).startswith(f"{check_input.build.directory}/"):
+            if path and not os.path.normpath(path).startswith(f"{build.directory}/"):
                 yield path

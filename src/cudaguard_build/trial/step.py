@@ -69,20 +69,19 @@ def _code_to_try(simulation: Simulation) -> tuple[Code, ...]:
         return code
     config = probe.nvcc_config
     if code or not probe.toolkit:
-        # A failure of nvcc itself would hide theirs.
+        # A failure of nvcc itself would hide any failure of these commands.
         return code if (probe.toolkit or config.is_clang) and not probe.compile_error else ()
     if not ((config.flags and probe.compile_error) or (config.cmake.launcher and config.compiles)):
         return ()
     host_compiler = [f"-ccbin={config.host_compiler}"] if config.host_compiler else []
     flags = "-forward-unknown-to-host-compiler", *host_compiler, *without_architectures(config.flags)
-    command = Compile(
-        "CUDA code", "CUDA", config.cmake.launcher, probe.toolkit.nvcc, flags, probe.machine.cwd, ()
-    )
+    launcher, cwd = config.cmake.launcher, probe.machine.cwd
+    command = Compile("CUDA code", "CUDA", launcher, probe.toolkit.nvcc, flags, cwd, ())
     return (Code(command.owner, (command,)),)
 
 
 def with_measurements(targets: tuple[Target, ...], trial: Trial) -> tuple[Target, ...]:
-    """Return the targets with what the trial has seen of their real code."""
+    """Return the targets with the calls and symbol versions that the trial has measured."""
     return tuple(
         replace(
             each,
@@ -94,10 +93,9 @@ def with_measurements(targets: tuple[Target, ...], trial: Trial) -> tuple[Target
 
 
 def _key(simulation: Simulation, suspects: Suspects) -> object:
-    check_input = simulation.input
     links = [
         (x.path, x.kind, x.compiler, x.flags, x.libraries, x.code, x.device_link, x.optional)
-        for x in check_input.build.targets
+        for x in simulation.build.targets
     ]
     failing = [each.resolution.root.path for each in simulation.outcomes if not each.is_acceptable]
-    return check_input.build.code, links, suspects, failing, steering_variables(check_input.machine)
+    return simulation.build.code, links, suspects, failing, steering_variables(simulation.machine)

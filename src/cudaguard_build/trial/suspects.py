@@ -1,4 +1,4 @@
-"""The targets whose verdict rests on what the linker model supposes of their code."""
+"""Finds the targets whose result depends on the linker model's assumptions about their code."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,13 +7,13 @@ from .. import catalog
 from ..machine.trace import Resolution
 from ..simulate.result import Simulation
 
-_MOST_SUSPECTS = 4
+_MAX_SUSPECTS = 4
 
 
 class Suspects(NamedTuple):
     of_calls: tuple[str, ...]  # each needs a library that fails, unless its code never calls that
-    # A target, a C or C++ library of which it will get an older one than it is linked against, and the
-    # target that has the loader look for that.
+    # Each is a target, a C or C++ library that will be older at run time than at link time, and the target
+    # that makes the loader look for that library.
     of_versions: tuple[tuple[str, str, str], ...]
 
     @property
@@ -35,15 +35,14 @@ def find_suspects(simulation: Simulation) -> Suspects:
     loads = (each.resolution for each in outcomes if each.stage != "link")
     of_versions = (x for each in loads for x in _older_libraries(each) if is_unmeasured(x[0]))
     return Suspects(
-        tuple(dict.fromkeys(of_calls))[:_MOST_SUSPECTS], tuple(dict.fromkeys(of_versions))[:_MOST_SUSPECTS]
+        tuple(dict.fromkeys(of_calls))[:_MAX_SUSPECTS], tuple(dict.fromkeys(of_versions))[:_MAX_SUSPECTS]
     )
 
 
 def _older_libraries(resolution: Resolution) -> Iterator[tuple[str, str, str]]:
     searches = {each.name: each for each in reversed(resolution.searches)}
     for binary in (each for each in resolution.binaries() if each.planned):
-        for search in (
-            searches[x] for x in binary.needed if x in searches and not catalog.is_cuda_library(x)
-        ):
+        names = (each for each in binary.needed if not catalog.is_cuda_library(each))
+        for search in (searches[name] for name in names if name in searches):
             if search.found and not binary.linked_against[search.name].versions <= search.found.versions:
                 yield binary.title, search.name, search.requester.target or binary.title

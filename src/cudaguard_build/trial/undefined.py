@@ -20,8 +20,8 @@ _RELOCATABLE = re.compile(r"-rdc(=true)?|-dc|--relocatable-device-code(=true)?|-
 _ARCHIVE = re.compile(r"([\w.+-]+\.a)\(")
 _RENAMED = re.compile(r"_v\d$")
 _NEEDED_BY_NVCC = ("libcudadevrt.a", "libculibos.a")  # whose symbols have no prefix of their own
-_OF_THE_SYSTEM = ("libc.so.6", "libm.so.6", "libstdc++.so", "libdl.so.2", "librt.so.1", "libpthread.so.0")
-_MOST_SYMBOLS = 200
+_SYSTEM_LIBRARIES = ("libc.so.6", "libm.so.6", "libstdc++.so", "libdl.so.2", "librt.so.1", "libpthread.so.0")
+_MAX_SYMBOLS = 200
 
 
 def explain_undefined(
@@ -33,7 +33,7 @@ def explain_undefined(
     uncompiled files of the whole project.
     """
     output, target = attempt.error or "", attempt.planned.target
-    named = undefined_symbols(output)[:_MOST_SYMBOLS]
+    named = undefined_symbols(output)[:_MAX_SYMBOLS]
     symbols = [each.partition("@")[0] for each in named]
     if unlinked := [each for each in symbols if each.startswith(_NEEDS_A_DEVICE_LINK)]:
         flags = (x for piece in attempt.objects for x in piece.command.flags if _RELOCATABLE.fullmatch(x))
@@ -46,16 +46,14 @@ def explain_undefined(
     provider, symbols = next((pair for pair in provided if pair[1]), ("", []))
     # A header renames a function for each new version of it, so such a name is not the project's own.
     symbols = symbols or [each for each in unknown if _RENAMED.search(each)]
-    # One of the project's shared libraries may have taken it in, and pass it on.
+    # One of the project's shared libraries may contain the static library and export its symbols.
     inherited = attempt.planned.below - {each.name for each in attempt.planned.linked.inputs}
     if not symbols or any(each.startswith(f"lib{catalog.stem(provider)}_static.") for each in inherited):
         return None
     # A project may load a library by itself, and define its functions to do so.
     mention = os.fsencode(r"\b(?:{})".format("|".join(re.escape(_RENAMED.sub("", x)) for x in symbols)))
     definition = re.compile(rb"(?:%s)\w*\s*\([^;{}()]*\)\s*\{" % mention)
-    if not all(map(os.path.exists, uncompiled)) or any(
-        definition.search(read_bytes(each)) for each in others
-    ):
+    if not all(map(os.path.exists, uncompiled)) or any(definition.search(read_bytes(x)) for x in others):
         return None
     is_mentioned = any(re.search(mention + rb"|\bdlsym\b", read_bytes(each)) for each in uncompiled)
     doubt = "it may be defined in sources that the trial build did not compile" if is_mentioned else None
@@ -69,20 +67,18 @@ def _libraries(check_input: CheckInput, attempt: Attempt, symbols: Sequence[str]
     directories = [*map(os.path.dirname, filter(None, linked))]
     directories += (each for toolkit in check_input.toolkits for each in toolkit.library_dirs)
     archive = _ARCHIVE.search(attempt.error or "")
-    endings = (
-        ("_static.a", ".so") if archive and catalog.is_cuda_library(archive[1]) else (".so", "_static.a")
-    )
+    prefers_static = archive and catalog.is_cuda_library(archive[1])
+    endings = ("_static.a", ".so") if prefers_static else (".so", "_static.a")
     prefixes = {each.prefix for each in map(catalog.library_of_symbol, symbols) if each}
     for directory in dict.fromkeys(x for each in directories for x in (each, f"{each}/stubs")):
         names = [x for x in list_dir(directory) if (row := catalog.library_of(x)) and row.prefix in prefixes]
         yield from filter(os.path.exists, (f"{directory}/{each}" for each in _NEEDED_BY_NVCC))
         yield from (f"{directory}/{name}" for ending in endings for name in names if name.endswith(ending))
     machine, commands = check_input.machine, (x for code in check_input.build.code for x in code.compiles)
-    of_nvcc = (host_compiler_in(each.flags) or "gcc" for each in commands if each.language == "CUDA")
-    for compiler in filter(
-        None, map(machine.which, dict.fromkeys([attempt.planned.target.compiler[0], *of_nvcc, "g++"]))
-    ):
-        for name in _OF_THE_SYSTEM:
+    host_compilers = (host_compiler_in(each.flags) or "gcc" for each in commands if each.language == "CUDA")
+    compilers = dict.fromkeys([attempt.planned.target.compiler[0], *host_compilers, "g++"])
+    for compiler in filter(None, map(machine.which, compilers)):
+        for name in _SYSTEM_LIBRARIES:
             if (key := (compiler, name)) not in machine.answers:
                 machine.answers[key] = machine.run([compiler, f"-print-file-name={name}"]).stdout.strip()
             yield machine.answers[key]
@@ -101,7 +97,7 @@ def _defined(path: str, named: Sequence[str]) -> list[str]:
 
 
 def _user(attempt: Attempt, symbols: Sequence[str]) -> str:
-    """Return the source or the archive that refers to the symbols, where that can be told."""
+    """Return the source or the archive that refers to the symbols, if it can be determined."""
     for piece in (each for each in attempt.objects if each.source):
         with open(piece.path, "rb") as file:
             if undefined_in(file.read()).intersection(symbols):

@@ -22,12 +22,12 @@ from ..simulate.trial_result import OUT_OF_TIME
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
-_MOST_WORKERS = 4
+_MAX_WORKERS = 4
 _SEARCH_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
 # These make a tool write to, or talk to, some other place.
 _DROPPED = re.compile(r"SCCACHE_\w+|(SUNPRO_)?DEPENDENCIES(_OUTPUT)?|CC_PRINT_\w+|LLD_REPRODUCE|MAKEFLAGS")
 _CCACHE_OFF = ("LOGFILE", "STATSLOG", "REMOTE_STORAGE", "SECONDARY_STORAGE", "PREFIX", "PREFIX_CPP")
-# The machine has failed the trial, and might not fail the build.
+# The trial has run out of a resource, which need not happen to the real build.
 _OUT_OF_RESOURCES = re.compile(
     r"No space left|quota exceeded|[Oo]ut of memory|Cannot allocate|memory exhausted|Killed|signal 9"
     r"|File size limit|File too large|Too many open files|Resource temporarily unavailable"
@@ -49,7 +49,7 @@ class Workspace:
         self._is_closed = False
         self._numbers = itertools.count()
         self._private = _private_variables(machine, directory)
-        self._pool = ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MOST_WORKERS))
+        self._pool = ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MAX_WORKERS))
 
     def allow(self, share: float) -> None:
         """Give the steps that follow a share of the time that is left."""
@@ -89,14 +89,12 @@ class Workspace:
         except CannotCheck as reason:
             is_late = "did not answer" in str(reason)
             raise Inconclusive(OUT_OF_TIME if is_late else str(reason)) from None
+        if not done.status:
+            return None
         output = re.sub(rf"{re.escape(self.directory)}/(\d+/)?", "", done.stderr + done.stdout).strip()
-        if done.status == -signal.SIGKILL or (done.status and _OUT_OF_RESOURCES.search(output)):
+        if done.status == -signal.SIGKILL or _OUT_OF_RESOURCES.search(output):
             raise Inconclusive("the trial build could not get memory, disk space or a socket")
-        return (
-            (output or f"{os.path.basename(argv[0])} exited with status {done.status}")
-            if done.status
-            else None
-        )
+        return output or f"{os.path.basename(argv[0])} exited with status {done.status}"
 
     def in_parallel(self, step: Callable[[_T], _R], items: Iterable[_T]) -> list[_R | Inconclusive]:
         def attempt(item: _T) -> _R | Inconclusive:
@@ -141,7 +139,7 @@ def _private_variables(machine: Machine, directory: str) -> dict[str, str | None
         "SCCACHE_CACHED_CONF": f"{directory}/sccache-state",
         "SCCACHE_SERVER_UDS": rf"\x00cudaguard-{os.path.basename(directory)}",  # a path may be too long
         "SCCACHE_SERVER_PORT": _free_port(),  # for releases before 0.9
-        "SCCACHE_IDLE_TIMEOUT": str(2 * limits.TRIAL_STEP_SECONDS),  # in case the guard is killed
+        "SCCACHE_IDLE_TIMEOUT": str(2 * limits.TRIAL_STEP_SECONDS),  # in case cudaguard is killed
     }
     variables |= {"LC_ALL": "C", TRIAL_VARIABLE: directory}
     # An unusable one stays, so that the tools fail as they will in the build.
