@@ -1,4 +1,4 @@
-"""The check of a build that is known by its commands."""
+"""Checks a build from its compile and link commands."""
 
 import os
 import re
@@ -27,20 +27,15 @@ _HANDLES_LIBRARIES = re.compile(r"\b(patchelf|chrpath|ldconfig)\b|^(cp|ln|instal
 class CommandBuild(NamedTuple):
     subject: str
     directory: str
-    read: Callable[[Machine], Listing]  # its commands under given variables
-    read_all: Callable[[Machine], Listing] | None = (
-        None  # with those that are up to date, if `read` omits them
-    )
-    is_running: bool = False  # under `run`, where it may go on, and where nobody has asked to start a program
+    read: Callable[[Machine], Listing]  # lists its commands on a given machine
+    read_all: Callable[[Machine], Listing] | None = None  # includes up-to-date commands, if `read` omits them
+    is_running: bool = False  # under `run`: the build may continue, and nobody has asked to start a program
     doubt: str | None = None
-    machine_of_tools: Callable[[Machine], Machine] = lambda machine: (
-        machine
-    )  # where the build sets variables of its own
+    machine_of_tools: Callable[[Machine], Machine] = lambda machine: machine  # adds the build's own variables
 
 
 def check_commands(machine: Machine, settings: Settings, build: CommandBuild, listing: Listing) -> Report:
     """Check the build whose commands are in `listing`, and look for a fix. Raises CannotCheck."""
-
     first = replace(build_input(build.machine_of_tools(machine), listing, build.directory), doubt=build.doubt)
 
     def input_for(changed: Machine) -> CheckInput:
@@ -48,12 +43,10 @@ def check_commands(machine: Machine, settings: Settings, build: CommandBuild, li
         if not {each.name for each in after.skipped} <= {each.name for each in first.skipped}:
             raise CannotCheck("the fix would only hide a command from the check")
         # The compiler is asked for its own directories only once, before any fix.
-        added = (
-            x for x in after.machine.entries("LIBRARY_PATH") if x not in first.machine.entries("LIBRARY_PATH")
-        )
-        directories = tuple(f"-L{each}" for each in added)
-        targets = (replace(x, libraries=(*x.libraries, *directories)) for x in after.build.targets)
-        return replace(after, build=replace(after.build, targets=tuple(targets)), doubt=build.doubt)
+        known = first.machine.entries("LIBRARY_PATH")
+        added = [f"-L{each}" for each in after.machine.entries("LIBRARY_PATH") if each not in known]
+        targets = (replace(x, libraries=(*x.libraries, *added)) for x in after.build.targets)
+        return replace(after.with_targets(targets), doubt=build.doubt)
 
     simulator = _Simulator(first.machine, settings, listing, build.is_running)
     simulation = simulator.run(first)
@@ -62,8 +55,8 @@ def check_commands(machine: Machine, settings: Settings, build: CommandBuild, li
         return report
 
     def outputs(with_compiles: bool) -> Iterator[str]:
-        goes_on = build.is_running and not report.failed
-        yield from (each for each in _outputs(listing, with_compiles) if goes_on or os.path.exists(each))
+        continues = build.is_running and not report.failed
+        yield from (each for each in _outputs(listing, with_compiles) if continues or os.path.exists(each))
         with suppress(CannotCheck):
             if with_compiles and build.read_all:
                 yield from filter(os.path.exists, _outputs(build.read_all(machine), with_compiles))
@@ -81,7 +74,7 @@ def _outputs(listing: Listing, with_compiles: bool) -> Iterator[str]:
 
 
 class _Simulator(Simulator):
-    """Claims no more than the commands show. Unlike CMake, they do not make a program start in place."""
+    """Softens what the commands cannot prove. Unlike CMake, they need not make a program run in place."""
 
     def __init__(self, machine: Machine, settings: Settings, listing: Listing, is_running: bool) -> None:
         super().__init__(machine, settings)
@@ -90,14 +83,13 @@ class _Simulator(Simulator):
 
     def run(self, check_input: CheckInput) -> Simulation:
         simulation = super().run(check_input)
-        simulation.outcomes = list(map(self._as_far_as_known, simulation.outcomes))
-        only_notes = {each.resolution.root.path for each in simulation.outcomes if each.optional}
-        simulation.in_new_shell = [
-            x for x in simulation.in_new_shell if x.resolution.root.path not in only_notes
-        ]
+        simulation.outcomes = list(map(self._softened, simulation.outcomes))
+        optional = {each.resolution.root.path for each in simulation.outcomes if each.optional}
+        in_new_shell = simulation.in_new_shell
+        simulation.in_new_shell = [each for each in in_new_shell if each.resolution.root.path not in optional]
         return simulation
 
-    def _as_far_as_known(self, outcome: Outcome) -> Outcome:
+    def _softened(self, outcome: Outcome) -> Outcome:
         if outcome.doubt or outcome.is_acceptable:
             return outcome
         if self._handles_libraries:
@@ -107,13 +99,10 @@ class _Simulator(Simulator):
         if outcome.stage != "load":
             return outcome
         # The project's own libraries are often found only once they are installed, or from one directory.
-        failed = outcome.resolution.failed
-        if failed and not any(
-            catalog.is_cuda_library(each.name) and not catalog.is_driver_library(each.name) for each in failed
-        ):
+        names = [each.name for each in outcome.resolution.failed]
+        if names and not any(catalog.is_cuda_library(x) and not catalog.is_driver_library(x) for x in names):
             return replace(outcome, optional=True)
         if self._is_running and outcome.resolution.root.path not in self._listing.started:
-            return replace(
-                outcome, doubt="the build does not run this file, so it may be run in a different environment"
-            )
+            doubt = "the build does not run this file, so it may be run in a different environment"
+            return replace(outcome, doubt=doubt)
         return outcome

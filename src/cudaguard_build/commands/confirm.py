@@ -1,4 +1,4 @@
-"""`probe --confirm`: the one mode that runs the user's code and loads the driver, to try a prediction."""
+"""`probe --confirm`: the only mode that runs the user's code and loads the driver, to test a prediction."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -53,11 +53,9 @@ def with_results(report: Report, simulation: Simulation, results: Results) -> Re
     variables = report.fix.env if report.fix and not has_commands else None
     imports, python = [], simulation.input.python
     for each in results.imports:
-        after = (
-            _run(simulation, python, each.statement, variables).works
-            if python and variables and not each.works
-            else None
-        )
+        after = None
+        if python and variables and not each.works:
+            after = _run(simulation, python, each.statement, variables).works
         imports.append(replace(each, works_after_fix=after, held=each.held and after is not False))
     is_surprise = any(each.predicted_to_work and not each.works for each in imports)
     return replace(report, confirmations=(*imports, *results.driver), failed=report.failed or is_surprise)
@@ -68,7 +66,7 @@ def _keys_of_findings(simulation: Simulation, codes: Sequence[str]) -> set[objec
 
 
 def _ask_the_driver(simulation: Simulation, refuted: set[object]) -> Iterator[Confirmation]:
-    """Yield the answer of the libcuda that the loader would take. Its check says whether that is an error."""
+    """Yield the result of calling the libcuda that the loader would pick. A check decides its severity."""
     driver = simulation.driver
     if not (driver and driver.search.found):
         return
@@ -80,9 +78,8 @@ def _ask_the_driver(simulation: Simulation, refuted: set[object]) -> Iterator[Co
     output = f"on {listed(answer.devices)}" if works else driver_refuses.in_words(answer)
     if works and answer.error:
         output = f"on {answer.usable} of {len(answer.devices)} GPUs"
-    yield Confirmation(
-        "cuInit, and a context on each GPU", predicted, works, None, works == predicted, output
-    )
+    statement = "cuInit, and a context on each GPU"
+    yield Confirmation(statement, predicted, works, None, works == predicted, output)
 
 
 def _run_imports(simulation: Simulation, imports: Imports, refuted: set[object]) -> Iterator[Confirmation]:
@@ -101,10 +98,8 @@ def _run_imports(simulation: Simulation, imports: Imports, refuted: set[object])
             )
         yield Confirmation(statement, predicted, real.works, None, real.works == predicted, real.output)
     if simulation.triton and simulation.driver and simulation.driver.library:
-        doubts, real = (
-            _keys_of_findings(simulation, [triton_helper.CODE]),
-            _run(simulation, imports.python, START),
-        )
+        doubts = _keys_of_findings(simulation, [triton_helper.CODE])
+        real = _run(simulation, imports.python, START)
         refuted.update(doubts if real.works else ())
         yield Confirmation(START, not doubts, real.works, None, real.works != bool(doubts), real.output)
 
@@ -126,9 +121,8 @@ def _fate(failure: Search | Unbound, real: RealRun) -> Fate:
     is_loaded, *binds = (each in real.confirmed for each in _questions(failure))
     if not is_loaded:
         return "not reached"
-    return (
-        "absent" if all(binds) or isinstance(failure.requester, PeFile) else "lazy"
-    )  # Windows binds every import at load
+    # Windows binds every import at load.
+    return "absent" if all(binds) or isinstance(failure.requester, PeFile) else "lazy"
 
 
 def _run(

@@ -11,7 +11,7 @@ from ..simulate.result import Simulation
 
 
 def items_to_report(simulation: Simulation) -> list[Item]:
-    """Return the inventory, weighed under the settings. Of a doubtful input, nothing counts as checked."""
+    """Return the inventory, weighted by the settings. Nothing counts as checked if the input is in doubt."""
     if doubt := simulation.input.doubt:
         return [Item("link", "build", "", doubt, Weight.LOUD), Item("load", "build", "", doubt, Weight.LOUD)]
     runs_elsewhere, platform = simulation.settings.runtime == "elsewhere", simulation.machine.platform
@@ -29,7 +29,7 @@ def with_coverage(report: Report, items: Sequence[Item]) -> Report:
     names: dict[Item, list[str]] = {}
     for item in sorted(items, key=lambda each: STAGES.index(each.stage)):
         names.setdefault(item._replace(name=""), []).extend([item.name] if item.name else ())
-    # An item with a code and no name is a remark on one check, and leaves no thing unchecked.
+    # An item with a code and no name is a remark on one check, and does not get a row.
     rows = [
         CoverageRow(key.stage, key.kind, tuple(group), key.is_checked, key.reason, key.weight > Weight.MINOR)
         for key, group in names.items()

@@ -1,4 +1,4 @@
-"""Reaches the verdict on a CMake build from its one configure, in progress or finished."""
+"""Checks a CMake build on Windows from a single configure, in progress or finished."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -25,27 +25,24 @@ from .pipeline import report_on, without_fix
 def check_configure(
     subject: str, machine: Machine, directory: BuildDir, request: Request, settings: Settings
 ) -> Report:
-    project, phase = (
-        Project(machine, directory, read_module_dump(directory.file(File.DECLARED))),
-        request.phase,
-    )
+    project = Project(machine, directory, read_module_dump(directory.file(File.DECLARED)))
+    phase, variables = request.phase, request.variables
     if phase is Phase.END:
-        return _check(
-            subject, project, build_input(machine, directory, project.declared, request.variables), settings
-        )
-    check_input = toolchain_input(machine, directory, phase, request.variables, needs_cuda=request.needs_cuda)
+        check_input = build_input(machine, directory, project.declared, variables)
+        return _check(subject, project, check_input, settings)
+    check_input = toolchain_input(machine, directory, phase, variables, needs_cuda=request.needs_cuda)
     if phase is not Phase.END_WITHOUT_CUDA:
         settings = replace(settings, expect_cuda=False)
     elif "CMAKE_CUDA_COMPILER" not in directory.cache:  # nobody has looked for one
         check_input = replace(check_input, nvcc_config=None)
-    if phase is Phase.BEFORE_ENABLE:  # these do not keep CUDA from being enabled, so the end tells of them
+    if phase is Phase.BEFORE_ENABLE:  # these do not prevent enabling CUDA, so they are reported at the end
         later = {"arch-native", "arch-uncovered", "driver-ptx"}
         settings = replace(settings, ignore=settings.ignore | later, required=False)
-    return _check(subject, project, check_input, settings, request.variables)
+    return _check(subject, project, check_input, settings, variables)
 
 
 def probe_build(machine: Machine, settings: Settings, directory: BuildDir) -> Report:
-    """Check a build directory by what the guard recorded at its last configure."""
+    """Check a build directory using what the guard recorded at its last configure."""
     project = Project(machine, directory, read_module_dump(directory.file(File.DECLARED)))
     if not project.declared.variables:
         raise CannotCheck(

@@ -1,4 +1,4 @@
-"""`diagnose`: the real checks where the log is from this machine, and else what the log alone proves."""
+"""`diagnose`: runs the checks if the log is from this machine, and otherwise reports what it proves."""
 
 import os
 import re
@@ -34,9 +34,9 @@ from .probe_paths import probe_given
 from .torch_extension import check_extension
 
 _SUBJECT = "the log"
-_MOST_FILES = 20
+_MAX_FILES = 20
 _ON_ANY_MACHINE = ("/usr/", "/opt/")
-_NO_FILE_OF_THE_USERS = ("site", "windows-site", "nvcc", "nvcc-on-path", "include-root")
+_NOT_USER_FILES = ("site", "windows-site", "nvcc", "nvcc-on-path", "include-root")
 
 
 def diagnose_log(
@@ -50,23 +50,20 @@ def diagnose_log(
     with machine.timed("reading the log"):
         clues = find_clues(log)
     is_given = bool(directory or python is not None or nvcc)
-    option = "" if is_given else _option_for_here(machine, clues)
+    option = "" if is_given else _suggested_option(machine, clues)
     is_here = bool(is_given or option or _environments(machine, clues) or any(_files_here(machine, clues)))
-    told = [each for each in explain(clues, is_from_here=is_here) if each.code not in settings.ignore]
-    if not told:
-        return Report(_SUBJECT, statement=_unknown(clues))
+    seen = [each for each in explain(clues, is_from_here=is_here) if each.code not in settings.ignore]
+    if not seen:
+        return Report(_SUBJECT, statement=_unrecognized(clues))
     try:
         require_a_supported_system()
-        checked = (
-            _check_here(machine, _as_it_ran(settings, told), clues, told, directory, python, nvcc)
-            if is_here
-            else None
-        )
+        settings = _settings_from_log(settings, seen)
+        checked = _check_here(machine, settings, clues, seen, directory, python, nvcc) if is_here else None
     except CannotCheck as obstacle:
-        return Report(_SUBJECT, failed=True, skipped=(Skipped("load", str(obstacle)),), findings=tuple(told))
-    if checked and (explains(checked, told) or checked.outcome == "failed"):
-        # What was only likely has happened.
-        findings = (as_observed(x) if _is_told(x, told) else x for x in checked.findings)
+        return Report(_SUBJECT, failed=True, skipped=(Skipped("load", str(obstacle)),), findings=tuple(seen))
+    if checked and (explains(checked, seen) or checked.outcome == "failed"):
+        # The log shows that these predicted failures have happened.
+        findings = (as_observed(x) if _matches_log(x, seen) else x for x in checked.findings)
         certain = sorted(findings, key=lambda each: SEVERITIES.index(each.severity))
         if certain and certain[0].severity == "error":
             return replace(checked, failed=True, findings=tuple(certain))
@@ -82,22 +79,20 @@ def diagnose_log(
             "the log mentions no file on this machine; "
             "if the failure happened here, add --build-dir, --python or --nvcc"
         )
-    return Report(_SUBJECT, failed=True, skipped=(Skipped("load", reason),), findings=tuple(told))
+    return Report(_SUBJECT, failed=True, skipped=(Skipped("load", reason),), findings=tuple(seen))
 
 
-def _option_for_here(machine: Machine, clues: Sequence[Clue]) -> str:
+def _suggested_option(machine: Machine, clues: Sequence[Clue]) -> str:
     """Return the option that names the log's build directory or nvcc. Checking those runs programs."""
-    directories = (each.detail for each in clues if each.kind == "build-folder")
-    if directory := next(
-        (x for x in directories if os.path.exists(machine.absolute(f"{x}/CMakeCache.txt"))), None
-    ):
-        return shlex.join(["--build-dir", directory])
+    for clue in clues:
+        if clue.kind == "build-folder" and os.path.exists(machine.absolute(f"{clue.detail}/CMakeCache.txt")):
+            return shlex.join(["--build-dir", clue.detail])
     nvccs = (x.path for x in clues if x.kind == "nvcc" and not x.path.startswith(_ON_ANY_MACHINE))
     nvcc = next(filter(os.path.exists, nvccs), None)
     return shlex.join(["--nvcc", nvcc]) if nvcc else ""
 
 
-def _unknown(clues: Sequence[Clue]) -> str:
+def _unrecognized(clues: Sequence[Clue]) -> str:
     statement = "the log shows no CUDA failure that cudaguard recognizes"
     if line := next((each.detail for each in clues if each.kind == "error-line"), None):
         advice = f"To rule out a setup problem, run this on the machine that failed: {next_command(clues)}"
@@ -105,10 +100,10 @@ def _unknown(clues: Sequence[Clue]) -> str:
     return statement
 
 
-def _as_it_ran(settings: Settings, told: Sequence[Finding]) -> Settings:
+def _settings_from_log(settings: Settings, seen: Sequence[Finding]) -> Settings:
     """Return the settings for what a log shows: that something ran here, and whether it wanted a GPU."""
-    saw_no_gpu = any(each.code in ("driver-absent", "driver-unusable") for each in told)
-    wanted_cuda = any(each.code == "cuda-absent" and each.stage == "run" for each in told)
+    saw_no_gpu = any(each.code in ("driver-absent", "driver-unusable") for each in seen)
+    wanted_cuda = any(each.code == "cuda-absent" and each.stage == "run" for each in seen)
     return replace(
         settings,
         require_driver=settings.require_driver or saw_no_gpu,
@@ -120,7 +115,7 @@ def _check_here(
     machine: Machine,
     settings: Settings,
     clues: Sequence[Clue],
-    told: Sequence[Finding],
+    seen: Sequence[Finding],
     directory: BuildDir | None,
     python: str | None,
     nvcc: str | None,
@@ -128,38 +123,29 @@ def _check_here(
     if directory:
         return probe_build(machine, settings, directory)
     kinds = {each.kind for each in clues}
-    has_built = any(each.stage in ("compile", "link") for each in told)
-    if has_built and "torch-build" in kinds and machine.platform.models_builds:
-        environments = (
-            _environments(machine, clues) if python is None else [read_environment(machine, python)]
-        )
-        for torch in (each for each in map(find_torch, environments) if each and each.cuda):
+    checks_build = machine.platform.models_builds and any(each.stage in ("compile", "link") for each in seen)
+    if checks_build and "torch-build" in kinds:
+        found = _environments(machine, clues) if python is None else [read_environment(machine, python)]
+        for torch in (each for each in map(find_torch, found) if each and each.cuda):
             report = check_extension(machine, settings, torch, is_trusted=python is not None, setup_code="")
-            if explains(report, told):
+            if explains(report, seen):
                 return report
     if python is not None:
         return probe_given(machine, settings, [], python, nvcc, False)
     if not nvcc:
-        return check_named(machine, settings, clues, told)
-    if (
-        has_built
-        and "cmake" not in kinds
-        and machine.platform.models_builds
-        and (given := machine.which(nvcc))
-    ):
+        return check_named(machine, settings, clues, seen)
+    if checks_build and "cmake" not in kinds and (given := machine.which(nvcc)):
         path = os.pathsep.join([os.path.dirname(given), *machine.entries("PATH")])
-        plain = check_plain_build(
-            replace(machine, env={**machine.env, "PATH": path}), settings, clues, [given]
-        )
-        if explains(plain, told):
+        plain = check_plain_build(machine.changed({"PATH": path}), settings, clues, [given])
+        if explains(plain, seen):
             return plain
-    # This build is made up, so its other problems say nothing about the log.
+    # This build is hypothetical, so its other problems say nothing about the log.
     typical = probe_machine(machine, settings, nvcc, False)
-    return typical if explains(typical, told) and "unlinked" not in kinds else None
+    return typical if explains(typical, seen) and "unlinked" not in kinds else None
 
 
 def wanted_parts(clues: Sequence[Clue]) -> tuple[str, ...]:
-    """Return the toolkit's parts whose headers the compiler has not found."""
+    """Return the toolkit components whose headers the compiler did not find."""
     headers = (each.detail for each in clues if each.kind == "incomplete")
     return tuple(filter(None, map(catalog.component_of_header, headers)))
 
@@ -194,23 +180,21 @@ def _environments(machine: Machine, clues: Sequence[Clue]) -> list[Environment]:
 
 
 def check_named(
-    machine: Machine, settings: Settings, clues: Sequence[Clue], told: Sequence[Finding]
+    machine: Machine, settings: Settings, clues: Sequence[Clue], seen: Sequence[Finding]
 ) -> Report | None:
     """Check the files and environments that a log names, if they are here.
 
     A path may exist here by chance, so a result counts only if it is the failure that the log shows.
     """
     environments = _environments(machine, clues)
-    files = list(dict.fromkeys(_files_here(machine, clues)))[:_MOST_FILES]
+    files = list(dict.fromkeys(_files_here(machine, clues)))[:_MAX_FILES]
     try:
-        reports = [
-            probe_given(machine, settings, [], environment, None, False) for environment in environments
-        ]
+        reports = [probe_given(machine, settings, [], each, None, False) for each in environments]
         reports += [probe_given(machine, settings, files, None, None, False)] if files else []
     except InputError:
         return None
-    report = next((each for each in reports if explains(each, told)), None)
-    if report and any(finding.stage == "link" for finding in told):
+    report = next((each for each in reports if explains(each, seen)), None)
+    if report and any(finding.stage == "link" for finding in seen):
         hint = Skipped("link", "pass --build-dir to check the link commands and get a permanent fix")
         return replace(report, skipped=(*report.skipped, hint))
     return report
@@ -221,31 +205,29 @@ def _files_here(machine: Machine, clues: Sequence[Clue]) -> Iterator[str]:
         path = clue.path
         if clue.kind == "backend":
             path = f"{os.path.dirname(path)}/libggml-cuda.so"
-        # A linker names files from wherever in the build directory it ran.
+        if not path or clue.kind in _NOT_USER_FILES:
+            continue
+        # A linker's paths are relative to wherever in the build directory it ran.
         inside = re.sub(r"^(\.\.?/)+", "", path)
-        for candidate in (
-            (path, inside, f"build/{inside}") if path and clue.kind not in _NO_FILE_OF_THE_USERS else ()
-        ):
-            if "\0" not in candidate and isinstance(
-                machine.platform.read_binary(machine.fs, machine.absolute(candidate)), Binary
-            ):
-                yield machine.absolute(candidate)
+        for candidate in (machine.absolute(x) for x in (path, inside, f"build/{inside}") if "\0" not in x):
+            if isinstance(machine.platform.read_binary(machine.fs, candidate), Binary):
+                yield candidate
                 break
 
 
-def explains(report: Report, told: Sequence[Finding]) -> bool:
-    """Return whether a report has an error or a warning that is the failure which a log has told of."""
-    return any(_is_told(finding, told) for finding in report.findings)
+def explains(report: Report, seen: Sequence[Finding]) -> bool:
+    """Return whether an error or a warning in a report matches a failure `seen` in the log."""
+    return any(_matches_log(finding, seen) for finding in report.findings)
 
 
-def _is_told(finding: Finding, told: Sequence[Finding]) -> bool:
-    stems = {catalog.stem(name) for each in told for name in each.libraries}
-    codes = {each.code for each in told if not each.libraries or each.code == "torch-mismatch"}
+def _matches_log(finding: Finding, seen: Sequence[Finding]) -> bool:
+    stems = {catalog.stem(name) for each in seen for name in each.libraries}
+    codes = {each.code for each in seen if not each.libraries or each.code == "torch-mismatch"}
     if "jit-toolkit" in codes:  # with no toolkit at all, a package may miss its headers before its compiler
         stems.add("nvrtc")
     is_fallback = "cuda-absent" in codes
     # One error number can stand for a driver that is absent, hidden or too old.
-    blames_driver = is_fallback or any(each.code.startswith("driver-") for each in told)
+    blames_driver = is_fallback or any(each.code.startswith("driver-") for each in seen)
     return finding.severity != "note" and bool(
         finding.code in codes
         or stems & set(map(catalog.stem, finding.libraries))

@@ -1,4 +1,4 @@
-"""Reaches the verdict on a configure in progress: the screen, the rehearsal, a repair, and the fix."""
+"""Checks a configure in progress: screens it, rehearses it if needed, and finds a repair or a fix."""
 
 import shlex
 from contextlib import closing, suppress
@@ -96,7 +96,7 @@ def _unsafe_step(project: Project) -> str | None:
 def _check_once(
     project: Project, caller: Caller, simulator: Simulator, screening: Screening, unsafe: str
 ) -> Report | None:
-    """Return the verdict on a project that is unsafe to run twice, or None if it looks doomed anyway.
+    """Return the verdict on a project that is unsafe to run twice, or None if it is predicted to fail.
 
     Raises Deferred where `run` can read the generated files instead.
     """
@@ -119,7 +119,7 @@ def _check_once(
 
 
 def _is_worth_a_repair(project: Project, cleared: Simulation) -> bool:
-    """Return whether REPAIR should rehearse for a note: no load once installed, or in a new shell."""
+    """Return whether REPAIR should rehearse because a load may fail after install or in a new shell."""
     if cleared.settings.mode != "REPAIR" or cleared.settings.rehearse == "never":
         return False
     is_install_unknown = cleared.has_given_up("install") and not cleared.has_given_up("load")
@@ -143,7 +143,7 @@ def _exact_input(project: Project, caller: Caller, settings: Settings, screening
             obstacle = str(error)
     if screening.predicted:
         return replace(screening.predicted, doubt=f"{obstacle}, so the link commands were only predicted")
-    if settings.rehearse == "never":  # nothing speaks against this build, so a guess would only mislead
+    if settings.rehearse == "never":  # nothing suggests a problem, so a guess would only mislead
         raise CannotCheck(obstacle)
     return project.guessed_input(obstacle)
 
@@ -167,7 +167,7 @@ def _with_fix(
 ) -> Report:
     """Return the report with its fix.
 
-    A fix is rehearsed only for a build that is stopped: one that goes on has run twice already.
+    A fix is rehearsed only for a build that is stopped: one that continues has run twice already.
     """
 
     def check_with_fix(rehearses: bool) -> Report:

@@ -1,4 +1,4 @@
-"""Tells a fix for cuDNN or NCCL that the project ignores from one that uncovers another failure."""
+"""Distinguishes a fix for cuDNN or NCCL that the project ignores from one that uncovers another failure."""
 
 from ..builds.cmake.lookups import named_in_errors
 from ..builds.cmake.project import Project

@@ -1,4 +1,4 @@
-"""From a simulation to a report: run the checks, and find the fix."""
+"""Turns a simulation into a report by running the checks and finding a fix."""
 
 from dataclasses import replace
 
@@ -48,7 +48,7 @@ def plan_fix(
     *,
     even_notes: bool = False,
 ) -> FixPlan | None:
-    """Return the steps that fix the errors and warnings among `faults`, if any do."""
+    """Return the steps that fix the errors and warnings among `problems`, if any do."""
     if not any(each.remedies and (even_notes or each.finding.severity != "note") for each in problems):
         return None
     checked = {item.stage for item in take_inventory(simulation) if item.is_checked}
@@ -75,16 +75,15 @@ def without_fix(report: Report, reason: str) -> Report:
 
 def not_checked(subject: str, reason: str, machine: Machine, settings: Settings) -> Report:
     """Return the report of a check that could not be made. No other check runs, as one may be the reason."""
-    simulation = Simulation(
-        CheckInput(machine, Build(directory=subject), doubt=reason), Disk(machine), settings
-    )
+    check_input = CheckInput(machine, Build(directory=subject), doubt=reason)
+    simulation = Simulation(check_input, Disk(machine), settings)
     return _report(subject, simulation, find_problems(simulation, [NOT_CHECKED]))
 
 
 def _report(subject: str, simulation: Simulation, problems: list[Problem]) -> Report:
     settings, items = simulation.settings, items_to_report(simulation)
     findings = [problem.finding for problem in problems]
-    # Not a check's work: a fix cannot fix it, and a trial must not be held to it.
+    # This is not a regular check: no fix can resolve it, so it must not count against a fix on trial.
     if settings.required and NOT_CHECKED not in settings.ignore and (unmet := required_finding(items)):
         findings.append(unmet)
     findings.sort(key=lambda each: SEVERITIES.index(each.severity))

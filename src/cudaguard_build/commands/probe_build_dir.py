@@ -1,4 +1,4 @@
-"""A configured CMake directory."""
+"""Checks a configured CMake build directory."""
 
 import os
 from contextlib import closing
@@ -29,7 +29,7 @@ def probe_build(machine: Machine, settings: Settings, directory: BuildDir) -> Re
     if not machine.platform.models_builds:
         return declared_build.probe_build(machine, settings, directory)
     with locked(directory.path):
-        directory = read_build_dir(machine, directory.path)  # another's rehearsal may have been under way
+        directory = read_build_dir(machine, directory.path)  # another process may have been rehearsing
         files = current_build_files(directory)
         declared = read_module_dump(directory.file(File.DECLARED))
         project = Project(machine, directory, declared, module=str(cmake_module()))
@@ -45,11 +45,16 @@ def probe_build(machine: Machine, settings: Settings, directory: BuildDir) -> Re
         else:
             check_input = _stopped_input(project, settings)
         simulator = Simulator(machine, settings)
-        with closing(
-            CMakeBackend(project, check_input, Caller(machine), rehearses=project.has_rehearsed)
-        ) as backend:
-            simulation = simulator.run(check_input)
-            return report_on(directory.path, simulation, simulator, backend)
+        backend = CMakeBackend(project, check_input, Caller(machine), rehearses=project.has_rehearsed)
+        with closing(backend):
+            return report_on(directory.path, simulator.run(check_input), simulator, backend)
+
+
+def probe_if_generated(machine: Machine, settings: Settings, directory: BuildDir) -> Report | None:
+    """Check a build directory, or return None if that would need a rehearsal."""
+    if machine.platform.models_builds and not current_build_files(directory):
+        return None
+    return probe_build(machine, settings, directory)
 
 
 def _stopped_input(project: Project, settings: Settings) -> CheckInput:

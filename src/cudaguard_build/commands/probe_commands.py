@@ -1,7 +1,8 @@
-"""A Ninja directory, or a file with the output of `make -n`."""
+"""Checks a Ninja directory, or a file with the output of `make -n`."""
 
 import os
 import re
+from functools import partial
 from typing import BinaryIO
 
 import webencodings
@@ -27,11 +28,7 @@ def probe_ninja(machine: Machine, settings: Settings, directory: str) -> Report:
     """Check all the commands of a Ninja directory, whether or not they have run."""
     machine.require_build_model("checking a Ninja build directory")
     ninja = NinjaFile(directory)
-    steps = ninja.all_steps()
-
-    def read(changed: Machine) -> Listing:
-        return list_calls(changed, steps)
-
+    read = partial(list_calls, steps=ninja.all_steps())
     listing = read(machine)
     if ninja.is_stale:
         reason = "the project has changed since build.ninja was written"

@@ -1,4 +1,4 @@
-"""This machine, as a build or an import would find it."""
+"""Checks this machine as a build or an import would find it."""
 
 from contextlib import closing
 from dataclasses import replace
@@ -20,13 +20,13 @@ from .tables import machine_library_rows
 from .toolkit_notes import TYPICAL, extension_notes
 
 # With none of these set, a torch extension is compiled just as a CMake project is.
-_CHOOSERS = {"CC", "CUDA_HOME", "CUDA_PATH", "CUDACXX", "CUDAHOSTCXX", "CUDAFLAGS"}
+_TOOLCHAIN_VARIABLES = {"CC", "CUDA_HOME", "CUDA_PATH", "CUDACXX", "CUDAHOSTCXX", "CUDAFLAGS"}
 
 
 def probe_machine(machine: Machine, settings: Settings, nvcc: str | None, run_imports: bool) -> Report:
-    """Check the toolkit that a build would take, the driver, and the active Python environment."""
+    """Check the toolkit that a build would use, the driver, and the active Python environment."""
     installed, simulator = InstalledToolkits(machine, nvcc), Simulator(machine, settings)
-    installed.insist_on_an_answer()
+    installed.require_working_nvcc()
     skipped: list[Item] = []
     python: Environment | None = None
     try:
@@ -40,15 +40,11 @@ def probe_machine(machine: Machine, settings: Settings, nvcc: str | None, run_im
 
     simulation = simulator.run(input_for(installed.machine))
     results = try_for_real(simulation, simulator) if run_imports else None
-    subjects = [
-        TYPICAL if simulation.planned or simulation.build.dll_targets else "",
-        python.python if python else "",
-    ]
+    subjects = [TYPICAL] if simulation.planned or simulation.build.dll_targets else []
+    subjects += [python.python] if python else []
     with closing(backend_for(simulation.input, input_for)) as backend:
-        report = report_on(
-            " or ".join(filter(None, subjects)) or "this machine", simulation, simulator, backend
-        )
-    is_checked = bool(simulation.build.compiler) and not _CHOOSERS & installed.machine.env.keys()
+        report = report_on(" or ".join(subjects) or "this machine", simulation, simulator, backend)
+    is_checked = bool(simulation.build.compiler) and not _TOOLCHAIN_VARIABLES & installed.machine.env.keys()
     report = replace(
         report,
         findings=(*report.findings, *extension_notes(simulation, compiles=not is_checked)),

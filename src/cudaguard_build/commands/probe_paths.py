@@ -1,4 +1,4 @@
-"""The files, wheels or interpreter that the user names."""
+"""Checks the files, wheels or interpreter that the user names."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -34,10 +34,8 @@ def probe_given(
     """Check files, wheels, an environment, or files as it would open them. Toolkit problems are notes."""
     simulator, installed = Simulator(machine, settings), InstalledToolkits(machine, nvcc)
     if nvcc:
-        installed.insist_on_an_answer()
-    wheels = [
-        path for path in paths if path.endswith(".whl") and not machine.fs.is_dir(machine.absolute(path))
-    ]
+        installed.require_working_nvcc()
+    wheels = [x for x in paths if x.endswith(".whl") and not machine.fs.is_dir(machine.absolute(x))]
     files = [path for path in paths if path not in wheels]
     given = read_paths(machine, simulator.disk, files)
     environment = None
@@ -52,9 +50,9 @@ def probe_given(
         )
         simulation = simulator.run(check_input)
         results = try_for_real(simulation, simulator) if run_imports else None
-        # Who asks about a file that is built already does not ask how a build would go here.
+        # A user who asks about an existing file is not asking whether a build would work here.
         is_about_building = nvcc or (not paths and simulation.uses_cuda())
-        notes, untold = toolkit_notes(installed, simulation, simulator) if is_about_building else ([], [])
+        notes, skipped = toolkit_notes(installed, simulation, simulator) if is_about_building else ([], [])
         subject = ", ".join(paths) or (environment.python if environment else str(python))
         backend = backend_for(check_input, lambda changed: replace(check_input, machine=changed))
         with closing(backend):
@@ -63,10 +61,8 @@ def probe_given(
         report = replace(
             report,
             findings=(*report.findings, *notes),
-            skipped=(*report.skipped, *untold),
-            wheels=tuple(
-                wheel_row(simulation, wheel) for wheel in read if not wheel.other_system(machine.platform)
-            ),
+            skipped=(*report.skipped, *skipped),
+            wheels=tuple(wheel_row(simulation, x) for x in read if not x.other_system(machine.platform)),
             files=tuple(file_rows(simulation, files)),
             libraries=tuple(dict.fromkeys([*of_wheels, *file_library_rows(simulation)])),
         )

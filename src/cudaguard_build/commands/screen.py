@@ -1,4 +1,4 @@
-"""Clears a CMake build from its one real configure, where that is enough."""
+"""Checks a CMake build from its single real configure, and clears it if no rehearsal is needed."""
 
 import os
 from collections.abc import Iterator
@@ -29,15 +29,16 @@ _INSTALL_UNKNOWN = (
 
 class Screening(NamedTuple):
     cleared: Simulation | None = None
-    predicted: CheckInput | None = None  # of a build that is not cleared, where it could be worked out
-    reason: str = ""  # why it is not
-    partly_cleared: Simulation | None = None  # its links and loads are, and some of its compiles are unknown
+    predicted: CheckInput | None = None  # the predicted input of a build that is not cleared, if known
+    reason: str = ""  # why it is not cleared
+    partly_cleared: Simulation | None = None  # its links and loads pass, but some compiles are unknown
 
 
 def screen(project: Project, simulator: Simulator) -> Screening:
     """Check each form that the build may take, and clear it if none has an error or a warning."""
+    directory, declared = project.directory, project.declared
     try:
-        prediction = predict(project.directory, project.declared)
+        prediction = predict(directory, declared)
         simulations: list[tuple[Simulation, list[Problem]]] = []
         for targets in prediction.orders:
             # One trial serves for all orders of the libraries.
@@ -47,28 +48,23 @@ def screen(project: Project, simulator: Simulator) -> Screening:
             simulation = simulator.run(check_input)
             problems = find_problems(simulation)
             if serious := next((each for each in problems if each.finding.severity != "note"), None):
-                return Screening(
-                    predicted=check_input,
-                    reason=f"the build appears to have the problem {serious.finding.code}",
-                )
-            if reason := next(_loose_ends(simulation, prediction), None):
+                problem = f"the build appears to have the problem {serious.finding.code}"
+                return Screening(predicted=check_input, reason=problem)
+            if reason := next(_uncertainties(simulation, prediction), None):
                 raise Unsure(reason)
             simulations.append((simulation, problems))
     except (Unsure, CannotCheck) as reason:
         return Screening(reason=str(reason))
     simulation = simulations[0][0]
-    if not simulation.build.wheel and not all(_installs_anywhere(*each) for each in simulations):
+    stages = {each.finding.stage for _, problems in simulations for each in problems}
+    if not simulation.build.wheel and "install" in stages:
         simulation = replace(
             simulation,
             outcomes=[outcome for outcome in simulation.outcomes if outcome.stage != "install"],
             skipped=[*simulation.skipped, Item("install", "build", "", _INSTALL_UNKNOWN, Weight.MINOR)],
         )
-    if (
-        simulation.trial
-        and not prediction.unread_compile
-        and has_unread_flags(project.directory, project.declared)
-    ):
-        if simulation.settings.rehearse != "never" and not unsafe_step(project.directory, project.declared):
+    if simulation.trial and not prediction.unread_compile and has_unread_flags(directory, declared):
+        if simulation.settings.rehearse != "never" and not unsafe_step(directory, declared):
             return Screening(reason=_FLAGS_UNKNOWN, predicted=simulation.input)
         untried = Item("compile", "build", "", _FLAGS_UNKNOWN, Weight.MINOR, "trial")
         simulation = replace(simulation, trial=Trial(), skipped=[*simulation.skipped, untried])
@@ -77,12 +73,8 @@ def screen(project: Project, simulator: Simulator) -> Screening:
     return Screening(cleared=simulation)
 
 
-def _installs_anywhere(simulation: Simulation, problems: list[Problem]) -> bool:
-    return not any(problem.finding.stage == "install" for problem in problems)
-
-
-def _loose_ends(simulation: Simulation, prediction: Prediction) -> Iterator[str]:
-    """Yield what a prediction has passed over, and what could make the real build differ."""
+def _uncertainties(simulation: Simulation, prediction: Prediction) -> Iterator[str]:
+    """Yield each reason why the real build could differ from the prediction."""
     machine = simulation.machine
     directories = [*machine.entries("LD_LIBRARY_PATH"), *machine.entries("LD_RUN_PATH")]
     for planned in simulation.planned.values():
@@ -94,12 +86,11 @@ def _loose_ends(simulation: Simulation, prediction: Prediction) -> Iterator[str]
                 yield f"{found.library.title} has no SONAME, so CMake may link it differently"
         directories += [*planned.line.rpath, *planned.line.rpath_link]
         installed = planned.installed()
-        for entry in (
-            (installed.runpath or installed.rpath or "").split(":") if simulation.build.wheel else ()
-        ):
+        search_path = installed.runpath or installed.rpath or ""
+        for entry in search_path.split(":") if simulation.build.wheel else ():
             if "$" in entry and entry.rstrip("/.") not in ("$ORIGIN", "${ORIGIN}"):
                 yield f"the search path {entry} depends on where {name} is installed"
-    # Targets that are alike were checked through one of them, but a search goes by each one's name.
+    # Targets that are alike were checked through one of them, but each is searched for by its own name.
     for directory in {machine.absolute(each) for each in directories} - prediction.output_dirs:
         for name in prediction.library_names.intersection(list_dir(directory)):
             yield f"{os.path.join(directory, name)} has the same name as a library in this build"

@@ -28,18 +28,16 @@ def wheel_row(simulation: Simulation, wheel: Wheel) -> WheelRow:
 
 
 def file_rows(simulation: Simulation, paths: Sequence[str]) -> Iterator[WheelRow]:
-    """Yield what each program, library or directory needs that involves CUDA, with all that it loads."""
+    """Yield the CUDA requirements of each program, library or directory, including all that it loads."""
+    machine, fs = simulation.machine, simulation.machine.fs
     openers = {each.path: each.opened_by for each in simulation.named.roots}
     by_path: dict[str, list[Resolution]] = {}
     for load in (x.resolution for x in simulation.outcomes if x.stage == "load" and not x.package):
         opener = openers.get(load.root.path)
-        for path in {
-            *simulation.machine.fs.lineage(load.root.path),
-            *([next(simulation.machine.fs.lineage(opener))] if opener else ()),
-        }:
+        for path in {*fs.lineage(load.root.path), *([next(fs.lineage(opener))] if opener else ())}:
             by_path.setdefault(path, []).append(load)
     for given in paths:
-        own = by_path.get(next(simulation.machine.fs.lineage(simulation.machine.absolute(given))), ())
+        own = by_path.get(next(fs.lineage(machine.absolute(given))), ())
         binaries = list({x.identity: x for each in own for x in each.binaries()}.values())
         if any(involves_cuda(each) or simulation.release_of(each) for each in binaries):
             yield _needs(simulation, given, binaries)
@@ -47,12 +45,8 @@ def file_rows(simulation: Simulation, paths: Sequence[str]) -> Iterator[WheelRow
 
 def _needs(simulation: Simulation, name: str, binaries: Sequence[Binary]) -> WheelRow:
     """Return a row in which an architecture counts as whole only if every compiled source has it."""
-    named = (
-        min(x)
-        for each in binaries
-        for need in (each.soname or "", *each.needed)
-        if (x := catalog.majors(need))
-    )
+    sonames = (need for each in binaries for need in (each.soname or "", *each.needed))
+    named = map(min, filter(None, map(catalog.majors, sonames)))
     release = max(map(simulation.release_of, binaries), default=())
     of_add_ons = filter(None, map(simulation.disk.add_on_major, binaries))
     major = max([*named, *release[:1], *of_add_ons], default=None)
@@ -66,9 +60,8 @@ def _needs(simulation: Simulation, name: str, binaries: Sequence[Binary]) -> Whe
         for names in (everywhere, set[str]().union(*sources) - everywhere)
     )
     exact = dotted(release) if len(release) > 1 and release[0] == major else None
-    return WheelRow(
-        name, major, simulation.machine.platform.lowest_driver.get(major or 0), whole, partial, exact
-    )
+    driver = simulation.machine.platform.lowest_driver.get(major or 0)
+    return WheelRow(name, major, driver, whole, partial, exact)
 
 
 def file_library_rows(simulation: Simulation) -> Iterator[LibraryRow]:
@@ -82,13 +75,9 @@ def file_library_rows(simulation: Simulation) -> Iterator[LibraryRow]:
         distinct.setdefault((search.name, search.found and search.found.identity), search)
     for search in (x for x in distinct.values() if is_here or not catalog.is_driver_library(x.name)):
         found, rule = search.found, str(search.rule) if search.found else None
-        comes_along = found and found.path in simulation.shipped
-        if not is_here and not comes_along:
-            rule = (
-                "must be bundled or installed on the target machine"
-                if isinstance(search.requester, PeFile)
-                else "must be bundled or installed in the image"
-            )
+        if not is_here and not (found and found.path in simulation.shipped):
+            where = "on the target machine" if isinstance(search.requester, PeFile) else "in the image"
+            rule = f"must be bundled or installed {where}"
         elif found and search.rule.kind is RuleKind.ASSUMED:
             rule = "in the directory, but not on any RUNPATH"
         if found:
@@ -104,26 +93,19 @@ def file_library_rows(simulation: Simulation) -> Iterator[LibraryRow]:
 
 def wheel_library_rows(simulation: Simulation, wheel: Wheel) -> Iterator[LibraryRow]:
     """Yield each CUDA library that the wheel needs, and where it will come from."""
-    users = {
-        name: each
-        for each in _binaries(simulation, wheel)
-        for name in each.needed
-        if catalog.is_cuda_library(name)
-    }
+    binaries = _binaries(simulation, wheel)
+    users = {name: each for each in binaries for name in each.needed if catalog.is_cuda_library(name)}
     own = {os.path.normpath(place) for place, _ in wheel.files}
     for name, user in users.items():
-        search = next(
-            filter(None, (outcome.resolution.search_for(name) for outcome in simulation.outcomes)), None
-        )
+        search = next(filter(None, (each.resolution.search_for(name) for each in simulation.outcomes)), None)
         supplier = wheel.supplier(name, major_of(user))
         found = search.found if search and search.found and search.rule.kind is not RuleKind.ASSUMED else None
         if catalog.is_driver_library(name):
             yield LibraryRow(name, found.path if found else None, None, "the driver on the target machine")
         elif search and found:
             path = os.path.normpath(found.path) if found.path.startswith(wheel.site) else found.path
-            origin = (
-                "the wheel" if path in own else supplier[0] if supplier and found.planned else "this machine"
-            )
+            outside = supplier[0] if supplier and found.planned else "this machine"
+            origin = "the wheel" if path in own else outside
             version = None if found.planned or path in own else version_text(simulation.machine, path)
             yield LibraryRow(name, path, version, f"{origin}, through {search.rule}")
         else:
@@ -132,19 +114,17 @@ def wheel_library_rows(simulation: Simulation, wheel: Wheel) -> Iterator[Library
 
 def machine_library_rows(installed: InstalledToolkits, simulator: Simulator) -> Iterator[LibraryRow]:
     """Yield what the loader picks for the toolkit's major, or with no toolkit for any major."""
-    compiler = installed.compiler()
+    machine, platform, compiler = installed.machine, installed.machine.platform, installed.compiler()
     majors = compiler.version[:1] if compiler and compiler.version else (13, 12, 11)
     for stem in "cudart", "cublas", "cuda":
-        platform = installed.machine.platform
         names = (
             [platform.driver_library] if stem == "cuda" else [platform.library_name(stem, x) for x in majors]
         )
-        searches = [simulator.find(installed.machine, name) for name in names]
+        searches = [simulator.find(machine, name) for name in names]
         for search in searches:
             if found := search.found:
-                version = "stub" if is_stub(found) else version_text(installed.machine, found.path)
+                version = "stub" if is_stub(found) else version_text(machine, found.path)
                 yield LibraryRow(search.name, found.path, version, str(search.rule))
         if not any(search.found for search in searches):
-            yield LibraryRow(
-                names[0] if len(names) == 1 else names[0].partition(stem)[0] + stem, None, None, None
-            )
+            label = names[0] if len(names) == 1 else names[0].partition(stem)[0] + stem
+            yield LibraryRow(label, None, None, None)

@@ -1,4 +1,4 @@
-"""Problems of a build that nobody asked about, told as notes."""
+"""Reports the problems of a build that nobody asked about, as notes."""
 
 from dataclasses import replace
 
@@ -20,7 +20,7 @@ TYPICAL = "a typical CUDA project"
 def toolkit_notes(
     installed: InstalledToolkits, simulation: Simulation, simulator: Simulator
 ) -> tuple[list[Finding], list[Skipped]]:
-    """Return the notes, and why any could not be made. A trial compile would cost more than all the rest."""
+    """Return the notes and the skipped checks. No trial compile is run, as it would dominate the time."""
     notes = extension_notes(simulation, compiles=False)
     simulator = simulator.under(_without_driver(simulation.settings))
     try:
@@ -33,29 +33,26 @@ def toolkit_notes(
 
 
 def extension_notes(simulation: Simulation, *, compiles: bool) -> list[Finding]:
+    machine, python = simulation.machine, simulation.input.python
     torch = simulation.imports.torch if simulation.imports else None
-    if not simulation.machine.platform.models_builds or not (
-        torch and torch.cuda and simulation.input.toolkits
-    ):
+    if not (machine.platform.models_builds and torch and torch.cuda and simulation.input.toolkits):
         return []
+    settings, is_trusted = _without_driver(simulation.settings), bool(python and python.is_trusted)
     try:
-        machine, settings = simulation.machine, _without_driver(simulation.settings)
-        is_trusted = bool(simulation.input.python and simulation.input.python.is_trusted)
         return _as_notes(check_extension(machine, settings, torch, is_trusted=is_trusted, compiles=compiles))
     except CannotCheck:
-        return []  # the toolkit's own check has the same obstacle, and tells of it
+        return []  # the toolkit's own check fails in the same way, and reports it
 
 
 def _without_driver(settings: Settings) -> Settings:
-    told_elsewhere = {code for code in CHECKS if code.startswith("driver-")} | {"not-checked"}
-    return replace(settings, ignore=settings.ignore | told_elsewhere, expect_cuda=False)
+    reported_elsewhere = {code for code in CHECKS if code.startswith("driver-")} | {"not-checked"}
+    return replace(settings, ignore=settings.ignore | reported_elsewhere, expect_cuda=False)
 
 
 def _as_notes(report: Report) -> list[Finding]:
-    serious = (finding for finding in report.findings if finding.severity != "note")
+    prefix = f"for {report.subject}, "
     return [
-        as_note(
-            x if TYPICAL_PROGRAM in x.message else replace(x, message=f"for {report.subject}, {x.message}")
-        )
-        for x in serious
+        as_note(each if TYPICAL_PROGRAM in each.message else replace(each, message=prefix + each.message))
+        for each in report.findings
+        if each.severity != "note"
     ]

@@ -47,15 +47,13 @@ def guard_torch_extension() -> None:
         machine.require_build_model(_FEATURE)
         if not directory:
             raise CannotCheck("torch is not installed in the build environment; try --no-build-isolation")
-        if not Torch(machine, directory).cuda:
+        if not (torch := Torch(machine, directory)).cuda:
             return
         with show_progress("checking the build", verbose=machine.verbose):
-            report = check_extension(
-                machine, settings, Torch(machine, directory), is_trusted=True, setup_code=_setup_code(machine)
-            )
+            report = check_extension(machine, settings, torch, is_trusted=True, setup_code=_setup_py(machine))
     except CannotCheck as reason:
         report = not_checked(SUBJECT, str(reason), machine, settings)
-    except Exception as error:  # its own failure blocks nobody
+    except Exception as error:  # a bug in cudaguard must not block the build
         cause = obstacle(error) or f"internal error in cudaguard: {bug_report(error, machine.verbose)}"
         report = not_checked(SUBJECT, cause, machine, settings)
     text = colored(build_message(report, settings, machine.env), sys.stderr)
@@ -87,12 +85,11 @@ def probe_extension(machine: Machine, settings: Settings, python: str | None, nv
         if not (path := machine.which(nvcc)):
             raise InputError(f"{nvcc} does not exist or cannot be run")
         machine = machine.changed({"CUDA_HOME": os.path.dirname(os.path.dirname(path))})
-    return check_extension(
-        machine, settings, torch, is_trusted=environment.is_trusted, setup_code=_setup_code(machine)
-    )
+    is_trusted = environment.is_trusted
+    return check_extension(machine, settings, torch, is_trusted=is_trusted, setup_code=_setup_py(machine))
 
 
-def _setup_code(machine: Machine) -> str:
+def _setup_py(machine: Machine) -> str:
     return read_text(machine.absolute("setup.py"))
 
 
@@ -106,7 +103,7 @@ def check_extension(
     setup_code: str | None = None,
     components: tuple[str, ...] = (),
 ) -> Report:
-    """Check a build with a fix. Without `setup_code` none has been asked for, and no fix is sought.
+    """Check an extension's build. Without `setup_code`, the build is hypothetical and gets no fix.
 
     `components` are libraries that the build is known to need. Unless torch's environment `is_trusted`, an
     nvcc in it is not tried: a log or a checkout can lead to any program under that name.
@@ -131,11 +128,9 @@ def check_extension(
 
     simulator = Simulator(machine, replace(settings, expect_cuda=False))
     with closing(ShellBackend(machine, input_for, SETUPTOOLS)) as backend:
-        report = report_on(
-            SUBJECT, simulator.run(input_for(machine)), simulator, backend if is_asked_for else None
-        )
+        simulation = simulator.run(input_for(machine))
+        report = report_on(SUBJECT, simulation, simulator, backend if is_asked_for else None)
     if report.failed and not report.fix and (untried := [each for each in wheels if each not in nvccs]):
-        return without_fix(
-            report, f"cudaguard runs {untried[0]} only if you activate its environment or pass --python"
-        )
+        reason = f"cudaguard runs {untried[0]} only if you activate its environment or pass --python"
+        return without_fix(report, reason)
     return report

@@ -55,13 +55,8 @@ def read_paths(machine: Machine, disk: Disk, paths: Sequence[str]) -> CheckInput
     named = {binary.identity: root for binary, root in candidates if binary.identity not in backends}
     roots = {**named, **backends}
     below = {binary.identity: binary.path for binary in with_cuda if binary.identity not in roots}
-    return CheckInput(
-        machine,
-        named=NamedFiles(
-            roots=tuple(roots.values()), below_roots=tuple(below.values()), directories=tuple(directories)
-        ),
-        skipped=tuple(skipped),
-    )
+    named_files = NamedFiles(tuple(roots.values()), tuple(below.values()), tuple(directories))
+    return CheckInput(machine, named=named_files, skipped=tuple(skipped))
 
 
 def holds_cuda(disk: Disk, binaries: Sequence[Binary], damaged: Mapping[BadFile, str]) -> bool:
@@ -83,9 +78,7 @@ def opens_ggml_backends(program: Binary) -> bool:
 
 
 def _roots_of_dir(found: Sequence[Binary], disk: Disk, has_cuda: bool) -> Iterator[tuple[Binary, Root]]:
-    key = (
-        str.lower if disk.machine.platform.binary_format == "PE" else str
-    )  # the names of DLLs match in any letter case
+    key = str.lower if disk.machine.platform.binary_format == "PE" else str  # DLL names ignore case
     users: dict[str, list[Binary]] = {}
     for binary in found:
         for name in *binary.needed, *(backend.title for backend in _ggml_backends(binary, disk)):
@@ -108,8 +101,8 @@ def _walk(directory: str, disk: Disk, skipped: list[Item]) -> Iterator[Binary | 
         skipped.append(Item("load", "file", error.filename, f"it cannot be read: {error.strerror}"))
 
     for parent, directories, names in disk.machine.fs.walk(directory, unreadable):
-        directories[:] = sorted(name for name in directories if name not in ("CMakeFiles", "stubs"))
-        for name in sorted(names):
+        directories[:] = [name for name in directories if name not in ("CMakeFiles", "stubs")]
+        for name in names:
             path = os.path.join(parent, name)
             if not name.endswith((".o", ".cubin")) and (
                 _is_named_as_a_dll(disk.machine, name) or _may_be_binary(disk.machine, path)

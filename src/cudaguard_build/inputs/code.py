@@ -25,12 +25,8 @@ class Compile:
         def moved(flag: str) -> str:
             option, slash, rest = flag.partition("/")
             directory, _, below = (slash + rest).partition("/cccl")
-            if (
-                option not in ("", "-I", "-isystem=")
-                or below
-                or not slash
-                or not headers_version(machine, directory)
-            ):
+            is_include = option in ("", "-I", "-isystem=") and slash and not below
+            if not (is_include and headers_version(machine, directory)):
                 return flag
             return flag.replace(directory, next(iter(toolkit_at(machine, root).include_dirs), directory))
 

@@ -1,4 +1,4 @@
-"""The machine as a build that has not begun would find it."""
+"""The toolkits that a new build would find on the machine."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +17,7 @@ from ..platforms.windows.files import path_key
 from ..platforms.windows.toolkits import roots
 from ..report import ToolkitRow
 from .model import Build, CheckInput
-from .msvc import toolkits_in_sight, typical_msvc_build
+from .msvc import nvcc_of_the_shell, toolkits_in_sight, typical_msvc_build
 from .nvcc_from_env import for_cmake
 from .reference_build import cmake_version, default_compiler, mixed_program, typical_targets
 
@@ -36,23 +36,18 @@ class InstalledToolkits:
         self._candidates = find_nvcc(self.machine)
         self._cmake = cache(partial(cmake_version, machine))
         self._is_known_to_compile = cache(partial(is_known_to_compile, machine=machine))
-        self.toolkits = self._with_nvcc = tuple(
-            toolkit_around(machine, each.nvcc) for each in self._candidates
-        )
-        if not machine.platform.models_builds:
-            self.toolkits = toolkits_in_sight(self.machine)
+        self._with_nvcc = tuple(toolkit_around(machine, each.nvcc) for each in self._candidates)
+        self.toolkits = self._with_nvcc if machine.platform.models_builds else toolkits_in_sight(self.machine)
 
     def compiler(self, machine: Machine | None = None) -> Toolkit | None:
         machine = machine or self.machine
-        used = next((candidate.nvcc for candidate in find_nvcc(machine) if candidate.usable), None)
-        return (
-            ask_nvcc(machine, used, machine.env.get("CUDAHOSTCXX") or None)
-            if used and "clang" not in used.rpartition("/")[2]
-            else None
-        )
+        used = nvcc_of_the_shell(machine)
+        if not used or "clang" in used.rpartition("/")[2]:
+            return None
+        return ask_nvcc(machine, used, machine.env.get("CUDAHOSTCXX") or None)
 
-    def insist_on_an_answer(self) -> None:
-        """Raise InputError if nvcc hangs or prints nonsense."""
+    def require_working_nvcc(self) -> None:
+        """Raise InputError if nvcc hangs or its output cannot be parsed."""
         try:
             self.compiler()
         except CannotCheck as reason:
@@ -63,20 +58,15 @@ class InstalledToolkits:
         compiler = self.compiler(machine)
         if not machine.platform.models_builds:
             return typical_msvc_build(machine, compiler, self.toolkits, is_named=self._is_named)
-        nvcc_config = for_cmake(machine, compiler.nvcc if compiler else None, compiles=trial != "never")
-        if trial == "in doubt" and compiler and not (nvcc_config.flags or nvcc_config.host_compiler):
-            nvcc_config = replace(nvcc_config, compiles=not self._is_known_to_compile(compiler))
-        check_input = CheckInput(
-            machine,
-            Build(compiler=compiler),
-            toolkits=tuple(filter(None, [compiler, *self.toolkits])),
-            nvcc_config=nvcc_config,
-        )
-        if not compiler or nvcc_config.nvcc != compiler.nvcc:
-            return replace(
-                check_input, skipped=(Item("link", "build", "", "nvcc was not found", Weight.MINOR),)
-            )
-        libraries = toolkit_at(machine, nvcc_config.root) if nvcc_config.root else compiler
+        config = for_cmake(machine, compiler.nvcc if compiler else None, compiles=trial != "never")
+        if trial == "in doubt" and compiler and not (config.flags or config.host_compiler):
+            config = replace(config, compiles=not self._is_known_to_compile(compiler))
+        toolkits = tuple(filter(None, [compiler, *self.toolkits]))
+        check_input = CheckInput(machine, Build(compiler=compiler), toolkits=toolkits, nvcc_config=config)
+        if not compiler or config.nvcc != compiler.nvcc:
+            skipped = Item("link", "build", "", "nvcc was not found", Weight.MINOR)
+            return replace(check_input, skipped=(skipped,))
+        libraries = toolkit_at(machine, config.root) if config.root else compiler
         try:
             targets = typical_targets(
                 machine,
@@ -96,10 +86,8 @@ class InstalledToolkits:
         for candidate, described in zip(self._candidates, self._with_nvcc, strict=True):
             toolkit = compiler if compiler and compiler.nvcc == candidate.nvcc else described
             found_by = "--nvcc" if self._is_named and candidate.found_by == "CUDACXX" else candidate.found_by
-            yield ToolkitRow(
-                candidate.nvcc, toolkit.root, dotted(toolkit.version), found_by, toolkit is compiler
-            )
-
+            is_used = toolkit is compiler
+            yield ToolkitRow(candidate.nvcc, toolkit.root, dotted(toolkit.version), found_by, is_used)
         for each in (each for each in self.toolkits if not self.machine.fs.exists(each.nvcc)):
             ways = (how for root, how in roots(self.machine) if path_key(root) == path_key(each.root))
             yield ToolkitRow("", each.root, dotted(each.version), next(ways, ""), used=False)

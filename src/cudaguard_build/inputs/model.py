@@ -37,7 +37,7 @@ class Install:
 
 @dataclass(frozen=True)
 class Target:
-    """Something that a linker writes. Static libraries appear only through their users."""
+    """A file that a linker writes. Static libraries appear only through their users."""
 
     name: str
     kind: LinkKind
@@ -48,7 +48,7 @@ class Target:
     directory: str  # where the link runs
     flags: tuple[str, ...]
     libraries: tuple[str, ...]
-    names: frozenset[str]  # what it links by its own choice, in the project's words
+    names: frozenset[str]  # what it links directly, as the project names it
     sources: tuple[Sources, ...] = ()
     implicit_dirs: tuple[str, ...] = ()  # which CMake keeps out of its RUNPATH
     optional: bool = False  # not part of the default build
@@ -62,15 +62,15 @@ class Target:
 
 @dataclass(frozen=True)
 class DllTarget:
-    """A program or DLL that a build on Windows will write, and that leads to CUDA."""
+    """A program or DLL that a build on Windows will write, and that depends on CUDA."""
 
     name: str
     kind: LinkKind
     path: str
-    needed: tuple[str, ...]  # CUDA's DLLs, and those of the project that lead to CUDA
-    linked_against: tuple[tuple[str, str], ...] = ()  # those of CUDA's, each with its toolkit's copy
+    needed: tuple[str, ...]  # CUDA's DLLs, and the project's DLLs that depend on CUDA
+    linked_against: tuple[tuple[str, str], ...] = ()  # CUDA's DLLs, each with its toolkit's copy
     major: int | None = None  # of the nvcc that compiles some of its sources
-    doubt: str | None = None  # why it may load all the same
+    doubt: str | None = None  # why it may load anyway
 
 
 TYPICAL_PROGRAM = "a typical CUDA program"  # the target that is checked when there is no real build
@@ -87,10 +87,8 @@ class Root:
 
     path: str
     opened_by: str | None = None
-    only_if_cuda: bool = (
-        False  # it merely lies in a directory that was named, and shows no sign of CUDA there
-    )
-    neighbours: frozenset[str] = frozenset()  # the names of that directory's libraries that have none either
+    only_if_cuda: bool = False  # it is merely in a named directory, and shows no sign of CUDA
+    neighbours: frozenset[str] = frozenset()  # the names of that directory's libraries without CUDA
     must_start: bool = False  # a program in a directory with CUDA files, whose failure counts in any case
 
 
@@ -133,7 +131,7 @@ class NamedFiles:
 
 @dataclass(frozen=True)
 class CheckInput:
-    """All that one check is about. simulate/inventory has to list what each field brings into sight."""
+    """Everything that one check is about. simulate/inventory must account for each field."""
 
     machine: Machine
     build: Build = Build()
@@ -142,7 +140,7 @@ class CheckInput:
     nvcc_config: NvccConfig | None = None
     toolkits: tuple[Toolkit, ...] = ()  # all that are known, the likeliest first
     doubt: str | None = None  # why the real build may differ from this one
-    skipped: tuple[Item, ...] = ()  # what was in sight, and could not be made a part of this
+    skipped: tuple[Item, ...] = ()  # what was found but could not be included
     is_whole_machine: bool = False
 
     def with_targets(self, targets: Iterable[Target]) -> "CheckInput":

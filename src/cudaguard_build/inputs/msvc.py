@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import replace
-from functools import partial
 
 from .. import catalog
 from ..coverage import Item, Weight
@@ -19,11 +18,9 @@ from .nvcc_from_env import for_cmake, with_nvcc_variables
 
 
 def toolkits_in_sight(machine: Machine, *named: str) -> tuple[Toolkit, ...]:
-    """Return those of the `named` roots, and then all others. One without nvcc may still have the DLLs."""
-    found = [
-        *map(partial(toolkit_at, machine), filter(None, named)),
-        *(toolkit_around(machine, each.nvcc) for each in find_nvcc(machine)),
-    ]
+    """Return the toolkits at the `named` roots, then all others. One without nvcc may still have DLLs."""
+    found = [toolkit_at(machine, root) for root in named if root]
+    found += (toolkit_around(machine, each.nvcc) for each in find_nvcc(machine))
     found += (toolkit_at(machine, root) for root, _ in roots(machine))
     unique: dict[str, Toolkit] = {}
     for toolkit in (each for each in found if each.version or machine.fs.exists(each.nvcc)):
@@ -64,27 +61,20 @@ def typical_msvc_build(
     machine: Machine, compiler: Toolkit | None, toolkits: tuple[Toolkit, ...], *, is_named: bool
 ) -> CheckInput:
     """Return a program that links cudart and cuBLAS, built in this prompt or else by Visual Studio."""
-    config = with_cl_of_the_shell(
-        machine, for_cmake(machine, compiler.nvcc if compiler else None, compiles=True)
-    )
+    nvcc = compiler.nvcc if compiler else None
+    config = with_cl_of_the_shell(machine, for_cmake(machine, nvcc, compiles=True))
     if not compiler:
         skipped = Item("link", "build", "", "nvcc was not found", Weight.MINOR)
         return CheckInput(machine, toolkits=toolkits, nvcc_config=config, skipped=(skipped,))
     for studio in [] if config.host_compiler or is_named else find_visual_studios(machine)[:1]:
         toolset = dotted(next(iter(studio.cuda_toolsets), None)) or ""
-        config = with_visual_studio(
-            machine, config, VisualStudioBuild(studio.directory, toolset, nvcc_in_use=compiler.nvcc)
-        )
+        studio_build = VisualStudioBuild(studio.directory, toolset, nvcc_in_use=compiler.nvcc)
+        config = with_visual_studio(machine, config, studio_build)
     major = compiler.version[0] if compiler.version else 0
     names = filter(None, (catalog.dll_name(each, major) for each in ("cudart", "cublas")))
-    paths = {
-        name: path
-        for name in names
-        for x in dll_dirs(machine, compiler.root)
-        for path in machine.fs.glob(x, name)
-    }
+    directories = dll_dirs(machine, compiler.root)
+    paths = {name: path for name in names for each in directories for path in machine.fs.glob(each, name)}
     path = machine.absolute("(build directory)/program.exe")
     program = DllTarget(TYPICAL_PROGRAM, "program", path, tuple(paths), tuple(paths.items()), major or None)
-    return CheckInput(
-        machine, Build(dll_targets=(program,), compiler=compiler), toolkits=toolkits, nvcc_config=config
-    )
+    build = Build(dll_targets=(program,), compiler=compiler)
+    return CheckInput(machine, build, toolkits=toolkits, nvcc_config=config)

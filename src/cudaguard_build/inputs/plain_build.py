@@ -1,4 +1,4 @@
-"""A build that calls nvcc and the compiler by itself, as a Makefile does. Only its output tells of it."""
+"""A build that calls nvcc and the compiler directly, as a Makefile does, and is known only by its output."""
 
 import os
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ def plain_build(
     components: tuple[str, ...],
     libraries: Sequence[str],
 ) -> CheckInput:
-    """Return what such a build would do under `host`, given what it was seen to ask for under `start`.
+    """Return what such a build would do on `machine`, given what it was seen to ask for on `start`.
 
     `named` are the paths of nvcc in its output. `libraries` are those that its link did not find.
     """

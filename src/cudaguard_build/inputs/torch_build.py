@@ -1,4 +1,4 @@
-"""The settings for nvcc that torch.utils.cpp_extension would take, by the installed release's own tables."""
+"""The settings for nvcc that torch.utils.cpp_extension would use, read from the installed release."""
 
 import os
 import re
@@ -21,7 +21,7 @@ _SKIPS_ITS_COMPILER_CHECK = ("ON", "1", "YES", "TRUE", "Y")
 
 
 class CppExtension:
-    """The rules of the torch in `folder`. `setup_code` is the project's setup.py, where that is known."""
+    """The rules of the torch in `directory`. `setup_code` is the project's setup.py, where that is known."""
 
     def __init__(
         self, machine: Machine, directory: str, version: str, cuda: str, setup_code: str = ""
@@ -36,7 +36,7 @@ class CppExtension:
         self._gcc_limits = tuple((release, int(limit)) for release, limit in limits)
 
     def config(self, machine: Machine, *, compiles: bool, is_asked_for: bool) -> NvccConfig:
-        """Return what a build would use. Unless one `is_asked_for`, what it has yet to set is no problem."""
+        """Return what a build would use. Unless it `is_asked_for`, missing settings are not a problem."""
         home, listed = cuda_home(machine), machine.env.get(VARIABLE, "")
         architectures: list[tuple[GpuArch, str]] = []
         refused: list[str] = []
@@ -46,7 +46,7 @@ class CppExtension:
         elif listed and not (listed == "native" and self._takes_native):
             entries = self._expanded(listed)
             refused = [x for x in entries if self._known and x.removesuffix("+PTX") not in self._known]
-            architectures = [(arch, VARIABLE) for arch in from_torch_list(_as_meant(entries))]
+            architectures = [(arch, VARIABLE) for arch in from_torch_list(_in_torch_format(entries))]
         elif is_asked_for:
             asks_the_gpu = True
             # For a GPU that it does not know, torch takes the newest that it does.
@@ -71,7 +71,7 @@ class CppExtension:
         )
 
     def skipped(self, machine: Machine) -> Iterator[Item]:
-        """Yield what is not known of the architectures."""
+        """Yield the reason why the architectures cannot be checked, if there is one."""
         if self._is_left_to_setup(machine):
             reason = "setup.py chooses the architectures itself"
             yield Item("compile", "build", "the architectures", reason, Weight.MINOR, "arch-unsupported")
@@ -98,9 +98,7 @@ class CppExtension:
     def _link(self, machine: Machine, home: str) -> tuple[str, ...]:
         has_only_lib = not machine.fs.exists(f"{home}/lib64") and machine.fs.exists(f"{home}/lib")
         directories = [f"{self._directory}/lib", f"{home}/lib" if has_only_lib else f"{home}/lib64"]
-        directories.append(
-            os.path.normpath(f"{self._directory}/../../..")
-        )  # Python's own, which conda's adds
+        directories.append(os.path.normpath(f"{self._directory}/../../.."))  # conda's Python adds its own lib
         with suppress(CannotCheck):
             compiler = default_compiler(machine)
             return *compiler, *words(machine.env.get("LDFLAGS", "")), *(f"-L{each}" for each in directories)
@@ -112,13 +110,13 @@ def _between(code: str, start: str, end: str) -> str:
 
 
 def cuda_home(machine: Machine) -> str:
-    """Return the toolkit that torch takes, whether or not it is there."""
+    """Return the toolkit that torch uses, whether or not it exists."""
     on_path = machine.which("nvcc")
     default = os.path.dirname(os.path.dirname(on_path)) if on_path else "/usr/local/cuda"
     return machine.absolute(machine.env.get("CUDA_HOME") or machine.env.get("CUDA_PATH") or default)
 
 
-def _as_meant(entries: list[str]) -> str:
-    """Return a list with CMake's and nvcc's spellings, such as 86 and sm_86, as torch's."""
+def _in_torch_format(entries: list[str]) -> str:
+    """Convert CMake's and nvcc's spellings of architectures, such as 86 and sm_86, to torch's."""
     text = ";".join(entries).replace("+ptx", "+PTX")
     return re.sub(r"(?<![\d.])(\d{1,2})(\d)(?![\d.])", r"\1.\2", text)

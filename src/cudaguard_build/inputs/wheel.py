@@ -1,4 +1,4 @@
-"""A wheel's binaries as they will stand in site-packages, built already or not."""
+"""A wheel's binaries as they will be laid out in site-packages, whether or not they are built yet."""
 
 import os
 import re
@@ -24,8 +24,8 @@ class Wheel:
     site: str = UNKNOWN_SITE
     declared: tuple[str, ...] = ()  # its run-time dependencies
     preloads: bool = False
-    searches_path: bool = False  # its code opens DLLs so
-    files: tuple[tuple[str, str], ...] = ()  # where a file will stand, and where it is now
+    searches_path: bool = False  # its code opens DLLs in a way that searches PATH
+    files: tuple[tuple[str, str], ...] = ()  # where a file will be installed, and where it is now
     temporary: tuple[str, ...] = ()  # directories that are gone after the build
     interpreter: str | None = None
     name: str = ""
@@ -53,11 +53,8 @@ class Wheel:
         extra = "cublas" if "cublas" in soname else catalog.stem(soname).lower()
         for text, requirement in self._requirements:
             name, extras = canonical(requirement.name), set(map(canonical, requirement.extras))
-            pinned = {
-                each.version.partition(".")[0]
-                for each in requirement.specifier
-                if each.operator in ("==", "~=")
-            }
+            pins = (each.version for each in requirement.specifier if each.operator in ("==", "~="))
+            pinned = {each.partition(".")[0] for each in pins}
             in_toolkit = name == "cuda-toolkit" and extras & {extra, "all"} and pinned <= {str(major)}
             if name == wheel[0] or in_toolkit or _brings_all(name, extras):
                 return text, wheel[1]

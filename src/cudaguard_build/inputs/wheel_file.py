@@ -28,9 +28,8 @@ def read_wheel(machine: Machine, path: str, given: str, scratch: str, site: str)
         raise InputError(f"{given} is not a valid wheel: {error}") from None
     except OSError as error:
         if obstacle(error):
-            raise InputError(
-                f"{given} cannot be unpacked in {os.path.dirname(scratch)}: {error.strerror}"
-            ) from None
+            directory = os.path.dirname(scratch)
+            raise InputError(f"{given} cannot be unpacked in {directory}: {error.strerror}") from None
         raise InputError(f"{given} cannot be read: {error.strerror or error}") from None
 
 

@@ -1,1 +1,1 @@
-"""`cudaguard run`: any command, with the guard armed below it and a failure explained afterwards."""
+"""`cudaguard run`: runs any command with the guard enabled, and explains a failure afterwards."""

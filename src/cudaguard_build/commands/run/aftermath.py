@@ -1,4 +1,4 @@
-"""What `run` has to say once its command has ended, if anything."""
+"""Builds the summary that `run` prints after its command has ended."""
 
 import io
 import re
@@ -29,12 +29,12 @@ _HAS_FALLEN_BACK = "cudaguard: the command fell back to the CPU:"
 _WAS_STOPPED = "cudaguard: the build was stopped because it will fail to link:"
 _FROM_NVCC = "cudaguard: found problems in the nvcc calls that the command made:"
 _FROM_FILES = "cudaguard: after checking the files that the command wrote:"
-_OUR_OWN_QUOTE = re.compile(rb"you would see: .*")  # of an error that has not happened
+_QUOTED_SYMPTOM = re.compile(rb"you would see: .*")  # our quote of an error that has not happened
 
 
 class Summary(NamedTuple):
     text: str
-    is_stop: bool = False  # so a command that has succeeded fails
+    is_stop: bool = False  # fail even if the command succeeded
 
 
 def summarize(
@@ -53,7 +53,7 @@ def summarize(
     message_for = partial(build_message, settings=settings, env=machine.env)
     if watched.is_stop and watched.report:
         return Summary(f"{_WAS_STOPPED}\n{message_for(watched.report)}", is_stop=True)
-    clues = find_clues(io.BytesIO(_OUR_OWN_QUOTE.sub(b"", finished.output)))
+    clues = find_clues(io.BytesIO(_QUOTED_SYMPTOM.sub(b"", finished.output)))
     entries = [*unreached_configures(machine, clues, started), *entries]
     results = list(verdicts(machine, command, entries, started, checks=not finished.status))
     messages = [
@@ -62,7 +62,7 @@ def summarize(
         if each.message and not (each in entries and _was_shown(each.message, finished.output))
     ]
     if stops := [each for each in results if each.kind == "stopped"]:
-        # A script that carries on after a stop, as to build for the CPU, keeps its own status.
+        # A script that continues after a stop, for example to build for the CPU, keeps its own status.
         return Summary("\n".join(messages), is_stop=any(each not in entries for each in stops))
     if not finished.status and (cpu_only := without_cuda(machine, entries, clues)):
         message = (
@@ -74,7 +74,8 @@ def summarize(
     directories = [each.path for each in reversed(entries) if each.kind != "made"]
     cause = _cause(machine, settings, command, finished, directories, clues, watched)
     written = None
-    if not finished.status and _has_demands(settings) and machine.platform.models_builds:
+    has_demands = settings.target_arch or settings.target_driver or settings.expect_cuda or settings.required
+    if not finished.status and has_demands and machine.platform.models_builds:
         has_cuda = bool(results) or any(each.kind in ("nvcc", "nvcc-on-path") for each in clues)
         written = check_written_files(machine, settings, command, started, watched, results, has_cuda)
     if written and (text := message_for(written)):
@@ -82,10 +83,6 @@ def summarize(
     elif not cause and (news := watched.news(has_failed=bool(finished.status))):
         messages.append(f"{_FROM_NVCC}\n{message_for(news)}")
     return Summary("\n".join(filter(None, [*messages, cause])), is_stop=bool(written and written.failed))
-
-
-def _has_demands(settings: Settings) -> bool:
-    return bool(settings.target_arch or settings.target_driver or settings.expect_cuda or settings.required)
 
 
 def _cause(
@@ -98,37 +95,24 @@ def _cause(
     watched: Watched,
 ) -> str:
     """Return the explanation of a CUDA failure or of a fall-back to the CPU, if there was one."""
-    if not machine.platform.models_builds and (
-        silent := _silent_failure(machine, settings, command, finished)
-    ):
-        return silent
+    report = None if machine.platform.models_builds else examine_program(machine, settings, command, finished)
+    if report:
+        return _with_heading(machine, settings, report, has_failed=has_failed_to_load(finished))
     has_fallen_back = any(SIGNATURES[each.kind].is_fallback for each in clues if each.kind in SIGNATURES)
-    told = [each for each in explain(clues, is_from_here=True) if each.code not in settings.ignore]
-    if not (finished.status or has_fallen_back):
-        told = []
-    if not told and not any(each.kind == "backend" for each in clues):
-        return ""
-    if not told:
-        report = dropped_backend(machine, settings, clues)
-    else:
-        report = examine(machine, settings, command, directories, clues, told, watched.calls)
-        report = report or Report("", findings=tuple(told))
-    return (
-        _with_heading(machine, settings, report, has_failed=bool(finished.status and told)) if report else ""
-    )
-
-
-def _silent_failure(machine: Machine, settings: Settings, command: Sequence[str], finished: Finished) -> str:
-    report = examine_program(machine, settings, command, finished)
-    return _with_heading(machine, settings, report, has_failed=has_failed_to_load(finished)) if report else ""
+    seen = [each for each in explain(clues, is_from_here=True) if each.code not in settings.ignore]
+    if seen and (finished.status or has_fallen_back):
+        report = examine(machine, settings, command, directories, clues, seen, watched.calls)
+        report = report or Report("", findings=tuple(seen))
+        return _with_heading(machine, settings, report, has_failed=bool(finished.status))
+    report = dropped_backend(machine, settings, clues)
+    return _with_heading(machine, settings, report, has_failed=False) if report else ""
 
 
 def _with_heading(machine: Machine, settings: Settings, report: Report, *, has_failed: bool) -> str:
     # The command has already ended, so this is not a stop that the user could override.
     report = replace(report, failed=False) if has_failed or settings.expect_cuda else downgrade_errors(report)
-    return (
-        f"{_HAS_FAILED if has_failed else _HAS_FALLEN_BACK}\n{build_message(report, settings, machine.env)}"
-    )
+    heading = _HAS_FAILED if has_failed else _HAS_FALLEN_BACK
+    return f"{heading}\n{build_message(report, settings, machine.env)}"
 
 
 def _was_shown(message: str, output: bytes) -> bool:

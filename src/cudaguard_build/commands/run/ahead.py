@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from ...builds.cmake.freshness import current_build_files
 from ...builds.commands.listing import Listing, list_calls
 from ...builds.commands.make_dry_run import MakeCommand
 from ...builds.commands.ninja_file import NinjaFile
@@ -19,13 +18,13 @@ from ...protocol import File
 from ...report import Report
 from ...settings import Settings
 from ..check_commands import CommandBuild, check_commands
-from ..probe_build_dir import probe_build
+from ..probe_build_dir import probe_if_generated
 from .build_tools import tool_of
 from .generated_files import settings_of
 
 _MAY_USE_CUDA = re.compile(r"nvcc|cuda|\.cu\b|-lcu|-lnccl", re.IGNORECASE)
 _NINJA_OPTION = re.compile(r"(-[Cfjkl]|--jobs|--load-average)=?(.*)")
-_ONLY_TALKS = ("-v", "--verbose", "--quiet")
+_VERBOSITY_OPTIONS = ("-v", "--verbose", "--quiet")
 
 
 def check_ahead(machine: Machine, settings: Settings, command: Sequence[str]) -> Report | None:
@@ -34,34 +33,30 @@ def check_ahead(machine: Machine, settings: Settings, command: Sequence[str]) ->
     try:
         if not machine.which(command[0]):
             return None
-        return (
-            _of_make(machine, settings, command)
-            if tool == "make"
-            else _of_ninja(machine, settings, tool, arguments)
-        )
+        if tool == "make":
+            return _check_make(machine, settings, command)
+        return _check_ninja(machine, settings, tool, arguments)
     except (CannotCheck, InputError) as reason:
         machine.log(f"skipping the check before the build: {reason}")
         return None
 
 
-def _of_make(machine: Machine, settings: Settings, command: Sequence[str]) -> Report | None:
+def _check_make(machine: Machine, settings: Settings, command: Sequence[str]) -> Report | None:
     make = MakeCommand(machine, command)
     if not _MAY_USE_CUDA.search(" ".join([make.makefiles.text, *command[1:]])):
         return None
     return _check(machine, settings, make.directory, make.steps)
 
 
-def _of_ninja(machine: Machine, settings: Settings, tool: str, arguments: Sequence[str]) -> Report | None:
+def _check_ninja(machine: Machine, settings: Settings, tool: str, arguments: Sequence[str]) -> Report | None:
     options, targets = _ninja_arguments(arguments)
-    directory, name = (
-        os.path.realpath(machine.absolute(options.get("-C", "."))),
-        options.get("-f", "build.ninja"),
-    )
-    is_cmakes = os.path.exists(f"{directory}/CMakeCache.txt")
-    if is_cmakes and (targets not in ([], ["all"]) or "-f" in options or _was_guarded(directory)):
+    directory = os.path.realpath(machine.absolute(options.get("-C", ".")))
+    name = options.get("-f", "build.ninja")
+    is_cmake = os.path.exists(f"{directory}/CMakeCache.txt")
+    if is_cmake and (targets not in ([], ["all"]) or "-f" in options or _was_guarded(directory)):
         return None
     text = read_text(os.path.join(directory, name), 1 << 30)
-    if not (_MAY_USE_CUDA.search(text) or (not is_cmakes and re.search(r"(?m)^(include|subninja) ", text))):
+    if not (_MAY_USE_CUDA.search(text) or (not is_cmake and re.search(r"(?m)^(include|subninja) ", text))):
         return None
     ninja = NinjaFile(directory, name)
     if tool == "meson":  # which names a target without the prefix and the suffix of its file
@@ -69,9 +64,9 @@ def _of_ninja(machine: Machine, settings: Settings, tool: str, arguments: Sequen
         targets = [next(filter(ninja.has, each), each[0]) for each in spellings]
     if ninja.is_stale or not all(map(ninja.has, targets)):
         raise CannotCheck("Ninja will regenerate its build file first, or a target is unknown")
-    if is_cmakes:
+    if is_cmake:
         is_due = any("nvcc" in each.text for each in ninja.steps_for(targets, True))
-        return _of_cmake(machine, directory) if is_due else None
+        return _check_cmake(machine, directory) if is_due else None
     return _check(machine, settings, directory, lambda _, only_due: ninja.steps_for(targets, only_due))
 
 
@@ -84,7 +79,7 @@ def _ninja_arguments(arguments: Sequence[str]) -> tuple[dict[str, str], list[str
             options[option[1]] = option[2] or next(remaining, "")
         elif not word.startswith("-"):
             targets.append(word)
-        elif word not in _ONLY_TALKS:
+        elif word not in _VERBOSITY_OPTIONS:
             raise CannotCheck("the Ninja command has an option that cudaguard does not support")
     return options, targets
 
@@ -93,13 +88,13 @@ def _was_guarded(directory: str) -> bool:
     return any(os.path.exists(each.under(directory)) for each in (File.REACHED, File.REPORT))
 
 
-def _of_cmake(machine: Machine, directory: str) -> Report | None:
+def _check_cmake(machine: Machine, directory: str) -> Report | None:
     """Check a directory that CMake has generated without the guard, as its configure would have been."""
     build_dir = read_build_dir(machine, directory)
     settings = settings_of(machine, build_dir)
-    if settings.mode == "OFF" or not current_build_files(build_dir):
+    if settings.mode == "OFF":
         return None
-    return probe_build(machine, replace(settings, expect_cuda=False), build_dir)
+    return probe_if_generated(machine, replace(settings, expect_cuda=False), build_dir)
 
 
 def _check(
@@ -111,7 +106,7 @@ def _check(
     listing = read(machine)
     if not any(each.is_nvcc or each.action == "link" for each in listing.calls):
         return None
-    # These two are about all that the command builds, and so wait for its files.
+    # These two settings apply to everything that the command builds, so they are checked afterwards.
     settings = replace(settings, required=False, expect_cuda=False)
     build = CommandBuild(directory, directory, read, partial(read, only_due=False), is_running=True)
     return check_commands(machine, settings, build, listing)

@@ -52,11 +52,9 @@ def _stand_in_variables(machine: Machine, stand_ins: str) -> dict[str, str]:
     """Return the variables that put the stand-ins on PATH, just ahead of the real CMake."""
     cmake, entries = machine.which("cmake"), machine.entries("PATH")
     # Without a CMake, a backend must still see that it has to bring one.
-    if (
-        not cmake
-        or not machine.platform.models_builds
-        or not all(os.access(x, os.X_OK) for x in (_STAND_IN_INTERPRETER, f"{stand_ins}/cmake"))
-    ):
+    if not cmake or not machine.platform.models_builds:
+        return {}
+    if not all(os.access(each, os.X_OK) for each in (_STAND_IN_INTERPRETER, f"{stand_ins}/cmake")):
         return {}
     position = next(n for n, each in enumerate(entries) if os.path.join(each, "cmake") == cmake)
     real = os.path.realpath(cmake)
@@ -83,10 +81,10 @@ def prepare(machine: Machine, use: DirUse | None) -> None:
     write_entry(machine.env, Entry("configured" if use.configures else "used", use.directory))
     with suppress(OSError, InputError, CannotCheck):  # that CMake stays unguarded
         if use.configures:
-            _plant(machine, use.directory, "")
-        elif machine.platform.models_builds:  # where build files are not read
+            _write_preload(machine, use.directory, "")
+        elif machine.platform.models_builds:  # otherwise build files cannot be read
             for inner in _external_dirs(machine, use.directory):
-                _plant(machine, inner, use.directory)
+                _write_preload(machine, inner, use.directory)
 
 
 def clean_up(entries: Sequence[Entry]) -> None:
@@ -99,7 +97,7 @@ def clean_up(entries: Sequence[Entry]) -> None:
                 os.remove(entry.path)
 
 
-def _plant(machine: Machine, directory: str, superbuild: str) -> None:
+def _write_preload(machine: Machine, directory: str, superbuild: str) -> None:
     path = f"{directory}/PreLoad.cmake"
     if os.path.lexists(path):
         return
@@ -115,12 +113,11 @@ def _plant(machine: Machine, directory: str, superbuild: str) -> None:
 
 
 def _external_dirs(machine: Machine, directory: str) -> Iterator[str]:
-    """Yield the build directories of a generated directory's ExternalProjects, but for those among their sources."""
+    """Yield the build directories of a generated directory's ExternalProjects, except in-source builds."""
     build = read_build_dir(machine, directory)
     for custom in filter(configure_step, read_build_files(build).custom):
         cd, *steps = steps_of(custom.command)
-        runs_cmake = (
-            steps and "cmake" in os.path.basename(steps[0][0]) and steps[0][1:3] != ["-E", "echo_append"]
-        )
+        first = steps[0] if steps else [""]
+        runs_cmake = "cmake" in os.path.basename(first[0]) and first[1:3] != ["-E", "echo_append"]
         if cd[0] == "cd" and runs_cmake and not os.path.exists(f"{cd[-1]}/CMakeLists.txt"):
             yield os.path.join(directory, cd[-1])

@@ -1,4 +1,4 @@
-"""Tells from the command line of cmake, make or ninja which build directory it will work in."""
+"""Finds the build directory that a cmake, make or ninja command will work in."""
 
 import os
 from collections.abc import Sequence
@@ -8,35 +8,14 @@ from ...builds.cmake.presets import binary_dir
 from ...machine.machine import Machine
 
 _WITH_A_VALUE = (
-    "-S",
-    "-B",
-    "-C",
-    "-D",
-    "-U",
-    "-G",
-    "-T",
-    "-A",
-    "--toolchain",
-    "--install-prefix",
-    "--preset",
-    "--project-file",
-    "--log-level",
-    "--build",
-    "--workflow",
+    *("-S", "-B", "-C", "-D", "-U", "-G", "-T", "-A", "--build", "--workflow"),
+    *("--toolchain", "--install-prefix", "--preset", "--project-file", "--log-level"),
 )
 _TOUCHES_NO_DIR = (
-    "-E",
-    "-P",
-    "-N",
-    "-h",
-    "--help",
-    "--version",
-    "--install",
-    "--open",
-    "--find-package",
-    "--list-presets",
-    "--system-information",
+    *("-E", "-P", "-N", "-h", "--help", "--version"),
+    *("--install", "--open", "--find-package", "--list-presets", "--system-information"),
 )
+_TOOLS = {"make": "make", "gmake": "make", "ninja": "ninja", "ninja-build": "ninja"}
 
 
 class DirUse(NamedTuple):
@@ -55,9 +34,7 @@ def tool_of(command: Sequence[str]) -> tuple[str, Sequence[str]]:
         name, command = "meson", command[2:]
     if name == "meson" and list(command[1:2]) == ["compile"]:
         return name, command[2:]
-    return {"make": "make", "gmake": "make", "ninja": "ninja", "ninja-build": "ninja"}.get(name, ""), command[
-        1:
-    ]
+    return _TOOLS.get(name, ""), command[1:]
 
 
 def _name(program: str) -> str:
@@ -65,7 +42,7 @@ def _name(program: str) -> str:
 
 
 def dir_of_command(machine: Machine, command: Sequence[str]) -> DirUse | None:
-    """Return None for another program, and where the directory cannot be told."""
+    """Return the directory that a build tool will use, or None for another program or if unknown."""
     program, *arguments = command
     if is_cmake(program):
         return dir_of_cmake(machine, arguments)
@@ -74,9 +51,8 @@ def dir_of_command(machine: Machine, command: Sequence[str]) -> DirUse | None:
     directory = machine.cwd
     for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
         if word.startswith(("-C", "--directory")):
-            directory = os.path.join(
-                directory, word.removeprefix("-C").removeprefix("--directory").lstrip("=") or following
-            )
+            value = word.removeprefix("-C").removeprefix("--directory").lstrip("=")
+            directory = os.path.join(directory, value or following)
     return DirUse(os.path.normpath(directory), configures=False)
 
 
@@ -85,15 +61,12 @@ def dir_of_cmake(machine: Machine, arguments: Sequence[str]) -> DirUse | None:
     if any(name in _TOUCHES_NO_DIR or name.startswith("--help") for name in options):
         return None
     if "--build" in options:
-        built = options["--build"] or binary_dir(
-            machine.cwd, "build", options.get("--preset", ""), machine.env
-        )
+        preset_name = options.get("--preset", "")
+        built = options["--build"] or binary_dir(machine.cwd, "build", preset_name, machine.env)
         return DirUse(os.path.normpath(machine.absolute(built)), configures=False) if built else None
     source, directory = options.get("-S"), options.get("-B")
-    for path in (
-        machine.absolute(each).removesuffix("/CMakeCache.txt").removesuffix("/CMakeLists.txt")
-        for each in paths
-    ):
+    for each in paths:
+        path = machine.absolute(each).removesuffix("/CMakeCache.txt").removesuffix("/CMakeLists.txt")
         if os.path.exists(f"{path}/CMakeCache.txt"):
             directory = directory or path
         else:
@@ -103,9 +76,8 @@ def dir_of_cmake(machine: Machine, arguments: Sequence[str]) -> DirUse | None:
         return None
     source = os.path.normpath(machine.absolute(source or "."))
     if preset and not directory:
-        directory = binary_dir(
-            source, "workflow" if "--workflow" in options else "configure", preset, machine.env
-        )
+        kind = "workflow" if "--workflow" in options else "configure"
+        directory = binary_dir(source, kind, preset, machine.env)
         if directory is None:
             return None
     directory = os.path.normpath(machine.absolute(directory or "."))

@@ -1,4 +1,4 @@
-"""The verdicts on the CMake configures below a command, once it has exited."""
+"""Collects the verdicts on the CMake configures that a command ran, once it has exited."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -35,9 +35,8 @@ def verdicts(
             yield entry
         elif checks and (entry.kind == "deferred" or _was_unguarded(machine, entry.path, since)):
             # A script, a preset or a superbuild may have given the build variables of its own.
-            can_stop = _configures(machine, command, entry.path) or entry.environment == fingerprint(
-                machine.env
-            )
+            is_direct = _configures(machine, command, entry.path)
+            can_stop = is_direct or entry.environment == fingerprint(machine.env)
             if verdict := check_generated_files(machine, entry, can_stop=can_stop):
                 yield verdict
             elif entry.kind == "deferred":
@@ -70,7 +69,6 @@ def _was_unguarded(machine: Machine, path: str, since: int) -> bool:
 def _uses_cuda(machine: Machine, path: str) -> bool:
     with suppress(InputError):
         directory = read_build_dir(machine, path)
-        return bool(directory.language_facts("CUDA").get("COMPILER")) or any(
-            map(directory.value, _CUDA_ENTRIES)
-        )
+        compiler = directory.language_facts("CUDA").get("COMPILER")
+        return bool(compiler) or any(map(directory.value, _CUDA_ENTRIES))
     return False

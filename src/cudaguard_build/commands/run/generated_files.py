@@ -5,35 +5,38 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from ...builds.cmake.freshness import current_build_files, generated_at
+from ...builds.cmake.freshness import generated_at
 from ...checks import CHECKS
 from ...checks.helpers.severity import downgrade_errors
 from ...cmake_files.build_dir import BuildDir, read_build_dir
 from ...errors import CannotCheck, InputError
 from ...machine.machine import Machine
 from ...protocol import File
-from ...report import Report
 from ...run_journal import Entry, write_entry
 from ...settings import Settings, load_settings
 from ..build_message import build_message
 from ..pipeline import not_checked
-from ..probe_build_dir import probe_build
+from ..probe_build_dir import probe_if_generated
 from ..saved_report import save_report
 
 
 def check_generated_files(machine: Machine, entry: Entry, *, can_stop: bool) -> Entry | None:
     """Return the verdict on the directory of an entry, or None where CMake has not generated it.
 
-    Without `can_stop`, the build may get another environment than this one, so errors are only warnings.
+    Without `can_stop`, the build may get a different environment, so errors are only warnings.
     """
     try:
         directory = read_build_dir(machine, entry.path)
         settings = settings_of(machine, directory, entry.variables)
     except InputError:
         return None
-    report = (
-        _check(machine, replace(settings, expect_cuda=False), directory) if settings.mode != "OFF" else None
-    )
+    if settings.mode == "OFF":
+        return None
+    settings = replace(settings, expect_cuda=False)
+    try:
+        report = probe_if_generated(machine, settings, directory)
+    except CannotCheck as reason:
+        report = not_checked(directory.path, str(reason), machine, settings)
     if not report:
         return None
     report = report if can_stop else downgrade_errors(report)
@@ -58,14 +61,3 @@ def settings_of(machine: Machine, directory: BuildDir, variables: Mapping[str, s
         cmake_variables={**cached, **variables},
         cross_compiling=directory.is_cross_compiling,
     )
-
-
-def _check(machine: Machine, settings: Settings, directory: BuildDir) -> Report | None:
-    try:
-        return (
-            probe_build(machine, settings, directory)
-            if not machine.platform.models_builds or current_build_files(directory)
-            else None
-        )
-    except CannotCheck as reason:
-        return not_checked(directory.path, str(reason), machine, settings)

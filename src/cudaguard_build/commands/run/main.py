@@ -29,7 +29,7 @@ from .arming import armed_variables, clean_up, prepare
 from .build_tools import dir_of_command, tool_of
 from .watcher import Watcher
 
-_NOT_FOUND, _NOT_RUNNABLE = 127, 126  # as a shell has them
+_NOT_FOUND, _NOT_RUNNABLE = 127, 126  # the same as in a shell
 _CONTROL_C_EXIT = 0xC000013A
 _ENVIRONMENT_AT_START = "/proc/self/environ"
 
@@ -53,7 +53,7 @@ def run_command(command: Sequence[str], flags: Mapping[str, object]) -> int:
     if ahead and ahead.failed:
         return 1
     watcher = Watcher(machine, settings, ahead, _say)
-    if IS_WINDOWS:  # each lacks what the other imports
+    if IS_WINDOWS:  # each relay imports modules that the other system lacks
         from .piped_relay import end_like, relay
     else:
         from . import relay as on_linux
@@ -67,7 +67,7 @@ def run_command(command: Sequence[str], flags: Mapping[str, object]) -> int:
             scratch = stack.enter_context(temporary_dir())
             armed, started = machine.changed(armed_variables(machine, command, scratch)), modified(scratch)
             prepare(armed, dir_of_command(armed, command))
-        except Exception as error:  # its own failure blocks nobody
+        except Exception as error:  # a bug in cudaguard must not block the command
             _say(f"not checked: {obstacle(error) or bug_report(error, machine.verbose)}")
         try:
             finished = relay(command, armed.env)
@@ -101,15 +101,13 @@ def _check_ahead(machine: Machine, settings: Settings, command: Sequence[str]) -
             return None
         with show_progress("checking the build", verbose=machine.verbose):
             report = check_ahead(machine, settings, command)
-    except Exception as error:  # its own failure blocks nobody
+    except Exception as error:  # a bug in cudaguard must not block the command
         _say(f"not checked: {obstacle(error) or bug_report(error, machine.verbose)}")
         return None
     if not report:
         return None
-    text = build_message(report, settings, machine.env) or "\n".join(
-        notes_to_show(report, [compile_failed.CODE])
-    )
-    if text:
+    message = build_message(report, settings, machine.env)
+    if text := message or "\n".join(notes_to_show(report, [compile_failed.CODE])):
         _say("the build was not started:" if report.failed else "before the build starts:")
         _print(text)
     return report
@@ -139,7 +137,7 @@ def _environment() -> dict[str, str]:
 
 
 def _run_plainly(command: Sequence[str], machine: Machine, reason: str) -> int:
-    """Become the command. Windows, which has no exec, is always supported."""
+    """Replace this process with the command. Windows, which has no exec, is always supported."""
     _say(f"not checked: {reason}")
     try:
         for number in signal.SIGPIPE, signal.SIGXFSZ:  # which Python ignores

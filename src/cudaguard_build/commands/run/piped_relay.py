@@ -14,7 +14,7 @@ from ...platforms.local import local_machine
 from .finished import Finished
 
 _CHUNK = 1 << 16
-_PATIENCE = 2  # seconds, for output after the end: MSBuild leaves processes behind that hold the pipes
+_DRAIN_SECONDS = 2  # to wait for late output, since MSBuild leaves processes behind that hold the pipes
 
 
 def relay(command: Sequence[str], env: Mapping[str, str]) -> Finished:
@@ -34,7 +34,7 @@ def relay(command: Sequence[str], env: Mapping[str, str]) -> Finished:
         threading.Thread(target=_copy, args=(*each, errors), daemon=True)
         for each in zip((process.stdout, process.stderr), (1, 2), excerpts, strict=True)
     ]
-    before = signal.signal(signal.SIGINT, lambda *_: None)  # the console tells the command too
+    before = signal.signal(signal.SIGINT, lambda *_: None)  # the console signals the command too
     try:
         for thread in threads:
             thread.start()
@@ -45,10 +45,9 @@ def relay(command: Sequence[str], env: Mapping[str, str]) -> Finished:
         copied = -1
         while thread.is_alive() and copied < excerpt.size:
             copied = excerpt.size
-            thread.join(_PATIENCE)
-    return Finished(
-        process.returncode, b"\n".join(each.text() for each in excerpts), next(iter(errors), None)
-    )
+            thread.join(_DRAIN_SECONDS)
+    output = b"\n".join(each.text() for each in excerpts)
+    return Finished(process.returncode, output, next(iter(errors), None))
 
 
 def _copy(source: IO[bytes], destination: int, excerpt: Excerpt, errors: list[OSError]) -> None:

@@ -10,8 +10,8 @@ from ...local_files import read_text
 from ...protocol import TRIAL_VARIABLE
 
 # CMake's builds are checked at configure. The rest are a build system's tests of the compiler.
-_NOT_THE_BUILDS_OWN = re.compile(r"CMakeFiles/|meson-private|\bconftest\b|flag_check")
-_ONLY_ASKS = ("--dryrun", "-dryrun", "--version", "-V")
+_IGNORED_CALL = re.compile(r"CMakeFiles/|meson-private|\bconftest\b|flag_check")
+_QUERY_OPTIONS = ("--dryrun", "-dryrun", "--version", "-V")
 
 
 class RunningNvcc(NamedTuple):
@@ -24,7 +24,7 @@ class RunningNvcc(NamedTuple):
 
 
 class Descendants:
-    """The processes below one process. Not every kernel lists a process's children, so all are looked at."""
+    """The processes below one process. Not every kernel lists a process's children, so all are scanned."""
 
     def __init__(self, root: int) -> None:
         self._root = root
@@ -60,9 +60,9 @@ class Descendants:
         self._settled.add(pid)
         above = list(self._ancestors(pid))
         if (
-            any(map(_NOT_THE_BUILDS_OWN.search, (f"{directory}/", *words)))
+            any(map(_IGNORED_CALL.search, (f"{directory}/", *words)))
             or TRIAL_VARIABLE in env
-            or any(each in _ONLY_ASKS for each in words)
+            or any(each in _QUERY_OPTIONS for each in words)
             or any(_name(each) in ("nvcc", "cudaguard") or _is_configure(each) for each in above)
         ):
             return
@@ -96,7 +96,5 @@ def _is_configure(pid: int) -> bool:
 
 
 def _runs_setup(pid: int) -> bool:
-    is_build = any(
-        re.search(r"setup\.py|_in_process\.py|build_meta", each) for each in _words(pid, "cmdline")
-    )
+    is_build = any(re.search(r"setup\.py|_in_process\.py|build_meta", x) for x in _words(pid, "cmdline"))
     return is_build and os.path.exists(f"/proc/{pid}/cwd/setup.py")

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from ...builds.commands.calls import parse_call
 from ...builds.commands.listing import Listing, list_calls
@@ -23,12 +24,12 @@ from ..torch_extension import check_extension
 from .processes import RunningNvcc
 
 _TORCH_HEADERS = re.compile(r"(?:-I)?(/.*/torch)/include")
-# With one of these, a setup.py may link in its own way, or go on without the extension.
-_MAY_GET_OVER_THE_LINK = re.compile(r"library_dirs|link_args|LDFLAGS|optional|\bexcept\b|build_extension")
+# With one of these, a setup.py may link in its own way, or continue without the extension.
+_MAY_SURVIVE_LINK_ERROR = re.compile(r"library_dirs|link_args|LDFLAGS|optional|\bexcept\b|build_extension")
 
 
 def kind_of(nvcc: RunningNvcc) -> object:
-    """Return what the calls share that need only one check."""
+    """Return a key that is equal for calls that need only one check between them."""
     with suppress(CannotCheck):
         if call := parse_call(nvcc.words, nvcc.directory):
             flags = tuple(each for each in call.flags if not each.startswith(("-D", "-I")))
@@ -48,33 +49,28 @@ def check_calls(machine: Machine, settings: Settings, calls: Sequence[RunningNvc
     """Check the calls of the latest nvcc as one build, in that call's environment."""
     last = calls[-1]
     steps = [Step(shlex.join(x.words), x.directory) for x in calls if x.words[0] == last.words[0]]
+    machine_of_tools = partial(_call_machine, last, machine)
 
     def read(changed: Machine) -> Listing:
-        return list_calls(_machine_of(last, machine, changed), steps)
+        return list_calls(machine_of_tools(changed), steps)
 
     listing = read(machine)
     if not listing.calls:
         return None
-    build = CommandBuild(
-        "the command",
-        machine.cwd,
-        read,
-        is_running=True,
-        machine_of_tools=lambda x: _machine_of(last, machine, x),
-    )
+    build = CommandBuild("the command", machine.cwd, read, is_running=True, machine_of_tools=machine_of_tools)
     # The build has not been stopped, so a fix has to remove what it has built.
     return check_commands(machine, replace(settings, mode="WARN"), build, listing)
 
 
 def check_running_extension(machine: Machine, settings: Settings, nvcc: RunningNvcc) -> Report | None:
-    """Return the report on a torch extension whose link will fail. It has failed if that is certain."""
+    """Return the report on a torch extension whose link will fail. It is only a warning unless certain."""
     headers = next(filter(None, map(_TORCH_HEADERS.fullmatch, nvcc.words)), None)
     if not (headers and any(each.startswith("-DTORCH_EXTENSION_NAME=") for each in nvcc.words)):
         return None
     if not (torch := Torch(machine, headers[1])).cuda:
         return None
     code = read_text(f"{nvcc.setup_directory}/setup.py") if nvcc.setup_directory else ""
-    own = _machine_of(nvcc, machine, machine)
+    own = _call_machine(nvcc, machine, machine)
     # The rest of what that check predicts has been settled by the time that nvcc runs.
     settled = frozenset(["arch-native", "arch-unsupported", "host-compiler", "torch-mismatch"])
     report = check_extension(
@@ -87,12 +83,12 @@ def check_running_extension(machine: Machine, settings: Settings, nvcc: RunningN
     )
     if not any(each.stage == "link" and each.severity == "error" for each in report.findings):
         return None
-    is_certain = "CUDAExtension" in code and not _MAY_GET_OVER_THE_LINK.search(code)
+    is_certain = "CUDAExtension" in code and not _MAY_SURVIVE_LINK_ERROR.search(code)
     return report if is_certain and report.failed else downgrade_errors(report)
 
 
-def _machine_of(nvcc: RunningNvcc, start: Machine, changed: Machine) -> Machine:
-    """Return the environment of a call, after changes to the user's. What the build has set itself stays."""
+def _call_machine(nvcc: RunningNvcc, start: Machine, changed: Machine) -> Machine:
+    """Return a call's machine after changes to the user's variables. Those that the build set are kept."""
     own = replace(start, env=nvcc.env, cwd=nvcc.directory).changed(users_own(nvcc.env))
     names = (name for name in {*start.env, *changed.env} if own.env.get(name) == start.env.get(name))
     return own.changed({name: changed.env.get(name) for name in names})

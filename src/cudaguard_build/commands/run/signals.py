@@ -15,12 +15,12 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 
-_OUR_OWN = {
+_NOT_FORWARDED = {
     *(signal.SIGKILL, signal.SIGSTOP),  # cannot be caught
     *(signal.SIGTTIN, signal.SIGTTOU),  # stop the whole group, whichever process touches the terminal
     *(signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV, signal.SIGPIPE, signal.SIGXFSZ),
 }
-AWAITED = signal.valid_signals() - _OUR_OWN
+AWAITED = signal.valid_signals() - _NOT_FORWARDED
 _ANSWER_SECONDS = 2
 _DRAIN_SECONDS = 0.1
 # It waits briefly because systemd and pkill signal the processes one by one. Its input ends only if our

@@ -1,4 +1,4 @@
-"""The failures that name no CUDA DLL on Windows: of a program's start, an import, or a ggml backend."""
+"""Explains Windows failures that name no CUDA DLL: a program's start, an import, or a ggml backend."""
 
 import os
 import re
@@ -16,8 +16,8 @@ from .finished import Finished
 
 # STATUS_INVALID_IMAGE_FORMAT, _DLL_NOT_FOUND, _ORDINAL_NOT_FOUND and _ENTRYPOINT_NOT_FOUND, and the
 # exceptions of a delay import that is missing.
-_OF_THE_LOADER = (0xC000007B, 0xC0000135, 0xC0000138, 0xC0000139, 0xC06D007E, 0xC06D007F)
-_OF_AN_IMPORT = re.compile(rb"DLL load failed while importing (\w+)|WinError [23]\].*")
+_LOADER_STATUSES = (0xC000007B, 0xC0000135, 0xC0000138, 0xC0000139, 0xC06D007E, 0xC06D007F)
+_IMPORT_ERROR = re.compile(rb"DLL load failed while importing (\w+)|WinError [23]\].*")
 
 
 def examine_program(
@@ -32,11 +32,11 @@ def examine_program(
     settings = replace(settings, mode="ERROR", runtime="here", required=False, expect_cuda=False)
     has_backend = os.path.exists(os.path.join(os.path.dirname(program), "ggml-cuda.dll"))
     with suppress(CannotCheck, InputError):
-        if finished.status in _OF_THE_LOADER or (has_backend and b"ggml_cuda_init" not in finished.output):
+        if finished.status in _LOADER_STATUSES or (has_backend and b"ggml_cuda_init" not in finished.output):
             report = probe_given(machine, settings, [program], None, None, False)
             return report if any(each.severity != "note" for each in report.findings) else None
         is_python = os.path.basename(program).lower().startswith("python")
-        if is_python and finished.status and (failure := _OF_AN_IMPORT.search(finished.output)):
+        if is_python and finished.status and (failure := _IMPORT_ERROR.search(finished.output)):
             report = probe_given(machine, settings, [], program, None, False)
             return report if any(_is_about(each, failure) for each in report.findings) else None
     return None
@@ -50,6 +50,5 @@ def _is_about(finding: Finding, failure: "re.Match[bytes]") -> bool:
 
 
 def has_failed_to_load(finished: Finished) -> bool:
-    return finished.status in _OF_THE_LOADER or bool(
-        finished.status and _OF_AN_IMPORT.search(finished.output)
-    )
+    status = finished.status
+    return status in _LOADER_STATUSES or bool(status and _IMPORT_ERROR.search(finished.output))

@@ -19,16 +19,13 @@ def before_cmake(arguments: Sequence[str]) -> int:
     machine = local_machine(os.environ)
     try:
         use = dir_of_cmake(machine, arguments)
-    except (ValueError, LookupError, AttributeError, TypeError):  # CMake will say what ails its presets
+    except (ValueError, LookupError, AttributeError, TypeError):  # CMake will report the invalid presets
         return 0
     if use and not use.configures:
-        own = [
-            x
-            for x in read_entries(machine.env)
-            if x.path == os.path.realpath(use.directory) and x.kind != "used"
-        ]
+        path = os.path.realpath(use.directory)
+        own = [each for each in read_entries(machine.env) if each.path == path and each.kind != "used"]
         if own and own[-1].kind == "deferred":
-            from .generated_files import check_generated_files
+            from .generated_files import check_generated_files  # slow, and few CMake runs need it
 
             with show_progress("checking the build", verbose=False):
                 verdict = check_generated_files(machine, own[-1], can_stop=True)

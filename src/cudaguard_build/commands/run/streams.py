@@ -1,4 +1,4 @@
-"""Takes an excerpt of what the command writes to one of our descriptors, without changing its fate."""
+"""Takes an excerpt of what the command writes to one of our descriptors, without changing where it goes."""
 
 import errno
 import os
@@ -15,8 +15,8 @@ from ...logs.excerpt import Excerpt
 from .terminal import Terminal
 
 _CHUNK = 1 << 16
-_FEW_BYTES, _PAUSE = 1024, 0.002  # waking for each line would cost a talkative build more than the copying
-_MOST_AFTER_THE_END = 1 << 21  # more than a pipe holds; the rest is from a process that lives on
+_FEW_BYTES, _PAUSE = 1024, 0.002  # waking for each line would cost a verbose build more than the copying
+_MAX_AFTER_EXIT = 1 << 21  # more than a pipe holds; the rest is from a process that lives on
 _KEY_MILLISECONDS = 20
 _SHELLS = ("sh", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "fish")
 
@@ -41,7 +41,7 @@ class Stream:
 
 
 class _File(Stream):
-    """A regular file. The command writes to it directly, and so meets a full disk itself."""
+    """A regular file. The command writes to it directly, and so sees a full disk itself."""
 
     def __init__(self, descriptor: int) -> None:
         super().__init__()
@@ -94,7 +94,7 @@ class _Relayed(Stream):
                     self._terminal.synchronize()
                 if self._destination in ready:
                     break
-                if self._ended in ready and (self._source not in ready or late > _MOST_AFTER_THE_END):
+                if self._ended in ready and (self._source not in ready or late > _MAX_AFTER_EXIT):
                     self._hand_over()
                     break
                 if self._source not in ready:
@@ -155,7 +155,7 @@ def _open_stream(descriptor: int) -> Stream:
         return _File(descriptor)
     can_be_relayed = stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(descriptor)
     if can_be_relayed and not _refuses_writes(descriptor):
-        with suppress(OSError):  # there may be no pseudo-terminal to be had
+        with suppress(OSError):  # the system may have no free pseudo-terminal
             return _Relayed(descriptor)
     return Stream()
 

@@ -12,7 +12,7 @@ _UNREAD_SECONDS = 0.5
 
 
 class Terminal:
-    """Keeps its size and modes in step with the real terminal, and passes keys to those who read it.
+    """Keeps its size and modes in step with the real terminal, and passes keys to processes that read it.
 
     The command's standard input stays the real terminal, so what is typed ahead is left for the shell. But
     pagers take their keys from the terminal of their standard error, which is this one.

@@ -1,4 +1,4 @@
-"""Watches the command for calls of nvcc, and checks them while it goes on."""
+"""Watches the command for calls of nvcc, and checks them while it runs."""
 
 import os
 import signal
@@ -20,8 +20,8 @@ from .running_nvcc import check_calls, check_running_extension, kind_of
 
 _SHORTEST_PAUSE = 0.1  # nvcc takes longer than this on any source that it accepts
 _PAUSE_FACTOR = 50  # so that looking takes 2% of one core at most
-_MOST_CALLS = 5000
-_MOST_CHECKS = 12
+_MAX_CALLS = 5000
+_MAX_CHECKS = 12
 _LAST_CHECK_SECONDS = 20
 
 
@@ -68,7 +68,7 @@ class Watcher:
         self.has_stopped_the_command = False
 
     def start(self, pid: int) -> None:
-        with suppress(RuntimeError):  # there may be no thread to be had
+        with suppress(RuntimeError):  # the system may refuse a new thread
             self._looker = self._thread(self._look, pid)
 
     def stop(self) -> None:
@@ -87,22 +87,19 @@ class Watcher:
         def guarded() -> None:
             try:
                 work(pid)
-            except Exception as error:  # its own failure blocks nobody
-                self._say(
-                    f"cannot monitor nvcc calls: {obstacle(error) or bug_report(error, self._machine.verbose)}"
-                )
+            except Exception as error:  # a bug in cudaguard must not block the command
+                cause = obstacle(error) or bug_report(error, self._machine.verbose)
+                self._say(f"cannot monitor nvcc calls: {cause}")
 
         thread = threading.Thread(target=guarded, daemon=True)
         thread.start()
         return thread
 
     def _look(self, pid: int) -> None:
+        if not os.path.exists("/proc/self"):
+            return
         descendants, pause = Descendants(pid), _SHORTEST_PAUSE
-        while (
-            os.path.exists("/proc/self")
-            and not self._has_ended.wait(pause)
-            and len(self._calls) < _MOST_CALLS
-        ):
+        while not self._has_ended.wait(pause) and len(self._calls) < _MAX_CALLS:
             began = time.thread_time()
             for call in descendants.new_nvccs():
                 is_alike = self._calls and self._calls[-1].env == call.env  # one copy saves memory
@@ -117,7 +114,7 @@ class Watcher:
         kinds: set[object] = set()
         shown: set[str] = set()
         has_ended, seen = False, 0
-        while not has_ended and len(kinds) < _MOST_CHECKS:
+        while not has_ended and len(kinds) < _MAX_CHECKS:
             self._has_news.wait()
             self._has_news.clear()
             has_ended, calls = self._has_ended.is_set(), list(self._calls)
@@ -126,12 +123,12 @@ class Watcher:
             kinds.update(new)
             with suppress(CannotCheck, InputError):
                 for call in new.values():
-                    if (doomed := check_running_extension(self._machine, settings, call)) and not has_ended:
-                        self._report = doomed
-                        if doomed.failed:
+                    if (failing := check_running_extension(self._machine, settings, call)) and not has_ended:
+                        self._report = failing
+                        if failing.failed:
                             self._terminate(pid)
                         else:
-                            self._say(f"{headline(doomed.findings[0])}, so the extension may not link")
+                            self._say(f"{headline(failing.findings[0])}, so the extension may not link")
                         return
                 self._report = check_calls(self._machine, settings, calls) if new else self._report
             news = Watched(report=self._report, ahead=self._ahead).news(has_failed=False)

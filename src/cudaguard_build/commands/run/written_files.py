@@ -1,4 +1,4 @@
-"""Holds the CUDA files that a command has written to the settings."""
+"""Checks the CUDA files that a command has written against the settings."""
 
 import itertools
 import os
@@ -23,7 +23,7 @@ from .build_tools import dir_of_command
 from .running_nvcc import outputs_of
 from .watcher import Watched
 
-_MOST_FILES = 200_000
+_MAX_FILES = 200_000
 _NOT_RESULTS = ("CMakeFiles", "meson-private", "site-packages", "node_modules", "__pycache__", "stubs")
 
 
@@ -41,9 +41,7 @@ def check_written_files(
     With `has_cuda`, the command is known to have built CUDA code somewhere.
     """
     use = dir_of_command(machine, command)
-    tops = dict.fromkeys(
-        os.path.realpath(each) for each in (machine.cwd, use.directory if use else machine.cwd)
-    )
+    tops = dict.fromkeys(map(os.path.realpath, [machine.cwd, use.directory if use else machine.cwd]))
     passed = {each.path for each in verdicts}
     found = dict.fromkeys(itertools.chain(*(_files(x, passed) for x in tops), outputs_of(watched.calls)))
     new = [each for each in found if modified(each) >= started and not os.path.islink(each)]
@@ -76,7 +74,7 @@ def _files(top: str, passed: set[str]) -> Iterator[str]:
     count = 0
     for parent, directories, names in LOCAL.walk(top):
         is_an_environment = parent != top and ("pyvenv.cfg" in names or "conda-meta" in directories)
-        if parent in passed or is_an_environment or (count := count + len(names)) > _MOST_FILES:
+        if parent in passed or is_an_environment or (count := count + len(names)) > _MAX_FILES:
             directories.clear()
             continue
         directories[:] = [x for x in directories if x not in _NOT_RESULTS and not x.startswith(".")]
@@ -107,11 +105,8 @@ def _as_demanded(report: Report, settings: Settings, ahead: Report | None) -> Re
         if "not-checked" not in settings.ignore
     )
     if unmet:
-        has_failed = report.failed and (
-            settings.fail_on == "warning" or any(x.severity == "error" for x in unmet)
-        )
-        return replace(report, failed=has_failed, findings=unmet, fix=None)
+        is_fatal = settings.fail_on == "warning" or any(each.severity == "error" for each in unmet)
+        return replace(report, failed=report.failed and is_fatal, findings=unmet, fix=None)
     others = tuple(each for each in report.findings if each.code not in shown)
-    return downgrade_errors(
-        replace(report, findings=others, fix=report.fix if others == report.findings else None)
-    )
+    fix = report.fix if others == report.findings else None
+    return downgrade_errors(replace(report, findings=others, fix=fix))
