@@ -34,13 +34,13 @@ CHECKS = {check.CODE: check for check in _all_checks()}
 
 
 def find_problems(simulation: Simulation, codes: Iterable[str] = CHECKS) -> list[Problem]:
-    """Run the checks of these codes, by default all, but for those that the setting `ignore` names."""
+    """Run the checks for these codes (default: all), except those in the `ignore` setting."""
     checks = (CHECKS[code] for code in codes if code not in simulation.settings.ignore)
     return [problem for check in checks for problem in _find(check, simulation)]
 
 
 def find_ignored_problems(simulation: Simulation) -> list[Problem]:
-    """Return what the setting `ignore` hides. A fix need not fix these, and must not cause them."""
+    """Return the problems that the `ignore` setting hides. A fix may leave these, but not cause them."""
     problems: list[Problem] = []
     for code in sorted(simulation.settings.ignore):
         with suppress(CannotCheck):

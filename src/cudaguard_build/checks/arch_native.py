@@ -1,4 +1,4 @@
-"""`native` on a machine with no GPU."""
+"""Check for the `native` architecture on a machine with no GPU."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""A GPU on which nothing in a build, a file or a package runs."""
+"""Check that a build, file or package has code for each GPU."""
 
 import os
 from collections.abc import Iterator
@@ -35,28 +35,26 @@ _SYMPTOM = "no kernel image is available for execution on the device (error 209)
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    yield from _of_the_build(simulation)
+    yield from _check_build(simulation)
     gpus = dict.fromkeys(simulation.gpus() or ()) if simulation.outcomes else {}
     codes = sorted(gpu_code(simulation), key=lambda each: each.name != "torch") if gpus else []
-    stranded = {gpu: [each for each in codes if not each.runs_on(gpu)] for gpu in gpus}
-    certain = {gpu: certain_failures(simulation, codes, gpu) if stranded[gpu] else set() for gpu in gpus}
+    uncovered = {gpu: [each for each in codes if not each.runs_on(gpu)] for gpu in gpus}
+    certain = {gpu: certain_failures(simulation, codes, gpu) if uncovered[gpu] else set() for gpu in gpus}
     if certain and not simulation.settings.target_arch:  # a program needs only one of this machine's GPUs
         on_all = set() if is_order_guessed(simulation.machine) else set.intersection(*certain.values())
         certain = dict.fromkeys(gpus, on_all)
-    for gpu, own in stranded.items():
+    for gpu, own in uncovered.items():
         if own:
             own.sort(key=lambda each: each not in certain[gpu])
-            yield _of_built_code(simulation, gpu, own, "error" if certain[gpu] else "warning")
+            yield _code_problem(simulation, gpu, own, "error" if certain[gpu] else "warning")
 
 
-def _of_the_build(simulation: Simulation) -> Iterator[Problem]:
-    nvcc_probe = simulation.nvcc_probe
-    if not nvcc_probe or not nvcc_probe.nvcc_config.architectures or nvcc_probe.nvcc_config.native:
+def _check_build(simulation: Simulation) -> Iterator[Problem]:
+    config = simulation.nvcc_probe and simulation.nvcc_probe.nvcc_config
+    if not config or not config.architectures or config.native:
         return
-    architectures = tuple(dict.fromkeys(arch for arch, _ in nvcc_probe.nvcc_config.architectures))
-    if left_out := [
-        gpu for gpu in simulation.gpus() or () if not any(arch.runs_on(gpu) for arch in architectures)
-    ]:
+    architectures = tuple(dict.fromkeys(arch for arch, _ in config.architectures))
+    if left_out := [gpu for gpu in simulation.gpus() or () if not any(x.runs_on(gpu) for x in architectures)]:
         built = as_cmake_list(architectures)
         yield problem(
             simulation,
@@ -64,19 +62,19 @@ def _of_the_build(simulation: Simulation) -> Iterator[Problem]:
             f"this build ({built}) has no code for GPU architecture {left_out[0]}",
             remedies=[(SetArchitectures((*architectures, *map(GpuArch, left_out))),)],
             symptom=_SYMPTOM,
-            severity="error" if _must_cover(simulation, nvcc_probe.nvcc_config) else "warning",
+            severity="error" if _must_cover(simulation, config) else "warning",
         )
 
 
 def _must_cover(simulation: Simulation, config: NvccConfig) -> bool:
-    """Return whether the GPUs are named, and every architecture of the default build is known."""
+    """Return whether `target-arch` is set and every architecture of the default build is known."""
     owners = {owner for _, owner in config.architectures}
     added = " ".join(with_nvcc_variables(simulation.machine))
     is_known = owners.issuperset(config.targets) and not any(from_nvcc_flags(added))
     return bool(simulation.settings.target_arch) and is_known and not owners <= config.optional
 
 
-def _of_built_code(simulation: Simulation, gpu: int, codes: list[GpuCode], severity: Severity) -> Problem:
+def _code_problem(simulation: Simulation, gpu: int, codes: list[GpuCode], severity: Severity) -> Problem:
     names, first = [each.name for each in codes], codes[0]
     evidence = [
         Evidence(
@@ -88,15 +86,13 @@ def _of_built_code(simulation: Simulation, gpu: int, codes: list[GpuCode], sever
         for each in codes[:3]
     ]
     dropped, added = catalog.dropped_in(gpu), catalog.added_in(gpu, "")
-    release = (
-        f"CUDA {int(dropped.partition('.')[0]) - 1}" if dropped else f"CUDA {added} or later" if added else ""
-    )
-    if not dropped and added and (first.major or 0) > int(added.partition(".")[0]):
-        release = ""  # its own CUDA will do
-    if release:
-        evidence.append(
-            Evidence(f"sm_{gpu}", f"requires {release}" + (f" (dropped in {dropped})" if dropped else ""))
-        )
+    release = ""
+    if dropped:
+        release = f"CUDA {int(dropped.partition('.')[0]) - 1}"
+        evidence.append(Evidence(f"sm_{gpu}", f"requires {release} (dropped in {dropped})"))
+    elif added and (first.major or 0) <= int(added.partition(".")[0]):  # a later major supports it already
+        release = f"CUDA {added} or later"
+        evidence.append(Evidence(f"sm_{gpu}", f"requires {release}"))
     with_release = f" with {release}" if release else ""
     name = os.path.basename(first.name) or first.name
     way = (

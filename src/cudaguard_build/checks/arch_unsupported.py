@@ -1,4 +1,4 @@
-"""A GPU architecture that this nvcc does not build for."""
+"""Check that nvcc supports each requested GPU architecture."""
 
 from collections.abc import Collection, Iterator
 
@@ -72,11 +72,11 @@ def find(simulation: Simulation) -> Iterator[Problem]:
 
 
 def places_of(simulation: Simulation, config: NvccConfig, bad: list[GpuArch], owners: list[str]) -> list[str]:
-    """Return the variables that name those architectures and have an effect, or else the lines that do."""
+    """Return the variables in effect and the CMake lines that request the `bad` architectures."""
     env = simulation.machine.env
-    of_nvcc = [x for x in NVCC_FLAG_VARIABLES if set(from_nvcc_flags(env.get(x, ""))).intersection(bad)]
-    if of_nvcc or not (origins := simulation.build.origins):
-        return of_nvcc
+    from_env = [x for x in NVCC_FLAG_VARIABLES if set(from_nvcc_flags(env.get(x, ""))).intersection(bad)]
+    if from_env or not (origins := simulation.build.origins):
+        return from_env
     numbers = "|".join(str(each.number) for each in bad)
     lines = origins.lines(rf"(?<!CMAKE_)CUDA_ARCHITECTURES\s+[^$)]*\b({numbers})")
     cached = origins.directory.value(ARCHITECTURES)
@@ -92,7 +92,7 @@ def places_of(simulation: Simulation, config: NvccConfig, bad: list[GpuArch], ow
 def other_architectures(
     simulation: Simulation, nvcc_probe: NvccProbe, bad: Collection[str], lowest: int = 0
 ) -> list[Remedy]:
-    """Return the remedy that builds for the other architectures, and for each GPU to run on."""
+    """Return the remedy that builds for the remaining architectures and for each target GPU."""
     config = nvcc_probe.nvcc_config
     usable = (arch for arch, _ in config.architectures if arch.name not in bad and arch.number >= lowest)
     wanted = tuple(dict.fromkeys(arch for arch in usable if is_known_to_torch(config, arch)))

@@ -1,4 +1,4 @@
-"""A CMake that does not know what the build asks of its CUDA language."""
+"""Check that CMake supports the CUDA features that the build requests."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""A trial compile that fails, for a reason that no other check knows."""
+"""Report trial compile failures that no other check explains."""
 
 import os
 import re
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ..credentials import quotation
 from ..edits import Remedy, SetVariable
 from ..machine.compiler_variables import has_unusable_tmpdir
+from ..machine.machine import Machine
 from ..machine.nvcc_probe import NvccProbe
 from ..machine.toolkits import toolkit_at
 from ..report import Evidence, Finding
@@ -33,29 +34,26 @@ with another installed toolkit.
 The fix removes the cause, or selects another installed toolkit with which the command works.
 """
 _EXPLAINED = (glibc_clash.ERROR_PATTERN, host_compiler.ERROR_PATTERN, parts_mismatch.ERROR_PATTERN)
-_OF_AN_ARCHITECTURE = re.compile(r"(?i)gpu architecture|gpu-(architecture|code)|CUDA versions between")
+_ARCHITECTURE_ERROR = re.compile(r"(?i)gpu architecture|gpu-(architecture|code)|CUDA versions between")
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    probe = simulation.nvcc_probe
-    if not probe:
+    if not (probe := simulation.nvcc_probe):
         return
-    yield from _of_own_code(simulation)
+    yield from _check_project_code(simulation)
     if probe.compile_error and (probe.is_detached or any(toolkit_incomplete.find(simulation))):
         return
-    failures = [
-        x for x in (simulation.trial.compile_failures if simulation.trial else ()) if not x.missing_header
-    ]
+    trial = simulation.trial
+    failures = [each for each in trial.compile_failures if not each.missing_header] if trial else []
     if probe.compile_error and not any(each.culprit for each in failures):
-        yield from _of_an_empty_kernel(simulation, probe, probe.compile_error)
+        yield from _check_empty_kernel(simulation, probe, probe.compile_error)
     else:
-        yield from (
-            _of_the_build(simulation, probe, x) for x in failures if not _has_a_known_cause(simulation, x)
-        )
+        unexplained = (each for each in failures if not _has_a_known_cause(simulation, each))
+        yield from (_build_problem(simulation, probe, each) for each in unexplained)
 
 
-def _of_own_code(simulation: Simulation) -> Iterator[Problem]:
-    """Yield a note, so that a source which has failed the trial does not pass in silence."""
+def _check_project_code(simulation: Simulation) -> Iterator[Problem]:
+    """Yield a note for a project source that failed the trial build, so that it is not silently ignored."""
     if errors := simulation.trial and simulation.trial.own_errors:
         source, error = next(iter(errors.items()))
         message = f"{short(source, simulation)} did not compile in the trial build: {error}"
@@ -63,45 +61,39 @@ def _of_own_code(simulation: Simulation) -> Iterator[Problem]:
         yield Problem(Finding(CODE, "note", "compile", message, alternatives=(way,), predicts_failure=True))
 
 
-def _of_an_empty_kernel(simulation: Simulation, probe: NvccProbe, output: str) -> Iterator[Problem]:
-    machine = simulation.machine
-    message = f"nvcc cannot compile an empty kernel: {first_error(output)}"
+def _check_empty_kernel(simulation: Simulation, probe: NvccProbe, output: str) -> Iterator[Problem]:
+    machine, error = simulation.machine, first_error(output)
     if has_unusable_tmpdir(machine) and machine.env["TMPDIR"] in output:
-        message = (
-            f"nvcc cannot write its temporary files: TMPDIR is {machine.env['TMPDIR']}, {_state(simulation)}"
-        )
-        yield problem(
-            simulation, CODE, message, remedies=[(SetVariable("TMPDIR", None),)], symptom=first_error(output)
-        )
-    elif not (any(each.search(output) for each in _EXPLAINED) or _is_of_an_architecture(simulation, output)):
+        message = f"nvcc cannot write its temporary files: {_describe_tmpdir(machine)}"
+        yield problem(simulation, CODE, message, remedies=[(SetVariable("TMPDIR", None),)], symptom=error)
+    elif not (any(each.search(output) for each in _EXPLAINED) or _is_architecture_error(simulation, output)):
+        message = f"nvcc cannot compile an empty kernel: {error}"
         yield problem(simulation, CODE, message, remedies=switches(simulation, probe))
 
 
-def _state(simulation: Simulation) -> str:
-    exists = simulation.machine.fs.is_dir(simulation.machine.env["TMPDIR"])
-    return "which is not writable" if exists else "which does not exist"
+def _describe_tmpdir(machine: Machine) -> str:
+    path = machine.env["TMPDIR"]
+    return f"TMPDIR is {path}, which {'is not writable' if machine.fs.is_dir(path) else 'does not exist'}"
 
 
-def _is_of_an_architecture(simulation: Simulation, output: str) -> bool:
-    return bool(_OF_AN_ARCHITECTURE.search(output)) and any(arch_unsupported.find(simulation))
+def _is_architecture_error(simulation: Simulation, output: str) -> bool:
+    return bool(_ARCHITECTURE_ERROR.search(output)) and any(arch_unsupported.find(simulation))
 
 
 def _has_a_known_cause(simulation: Simulation, failure: CompileFailure) -> bool:
-    if _is_of_an_architecture(simulation, failure.output):
+    if _is_architecture_error(simulation, failure.output):
         return True
     if failure.culprit and failure.culprit.kind in ("flag", "launcher"):
         return False
     others = (*mixed_majors.find(simulation), *parts_mismatch.find(simulation))
     is_mixed = any(severity_of(each, simulation) == "error" for each in others)
-    is_general = not (failure.doubt or failure.culprit)  # so that those checks have seen it
+    is_general = not (failure.doubt or failure.culprit)  # the other checks see only such failures
     return is_mixed or (is_general and any(pattern.search(failure.output) for pattern in _EXPLAINED))
 
 
-def _of_the_build(simulation: Simulation, probe: NvccProbe, failure: CompileFailure) -> Problem:
-    culprit, owner = failure.culprit, failure.command.owner
-    evidence = (
-        [Evidence("source", short(failure.source, simulation))] if os.path.isabs(failure.source) else []
-    )
+def _build_problem(simulation: Simulation, probe: NvccProbe, failure: CompileFailure) -> Problem:
+    culprit, owner, source = failure.culprit, failure.command.owner, failure.source
+    evidence = [Evidence("source", short(source, simulation))] if os.path.isabs(source) else []
     remedies: list[Remedy] = []
     subject = f"<{failure.header}> does not compile" if failure.header else "the command fails"
     cause, ways = f"{subject}, even without the project's code", []
@@ -115,19 +107,17 @@ def _of_the_build(simulation: Simulation, probe: NvccProbe, failure: CompileFail
         ways = [f"build only for architecture {lowest} or newer"]
     elif (toolkit := failure.working_toolkit) and probe.toolkit:
         cause = f"its code fails with {release(probe.toolkit)} but compiles with {release(toolkit)}"
-        remedies, ways = (
-            [switch_to(simulation.machine, toolkit, probe.nvcc_config)],
-            [f"build with {toolkit.nvcc}"],
-        )
+        remedies = [switch_to(simulation.machine, toolkit, probe.nvcc_config)]
+        ways = [f"build with {toolkit.nvcc}"]
     elif culprit:
         places, remedies = trace(simulation, culprit, owner)
         evidence += places
         cause = f"{subject} with the {culprit.kind} {quotation(culprit.name, 200)}"
         ways = [f"remove or change that {culprit.kind}"]
         if culprit.name == "TMPDIR":
-            cause = f"TMPDIR is {simulation.machine.env['TMPDIR']}, {_state(simulation)}"
+            cause = _describe_tmpdir(simulation.machine)
     other_toolkits = list(switches(simulation, probe))
-    if found := _other_toolkit(simulation):  # whose release the project may have chosen its flags for
+    if found := _other_toolkit(simulation):  # the project may have chosen its flags for that release
         evidence.append(found)
         remedies = [*other_toolkits, *remedies]
     elif not culprit or culprit.kind in ("flag", "include option"):
@@ -145,7 +135,7 @@ def _of_the_build(simulation: Simulation, probe: NvccProbe, failure: CompileFail
 
 
 def _other_toolkit(simulation: Simulation) -> Evidence | None:
-    """Return the toolkit that find_package(CUDAToolkit) has found, if it is of another release than nvcc."""
+    """Return the toolkit that find_package(CUDAToolkit) found, if its release differs from nvcc's."""
     origins, nvcc = simulation.build.origins, simulation.build.compiler
     binaries = origins and origins.directory.value("CUDAToolkit_BIN_DIR")
     found = toolkit_at(simulation.machine, os.path.dirname(binaries)) if binaries else None

@@ -1,4 +1,4 @@
-"""A host compiler whose C++ library is newer than that of the compiler that links."""
+"""Check that nvcc's host compiler has no newer libstdc++ than the compiler that links."""
 
 from collections.abc import Iterator
 
@@ -27,9 +27,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         return
     if _is_settled(simulation):
         return
-    linked_by = {
-        each.target.compiler[0]: each.target.name for each in simulation.planned.values() if each.has_cuda
-    }
+    linked_by = {x.target.compiler[0]: x.target.name for x in simulation.planned.values() if x.has_cuda}
     for compiler, name in linked_by.items():
         if machine.fs.resolve(compiler) == machine.fs.resolve(host_compiler):
             continue
@@ -39,6 +37,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         # conda pairs an old g++ with the latest libstdc++, and only the headers decide what code can need.
         needed = own.headers_version or own.library_version
         if offered < needed:
+            way = "set CXX to nvcc's host compiler and CC to the matching gcc, in a new build directory"
             finding = Finding(
                 CODE,
                 "warning",
@@ -48,9 +47,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
                     Evidence("compiled by", f"{host_compiler} (GLIBCXX_{dotted(needed)})"),
                     Evidence("linked by", f"{compiler} (GLIBCXX_{dotted(offered)})"),
                 ),
-                alternatives=(
-                    "set CXX to nvcc's host compiler and CC to the matching gcc, in a new build directory",
-                ),
+                alternatives=(way,),
                 targets=(name,),
             )
             yield Problem(finding, ((UseHostCompiler(compiler),),))
@@ -58,7 +55,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
 
 
 def _is_settled(simulation: Simulation) -> bool:
-    """Return whether the trial has shown what all the CUDA code needs, or a link that fails."""
+    """Return whether the trial build covered all the CUDA code or found a link failure."""
     trial = simulation.trial
     targets = (each.target for each in simulation.planned.values())
     with_cuda = [each.name for each in targets if any(x.language == "CUDA" for x in each.sources)]

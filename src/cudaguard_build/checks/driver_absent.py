@@ -1,4 +1,4 @@
-"""No NVIDIA driver where the loader looks."""
+"""Check that the loader can find an NVIDIA driver."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -25,38 +25,29 @@ the search path, as on WSL or Jetson. The fix adds its directory to that path.
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    driver = simulation.driver
+    driver, is_required = simulation.driver, simulation.settings.require_driver
     if driver and driver.library:
         yield from _missing_parts(simulation, driver)
     if not driver or driver.library or (driver.flaw and (driver.others or driver.search.rule.is_recorded)):
         return
-    bad = [step.result for step in driver.search.steps if step.result]
-    evidence = [
-        Evidence(
-            "unusable",
-            f"{with_link_target(simulation.machine, x.path, is_bad=True)} is {getattr(x, 'what', driver.flaw)}",
-        )
-        for x in bad
-    ]
-    severity: Severity = (
-        "error" if simulation.settings.require_driver else "warning" if driver.others else "note"
-    )
+    evidence = []
+    for file in (step.result for step in driver.search.steps if step.result):
+        shown = with_link_target(simulation.machine, file.path, is_bad=True)
+        evidence.append(Evidence("unusable", f"{shown} is {getattr(file, 'what', driver.flaw)}"))
+    severity: Severity = "error" if is_required else "warning" if driver.others else "note"
     message = "no NVIDIA driver found: building will work, but running on a GPU requires a driver"
     ways: tuple[str, ...] = ()
     if driver.others:
         message = f"CUDA will see no GPU: the driver, {driver.others[0].path}, is not on the search path"
-    elif driver.module_version:
-        message = f"CUDA will see no GPU: kernel module {driver.module_version} is loaded, but {driver.name} is missing"
-        ways = (f"install the user-space libraries of driver {driver.module_version}",)
+    elif module := driver.module_version:
+        message = f"CUDA will see no GPU: kernel module {module} is loaded, but {driver.name} is missing"
+        ways = (f"install the user-space libraries of driver {module}",)
     if driver.in_container and not driver.others and (driver.module_version or severity == "error"):
         ways = ("start the container with --gpus all and NVIDIA_DRIVER_CAPABILITIES=compute,utility",)
     remedies = tuple((put_first(simulation, each),) for each in driver.others)
     loads = (x for x in simulation.outcomes if x.stage == "load" and not (x.optional or x.doubt))
-    linking = [
-        x
-        for x in loads
-        if x.effect is Effect.FAILS and any(y.name.lower() == driver.name for y in x.resolution.failed)
-    ]
+    fatal = (each for each in loads if each.effect is Effect.FAILS)
+    linking = [x for x in fatal if any(y.name.lower() == driver.name for y in x.resolution.failed)]
     built = (each.resolution.root for each in linking if not each.resolution.root.planned)
     programs = [each.title for each in built if each.is_program]
     failing = [each.action for each in linking if each.action]
@@ -73,28 +64,23 @@ def find(simulation: Simulation) -> Iterator[Problem]:
 
 
 def _missing_parts(simulation: Simulation, driver: Driver) -> Iterator[Problem]:
-    """Yield a problem for the driver's other libraries, such as NVML. A container has to ask for those."""
+    """Yield a problem if other driver libraries, such as NVML, are missing. Containers must request them."""
     loads = (each for each in simulation.outcomes if each.stage == "load" and not each.optional)
-    built = [
-        (x, search.name) for x in loads for search in x.resolution.failed if not search.requester.planned
-    ]
-    if failures := [
-        (x, name) for x, name in built if catalog.is_driver_library(name) and name.lower() != driver.name
-    ]:
+    built = [(x, y.name) for x in loads for y in x.resolution.failed if not y.requester.planned]
+    if failures := [(x, y) for x, y in built if catalog.is_driver_library(y) and y.lower() != driver.name]:
         outcome, name = failures[0]
         severity: Severity = "note" if driver.has_no_module else "warning"
         way = f"install the remaining libraries of driver {driver.version or ''}".strip()
         if driver.in_container:
             way = "start the container with NVIDIA_DRIVER_CAPABILITIES=compute,utility,video"
-        yield Problem(
-            Finding(
-                CODE,
-                "error" if simulation.settings.require_driver and not outcome.doubt else severity,
-                "run",
-                f"{outcome.action or outcome.resolution.root.title} will fail: the driver lacks {name}",
-                alternatives=(way,),
-                libraries=tuple(dict.fromkeys(name for _, name in failures)),
-                predicts_failure=driver.has_no_module and not simulation.settings.require_driver,
-                packages=tuple(dict.fromkeys(x.package for x, _ in failures if x.package)),
-            )
+        found = Finding(
+            CODE,
+            "error" if simulation.settings.require_driver and not outcome.doubt else severity,
+            "run",
+            f"{outcome.action or outcome.resolution.root.title} will fail: the driver lacks {name}",
+            alternatives=(way,),
+            libraries=tuple(dict.fromkeys(name for _, name in failures)),
+            predicts_failure=driver.has_no_module and not simulation.settings.require_driver,
+            packages=tuple(dict.fromkeys(x.package for x, _ in failures if x.package)),
         )
+        yield Problem(found)

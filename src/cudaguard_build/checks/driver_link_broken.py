@@ -1,4 +1,4 @@
-"""A libcuda.so beside the driver that does not lead to it."""
+"""Check that the libcuda.so next to the driver points to it."""
 
 import os
 from collections.abc import Iterator
@@ -29,6 +29,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     link = simulation.disk.read(path)
     if isinstance(link, BadFile) or (link and link.soname not in (None, LIBCUDA)):
         what = link.what if isinstance(link, BadFile) else f"another library ({link.soname})"
-        message = f"{with_link_target(simulation.machine, path, is_bad=True)} is {what}, so -lcuda will not link the driver from there"
+        shown = with_link_target(simulation.machine, path, is_bad=True)
+        message = f"{shown} is {what}, so -lcuda will not link the driver from there"
         way = f"replace {path} with a symlink to {LIBCUDA}"
         yield Problem(Finding(CODE, "note", "link", message, alternatives=(way,)))

@@ -1,4 +1,4 @@
-"""A libcuda that does not belong to the kernel module."""
+"""Check that libcuda matches the kernel module."""
 
 import re
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ Jetson is not checked.
 
 Reboot, or remove the image's libcuda.
 """
-_DATA_CENTRE = re.compile(r"Tesla|\b(G?[ABH]\d{2,3}[A-Z]?|A2|L\d{1,2}S?|T4G?|V100S?)\b")
+_DATA_CENTER = re.compile(r"Tesla|\b(G?[ABH]\d{2,3}[A-Z]?|A2|L\d{1,2}S?|T4G?|V100S?)\b")
 
 
 class _Verdict(NamedTuple):
@@ -36,20 +36,13 @@ class _Verdict(NamedTuple):
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    driver = simulation.driver
-    if (
-        not driver
-        or not driver.library
-        or not (verdict := _check(driver, version_text(simulation.machine, driver.library.path)))
-    ):
+    driver, machine = simulation.driver, simulation.machine
+    if not driver or not driver.library:
         return
-    matching = [
-        each for each in driver.others if version_text(simulation.machine, each.path) == driver.module_version
-    ]
-    evidence = [
-        *how_it_won(simulation, driver.search),
-        *(Evidence("instead of", each.path) for each in matching[:1]),
-    ]
+    if not (verdict := _check(driver, version_text(machine, driver.library.path))):
+        return
+    matching = [each for each in driver.others if version_text(machine, each.path) == driver.module_version]
+    hidden = [Evidence("instead of", each.path) for each in matching[:1]]
     way = "reboot if the driver was upgraded; otherwise install the same version of all driver components"
     if driver.in_container:
         way = "remove this libcuda from the image; the kernel module can only be changed on the host"
@@ -58,7 +51,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         severity=verdict.severity,
         stage="run",
         message=verdict.message,
-        evidence=tuple(evidence),
+        evidence=(*how_it_won(simulation, driver.search), *hidden),
         symptom=f"CUDA error {verdict.error}" if verdict.error else None,
         alternatives=(way,) if verdict.error else (),
         libraries=(driver.name,),
@@ -74,7 +67,7 @@ def _check(driver: Driver, version: str | None) -> _Verdict | None:
     if not driver.is_forward_compatible:
         differs = f"libcuda is {version}, but the kernel module is {module}"
         if driver.in_container and numbers(version)[0] > numbers(module)[0]:
-            return _of_an_unmarked_build(driver, differs)
+            return _check_unmarked_build(driver, differs)
         return _Verdict("error", f"{fails}: {differs}", 803)
     if numbers(version) < numbers(module):
         return _Verdict("error", f"{fails}: {forward} older than kernel module {module}", 803)
@@ -83,13 +76,13 @@ def _check(driver: Driver, version: str | None) -> _Verdict | None:
     for gpu in (each.name for each in driver.gpus):
         if "GeForce" in gpu:
             return _Verdict("error", f"{fails}: {forward}, which the {gpu} does not support", 804)
-        if not _DATA_CENTRE.search(gpu):
+        if not _DATA_CENTER.search(gpu):
             return _Verdict("warning", f"{forward}, which the {gpu} may not support", 804)
     return None
 
 
-def _of_an_unmarked_build(driver: Driver, differs: str) -> _Verdict | None:
-    """Check a newer libcuda in a container, which may be a forward-compatibility build without a note."""
+def _check_unmarked_build(driver: Driver, differs: str) -> _Verdict | None:
+    """Check a newer libcuda in a container, which may be an unmarked forward-compatibility build."""
     if any("GeForce" in each.name for each in driver.gpus):
         return _Verdict("error", f"CUDA calls will fail: {differs}", 803)
     return _Verdict("warning", f"{differs}; this only works if libcuda is a forward-compatibility build", 803)

@@ -1,4 +1,4 @@
-"""PTX that is newer than the driver which has to compile it."""
+"""Check that the driver can compile the PTX that a build or file relies on."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,7 +8,6 @@ from ..architectures import GpuArch
 from ..edits import SetArchitectures
 from ..formats.device_code import release_of_ptx
 from ..machine.gpus import is_order_guessed
-from ..machine.machine import Machine
 from ..machine.versions import Version, dotted, numbers
 from ..report import Finding
 from ..simulate.gpu_code import GpuCode, gpu_code
@@ -34,21 +33,16 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     driver = simulation.driver
     version = simulation.settings.target_driver or (driver and not driver.is_tegra and driver.version)
     if version:
-        yield from _of_the_build(simulation, version)
-        yield from _of_built_code(simulation, version)
+        yield from _check_build(simulation, version)
+        yield from _check_built_code(simulation, version)
 
 
-def _of_the_build(simulation: Simulation, version: str) -> Iterator[Problem]:
-    nvcc_probe = simulation.nvcc_probe
-    toolkit = nvcc_probe.toolkit if nvcc_probe and nvcc_probe.nvcc_config.architectures else None
-    if not (
-        nvcc_probe
-        and toolkit
-        and toolkit.version
-        and _is_too_new(simulation.machine, toolkit.version, version)
-    ):
+def _check_build(simulation: Simulation, version: str) -> Iterator[Problem]:
+    probe = simulation.nvcc_probe
+    toolkit = probe.toolkit if probe and probe.nvcc_config.architectures else None
+    if not (probe and toolkit and toolkit.version and _is_too_new(simulation, toolkit.version, version)):
         return
-    architectures = tuple(dict.fromkeys(arch for arch, _ in nvcc_probe.nvcc_config.architectures))
+    architectures = tuple(dict.fromkeys(arch for arch, _ in probe.nvcc_config.architectures))
     fitting = {gpu: [arch for arch in architectures if arch.runs_on(gpu)] for gpu in simulation.gpus() or ()}
     on_ptx = [gpu for gpu, found in fitting.items() if found and all(arch.is_ptx for arch in found)]
     if on_ptx or (not fitting and all(arch.is_ptx for arch in architectures)):
@@ -57,16 +51,16 @@ def _of_the_build(simulation: Simulation, version: str) -> Iterator[Problem]:
         yield Problem(found, ((SetArchitectures((*architectures, *map(GpuArch, wanted))),),))
 
 
-def _of_built_code(simulation: Simulation, version: str) -> Iterator[Problem]:
+def _check_built_code(simulation: Simulation, version: str) -> Iterator[Problem]:
     if simulation.imports and not simulation.named.roots and not simulation.gpus():
-        return  # no package is all PTX
+        return  # no package contains only PTX
     for code in gpu_code(simulation):
-        gpus = simulation.gpus() or ([] if code.is_package else _if_all_is_ptx(code))
+        gpus = simulation.gpus() or ([] if code.is_package else _gpu_for_ptx_only(code))
         entries = {gpu: entry for gpu in gpus if (entry := code.entry_for(gpu)) and entry.arch.is_ptx}
         release = max(map(release_of_ptx, entries.values()), default=None)
         driver = simulation.drivers.get(code.name)
         own = (driver and driver.version) or version
-        if release and _is_too_new(simulation.machine, release, own):
+        if release and _is_too_new(simulation, release, own):
             found = _finding(simulation, f"the kernels of {code.name}", release, own, list(entries))
             way = f"use a build with machine code for architecture {listed(list(map(str, entries)))}"
             packages = (code.name,) if code.is_package else ()
@@ -77,17 +71,16 @@ def _of_built_code(simulation: Simulation, version: str) -> Iterator[Problem]:
             yield Problem(replace(found, severity="warning") if code.is_package else found)
 
 
-def _if_all_is_ptx(code: GpuCode) -> list[int]:
-    """Return a GPU that stands for any, where none could do without PTX."""
+def _gpu_for_ptx_only(code: GpuCode) -> list[int]:
+    """Return one representative GPU if the code is all PTX, so that every GPU depends on it."""
     architectures = code.architectures
     return [each.number for each in architectures[-1:]] if all(x.is_ptx for x in architectures) else []
 
 
-def _is_too_new(machine: Machine, release: Version, driver: str) -> bool:
-    """Return whether a driver runs a release's machine code, and cannot compile its PTX."""
-    return machine.platform.driver_runs(driver, release[0]) and numbers(driver)[0] < catalog.driver_for_ptx(
-        release
-    )
+def _is_too_new(simulation: Simulation, release: Version, driver: str) -> bool:
+    """Return whether a driver runs a release's machine code but cannot compile its PTX."""
+    runs = simulation.machine.platform.driver_runs(driver, release[0])
+    return runs and numbers(driver)[0] < catalog.driver_for_ptx(release)
 
 
 def _finding(simulation: Simulation, what: str, release: Version, driver: str, on_ptx: list[int]) -> Finding:

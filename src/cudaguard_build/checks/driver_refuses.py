@@ -1,4 +1,4 @@
-"""An error that the driver gave when `--confirm` asked it."""
+"""Report an error that the driver returned during `--confirm`."""
 
 from collections.abc import Iterator
 
@@ -63,7 +63,6 @@ ERRORS = {
     ),
 }
 _NO_ANSWER = "check that nvidia-smi responds and look for NVRM messages in dmesg; reboot if the GPU is hung"
-
 _ON_WINDOWS = (
     "check that nvidia-smi lists the GPU and Device Manager shows no error; otherwise reinstall the driver"
 )
@@ -75,32 +74,21 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         return
     is_builder = answer.error in (34, 100) and not driver.gpus
     severity: Severity = "note" if is_builder and not simulation.settings.require_driver else "error"
-    if answer.is_busy:  # that may pass in a minute
+    if answer.is_busy:  # this may be temporary
         severity = "error" if simulation.settings.require_driver and not answer.works else "warning"
     checks = driver_shadowed, driver_mismatch, driver_too_old, driver_unusable
-    foreseen = (problem.finding for check in checks for problem in check.find(simulation))
-    if any(
-        f"error {answer.error}" in (x.symptom or "") and x.severity in (severity, "error") for x in foreseen
-    ):
+    predicted = (problem.finding for check in checks for problem in check.find(simulation))
+    symptoms = (each.symptom or "" for each in predicted if each.severity in (severity, "error"))
+    if any(f"error {answer.error}" in each for each in symptoms):
         return
     way = ERRORS.get(answer.error or 0, ("", _NO_ANSWER))[1]
-    if not simulation.machine.platform.has_kernel_module and answer.error not in (
-        2,
-        35,
-        46,
-    ):  # the other fixes are Linux's
-        way = _ON_WINDOWS
-    evidence = [
-        *how_it_won(simulation, driver.search),
-        *(Evidence("device", each) for each in answer.devices),
-    ]
+    if not simulation.machine.platform.has_kernel_module and answer.error not in (2, 35, 46):
+        way = _ON_WINDOWS  # the fixes for the other errors apply only to Linux
+    evidence = *how_it_won(simulation, driver.search), *(Evidence("device", x) for x in answer.devices)
     effect = "a GPU is currently unavailable" if answer.is_busy else "CUDA does not work here"
     message = f"{effect}: {in_words(answer)}"
-    yield Problem(
-        Finding(
-            CODE, severity, "run", message, tuple(evidence), alternatives=(way,), libraries=(driver.name,)
-        )
-    )
+    found = Finding(CODE, severity, "run", message, evidence, alternatives=(way,), libraries=(driver.name,))
+    yield Problem(found)
 
 
 def in_words(answer: Answer) -> str:

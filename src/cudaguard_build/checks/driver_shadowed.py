@@ -1,4 +1,4 @@
-"""Something that is no driver, loaded in the driver's place."""
+"""Check for a stub library or another file that is loaded instead of the driver."""
 
 import itertools
 import os
@@ -29,14 +29,15 @@ Remove the file, or take its directory off the search path.
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     if not simulation.machine.platform.has_kernel_module:
-        yield from itertools.islice(_copies_beside_their_user(simulation), 1)
+        yield from itertools.islice(_check_local_copies(simulation), 1)
         return
     driver = simulation.driver
-    # With no driver here, a path that a binary records would still hide one where it is meant to run.
+    # Even with no driver here, a path recorded in a binary would hide the one on the target machine.
     if not driver or not driver.flaw or not (driver.others or driver.search.rule.is_recorded):
         return
     search = driver.search
     hidden = [Evidence("instead of", described(simulation.machine, each.path)) for each in driver.others[:1]]
+    is_stubbed = search.found and is_stub(search.found)
     found = Finding(
         code=CODE,
         severity="error" if driver.others else "warning",
@@ -45,17 +46,15 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         evidence=(*how_it_won(simulation, search), *hidden),
         searcher="the loader",
         search=search_rows(simulation.machine, search),
-        symptom="CUDA driver is a stub library (error 34)"
-        if search.found and is_stub(search.found)
-        else None,
+        symptom="CUDA driver is a stub library (error 34)" if is_stubbed else None,
         alternatives=(f"remove {search.steps[-1].path}",),
         libraries=(driver.name,),
     )
     yield Problem(found, ways_to_driver(simulation, driver, driver.others))
 
 
-def _copies_beside_their_user(simulation: Simulation) -> Iterator[Problem]:
-    """Yield each nvcuda.dll that an import finds before the driver's. cudart opens System32's by itself."""
+def _check_local_copies(simulation: Simulation) -> Iterator[Problem]:
+    """Yield a problem for each imported nvcuda.dll that hides the driver. cudart always uses System32's."""
     machine = simulation.machine
     for driver in simulation.drivers.values():
         search, path = driver.search, driver.search.steps[-1].path
@@ -64,9 +63,8 @@ def _copies_beside_their_user(simulation: Simulation) -> Iterator[Problem]:
         is_imported = driver.name in map(str.lower, search.requester.needed)
         if is_beside and is_imported and path and isinstance(simulation.disk.read(installed), Binary):
             flaw = driver.flaw or "not the one that the driver installed"
-            message = (
-                f"CUDA {'will' if driver.flaw else 'may'} see no GPU: the first {driver.name} found is {flaw}"
-            )
+            verb = "will" if driver.flaw else "may"
+            message = f"CUDA {verb} see no GPU: the first {driver.name} found is {flaw}"
             evidence = *how_it_won(simulation, search), Evidence("instead of", described(machine, installed))
             found = Finding(CODE, "error", "run", message, evidence, libraries=(driver.name,))
             yield Problem(found, ((SetAside(path),),), is_doubtful=not driver.flaw)

@@ -1,4 +1,4 @@
-"""A driver that is older than the CUDA major in use needs."""
+"""Check that the driver is new enough for the CUDA major version in use."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -31,33 +31,33 @@ version.
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    yield from _for_the_code(simulation)
-    yield from _for_add_ons(simulation)
-    yield from _for_the_gpu(simulation)
+    yield from _check_code(simulation)
+    yield from _check_add_ons(simulation)
+    yield from _check_target_gpu(simulation)
 
 
-def _for_the_gpu(simulation: Simulation) -> Iterator[Problem]:
-    """Yield a `target-arch` that came after `target-driver`. A GPU that is here has its driver."""
+def _check_target_gpu(simulation: Simulation) -> Iterator[Problem]:
+    """Yield a problem if `target-driver` predates a `target-arch` GPU. A local GPU already has a driver."""
     target = simulation.settings.target_driver
     added = {gpu: numbers(catalog.added_in(gpu, "") or "") for gpu in simulation.settings.target_arch or ()}
     branch, gpu = max(((catalog.DRIVER_BRANCH.get(x, 0), gpu) for gpu, x in added.items()), default=(0, 0))
     if target and numbers(target)[0] < branch and simulation.uses_cuda():
         message = f"GPU architecture {gpu} requires driver {branch}, but target-driver is {target}"
         way = f"install driver {branch} or later on the machine that has that GPU"
-        yield Problem(Finding(CODE, "warning", "run", message, (), alternatives=(way,)))
+        yield Problem(Finding(CODE, "warning", "run", message, alternatives=(way,)))
 
 
-def _for_the_code(simulation: Simulation) -> Iterator[Problem]:
-    if stranded := _stranded(simulation):
-        problem = _problem(simulation, stranded)
-        for_torch = torch_for_this_machine(simulation) if "torch" in stranded else ()
+def _check_code(simulation: Simulation) -> Iterator[Problem]:
+    if majors := _unsupported_majors(simulation):
+        problem = _problem(simulation, majors)
+        for_torch = torch_for_this_machine(simulation) if "torch" in majors else ()
         yield replace(problem, remedies=(*problem.remedies, *for_torch))
 
 
-def _for_add_ons(simulation: Simulation) -> Iterator[Problem]:
+def _check_add_ons(simulation: Simulation) -> Iterator[Problem]:
     """Yield a problem for each add-on library that needs a newer driver than the code that loads it."""
     too_new = [each for each in simulation.add_ons() if not simulation.driver_runs(each.major, each.user)]
-    reported = _stranded(simulation) if too_new else {}
+    reported = _unsupported_majors(simulation) if too_new else {}
     by_file: dict[object, list[LoadedAddOn]] = {}
     for each in too_new:
         if each.major > reported.get(each.user, 0):
@@ -66,54 +66,45 @@ def _for_add_ons(simulation: Simulation) -> Iterator[Problem]:
         yield _problem(simulation, {each.user: each.major for each in uses}, uses[0].library)
 
 
-def _stranded(simulation: Simulation) -> dict[str, int]:
-    """Return the users whose own CUDA major the driver does not run."""
+def _unsupported_majors(simulation: Simulation) -> dict[str, int]:
+    """Return each target, file or package whose own CUDA major version is too new for the driver."""
     return {user: major for user, major in simulation.own_majors() if not simulation.driver_runs(major, user)}
 
 
-def _problem(simulation: Simulation, stranded: Mapping[str, int], add_on: Binary | None = None) -> Problem:
-    user, major = max(stranded.items(), key=lambda pair: pair[1])
+def _problem(simulation: Simulation, majors: Mapping[str, int], add_on: Binary | None = None) -> Problem:
+    user, major = max(majors.items(), key=lambda pair: pair[1])
     driver = simulation.drivers.get(user, simulation.driver)
     version = simulation.settings.target_driver or (driver and driver.version)
-    lowest = simulation.machine.platform.lowest_driver.get(major, "").partition(".")[0]
-    where = (
-        "on the host, outside the container" if driver and driver.in_container else "on the target machine"
-    )
-    runnable = [
-        each
-        for each in sorted(simulation.machine.platform.lowest_driver)
-        if simulation.driver_runs(each, user)
-    ]
-    subject, build = listed(sorted(stranded, key=headline_order)), "a build"
-    evidence = (
-        list(how_it_won(simulation, driver.search)) if driver else [Evidence("set by", "target-driver")]
-    )
-    packages = tuple(each for each in stranded if simulation.imports and each in simulation.imports.packages)
+    lowest_driver = simulation.machine.platform.lowest_driver
+    lowest = lowest_driver.get(major, "").partition(".")[0]
+    where = "the host, outside the container" if driver and driver.in_container else "the target machine"
+    runnable = [each for each in sorted(lowest_driver) if simulation.driver_runs(each, user)]
+    subject, build = listed(sorted(majors, key=headline_order)), "a build"
+    evidence = [*how_it_won(simulation, driver.search)] if driver else [Evidence("set by", "target-driver")]
+    packages = tuple(each for each in majors if simulation.imports and each in simulation.imports.packages)
     may_work = {name for name, each in simulation.planned.items() if each.target.optional}
     if add_on:
         name = add_on.soname or add_on.title
         subject = name if subject == add_on.title else f"{name} in {subject}"
         build = f"a build of {name}"
-        evidence.insert(
-            0, Evidence(name, f"{with_link_target(simulation.machine, add_on.path)}, built for CUDA {major}")
-        )
+        shown = with_link_target(simulation.machine, add_on.path)
+        evidence.insert(0, Evidence(name, f"{shown}, built for CUDA {major}"))
         may_work.update(packages)
-    ways = [f"install driver {lowest} or later {where}"]
+    ways = [f"install driver {lowest} or later on {where}"]
     for older in runnable[-1:]:
         wheel = catalog.wheel_of(name, older) if add_on else None
         ways.append(f"use {build} for CUDA {older}" + (f", such as the one in {wheel[0]}" if wheel else ""))
     found = Finding(
         code=CODE,
-        severity="warning" if may_work.issuperset(stranded) or (driver and driver.is_tegra) else "error",
+        severity="warning" if may_work.issuperset(majors) or (driver and driver.is_tegra) else "error",
         stage="run",
         message=f"{subject} will see no GPU: CUDA {major} needs driver {lowest}, but the driver is {version}",
         evidence=tuple(evidence),
         symptom="CUDA driver version is insufficient for CUDA runtime version (error 35)",
         alternatives=tuple(ways),
         libraries=(name,) if add_on else (),
-        targets=tuple(stranded),
+        targets=tuple(majors),
         packages=packages,
     )
-    return Problem(
-        found, tuple(ways_to_driver(simulation, driver, driver.others)) if driver and driver.others else ()
-    )
+    remedies = ways_to_driver(simulation, driver, driver.others) if driver and driver.others else ()
+    return Problem(found, tuple(remedies))

@@ -1,4 +1,4 @@
-"""A driver whose library is in place, and which will offer CUDA no GPU."""
+"""Check for an installed driver through which CUDA will see no GPU."""
 
 from collections.abc import Iterator
 
@@ -25,48 +25,41 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     driver, is_required = simulation.driver, simulation.settings.require_driver
     if not driver or not driver.library:
         return
-    # Images carry a forward-compatibility build wherever they run, so on a builder it is no news.
-    if (
-        hides_every_gpu(driver.machine)
-        or is_required
-        or not (driver.is_forward_compatible and driver.has_no_module)
-    ):
+    # Images ship a forward-compatibility build wherever they run, so it is expected on a build machine.
+    is_expected = driver.is_forward_compatible and driver.has_no_module
+    if hides_every_gpu(driver.machine) or is_required or not is_expected:
         for cause, way in _causes(driver):
-            yield Problem(
-                Finding(
-                    CODE,
-                    "error" if is_required else "note",
-                    "run",
-                    f"CUDA will see no GPU: {cause}",
-                    symptom="no CUDA-capable device is detected (error 100)",
-                    alternatives=(way,),
-                    libraries=(driver.name,),
-                )
+            found = Finding(
+                CODE,
+                "error" if is_required else "note",
+                "run",
+                f"CUDA will see no GPU: {cause}",
+                symptom="no CUDA-capable device is detected (error 100)",
+                alternatives=(way,),
+                libraries=(driver.name,),
             )
+            yield Problem(found)
 
 
 def _causes(driver: Driver) -> Iterator[tuple[str, str]]:
-    """Yield each with its fix."""
+    """Yield each reason why CUDA will see no GPU, with its fix."""
     machine = driver.machine
     if hides_every_gpu(machine):
         way = f"unset {VARIABLE}; in a batch job, ask the scheduler for a GPU"
         yield f"{VARIABLE} is {machine.env[VARIABLE]!r}, which hides every GPU", way
     if driver.has_no_module:
         way = "as root, run modprobe nvidia; if that fails, the module is not built or signed for this kernel"
-        elsewhere = f"{_IN_A_CONTAINER} on a host where nvidia-smi works"
-        yield (
-            "the driver library is installed, but its kernel module is not loaded",
-            elsewhere if driver.in_container else way,
-        )
+        if driver.in_container:
+            way = f"{_IN_A_CONTAINER} on a host where nvidia-smi works"
+        yield "the driver library is installed, but its kernel module is not loaded", way
     elif driver.module_version and not driver.is_tegra and (missing := _missing_device_files(driver)):
         way = _IN_A_CONTAINER if driver.in_container else "as root, run nvidia-smi to create the device files"
         yield f"the kernel module is loaded, but there is no {' or '.join(missing)}", way
 
 
 def _missing_device_files(driver: Driver) -> list[str]:
-    machine = driver.machine
     if driver.makes_device_files:
         return []
     patterns = {"/dev/nvidiactl": "", "/dev/nvidia": "[0-9]*", "/dev/nvidia-uvm": ""}
-    absent = (name for name, rest in patterns.items() if not machine.fs.glob("/", name[1:] + rest))
+    absent = (name for name, rest in patterns.items() if not driver.machine.fs.glob("/", name[1:] + rest))
     return [name + "0" * bool(patterns[name]) for name in absent]

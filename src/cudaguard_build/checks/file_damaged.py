@@ -1,4 +1,4 @@
-"""A truncated or corrupt program or library among files that involve CUDA."""
+"""Check for truncated or corrupt programs and libraries among CUDA files."""
 
 import os
 from collections.abc import Iterator
@@ -31,13 +31,10 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     )
     names = [os.path.basename(path) for path in simulation.damaged]
     links = _symlinks(simulation)
-    evidence = [
-        Evidence(
-            "file",
-            f"{with_link_target(simulation.machine, links.get(path, each.path), is_bad=True)} is {each.what}",
-        )
-        for path, each in list(simulation.damaged.items())[:3]
-    ]
+    evidence = []
+    for path, file in list(simulation.damaged.items())[:3]:
+        shown = with_link_target(simulation.machine, links.get(path, file.path), is_bad=True)
+        evidence.append(Evidence("file", f"{shown} is {file.what}"))
     evidence += [Evidence("needed by", listed(list(users)))] if users else []
     stage: Stage = "load" if any(each.damaged for each in simulation.named.directories) else "install"
     found = Finding(
@@ -58,8 +55,4 @@ def _symlinks(simulation: Simulation) -> dict[str, str]:
     """Map unusable files to a symlink that leads to them, preferring one that the loader opens."""
     files = [each for directory in simulation.named.directories for each in directory.damaged]
     files += [x.obstacle for outcome in simulation.outcomes for x in outcome.resolution.failed if x.obstacle]
-    return {
-        simulation.disk.real_path(each.path): each.path
-        for each in files
-        if simulation.machine.fs.is_link(each.path)
-    }
+    return {simulation.disk.real_path(x.path): x.path for x in files if simulation.machine.fs.is_link(x.path)}

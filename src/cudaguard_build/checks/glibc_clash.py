@@ -1,4 +1,4 @@
-"""Math functions that both glibc and the toolkit's headers declare, differently."""
+"""Check for math functions that glibc and the toolkit's headers declare differently."""
 
 import re
 from collections.abc import Iterator
@@ -25,11 +25,9 @@ ERROR_PATTERN = re.compile(r'exception specification is incompatible with that o
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     nvcc_probe = simulation.nvcc_probe
-    if (
-        nvcc_probe
-        and nvcc_probe.toolkit
-        and (names := list(dict.fromkeys(ERROR_PATTERN.findall(simulation.compile_error))))
-    ):
+    if not nvcc_probe or not nvcc_probe.toolkit:
+        return
+    if names := list(dict.fromkeys(ERROR_PATTERN.findall(simulation.compile_error))):
         patch = "link-toolkit fixes these in a patched copy of crt/math_functions.h"
         yield problem(
             simulation,

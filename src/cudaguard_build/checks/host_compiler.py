@@ -1,4 +1,4 @@
-"""A host compiler, or a C++ library, that nvcc cannot work with."""
+"""Check that nvcc can use its host compiler and that compiler's C++ library."""
 
 import os
 import re
@@ -67,11 +67,10 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         evidence.append(Evidence("cause", "the g++ that matches this gcc is not installed"))
     places = trace(simulation, Culprit("flag", name), "")[0] if chosen else []
     evidence += places
-    how_to_name = f"select it in {places[0].text}" if places else _how_to_name(nvcc_probe.nvcc_config)
-    for failure in simulation.trial.compile_failures if simulation.trial else ():
-        evidence += [Evidence("fails on", f"<{failure.header}> in target {failure.command.owner}")] * bool(
-            failure.header
-        )
+    how_to_select = f"select it in {places[0].text}" if places else _how_to_select(nvcc_probe.nvcc_config)
+    failures = simulation.trial.compile_failures if simulation.trial else ()
+    for failure in (each for each in failures if each.header):
+        evidence.append(Evidence("fails on", f"<{failure.header}> in target {failure.command.owner}"))
     remedies: list[Remedy] = [(UseHostCompiler(each),) for each in _installed(machine, path)]
     remedies += switches(simulation, nvcc_probe)
     remedies += [(AddCudaFlag("-allow-unsupported-compiler"),)] if refusal else []
@@ -81,12 +80,12 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         message if path else f"nvcc's host compiler, {name}, is not installed",
         evidence,
         remedies=remedies,
-        alternatives=[f"install a g++ that this toolkit supports (if needed) and {how_to_name}"],
+        alternatives=[f"install a g++ that this toolkit supports (if needed) and {how_to_select}"],
         symptom=None if refusal else first_error(compile_error),
     )
 
 
-def _how_to_name(config: NvccConfig) -> str:
+def _how_to_select(config: NvccConfig) -> str:
     if config.torch:
         return "set CXX to it and CC to the matching gcc"
     if config.routes:
@@ -95,7 +94,7 @@ def _how_to_name(config: NvccConfig) -> str:
 
 
 def _refused_by_torch(simulation: Simulation, nvcc_probe: NvccProbe) -> Iterator[Problem]:
-    """Yield the problem of a g++ that is newer than torch's own table allows for this toolkit."""
+    """Yield a problem if g++ is newer than torch allows for this toolkit."""
     torch, toolkit, machine = nvcc_probe.nvcc_config.torch, nvcc_probe.toolkit, simulation.machine
     limit = torch and toolkit and dict(torch.gcc_limits).get(dotted(toolkit.version) or "")
     if not (torch and toolkit and limit and torch.link) or "clang" in machine.fs.resolve(torch.link[0]):
@@ -115,15 +114,11 @@ def _refused_by_torch(simulation: Simulation, nvcc_probe: NvccProbe) -> Iterator
 
 
 def _installed(machine: Machine, used: str | None) -> list[str]:
-    """Return the other C++ compilers here: GCC before clang, and the newest of each first."""
+    """Return the other installed C++ compilers: GCC before clang, and the newest of each first."""
     patterns = [(x, f"{name}*") for x in machine.program_dirs() for name in ("*g++", "clang++")]
     found = [path for pattern in (*patterns, *_ELSEWHERE) for path in machine.fs.glob(*pattern)]
     plain = re.compile(rf"({machine.arch}-[\w-]+-)?(g|clang)\+\+(-[\d.]+)?")
-    unique = {
-        machine.fs.resolve(path): path for path in reversed(found) if plain.fullmatch(os.path.basename(path))
-    }
+    unique = {machine.fs.resolve(x): x for x in reversed(found) if plain.fullmatch(os.path.basename(x))}
     unique.pop(machine.fs.resolve(used or "/"), None)
-    ranked = sorted(
-        unique, key=lambda real: ("clang" not in real, numbers(real.rpartition("-")[2])), reverse=True
-    )
+    ranked = sorted(unique, key=lambda x: ("clang" not in x, numbers(x.rpartition("-")[2])), reverse=True)
     return [unique[real] for real in ranked]

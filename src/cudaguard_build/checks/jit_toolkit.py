@@ -1,4 +1,4 @@
-"""A package that compiles its kernels on first use, and lacks a part of the toolkit for that."""
+"""Report packages that compile kernels on first use and lack a toolkit component to do so."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""A search that ends at the wrong file."""
+"""Check for library searches that find the wrong file first."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -17,13 +17,7 @@ from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.advice import advice_for
 from .helpers.evidence import described, how_it_won
-from .helpers.failed_searches import (
-    FailedSearch,
-    consequence,
-    ends_in_shipped_file,
-    leading,
-    search_problem,
-)
+from .helpers.failed_searches import FailedSearch, consequence, ends_in_shipped_file, leading, search_problem
 from .helpers.undefined_symbols import mismatches
 
 CODE = "library-shadowed"
@@ -47,7 +41,7 @@ class _Flaw(NamedTuple):
     what: str
     symptom: str | None = None
     severity: Severity = "error"
-    effect: str | None = None  # where the program does start
+    effect: str | None = None  # set if the program still starts
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
@@ -70,12 +64,8 @@ def find(simulation: Simulation) -> Iterator[Problem]:
                 by_cause.setdefault(cause, (found, []))[1].append(FailedSearch(outcome, search))
     for flaw, failures in by_cause.values():
         search = leading(failures).search
-        better = advice_for(simulation).copies(simulation, search)
-        if (
-            better
-            and search.obstacle
-            and (search.obstacle.kind, search.obstacle.loader_says) == ("foreign", NOT_A_DLL)
-        ):
+        better, obstacle = advice_for(simulation).copies(simulation, search), search.obstacle
+        if better and obstacle and (obstacle.kind, obstacle.loader_says) == ("foreign", NOT_A_DLL):
             doubt = "Windows may skip this file, as it skips 32-bit DLLs, although Wine does not"
             failures = [FailedSearch(replace(x, doubt=x.doubt or doubt), y) for x, y in failures]
         yield _problem(simulation, failures, flaw, better)
@@ -109,7 +99,7 @@ def _flaw(simulation: Simulation, outcome: Outcome, search: Search) -> _Flaw | N
 
 
 def _has_archive(simulation: Simulation, search: Search) -> bool:
-    """Return whether a static library stands in for an empty file, which GNU ld and LLD pass over."""
+    """Return whether a static library is linked instead of an empty file, which GNU ld and LLD skip."""
     planned = simulation.planned[search.requester.title]
     archives = (catalog.stem(each.archive) for each in planned.linked.inputs if each.archive)
     is_empty = search.obstacle is not None and search.obstacle.is_empty
@@ -119,23 +109,21 @@ def _has_archive(simulation: Simulation, search: Search) -> bool:
 def _problem(
     simulation: Simulation, failures: list[FailedSearch], flaw: _Flaw, better: Sequence[Binary]
 ) -> Problem:
-    lead = leading(failures)
+    lead, machine = leading(failures), simulation.machine
     root, search = lead.outcome.resolution.root, lead.search
     effect = f"{root.title} {flaw.effect}" if flaw.effect else consequence(lead)
     if search.direct and search.obstacle:
         effect = f"{root.title} will not be linked with the intended library"
     user = search.requester
-    evidence = [] if user.planned else [Evidence("required by", described(simulation.machine, user.path))]
+    evidence = [] if user.planned else [Evidence("required by", described(machine, user.path))]
     evidence += how_it_won(simulation, search)
-    evidence += (
-        Evidence("instead of", x.path if x.planned else described(simulation.machine, x.path))
-        for x in better[:1]
-    )
+    for copy in better[:1]:
+        evidence.append(Evidence("instead of", copy.path if copy.planned else described(machine, copy.path)))
     way = f"remove or replace {search.steps[-1].path}"
     if better and search.rule.kind is RuleKind.PATH:
         way = f"put {os.path.dirname(better[0].path)} first on PATH"
     found = search_problem(
-        simulation.machine,
+        machine,
         CODE,
         failures,
         f"{effect}: the first {search.name} found is {flaw.what}",

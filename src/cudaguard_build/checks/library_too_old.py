@@ -1,4 +1,4 @@
-"""A library that a package opens on first use, and that is older than the package asks for."""
+"""Check for libraries that are older than the package or DLL that loads them requires."""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from .helpers.evidence import described, how_it_won
 from .helpers.failed_searches import FailedSearch, consequence, leading, search_problem
 from .helpers.package_fixes import replace_package
 
-# By the changelog of Microsoft's STL for Visual Studio 17.10, whose std::mutex leaves more to the runtime.
+# Since Visual Studio 17.10, std::mutex relies on a newer runtime (see the changelog of Microsoft's STL).
 _NEW_MUTEX = (14, 40)
 _RUNTIME = "msvcp140.dll"
 CODE = "library-too-old"
@@ -38,54 +38,48 @@ Upgrade the library, or put a newer copy first.
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    yield from _of_the_vc_runtime(simulation)
-    told = set()
+    yield from _check_vc_runtime(simulation)
+    reported = set()
     for outcome in simulation.outcomes:
         search = next(iter(outcome.resolution.searches), None)
         if outcome.effect is Effect.FAILS or not (search and search.found) or search.found.planned:
             continue
         cause = (outcome.package, catalog.wheel_of(search.name, 12))
-        if cause not in told and (
-            problem := _problem(simulation, FailedSearch(outcome, search), search.found)
-        ):
-            told.add(cause)
+        failure = FailedSearch(outcome, search)
+        if cause not in reported and (problem := _problem(simulation, failure, search.found)):
+            reported.add(cause)
             yield problem
 
 
 def _problem(simulation: Simulation, failure: FailedSearch, library: Binary) -> Problem | None:
-    search, requirement = failure.search, None
+    machine, search, requirement = simulation.machine, failure.search, None
     if catalog.stem(search.requester.path) == "cudnn":
-        floor, cause = (
-            library_version(simulation.machine, search.requester.path) or (),
-            f"it is a component of {described(simulation.machine, search.requester.path)}",
-        )
+        floor = library_version(machine, search.requester.path) or ()
+        cause = f"it is a component of {described(machine, search.requester.path)}"
     elif requirement := _requirement(simulation, failure):
         floor, cause = requirement.floor, str(requirement)
     else:
         return None
-    if not library_version(simulation.machine, library.path) or _is_at_least(
-        simulation.machine, floor, library
-    ):
+    if not library_version(machine, library.path) or _is_at_least(machine, floor, library):
         return None
     advice, imports = advice_for(simulation), simulation.imports
-    newer = advice.copies(simulation, search, partial(_is_at_least, simulation.machine, floor))
+    newer = advice.copies(simulation, search, partial(_is_at_least, machine, floor))
     installs = replace_package(imports, library.path, (), requirement) if imports else ()
+    way = f"install {search.name} {dotted(floor)} or later, in a separate environment if necessary"
     return search_problem(
-        simulation.machine,
+        machine,
         CODE,
         [failure],
         f"{consequence(failure)}: {search.name} is too old",
         [*how_it_won(simulation, search), Evidence("cause", cause)],
-        alternatives=()
-        if newer
-        else [f"install {search.name} {dotted(floor)} or later, in a separate environment if necessary"],
+        alternatives=() if newer else [way],
         remedies=(*installs, *advice.ways_to_any(simulation, [failure], newer)),
         at_most="warning",
     )
 
 
 def _requirement(simulation: Simulation, failure: FailedSearch) -> Requirement | None:
-    """Return the lowest version that the package states for the wheel of this library."""
+    """Return the package's minimum version requirement on the wheel that provides this library."""
     imports, wheel = simulation.imports, catalog.wheel_of(failure.search.name, 12)
     package = imports.packages.get(failure.outcome.package or "") if imports else None
     if not (imports and package and wheel):
@@ -100,8 +94,8 @@ def _is_at_least(machine: Machine, floor: Version, library: Binary) -> bool:
     return bool(version) and version >= floor[: len(version)]
 
 
-def _of_the_vc_runtime(simulation: Simulation) -> Iterator[Problem]:
-    """Yield each copy of the Visual C++ runtime that is older than the toolset of a DLL that uses it."""
+def _check_vc_runtime(simulation: Simulation) -> Iterator[Problem]:
+    """Yield a problem for each Visual C++ runtime that is older than the toolset of a DLL that uses it."""
     by_file: dict[str, dict[FailedSearch, PeFile]] = {}
     for outcome in (each for each in simulation.outcomes if each.is_acceptable):
         search = next((x for x in outcome.resolution.searches if x.name.lower() == _RUNTIME), None)
@@ -111,20 +105,16 @@ def _of_the_vc_runtime(simulation: Simulation) -> Iterator[Problem]:
                 by_file.setdefault(search.found.path, {})[FailedSearch(outcome, search)] = user
     for path, users in by_file.items():
         lead = leading(users)
-        user, version = (
-            users[lead],
-            dotted(file_version(lead.search.found.file)[:2] if lead.search.found else ()),
-        )
+        user = users[lead]
+        version = dotted(file_version(lead.search.found.file)[:2] if lead.search.found else ())
+        too_old_for = Evidence("too old for", f"{user.title} (MSVC {dotted(user.linker)})")
         subject = lead.outcome.action or lead.outcome.resolution.root.title
         yield search_problem(
             simulation.machine,
             CODE,
             list(users),
             f"{subject} may crash: {_RUNTIME} {version} is too old",
-            [
-                *how_it_won(simulation, lead.search),
-                Evidence("too old for", f"{user.title} (MSVC {dotted(user.linker)})"),
-            ],
+            [*how_it_won(simulation, lead.search), too_old_for],
             symptom="an access violation, or: A dynamic link library (DLL) initialization routine failed",
             alternatives=[f"replace {path} with the copy from the latest Visual C++ runtime"],
             at_most="warning",

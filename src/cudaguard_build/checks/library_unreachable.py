@@ -1,4 +1,4 @@
-"""A library that the linker or the loader will not find."""
+"""Check for libraries that the linker or the loader will not find."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -15,13 +15,7 @@ from ..simulate.result import Simulation
 from ..simulate.shipping import is_lacking
 from .helpers.advice import advice_for
 from .helpers.evidence import listed
-from .helpers.failed_searches import (
-    FailedSearch,
-    consequence,
-    leading,
-    names_at_stage,
-    search_problem,
-)
+from .helpers.failed_searches import FailedSearch, consequence, leading, names_at_stage, search_problem
 
 CODE = "library-unreachable"
 EXPLANATION = """\
@@ -46,15 +40,12 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     by_cause: dict[object, dict[FailedSearch, list[Binary]]] = {}
     for outcome in (each for each in simulation.outcomes if not each.is_for_another_torch):
         for search in outcome.resolution.failed:
-            if not search.obstacle and _counts(simulation, outcome, search):
+            if not search.obstacle and _should_report(simulation, outcome, search):
                 copies = advice_for(simulation).copies_of_missing(simulation, search)
-                cause = (
-                    _cause(simulation, outcome, copies),
-                    search in simulation.unsupplied,
-                    is_vc_runtime(search.name),
-                )
+                is_unsupplied = search in simulation.unsupplied
+                cause = _cause(simulation, outcome, copies), is_unsupplied, is_vc_runtime(search.name)
                 by_cause.setdefault(cause, {})[FailedSearch(_with_doubt(outcome, search), search)] = copies
-    # Probed directories that each keep their own copy out of reach have one cause, and get one fix.
+    # Probed directories that each have their own unreachable copy share one cause and one fix.
     by_names: dict[object, dict[FailedSearch, list[Binary]]] = {}
     for key, found in by_cause.items():
         is_probed = any(found.values()) and not any(x.package or x.resolution.root.planned for x, _ in found)
@@ -68,18 +59,18 @@ def _cause(simulation: Simulation, outcome: Outcome, copies: list[Binary]) -> ob
     home = simulation.disk.real_path(os.path.dirname(copies[0].path)) if copies else ""
     if not outcome.package:
         return home
-    # NVIDIA's wheels for CUDA 12 have a directory each.
+    # NVIDIA's wheels for CUDA 12 each have their own directory.
     return home.partition(f"{os.sep}nvidia{os.sep}")[0], outcome.package, outcome.optional and outcome.action
 
 
-def _counts(simulation: Simulation, outcome: Outcome, search: Search) -> bool:
-    if search.direct:  # an ExternalProject may yet write it
+def _should_report(simulation: Simulation, outcome: Outcome, search: Search) -> bool:
+    if search.direct:  # an ExternalProject may still create it
         build = simulation.build.directory
         return not (build and any((step.path or "").startswith(f"{build}/") for step in search.steps))
     if outcome.stage == "link" or search in simulation.unsupplied:
         return True
     if simulation.shipped and is_lacking(simulation.shipped, search):
-        return False  # not-relocatable names it
+        return False  # not-relocatable reports it
     is_cuda = catalog.is_cuda_library(search.name)
     return not catalog.is_driver_library(search.name) and (is_cuda or outcome.stage == "load")
 
@@ -94,7 +85,7 @@ def _problem(simulation: Simulation, found: Mapping[FailedSearch, list[Binary]])
     failures, advice = list(found), advice_for(simulation).explain_missing(simulation, found)
     lead = leading(failures)
     searcher = "ld" if lead.outcome.stage == "link" else "the loader"
-    # A program that does not use a plugin should not be told to install what that needs.
+    # Do not suggest installing the dependencies of a plugin that the program may never use.
     is_plugin = lead.outcome.package and lead.outcome.optional and not lead.outcome.advice
     problem = search_problem(
         simulation.machine,

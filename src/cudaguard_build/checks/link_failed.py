@@ -1,4 +1,4 @@
-"""A trial link that fails, for a reason that the linker model does not know."""
+"""Report trial link failures that the linker model does not predict."""
 
 import os
 import re
@@ -71,16 +71,15 @@ def _cause(simulation: Simulation, failure: LinkFailure) -> _Cause:
             else "add -Xcompiler -fPIC to nvcc's flags",
         )
     if failure.provider:
-        return _of_undefined_symbols(simulation, failure)
+        return _undefined_symbols_cause(simulation, failure)
     if failure.symbols and not failure.culprit:
         text = f"CUDA's headers call {listed(failure.symbols)}, which no linked library defines"
         return _Cause(text, [], [], "use libraries and stubs from the same toolkit as the headers")
     if not (culprit := failure.culprit):
         if failure.is_of_device:
             nvcc = Evidence("nvcc", failure.target.device_link[0])
-            return _Cause(
-                "its device link step fails", [nvcc], [], "use libraries from the same toolkit as nvcc"
-            )
+            way = "use libraries from the same toolkit as nvcc"
+            return _Cause("its device link step fails", [nvcc], [], way)
         return _Cause("its link command fails", [Evidence("linked by", failure.target.compiler[0])], [], "")
     flag = quotation(culprit.name, 200)
     evidence, remedies = trace(simulation, culprit, failure.target.name)
@@ -91,25 +90,19 @@ def _cause(simulation: Simulation, failure: LinkFailure) -> _Cause:
     if "fatbinData" in failure.output:
         text = f"link-time optimization ({flag}) cannot merge two objects from nvcc"
         return _Cause(text, evidence, remedies, "compile the CUDA sources with -Xcompiler=-fno-lto")
-    return _Cause(
-        f"{'its device link step' if failure.is_of_device else 'the command'} fails with the flag {flag}",
-        evidence,
-        remedies,
-        f"remove or change {flag}",
-    )
+    step = "its device link step" if failure.is_of_device else "the command"
+    return _Cause(f"{step} fails with the flag {flag}", evidence, remedies, f"remove or change {flag}")
 
 
-def _of_undefined_symbols(simulation: Simulation, failure: LinkFailure) -> _Cause:
+def _undefined_symbols_cause(simulation: Simulation, failure: LinkFailure) -> _Cause:
     target, provider = failure.target, os.path.normpath(failure.provider)
     library, user = os.path.basename(provider), short(failure.needed_by, simulation) or "its code"
     evidence = [Evidence("undefined", listed(failure.symbols)), Evidence("defined in", provider)]
     inputs = simulation.planned[target.name].linked.inputs
     paths = (each.archive or (each.library and each.library.path) for each in inputs)
     linked = next((x for x in paths if x and catalog.stem(x) == catalog.stem(provider)), None)
-    if (
-        not linked
-        or len({os.path.dirname(simulation.machine.fs.resolve(each)) for each in (linked, provider)}) == 1
-    ):
+    resolve = simulation.machine.fs.resolve
+    if not linked or os.path.dirname(resolve(linked)) == os.path.dirname(resolve(provider)):
         return _Cause(
             f"{user} needs {library}, which is {'listed too early' if linked else 'not'} on the link line",
             evidence,
@@ -121,7 +114,7 @@ def _of_undefined_symbols(simulation: Simulation, failure: LinkFailure) -> _Caus
         text = f"the linker uses an older {os.path.basename(linked)} than {user} was compiled for"
         remedy = (AddLinkDir(target.kind, os.path.dirname(provider)),)
         return _Cause(text, evidence, [remedy], "use libraries from the same toolkit as the headers")
-    # CMake links a target of CUDA sources alone with nvcc's host compiler.
+    # CMake links a target that has only CUDA sources with nvcc's host compiler.
     other = simulation.machine.which("g++") if target.language == "CUDA" else target.compiler[0]
     family = "libstdc++" if "++" in library else "glibc"
     return _Cause(

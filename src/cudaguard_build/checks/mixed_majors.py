@@ -1,4 +1,4 @@
-"""nvcc, headers and libraries that belong to different CUDA majors."""
+"""Check that nvcc, the headers and the libraries share one CUDA major version."""
 
 import itertools
 import os
@@ -40,8 +40,8 @@ To fix it, use the headers and libraries from the selected nvcc's toolkit.
 """
 _INCLUDE_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 # Names that one release of the toolkit has and another lacks.
-_OF_A_TOOLKIT = re.compile(r"cu(?!dnn|rl|rses)|nv|npp|sm_|thrust|texture_|surface_|generated_|__|CL$")
-_COMPILERS_INCLUDES = ("/usr/local/include", "/usr/include")
+_TOOLKIT_HEADER = re.compile(r"cu(?!dnn|rl|rses)|nv|npp|sm_|thrust|texture_|surface_|generated_|__|CL$")
+_DEFAULT_INCLUDES = ("/usr/local/include", "/usr/include")
 
 
 @dataclass(frozen=True)
@@ -82,28 +82,23 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         binaries = outcome.resolution.binaries() if is_loaded else []
         parts = [part for each in binaries for part in reader.needed_by(outcome.resolution.searches, each)]
         if _clash(parts):
-            problem = _problem(
-                simulation, [(outcome.package or outcome.resolution.root.title, parts)], is_error=False
-            )
-            imports = simulation.imports
-            yield (
-                _with_leftovers(imports, problem, parts)
-                if imports and outcome.package == "torch"
-                else problem
-            )
+            name = outcome.package or outcome.resolution.root.title
+            problem = _problem(simulation, [(name, parts)], is_error=False)
+            if simulation.imports and outcome.package == "torch":
+                problem = _with_leftovers(simulation.imports, problem, parts)
+            yield problem
             return
 
 
 def _with_leftovers(imports: Imports, problem: Problem, parts: Sequence[_Part]) -> Problem:
-    """Return torch's problem with its cause and fix, where that is the wheels of an earlier torch."""
+    """Add the cause and the fix to torch's problem if wheels left by an earlier torch are responsible."""
     major = numbers(imports.built_for("torch") or "0")[0]
     owners = (own_package(imports, part.path) for part in parts if part.path)
     older = [owner.name for owner in owners if owner and owner.name.endswith(f"-cu{major - 1}")]
     if not older:
         return problem
-    cause = Evidence(
-        "cause", f"torch loads the libraries of {listed(list(dict.fromkeys(older)))} before its own"
-    )
+    names = listed(list(dict.fromkeys(older)))
+    cause = Evidence("cause", f"torch loads the libraries of {names} before its own")
     found = replace(
         problem.finding,
         evidence=(*problem.finding.evidence, cause),
@@ -116,11 +111,9 @@ def _with_leftovers(imports: Imports, problem: Problem, parts: Sequence[_Part]) 
 
 def _clash(parts: Sequence[_Part]) -> tuple[_Part, _Part] | None:
     if any(max(part.majors) > catalog.NEWEST_KNOWN_MAJOR for part in parts):
-        # The table of SONAMEs ends before this toolkit.
+        # This toolkit is newer than the table of SONAMEs.
         parts = [part for part in parts if part.kind != "library"]
-    return next(
-        (pair for pair in itertools.combinations(parts, 2) if not pair[0].majors & pair[1].majors), None
-    )
+    return next(((a, b) for a, b in itertools.combinations(parts, 2) if not a.majors & b.majors), None)
 
 
 class _PartReader:
@@ -139,9 +132,8 @@ class _PartReader:
             archives = [each.archive for each in planned.linked.inputs if each.archive]
             static = next((path for path in archives if catalog.stem(path) == "cudart"), None)
             if static and (version := self._version_around(static)):
-                libraries.append(
-                    _Part(os.path.basename(static), "cudart", static, frozenset(version[:1]), version)
-                )
+                name = os.path.basename(static)
+                libraries.append(_Part(name, "cudart", static, frozenset(version[:1]), version))
         parts = []
         nvcc, torch = self._input.build.compiler, torch_of(self._machine, planned.binary)
         if torch and (cuda := numbers(torch.cuda or "")):
@@ -159,43 +151,24 @@ class _PartReader:
         return [part for name in names for part in self._library(name, paths.get(name, ""), binary.title)]
 
     def _library(self, name: str, path: str, user: str = "") -> list[_Part]:
-        majors = catalog.majors(name)
-        return (
-            [
-                _Part(
-                    name,
-                    "cudart" if catalog.stem(name) == "cudart" else "library",
-                    path,
-                    majors,
-                    self._version_around(path) if path else None,
-                    user,
-                )
-            ]
-            if majors
-            else []
-        )
+        if not (majors := catalog.majors(name)):
+            return []
+        version = self._version_around(path) if path else None
+        is_cudart = catalog.stem(name) == "cudart"
+        return [_Part(name, "cudart" if is_cudart else "library", path, majors, version, user)]
 
     def _headers(self, sources: Sources) -> list[_Part]:
-        """Return the runtime headers that a compile finds first.
-
-        A directory that is also -isystem ranks as that.
-        """
-        machine, nvcc, is_cuda = self._input.machine, self._input.build.compiler, sources.language == "CUDA"
-        plain = [
-            *sources.includes,
-            *(nvcc.include_dirs if nvcc and is_cuda else ()),
-            *machine.entries("CPATH"),
-        ]
-        system = [*sources.system_includes, *machine.entries("CPLUS_INCLUDE_PATH")]
-        system += _COMPILERS_INCLUDES
+        """Return the runtime headers that the compiler finds first."""
+        machine, nvcc, is_cuda = self._machine, self._input.build.compiler, sources.language == "CUDA"
+        implicit = nvcc.include_dirs if nvcc and is_cuda else ()
+        plain = [*sources.includes, *implicit, *machine.entries("CPATH")]
+        system = [*sources.system_includes, *machine.entries("CPLUS_INCLUDE_PATH"), *_DEFAULT_INCLUDES]
+        # A directory that is given with both -I and -isystem is searched as a system directory.
         demoted = {self._real_path(machine.absolute(directory)) for directory in system}
-        for directory in [
-            each for each in plain if self._real_path(machine.absolute(each)) not in demoted
-        ] + system:
+        for directory in [x for x in plain if self._real_path(machine.absolute(x)) not in demoted] + system:
             if version := self._headers_version(machine.absolute(directory)):
-                return [
-                    _Part("headers", "headers", directory, frozenset(version[:1]), version, binding=is_cuda)
-                ]
+                majors = frozenset(version[:1])
+                return [_Part("headers", "headers", directory, majors, version, binding=is_cuda)]
         return []
 
 
@@ -221,15 +194,11 @@ def _problem(simulation: Simulation, clashes: Sequence[tuple[str, list[_Part]]],
             evidence.append(Evidence("cause", f"{variable} adds those headers to the include path"))
             evidence += blame_module(simulation, variable, part.path)
             remedies.append((DropPathEntry(variable, part.path, _other_headers(machine, part.path, nvcc)),))
-            remedies += [
-                (PrependPathEntry(variable, each),) for each in (nvcc.include_dirs[:1] if nvcc else ())
-            ]
+            remedies += [(PrependPathEntry(variable, x),) for x in nvcc.include_dirs[:1]] if nvcc else []
     if nvcc and any(part.kind == "nvcc" for part in parts):
         remedies += [(UseToolkit(nvcc.root),), (UseToolkit(nvcc.root, pin=True),)]
     for torch in (part for part in parts if part.kind == "torch"):
-        suited = (
-            each for each in simulation.input.toolkits if each.version and each.version[0] in torch.majors
-        )
+        suited = (x for x in simulation.input.toolkits if x.version and x.version[0] in torch.majors)
         remedies += [(UseCompiler(each.nvcc, each.root),) for each in suited]
     if simulation.input.doubt:
         evidence.append(Evidence("but", simulation.input.doubt))
@@ -248,8 +217,6 @@ def _problem(simulation: Simulation, clashes: Sequence[tuple[str, list[_Part]]],
 
 
 def _other_headers(machine: Machine, directory: str, toolkit: Toolkit | None) -> tuple[str, ...]:
-    """Return what an include directory supplies beside the headers of a toolkit."""
+    """Return the entries of an include directory that are not toolkit headers."""
     own = {name for each in (toolkit.include_dirs if toolkit else ()) for name in machine.fs.names(each)}
-    return tuple(
-        name for name in machine.fs.names(directory) if name not in own and not _OF_A_TOOLKIT.match(name)
-    )
+    return tuple(x for x in machine.fs.names(directory) if x not in own and not _TOOLKIT_HEADER.match(x))

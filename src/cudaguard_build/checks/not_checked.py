@@ -1,4 +1,4 @@
-"""A verdict that could not be reached."""
+"""Report what cudaguard could not check."""
 
 from collections.abc import Iterable, Iterator
 
@@ -33,7 +33,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
 
 
 def required_finding(items: Iterable[Item]) -> Finding | None:
-    """Return the error for the skipped items that `required` does not allow, and that `find` passes over."""
+    """Return the error for skipped items that `required` does not allow. `find` does not report these."""
     missed = [item for item in items if not item.is_checked and item.weight is Weight.ESSENTIAL]
     if not missed:
         return None

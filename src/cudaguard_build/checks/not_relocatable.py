@@ -1,4 +1,4 @@
-"""A directory that works where it was built, and will not once it is shipped."""
+"""Check that a directory will still find its libraries after it is moved."""
 
 import os
 import shlex
@@ -48,16 +48,16 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         is_certain, need = libraries.is_certain(search), (search.requester.path, search.name)
         if is_certain or need not in by_need:
             by_need[need] = is_certain, search
-    for problem in _of_searches(simulation, [x for is_certain, x in by_need.values() if is_certain]):
+    for problem in _check_searches(simulation, [x for is_certain, x in by_need.values() if is_certain]):
         yield replace(problem, finding=replace(problem.finding, severity="error"))
-    yield from _of_searches(simulation, [x for is_certain, x in by_need.values() if not is_certain])
-    yield from _of_drivers(simulation)
+    yield from _check_searches(simulation, [x for is_certain, x in by_need.values() if not is_certain])
+    yield from _check_bundled_driver(simulation)
 
 
-def _of_searches(simulation: Simulation, searches: Sequence[Search]) -> Iterator[Problem]:
+def _check_searches(simulation: Simulation, searches: Sequence[Search]) -> Iterator[Problem]:
     """Yield a warning for each reason why some of these searches will fail."""
     if simulation.machine.platform.binary_format == "PE":
-        yield from _of_path(searches)
+        yield from _check_dlls(searches)
         return
     shipped = simulation.shipped
     lost = [each for each in searches if each.found and each.rule.kind is RuleKind.ASSUMED]
@@ -68,7 +68,7 @@ def _of_searches(simulation: Simulation, searches: Sequence[Search]) -> Iterator
         yield _problem(unnamed, [cause], [" && ".join(dict.fromkeys(map(shlex.join, links)))])
     if unreached := [each for each in inside if each.found and each.found.title == each.name]:
         evidence = [Evidence("located in", _homes(unreached)), _search_path(simulation, unreached[0])]
-        yield _problem(unreached, evidence, _ways_to_origin(unreached))
+        yield _problem(unreached, evidence, _origin_fixes(unreached))
     if outside := [x for x in lost if _home(x) not in shipped and not catalog.is_cuda_library(x.name)]:
         where = Evidence("located in", f"{_homes(outside)}, outside the directory")
         yield _problem(outside, [where], [_ship_too(outside)])
@@ -77,21 +77,20 @@ def _of_searches(simulation: Simulation, searches: Sequence[Search]) -> Iterator
         yield _problem(lacking, [cause], [_ship_too(lacking)])
     reached = (each for each in searches if each.rule.kind is not RuleKind.ASSUMED)
     if linked := [x for x in reached if x.found and stays_behind(shipped, x.found.path)]:
-        yield _of_symlinks(shipped, linked)
+        yield _symlink_problem(shipped, linked)
 
 
-def _of_path(searches: Sequence[Search]) -> Iterator[Problem]:
-    """Yield a warning for the DLLs that are missing, or that only this machine's PATH leads to."""
+def _check_dlls(searches: Sequence[Search]) -> Iterator[Problem]:
+    """Yield a warning for the DLLs that are missing, or found only through this machine's PATH."""
     others = (x for x in searches if not (catalog.is_cuda_library(x.name) or x.obstacle))
     if lost := [x for x in others if not x.found or x.rule.kind in (RuleKind.PATH, RuleKind.WORKING_DIR)]:
         paths = {each.name: each.found.path for each in lost if each.found}
         evidence = [Evidence(name, f"currently loaded from {path}") for name, path in paths.items()]
-        yield _problem(
-            lost, evidence[:3], [f"copy the missing DLLs into {os.path.dirname(lost[0].chain[0].path)}"]
-        )
+        way = f"copy the missing DLLs into {os.path.dirname(lost[0].chain[0].path)}"
+        yield _problem(lost, evidence[:3], [way])
 
 
-def _of_symlinks(shipped: Trees, searches: Sequence[Search]) -> Problem:
+def _symlink_problem(shipped: Trees, searches: Sequence[Search]) -> Problem:
     links = {os.path.normpath(x.found.path): shipped.fs.resolve(x.found.path) for x in searches if x.found}
     commands = (
         ["ln", "-sfr", real, link] if real in shipped else ["cp", "--remove-destination", real, link]
@@ -102,23 +101,22 @@ def _of_symlinks(shipped: Trees, searches: Sequence[Search]) -> Problem:
     return _problem(searches, [cause], [" && ".join(map(shlex.join, commands))])
 
 
-def _of_drivers(simulation: Simulation) -> Iterator[Problem]:
-    """Yield a copy of the driver in the directory. NVIDIA's forward-compatibility builds are made for that."""
+def _check_bundled_driver(simulation: Simulation) -> Iterator[Problem]:
+    """Yield a warning for a bundled driver. Forward-compatibility builds are meant to be bundled."""
     paths = (path for directory in simulation.named.directories for path in directory.binaries)
     copies = [x for x in paths if x.endswith("/libcuda.so.1") and "compat" not in x.rsplit("/", 2)[-2]]
     if copies:
-        yield Problem(
-            Finding(
-                CODE,
-                "warning",
-                "run",
-                "the directory contains libcuda.so.1, which must come from the target machine's driver",
-                (Evidence("file", listed(copies)),),
-                symptom="CUDA error 34, 35 or 803, if this copy is loaded instead of that machine's driver",
-                alternatives=(f"exclude {listed(copies)} from the files that you ship",),
-                libraries=("libcuda.so.1",),
-            )
+        found = Finding(
+            CODE,
+            "warning",
+            "run",
+            "the directory contains libcuda.so.1, which must come from the target machine's driver",
+            (Evidence("file", listed(copies)),),
+            symptom="CUDA error 34, 35 or 803, if this copy is loaded instead of that machine's driver",
+            alternatives=(f"exclude {listed(copies)} from the files that you ship",),
+            libraries=("libcuda.so.1",),
         )
+        yield Problem(found)
 
 
 def _ship_too(lost: Sequence[Search]) -> str:
@@ -148,30 +146,29 @@ def _search_path(simulation: Simulation, search: Search) -> Evidence:
 
 def _problem(lost: Sequence[Search], evidence: list[Evidence], ways: list[str]) -> Problem:
     roots = list(dict.fromkeys(each.chain[0].title for each in lost))
-    return Problem(
-        Finding(
-            CODE,
-            "warning",
-            "run",
-            f"once the directory is moved, {listed(roots)} will not find {listed(_names(lost))}",
-            tuple(evidence),
-            symptom=None if isinstance(lost[0].requester, PeFile) else f"{lost[0].name}: {NOT_FOUND}",
-            alternatives=tuple(ways),
-            libraries=tuple(_names(lost)),
-            targets=tuple(roots),
-        )
+    found = Finding(
+        CODE,
+        "warning",
+        "run",
+        f"once the directory is moved, {listed(roots)} will not find {listed(_names(lost))}",
+        tuple(evidence),
+        symptom=None if isinstance(lost[0].requester, PeFile) else f"{lost[0].name}: {NOT_FOUND}",
+        alternatives=tuple(ways),
+        libraries=tuple(_names(lost)),
+        targets=tuple(roots),
     )
+    return Problem(found)
 
 
-def _ways_to_origin(lost: Sequence[Search]) -> list[str]:
-    """Return the commands that fix the copies, and the option that builds them right."""
+def _origin_fixes(lost: Sequence[Search]) -> list[str]:
+    """Return the commands that patch the existing files, and the CMake option for future builds."""
     paths: dict[str, dict[str, None]] = {}
     for each in lost:
         user = each.requester
         kept = filter(None, (user.runpath or user.rpath or "").split(":"))
         way = "$ORIGIN/" + os.path.relpath(_home(each), os.path.dirname(user.path))
         paths.setdefault(user.path, dict.fromkeys(kept))[way.removesuffix("/.")] = None
-    # An RPATH must stay one, since the libraries below inherit it.
+    # An RPATH must not become a RUNPATH, because the file's dependencies inherit it.
     inherited = {x.requester.path for x in lost if x.requester.rpath is not None and not x.requester.runpath}
     files: dict[tuple[str, ...], list[str]] = {}
     for path, entries in paths.items():

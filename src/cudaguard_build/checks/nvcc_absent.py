@@ -1,4 +1,4 @@
-"""A build that will find no nvcc, or one that has lost its toolkit."""
+"""Check that the build will find an nvcc that can locate its toolkit."""
 
 import os
 from collections.abc import Iterator
@@ -33,49 +33,40 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     nvcc_probe = simulation.nvcc_probe
     if not nvcc_probe or nvcc_probe.nvcc_config.is_clang or nvcc_probe.nvcc_config.cmake.vanished:
         return
-    nvcc_config, machine = nvcc_probe.nvcc_config, simulation.machine
-    if nvcc_config.visual_studio:  # whose toolset finds nvcc
+    config, machine = nvcc_probe.nvcc_config, simulation.machine
+    if config.visual_studio:  # its CUDA toolset finds nvcc
         return
-    if nvcc_config.nvcc and nvcc_probe.is_detached:
-        yield _detached(simulation, nvcc_probe, nvcc_config.nvcc)
-    if (
-        nvcc_probe.toolkit or nvcc_config.cmake.lookups
-    ):  # a project may look for NCCL before CUDA, or without it
+    if config.nvcc and nvcc_probe.is_detached:
+        yield _detached(simulation, nvcc_probe, config.nvcc)
+    if nvcc_probe.toolkit or config.cmake.lookups:  # a project may look for NCCL before CUDA, or without it
         return
     is_there = any(not is_wheels(toolkit) for toolkit in others(simulation, nvcc_probe))
-    is_asked_for = (
-        bool(simulation.build.directory or nvcc_config.torch or nvcc_config.routes) and nvcc_config.required
-    )
+    is_asked_for = bool(simulation.build.directory or config.torch or config.routes) and config.required
     if not (is_there or is_asked_for or simulation.input.is_whole_machine):
         return
-    message = (
-        f"there is no working nvcc at {with_link_target(machine, nvcc_config.nvcc)}"
-        if nvcc_config.nvcc
-        else "the build will not find nvcc"
-    )
+    message = "the build will not find nvcc"
+    if config.nvcc:
+        message = f"there is no working nvcc at {with_link_target(machine, config.nvcc)}"
     is_windows, named = machine.platform.name == "Windows", machine.env.get("CUDA_PATH")
-    runtime = (
-        [] if is_there or is_windows else machine.fs.glob("/usr/local", "cuda*/lib64/libcudart.so.*")[:1]
-    )
+    runtime = [] if is_there or is_windows else machine.fs.glob("/usr/local", "cuda*/lib64/libcudart.so.*")
     cause = "no CUDA toolkit's bin directory is on PATH"
-    if nvcc_config.root and not machine.fs.exists(f"{nvcc_config.root}/bin/nvcc"):
-        variable = "CUDA_TOOLKIT_ROOT_DIR" if Route.FIND_CUDA in nvcc_config.routes else "CUDAToolkit_ROOT"
-        cause = f"{variable} is {nvcc_config.root}, which has no bin/nvcc"
+    if config.root and not machine.fs.exists(f"{config.root}/bin/nvcc"):
+        variable = "CUDA_TOOLKIT_ROOT_DIR" if Route.FIND_CUDA in config.routes else "CUDAToolkit_ROOT"
+        cause = f"{variable} is {config.root}, which has no bin/nvcc"
     elif named and not machine.fs.is_dir(machine.absolute(named)):
         cause = f"CUDA_PATH is {named}, which does not exist"
-    evidence = [] if nvcc_config.nvcc else [Evidence("cause", cause)]
-    evidence += [
-        Evidence("cause", f"{os.path.dirname(path)} contains only the CUDA runtime") for path in runtime
-    ]
+    evidence = [] if config.nvcc else [Evidence("cause", cause)]
+    if runtime:
+        evidence.append(Evidence("cause", f"{os.path.dirname(runtime[0])} contains only the CUDA runtime"))
     wheels = with_own_command(f"pip install '{catalog.TOOLKIT_WHEELS}' && cudaguard link-toolkit ~/cuda")
     torch_cuda = simulation.imports and simulation.imports.built_for("torch")
-    if torch_cuda and not torch_cuda.startswith("13."):  # only CUDA 13 has a wheel of nvcc
+    if torch_cuda and not torch_cuda.startswith("13."):  # only CUDA 13 has an nvcc wheel
         wheels = f"install the CUDA {torch_cuda} toolkit, which torch was built for"
     way = "install the CUDA toolkit, or use a devel container image" if runtime else wheels
     way = "install NVIDIA's CUDA toolkit, and open a new prompt" if is_windows else way
     major = numbers(torch_cuda or "")[:1]
-    ways = toolkit_modules(simulation.machine, lambda x: not major or (x.version or major)[:1] == major)
-    if is_there and Route.COMMAND in nvcc_config.routes and nvcc_config.nvcc:
+    ways = toolkit_modules(machine, lambda x: not major or (x.version or major)[:1] == major)
+    if is_there and Route.COMMAND in config.routes and config.nvcc:
         root = others(simulation, nvcc_probe)[0].root
         ways.append(f"if the toolkit's path is set in the build files, change it to {root}")
     yield problem(
@@ -86,17 +77,16 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         remedies=switches(simulation, nvcc_probe),
         alternatives=ways if is_there else [*ways, way],
         # Most people on Windows only run what others have built.
-        severity="error" if (is_there and not is_windows) or is_asked_for or nvcc_config.nvcc else "note",
+        severity="error" if (is_there and not is_windows) or is_asked_for or config.nvcc else "note",
     )
 
 
 def _detached(simulation: Simulation, probe: NvccProbe, nvcc: str) -> Problem:
-    if simulation.machine.fs.is_link(nvcc):
-        target = simulation.machine.fs.resolve(nvcc)
+    machine = simulation.machine
+    if machine.fs.is_link(nvcc):
+        target = machine.fs.resolve(nvcc)
         message = f"{nvcc} is a symlink to {target}, and nvcc cannot find its toolkit when run through it"
-        remedies = [
-            switch_to(simulation.machine, toolkit_around(simulation.machine, target), probe.nvcc_config)
-        ]
+        remedies = [switch_to(machine, toolkit_around(machine, target), probe.nvcc_config)]
     else:
         message = f"{nvcc} is a copy with no nvcc.profile next to it, so it cannot find its toolkit"
         remedies = list(switches(simulation, probe))

@@ -1,4 +1,4 @@
-"""An older release of the same major that wins at load."""
+"""Check whether the loader picks an older minor release of a CUDA library than expected."""
 
 import os
 from collections.abc import Iterator
@@ -33,7 +33,8 @@ the older directory from that variable.
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    minor = cache(lambda path: (library_version(simulation.machine, path) or ())[:2])
+    machine = simulation.machine
+    minor = cache(lambda path: (library_version(machine, path) or ())[:2])
     explained = {each.provider.identity for each in mismatches(simulation) if each.provider}
     by_dir: dict[str, dict[FailedSearch, Binary]] = {}
     for outcome in simulation.outcomes:
@@ -43,9 +44,8 @@ def find(simulation: Simulation) -> Iterator[Problem]:
                 continue
             for expected in _expected(simulation, outcome, search):
                 if () < minor(found.path) < minor(expected.path) and not is_stub(found):
-                    by_dir.setdefault(os.path.dirname(found.path), {})[FailedSearch(outcome, search)] = (
-                        expected
-                    )
+                    directory = os.path.dirname(found.path)
+                    by_dir.setdefault(directory, {})[FailedSearch(outcome, search)] = expected
     for expectations in by_dir.values():
         failures = list(expectations)
         lead = leading(failures)
@@ -53,18 +53,13 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         assert search.found
         old, new = dotted(minor(search.found.path)), dotted(minor(expected.path))
         message = f"{lead.outcome.resolution.root.title} will load {search.name} {old} instead of {new}"
-        evidence = [
-            *how_it_won(simulation, search),
-            Evidence("instead of", described(simulation.machine, expected.path)),
-        ]
+        evidence = *how_it_won(simulation, search), Evidence("instead of", described(machine, expected.path))
         advice = advice_for(simulation)
         copies = advice.copies(simulation, search, expected.is_same_file) or [expected]
-        # Every symbol of an import has been seen to bind.
+        # For a Python import, every symbol is known to resolve.
         severity: Severity = "note" if lead.outcome.action else "warning"
         remedies = () if severity == "note" else advice.ways_to_any(simulation, failures, copies)
-        yield search_problem(
-            simulation.machine, CODE, failures, message, evidence, remedies=remedies, at_most=severity
-        )
+        yield search_problem(machine, CODE, failures, message, evidence, remedies=remedies, at_most=severity)
 
 
 def _is_toolkit_library(search: Search) -> bool:

@@ -1,4 +1,4 @@
-"""A package that has, or is told to take, no part for the release at hand."""
+"""Report packages that select their CUDA code by version number and will not find a match."""
 
 from collections.abc import Iterator
 

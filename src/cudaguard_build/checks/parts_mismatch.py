@@ -1,4 +1,4 @@
-"""nvcc, nvvm, ptxas, CCCL and the runtime headers that are not of one release."""
+"""Check that nvcc, nvvm, ptxas, CCCL and the runtime headers come from one release."""
 
 import re
 from collections.abc import Iterator
@@ -29,44 +29,36 @@ _CCCL_CHECK = "cccl/cuda/std/__cccl/cuda_toolkit.h"
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    nvcc_probe = simulation.nvcc_probe
+    nvcc_probe, machine = simulation.nvcc_probe, simulation.machine
     if not nvcc_probe or not (toolkit := nvcc_probe.toolkit) or not toolkit.version:
         return
     remedies = list(switches(simulation, nvcc_probe))
     directory = next(iter(toolkit.include_dirs), "")
-    headers = headers_version(simulation.machine, directory)
+    headers = headers_version(machine, directory)
     if (torch := nvcc_probe.nvcc_config.torch) and numbers(torch.cuda)[:1] != toolkit.version[:1]:
         message = (
             f"torch {torch.version} was built for CUDA {torch.cuda}, but nvcc is from {release(toolkit)}"
         )
         symptom = "The detected CUDA version mismatches the version that was used to compile PyTorch"
-        yield problem(
-            simulation,
-            CODE,
-            message,
-            remedies=remedies,
-            symptom=symptom,
-            alternatives=[f"install CUDA {torch.cuda}"],
-        )
+        way = f"install CUDA {torch.cuda}"
+        yield problem(simulation, CODE, message, remedies=remedies, symptom=symptom, alternatives=[way])
     elif ERROR_PATTERN.search(simulation.compile_error):
-        parts = [
-            Evidence(x, described(simulation.machine, path, with_link_target(simulation.machine, path)))
-            for x, path in (("nvvm", f"{toolkit.root}/nvvm/bin/cicc"), ("ptxas", f"{toolkit.root}/bin/ptxas"))
-        ]
+        paths = {"nvvm": f"{toolkit.root}/nvvm/bin/cicc", "ptxas": f"{toolkit.root}/bin/ptxas"}
         yield problem(
             simulation,
             CODE,
             "nothing will compile: nvvm is newer than ptxas, which rejects its PTX",
-            parts,
+            [Evidence(x, described(machine, y, with_link_target(machine, y))) for x, y in paths.items()],
             remedies=remedies,
-            alternatives=[_reinstall(simulation.machine, toolkit, "nvvm")],
+            alternatives=[_reinstall(machine, toolkit, "nvvm")],
             symptom=first_error(simulation.compile_error).rpartition(" : ")[2],
         )
     elif (
         headers
         and headers != toolkit.version
-        and "are incompatible" in simulation.machine.fs.read_text(f"{directory}/{_CCCL_CHECK}")
+        and "are incompatible" in machine.fs.read_text(f"{directory}/{_CCCL_CHECK}")
     ):
+        is_certain = nvcc_probe.nvcc_config.uses_cccl or "are incompatible" in simulation.compile_error
         yield problem(
             simulation,
             CODE,
@@ -74,11 +66,9 @@ def find(simulation: Simulation) -> Iterator[Problem]:
             f"but its headers are from CUDA {dotted(headers)}",
             [Evidence("headers", directory)],
             remedies=remedies,
-            alternatives=[_reinstall(simulation.machine, toolkit, "cudart,cccl")],
+            alternatives=[_reinstall(machine, toolkit, "cudart,cccl")],
             symptom="CUDA compiler and CUDA toolkit headers are incompatible",
-            severity="error"
-            if nvcc_probe.nvcc_config.uses_cccl or "are incompatible" in simulation.compile_error
-            else "warning",
+            severity="error" if is_certain else "warning",
         )
 
 

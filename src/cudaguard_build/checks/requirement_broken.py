@@ -1,4 +1,4 @@
-"""torch or one of NVIDIA's wheels, installed in a version that a package which uses it rules out."""
+"""Check that torch and NVIDIA's wheels meet the requirements of the packages that use them."""
 
 from collections.abc import Iterator
 
@@ -27,11 +27,11 @@ environments.
 def find(simulation: Simulation) -> Iterator[Problem]:
     imports = simulation.imports
     if imports and not simulation.named.roots:
-        yield from _of_torch(simulation, imports)
-        yield from _of_nvidias_wheels(simulation, imports)
+        yield from _check_torch(simulation, imports)
+        yield from _check_nvidia_wheels(simulation, imports)
 
 
-def _of_torch(simulation: Simulation, imports: Imports) -> Iterator[Problem]:
+def _check_torch(simulation: Simulation, imports: Imports) -> Iterator[Problem]:
     torch = imports.packages.get("torch")
     changed = {each.name for each in simulation.machine.package_changes}
     failing = {each.package for each in simulation.outcomes if each.is_for_another_torch}
@@ -41,44 +41,34 @@ def _of_torch(simulation: Simulation, imports: Imports) -> Iterator[Problem]:
     remedies = agreeing_installs(simulation, [pin.by.name for pin in broken]) if broken else ()
     for pin in broken:
         assert torch
+        way = f"install a release of {pin.by.name} for this torch, or install torch{pin.specifier}"
         found = Finding(
             code=CODE,
             severity="warning",
             stage="load",
             message=f"torch {torch.version} does not meet the requirements of {pin.by.name} {pin.by.version}",
-            evidence=(
-                Evidence("cause", str(pin)),
-                Evidence("but", "its symbols all resolve"),
-            ),
-            alternatives=(
-                f"install a release of {pin.by.name} for this torch, or install torch{pin.specifier}",
-            ),
+            evidence=(Evidence("cause", str(pin)), Evidence("but", "its symbols all resolve")),
+            alternatives=(way,),
         )
         yield Problem(found, remedies)
 
 
-def _of_nvidias_wheels(simulation: Simulation, imports: Imports) -> Iterator[Problem]:
-    broken = [
-        requirement
-        for requirement in imports.requirements
-        if requirement.name.startswith("nvidia-")
-        and requirement.name in imports.packages
-        and not requirement.allows(imports.packages[requirement.name].version)
-    ]
+def _check_nvidia_wheels(simulation: Simulation, imports: Imports) -> Iterator[Problem]:
+    wheels = (x for x in imports.requirements if x.name.startswith("nvidia-") and x.name in imports.packages)
+    broken = [each for each in wheels if not each.allows(imports.packages[each.name].version)]
     providers = (each.provider for each in mismatches(simulation) if each.provider) if broken else ()
     reported = {owner.name for provider in providers if (owner := own_package(imports, provider.path))}
     for name in dict.fromkeys(requirement.name for requirement in broken if requirement.name not in reported):
         requirements = requirements_on(imports, name)
         user = next(requirement.by for requirement in broken if requirement.name == name)
         version = pinned_version(requirements)
+        way = f"install a version of {name} that meets all requirements, or use separate environments"
         found = Finding(
             code=CODE,
             severity="warning",
             stage="load",
             message=f"{name} {imports.packages[name].version} does not meet the requirements of {user.name}",
             evidence=tuple(Evidence("cause", str(requirement)) for requirement in requirements),
-            alternatives=()
-            if version
-            else (f"install a version of {name} that meets all requirements, or use separate environments",),
+            alternatives=() if version else (way,),
         )
         yield Problem(found, ((install(imports, name, version),),) if version else ())

@@ -1,4 +1,4 @@
-"""A RUNPATH into the build environment, which is deleted after the build."""
+"""Check for a RUNPATH into the temporary build environment."""
 
 from collections.abc import Iterator
 
@@ -18,15 +18,12 @@ To fix it, declare NVIDIA's wheels as runtime dependencies and use a RUNPATH tha
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    wheel = simulation.build.wheel
-    installed = [
-        outcome for outcome in simulation.outcomes if outcome.stage == "install" and outcome.is_acceptable
-    ]
-    for binary in (each for outcome in installed for each in outcome.resolution.binaries()) if wheel else ():
-        for entry in (
-            (binary.runpath or binary.rpath or "").split(":") if simulation.target_of(binary) else ()
-        ):
-            if wheel and entry.startswith("/") and wheel.vanishes(entry):
+    if not (wheel := simulation.build.wheel):
+        return
+    installed = (each for each in simulation.outcomes if each.stage == "install" and each.is_acceptable)
+    for binary in (x for each in installed for x in each.resolution.binaries() if simulation.target_of(x)):
+        for entry in (binary.runpath or binary.rpath or "").split(":"):
+            if entry.startswith("/") and wheel.vanishes(entry):
                 message = f"{binary.title} will have a RUNPATH to {entry}, which is deleted after the build"
                 way = "use an INSTALL_RPATH that starts with $ORIGIN"
                 yield Problem(

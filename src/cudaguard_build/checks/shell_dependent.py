@@ -1,4 +1,4 @@
-"""A build that starts only through this shell's LD_LIBRARY_PATH."""
+"""Check for built programs that start only with this shell's LD_LIBRARY_PATH."""
 
 import os
 import shlex
@@ -26,17 +26,14 @@ To fix it, add a RUNPATH to the file that needs the library.
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    now = {
-        each.resolution.root.path: each.resolution
-        for each in simulation.outcomes
-        if each.stage != "link" and not each.optional
-    }
+    loads = (each for each in simulation.outcomes if each.stage != "link" and not each.optional)
+    in_this_shell = {each.resolution.root.path: each.resolution for each in loads}
     by_dir: dict[str, list[FailedSearch]] = {}
     for outcome in (each for each in simulation.in_new_shell if not each.optional):
         for search in outcome.resolution.failed:
-            today = now[outcome.resolution.root.path].search_for(search.name)
-            if today and today.found and not catalog.is_driver_library(search.name):
-                by_dir.setdefault(os.path.dirname(today.found.path), []).append(FailedSearch(outcome, search))
+            here = in_this_shell[outcome.resolution.root.path].search_for(search.name)
+            if here and here.found and not catalog.is_driver_library(search.name):
+                by_dir.setdefault(os.path.dirname(here.found.path), []).append(FailedSearch(outcome, search))
     for directory, failures in by_dir.items():
         lead, names = leading(failures), names_at_stage(failures)
         root = lead.outcome.resolution.root.title
@@ -45,15 +42,13 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         kinds = kinds_of(simulation, [failure.search.requester for failure in failures])
         variables = " and ".join(FLAG_VARIABLES[kind] for kind in kinds)
         remedy = f"add {flag} to {variables}" if kinds else f"as root, list {directory} in /etc/ld.so.conf.d"
+        evidence = Evidence("located in", directory), *blame_module(simulation, "LD_LIBRARY_PATH", directory)
         found = Finding(
             code=CODE,
             severity="note",
             stage="load",
             message=f"{root} will find {listed(names)} only through this shell's LD_LIBRARY_PATH",
-            evidence=(
-                Evidence("located in", directory),
-                *blame_module(simulation, "LD_LIBRARY_PATH", directory),
-            ),
+            evidence=evidence,
             alternatives=(remedy,),
             libraries=tuple(names),
             targets=tuple(dict.fromkeys(failure.outcome.resolution.root.title for failure in failures)),

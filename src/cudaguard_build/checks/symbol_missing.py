@@ -1,4 +1,4 @@
-"""A library that is found, lacks a symbol or version, and has no better copy in sight."""
+"""Check for libraries that lack a symbol or version when no better copy exists."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -37,10 +37,8 @@ def find(simulation: Simulation) -> Iterator[Problem]:
             effect = f"{lead.outcome.resolution.root.title} will fail when it calls a missing function"
         if mismatch.provider:
             message = f"{effect}: {lead.search.name} lacks {mismatch.names}"
-            evidence = [
-                *how_it_won(simulation, lead.search),
-                Evidence("required by", described(simulation.machine, requester.path)),
-            ]
+            required_by = Evidence("required by", described(simulation.machine, requester.path))
+            evidence = [*how_it_won(simulation, lead.search), required_by]
             name = "the Visual C++ runtime" if is_vc_runtime(lead.search.name) else lead.search.name
             way_out = f"upgrade {name} to at least the version that {user} was built with"
         else:

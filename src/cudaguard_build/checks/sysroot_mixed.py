@@ -1,4 +1,4 @@
-"""Another compiler's C library on the line of the system's linker."""
+"""Check whether the system linker is given the C library from another compiler's sysroot."""
 
 import os
 from collections.abc import Iterator
@@ -43,12 +43,12 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         Evidence("linker script", f"{os.path.normpath(script)}, which refers to {found.item.name}"),
     ]
     if host_compiler:
-        evidence.append(
-            Evidence("cause", f"CMake adds the link directories of nvcc's host compiler, {host_compiler}")
-        )
+        cause = f"CMake adds the link directories of nvcc's host compiler, {host_compiler}"
+        evidence.append(Evidence("cause", cause))
     if others := [name for name in names if name != target.name]:
         evidence.append(Evidence("also affects", listed(others)))
     is_certain = not planned.doubt and not simulation.input.is_whole_machine
+    way = "set CXX to the g++ that owns the sysroot and CC to its gcc, and use a new build directory"
     finding = Finding(
         CODE,
         "error",
@@ -57,17 +57,11 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         " compiler's sysroot",
         (*evidence, *([Evidence("but", planned.doubt)] if planned.doubt else [])),
         symptom=f"cannot find {found.item.name}",
-        alternatives=(
-            "set CXX to the g++ that owns the sysroot and CC to its gcc, and use a new build directory",
-        ),
+        alternatives=(way,),
         targets=tuple(names),
     )
-    yield Problem(
-        finding,
-        tuple(_remedies(simulation, [each for each, _ in broken])),
-        len(names),
-        is_doubtful=not is_certain,
-    )
+    remedies = tuple(_remedies(simulation, [each for each, _ in broken]))
+    yield Problem(finding, remedies, len(names), is_doubtful=not is_certain)
 
 
 def _is_missing_from_a_sysroot(found: Resolved) -> bool:
@@ -76,19 +70,15 @@ def _is_missing_from_a_sysroot(found: Resolved) -> bool:
 
 
 def _remedies(simulation: Simulation, broken: list[PlannedTarget]) -> Iterator[Remedy]:
-    first = broken[0]
+    first, fs = broken[0], simulation.machine.fs
     kinds = dict.fromkeys(each.target.kind for each in broken)
     # The flag goes to all targets of a kind. A program that conda links needs conda's C library.
     is_safe = "program" not in kinds or not any(
         each.target.kind == "program" and each.linker.sysroot != first.linker.sysroot
         for each in simulation.planned.values()
     )
-    own = (
-        each
-        for each in first.line.directories
-        if "/sysroot/" not in each and simulation.machine.fs.exists(f"{each}/libc.so")
-    )
+    own = (x for x in first.line.directories if "/sysroot/" not in x and fs.exists(f"{x}/libc.so"))
     if is_safe and (directory := next(own, None)):
-        yield tuple(AddLinkDir(kind, simulation.machine.fs.resolve(directory)) for kind in kinds)
+        yield tuple(AddLinkDir(kind, fs.resolve(directory)) for kind in kinds)
     if simulation.input.nvcc_config:
         yield (UseHostCompiler(first.target.compiler[0]),)

@@ -1,4 +1,4 @@
-"""A toolkit that lacks a library, a header or a name that the build needs."""
+"""Check that the toolkit has the libraries, headers and unversioned names that the build needs."""
 
 import itertools
 import os
@@ -41,50 +41,48 @@ major version. The fix sets the project's own variables, such as `NCCL_LIBRARY`.
 Visual Studio needs a CUDA toolset, which NVIDIA's installer adds only to the instances that it finds. Pass
 `-T cuda=DIRECTORY` to use the toolkit's own copy, without administrator rights.
 """
-_MOST_SOURCES = 20_000
+_MAX_SOURCES = 20_000
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     if not simulation.machine.platform.models_builds:
         return missing_toolset(simulation, CODE)
-    return iter(list(_of_libraries(simulation)) or missing_headers(simulation, CODE))
+    return iter(list(_check_libraries(simulation)) or missing_headers(simulation, CODE))
 
 
-def _of_libraries(simulation: Simulation) -> Iterator[Problem]:
+def _check_libraries(simulation: Simulation) -> Iterator[Problem]:
     nvcc_probe = simulation.nvcc_probe
     if not (nvcc_probe and nvcc_probe.nvcc_config.cmake.lookups):
-        yield from _of_the_toolkit(simulation)
+        yield from _check_toolkit(simulation)
         return
     lookups, toolkit = Lookups(simulation, nvcc_probe), nvcc_probe.libraries
-    yield from _of_the_toolkit(simulation, [each.stem for each in lookups.absent])
+    yield from _check_toolkit(simulation, [each.stem for each in lookups.absent])
     yield from lookups.not_found(CODE)
     if not toolkit or _has_all(toolkit, nvcc_probe.nvcc_config.components):
         yield from lookups.not_installed(CODE)
 
 
-def _of_the_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Iterator[Problem]:
-    """Yield what the toolkit lacks. If it lacks anything, one command also installs the `add_ons`."""
+def _check_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Iterator[Problem]:
+    """Yield problems for what the toolkit lacks. The install command also includes the `add_ons`."""
     nvcc_probe = simulation.nvcc_probe
     toolkit = nvcc_probe and nvcc_probe.libraries
     if not nvcc_probe or not toolkit or nvcc_probe.nvcc_config.cmake.vanished or nvcc_probe.is_detached:
         return
     if not nvcc_probe.toolkit and not toolkit.version:
         return  # no toolkit at all
-    config = nvcc_probe.nvcc_config
+    config, machine = nvcc_probe.nvcc_config, simulation.machine
     is_being_sought = config.components == ("cudart",) and not config.cmake.unfound
-    if is_being_sought and is_hidden_from_find_cuda(simulation.machine, toolkit, config):
+    if is_being_sought and is_hidden_from_find_cuda(machine, toolkit, config):
         message = f"FindCUDA cannot find the CUDA headers: they are not in {toolkit.root}/include"
         evidence = [Evidence("located in", directory) for directory in toolkit.include_dirs[:1]]
-        yield problem(
-            simulation, CODE, message, evidence, remedies=[switch_to(simulation.machine, toolkit, config)]
-        )
+        yield problem(simulation, CODE, message, evidence, remedies=[switch_to(machine, toolkit, config)])
     if nvcc_probe.misses_cudart and toolkit.library("libcudart.so"):
-        yield _home_of_a_wrapper(simulation, toolkit)
+        yield _wrapper_problem(simulation, toolkit)
     yield from _headers_for_torch(simulation, toolkit, config)
     components = ("cudart",) if nvcc_probe.misses_cudart else config.components
     components += tuple(re.findall(r"cannot find -l(cudart_static|cudadevrt)", nvcc_probe.link_error))
     lacking = {name: files for name in components if (files := list(_lacks(toolkit, name)))}
-    yield from _not_looked_for(simulation, toolkit, [x for x in config.cmake.unfound if x[1] not in lacking])
+    yield from _check_unfound(simulation, toolkit, [x for x in config.cmake.unfound if x[1] not in lacking])
     # A bare probe only guesses that the next build will use cuBLAS.
     is_certain = lacking.keys() - ({"cublas"} if simulation.input.is_whole_machine else set())
     if not lacking:
@@ -99,7 +97,6 @@ def _of_the_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Iter
         evidence.append(Evidence("cause", "NVIDIA's pip wheels use lib, but nvcc looks in lib64"))
     remedies: list[Remedy] = [(LinkToolkit(toolkit.nvcc),)] if unlinked == files else []
     absent = [_file(name) for name, own in lacking.items() if not set(own) <= set(unlinked)]
-    machine = simulation.machine
     ways = how_to_install(machine, toolkit, absent or files) if absent or not is_wheels(toolkit) else []
     ways += toolkit_modules(machine, lambda other: _has_all(other, lacking))
     yield problem(
@@ -115,8 +112,8 @@ def _of_the_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Iter
     )
 
 
-def _home_of_a_wrapper(simulation: Simulation, toolkit: Toolkit) -> Problem:
-    """Return the problem of a torch that takes the directory above a wrapper of nvcc for the toolkit."""
+def _wrapper_problem(simulation: Simulation, toolkit: Toolkit) -> Problem:
+    """Return the problem that arises when torch infers the toolkit's root from an nvcc wrapper script."""
     home = os.path.dirname(os.path.dirname(toolkit.nvcc))
     return problem(
         simulation,
@@ -130,7 +127,7 @@ def _home_of_a_wrapper(simulation: Simulation, toolkit: Toolkit) -> Problem:
 
 
 def _headers_for_torch(simulation: Simulation, toolkit: Toolkit, config: NvccConfig) -> Iterator[Problem]:
-    """Yield the warning that an extension includes a header of torch's, whose own includes are missing."""
+    """Yield a warning if an extension includes a torch header whose own includes are missing."""
     machine, directory = simulation.machine, simulation.build.source_dir
     names = config.torch.libraries if config.torch and directory else ()
     from_shell = [*machine.entries("CPATH"), *machine.entries("CPLUS_INCLUDE_PATH")]
@@ -151,10 +148,10 @@ def _headers_for_torch(simulation: Simulation, toolkit: Toolkit, config: NvccCon
         )
 
 
-def _not_looked_for(
+def _check_unfound(
     simulation: Simulation, toolkit: Toolkit, unfound: list[tuple[str, str]]
 ) -> Iterator[Problem]:
-    """Yield the problem of libraries that the toolkit has, and that the project's find_library() has missed."""
+    """Yield a problem for libraries that the toolkit has but the project's find_library() missed."""
     paths = {variable: toolkit.library(_file(component)) for variable, component in unfound}
     if edits := tuple(NameLibrary(variable, path) for variable, path in paths.items() if path):
         names = ", ".join(os.path.basename(edit.path) for edit in edits)
@@ -196,10 +193,7 @@ def _has_header(toolkit: Toolkit, header: str, more: Iterable[str] = ()) -> bool
 
 def _is_included_below(machine: Machine, directory: str, header: str) -> bool:
     paths = (f"{parent}/{name}" for parent, _, names in machine.fs.walk(directory) for name in names)
-    sources = (
-        path
-        for path in itertools.islice(paths, _MOST_SOURCES)
-        if path.endswith((".cu", ".cuh", ".h", ".hpp", ".cpp"))
-    )
+    endings = (".cu", ".cuh", ".h", ".hpp", ".cpp")
+    sources = (path for path in itertools.islice(paths, _MAX_SOURCES) if path.endswith(endings))
     line = re.compile(rb"#\s*include\s*[<\"]" + header.encode())
     return any(line.search(machine.fs.read_bytes(path)) for path in sources)

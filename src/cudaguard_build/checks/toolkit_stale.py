@@ -1,4 +1,4 @@
-"""A build directory that remembers a toolkit which was removed or upgraded."""
+"""Check whether the build directory refers to a toolkit that was removed or upgraded."""
 
 from collections.abc import Iterator
 
@@ -24,25 +24,20 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     yield from simulation.reported(CODE)
     if not (nvcc_probe := simulation.nvcc_probe):
         return
-    nvcc_config, toolkit = nvcc_probe.nvcc_config, nvcc_probe.toolkit
+    cmake, toolkit = nvcc_probe.nvcc_config.cmake, nvcc_probe.toolkit
     again = [(UseCompiler(toolkit.nvcc, toolkit.root),)] if toolkit else []
-    if nvcc_config.cmake.vanished:
+    if cmake.vanished:
         # With a compiler that still works, the library may be one that nothing links.
+        may_work = toolkit and not any("cudart" in path for path in cmake.vanished)
         yield problem(
             simulation,
             CODE,
-            f"the build directory refers to {nvcc_config.cmake.vanished[0]}, which no longer exists",
-            [Evidence("also missing", path) for path in nvcc_config.cmake.vanished[1:3]],
+            f"the build directory refers to {cmake.vanished[0]}, which no longer exists",
+            [Evidence("also missing", path) for path in cmake.vanished[1:3]],
             remedies=[*again, *switches(simulation, nvcc_probe)],
-            severity="warning"
-            if toolkit and not any("cudart" in path for path in nvcc_config.cmake.vanished)
-            else "error",
+            severity="warning" if may_work else "error",
         )
-    elif (
-        toolkit
-        and nvcc_config.cmake.remembered
-        and numbers(nvcc_config.cmake.remembered)[:2] != toolkit.version
-    ):
-        old, new = nvcc_config.cmake.remembered, release(toolkit)
+    elif toolkit and cmake.remembered and numbers(cmake.remembered)[:2] != toolkit.version:
+        old, new = cmake.remembered, release(toolkit)
         message = f"the build directory was configured with nvcc {old}, but that nvcc is now {new}"
         yield problem(simulation, CODE, message, remedies=again, severity="warning")

@@ -1,4 +1,4 @@
-"""Variables that point at different toolkits, or an old nvcc ahead of a newer one."""
+"""Check for variables that point to different toolkits, or an old nvcc that hides a newer one."""
 
 import itertools
 import os
@@ -28,15 +28,13 @@ choose another.
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    rules = other_toolset(simulation, CODE), _of_two_majors(simulation), _of_variables(simulation)
+    rules = other_toolset(simulation, CODE), _check_import_libraries(simulation), _check_variables(simulation)
     return itertools.islice(itertools.chain(*rules), 1)
 
 
-def _of_variables(simulation: Simulation) -> Iterator[Problem]:
-    nvcc_probe, machine = simulation.nvcc_probe, simulation.machine
-    if not (
-        simulation.input.is_whole_machine and nvcc_probe and (used := nvcc_probe.toolkit) and used.version
-    ):
+def _check_variables(simulation: Simulation) -> Iterator[Problem]:
+    probe, machine = simulation.nvcc_probe, simulation.machine
+    if not (simulation.input.is_whole_machine and probe and (used := probe.toolkit) and used.version):
         return
     roots = {name: machine.env.get(name) for name in ("CUDAToolkit_ROOT", "CUDA_PATH", "CUDA_HOME")}
     on_path = machine.which("nvcc")
@@ -47,18 +45,14 @@ def _of_variables(simulation: Simulation) -> Iterator[Problem]:
         for name, toolkit in named.items()
         if toolkit.version not in (None, used.version)
     ]
-    newer = [
-        each
-        for each in others(simulation, nvcc_probe)
-        if not is_wheels(each) and (each.version or ()) > used.version
-    ]
+    newer = [x for x in others(simulation, probe) if not is_wheels(x) and (x.version or ()) > used.version]
     evidence += [Evidence("newer", f"{each.nvcc} ({release(each)})") for each in newer[:1]]
     if evidence:
         message = f"the build will use {used.nvcc} ({release(used)}), not {evidence[0].text}"
         yield Problem(Finding(CODE, "note", "compile", message, tuple(evidence)))
 
 
-def _of_two_majors(simulation: Simulation) -> Iterator[Problem]:
+def _check_import_libraries(simulation: Simulation) -> Iterator[Problem]:
     nvcc = simulation.build.compiler
     for target in simulation.build.dll_targets:
         for name, path in target.linked_against:

@@ -1,4 +1,4 @@
-"""A package that was built for another release of torch, the other C++ ABI, or another CUDA than torch's."""
+"""Check for packages that were built for another torch release, C++ ABI or CUDA version."""
 
 import os
 import re
@@ -48,17 +48,11 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     by_package: dict[str, list[Outcome]] = {}
     for outcome in (each for each in simulation.outcomes if each.is_for_another_torch):
         by_package.setdefault(outcome.package or outcome.resolution.root.title, []).append(outcome)
-    findings = [
-        _does_not_bind(imports, torch, simulation.disk, name, outcomes)
-        for name, outcomes in by_package.items()
-    ]
-    findings += [
-        _finding(
-            imports, torch, name, f"import {name} will fail", [Evidence("cause", each.message)], each.symptom
-        )
-        for each in (problem.finding for problem in simulation.reported(CODE))
-        for name in each.packages
-    ]
+    findings = [_load_failure(imports, torch, simulation.disk, name, x) for name, x in by_package.items()]
+    for reported in (problem.finding for problem in simulation.reported(CODE)):
+        for name in reported.packages:
+            effect, cause = f"import {name} will fail", Evidence("cause", reported.message)
+            findings.append(_finding(imports, torch, name, effect, [cause], reported.symptom))
     names = [name for each in findings for name in each.packages]
     certain = [name for each in findings if each.severity == "error" for name in each.packages]
     attempts = dict.fromkeys(tuple(each) for each in (names, certain) if each)
@@ -66,7 +60,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     yield from (Problem(each, remedies) for each in findings)
 
 
-def _does_not_bind(
+def _load_failure(
     imports: Imports, torch: Torch, disk: Disk, name: str, outcomes: Sequence[Outcome]
 ) -> Finding:
     outcome = min(outcomes, key=lambda each: bool(each.doubt))
@@ -90,18 +84,18 @@ def _does_not_bind(
         if theirs and ours and theirs != ours:
             evidence.append(Evidence("cause", f"it uses the {theirs} C++ ABI, but torch uses the {ours} ABI"))
     evidence += [Evidence("but", outcome.doubt)] if outcome.doubt else []
-    failure = (
-        f"{missing[0]}: cannot open shared object file"
-        if missing
-        else f"{lacks[0].requester.title}: undefined symbol"
-    )
-    failure = "DLL load failed" if is_dll else failure
-    is_whole = not outcome.doubt
-    effect = f"{outcome.action or name} {'will' if is_whole else 'may'} fail"
-    found = _finding(imports, torch, name, effect, evidence, (is_whole and _SYMPTOMS.get(name)) or failure)
+    if is_dll:
+        failure = "DLL load failed"
+    elif missing:
+        failure = f"{missing[0]}: cannot open shared object file"
+    else:
+        failure = f"{lacks[0].requester.title}: undefined symbol"
+    is_certain = not outcome.doubt
+    effect = f"{outcome.action or name} {'will' if is_certain else 'may'} fail"
+    found = _finding(imports, torch, name, effect, evidence, (is_certain and _SYMPTOMS.get(name)) or failure)
     return replace(
         found,
-        severity="error" if is_whole else "warning",
+        severity="error" if is_certain else "warning",
         libraries=tuple(missing),
         targets=tuple(each.resolution.root.title for each in outcomes),
     )
@@ -114,30 +108,20 @@ def _finding(
     pin = package and torch_pin(imports, package)
     version = imports.packages["torch"].version if "torch" in imports.packages else torch.version
     if pin and not pin.specifier.startswith("==") and pin.allows(version):
-        evidence.append(
-            Evidence("requires", f"torch{pin.specifier}, so it may be built for the oldest such version")
-        )
+        required = f"torch{pin.specifier}, so it may be built for the oldest such version"
+        evidence.append(Evidence("requires", required))
         pin = None
     wanted = pin.specifier.removeprefix("==") if pin else torch_in_name(package) if package else None
     cuda = imports.built_for(name)
     subject = f"{name} {package.version}" if package else "it"
-    theirs = (f"torch {wanted}" if wanted else "another torch or C++ ABI") + (
-        f" with CUDA {cuda}" if cuda else ""
-    )
+    theirs = f"torch {wanted}" if wanted else "another torch or C++ ABI"
+    theirs += f" with CUDA {cuda}" if cuda else ""
     ours = f"torch {version} " + (f"with CUDA {torch.cuda}" if torch.cuda else "without CUDA")
     message = f"{effect}: {subject} was built for {theirs}, but {ours} is installed"
-    ways = (
-        _ways(imports, package, wanted, cuda) if package else [f"rebuild {name} against the installed torch"]
-    )
+    rebuild = f"rebuild {name} against the installed torch"
+    ways = tuple(_ways(imports, package, wanted, cuda)) if package else (rebuild,)
     return Finding(
-        CODE,
-        "error",
-        "load",
-        message,
-        tuple(evidence),
-        symptom=symptom,
-        alternatives=tuple(ways),
-        packages=(name,),
+        CODE, "error", "load", message, tuple(evidence), symptom=symptom, alternatives=ways, packages=(name,)
     )
 
 
@@ -151,8 +135,8 @@ def _ways(imports: Imports, package: Package, torch: str | None, cuda: str | Non
 
 
 def _plain_name(symbol: str) -> str:
-    """Return c10::cuda::SetDevice for _ZN3c104cuda9SetDeviceEa. A C function's name is plain already."""
-    if symbol.startswith("?"):  # MSVC names the innermost first
+    """Return c10::cuda::SetDevice for _ZN3c104cuda9SetDeviceEa. A C function's name is returned unchanged."""
+    if symbol.startswith("?"):  # MSVC lists the innermost scope first
         return "::".join(reversed(symbol.lstrip("?").partition("@@")[0].split("@")))
     parts, rest = [], re.sub(r"^_Z(T[VIS])?NK?", "", symbol)
     while length := re.match(r"\d+", rest):
@@ -163,12 +147,9 @@ def _plain_name(symbol: str) -> str:
 
 
 def _abi(binary: Binary) -> str | None:
-    """Return the C++ ABI that a file uses, by how std::string is spelt in the symbols that it needs."""
+    """Return the C++ ABI that a file uses, from how std::string is mangled in its undefined symbols."""
     names = [each.raw_name for each in binary.symbols.references] if binary.symbols else []
     if any(b"__cxx11" in name for name in names):
         return "C++11"
-    return (
-        "old"
-        if any(name.startswith((b"_ZNSs", b"_ZNKSs")) or name.endswith(b"Ss\0") for name in names)
-        else None
-    )
+    is_old = any(name.startswith((b"_ZNSs", b"_ZNKSs")) or name.endswith(b"Ss\0") for name in names)
+    return "old" if is_old else None

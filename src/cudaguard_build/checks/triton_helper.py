@@ -1,4 +1,4 @@
-"""Triton cannot build a working helper, or has cached a broken one."""
+"""Check that Triton can build its helper module and has not cached a broken one."""
 
 import os
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from ..edits import Edit, MakeLink, RemoveCacheFile, SetVariable
 from ..formats.elf.binary import Binary
 from ..machine.driver import LIBCUDA
 from ..machine.machine import Machine
-from ..report import Evidence, Finding, Severity
+from ..report import Evidence, Finding
 from ..simulate.hooks.triton import Triton
 from ..simulate.imports import Imports
 from ..simulate.problem import Problem
@@ -48,27 +48,20 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         return
     evidence = [Evidence("cached", f"{path}, which does not load {LIBCUDA}") for path in bad[:3]]
     edits: list[Edit] = []
-    ways = []
-    if obstacle:
-        ways.append(obstacle.way_out)
-        edits += _point_at(simulation, triton, driver) if obstacle.is_libcuda and driver else ()
+    if obstacle and obstacle.is_libcuda and driver:
+        edits += _point_at(simulation, triton, driver)
     edits += dict.fromkeys(RemoveCacheFile(path) for path in bad)
-    severity: Severity = (
-        "error" if bad or not (obstacle and imports) or _is_certain(imports, triton, obstacle) else "warning"
-    )
-    cause = (
-        obstacle.text
-        if obstacle
-        else f"its cache contains a broken {listed(sorted({*map(os.path.basename, bad)}))}"
-    )
+    is_certain = bad or not (obstacle and imports) or _is_certain(imports, triton, obstacle)
+    cached = listed(sorted({*map(os.path.basename, bad)}))
+    cause = obstacle.text if obstacle else f"its cache contains a broken {cached}"
     found = Finding(
         code=CODE,
-        severity=severity,
+        severity="error" if is_certain else "warning",
         stage="load",
-        message=f"Triton {'will' if severity == 'error' else 'may'} fail to start: {cause}",
+        message=f"Triton {'will' if is_certain else 'may'} fail to start: {cause}",
         evidence=tuple(evidence),
         symptom=_UNDEFINED if bad or not obstacle else obstacle.symptom,
-        alternatives=tuple(ways),
+        alternatives=(obstacle.way_out,) if obstacle else (),
         libraries=(triton.link_name,),
     )
     yield Problem(found, (tuple(edits),) if edits else (), len(bad) + bool(obstacle))
@@ -79,30 +72,23 @@ def _obstacle(machine: Machine, triton: Triton, driver: Binary) -> _Obstacle | N
     relink = f"as root, make {link} a symlink to {LIBCUDA}"
     linked = triton.linked
     if not triton.compiler:
-        return _Obstacle(
-            "there is no C compiler", "Failed to find C compiler", "install gcc, or set CC", False
-        )
+        way = "install gcc, or set CC"
+        return _Obstacle("there is no C compiler", "Failed to find C compiler", way, False)
     if triton.python_h:
-        way_out = "install this Python's development package, such as python3-dev"
-        return _Obstacle(
-            f"{triton.python_h} is missing", "Python.h: No such file or directory", way_out, False
-        )
+        way = "install this Python's development package, such as python3-dev"
+        return _Obstacle(f"{triton.python_h} is missing", "Python.h: No such file or directory", way, False)
     if not triton.has_libcuda:
         places = listed(triton.directories) or "ld.so.cache or LD_LIBRARY_PATH"
-        return _Obstacle(
-            f"it cannot find {LIBCUDA} in {places}", "libcuda.so cannot found!", "as root, run ldconfig"
-        )
+        text = f"it cannot find {LIBCUDA} in {places}"
+        return _Obstacle(text, "libcuda.so cannot found!", "as root, run ldconfig")
     shown = with_link_target(machine, linked.path if linked else link, is_bad=True)
     if isinstance(linked, Binary):
         text = f"it will link {shown}, which is a different library ({linked.soname})"
         return None if linked.soname in (LIBCUDA, None) else _Obstacle(text, _UNDEFINED, relink)
     if linked and linked.loader == "fail":
         return _Obstacle(f"it will link {shown}, which is {linked.what}", _UNDEFINED, relink)
-    return _Obstacle(
-        f"{with_link_target(machine, link, is_bad=True)} is {linked.what if linked else 'missing'}",
-        "cannot find -lcuda",
-        relink,
-    )
+    text = f"{with_link_target(machine, link, is_bad=True)} is {linked.what if linked else 'missing'}"
+    return _Obstacle(text, "cannot find -lcuda", relink)
 
 
 def _is_certain(imports: Imports, triton: Triton, obstacle: _Obstacle) -> bool:
@@ -118,9 +104,9 @@ def _is_certain(imports: Imports, triton: Triton, obstacle: _Obstacle) -> bool:
 
 
 def _point_at(simulation: Simulation, triton: Triton, driver: Binary) -> list[Edit]:
-    """Return the edits that give Triton a sound libcuda.so.
+    """Return the edits that give Triton a valid libcuda.so.
 
-    A directory of the user's own needs no root, and its links follow an upgrade of the driver.
+    A directory that the user owns needs no root access, and its symlinks survive a driver upgrade.
     """
     directory = os.path.dirname(driver.path)
     if not triton.reads_variable:

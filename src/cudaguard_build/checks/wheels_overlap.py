@@ -1,4 +1,4 @@
-"""Wheels that install the same files: those for two CUDA majors, or for the GPU and the CPU."""
+"""Check for wheels that install the same files, such as those for two CUDA major versions."""
 
 import os
 from collections.abc import Iterator
@@ -37,9 +37,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         if len(packages) > 1 and (size := simulation.machine.fs.size(path)) is not None:
             relative = os.path.relpath(path, packages[0].site)
             winner = next((each for each in packages if each.libraries[relative] == size), packages[0])
-            for loser in (
-                each for each in packages if each.libraries[relative] != size and each is not winner
-            ):
+            for loser in (x for x in packages if x.libraries[relative] != size and x is not winner):
                 overwritten.setdefault((winner, loser), []).append(path)
     for (winner, loser), paths in overwritten.items():
         yield _problem(simulation, imports, winner, loser, paths)
@@ -48,29 +46,21 @@ def find(simulation: Simulation) -> Iterator[Problem]:
 def _problem(
     simulation: Simulation, imports: Imports, winner: Package, loser: Package, paths: list[str]
 ) -> Problem:
-    wants_winner, wants_loser = (
-        requirements_on(imports, winner.name),
-        requirements_on(imports, loser.name),
-    )
+    wants_winner, wants_loser = requirements_on(imports, winner.name), requirements_on(imports, loser.name)
     real_path = simulation.disk.real_path
-    loaded = {
-        real_path(each.path) for outcome in simulation.outcomes for each in outcome.resolution.binaries()
-    }
+    loaded = {real_path(x.path) for outcome in simulation.outcomes for x in outcome.resolution.binaries()}
     severity: Severity = "note" if wants_winner and not wants_loser else "warning"
-    if wants_loser and not wants_winner and loaded & set(map(real_path, paths)):
-        severity = "error"
     remedies: tuple[Remedy, ...] = ()
     if wants_loser and not wants_winner:
+        severity = "error" if loaded & set(map(real_path, paths)) else "warning"
         remedies = ((winner.removal(), install(imports, loser.name, loser.version, again=True)),)
+    requirements = [Evidence("requirement", str(each)) for each in wants_loser + wants_winner]
     found = Finding(
         code=CODE,
         severity=severity,
         stage="load",
         message=f"{winner.name} {winner.version} has overwritten the files of {loser.name} {loser.version}",
-        evidence=(
-            Evidence("for example", paths[0]),
-            *(Evidence("requirement", str(x)) for x in wants_loser + wants_winner),
-        ),
+        evidence=(Evidence("for example", paths[0]), *requirements),
         alternatives=("uninstall both packages, and use one CUDA major version per environment",),
         libraries=tuple(map(os.path.basename, paths)),
     )
