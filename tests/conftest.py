@@ -1,3 +1,5 @@
+import zlib
+
 import hypothesis
 import pytest
 from support import parts
@@ -38,6 +40,7 @@ QUICK = (
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="run the quick tests, unless others are named")
+    parser.addoption("--half", type=int, help="run the tests whose ID has a hash of this number's parity")
 
 
 def pytest_configure(config):
@@ -49,6 +52,13 @@ def pytest_configure(config):
 def pytest_itemcollected(item):
     if item.nodeid.startswith(QUICK):
         item.add_marker("quick")
+
+
+def pytest_collection_modifyitems(config, items):
+    if (half := config.option.half) is not None:
+        left_out = [item for item in items if (zlib.crc32(item.nodeid.encode()) - half) % 2]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.hookimpl(tryfirst=True)

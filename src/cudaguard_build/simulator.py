@@ -86,7 +86,7 @@ class Simulator:
 
     def find(self, machine: Machine, name: str, like: Binary | None = None) -> Search:
         """Return the loader's search on behalf of a program with no search path of its own."""
-        return self._steps.find(machine, self.disk, name, like)
+        return self._steps.find(machine, self.disk.of(machine), name, like)
 
     def _probe_nvcc(self, machine: Machine, config: NvccConfig) -> NvccProbe:
         if self._settings.trial == "never":

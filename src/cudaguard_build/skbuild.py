@@ -15,7 +15,7 @@ _INJECTION_POINTS = (
     "CMAKE_PROJECT_INCLUDE_BEFORE",
     "CMAKE_PROJECT_INCLUDE",
 )
-_MOST_DIRS = 20_000
+_MAX_DIRS = 20_000
 
 
 def defaults(env: Mapping[str, str]) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def defaults(env: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _cmake_files() -> Iterator[str]:
-    for (parent, directories, names), _ in zip(LOCAL.walk("."), range(_MOST_DIRS), strict=False):
+    for (parent, directories, names), _ in zip(LOCAL.walk("."), range(_MAX_DIRS), strict=False):
         is_built = "CMakeCache.txt" in names or "pyvenv.cfg" in names
         directories[:] = [] if is_built else [name for name in directories if not name.startswith(".")]
         for name in () if is_built else names:

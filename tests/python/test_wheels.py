@@ -334,7 +334,7 @@ def test_a_bad_wheel_is_refused(sandbox, members, said):
 
 
 def test_an_oversized_wheel_is_refused_before_anything_is_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(wheel_file, "MOST_BYTES", 1000)
+    monkeypatch.setattr(wheel_file, "MAX_BYTES", 1000)
     with zipfile.ZipFile(tmp_path / "big.whl", "w", zipfile.ZIP_DEFLATED) as wheel:
         wheel.writestr("a.so", b"\x7fELF" + bytes(2000))
     with pytest.raises(wheel_file.InputError, match="unpacks to more than"):

@@ -1,5 +1,6 @@
 """Report an error that the driver returned during `--confirm`."""
 
+import re
 from collections.abc import Iterator
 
 from ..machine.ask_driver import Answer
@@ -79,7 +80,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     checks = driver_shadowed, driver_mismatch, driver_too_old, driver_unusable
     predicted = (problem.finding for check in checks for problem in check.find(simulation))
     symptoms = (each.symptom or "" for each in predicted if each.severity in (severity, "error"))
-    if any(f"error {answer.error}" in each for each in symptoms):
+    if any(re.search(rf"error {answer.error}\b", each) for each in symptoms):
         return
     way = ERRORS.get(answer.error or 0, ("", _NO_ANSWER))[1]
     if not simulation.machine.platform.has_kernel_module and answer.error not in (2, 35, 46):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from .. import catalog
 from ..machine.nvcc_config import Route
 from ..machine.nvcc_probe import NvccProbe
-from ..machine.toolkits import is_wheels, toolkit_around
+from ..machine.toolkits import is_wheels, toolkit_around, toolkit_at
 from ..machine.versions import numbers
 from ..own_command import with_own_command
 from ..report import Evidence
@@ -50,7 +50,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     is_windows, named = machine.platform.name == "Windows", machine.env.get("CUDA_PATH")
     runtime = [] if is_there or is_windows else machine.fs.glob("/usr/local", "cuda*/lib64/libcudart.so.*")
     cause = "no CUDA toolkit's bin directory is on PATH"
-    if config.root and not machine.fs.exists(f"{config.root}/bin/nvcc"):
+    if config.root and not machine.fs.exists(toolkit_at(machine, config.root).nvcc):
         variable = "CUDA_TOOLKIT_ROOT_DIR" if Route.FIND_CUDA in config.routes else "CUDAToolkit_ROOT"
         cause = f"{variable} is {config.root}, which has no bin/nvcc"
     elif named and not machine.fs.is_dir(machine.absolute(named)):

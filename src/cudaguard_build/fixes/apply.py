@@ -19,6 +19,7 @@ from ..edits import (
     CopyFiles,
     DropPathEntry,
     Edit,
+    FileEdit,
     LinkEdit,
     LinkKind,
     LinkWheels,
@@ -121,7 +122,9 @@ def apply(check_input: CheckInput, edits: Sequence[Edit], *, to_every_kind: bool
             return replace(target, libraries=(*target.libraries, *flags[target.kind]))
         return replace(target, flags=(*target.flags, *flags[target.kind]))
 
-    after = replace(check_input, machine=check_input.machine.after(edits))
+    # A fix that reconfigures a build has no step that changes files.
+    machine = check_input.machine.after([each for each in edits if not isinstance(each, FileEdit)])
+    after = replace(check_input, machine=machine)
     return after.with_targets(map(changed, check_input.build.targets))
 
 

@@ -24,7 +24,7 @@ _MAGIC = 0xBA55ED50
 _PTX, _CUBIN = 1, 2
 _SUFFIXES = {0x100000: "a", 0x200000: "f"}
 _LARGEST_WITHOUT_KERNEL = 1800  # an empty cubin has up to 1,424 bytes, and one with an empty kernel 2,216
-_MOST_ENTRIES, _LONGEST_GAP, _START_OF_CUBIN = 1000, 4096, 4096
+_MAX_ENTRIES, _LONGEST_GAP, _START_OF_CUBIN = 1000, 4096, 4096
 _USUAL_SHARE = 0.1
 
 
@@ -66,7 +66,7 @@ def units(path: str) -> Iterator[Unit]:
             magic, _, header, size = _CONTAINER.unpack(read_at(descriptor, _CONTAINER.size, offset))
             if magic == _MAGIC and header >= _CONTAINER.size:
                 entries = _entries(descriptor, offset + header, min(offset + header + size, span.stop))
-                yield Unit(tuple(islice(entries, _MOST_ENTRIES)), size)
+                yield Unit(tuple(islice(entries, _MAX_ENTRIES)), size)
                 offset += header + size
             else:  # padding
                 gap = read_at(descriptor, _LONGEST_GAP, offset + 1)

@@ -11,7 +11,7 @@ from .elf.binary import Binary
 from .pe.file import PeFile
 from .sections import section
 
-_MOST_BYTES, _AT_ONCE, _LONGEST_NAME = 256 << 20, 1 << 20, 64
+_MAX_BYTES, _AT_ONCE, _LONGEST_NAME = 256 << 20, 1 << 20, 64
 _DLL_NAME, _SO_NAME = re.compile(rb"(?:cu|nv)[\w-]{1,40}\.dll"), re.compile(rb"libcu[\w-]+\.so[.\d]*")
 
 
@@ -30,6 +30,6 @@ def constant_strings(binary: Binary) -> Iterator[bytes]:
     They are read and not mapped, since the pages of a mapping stay in memory after a search.
     """
     with suppress(OSError, ValueError), open(binary.file, "rb") as file:
-        span = (section(binary.file, b".rodata") or range(os.fstat(file.fileno()).st_size))[:_MOST_BYTES]
+        span = (section(binary.file, b".rodata") or range(os.fstat(file.fileno()).st_size))[:_MAX_BYTES]
         for start in span[::_AT_ONCE]:
             yield read_at(file.fileno(), min(_AT_ONCE, span.stop - start) + _LONGEST_NAME, start)

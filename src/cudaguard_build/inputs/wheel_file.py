@@ -12,8 +12,8 @@ from ..errors import InputError, obstacle
 from ..machine.machine import Machine
 from .wheel import SEARCHES_PATH, Wheel, may_preload
 
-MOST_BYTES = 16 << 30  # torch's largest wheels unpack to under a third of this
-MOST_MEMBERS = 200_000
+MAX_BYTES = 16 << 30  # torch's largest wheels unpack to under a third of this
+MAX_MEMBERS = 200_000
 _LARGEST_TEXT = 4 << 20
 
 
@@ -36,8 +36,8 @@ def read_wheel(machine: Machine, path: str, given: str, scratch: str, site: str)
 def _read(machine: Machine, archive: zipfile.ZipFile, given: str, scratch: str, site: str) -> Wheel:
     members = [member for member in archive.infolist() if not member.is_dir()]
     # zipfile never reads past a member's stated size, so this bounds what is written.
-    if len(members) > MOST_MEMBERS or sum(member.file_size for member in members) > MOST_BYTES:
-        raise InputError(f"{given} unpacks to more than {MOST_BYTES >> 30} GiB or {MOST_MEMBERS} files")
+    if len(members) > MAX_MEMBERS or sum(member.file_size for member in members) > MAX_BYTES:
+        raise InputError(f"{given} unpacks to more than {MAX_BYTES >> 30} GiB or {MAX_MEMBERS} files")
     for member in members:
         name = PurePosixPath(member.filename)
         if name.is_absolute() or ".." in name.parts:

@@ -13,9 +13,9 @@ from .patterns import Pattern, Text
 from .signatures import SIGNATURES
 from .stream import windows
 
-_MOST_OF_A_KIND = 200
-_MOST_IN_A_WINDOW = 2000
-_MOST_OF_A_FACT = 3
+_MAX_OF_A_KIND = 200
+_MAX_IN_A_WINDOW = 2000
+_MAX_OF_A_FACT = 3
 _LONGEST_QUOTE = 240
 _MASKED_AROUND = 8192
 _ERROR_WORDS = ("error", "exception", "fatal", "failed", "failure", "unable to", "could not")
@@ -43,10 +43,10 @@ def find_clues(source: BinaryIO) -> list[Clue]:
     paths = Paths()
     for text in map(Text, windows(source)):
         for pattern, read in readers:
-            for match in islice(pattern.matches(text), _MOST_IN_A_WINDOW):
+            for match in islice(pattern.matches(text), _MAX_IN_A_WINDOW):
                 for clue in read(text, match, paths):
                     alike = found.setdefault(clue.kind, {})
-                    if len(alike) < _MOST_OF_A_KIND and clue not in alike:
+                    if len(alike) < _MAX_OF_A_KIND and clue not in alike:
                         alike[_without_credential(clue, text.before(match) + text.original(match))] = None
         for kind, pattern in signatures:
             for match in islice(pattern.matches(text), 1):
@@ -56,7 +56,7 @@ def find_clues(source: BinaryIO) -> list[Clue]:
                 found.setdefault(kind, {})[Clue(kind, detail=detail, fields=fields)] = None
         signatures = [each for each in signatures if each[0] not in found]
         for kind, pattern in facts:
-            for match in islice(pattern.matches(text), _MOST_OF_A_FACT):
+            for match in islice(pattern.matches(text), _MAX_OF_A_FACT):
                 detail = text.original(match, 1) if match.groups() else ""
                 found.setdefault(kind, {})[Clue(kind, detail=detail)] = None
         facts = [each for each in facts if each[0] not in found]

@@ -5,7 +5,7 @@ _TAIL = 1 << 20
 # In between, only the text around these is kept. Each is one more pass over all that a build prints.
 _MARKS = (b"rror:", b"undefined ", b"fatal", b"GPU", b"rror[", b"arning[")
 _AROUND = 1024
-_MOST_FOR_A_MARK = 1 << 18
+_MAX_FOR_A_MARK = 1 << 18
 
 
 class Excerpt:
@@ -30,6 +30,6 @@ class Excerpt:
     def _keep_marked(self, end: int) -> None:
         for mark, kept in self._marked.items():
             place, limit = 0, end + len(mark)
-            while len(kept) < _MOST_FOR_A_MARK and (place := self._tail.find(mark, place, limit)) >= 0:
+            while len(kept) < _MAX_FOR_A_MARK and (place := self._tail.find(mark, place, limit)) >= 0:
                 kept += self._tail[max(place - _AROUND, 0) : place + _AROUND] + b"\n"
                 place += _AROUND // 2

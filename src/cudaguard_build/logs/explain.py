@@ -15,7 +15,7 @@ from .signatures import SIGNATURES
 
 _FIELD = re.compile(r"\{(\w+)}")
 _OPTIONAL = re.compile(r"\[\[(.*?)]]")
-_MOST_CAUSES = 5
+_MAX_CAUSES = 5
 _LINKS = {"link", "unlinked", "no-flag", "driver-link", "sysroot"}
 
 
@@ -49,7 +49,7 @@ def _finding(signature: Signature, clues: Sequence[Clue], facts: Sequence[Clue],
     fitting = (each for each in signature.causes if all(_holds(x, holds) for x in each.when.split()))
     words = {name: x if name in OWN_PHRASES else shlex.quote(x) for name, x in fields.items()}
     filled = ((_filled(each.what, fields), _filled(with_own_command(each.remedy), words)) for each in fitting)
-    for number, (cause, remedy) in enumerate([x for x in filled if all(x)][:_MOST_CAUSES], 1):
+    for number, (cause, remedy) in enumerate([x for x in filled if all(x)][:_MAX_CAUSES], 1):
         evidence += [Evidence(f"cause {number}", cause), Evidence("  untested fix", remedy)]
     evidence += [Evidence("to confirm", f"on the machine that failed, run: {command}")] if command else []
     message = f"the log shows that {_filled(signature.proves, fields)}"

@@ -14,7 +14,7 @@ _SYMBOL = r"['\"]?([\w.]{1,600})(?:@@?([\w.+-]{1,60}))?"
 _PATH = r"([^ :,'\"]{1,400})"
 _AROUND_A_PATH = re.compile(r"[:'\"(\[=]")
 _START_OF_PATH = re.compile(r"/(?<![^ '\"(\[=]/)")
-_MOST_STARTS = 4
+_MAX_STARTS = 4
 # How glibc's translations of "cannot open shared object file" begin.
 _CANNOT_OPEN = (
     "ne peut ouvrir|kann die shared|no se puede abrir|невозможно открыть|共有オブジェクト|无法打开共享"
@@ -42,7 +42,7 @@ class Paths:
         if not re.search(r"[/.]|^(lld|mold)$", tail):
             return ""
         starts = [] if self._exists(tail) else [each.start() for each in _START_OF_PATH.finditer(text)]
-        return next(filter(self._exists, (text[each:] for each in starts[-_MOST_STARTS:])), tail)
+        return next(filter(self._exists, (text[each:] for each in starts[-_MAX_STARTS:])), tail)
 
 
 Reader = Callable[[Text, re.Match[str], Paths], Iterator[Clue]]

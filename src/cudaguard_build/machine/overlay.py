@@ -73,12 +73,16 @@ class OverlayFileSystem(FileSystem):
         return bool(entry and entry.kind == kind)
 
     def is_pending(self, path: str) -> bool:
-        return self._follow(path)[1] == _Entry("pending")
+        source, entry = self._follow(path)
+        return entry.kind == "pending" if entry else self._base.is_pending(source)
 
     def mode(self, path: str, *, follow: bool = True) -> int:
-        if entry := self._follow(path, follow)[1]:
+        source, entry = self._follow(path, follow)
+        if entry:
             return {"link": stat.S_IFLNK, "pending": stat.S_IFREG}.get(entry.kind, 0)
-        return super().mode(path, follow=follow) or stat.S_IFDIR * (self._key(path) in self._added)
+        return self._base.mode(source, follow=follow) or (
+            stat.S_IFDIR if self._key(path) in self._added else 0
+        )
 
     def names(self, directory: str) -> list[str]:
         kept = (x for x in self._base.names(directory) if not self._is(f"{directory}/{x}", "removed"))

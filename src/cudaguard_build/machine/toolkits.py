@@ -30,7 +30,7 @@ def ask_nvcc(machine: Machine, nvcc: str, host_compiler: str | None = None) -> T
     if (nvcc, host_compiler) not in machine.answers:
         machine.answers[nvcc, host_compiler] = _ask(machine, nvcc, host_compiler)
     toolkit: Toolkit = machine.answers[nvcc, host_compiler]
-    return toolkit
+    return replace(toolkit, fs=machine.fs)
 
 
 def _ask(machine: Machine, nvcc: str, host_compiler: str | None) -> Toolkit:

@@ -9,7 +9,7 @@ from ..machine.machine import Machine
 from .distributions import Package
 from .environment import Environment
 
-_MOST_ENTRIES = 50_000  # per directory of the import path that no RECORD describes
+_MAX_ENTRIES = 50_000  # per directory of the import path that no RECORD describes
 # A source tree on the import path has these, and nobody imports from them.
 _BUILD_DIRS = ("build", "_build", "_skbuild", "dist", "out", "target", "lib", "venv", "__pycache__")
 _FOR_ONE_PYTHON = re.compile(r"\.cpython-|\.cp3\d+t?-win")
@@ -74,11 +74,11 @@ def _undescribed(
 
     described = frozenset[str]().union(*(package.top_level for package in packages))
     is_library = re.compile(f"{machine.platform.library_ending}$").search
-    pending, budget = [""], _MOST_ENTRIES
+    pending, budget = [""], _MAX_ENTRIES
     for relative in pending:
         _, directories, files = next(machine.fs.walk(f"{directory}/{relative}", unreadable), ("", [], []))
         if (budget := budget - len(directories) - len(files)) < 0:
-            reason = f"it has more than {_MOST_ENTRIES} entries and was only partly read"
+            reason = f"it has more than {_MAX_ENTRIES} entries and was only partly read"
             skipped.append(Item("load", "file", directory, reason))
             return
         yield from (relative + x for x in files if is_library(x) and (relative or x not in described))

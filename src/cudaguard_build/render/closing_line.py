@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ..report import CoverageRow, Report
 
-_MOST_SKIPPED = 3
+_MAX_SKIPPED = 3
 
 
 def closing_line(report: Report) -> str:
@@ -44,7 +44,7 @@ def _checked(report: Report) -> list[str]:
 def _skipped(report: Report) -> list[str]:
     rows = sorted((row for row in report.coverage if not row.judged), key=lambda row: not row.essential)
     words = list(dict.fromkeys(_phrases(rows)))
-    return words if len(words) <= _MOST_SKIPPED else [*words[: _MOST_SKIPPED - 1], "more"]
+    return words if len(words) <= _MAX_SKIPPED else [*words[: _MAX_SKIPPED - 1], "more"]
 
 
 def _phrases(rows: Sequence[CoverageRow]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from ..report import STAGES, Confirmation, Finding, Fix, Report, WheelRow
 from .closing_line import closing_line, joined
 from .options import explain_options
 
-_MOST_IN_FULL = 3
+_MAX_IN_FULL = 3
 _CONTROL_CODE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -44,8 +44,8 @@ def problems(report: Report, override: str | None = None) -> str:
 
 def _problem_lines(report: Report) -> list[str]:
     serious = [finding for finding in report.findings if finding.severity != "note"]
-    lines = [x for each in serious[:_MOST_IN_FULL] for x in in_full(each, bool(report.fix), report._command)]
-    if rest := serious[_MOST_IN_FULL:]:
+    lines = [x for each in serious[:_MAX_IN_FULL] for x in in_full(each, bool(report.fix), report._command)]
+    if rest := serious[_MAX_IN_FULL:]:
         lines += [*map(headline, rest), "  the JSON report has the details of these findings"]
     return lines
 

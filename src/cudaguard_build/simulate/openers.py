@@ -8,7 +8,7 @@ from ..inputs.model import Root
 from ..machine.machine import Machine
 from .outcome import Outcome
 
-_MOST_OF_A_KIND = 16  # they can still differ in the symbols that they export
+_MAX_OF_A_KIND = 16  # they can still differ in the symbols that they export
 
 
 class Openers:
@@ -28,7 +28,7 @@ class Openers:
         """Yield the programs to try, the nearest first. Trying all would take quadratic time."""
         directories = self._machine.fs.lineage(os.path.dirname(library.path)) if self._below else ()
         nearest = next((self._below[each] for each in directories if each in self._below), {})
-        first = (each for alike in nearest.values() for each in alike[:_MOST_OF_A_KIND])
+        first = (each for alike in nearest.values() for each in alike[:_MAX_OF_A_KIND])
         yield from dict.fromkeys([*first, *self._one_of_each_kind.values()])
 
 

@@ -9,7 +9,7 @@ from .outcome import Effect
 
 @dataclass(frozen=True)
 class Problem:
-    """A finding at its worst, with the circumstances from which checks/severity.py decides its severity."""
+    """A finding at its worst, with the circumstances that decide the severity to report."""
 
     finding: Finding
     remedies: tuple[Remedy, ...] = ()  # to try, the most lasting first

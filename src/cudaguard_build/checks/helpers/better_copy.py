@@ -11,7 +11,7 @@ from ...simulate.result import Simulation
 
 # A directory with one of these serves a whole system or environment. On a RUNPATH it may hide many libraries.
 _SIGNS_OF_A_SHARED_DIR = ("libc.so.6", "libstdc++.so.6", "libgcc_s.so.1", "libgomp.so.1", "libz.so.1")
-_MOST_COPIES = 16  # of one name in the probed directories; trying all for each would take quadratic time
+_MAX_COPIES = 16  # of one name in the probed directories; trying all for each would take quadratic time
 
 
 def good_copy(
@@ -62,7 +62,7 @@ def _directories(simulation: Simulation, search: Search, linked: Binary | None) 
         own = os.path.dirname(simulation.disk.real_path(search.requester.path))
         yield own
         yield from (os.path.normpath(f"{own}/../{name}") for name in ("lib", "lib64"))
-        yield from simulation.homes.get(search.name, ())[:_MOST_COPIES]
+        yield from simulation.homes.get(search.name, ())[:_MAX_COPIES]
         site, marker, _ = own.rpartition("/nvidia/")
         yield from machine.fs.glob(site, "nvidia/*/lib") if marker else ()
         for site in python.path if python else ():

@@ -16,7 +16,7 @@ from ...platforms.windows.toolkits import cudnn_dirs, dll_dirs
 from ...platforms.windows.visual_studio import find_visual_studios
 from ...simulate.result import Simulation
 
-_MOST_COPIES = 3
+_MAX_COPIES = 3
 _MAJOR_IN_PATH = re.compile(r"[\\/](?:v|cu)?(1\d)(?:\.\d+)?(?=[\\/])")
 
 
@@ -37,7 +37,7 @@ def good_copies(simulation: Simulation, search: Search) -> list[Binary]:
     if majors and not catalog.comes_with_toolkit(search.name):
         allowed = {*majors, major_of(user)}
         copies = [x for x in copies if set(map(int, _MAJOR_IN_PATH.findall(x.path))) <= allowed]
-    return copies[:_MOST_COPIES]
+    return copies[:_MAX_COPIES]
 
 
 def _directories(simulation: Simulation, search: Search) -> Iterator[str]:

@@ -43,7 +43,7 @@ def ways_to_reach(
         if "site-packages" not in toolkit.root and set(directories) <= set(dll_dirs(machine, toolkit.root)):
             yield (SetVariable("CUDA_PATH", toolkit.root),)  # some packages add its directories
     if not is_vc_runtime(search.name):
-        yield (*aside, *(PrependPathEntry("PATH", each) for each in directories))
+        yield (*aside, *(PrependPathEntry("PATH", each) for each in reversed(directories)))
 
 
 def _set_aside(machine: Machine, failures: Sequence[FailedSearch]) -> tuple[SetAside, ...]:
@@ -102,4 +102,7 @@ def installs(simulation: Simulation, imports: Imports, failures: Sequence[Failed
             targets = (os.path.join(home, os.path.basename(each)) for each in paths)
             if not any(simulation.machine.fs.exists(each, follow=False) for each in targets):
                 yield (*changes, CopyFiles(home, paths))
-    yield (*changes, *(PrependPathEntry("PATH", x) for x in dict.fromkeys(map(os.path.dirname, paths))))
+    yield (
+        *changes,
+        *(PrependPathEntry("PATH", x) for x in reversed(dict.fromkeys(map(os.path.dirname, paths)))),
+    )

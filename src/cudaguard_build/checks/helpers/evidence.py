@@ -16,12 +16,12 @@ from ...machine.versions import dotted, toolkit_version_around, version_text
 from ...report import Evidence, Place
 from ...simulate.result import Simulation
 
-_MOST_LISTED = 3
+_MAX_LISTED = 3
 
 
 def listed(names: Sequence[str]) -> str:
-    rest = len(names) - _MOST_LISTED
-    return ", ".join(names[:_MOST_LISTED]) + f" and {rest} more" if rest > 1 else ", ".join(names)
+    rest = len(names) - _MAX_LISTED
+    return ", ".join(names[:_MAX_LISTED]) + f" and {rest} more" if rest > 1 else ", ".join(names)
 
 
 def with_names(names: Sequence[str], reason: str) -> str:

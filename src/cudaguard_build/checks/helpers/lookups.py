@@ -16,7 +16,7 @@ from ...simulate.result import Simulation
 from .evidence import listed
 from .install_command import how_to_install_add_on
 
-_MOST_TRIALS = 3  # each is a configure
+_MAX_TRIALS = 3  # each is a configure
 
 
 class Lookups:
@@ -55,7 +55,7 @@ class Lookups:
             tuple(evidence),
             alternatives=tuple(f"module load {name}" for name in modules)[:2],
         )
-        choices = itertools.islice(itertools.product(*usable.values()), _MOST_TRIALS)
+        choices = itertools.islice(itertools.product(*usable.values()), _MAX_TRIALS)
         edits = (map(partial(_edit, self._machine), usable, each) for each in choices)
         yield Problem(found, tuple(tuple(filter(None, each)) for each in edits))
 

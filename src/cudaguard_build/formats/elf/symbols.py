@@ -23,7 +23,7 @@ _LOCAL, _WEAK = 0, 2
 _HIDDEN = 0x8000  # f@V, as opposed to f@@V
 _FIRST_NODE = 2
 _ENTRIES_AT_ONCE = 1 << 14
-_MOST_DIGITS = 600  # int() refuses very long numbers
+_MAX_DIGITS = 600  # int() refuses very long numbers
 
 
 class Reference(NamedTuple):
@@ -55,7 +55,7 @@ def _gnu_hash(raw_name: bytes) -> int:
     """Return a name's hash: the name as a number in base 33, which int() works out a nibble at a time."""
     value, name = 5381, raw_name[:-1]
     while name:
-        digits, name = name[:_MOST_DIGITS].hex(), name[_MOST_DIGITS:]
+        digits, name = name[:_MAX_DIGITS].hex(), name[_MAX_DIGITS:]
         value = value * pow(33, len(digits) // 2, 1 << 32) + 16 * int(digits[::2], 33) + int(digits[1::2], 33)
     return value & 0xFFFFFFFF
 
