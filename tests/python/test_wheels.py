@@ -130,7 +130,7 @@ def test_sigterm_leaves_no_unpacked_wheel(world):
     code = """
 import os, sys
 from cudaguard_build import cli
-from cudaguard_build.simulate.simulator import Simulator
+from cudaguard_build.simulator import Simulator
 def terminate(*_):
     print(len(os.listdir(os.environ["TMPDIR"])), flush=True)
     os.kill(os.getpid(), 15)

@@ -88,6 +88,6 @@ def test_a_damaged_dll_is_read_or_refused(tmp_path_factory, changes):
         data[place : place + len(other)] = other
     (path := tmp_path_factory.getbasetemp() / "damaged.dll").write_bytes(data)
     result = read.read_binary(LOCAL, str(path))
-    assert isinstance(result, PeFile | BadFile) and (changes or result.machine == "aarch64")
+    assert isinstance(result, PeFile | BadFile) and (changes or result.arch == "aarch64")
     for reader in read.imported_symbols, read.exported_symbols, read.file_version:
         reader(str(path))

@@ -12,8 +12,9 @@ _IN_PE = {b".nv_fatbin": b".nv_fatb", b".rodata": b".rdata"}
 
 def section(path: str, name: bytes) -> range | None:
     """Return where a section, given by its ELF name, is in a file."""
-    if read_bytes(path, 2) == b"MZ":
+    start = read_bytes(path, len(elf.MAGIC))
+    if start.startswith(b"MZ"):
         return pe.section(path, _IN_PE[name])
     with suppress(OSError, *elf.DAMAGE):
-        return elf.Parser(path, open_contents(path)).section(name)
+        return elf.Parser(path, open_contents(path)).section(name) if start == elf.MAGIC else None
     return None
