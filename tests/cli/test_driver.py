@@ -103,7 +103,7 @@ def test_a_forward_compatibility_build(judge, world, module, gpu, severity, erro
 
 def test_wsl(judge, world):
     wsl = fake_driver(world.root / "usr/lib/wsl/lib", "1.1")
-    assert judge()["fix"]["env"] == {"LD_LIBRARY_PATH": str(wsl)}
+    assert judge()["fix"]["env"] == {"LD_LIBRARY_PATH": "/usr/lib/wsl/lib"}
     assert (findings(judge(wsl)), [each["code"] for each in judge(wsl)["skipped"]]) == (
         [],
         ["driver-too-old", "run"],

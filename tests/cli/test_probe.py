@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from support import parts
-from support.machine import machine_of
+from support.machine import SystemBelow, machine_of
 from support.sandbox import findings
 from support.world import World, fake_driver, script
 
@@ -81,7 +81,8 @@ def test_a_bare_probe_compiles_only_where_the_files_leave_doubt(sandbox, toolkit
     [("features.h", "#define __GLIBC_MINOR__ 41"), ("bits/mathcalls.h", "double rsqrt(double);")],
 )
 def test_a_newer_glibc_leaves_doubt(world, toolkit, header, text):
-    host = machine_of({"PATH": "/usr/bin"}, "/", str(world.root))
+    headers = SystemBelow(world.root, ("/usr/include/features.h", "/usr/include/bits"))
+    host = machine_of({"PATH": "/usr/bin"}, fs=headers)
     nvcc = ask_nvcc(host, f"{toolkit}/bin/nvcc")
     world.path("usr/include/features.h").write_text("#define __GLIBC_MINOR__ 36")
     if not is_known_to_compile(nvcc, host):

@@ -112,7 +112,11 @@ class User:
         script = self.home / "typed.bat"
         lines = ["@echo off", "chcp 65001 >nul", *settings, f'set "PATH={folders}%PATH%"', after, command]
         script.write_text("\n".join([*lines, "exit %ERRORLEVEL%\n"]), encoding="utf-8", newline="\r\n")
-        return self._start("cmd", "/c", spell(script), timeout=timeout)
+        done = self._start("cmd", "/c", spell(script), timeout=timeout)
+        # Under load, Wine now and then fails to create a process.
+        if not after and f"Can't recognize '\"{spell(windows_parts.python())}" in done.stderr:
+            done = self._start("cmd", "/c", spell(script), timeout=timeout)
+        return done
 
     def _start(self, *argv, timeout):
         if IS_NATIVE:
