@@ -1,5 +1,6 @@
 """Starts the package that this module came with, installed or in a checkout. Any Python must parse this."""
 
+import gc
 import os
 import site
 import sys
@@ -8,6 +9,7 @@ TRY_ANOTHER_INTERPRETER = 13
 
 if sys.version_info < (3, 10):  # noqa: UP036
     sys.exit(TRY_ANOTHER_INTERPRETER)
+gc.disable()  # the process is short-lived, and importing alone would trigger many collections
 above = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 home = os.path.dirname(above) if os.path.basename(above) == "cudaguard_build" else above + "/src"
 if home not in sys.path:

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -6,4 +7,5 @@ if not __package__:  # run as `python DIRECTORY`, as from a checkout
 
 from cudaguard_build.cli import main
 
+gc.set_threshold(200_000)  # as the `cudaguard` script does
 sys.exit(main())

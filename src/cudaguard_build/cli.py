@@ -34,7 +34,6 @@ from .settings import refuse
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    gc.set_threshold(200_000)  # a check builds many small objects, and little garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Print paths as their original bytes. On Windows they are text that the code page may not encode.
         sys.stdout.reconfigure(errors="backslashreplace" if IS_WINDOWS else "surrogateescape")

@@ -3,7 +3,6 @@
 protocol.py describes what the two exchange.
 """
 
-import gc
 import os
 import shutil
 import sys
@@ -40,7 +39,6 @@ _CMAKE_IS_FAILING = (*_CUDA_IS_FAILING, Phase.FIND_ADD_ON)
 
 def main(build: str, process: str) -> int:
     """Answer one call of the module, and return its Status. `process` is CMake's directory under /proc."""
-    gc.disable()
     status = None
     try:
         request = parse_request(read_variables(File.SETTINGS.under(build)))

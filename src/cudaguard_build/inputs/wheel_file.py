@@ -8,7 +8,8 @@ import zlib
 from pathlib import PurePosixPath
 
 from ..dist_info import declared_requirements
-from ..errors import InputError, obstacle
+from ..errors import CannotCheck, InputError, obstacle
+from ..filesystem import LOCAL
 from ..machine.machine import Machine
 from .wheel import SEARCHES_PATH, Wheel, may_preload
 
@@ -19,6 +20,8 @@ _LARGEST_TEXT = 4 << 20
 
 def read_wheel(machine: Machine, path: str, given: str, scratch: str, site: str) -> Wheel:
     """Read a wheel's metadata, and copy its binaries to names that start with `scratch`."""
+    if machine.fs is not LOCAL:  # its copies would lie outside the machine
+        raise CannotCheck(f"{given} can be checked only as a file of this computer")
     if os.path.exists(path) and not os.path.isfile(path):
         raise InputError(f"{given} is not a regular file")
     try:

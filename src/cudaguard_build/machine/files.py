@@ -94,7 +94,7 @@ class Files:
         """Add the libraries that will be copied, given as (destination, source) pairs."""
         for place, source in copies:
             if isinstance(library := self.disk.read(source), Binary):
-                self.plan(replace(library, path=place), aliases=False)
+                self.plan(replace(library, path=place, file=""), aliases=False)
 
     def open(self, path: str) -> Binary | BadFile | None:
         directory, _, name = path.rpartition("/")

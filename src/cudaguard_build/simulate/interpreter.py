@@ -35,9 +35,14 @@ class Interpreter:
         statement = statement or (action if action.startswith("import ") else None)
         if statement and self.statement == "import torch":
             statement = f"import torch; {statement}"
-        return Interpreter(
+        run = Interpreter(
             self.machine, self.python, self.files, self.process.fork(), action, package, statement
         )
+        if run.dlls and (own := self.python.packages.get(package or "")):
+            # delvewheel bundles DLLs in NAME.libs, and patches the package's import to add that directory.
+            for directory in sorted(each for each in own.top_level if each.endswith(".libs")):
+                run.dlls.add_dll_directory(f"{own.site}/{directory}")
+        return run
 
     @property
     def dlls(self) -> DllProcess | None:

@@ -44,7 +44,8 @@ def damaged_members(disk: Disk, wheel: Wheel) -> dict[str, BadFile]:
 def simulate_wheel_file(simulation: Simulation, wheel: Wheel, loads: Loads) -> None:
     read = ((place, simulation.disk.read(source)) for place, source in wheel.files)
     members = {place: each for place, each in read if isinstance(each, Binary)}
-    placed = [replace(binary, path=place) for place, binary in members.items()]
+    # The wheel as a whole stands for its members' CUDA code, so their contents are not read again.
+    placed = [replace(binary, path=place, file="") for place, binary in members.items()]
     with_cuda = {place for place, binary in members.items() if involves_cuda(binary)}
     # A damaged member has a finding of its own, so its users go on as if it had loaded.
     names = (os.path.basename(place) for place, _ in wheel.files if place in simulation.damaged)
