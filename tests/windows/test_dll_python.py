@@ -231,7 +231,12 @@ def test_a_wheel(user):
 
 
 def test_cupy_with_dlls_that_delvewheel_has_bundled(user):
-    clone(wheels("cupy-12", "cupy-cuda12x==14.3.0", "cuda-pathfinder==1.10.2"), user.site)
+    clone(
+        wheels("cupy-14.3", "cupy-cuda12x==14.3.0", "cuda-bindings==12.*", "cuda-pathfinder==1.10.2"),
+        user.site,
+    )
     with_numpy(user)
-    assert user.works(*python_code(user, "import cupy")) and (user.site / "cupy_cuda12x.libs").is_dir()
+    done = user.run(*python_code(user, "import cupy"))
+    assert done.returncode == 0, done.stderr
+    assert (user.site / "cupy_cuda12x.libs").is_dir()
     assert {each[0] for each in findings(user.probe("--python", user.python))} == {"warning"}
