@@ -10,7 +10,6 @@ from typing import BinaryIO, Literal, ParamSpec
 from .checks import CHECKS
 from .cmake_files.build_dir import BuildDir, read_build_dir
 from .commands.pipeline import not_checked
-from .commands.probe_build_dir import probe_build
 from .commands.torch_extension import probe_extension
 from .errors import CannotCheck, InputError, obstacle
 from .machine.machine import Machine
@@ -108,6 +107,8 @@ def probe(
     try:
         require_a_supported_system()
         if cmake_dir:
+            from .commands.probe_build_dir import probe_build
+
             return probe_build(machine, settings, cmake_dir)
         # Every configure imports this module, and must not load what only these probes need.
         if directory:

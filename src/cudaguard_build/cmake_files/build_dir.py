@@ -17,6 +17,9 @@ from ..protocol import File
 _ENTRY = re.compile(r'^(?:"([^"]*)"|([^#/\n:=][^\n:=]*)):([A-Z]+)=(.*?)[ \t\r]*$', re.MULTILINE)
 
 
+LAUNCHER = "CMAKE_CUDA_COMPILER_LAUNCHER"
+
+
 class Entry(NamedTuple):
     type: str
     value: str

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from ..architectures import GpuArch, as_cmake_list, from_cmake_list
 from ..builds.cmake.architecture_variables import ARCHITECTURES
-from ..builds.cmake.nvcc_from_cache import LAUNCHER
-from ..cmake_files.build_dir import BuildDir
+from ..cmake_files.build_dir import LAUNCHER, BuildDir
 from ..edits import (
     AddCudaFlag,
     Edit,

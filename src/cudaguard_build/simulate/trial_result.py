@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from ..errors import CannotCheck
 from ..inputs.code import Compile
 from ..inputs.model import Target
 from ..machine.toolkit import Toolkit
@@ -64,3 +65,7 @@ class Trial:
         """Return whether this trial got far enough to show that an earlier trial's failure is gone."""
         has_no_new_gap = set(self.gaps) <= set(earlier.gaps) - {OUT_OF_TIME}
         return not earlier.has_failed or self.has_failed or has_no_new_gap
+
+
+class Inconclusive(CannotCheck):
+    """A step has run out of time or resources, or cannot be tried."""

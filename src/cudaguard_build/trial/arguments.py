@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from ..errors import CannotCheck
 from ..local_files import read_bytes
 from ..machine.compiler_arguments import PASSES_NEXT_ON, expand_response_files, named_include_directories
-from .workspace import Inconclusive
+from ..simulate.trial_result import Inconclusive
 
 Option = tuple[str, ...]  # an option with its values, or an input file
 

@@ -12,8 +12,9 @@ from ..local_files import read_bytes, read_text
 from ..machine.compiler_arguments import COMPILER_CACHES
 from ..machine.compiler_variables import NVCC_FLAG_VARIABLES, steering_variables
 from ..machine.machine import Machine
+from ..simulate.trial_result import Inconclusive
 from .arguments import Option, as_options, read_options, relocate
-from .workspace import Inconclusive, Workspace
+from .workspace import Workspace
 
 _DEPENDENCY_OPTION = re.compile(r"-M(M?D|P|[TQF].*)$|--(generate-(nonsystem-)?dependenc|dependency-)")
 _OTHER_PHASE = re.compile(r"--?(ptx|cubin|fatbin|optix-ir|ltoir|cuda|dc|device-c|dw|device-w|S|E)$")

@@ -10,9 +10,10 @@ from ..inputs.code import Code, Compile
 from ..inputs.model import CheckInput
 from ..platforms.linux.link_inputs import Resolved
 from ..simulate.link_plan import PlannedTarget
+from ..simulate.trial_result import Inconclusive
 from .arguments import Option, pieces, read_options, relocate
 from .compiles import CompileTrial
-from .workspace import Inconclusive, Workspace
+from .workspace import Workspace
 
 STUB = "cudaguard-stub"
 # These name symbols or sections of code that the trial does not have, or would reject its stub.

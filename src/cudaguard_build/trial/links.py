@@ -14,13 +14,13 @@ from ..inputs.code import Compile
 from ..inputs.model import CheckInput
 from ..machine.tool_output import error_line
 from ..simulate.link_plan import PlannedTarget
-from ..simulate.trial_result import Culprit, LinkFailure, Trial
+from ..simulate.trial_result import Culprit, Inconclusive, LinkFailure, Trial
 from .arguments import Option, can_be_blamed
 from .compiles import CompileTrial
 from .linker import STUB, Attempt, Linker, undefined_symbols
 from .narrow import as_culprit, culprit_option, is_same_error
 from .undefined import explain_undefined
-from .workspace import Inconclusive, Workspace
+from .workspace import Workspace
 
 _SMALL_TARGET, _SMALL_BYTES = 8, 200_000  # of all sources that go into one link
 _SAMPLE = 2  # sources of a larger target, to see which symbol versions it needs

@@ -12,10 +12,9 @@ from ..architectures import without_architectures
 from ..machine.compiler_arguments import host_compiler_in
 from ..machine.nvcc_architectures import built_architectures
 from ..simulate.result import Simulation
-from ..simulate.trial_result import CompileFailure
+from ..simulate.trial_result import CompileFailure, Inconclusive
 from .arguments import as_options
 from .compiler import Compiler, Source, is_nvcc, options_of
-from .workspace import Inconclusive
 
 _MAX_TOOLKITS = 3
 

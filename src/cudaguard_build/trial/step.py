@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from .. import limits
 from ..architectures import without_architectures
@@ -15,9 +16,10 @@ from ..machine.compiler_variables import steering_variables
 from ..simulate.result import Simulation
 from ..simulate.trial_result import Trial
 from .cache import TrialCache
-from .compiler import Known
-from .run import run_trial
 from .suspects import Suspects, find_suspects
+
+if TYPE_CHECKING:
+    from .compiler import Known
 
 
 class TrialStep:
@@ -49,6 +51,8 @@ class TrialStep:
         if trial := cache and cache.load():
             refine(trial)
         else:
+            from .run import run_trial  # which a probe and an unchanged reconfigure never need
+
             # The rest of a configure's time is for the models, the rehearsal and the fix.
             seconds, start = min(self._seconds, seconds_left() * 2 / 3), time.monotonic()
             try:

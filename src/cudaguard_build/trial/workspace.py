@@ -18,7 +18,7 @@ from ..local_files import list_dir, read_bytes, temporary_dir
 from ..machine.compiler_variables import has_unusable_tmpdir
 from ..machine.machine import Machine
 from ..protocol import TRIAL_VARIABLE
-from ..simulate.trial_result import OUT_OF_TIME
+from ..simulate.trial_result import OUT_OF_TIME, Inconclusive
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -33,10 +33,6 @@ _OUT_OF_RESOURCES = re.compile(
     r"|File size limit|File too large|Too many open files|Resource temporarily unavailable"
     r"|Server startup failed|waiting for server|Address (already )?in use"  # of the trial's own sccache
 )
-
-
-class Inconclusive(CannotCheck):
-    """A step has run out of time or resources, or cannot be tried."""
 
 
 class Workspace:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from ...architectures import from_clang_flags, from_cmake_list, from_nvcc_flags
-from ...cmake_files.build_dir import BuildDir
+from ...cmake_files.build_dir import LAUNCHER, BuildDir
 from ...cmake_files.module_dump import ModuleDump
 from ...cmake_values import is_on, list_items
 from ...inputs.model import Sources
@@ -28,7 +28,6 @@ from .missing_libraries import missing_components, unfound_libraries
 from .nvcc_calls.call import NvccCall
 
 LIBRARY_ENTRY = re.compile(r"CUDA_(\w+_LIBRARY|CUDART)")
-LAUNCHER = "CMAKE_CUDA_COMPILER_LAUNCHER"
 _SUPPORTED_SINCE = {"all": (3, 23), "all-major": (3, 23), "native": (3, 24)}  # releases of CMake
 _UNKNOWN_STANDARD = re.compile(r'dialect "CUDA(\d+)"|feature "cuda_std_(\d+)" is not known')
 
