@@ -11,6 +11,7 @@ from typing import Any
 from ..formats.cuda import is_stub
 from ..formats.elf.binary import Binary
 from ..formats.elf.read import read_note
+from ..formats.pe.file import PeFile
 from .files import Disk
 from .gpus import WSL, Gpu, all_gpus, ask_nvidia_smi, visible_gpus
 from .machine import Machine
@@ -140,6 +141,8 @@ class Driver:
     @cached_property
     def _note(self) -> dict[str, Any]:
         """The JSON note of a forward-compatibility build. Older builds have none."""
+        if isinstance(self.library, PeFile):
+            return {}
         with contextlib.suppress(ValueError, RecursionError):
             file = self.library.file if self.library else ""
             note = json.loads(read_note(file, b"NVIDIA Corporation").rstrip(b"\0")) if file else {}
