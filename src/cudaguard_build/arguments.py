@@ -96,6 +96,25 @@ def _add_utilities(add: _AddCommand) -> None:
     command = add("explain", "explain a finding code, or list all codes")
     command.add_argument("code", nargs="?", metavar="CODE", help="a code, such as library-unreachable")
 
+    command = add(
+        "install-toolkit",
+        "download a CUDA toolkit into a directory, without root",
+        "This is the only command that uses the network.",
+    )
+    command.add_argument("directory", metavar="DIR", help="the directory to create")
+    command.add_argument(
+        "--cuda", metavar="X.Y", help="the release (default: one that fits torch, the driver and the GPU)"
+    )
+    command.add_argument("--python", metavar="EXE", help="fit the torch of this Python interpreter")
+    command.add_argument(
+        "--with",
+        action="append",
+        dest="components",
+        metavar="LIBRARIES",
+        help="comma-separated libraries to add, such as cufft,cublas_static",
+    )
+    _add_verbose(command)
+
     command = add("link-toolkit", "create a standard CUDA toolkit directory from NVIDIA's pip wheels")
     command.add_argument("directory", metavar="DIR", help="the directory to create")
     command.add_argument(

@@ -218,6 +218,13 @@ def library_of_component(component: str) -> Library:
     return _BY_COMPONENT.get(name) or (library_of(name) or Library(name))._replace(stem=name)
 
 
+def file_of_component(component: str) -> str:
+    """Return the name of the library that one of FindCUDAToolkit's targets stands for."""
+    library = library_of_component(component)
+    ending = "_static.a" if component.endswith("_static") else ".a" if library.is_static else ".so"
+    return f"lib{library.stem}{ending}"
+
+
 def component_of_header(header: str) -> str:
     """Return `cusolver` for cusolverDn.h and `nccl` for nccl.h, or "" for any other file."""
     library = library_of_symbol(f"{re.split('[A-Z_.]', header)[0]}X") if header.endswith(".h") else None

@@ -138,6 +138,14 @@ def _report(arguments: argparse.Namespace, check: Callable[..., Report]) -> int:
     return int(report.failed)
 
 
+def _install_toolkit(arguments: argparse.Namespace) -> int:
+    from .commands.install_toolkit.main import install_toolkit
+
+    machine = replace(local_machine(os.environ), verbose=_is_verbose(arguments))
+    components = arguments.components or ()
+    return _print(install_toolkit(machine, arguments.directory, arguments.cuda, arguments.python, components))
+
+
 def _link_toolkit(arguments: argparse.Namespace) -> int:
     machine = replace(local_machine(os.environ), verbose=_is_verbose(arguments))
     with show_progress("linking the toolkit", verbose=machine.verbose):
@@ -166,6 +174,7 @@ _COMMANDS: dict[str, Callable[[argparse.Namespace], int]] = {
     "probe": _probe,
     "diagnose": _diagnose,
     "explain": _explain,
+    "install-toolkit": _install_toolkit,
     "link-toolkit": _link_toolkit,
     "remember": _remember,
     "cmake-module": lambda _: _print(cmake_module().as_posix()),

@@ -136,11 +136,22 @@ def merged(changes: Iterable[ChangePackage]) -> list[ChangePackage]:
 
 
 @dataclass(frozen=True)
-class LinkWheels:
-    """Make a linked toolkit in `root` around the nvcc of NVIDIA's wheels, once those are installed."""
+class InstallToolkit:
+    """Download a toolkit into `root`. Until that has happened, nothing that it builds can be checked."""
 
-    nvcc: str
     root: str
+    release: tuple[int, ...]
+    components: tuple[str, ...] = ()  # beyond the standard ones
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        more = ("--with", ",".join(self.components)) if self.components else ()
+        return "install-toolkit", self.root, "--cuda", ".".join(map(str, self.release)), *more
+
+
+@dataclass(frozen=True)
+class DisableIsolation:
+    """Build a Python package against the installed packages, with --no-build-isolation."""
 
 
 @dataclass(frozen=True)
@@ -237,7 +248,7 @@ CacheEdit = SetOption | RemoveFlag
 LinkEdit = AddRunpath | UseRpathTag | AddRpathLink | AddLinkDir | AddLibrary
 PathEdit = DropPathEntry | PrependPathEntry
 ShellEdit = PathEdit | SetVariable
-FileEdit = MakeLink | RemoveCacheFile | ChangePackage | LinkWheels | CopyFiles | SetAside
+FileEdit = MakeLink | RemoveCacheFile | ChangePackage | InstallToolkit | CopyFiles | SetAside
 Edit = (
     LinkEdit
     | ShellEdit
@@ -250,6 +261,7 @@ Edit = (
     | AppendToPath
     | UseCudaToolset
     | UseMsvc
+    | DisableIsolation
 )
 Remedy = tuple[Edit, ...]
 

@@ -44,7 +44,7 @@ def own_command_text() -> str | None:
 def with_own_command(text: str) -> str:
     """Rewrite each `cudaguard` command in a constant text so that it runs this installation."""
     return re.sub(
-        rf"\b{NAME}(?= (?:link-toolkit|probe|run|explain|diagnose)\b)",
+        rf"\b{NAME}(?= (?:(?:link|install)-toolkit|probe|run|explain|diagnose)\b)",
         lambda _: own_command_text() or NAME,
         text,
     )

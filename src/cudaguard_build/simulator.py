@@ -10,7 +10,9 @@ from .errors import CannotCheck
 from .filesystem import Trees
 from .formats.cuda import involves_cuda, needs_torch
 from .formats.elf.binary import Binary
-from .inputs.model import CheckInput, Root
+from .inputs.extension_sources import ExtensionProject
+from .inputs.model import Build, CheckInput, Root
+from .inputs.torch_build import CppExtension
 from .machine.compiler_variables import steering_variables
 from .machine.driver import Driver
 from .machine.files import Disk, Files
@@ -25,6 +27,7 @@ from .simulate.dll_steps import DllSteps
 from .simulate.elf_steps import ElfSteps
 from .simulate.hooks.torch import intact_libraries
 from .simulate.imports import Importer
+from .simulate.nvcc_on_first_use import nvcc_config
 from .simulate.openers import OpenRoot
 from .simulate.outcome import Outcome
 from .simulate.refutation import withdraw
@@ -59,8 +62,11 @@ class Simulator:
         return twin
 
     def run(self, check_input: CheckInput) -> Simulation:
-        machine = check_input.machine
+        machine, config = check_input.machine, check_input.nvcc_config
+        if config and machine.fs.is_pending(config.nvcc or ""):  # a fix has yet to install the toolkit
+            check_input = replace(check_input, build=Build(), nvcc_config=None)
         simulation = Simulation(check_input, self.disk.of(machine), self._settings)
+        simulation.find_driver = partial(self._any_driver, simulation)
         if check_input.nvcc_config:
             simulation.nvcc_probe = self._probe_nvcc(machine, check_input.nvcc_config)
         if check_input.build.targets or check_input.build.dll_targets:
@@ -81,6 +87,7 @@ class Simulator:
             with machine.timed("simulate file loads and imports"):
                 self._simulate_files(simulation)
         self._find_driver(simulation)
+        self._simulate_kernel_builds(simulation)
         withdraw(simulation, self.refuted)
         return simulation
 
@@ -114,6 +121,18 @@ class Simulator:
             open_root = self._steps.opener(simulation, files, in_place)
         simulation.outcomes += _open_roots(simulation, roots, open_root)
 
+    def _simulate_kernel_builds(self, simulation: Simulation) -> None:
+        imports, machine = simulation.imports, simulation.machine
+        if not (imports and (torch := imports.torch) and torch.cuda):
+            return
+        for run in imports.runs:
+            if run.package and (build := run.kernel_build):
+                project, include = ExtensionProject(machine), imports.python.include
+                rules = CppExtension(torch.directory, torch.version, torch.cuda, project, include)
+                config = nvcc_config(machine, rules, build, simulation.gpus() or ())
+                own = self.run(CheckInput(machine, nvcc_config=config, toolkits=simulation.input.toolkits))
+                simulation.kernel_builds.append((run.package, build, own))
+
     def _weighed(self, outcome: Outcome) -> Outcome:
         """Return a package's load, with a doubt if the package remains usable when it fails."""
         if outcome.doubt or outcome.effect.is_error(self._settings.expect_cuda):
@@ -145,7 +164,11 @@ class Simulator:
             simulation.driver = min(drivers.values(), key=_worst_first)
         else:
             like = loads[0].resolution.root if loads else None
-            simulation.driver = Driver(machine, simulation.disk, self.find(machine, name, like))
+            simulation.driver = self._any_driver(simulation, like)
+
+    def _any_driver(self, simulation: Simulation, like: Binary | None = None) -> Driver:
+        machine = simulation.machine
+        return Driver(machine, simulation.disk, self.find(machine, machine.platform.driver_library, like))
 
 
 def _worst_first(driver: Driver) -> tuple[bool, bool, Version]:

@@ -13,6 +13,7 @@ from ..report import Evidence
 from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import listed
+from .helpers.new_toolkit import new_toolkit
 from .helpers.nvcc import is_known_to_torch, problem, release, switches
 
 CODE = "arch-unsupported"
@@ -64,7 +65,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         CODE,
         f"{compiler} does not support GPU architecture {listed(list(bad))}",
         evidence,
-        remedies=[*switching, *other_architectures(simulation, nvcc_probe, bad)],
+        remedies=[*switching, *other_architectures(simulation, nvcc_probe, bad), *new_toolkit(simulation)],
         alternatives=[way],
         symptom=symptom,
         is_doubtful=is_optional,

@@ -17,6 +17,7 @@ from ..simulate.trial_result import CompileFailure
 from . import arch_unsupported, glibc_clash, host_compiler, mixed_majors, parts_mismatch, toolkit_incomplete
 from .helpers.culprits import short, trace
 from .helpers.evidence import listed
+from .helpers.new_toolkit import new_toolkit
 from .helpers.nvcc import first_error, problem, release, switch_to, switches
 from .helpers.severity import severity_of
 
@@ -43,6 +44,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     yield from _check_project_code(simulation)
     if probe.compile_error and (probe.is_detached or any(toolkit_incomplete.find(simulation))):
         return
+    yield from _check_torch_header(simulation, probe)
     trial = simulation.trial
     failures = [each for each in trial.compile_failures if not each.missing_header] if trial else []
     if probe.compile_error and not any(each.culprit for each in failures):
@@ -50,6 +52,20 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     else:
         unexplained = (each for each in failures if not _has_a_known_cause(simulation, each))
         yield from (_build_problem(simulation, probe, each) for each in unexplained)
+
+
+def _check_torch_header(simulation: Simulation, probe: NvccProbe) -> Iterator[Problem]:
+    if probe.torch_header_error and not (
+        probe.missing_torch_headers[1] or any(parts_mismatch.find(simulation))
+    ):
+        yield problem(
+            simulation,
+            CODE,
+            f"nvcc cannot compile torch's headers: {first_error(probe.torch_header_error)}",
+            [Evidence("but", "only CUDA sources that include them fail")],
+            remedies=[*switches(simulation, probe), *new_toolkit(simulation)],
+            is_doubtful=True,
+        )
 
 
 def _check_project_code(simulation: Simulation) -> Iterator[Problem]:

@@ -1,14 +1,14 @@
 """Check that nvcc can use its host compiler and that compiler's C++ library."""
 
-import os
 import re
 from collections.abc import Iterator
 
 from ..edits import AddCudaFlag, Remedy, UseHostCompiler
 from ..machine.compiler_arguments import host_compiler_in
-from ..machine.machine import Machine
+from ..machine.host_compiler import installed_compilers
 from ..machine.nvcc_config import NvccConfig
 from ..machine.nvcc_probe import NvccProbe
+from ..machine.toolkit import HOST_DIRECTORY
 from ..machine.versions import dotted, numbers
 from ..report import Evidence
 from ..simulate.problem import Problem
@@ -17,6 +17,7 @@ from ..simulate.trial_result import Culprit
 from .helpers.culprits import trace
 from .helpers.evidence import with_link_target
 from .helpers.msvc import msvc_problems
+from .helpers.new_toolkit import new_toolkit
 from .helpers.nvcc import first_error, problem, release, switches
 
 CODE = "host-compiler"
@@ -40,7 +41,6 @@ _IN_ITS_HEADERS = re.compile(r"/(?:c\+\+|lib(?:64)?/(?:gcc|clang))/.*error|/usr/
 ERROR_PATTERN = re.compile(
     "|".join(each.pattern for each in (_REFUSAL, _MISSING, _IN_ITS_HEADERS)), re.MULTILINE
 )
-_ELSEWHERE = (("/usr/bin", "g++*"), ("/opt/rh", "*/root/usr/bin/g++"))
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
@@ -71,8 +71,8 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     failures = simulation.trial.compile_failures if simulation.trial else ()
     for failure in (each for each in failures if each.header):
         evidence.append(Evidence("fails on", f"<{failure.header}> in target {failure.command.owner}"))
-    remedies: list[Remedy] = [(UseHostCompiler(each),) for each in _installed(machine, path)]
-    remedies += switches(simulation, nvcc_probe)
+    remedies: list[Remedy] = [(UseHostCompiler(each),) for each in _compilers(simulation, path)]
+    remedies += [*switches(simulation, nvcc_probe), *new_toolkit(simulation)]
     remedies += [(AddCudaFlag("-allow-unsupported-compiler"),)] if refusal else []
     yield problem(
         simulation,
@@ -97,28 +97,28 @@ def _refused_by_torch(simulation: Simulation, nvcc_probe: NvccProbe) -> Iterator
     """Yield a problem if g++ is newer than torch allows for this toolkit."""
     torch, toolkit, machine = nvcc_probe.nvcc_config.torch, nvcc_probe.toolkit, simulation.machine
     limit = torch and toolkit and dict(torch.gcc_limits).get(dotted(toolkit.version) or "")
-    if not (torch and toolkit and limit and torch.link) or "clang" in machine.fs.resolve(torch.link[0]):
+    if not (torch and toolkit and limit and torch.compiler) or "clang" in machine.fs.resolve(
+        torch.compiler[0]
+    ):
         return
-    version = simulation.compiler(torch.link[0]).version
+    version = simulation.compiler(torch.compiler[0]).version
     if numbers(version) >= (limit,):
-        compiler = f"{with_link_target(machine, torch.link[0])} (version {version})"
+        compiler = f"{with_link_target(machine, torch.compiler[0])} (version {version})"
         yield problem(
             simulation,
             CODE,
             f"torch {torch.version} does not support {compiler} with {release(toolkit)}",
             [Evidence("torch requires", f"CXX to be a g++ older than {limit}")],
-            remedies=[(UseHostCompiler(each),) for each in _installed(machine, torch.link[0])],
+            remedies=[
+                *((UseHostCompiler(each),) for each in _compilers(simulation, torch.compiler[0])),
+                *new_toolkit(simulation),
+            ],
             alternatives=[f"install a g++ older than {limit}, then set CXX to it and CC to the matching gcc"],
             symptom="is greater than the maximum required version by CUDA",
         )
 
 
-def _installed(machine: Machine, used: str | None) -> list[str]:
-    """Return the other installed C++ compilers: GCC before clang, and the newest of each first."""
-    patterns = [(x, f"{name}*") for x in machine.program_dirs() for name in ("*g++", "clang++")]
-    found = [path for pattern in (*patterns, *_ELSEWHERE) for path in machine.fs.glob(*pattern)]
-    plain = re.compile(rf"({machine.arch}-[\w-]+-)?(g|clang)\+\+(-[\d.]+)?")
-    unique = {machine.fs.resolve(x): x for x in reversed(found) if plain.fullmatch(os.path.basename(x))}
-    unique.pop(machine.fs.resolve(used or "/"), None)
-    ranked = sorted(unique, key=lambda x: ("clang" not in x, numbers(x.rpartition("-")[2])), reverse=True)
-    return [unique[real] for real in ranked]
+def _compilers(simulation: Simulation, used: str | None) -> list[str]:
+    """Return the other compilers of the machine, and those that install-toolkit has set up."""
+    of_toolkits = (f"{each.root}/{HOST_DIRECTORY}/g++" for each in simulation.input.toolkits)
+    return [*installed_compilers(simulation.machine, used), *filter(simulation.machine.which, of_toolkits)]

@@ -3,17 +3,17 @@
 import os
 from collections.abc import Iterator
 
-from .. import catalog
 from ..machine.nvcc_config import Route
 from ..machine.nvcc_probe import NvccProbe
 from ..machine.toolkits import is_wheels, toolkit_around, toolkit_at
 from ..machine.versions import numbers
-from ..own_command import with_own_command
+from ..own_command import own_command
 from ..report import Evidence
 from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import with_link_target
 from .helpers.modules import toolkit_modules
+from .helpers.new_toolkit import install_advice, new_toolkit
 from .helpers.nvcc import first_error, others, problem, switch_to, switches
 
 CODE = "nvcc-absent"
@@ -24,8 +24,8 @@ CMake finds the compiler through `CMAKE_CUDA_COMPILER`, `CUDACXX`, `PATH` or `CU
 `/usr/local/cuda` or `CUDA_HOME`. A symlink to nvcc alone, or a copy, does not work, because nvcc locates its
 toolkit relative to the path used to run it.
 
-If no toolkit is installed, `probe` reports only a note. To build on such a machine, install NVIDIA's pip
-wheels and run `cudaguard link-toolkit`. If an environment module provides nvcc, the finding names it.
+If no toolkit is installed, `probe` reports only a note. To build on such a machine, run
+`cudaguard install-toolkit`. If an environment module provides nvcc, the finding names it.
 """
 
 
@@ -58,26 +58,29 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     evidence = [] if config.nvcc else [Evidence("cause", cause)]
     if runtime:
         evidence.append(Evidence("cause", f"{os.path.dirname(runtime[0])} contains only the CUDA runtime"))
-    wheels = with_own_command(f"pip install '{catalog.TOOLKIT_WHEELS}' && cudaguard link-toolkit ~/cuda")
-    torch_cuda = simulation.imports and simulation.imports.built_for("torch")
-    if torch_cuda and not torch_cuda.startswith("13."):  # only CUDA 13 has an nvcc wheel
-        wheels = f"install the CUDA {torch_cuda} toolkit, which torch was built for"
-    way = "install the CUDA toolkit, or use a devel container image" if runtime else wheels
-    way = "install NVIDIA's CUDA toolkit, and open a new prompt" if is_windows else way
+    torch_cuda = (
+        config.torch.cuda if config.torch else simulation.imports and simulation.imports.built_for("torch")
+    )
+    if config.torch:
+        evidence.append(Evidence("torch", f"{config.torch.version}, built for CUDA {torch_cuda}"))
+    way = f"install NVIDIA's CUDA {f'{torch_cuda} ' if torch_cuda else ''}toolkit"
+    way += ", and open a new prompt" if is_windows else ", or use a devel container image" * bool(runtime)
     major = numbers(torch_cuda or "")[:1]
     ways = toolkit_modules(machine, lambda x: not major or (x.version or major)[:1] == major)
     if is_there and Route.COMMAND in config.routes and config.nvcc:
         root = others(simulation, nvcc_probe)[0].root
         ways.append(f"if the toolkit's path is set in the build files, change it to {root}")
+    # Most people on Windows only run what others have built.
+    is_error = (is_there and not is_windows) or is_asked_for or config.nvcc
+    has_fix = is_error and own_command()
     yield problem(
         simulation,
         CODE,
         message,
         evidence,
-        remedies=switches(simulation, nvcc_probe),
-        alternatives=ways if is_there else [*ways, way],
-        # Most people on Windows only run what others have built.
-        severity="error" if (is_there and not is_windows) or is_asked_for or config.nvcc else "note",
+        remedies=[*switches(simulation, nvcc_probe), *(new_toolkit(simulation) if is_error else ())],
+        alternatives=ways if is_there else [*ways, *([] if has_fix else install_advice(simulation)), way],
+        severity="error" if is_error else "note",
     )
 
 
@@ -89,7 +92,7 @@ def _detached(simulation: Simulation, probe: NvccProbe, nvcc: str) -> Problem:
         remedies = [switch_to(machine, toolkit_around(machine, target), probe.nvcc_config)]
     else:
         message = f"{nvcc} is a copy with no nvcc.profile next to it, so it cannot find its toolkit"
-        remedies = list(switches(simulation, probe))
+        remedies = [*switches(simulation, probe), *new_toolkit(simulation)]
     return problem(
         simulation,
         CODE,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from ..edits import Remedy
 from ..machine.file_owners import owner_of
 from ..machine.machine import Machine
 from ..machine.toolkit import Toolkit
@@ -11,6 +12,7 @@ from ..report import Evidence
 from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import described, with_link_target
+from .helpers.new_toolkit import new_toolkit
 from .helpers.nvcc import first_error, problem, release, switches
 
 CODE = "parts-mismatch"
@@ -32,16 +34,20 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     nvcc_probe, machine = simulation.nvcc_probe, simulation.machine
     if not nvcc_probe or not (toolkit := nvcc_probe.toolkit) or not toolkit.version:
         return
-    remedies = list(switches(simulation, nvcc_probe))
+
+    def remedies() -> list[Remedy]:
+        return [*switches(simulation, nvcc_probe), *new_toolkit(simulation)]
+
     directory = next(iter(toolkit.include_dirs), "")
     headers = headers_version(machine, directory)
-    if (torch := nvcc_probe.nvcc_config.torch) and numbers(torch.cuda)[:1] != toolkit.version[:1]:
+    torch = nvcc_probe.nvcc_config.torch
+    if torch and not torch.takes_any_major and numbers(torch.cuda)[:1] != toolkit.version[:1]:
         message = (
             f"torch {torch.version} was built for CUDA {torch.cuda}, but nvcc is from {release(toolkit)}"
         )
         symptom = "The detected CUDA version mismatches the version that was used to compile PyTorch"
-        way = f"install CUDA {torch.cuda}"
-        yield problem(simulation, CODE, message, remedies=remedies, symptom=symptom, alternatives=[way])
+        way = f"install CUDA {torch.cuda} and set CUDA_HOME to its directory"
+        yield problem(simulation, CODE, message, remedies=remedies(), symptom=symptom, alternatives=[way])
     elif ERROR_PATTERN.search(simulation.compile_error):
         paths = {"nvvm": f"{toolkit.root}/nvvm/bin/cicc", "ptxas": f"{toolkit.root}/bin/ptxas"}
         yield problem(
@@ -49,7 +55,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
             CODE,
             "nothing will compile: nvvm is newer than ptxas, which rejects its PTX",
             [Evidence(x, described(machine, y, with_link_target(machine, y))) for x, y in paths.items()],
-            remedies=remedies,
+            remedies=remedies(),
             alternatives=[_reinstall(machine, toolkit, "nvvm")],
             symptom=first_error(simulation.compile_error).rpartition(" : ")[2],
         )
@@ -65,7 +71,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
             f"CCCL will refuse to compile: nvcc is from {release(toolkit)}, "
             f"but its headers are from CUDA {dotted(headers)}",
             [Evidence("headers", directory)],
-            remedies=remedies,
+            remedies=remedies(),
             alternatives=[_reinstall(machine, toolkit, "cudart,cccl")],
             symptom="CUDA compiler and CUDA toolkit headers are incompatible",
             severity="error" if is_certain else "warning",

@@ -7,18 +7,18 @@ from collections.abc import Iterable, Iterator
 
 from .. import catalog
 from ..edits import LinkToolkit, NameLibrary, Remedy, UseCompiler
-from ..machine.machine import Machine
-from ..machine.nvcc_config import TORCH_CONTEXT_HEADER, NvccConfig
 from ..machine.toolkit import Toolkit
 from ..machine.toolkits import is_wheels
 from ..report import Evidence
 from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import listed
+from .helpers.extension_headers import extension_headers
 from .helpers.install_command import how_to_install
 from .helpers.lookups import Lookups
 from .helpers.missing_headers import missing_headers
 from .helpers.modules import toolkit_modules
+from .helpers.new_toolkit import new_toolkit
 from .helpers.nvcc import is_hidden_from_find_cuda, problem, release, switch_to, switches
 from .helpers.visual_studio import missing_toolset
 
@@ -41,13 +41,13 @@ major version. The fix sets the project's own variables, such as `NCCL_LIBRARY`.
 Visual Studio needs a CUDA toolset, which NVIDIA's installer adds only to the instances that it finds. Pass
 `-T cuda=DIRECTORY` to use the toolkit's own copy, without administrator rights.
 """
-_MAX_SOURCES = 20_000
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     if not simulation.machine.platform.models_builds:
         return missing_toolset(simulation, CODE)
-    return iter(list(_check_libraries(simulation)) or missing_headers(simulation, CODE))
+    problems = list(_check_libraries(simulation)) or missing_headers(simulation, CODE)
+    return itertools.chain(problems, extension_headers(simulation, CODE))
 
 
 def _check_libraries(simulation: Simulation) -> Iterator[Problem]:
@@ -78,7 +78,6 @@ def _check_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Itera
         yield problem(simulation, CODE, message, evidence, remedies=[switch_to(machine, toolkit, config)])
     if nvcc_probe.misses_cudart and toolkit.library("libcudart.so"):
         yield _wrapper_problem(simulation, toolkit)
-    yield from _headers_for_torch(simulation, toolkit, config)
     components = ("cudart",) if nvcc_probe.misses_cudart else config.components
     components += tuple(re.findall(r"cannot find -l(cudart_static|cudadevrt)", nvcc_probe.link_error))
     lacking = {name: files for name in components if (files := list(_lacks(toolkit, name)))}
@@ -87,7 +86,7 @@ def _check_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Itera
     is_certain = lacking.keys() - ({"cublas"} if simulation.input.is_whole_machine else set())
     if not lacking:
         return
-    lacking |= {name: [_file(name)] for name in add_ons}
+    lacking |= {name: [catalog.file_of_component(name)] for name in add_ons}
     files = [file for each in lacking.values() for file in each]
     unlinked = [file for file in files if any(toolkit.fs.glob(x, f"{file}.*") for x in toolkit.library_dirs)]
     evidence = [Evidence("cause", f"only the versioned name {file}.* exists") for file in unlinked[:1]]
@@ -96,7 +95,9 @@ def _check_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Itera
     elif is_wheels(toolkit):
         evidence.append(Evidence("cause", "NVIDIA's pip wheels use lib, but nvcc looks in lib64"))
     remedies: list[Remedy] = [(LinkToolkit(toolkit.nvcc),)] if unlinked == files else []
-    absent = [_file(name) for name, own in lacking.items() if not set(own) <= set(unlinked)]
+    absent = [
+        catalog.file_of_component(name) for name, own in lacking.items() if not set(own) <= set(unlinked)
+    ]
     ways = how_to_install(machine, toolkit, absent or files) if absent or not is_wheels(toolkit) else []
     ways += toolkit_modules(machine, lambda other: _has_all(other, lacking))
     yield problem(
@@ -104,7 +105,7 @@ def _check_toolkit(simulation: Simulation, add_ons: Iterable[str] = ()) -> Itera
         CODE,
         f"{toolkit.root} ({release(toolkit)}) lacks {', '.join(files)}",
         evidence,
-        remedies=[*remedies, *switches(simulation, nvcc_probe)],
+        remedies=[*remedies, *switches(simulation, nvcc_probe), *new_toolkit(simulation, files)],
         alternatives=ways,
         symptom="cannot find -lcudart" if nvcc_probe.misses_cudart else None,
         severity="error" if is_certain else "warning",
@@ -126,33 +127,13 @@ def _wrapper_problem(simulation: Simulation, toolkit: Toolkit) -> Problem:
     )
 
 
-def _headers_for_torch(simulation: Simulation, toolkit: Toolkit, config: NvccConfig) -> Iterator[Problem]:
-    """Yield a warning if an extension includes a torch header whose own includes are missing."""
-    machine, directory = simulation.machine, simulation.build.source_dir
-    names = config.torch.libraries if config.torch and directory else ()
-    from_shell = [*machine.entries("CPATH"), *machine.entries("CPLUS_INCLUDE_PATH")]
-    missing = [name for name in names if not _has_header(toolkit, catalog.HEADERS[name], from_shell)]
-    if missing and _is_included_below(machine, directory, TORCH_CONTEXT_HEADER):
-        headers = [catalog.HEADERS[name] for name in missing]
-        yield problem(
-            simulation,
-            CODE,
-            f"{toolkit.root} ({release(toolkit)}) lacks {', '.join(headers)}",
-            [
-                Evidence("needed by", f"torch's {TORCH_CONTEXT_HEADER}.h, which the sources include"),
-                Evidence("but", "setup.py may add another directory that contains these headers"),
-            ],
-            alternatives=how_to_install(machine, toolkit, map(_file, missing)),
-            symptom=f"{headers[0]}: No such file or directory",
-            severity="warning",
-        )
-
-
 def _check_unfound(
     simulation: Simulation, toolkit: Toolkit, unfound: list[tuple[str, str]]
 ) -> Iterator[Problem]:
     """Yield a problem for libraries that the toolkit has but the project's find_library() missed."""
-    paths = {variable: toolkit.library(_file(component)) for variable, component in unfound}
+    paths = {
+        variable: toolkit.library(catalog.file_of_component(component)) for variable, component in unfound
+    }
     if edits := tuple(NameLibrary(variable, path) for variable, path in paths.items() if path):
         names = ", ".join(os.path.basename(edit.path) for edit in edits)
         yield problem(
@@ -164,16 +145,9 @@ def _check_unfound(
         )
 
 
-def _file(component: str) -> str:
-    """Return the name of the library that one of FindCUDAToolkit's targets stands for."""
-    library = catalog.library_of_component(component)
-    ending = "_static.a" if component.endswith("_static") else ".a" if library.is_static else ".so"
-    return f"lib{library.stem}{ending}"
-
-
 def _lacks(toolkit: Toolkit, component: str) -> Iterator[str]:
     """Yield the files of one of FindCUDAToolkit's targets that the toolkit does not have."""
-    file = _file(component)
+    file = catalog.file_of_component(component)
     found = toolkit.library(file)
     if not found or ("/stubs/" in found and not catalog.is_driver_library(file)):
         yield file
@@ -185,15 +159,7 @@ def _has_all(toolkit: Toolkit, components: Iterable[str]) -> bool:
     return not any(file for name in components for file in _lacks(toolkit, name))
 
 
-def _has_header(toolkit: Toolkit, header: str, more: Iterable[str] = ()) -> bool:
+def _has_header(toolkit: Toolkit, header: str) -> bool:
     beside = (f"{os.path.dirname(each)}/include" for each in toolkit.library_dirs)
-    directories = (*toolkit.include_dirs, *beside, *more, "/usr/local/include", "/usr/include")
+    directories = (*toolkit.include_dirs, *beside, "/usr/local/include", "/usr/include")
     return any(toolkit.fs.exists(f"{directory}/{header}") for directory in directories)
-
-
-def _is_included_below(machine: Machine, directory: str, header: str) -> bool:
-    paths = (f"{parent}/{name}" for parent, _, names in machine.fs.walk(directory) for name in names)
-    endings = (".cu", ".cuh", ".h", ".hpp", ".cpp")
-    sources = (path for path in itertools.islice(paths, _MAX_SOURCES) if path.endswith(endings))
-    line = re.compile(rb"#\s*include\s*[<\"]" + header.encode())
-    return any(line.search(machine.fs.read_bytes(path)) for path in sources)

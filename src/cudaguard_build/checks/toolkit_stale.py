@@ -7,6 +7,7 @@ from ..machine.versions import numbers
 from ..report import Evidence
 from ..simulate.problem import Problem
 from ..simulate.result import Simulation
+from .helpers.new_toolkit import new_toolkit
 from .helpers.nvcc import problem, release, switches
 
 CODE = "toolkit-stale"
@@ -34,7 +35,11 @@ def find(simulation: Simulation) -> Iterator[Problem]:
             CODE,
             f"the build directory refers to {cmake.vanished[0]}, which no longer exists",
             [Evidence("also missing", path) for path in cmake.vanished[1:3]],
-            remedies=[*again, *switches(simulation, nvcc_probe)],
+            remedies=[
+                *again,
+                *switches(simulation, nvcc_probe),
+                *([] if may_work else new_toolkit(simulation)),
+            ],
             severity="warning" if may_work else "error",
         )
     elif toolkit and cmake.remembered and numbers(cmake.remembered)[:2] != toolkit.version:

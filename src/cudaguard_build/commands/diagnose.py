@@ -31,7 +31,7 @@ from .pipeline import report_on
 from .probe_build_dir import probe_build
 from .probe_machine import probe_machine
 from .probe_paths import probe_given
-from .torch_extension import check_extension
+from .torch_extension import Extension, check_extension
 
 _SUBJECT = "the log"
 _MAX_FILES = 20
@@ -127,7 +127,7 @@ def _check_here(
     if checks_build and "torch-build" in kinds:
         found = _environments(machine, clues) if python is None else [read_environment(machine, python)]
         for torch in (each for each in map(find_torch, found) if each and each.cuda):
-            report = check_extension(machine, settings, torch, is_trusted=python is not None, setup_code="")
+            report = check_extension(machine, settings, torch, Extension(), is_trusted=python is not None)
             if explains(report, seen):
                 return report
     if python is not None:

@@ -39,7 +39,9 @@ def extension_notes(simulation: Simulation, *, compiles: bool) -> list[Finding]:
         return []
     settings, is_trusted = _without_driver(simulation.settings), bool(python and python.is_trusted)
     try:
-        return _as_notes(check_extension(machine, settings, torch, is_trusted=is_trusted, compiles=compiles))
+        return _as_notes(
+            check_extension(machine, settings, torch, None, is_trusted=is_trusted, compiles=compiles)
+        )
     except CannotCheck:
         return []  # the toolkit's own check fails in the same way, and reports it
 

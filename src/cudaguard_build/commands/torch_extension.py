@@ -2,22 +2,25 @@
 
 import os
 import sys
+import sysconfig
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from ..checks import CHECKS, cuda_absent
 from ..errors import CannotCheck, InputError, bug_report, obstacle
-from ..fixes.for_shell import SETUPTOOLS, ShellBackend
-from ..inputs.model import Build, CheckInput
+from ..fixes.for_extension import ExtensionBackend
+from ..fixes.plan import Command
+from ..inputs.extension_sources import ExtensionProject
+from ..inputs.model import CheckInput
 from ..inputs.torch_build import CppExtension
-from ..local_files import read_text
 from ..machine.machine import Machine
 from ..machine.toolkits import find_nvcc, toolkit_around
 from ..platforms.local import local_machine, require_a_supported_system
 from ..progress import show_progress
 from ..python_env.active import active_environment
-from ..python_env.environment import read_environment
+from ..python_env.environment import Environment, read_environment
 from ..render.color import colored
 from ..report import Finding, Report
 from ..settings import Settings, load_settings
@@ -28,6 +31,17 @@ from .pipeline import not_checked, report_on, without_fix
 
 SUBJECT = "a torch extension"
 _FEATURE = "checking a torch extension"
+
+
+class Extension(NamedTuple):
+    """What is known about the extension to build. An empty field is not known."""
+
+    directory: str = ""  # that may hold its setup.py
+    python: Environment | None = None  # that it is for
+    python_include: str = ""  # the directory of Python.h, where `python` is not known
+    components: tuple[str, ...] = ()  # the libraries that it needs
+    isolation: str = ""  # what an isolated build environment has in place of this torch
+    retry: Command = ()  # builds it without isolation
 
 
 def guard_torch_extension() -> None:
@@ -50,7 +64,8 @@ def guard_torch_extension() -> None:
         if not (torch := Torch(machine, directory)).cuda:
             return
         with show_progress("checking the build", verbose=machine.verbose):
-            report = check_extension(machine, settings, torch, is_trusted=True, setup_code=_setup_py(machine))
+            extension = Extension(machine.cwd, python_include=sysconfig.get_path("include"))
+            report = check_extension(machine, settings, torch, extension, is_trusted=True)
     except CannotCheck as reason:
         report = not_checked(SUBJECT, str(reason), machine, settings)
     except Exception as error:  # a bug in cudaguard must not block the build
@@ -85,49 +100,48 @@ def probe_extension(machine: Machine, settings: Settings, python: str | None, nv
         if not (path := machine.which(nvcc)):
             raise InputError(f"{nvcc} does not exist or cannot be run")
         machine = machine.changed({"CUDA_HOME": os.path.dirname(os.path.dirname(path))})
-    is_trusted = environment.is_trusted
-    return check_extension(machine, settings, torch, is_trusted=is_trusted, setup_code=_setup_py(machine))
-
-
-def _setup_py(machine: Machine) -> str:
-    return read_text(machine.absolute("setup.py"))
+    extension = Extension(machine.cwd, environment)
+    return check_extension(machine, settings, torch, extension, is_trusted=environment.is_trusted)
 
 
 def check_extension(
     machine: Machine,
     settings: Settings,
     torch: Torch,
+    extension: Extension | None,
     *,
     is_trusted: bool,
     compiles: bool = True,
-    setup_code: str | None = None,
-    components: tuple[str, ...] = (),
 ) -> Report:
-    """Check an extension's build. Without `setup_code`, the build is hypothetical and gets no fix.
+    """Check an extension's build. Without an `extension`, the build is hypothetical and gets no fix.
 
-    `components` are libraries that the build is known to need. Unless torch's environment `is_trusted`, an
-    nvcc in it is not tried: a log or a checkout can lead to any program under that name.
+    Unless torch's environment `is_trusted`, an nvcc in it is not tried: a log or a checkout can lead to any
+    program under that name.
     """
     assert torch.cuda
     machine.require_build_model(_FEATURE)
-    is_asked_for = setup_code is not None
-    rules = CppExtension(machine, torch.directory, torch.version, torch.cuda, setup_code or "")
+    is_asked_for, known = extension is not None, extension or Extension()
+    project = ExtensionProject(machine, known.directory)
+    include = known.python.include if known.python else known.python_include
+    rules = CppExtension(torch.directory, torch.version, torch.cuda, project, include)
     wheels = machine.fs.glob(os.path.dirname(torch.directory), "nvidia/cu*/bin/nvcc")
     nvccs = [*(candidate.nvcc for candidate in find_nvcc(machine)), *(wheels if is_trusted else ())]
     toolkits = tuple(map(partial(toolkit_around, machine), nvccs))
 
     def input_for(changed: Machine) -> CheckInput:
         config = rules.config(changed, compiles=compiles, is_asked_for=is_asked_for)
+        assert config.torch
         return CheckInput(
             changed,
-            Build(source_dir=machine.cwd if setup_code else ""),
             toolkits=toolkits,
-            nvcc_config=replace(config, components=components),
+            nvcc_config=replace(
+                config, components=known.components, torch=replace(config.torch, isolation=known.isolation)
+            ),
             skipped=tuple(rules.skipped(changed)),
         )
 
     simulator = Simulator(machine, replace(settings, expect_cuda=False))
-    with closing(ShellBackend(machine, input_for, SETUPTOOLS)) as backend:
+    with closing(ExtensionBackend(machine, input_for, known.python, known.retry)) as backend:
         simulation = simulator.run(input_for(machine))
         report = report_on(SUBJECT, simulation, simulator, backend if is_asked_for else None)
     if report.failed and not report.fix and (untried := [each for each in wheels if each not in nvccs]):

@@ -17,12 +17,13 @@ from ..edits import (
     AppendToPath,
     ChangePackage,
     CopyFiles,
+    DisableIsolation,
     DropPathEntry,
     Edit,
     FileEdit,
+    InstallToolkit,
     LinkEdit,
     LinkKind,
-    LinkWheels,
     MakeLink,
     NameLibrary,
     PrependPathEntry,
@@ -81,10 +82,11 @@ def with_flags(existing: str, flags: Sequence[str]) -> str:
     return " ".join(filter(None, [existing.strip(), shlex.join(flags)]))
 
 
-def link_toolkit_command(root: str, nvcc: str) -> tuple[str, ...]:
+def guard_command(*arguments: str) -> tuple[str, ...]:
+    """Return a command of cudaguard's. Raises CannotCheck if the user could not run it."""
     if not (guard := own_command()):
         raise CannotCheck("cudaguard is installed only in the temporary build environment")
-    return *guard, "link-toolkit", root, "--nvcc", nvcc
+    return *guard, *arguments
 
 
 def commands(edits: Sequence[Edit]) -> tuple[tuple[str, ...], ...]:
@@ -93,8 +95,6 @@ def commands(edits: Sequence[Edit]) -> tuple[tuple[str, ...], ...]:
     for edit in edits:
         if isinstance(edit, MakeLink):
             found += [("mkdir", "-p", os.path.dirname(edit.path)), ("ln", "-sf", edit.target, edit.path)]
-        elif isinstance(edit, LinkWheels):
-            found.append(link_toolkit_command(edit.root, edit.nvcc))
     if files := [edit.path for edit in edits if isinstance(edit, RemoveCacheFile)]:
         found.append(("rm", "-f", *files))
     return tuple(dict.fromkeys(found))
@@ -122,8 +122,9 @@ def apply(check_input: CheckInput, edits: Sequence[Edit], *, to_every_kind: bool
             return replace(target, libraries=(*target.libraries, *flags[target.kind]))
         return replace(target, flags=(*target.flags, *flags[target.kind]))
 
-    # A fix that reconfigures a build has no step that changes files.
-    machine = check_input.machine.after([each for each in edits if not isinstance(each, FileEdit)])
+    # A fix that reconfigures a build has no step that changes files, except for installing a toolkit.
+    possible = [x for x in edits if isinstance(x, InstallToolkit) or not isinstance(x, FileEdit)]
+    machine = check_input.machine.after(possible)
     after = replace(check_input, machine=machine)
     return after.with_targets(map(changed, check_input.build.targets))
 
@@ -166,8 +167,8 @@ def _phrases(edits: Sequence[Edit]) -> Iterator[str]:
                 yield f"create symlinks in {os.path.dirname(edit.path)}"
             case RemoveCacheFile():
                 yield "delete the bad cache entries"
-            case LinkWheels():
-                yield f"create a CUDA toolkit in {edit.root} from symlinks to NVIDIA's wheels"
+            case DisableIsolation():
+                yield "build without isolation"
             case UseCompiler():
                 yield f"use {edit.nvcc}"
             case UseHostCompiler():

@@ -9,6 +9,7 @@ from ..edits import (
     AddRunpath,
     ChangePackage,
     Edit,
+    InstallToolkit,
     LinkEdit,
     SetArchitectures,
     SetupEdit,
@@ -20,6 +21,7 @@ from ..edits import (
 )
 from ..errors import CannotCheck
 from ..inputs.model import CheckInput
+from ..machine.host_compiler import c_compiler_of
 from ..machine.machine import Machine
 from ..machine.toolkits import variables_to_call
 from ..python_env.environment import Environment
@@ -54,7 +56,7 @@ def _for_setuptools(machine: Machine, edit: Edit) -> Iterator[tuple[str, str]]:
         case UseCompiler():
             yield "CUDA_HOME", edit.root
         case UseHostCompiler():
-            yield "CC", edit.path.replace("clang++", "clang").replace("g++", "gcc")
+            yield "CC", c_compiler_of(edit.path)
             yield "CXX", edit.path
         case AddCudaFlag():
             yield "NVCC_APPEND_FLAGS", with_flags(machine.env.get("NVCC_APPEND_FLAGS", ""), [edit.flag])
@@ -73,7 +75,7 @@ def _for_plain_nvcc(machine: Machine, edit: Edit) -> Iterator[tuple[str, str]]:
         case AddLinkDir() | AddRunpath():
             name = "LIBRARY_PATH" if isinstance(edit, AddLinkDir) else "LD_RUN_PATH"
             yield name, ":".join([edit.directory, *machine.entries(name)])
-        case _ if not isinstance(edit, ShellEdit):
+        case _ if not isinstance(edit, ShellEdit | InstallToolkit):
             raise CannotCheck("no environment variable makes this change in every build")
 
 
@@ -143,5 +145,6 @@ class ShellBackend:
         variables: dict[str, str | None] = {}
         if self._dialect is not PLAIN_NVCC and (flags := linker_flags(edits)):
             variables["LDFLAGS"] = with_flags(self._machine.env.get("LDFLAGS", ""), flags)
-        variables.update(pair for edit in edits for pair in self._dialect(self._machine, edit))
+        for edit in edits:  # each on top of the last, since two may add to one variable
+            variables.update(self._dialect(self._machine.changed(variables), edit))
         return variables

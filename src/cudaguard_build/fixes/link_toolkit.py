@@ -25,6 +25,7 @@ from ..machine.toolkit import Toolkit
 from ..machine.toolkits import ask_nvcc
 from ..machine.versions import RUNTIME_HEADER, dotted
 from ..platforms.local import require_a_supported_system
+from .stub_libraries import make_stubs
 
 _MARKER = "cudaguard-toolkit.json"
 _FORMAT = 1
@@ -41,10 +42,6 @@ INCLUDES += "-I$(TOP)/include" $(_SPACE_)
 SYSTEM_INCLUDES += "-isystem" "$(TOP)/include/cccl" $(_SPACE_)
 LIBRARIES =+ $(_SPACE_) "-L$(TOP)/lib64/stubs" "-L$(TOP)/lib64"
 """
-_DRIVER_HEADERS = ("cuda.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h", "cudaProfiler.h")
-# cuda.h renames functions with macros, and for per-thread streams appends one of these to the name.
-_DRIVER_FUNCTION = re.compile(r"CUDAAPI\s+(cu\w+)\s*\(|#\s*define\s+cu[A-Z]\w*\s+(?:\w+\()?(cu[A-Z]\w*)")
-_PER_THREAD = re.compile(r"__CUDA_API_(PTDS|PTSZ)\((cu[A-Z]\w*)\)")
 
 
 def link_toolkit(machine: Machine, directory: str, nvcc: str | None, import_path: Sequence[str]) -> str:
@@ -58,17 +55,23 @@ def link_toolkit(machine: Machine, directory: str, nvcc: str | None, import_path
     target = Path(os.path.abspath(machine.absolute(directory)))
     _check_destination(target, directory)
     try:
-        target.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target, prefix=".new-") as name:
-            staging = Path(name)
-            _assemble(source, staging)
-            remark = _make_driver_stub(machine, staging) + _patch_math_header(machine, staging)
-            _move_in(staging, target, source)
+        remarks = link_into(machine, source, target)
     except OSError as error:
         raise InputError(f"{directory} cannot be written: {error.strerror}") from None
     defines = shlex.join([f"-DCMAKE_CUDA_COMPILER={target}/bin/nvcc", f"-DCUDAToolkit_ROOT={target}"])
     made = f"created a CUDA {dotted(source.version)} toolkit in {target} from symlinks to {source.root}"
-    return f"{made}{remark}\nconfigure a new build directory with: {defines}"
+    return "\n".join([made, *remarks, f"configure a new build directory with: {defines}"])
+
+
+def link_into(machine: Machine, source: Toolkit, target: Path) -> list[str]:
+    """Give a directory the standard layout, with links to `source`, and return any remarks on that."""
+    target.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target, prefix=".new-") as name:
+        staging = Path(name)
+        _assemble(source, staging)
+        remarks = [*make_stubs(machine, staging), *_patch_math_header(machine, staging)]
+        _move_in(staging, target, source)
+    return remarks
 
 
 def _source(machine: Machine, nvcc: str | None, import_path: Sequence[str]) -> Toolkit:
@@ -135,12 +138,12 @@ def _link_each(source: Path, directory: Path, wanted: Callable[[str], object] = 
             (directory / name).symlink_to(source / name)
 
 
-def _patch_math_header(machine: Machine, toolkit: Path) -> str:
+def _patch_math_header(machine: Machine, toolkit: Path) -> list[str]:
     """Patch a copy of the math header if a trial shows a clash with glibc, and return a remark on it."""
     config = NvccConfig(f"{toolkit}/bin/nvcc", host_compiler=machine.env.get("CUDAHOSTCXX"), compiles=True)
     names = sorted(set(CLASH.findall(NvccProbe(config, machine, str(toolkit)).compile_error)))
     if not names:
-        return ""
+        return []
     # gcc may resolve a symlinked system header, and would then take its neighbours from the original.
     for link in [*toolkit.glob("include/cuda_runtime*.h"), *toolkit.glob("include/crt/*.h*")]:
         content = link.read_bytes()
@@ -150,29 +153,7 @@ def _patch_math_header(machine: Machine, toolkit: Path) -> str:
     name = rf"\b(?:{'|'.join(names)})\([^()\n]*\)"
     text = re.sub(rf"(?m)^(extern .*{name});", r"\1 noexcept(true);", header.read_text())
     header.write_text(re.sub(rf"(?m)^(__func__\(.*{name})\);", r"\1 noexcept(true));", text))
-    return f"\npatched a copy of {_MATH_HEADER} to match glibc's declarations of {', '.join(names)}"
-
-
-def _make_driver_stub(machine: Machine, toolkit: Path) -> str:
-    """Compile a libcuda.so that behaves like NVIDIA's stub. Return a remark if that fails."""
-    text = "".join(read_text(f"{toolkit}/include/{name}") for name in _DRIVER_HEADERS)
-    names = {declared or renamed for declared, renamed in _DRIVER_FUNCTION.findall(text)}
-    names |= {f"{name}_{suffix.lower()}" for suffix, name in _PER_THREAD.findall(text)}
-    stubs = toolkit / "lib64/stubs"
-    if (stubs / "libcuda.so").exists():
-        return ""
-    code = stubs / "stub.c"
-    code.write_text("".join(f"int {name}(void) {{ return 34; }}\n" for name in sorted(names)))
-    compiler = next(filter(None, map(machine.which, ["cc", "gcc", "clang"])), "cc")
-    command = [compiler, "-shared", "-fPIC", "-nostdlib", "-Wl,-soname,libcuda.so.1", str(code)]
-    try:
-        done = machine.run([*command, "-o", str(stubs / "libcuda.so")])
-        reason = done.stderr.strip().partition("\n")[0] or f"{compiler} failed" if done.status else ""
-    except CannotCheck as error:
-        reason = str(error)
-    code.unlink()
-    remark = f"\ncould not build the driver stub library, so CUDA::cuda_driver needs a real driver: {reason}"
-    return remark if reason else ""
+    return [f"patched a copy of {_MATH_HEADER} to match glibc's declarations of {', '.join(names)}"]
 
 
 def _move_in(staging: Path, target: Path, source: Toolkit) -> None:

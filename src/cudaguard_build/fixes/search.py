@@ -2,8 +2,9 @@
 
 import heapq
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple, Protocol
 
 from ..checks import (
@@ -16,7 +17,17 @@ from ..checks import (
     not_checked,
     not_relocatable,
 )
-from ..edits import ChangePackage, Edit, LinkToolkit, PathEdit, ShellEdit, UseCompiler, UseHostCompiler
+from ..edits import (
+    ChangePackage,
+    Edit,
+    InstallToolkit,
+    LinkToolkit,
+    PathEdit,
+    SetArchitectures,
+    ShellEdit,
+    UseCompiler,
+    UseHostCompiler,
+)
 from ..errors import CannotCheck
 from ..inputs.model import CheckInput
 from ..report import Stage
@@ -24,7 +35,7 @@ from ..simulate.problem import Problem
 from .plan import FixPlan
 
 _MAX_TRIALS = 40
-_ONE_AT_MOST = (UseCompiler, LinkToolkit, UseHostCompiler)
+_ONE_AT_MOST = (UseCompiler, LinkToolkit, UseHostCompiler, InstallToolkit)
 _MUST_NOT_INTRODUCE = (library_shadowed.CODE, driver_absent.CODE, not_checked.CODE)
 # No edit resolves these, and they must not block a fix for the rest.
 _UNFIXABLE = (not_checked.CODE, driver_unusable.CODE, driver_refuses.CODE)
@@ -98,11 +109,14 @@ def find_fix(
             replace(x, finding=replace(x.finding, severity="warning")) if _may_remain(x) else x for x in kept
         ]
 
-    def trial_of(edits: Sequence[Edit]) -> _Trial | None:
+    @cache
+    def trial_of(edits: tuple[Edit, ...]) -> _Trial | None:
         try:
-            return _Trial(tuple(edits), weighed(check(backend.input_after(edits))))
+            found = weighed(check(backend.input_after(edits)))
         except CannotCheck:
             return None
+        hidden = _hidden_by_download(start, edits) if _downloads(edits) else []
+        return _Trial(edits, [*found, *(each for each in hidden if each not in found)])
 
     start = _Trial((), weighed(problems))
     has_loads = "load" in stages or "install" in stages
@@ -116,13 +130,20 @@ def find_fix(
         improves = result.cost.errors == 0 and result.cost[: 2 + even_notes] < start.cost[: 2 + even_notes]
         return improves and is_harmless(result)
 
-    results = _explore(start, trial_of, is_harmless)
-    best = min(filter(acceptable, results), key=lambda result: result.cost, default=None)
+    def best_of(may_download: bool) -> _Trial | None:
+        results = _explore(start, trial_of, is_harmless, may_download)
+        return min(filter(acceptable, results), key=lambda result: result.cost, default=None)
+
+    # A download is slow and cannot be tried, so it is only for what nothing on this machine resolves.
+    best = best_of(may_download=False)
+    if any(_downloads(remedy) for each in (best or start).to_fix for remedy in each.remedies):
+        candidates = filter(None, [best, best_of(may_download=True)])
+        best = min(candidates, key=lambda result: result.cost[:2], default=None)
     if not best:
         return None
     # The model cannot see that uninstalling one package deletes the files of another.
     for edit in [each for each in best.edits if len(best.edits) > 1 and not isinstance(each, ChangePackage)]:
-        shorter = trial_of([other for other in best.edits if other != edit])
+        shorter = None if _downloads(best.edits) else trial_of(tuple(x for x in best.edits if x != edit))
         if shorter and acceptable(shorter) and shorter.cost <= best.cost:
             best = shorter
     goal = best.cost[:3]
@@ -137,7 +158,28 @@ def find_fix(
         plan = backend.to_plan(best.edits, holds, stages)
     except CannotCheck:
         return None
+    if plan and _downloads(best.edits):
+        plan = replace(plan, verified=())
     return plan and _with_remainder(plan, start, best)
+
+
+def _downloads(edits: Iterable[Edit]) -> bool:
+    return any(isinstance(each, InstallToolkit) for each in edits)
+
+
+def _hidden_by_download(start: _Trial, edits: Sequence[Edit]) -> list[Problem]:
+    """Return the build's problems that the edits do not address. No check runs on a future toolkit."""
+
+    def is_made(edit: Edit) -> bool:
+        """A setting that comes with the download replaces the one that suits the old toolkit."""
+        return edit in edits or (isinstance(edit, SetArchitectures) and SetArchitectures in map(type, edits))
+
+    return [
+        each
+        for each in start.to_fix
+        if (each.is_of_toolchain or each.finding.stage == "compile") and each.finding.severity != "note"
+        if not any(_downloads(remedy) or all(map(is_made, remedy)) for remedy in each.remedies)
+    ]
 
 
 def _may_remain(problem: Problem) -> bool:
@@ -163,7 +205,10 @@ def _with_remainder(plan: FixPlan, before: _Trial, after: _Trial) -> FixPlan:
 
 
 def _explore(
-    start: _Trial, trial_of: Callable[[Sequence[Edit]], _Trial | None], is_harmless: Callable[[_Trial], bool]
+    start: _Trial,
+    trial_of: Callable[[tuple[Edit, ...]], _Trial | None],
+    is_harmless: Callable[[_Trial], bool],
+    may_download: bool,
 ) -> list[_Trial]:
     """Try remedies and their combinations best first, since one fix may uncover the next problem."""
     order = itertools.count()
@@ -174,9 +219,11 @@ def _explore(
         current = heapq.heappop(queue)[-1]
         for remedy in (remedy for problem in current.to_fix for remedy in problem.remedies):
             edits = tuple(dict.fromkeys([*current.edits, *remedy]))
+            if _downloads(edits) and any(isinstance(edit, LinkToolkit) for edit in edits):
+                continue
             if any(sum(isinstance(edit, kind) for edit in edits) > 1 for kind in _ONE_AT_MOST):
                 continue
-            if frozenset(edits) in seen:
+            if frozenset(edits) in seen or (_downloads(edits) and not may_download):
                 continue
             seen.add(frozenset(edits))
             if result := trial_of(edits):

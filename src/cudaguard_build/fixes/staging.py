@@ -16,6 +16,7 @@ from ..edits import (
     AddRunpath,
     AddUnversionedLink,
     Edit,
+    InstallToolkit,
     LinkToolkit,
     PrependPathEntry,
     UseCompiler,
@@ -25,7 +26,7 @@ from ..local_files import temporary_dir
 from ..machine.machine import Machine
 from ..machine.toolkits import toolkit_at
 from ..machine.versions import dotted
-from .apply import link_toolkit_command, summary
+from .apply import guard_command, summary
 from .link_toolkit import link_toolkit
 from .plan import Command
 
@@ -59,12 +60,16 @@ class Staging:
         data = self._machine.data_dir()
         steps: dict[str, list[Command]] = {}  # by what they do
 
+        for install in (each for each in edits if isinstance(each, InstallToolkit)):
+            step = f"download CUDA {dotted(install.release)} (about 2 GB; needs no root)"
+            steps[step] = [guard_command(*install.arguments)]
+
         def toolkit(nvcc: str) -> str:
             root = f"{data}/cuda-{dotted(toolkit_at(self._machine, self._toolkit(nvcc)).version)}"
             if os.path.realpath(nvcc).startswith(root):
                 raise CannotCheck("link-toolkit cannot use its own output as the source")
             step = f"create a CUDA toolkit in {root}, made mostly of symlinks to the installed CUDA files"
-            steps[step] = [link_toolkit_command(root, nvcc)]
+            steps[step] = [guard_command("link-toolkit", root, "--nvcc", nvcc)]
             return root
 
         def link_path(target: str) -> str:

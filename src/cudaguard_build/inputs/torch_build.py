@@ -3,37 +3,43 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 
-from .. import catalog
 from ..architectures import GpuArch, as_torch_list, covering, from_torch_list
 from ..coverage import Item, Weight
 from ..errors import CannotCheck
+from ..machine.compiler_arguments import named_include_directories
 from ..machine.gpus import installed_gpus
 from ..machine.machine import Machine
-from ..machine.nvcc_config import TORCH_CONTEXT_HEADER, NvccConfig, TorchBuild
+from ..machine.nvcc_config import ExtensionHeaders, NvccConfig, TorchBuild
+from ..machine.torch_trial import PYTHON_HEADER
+from .extension_sources import ExtensionProject
 from .nvcc_from_env import words
 from .reference_build import default_compiler
 
 VARIABLE = "TORCH_CUDA_ARCH_LIST"
-_OWN_FLAGS = re.compile(r"^[^#\n]*(-gencode|-arch[=\"' ]|--gpu-architecture|--generate-code)", re.MULTILINE)
+_TYPICAL_HEADERS = ExtensionHeaders((PYTHON_HEADER, "ATen/cuda/CUDAContext.h", "c10/cuda/CUDAGuard.h"))
 _SKIPS_ITS_COMPILER_CHECK = ("ON", "1", "YES", "TRUE", "Y")
 
 
 class CppExtension:
-    """The rules of the torch in `directory`. `setup_code` is the project's setup.py, where that is known."""
+    """The rules of the torch in `directory`, for a project. `python_include` is the directory of Python.h."""
 
     def __init__(
-        self, machine: Machine, directory: str, version: str, cuda: str, setup_code: str = ""
+        self, directory: str, version: str, cuda: str, project: ExtensionProject, python_include: str = ""
     ) -> None:
-        self._directory, self._version, self._cuda, self._setup_code = directory, version, cuda, setup_code
-        self._machine = machine
+        self._directory, self._version, self._cuda, self._project = directory, version, cuda, project
+        self._python_include, machine = python_include, project.machine
+        self._own_dirs = f"{directory}/include", f"{directory}/include/torch/csrc/api/include"
         code = machine.fs.read_text(f"{directory}/utils/cpp_extension.py")
         self._names = re.findall(r"['\"](\S+)['\"], ['\"](\S+)['\"]", _between(code, "named_arches = ", "])"))
         self._known = tuple(re.findall(r"\d+\.\d[af]?", _between(code, "supported_arches = ", "]")))
         self._takes_native = bool(re.search(r"_arch_list == ['\"]native", code))
         limits = re.findall(r"'([\d.]+)': .*\((\d+), 0\)\)", _between(code, "\nCUDA_GCC_VERSIONS", "}"))
         self._gcc_limits = tuple((release, int(limit)) for release, limit in limits)
+        self._standard = next(iter(re.findall(r"'(-std=c\+\+\d+)'", code)), "-std=c++17")
+        self._flags = tuple(re.findall(r"'(-\S+)'", _between(code, "\nCOMMON_NVCC_FLAGS = ", "]")))
 
     def config(self, machine: Machine, *, compiles: bool, is_asked_for: bool) -> NvccConfig:
         """Return what a build would use. Unless it `is_asked_for`, missing settings are not a problem."""
@@ -53,21 +59,18 @@ class CppExtension:
             gpus = (x for x in installed_gpus(machine) or () if as_torch_list([GpuArch(x)]) in self._known)
             architectures = [(arch, "this machine's GPU") for arch in covering(gpus)]
         is_unchecked = machine.env.get("TORCH_DONT_CHECK_COMPILER_ABI") in _SKIPS_ITS_COMPILER_CHECK
+        limits = () if is_unchecked else self._gcc_limits
+        torch = TorchBuild(
+            self._directory, self._version, self._cuda, self._known, tuple(dict.fromkeys(refused)), limits
+        )
         return NvccConfig(
             nvcc=nvcc if machine.fs.exists(nvcc := f"{home}/bin/nvcc") else None,
             host_compiler=machine.env.get("CC") or None,
+            flags=(*self._flags, self._standard),
             architectures=tuple(architectures),
             native="refused" if asks_the_gpu and not architectures else None,
             compiles=compiles,
-            torch=TorchBuild(
-                self._version,
-                self._cuda,
-                self._known,
-                tuple(dict.fromkeys(refused)),
-                gcc_limits=() if is_unchecked else self._gcc_limits,
-                link=self._link(machine, home) if is_asked_for else (),
-                libraries=self._included_libraries(),
-            ),
+            torch=self._with_trial(machine, home, torch, compiles) if is_asked_for else torch,
         )
 
     def skipped(self, machine: Machine) -> Iterator[Item]:
@@ -81,13 +84,8 @@ class CppExtension:
 
     def _is_left_to_setup(self, machine: Machine) -> bool:
         """Return whether the project passes its own flags, which torch leaves alone, or may set the list."""
-        may_set_the_list = VARIABLE in self._setup_code and not machine.env.get(VARIABLE)
-        return may_set_the_list or bool(_OWN_FLAGS.search(self._setup_code))
-
-    def _included_libraries(self) -> tuple[str, ...]:
-        start = f"{self._directory}/include/{TORCH_CONTEXT_HEADER}"
-        code = self._machine.fs.read_text(f"{start}.h") + self._machine.fs.read_text(f"{start}Light.h")
-        return tuple(name for name, header in catalog.HEADERS.items() if f"#include <{header}>" in code)
+        may_set_the_list = VARIABLE in self._project.setup_code and not machine.env.get(VARIABLE)
+        return may_set_the_list or self._project.names_architectures
 
     def _expanded(self, listed: str) -> list[str]:
         listed = listed.replace(" ", ";")
@@ -95,14 +93,41 @@ class CppExtension:
             listed = listed.replace(name, meaning)
         return listed.split(";")
 
-    def _link(self, machine: Machine, home: str) -> tuple[str, ...]:
-        has_only_lib = not machine.fs.exists(f"{home}/lib64") and machine.fs.exists(f"{home}/lib")
-        directories = [f"{self._directory}/lib", f"{home}/lib" if has_only_lib else f"{home}/lib64"]
-        directories.append(os.path.normpath(f"{self._directory}/../../.."))  # conda's Python adds its own lib
-        with suppress(CannotCheck):
+    def _with_trial(self, machine: Machine, home: str, torch: TorchBuild, compiles: bool) -> TorchBuild:
+        """Return the settings with the commands and the headers to try, if there is a C++ compiler."""
+        try:
             compiler = default_compiler(machine)
-            return *compiler, *words(machine.env.get("LDFLAGS", "")), *(f"-L{each}" for each in directories)
-        return ()
+        except CannotCheck:
+            return torch
+        prefix = os.path.normpath(f"{self._directory}/../../../..")  # conda's Python adds its own directories
+        has_only_lib = not machine.fs.exists(f"{home}/lib64") and machine.fs.exists(f"{home}/lib")
+        libraries = f"{self._directory}/lib", f"{home}/{'lib' if has_only_lib else 'lib64'}", f"{prefix}/lib"
+        flags = [x for name in ("CFLAGS", "CXXFLAGS", "CPPFLAGS") for x in words(machine.env.get(name, ""))]
+        includes = [
+            *self._own_dirs,
+            f"{home}/include",
+            machine.env.get("CUDA_INC_PATH"),
+            self._python_include,
+        ]
+        includes += [*(x for x, _ in named_include_directories(flags, machine.cwd)), f"{prefix}/include"]
+        certain, possible = self._headers if compiles else (ExtensionHeaders(), ExtensionHeaders())
+        return replace(
+            torch,
+            compiler=compiler,
+            link_options=(*words(machine.env.get("LDFLAGS", "")), *(f"-L{each}" for each in libraries)),
+            standard=self._standard,
+            knows_python=bool(self._python_include),
+            include_dirs=tuple(each for each in includes if each and each != "/usr/include"),
+            certain_headers=certain,
+            possible_headers=possible,
+            has_sources=compiles and bool(self._project.sources),
+        )
+
+    @cached_property
+    def _headers(self) -> tuple[ExtensionHeaders, ExtensionHeaders]:
+        if self._project.sources:
+            return self._project.headers(self._own_dirs)
+        return ExtensionHeaders(), _TYPICAL_HEADERS
 
 
 def _between(code: str, start: str, end: str) -> str:

@@ -7,7 +7,6 @@ from enum import Enum
 from .. import catalog
 from ..architectures import GpuArch
 
-TORCH_CONTEXT_HEADER = "ATen/cuda/CUDAContext"  # most extensions take the CUDA stream from it
 # The flags that decide whether nvcc's own headers compile. Others may need files that do not exist yet.
 SHAPES_AN_EMPTY_KERNEL = re.compile(r"--?allow-unsupported-compiler|--?std=c\+\+\d+|-[DU]_\w+(=\w+)?")
 
@@ -21,16 +20,33 @@ class Route(Enum):
 
 
 @dataclass(frozen=True)
+class ExtensionHeaders:
+    """The headers from outside a torch extension that its sources include."""
+
+    of_cxx: tuple[str, ...] = ()
+    of_cuda: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class TorchBuild:
     """The settings that torch.utils.cpp_extension derives from this environment."""
 
+    directory: str
     version: str
     cuda: str  # the release that torch was built for
     known: tuple[str, ...] = ()  # the architectures that it accepts, such as 8.6 and 9.0a
     refused: tuple[str, ...] = ()  # the entries of TORCH_CUDA_ARCH_LIST that it rejects
     gcc_limits: tuple[tuple[str, int], ...] = ()  # CUDA releases, each with the first g++ that it refuses
-    link: tuple[str, ...] = ()  # the compiler and the options that decide where -lcudart is found
-    libraries: tuple[str, ...] = ()  # whose headers TORCH_CONTEXT_HEADER includes
+    compiler: tuple[str, ...] = ()  # for C++ sources and the link; empty if neither is tried
+    link_options: tuple[str, ...] = ()  # that decide where -lcudart is found
+    knows_python: bool = False  # `include_dirs` has the directory in which Python.h belongs
+    standard: str = ""  # the -std option
+    include_dirs: tuple[str, ...] = ()
+    certain_headers: ExtensionHeaders = ExtensionHeaders()  # which the build cannot do without
+    possible_headers: ExtensionHeaders = ExtensionHeaders()  # those, and any others that it may include
+    has_sources: bool = False  # otherwise those are the headers of a typical extension
+    takes_any_major: bool = False  # nothing compares nvcc's release with `cuda`
+    isolation: str = ""  # what an isolated build environment has in place of this torch
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,9 @@ from .machine import Machine
 from .nvcc_config import NvccConfig
 from .toolkit import Toolkit
 from .toolkits import NotNvcc, ask_nvcc, toolkit_at
+from .torch_trial import missing_headers
 
+_CORE_TORCH_HEADER = "c10/cuda/CUDAStream.h"  # the larger ones take up to a minute to compile
 _LOST_ITS_TOOLKIT = re.compile(r"cicc: (command )?not found|cuda_runtime\.h(: No such|' file not found)")
 NO_CL = "Cannot find compiler 'cl.exe' in PATH"
 _REFUSED_BY_NVCC = re.compile(r"Unsupported gpu architecture|is not defined for option")
@@ -114,12 +116,32 @@ class NvccProbe:
     def misses_cudart(self) -> bool:
         """Whether the link of a torch extension fails on -lcudart, as shown by an empty link."""
         torch = self.nvcc_config.torch
-        if not (torch and torch.link and self.toolkit):
+        if not (torch and torch.compiler and self.toolkit):
             return False
         with temporary_dir(self.scratch) as directory:
-            command = [*torch.link, "-shared", "-lcudart", "-o", f"{directory}/out"]
+            command = [*torch.compiler, *torch.link_options, "-shared", "-lcudart", "-o", f"{directory}/out"]
             done = self.machine.changed({"LC_ALL": "C"}).run(command)
         return bool(done.status) and "cudart" in done.stderr
+
+    @cached_property
+    def missing_torch_headers(self) -> tuple[list[str], list[str]]:
+        """The missing headers that a torch extension is certain to need, and all that it may need."""
+        torch, toolkit = self.nvcc_config.torch, self.toolkit
+        if not (torch and torch.compiler and toolkit and self.nvcc_config.compiles):
+            return [], []
+        possible = missing_headers(self.machine, torch, toolkit, torch.possible_headers)
+        return possible and missing_headers(self.machine, torch, toolkit, torch.certain_headers), possible
+
+    @cached_property
+    def torch_header_error(self) -> str:
+        """The error from compiling a kernel with torch's core CUDA header, if an empty one compiles."""
+        config = self.nvcc_config
+        if not (config.torch and config.torch.compiler and config.compiles) or self.compile_error:
+            return ""
+        options = [*config.flags, *(f"-I{each}" for each in config.torch.include_dirs), "-cubin"]
+        with contextlib.suppress(CannotCheck):  # a slow machine may need longer than a tool is given
+            return self._build(f"#include <{_CORE_TORCH_HEADER}>\n", options)
+        return ""
 
     @cached_property
     def misses_cl(self) -> bool:

@@ -7,7 +7,16 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Literal, NamedTuple
 
-from ..edits import ChangePackage, CopyFiles, Edit, FileEdit, LinkWheels, MakeLink, RemoveCacheFile, SetAside
+from ..edits import (
+    ChangePackage,
+    CopyFiles,
+    Edit,
+    FileEdit,
+    InstallToolkit,
+    MakeLink,
+    RemoveCacheFile,
+    SetAside,
+)
 from ..filesystem import FileSystem
 
 
@@ -27,7 +36,7 @@ def _entries(edit: Edit) -> Iterator[tuple[str, _Entry]]:
                 yield os.path.join(edit.directory, os.path.basename(source)), _Entry("copy", source)
         case ChangePackage():
             yield from ((x, _Entry("pending" if edit.version else "removed")) for x in edit.libraries)
-        case LinkWheels():
+        case InstallToolkit():
             yield f"{edit.root}/bin/nvcc", _Entry("pending")
 
 
@@ -75,6 +84,9 @@ class OverlayFileSystem(FileSystem):
     def is_pending(self, path: str) -> bool:
         source, entry = self._follow(path)
         return entry.kind == "pending" if entry else self._base.is_pending(source)
+
+    def is_executable(self, path: str) -> bool:
+        return self.is_pending(path) or super().is_executable(path)
 
     def mode(self, path: str, *, follow: bool = True) -> int:
         source, entry = self._follow(path, follow)

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 
 from ..filesystem import FileSystem
 
+# In a toolkit from install-toolkit: its record, and the directory with a gcc and a g++ that its nvcc accepts.
+INSTALL_RECORD, HOST_DIRECTORY = "cudaguard-install.json", "host"
+
 
 @dataclass(frozen=True)
 class Toolkit:

@@ -27,6 +27,8 @@ def toolkit_around(machine: Machine, nvcc: str) -> Toolkit:
 
 def ask_nvcc(machine: Machine, nvcc: str, host_compiler: str | None = None) -> Toolkit:
     """Return nvcc's toolkit from a dry run, which names the real directories even behind a wrapper script."""
+    if machine.fs.is_pending(nvcc):
+        return toolkit_around(machine, nvcc)
     if (nvcc, host_compiler) not in machine.answers:
         machine.answers[nvcc, host_compiler] = _ask(machine, nvcc, host_compiler)
     toolkit: Toolkit = machine.answers[nvcc, host_compiler]

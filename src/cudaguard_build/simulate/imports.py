@@ -24,6 +24,7 @@ from .hook import ImportContext
 from .hooks import all_hooks, hook_for
 from .hooks.torch import Torch, find_torch
 from .interpreter import Interpreter
+from .nvcc_on_first_use import general_rule
 from .outcome import Outcome
 from .torch_extensions import against_torch
 
@@ -139,6 +140,10 @@ class Importer:
                 self._record(run)
         self._find_cuda_libraries(libraries)
         self._apply_general_rules(context)
+        # A package with compiled CUDA code keeps its sources only as a fallback.
+        for name, package in result.packages.items() if context.torch_cuda else ():
+            if name not in result.cuda_libraries and not hook_for(self._machine, name).names:
+                result.runs += general_rule(context, package)
 
     def _libraries_to_come(self) -> Iterator[InstalledLibrary]:
         site = self._python.site

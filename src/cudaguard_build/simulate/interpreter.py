@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from ..edits import Remedy
 from ..formats.elf.binary import BadFile, Binary
@@ -14,6 +15,17 @@ from ..python_env.environment import Environment
 from ..report import Evidence, Finding, Severity
 from .outcome import Effect, Outcome
 from .problem import Problem
+
+JIT_TOOLKIT = "jit-toolkit"
+
+
+class KernelBuild(NamedTuple):
+    """How a package compiles kernels with nvcc when it is first used."""
+
+    effect: Effect  # of a failure
+    uses_torch_loader: bool = True  # and so torch's flags and headers, and Ninja
+    needs_torchs_major: bool = False  # it refuses an nvcc from another CUDA major
+    is_optional: bool = False  # the package may never be asked to
 
 
 @dataclass
@@ -29,6 +41,7 @@ class Interpreter:
     statement: str | None = None
     outcomes: list[Outcome] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    kernel_build: KernelBuild | None = None
 
     def then(self, action: str, package: str | None, statement: str | None = None) -> "Interpreter":
         """Start another action, in a copy of the process as it now stands. An import is its own statement."""

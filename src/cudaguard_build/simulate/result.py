@@ -1,7 +1,7 @@
 """The result of simulating an input, which the checks read."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -25,6 +25,7 @@ from ..report import Stage
 from ..settings import Settings
 from .hooks.triton import Triton
 from .imports import Imports
+from .interpreter import KernelBuild
 from .link_plan import PlannedTarget
 from .outcome import Outcome
 from .problem import Problem
@@ -50,6 +51,7 @@ class Simulation:
     in_new_shell: list[Outcome] = field(default_factory=list)  # the loads without LD_LIBRARY_PATH
     skipped: list[Item] = field(default_factory=list)  # what a step has given up on, with its reason
     driver: Driver | None = None  # None if this machine's driver is not checked
+    find_driver: Callable[[], Driver | None] = lambda: None  # the one that any program would get
     drivers: Mapping[str, Driver] = field(default_factory=dict)  # by user; `driver` is the worst of them
     driver_answer: Answer | None = None  # under --confirm
     shipped: Trees = field(default_factory=Trees)  # the directories, if they were loaded as if moved
@@ -57,6 +59,8 @@ class Simulation:
     unsupplied: set[Search] = field(default_factory=set)  # a wheel's needs that no dependency can meet
     refuted: frozenset[object] = frozenset()  # the keys of predictions that --confirm has disproved
     imports: Imports | None = None
+    # Each package that runs nvcc on first use, with the simulation of that build.
+    kernel_builds: list[tuple[str, KernelBuild, "Simulation"]] = field(default_factory=list)
     triton: Triton | None = None
     trial: Trial | None = None
 

@@ -9,13 +9,13 @@ from functools import partial
 
 from .. import cuda_headers
 from ..inputs.code import Compile
+from ..inputs.includes import Includes
 from ..inputs.model import places_files
 from ..machine.tool_output import error_line
 from ..simulate.result import Simulation
 from ..simulate.trial_result import CompileFailure, Culprit, Inconclusive
 from .arguments import Option, can_be_blamed, include_directories, pieces
 from .compiler import Compiler, Source, options_of, runs_launcher
-from .includes import Includes
 from .narrow import as_culprit, culprit_option, culprit_variable, first_failing, is_same_error
 from .other_setups import with_working_setup
 

@@ -11,13 +11,13 @@ from zlib import crc32
 from .. import cuda_headers
 from ..credentials import quotation
 from ..inputs.code import Compile
+from ..inputs.includes import Includes, Reach, always_includes
 from ..machine.tool_output import error_line
 from ..simulate.result import Simulation
 from ..simulate.trial_result import OUT_OF_TIME, CompileFailure, Inconclusive
 from .arguments import include_directories
 from .compile_errors import EMPTY, KERNEL, CompileErrors, including, misses_a_file
 from .compiler import Compiler, Source, options_of, runs_launcher
-from .includes import Includes, Reach, always_includes
 from .narrow import is_same_error
 
 _SMALL_TARGET = 4  # CUDA sources

@@ -22,7 +22,7 @@ _EDITS = re.compile(
 _IDEMPOTENT = re.compile(
     r"(?i)-E (copy\w*|create_\w+link|echo\w*|make_directory|remove\w*|rm|sleep|tar|touch\w*|true)\b"
     r"|^(\S*/)?(chmod|cp|echo|ln|mkdir|rm|sleep|test|touch|true|which)\b"
-    r"|^\S*(?<![a-z])(7z[ar]?|tar|unzip)(?![a-z])|cudaguard\S* link-toolkit\b"
+    r"|^\S*(?<![a-z])(7z[ar]?|tar|unzip)(?![a-z])|cudaguard\S* (link|install)-toolkit\b"
     r"|^\S+ -c (import|from) (?!.*(open|write|shutil|subprocess|os\.))"
     r"|^\S*git\S* .*\b(describe|diff|fetch|log|ls-\w+|rev-\w+|status|submodule|update-index)\b|--version\b"
 )

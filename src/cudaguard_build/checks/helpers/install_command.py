@@ -4,19 +4,59 @@ import shlex
 from collections.abc import Iterable
 
 from ... import catalog, cuda_headers
+from ...edits import InstallToolkit
 from ...machine.add_ons import private_site
 from ...machine.file_owners import Owner, owner_of
 from ...machine.machine import Machine
-from ...machine.toolkit import Toolkit
+from ...machine.toolkit import INSTALL_RECORD, Toolkit
 from ...machine.toolkits import is_wheels
 from ...own_command import NAME, own_command
 from ...python_env.environment import environment_around
 from ...python_env.installer import conda_command, pip_command
 from .evidence import listed
 
+# What install-toolkit always includes: a file of each package. torch's headers need the math libraries'.
+STANDARD_FILES = (
+    *(
+        f"lib{each}.so"
+        for each in ("cudart", "cublas", "cusparse", "cusolver", "curand", "nvrtc", "nvidia-ml")
+    ),
+    *("cub/cub.cuh", "nvtx3/nvToolsExt.h", "cuda_profiler_api.h"),
+)
+_COME_WITH_NVCC = ("libcuda.so", "libcudart_static.a", "libcudadevrt.a", "libculibos.a")
+
+
+def is_standard(file: str) -> bool:
+    """Return whether install-toolkit always includes a library or a header."""
+    release = (catalog.NEWEST_KNOWN_MAJOR, 0)
+    standard = {package_for(each, "pip", release) for each in STANDARD_FILES}
+    is_of_nvcc = file in _COME_WITH_NVCC or cuda_headers.package_of(file) == "crt"
+    return is_of_nvcc or package_for(file, "pip", release) in standard
+
+
+def is_installable(file: str, release: tuple[int, ...]) -> bool:
+    """Return whether install-toolkit can include a library or a header."""
+    is_packaged = package_for(file, "conda", release) and not cuda_headers.is_of_an_add_on(file)
+    return bool(is_packaged) or is_standard(file)
+
+
+def components_for(files: Iterable[str]) -> tuple[str, ...]:
+    """Return the values of install-toolkit's --with that add these installable libraries and headers."""
+    names = set()
+    for file in (each for each in files if not is_standard(each)):
+        if library := catalog.library_of(cuda_headers.package_of(file) or file):
+            stem = catalog.stem(file) if library.has_parts else library.component or library.stem
+            names.add(stem + "_static" * file.endswith("_static.a"))
+    return tuple(sorted(names))
+
 
 def how_to_install(machine: Machine, toolkit: Toolkit, files: Iterable[str]) -> list[str]:
     """Return the advice for libraries such as libcufft.so and libcublas_static.a, each with its headers."""
+    if machine.fs.exists(f"{toolkit.root}/{INSTALL_RECORD}"):  # only install-toolkit may change that one
+        release = toolkit.version or ()
+        more = components_for(x for x in files if is_installable(x, release))
+        arguments = InstallToolkit(toolkit.root, release, more).arguments
+        return [shlex.join([*(own_command() or [NAME]), *arguments])] if more else []
     owner = owner_of(machine, toolkit.nvcc)
     manager = owner.manager if owner else _system_manager(machine, toolkit)
     names = {file: package_for(file, manager, toolkit.version or ()) for file in files}
@@ -32,7 +72,8 @@ def how_to_install_add_on(machine: Machine, toolkit: Toolkit | None, stem: str) 
     """Return a command that installs cuDNN or NCCL without root, in a place where cudaguard looks."""
     file, owner = f"lib{stem}.so", owner_of(machine, toolkit.nvcc) if toolkit else None
     release = toolkit.version if toolkit and toolkit.version else (catalog.NEWEST_KNOWN_MAJOR, 0)
-    if toolkit and owner and owner.manager == "conda" and package_for(file, "conda", release):
+    is_ours = toolkit and machine.fs.exists(f"{toolkit.root}/{INSTALL_RECORD}")
+    if toolkit and owner and not is_ours and owner.manager == "conda" and package_for(file, "conda", release):
         return how_to_install(machine, toolkit, [file])
     if not (wheel := catalog.wheel_of(file, release[0])) or release[0] not in catalog.LOWEST_DRIVER:
         return [f"get {file} from NVIDIA (no known package)"]

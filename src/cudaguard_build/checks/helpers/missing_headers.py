@@ -14,6 +14,7 @@ from ...simulate.result import Simulation
 from ...simulate.trial_result import CompileFailure
 from .culprits import short
 from .install_command import how_to_install, how_to_install_add_on
+from .new_toolkit import new_toolkit
 from .nvcc import first_error, release, switches
 
 
@@ -45,7 +46,7 @@ def _problem(simulation: Simulation, code: str, failures: list[CompileFailure]) 
     elif toolkit:
         evidence.append(Evidence("not found in", f"{toolkit.root} ({release(toolkit)})"))
         ways = how_to_install(simulation.machine, toolkit, headers)
-        remedies += switches(simulation, probe) if probe else ()
+        remedies += [*switches(simulation, probe), *new_toolkit(simulation, headers)] if probe else ()
     verb = "may" if first.doubt else "will"
     finding = Finding(
         code,

@@ -3,11 +3,13 @@
 import io
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from ...checks.helpers.severity import downgrade_errors
+from ...errors import CannotCheck, InputError
 from ...logs.clue import Clue
 from ...logs.clues import find_clues
 from ...logs.explain import explain
@@ -17,8 +19,12 @@ from ...report import Finding, Report
 from ...run_journal import Entry
 from ...settings import Settings
 from ..build_message import build_message
+from ..pipeline import not_checked
 from .configures import unreached_configures, verdicts, without_cuda
+from .failed_install import explain_failed_install
 from .finished import Finished
+from .install_command import InstallCommand, read_install_command
+from .installed_packages import check_installed_packages
 from .silent_failures import examine_program, has_failed_to_load
 from .suspects import dropped_backend, examine
 from .watcher import Watched
@@ -29,6 +35,7 @@ _HAS_FALLEN_BACK = "cudaguard: the command fell back to the CPU:"
 _WAS_STOPPED = "cudaguard: the build was stopped because it will fail to link:"
 _FROM_NVCC = "cudaguard: found problems in the nvcc calls that the command made:"
 _FROM_FILES = "cudaguard: after checking the files that the command wrote:"
+_FROM_PACKAGES = "cudaguard: after checking the packages that the command asked for:"
 _QUOTED_SYMPTOM = re.compile(rb"you would see: .*")  # our quote of an error that has not happened
 
 
@@ -73,6 +80,10 @@ def summarize(
         return Summary("\n".join([*messages, message_for(report)]), is_stop=report.failed)
     directories = [each.path for each in reversed(entries) if each.kind != "made"]
     cause = _cause(machine, settings, command, finished, directories, clues, watched)
+    install = read_install_command(machine, command) if machine.platform.models_builds else None
+    if install and not finished.status and (installed := _check_installed(install, settings, started)):
+        messages.append(f"{_FROM_PACKAGES}\n{message_for(installed)}")
+        return Summary("\n".join(messages), is_stop=installed.failed)
     written = None
     has_demands = settings.target_arch or settings.target_driver or settings.expect_cuda or settings.required
     if not finished.status and has_demands and machine.platform.models_builds:
@@ -83,6 +94,13 @@ def summarize(
     elif not cause and (news := watched.news(has_failed=bool(finished.status))):
         messages.append(f"{_FROM_NVCC}\n{message_for(news)}")
     return Summary("\n".join(filter(None, [*messages, cause])), is_stop=bool(written and written.failed))
+
+
+def _check_installed(install: InstallCommand, settings: Settings, started: int) -> Report | None:
+    try:
+        return check_installed_packages(install, settings, started)
+    except (CannotCheck, InputError) as reason:
+        return not_checked("the installed packages", str(reason), install.machine, settings)
 
 
 def _cause(
@@ -100,6 +118,14 @@ def _cause(
         return _with_heading(machine, settings, report, has_failed=has_failed_to_load(finished))
     has_fallen_back = any(SIGNATURES[each.kind].is_fallback for each in clues if each.kind in SIGNATURES)
     seen = [each for each in explain(clues, is_from_here=True) if each.code not in settings.ignore]
+    install = read_install_command(machine, command) if machine.platform.models_builds else None
+    with suppress(CannotCheck, InputError):
+        if (
+            install
+            and finished.status
+            and (report := explain_failed_install(install, settings, finished.output, clues, seen))
+        ):
+            return _with_heading(machine, settings, report, has_failed=True)
     if seen and (finished.status or has_fallen_back):
         report = examine(machine, settings, command, directories, clues, seen, watched.calls)
         report = report or Report("", findings=tuple(seen))

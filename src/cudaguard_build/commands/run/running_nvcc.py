@@ -13,19 +13,17 @@ from ...builds.commands.listing import Listing, list_calls
 from ...builds.commands.shell import Step
 from ...checks.helpers.severity import downgrade_errors
 from ...errors import CannotCheck
-from ...local_files import read_text
+from ...inputs.extension_sources import ExtensionProject
 from ...machine.machine import Machine
 from ...report import Report
 from ...run_journal import users_own
 from ...settings import Settings
 from ...simulate.hooks.torch import Torch
 from ..check_commands import CommandBuild, check_commands
-from ..torch_extension import check_extension
+from ..torch_extension import Extension, check_extension
 from .processes import RunningNvcc
 
 _TORCH_HEADERS = re.compile(r"(?:-I)?(/.*/torch)/include")
-# With one of these, a setup.py may link in its own way, or continue without the extension.
-_MAY_SURVIVE_LINK_ERROR = re.compile(r"library_dirs|link_args|LDFLAGS|optional|\bexcept\b|build_extension")
 
 
 def kind_of(nvcc: RunningNvcc) -> object:
@@ -69,7 +67,6 @@ def check_running_extension(machine: Machine, settings: Settings, nvcc: RunningN
         return None
     if not (torch := Torch(machine, headers[1])).cuda:
         return None
-    code = read_text(f"{nvcc.setup_directory}/setup.py") if nvcc.setup_directory else ""
     own = _call_machine(nvcc, machine, machine)
     # The rest of what that check predicts has been settled by the time that nvcc runs.
     settled = frozenset(["arch-native", "arch-unsupported", "host-compiler", "torch-mismatch"])
@@ -77,13 +74,13 @@ def check_running_extension(machine: Machine, settings: Settings, nvcc: RunningN
         own.changed({"CUDA_HOME": os.path.dirname(os.path.dirname(own.which(nvcc.words[0]) or ""))}),
         replace(settings, ignore=settings.ignore | settled),
         torch,
+        Extension(nvcc.setup_directory),
         is_trusted=True,
         compiles=False,
-        setup_code=code,
     )
     if not any(each.stage == "link" and each.severity == "error" for each in report.findings):
         return None
-    is_certain = "CUDAExtension" in code and not _MAY_SURVIVE_LINK_ERROR.search(code)
+    is_certain = ExtensionProject(machine, nvcc.setup_directory).must_link_cudart
     return report if is_certain and report.failed else downgrade_errors(report)
 
 

@@ -1,7 +1,6 @@
 """Checks what a failed command has used, until a report explains the failure in its output."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -24,13 +23,13 @@ from ..diagnose import check_named, check_plain_build, explains, wanted_parts
 from ..probe_build_dir import probe_if_generated
 from ..probe_machine import probe_machine
 from ..probe_paths import probe_given
-from ..torch_extension import check_extension
+from ..torch_extension import Extension, check_extension
 from .build_tools import dir_of_command
+from .install_command import PYTHON
 from .processes import RunningNvcc
 from .running_nvcc import check_calls
 
 _MAX_DIRS = 4
-_PYTHON = re.compile(r"(\S*/|.*\\)?python[\d.]*(\.exe)?")
 Check = Callable[[], Report | None]
 
 
@@ -93,7 +92,7 @@ def _checks_for_command(
     binary = machine.platform.read_binary(machine.fs, program)
     script = "" if isinstance(binary, Binary) else read_text(program, 256).partition("\n")[0]
     words = [program, *(script[2:].split() if script.startswith("#!") else ())]
-    if python := next(filter(_PYTHON.fullmatch, words), None):
+    if python := next(filter(PYTHON.fullmatch, words), None):
         yield partial(probe_given, machine, expecting, [], python, None, False)
     elif isinstance(binary, Binary):
         chosen = expecting if opens_ggml_backends(binary) else settings
@@ -114,8 +113,8 @@ def _checks_for_toolkit(
         for environment in filter(None, (environment_around(machine, each) for each in sites)):
             if (torch := Torch(machine, f"{environment.site}/torch")).cuda:
                 is_trusted = os.path.normpath(environment.prefix) == os.path.normpath(home)
-                check = partial(check_extension, machine, settings, torch, is_trusted=is_trusted)
-                yield partial(check, setup_code="", components=wanted_parts(clues))
+                extension = Extension(components=wanted_parts(clues))
+                yield partial(check_extension, machine, settings, torch, extension, is_trusted=is_trusted)
     elif "cmake" not in kinds and stages & {"compile", "link"}:
         named, known = _nvccs(clues), {os.path.realpath(each.nvcc) for each in find_nvcc(machine)}
         is_build_tool = dir_of_command(machine, command)  # which prints the commands that it runs

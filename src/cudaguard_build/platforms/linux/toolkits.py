@@ -35,8 +35,9 @@ def unix_nvcc_candidates(machine: Machine) -> Iterator[NvccCandidate]:
             yield NvccCandidate(nvcc, variable, usable=variable == "CUDA_PATH")
     for root in (each for pattern in _USUAL_ROOTS for each in glob("/", pattern)):
         yield NvccCandidate(f"{root}/bin/nvcc", "default location", usable=False)
-    for nvcc in glob(machine.data_dir(), "cuda-*/bin/nvcc"):
-        yield NvccCandidate(nvcc, "link-toolkit", usable=False)
+    for pattern, command in ("toolkit-*", "install-toolkit"), ("cuda-*", "link-toolkit"):
+        for nvcc in glob(machine.data_dir(), f"{pattern}/bin/nvcc"):
+            yield NvccCandidate(nvcc, command, usable=False)
     for prefix in filter(None, (env.get("VIRTUAL_ENV"), env.get("CONDA_PREFIX"), sys.prefix)):
         for nvcc in glob(prefix, "lib/python*/site-packages/nvidia/cu*/bin/nvcc"):
             yield NvccCandidate(nvcc, "pip wheels", usable=False)

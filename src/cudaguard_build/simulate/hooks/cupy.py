@@ -21,8 +21,7 @@ from ...report import Evidence
 from .. import pathfinder
 from ..dll_directories import add_from_cuda_path
 from ..hook import BlindSpot, Hook, ImportContext, OnWindows
-from ..interpreter import Interpreter
-from ..nvcc_on_first_use import JIT_TOOLKIT
+from ..interpreter import JIT_TOOLKIT, Interpreter
 from ..outcome import Effect
 
 _BINDINGS = "cuda-bindings"

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from ...coverage import Weight
 from ..hook import BlindSpot, Hook, ImportContext
-from ..interpreter import Interpreter
-from ..nvcc_on_first_use import find_nvcc
+from ..interpreter import Interpreter, KernelBuild
+from ..nvcc_on_first_use import compiles_kernels
+from ..outcome import Effect
 
 
 def simulate(context: ImportContext) -> Iterator[Interpreter]:
@@ -14,7 +15,7 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
         if is_prebuilt or context.machine.env.get("FLASHINFER_NVCC"):
             yield context.start.then(name, name)
         else:
-            yield find_nvcc(context, name, of_torchs_major=False)
+            yield compiles_kernels(context, name, KernelBuild(Effect.PARTLY, uses_torch_loader=False))
 
 
 HOOK = Hook(

@@ -26,7 +26,7 @@ def compiles(simulation: Simulation) -> Iterator[Item]:
         reason = "only one host compiler per build is tested"
         yield Item("compile", "build", f"the sources for {name}", reason)
     if config.torch:
-        is_tried = config.torch.link and probe.toolkit
+        is_tried = config.torch.compiler and probe.toolkit
         yield Item("link", "build", "", "the toolkit or the C++ compiler was not found").checked_if(is_tried)
 
 

@@ -34,6 +34,8 @@ def packages(simulation: Simulation) -> Iterator[Item]:
         elif not is_checked and not hook.blind_spot and _may_open_cuda(simulation, package):
             reason = "it may load CUDA libraries by name on first use"
             yield Item("run", "package", name, reason, Weight.MINOR)
+        if not hook.blind_spot and any(name == each[0] for each in simulation.kernel_builds):
+            yield Item("run", "package", name, "its own kernels were not compiled", Weight.MINOR)
         if spot := hook.blind_spot:
             yield Item(spot.stage, "package", name, spot.reason, spot.weight)
 
@@ -46,7 +48,7 @@ def _uses_cuda(imports: Imports, name: str) -> bool:
     runs = [run for run in imports.runs if run.package == name]
     binaries = (binary for run in runs for each in run.outcomes for binary in each.resolution.binaries())
     has_first_use = any(run.statement and not run.action.startswith("import ") for run in runs)
-    return has_first_use or any(map(involves_cuda, binaries))
+    return has_first_use or any(run.kernel_build for run in runs) or any(map(involves_cuda, binaries))
 
 
 def _why_skipped(imports: Imports, name: str) -> str:

@@ -1,0 +1,1 @@
+"""`cudaguard install-toolkit`, the only command that uses the network."""

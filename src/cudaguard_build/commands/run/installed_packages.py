@@ -1,0 +1,130 @@
+"""Checks the packages that a successful pip or uv command was asked for."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...checks import CHECKS, cuda_absent
+from ...checks.helpers.severity import downgrade_errors
+from ...fixes.plan import FixPlan, assignments
+from ...fixes.shell import format_fix
+from ...formats.cuda import involves_cuda, needs_torch
+from ...formats.elf.binary import Binary
+from ...local_files import modified
+from ...machine.files import Disk
+from ...python_env.distributions import Package
+from ...python_env.installer import source_of
+from ...report import Evidence, Finding, Report
+from ...settings import Settings
+from ...simulate.hooks import hook_for
+from ..probe_paths import probe_given
+from .install_command import InstallCommand
+
+_IS_ON = r"(:BOOL)?=[\"']?(on|1|true|yes)\b"
+_ASKS_GGML_FOR_CUDA = re.compile(rf"(GGML_CUDA|LLAMA_CUDA|LLAMA_CUBLAS){_IS_ON}", re.IGNORECASE)
+_FROM_SOURCE = ("--force-reinstall", "--no-deps", "--no-cache-dir", "--no-binary")
+
+
+def check_installed_packages(install: InstallCommand, settings: Settings, started: int) -> Report | None:
+    """Return the problems of the packages that were asked for. `started` is when the command began."""
+    python, names = install.environment(), install.names
+    asked = [x for x in python.packages.values() if x.name in names or _is_new_request(x, started)]
+    asked = [
+        x for x in asked if x.libraries or hook_for(x.machine, x.name).names or ".cu," in x.read("RECORD")
+    ]
+    if not asked:
+        return None
+    # Packages are often installed where there is no GPU, as in `docker build`.
+    has_driver_demand = settings.require_driver or settings.target_driver
+    of_driver = {code for code in CHECKS if code.startswith("driver-") and not has_driver_demand}
+    ignore = settings.ignore | of_driver | {cuda_absent.CODE}
+    report = probe_given(
+        install.machine, replace(settings, ignore=ignore, required=False), [], python, None, False
+    )
+    if cuda_absent.CODE not in settings.ignore and (
+        cpu_only := _check_cuda(install, settings, asked, report)
+    ):
+        return cpu_only
+    serious = [each for each in report.findings if each.severity != "note"]
+    kept = tuple(each for each in serious if any(x.name in each.packages for x in asked))
+    failed = report.failed and any(settings.fail_on in (each.severity, "warning") for each in kept)
+    report = replace(
+        report, failed=failed, findings=kept, fix=report.fix if len(kept) == len(serious) else None
+    )
+    # With --no-deps, a later command is expected to install what is missing.
+    return None if not kept else report if install.value("--no-deps") is None else downgrade_errors(report)
+
+
+def _is_new_request(package: Package, started: int) -> bool:
+    """Return whether the command has installed a package from a path or a URL."""
+    return modified(f"{package.info}/direct_url.json") >= started
+
+
+def _check_cuda(
+    install: InstallCommand, settings: Settings, asked: Sequence[Package], report: Report
+) -> Report | None:
+    """Return the report on a package that has no CUDA code although the command asked for it, if any."""
+    env, disk = install.machine.env, Disk(install.machine)
+    options = " ".join(
+        [*(env.get(each, "") for each in ("CMAKE_ARGS", "SKBUILD_CMAKE_ARGS")), *install.words]
+    )
+    request = _ASKS_GGML_FOR_CUDA.search(f"{options} GGML_CUDA={env.get('GGML_CUDA')}")
+    in_table = {row.name for row in report.packages}
+    has_cuda_torch = any(row.name == "torch" and row.cuda for row in report.packages)
+    for package in asked:
+        files = (disk.read(f"{package.site}/{each}") for each in package.libraries)
+        binaries = [each for each in files if isinstance(each, Binary)]
+        if any(involves_cuda(each) or disk.cuda_release(each) for each in binaries):
+            continue
+        is_ggml = hook_for(package.machine, package.name).rebuild_command or "ggml" in " ".join(
+            package.libraries
+        )
+        if is_ggml and package.name not in in_table and (request or settings.expect_cuda):
+            cmake_args = f"{env.get('CMAKE_ARGS', '').strip()} -DGGML_CUDA=on".lstrip()
+            variables = {} if request and request[1].upper() == "GGML_CUDA" else {"CMAKE_ARGS": cmake_args}
+            return _cpu_only(
+                install, settings, package, request[0] if request else "expect-cuda", variables, ()
+            )
+        is_forced = env.get("FORCE_CUDA") == "1"
+        is_extension = has_cuda_torch and package.name != "torch" and any(map(needs_torch, binaries))
+        if is_extension and (is_forced or settings.expect_cuda):
+            variables, asker = (
+                {} if is_forced else {"FORCE_CUDA": "1"},
+                "FORCE_CUDA=1" if is_forced else "expect-cuda",
+            )
+            found = _cpu_only(install, settings, package, asker, variables, ("--no-build-isolation",))
+            return found if settings.expect_cuda else downgrade_errors(found)  # it may have no CUDA variant
+    return None
+
+
+def _cpu_only(
+    install: InstallCommand,
+    settings: Settings,
+    package: Package,
+    request: str,
+    variables: dict[str, str],
+    flags: Sequence[str],
+) -> Report:
+    evidence = (
+        Evidence("requested by", request),
+        Evidence(
+            "cause", "an installer keeps an installed, cached or prebuilt wheel, whatever the build options"
+        ),
+    )
+    message = f"{package.name} {package.version} is installed without CUDA, so it will run on the CPU"
+    source = source_of(package) or [f"{package.name}=={package.version.partition('+')[0]}"]
+    words = (*flags, *_FROM_SOURCE, package.name, *source)
+    command, env = install.for_only(*words), install.machine.env
+    plan = FixPlan(
+        (),
+        f"build {package.name} from source",
+        (),
+        assignments=assignments(env, variables),
+        commands=(command,),
+    )
+    ways = () if command else (f"install it again with: {' '.join(words)}",)
+    finding = Finding(
+        cuda_absent.CODE, "error", "run", message, evidence, alternatives=ways, packages=(package.name,)
+    )
+    fix = format_fix(plan, settings.shell, env) if command else None
+    return Report("", failed=settings.mode != "WARN", findings=(finding,), fix=fix)
