@@ -61,6 +61,7 @@ class Settings:
     shell: str | None = None
     verbose: bool = False
     cuda_may_be_elsewhere: bool = False  # expect-cuda applies to a command that runs several builds
+    only_packages: frozenset[str] = frozenset()  # if any are named, nothing else is reported
     mode_is_cmake_variable: bool = False  # so the environment cannot change the mode
 
 

@@ -166,6 +166,17 @@ def real_driver(version="595.45.04"):
     return next(prefix.rglob("libcuda.so.1")).parent
 
 
+def micromamba():
+    """A folder with micromamba alone."""
+    need("micromamba")
+
+    def make(folder):
+        folder.mkdir()
+        (folder / "micromamba").symlink_to(shutil.which("micromamba"))
+
+    return once("micromamba", make)
+
+
 def managers():
     """A folder with uv, micromamba, Poetry and pixi."""
     need("micromamba")

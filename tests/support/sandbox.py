@@ -133,11 +133,11 @@ class Sandbox:
         assert report["failed"] == bool(done.returncode)
         return report
 
-    def paste(self, fix):
+    def paste(self, fix, **options):
         """Run a fix's lines as a user would, and keep what they export."""
         saved = self._private / "exported"
         after_each_run, self.after_each_run = self.after_each_run, lambda done: None
-        done = self.ok("bash", "-ec", f"{fix['shell']}\nenv -0 >{shlex.quote(str(saved))}")
+        done = self.ok("bash", "-ec", f"{fix['shell']}\nenv -0 >{shlex.quote(str(saved))}", **options)
         self.env = dict(entry.split("=", 1) for entry in os.fsdecode(saved.read_bytes()).split("\0")[:-1])
         self.after_each_run = after_each_run
         after_each_run(done)  # only now does it see what was exported

@@ -52,4 +52,6 @@ def find_ignored_problems(simulation: Simulation) -> list[Problem]:
 def _find(check: Check, simulation: Simulation) -> Iterator[Problem]:
     if check.CODE not in simulation.machine.platform.skipped_checks:
         problems = (x for x in check.find(simulation) if finding_key(x.finding) not in simulation.refuted)
-        yield from (with_severity(each, simulation) for each in problems)
+        only = simulation.settings.only_packages
+        wanted = (each for each in problems if not only or only.intersection(each.finding.packages))
+        yield from (with_severity(each, simulation) for each in wanted)

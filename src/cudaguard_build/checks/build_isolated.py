@@ -23,5 +23,5 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     torch = simulation.input.nvcc_config and simulation.input.nvcc_config.torch
     if torch and torch.isolation:
         evidence = Evidence("installed", f"torch {torch.version} in {torch.directory}")
-        message = f"the package was built in an isolated environment, which {torch.isolation}"
+        message = f"the build uses an isolated environment, which {torch.isolation}"
         yield Problem(Finding(CODE, "error", "compile", message, (evidence,)), ((DisableIsolation(),),))

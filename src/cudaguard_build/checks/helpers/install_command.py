@@ -17,21 +17,25 @@ from .evidence import listed
 
 # What install-toolkit always includes: a file of each package. torch's headers need the math libraries'.
 STANDARD_FILES = (
-    *(
-        f"lib{each}.so"
-        for each in ("cudart", "cublas", "cusparse", "cusolver", "curand", "nvrtc", "nvidia-ml")
-    ),
+    *(f"lib{each}.so" for each in ("cudart", "cublas", "cusparse", "cusolver", "curand", "nvrtc")),
     *("cub/cub.cuh", "nvtx3/nvToolsExt.h", "cuda_profiler_api.h"),
 )
-_COME_WITH_NVCC = ("libcuda.so", "libcudart_static.a", "libcudadevrt.a", "libculibos.a")
+_COME_WITH_NVCC = (
+    "libcuda.so",
+    "libnvidia-ml.so",
+    "nvml.h",
+    "libcudart_static.a",
+    "libcudadevrt.a",
+    "libculibos.a",
+)
 
 
 def is_standard(file: str) -> bool:
     """Return whether install-toolkit always includes a library or a header."""
     release = (catalog.NEWEST_KNOWN_MAJOR, 0)
-    standard = {package_for(each, "pip", release) for each in STANDARD_FILES}
+    standard = {package_for(each, "conda", release) for each in STANDARD_FILES}
     is_of_nvcc = file in _COME_WITH_NVCC or cuda_headers.package_of(file) == "crt"
-    return is_of_nvcc or package_for(file, "pip", release) in standard
+    return is_of_nvcc or package_for(file, "conda", release) in standard
 
 
 def is_installable(file: str, release: tuple[int, ...]) -> bool:

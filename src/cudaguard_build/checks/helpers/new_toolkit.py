@@ -27,7 +27,8 @@ def new_toolkit(simulation: Simulation, files: Iterable[str] = ()) -> list[Remed
         return []
     config, root = probe.nvcc_config, install.root
     remedy: Remedy = (install, UseCompiler(f"{root}/bin/nvcc", root))
-    if config.torch:  # many a setup.py runs nvcc by its name
+    # Many a setup.py runs nvcc by its name.
+    if config.torch and simulation.machine.entries("PATH")[:1] != [f"{root}/bin"]:
         remedy += (PrependPathEntry("PATH", f"{root}/bin"),)
     if _needs_another_gcc(simulation, config, install.release):
         remedy += (UseHostCompiler(f"{root}/{HOST_DIRECTORY}/g++"),)

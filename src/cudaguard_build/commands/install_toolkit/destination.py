@@ -1,6 +1,5 @@
 """The directory of an installed toolkit, and its record of what it holds."""
 
-import fcntl
 import json
 import os
 import shutil
@@ -31,6 +30,11 @@ class Record:
         (root / INSTALL_RECORD).write_text(json.dumps({"format": _FORMAT, **asdict(self)}, indent=2) + "\n")
 
 
+def installed_release(root: Path) -> str | None:
+    """Return the release that a directory holds. Raises InputError if it has other content."""
+    return _read_record(root).release or None if root.is_dir() else None
+
+
 @contextmanager
 def claimed(root: Path) -> Iterator[Record]:
     """Lock a directory that is new, empty or ours, and yield its record. Undo a failed first install."""
@@ -57,6 +61,8 @@ def claimed(root: Path) -> Iterator[Record]:
 
 @contextmanager
 def _locked(root: Path) -> Iterator[None]:
+    import fcntl  # Windows has none
+
     descriptor = os.open(root, os.O_RDONLY)
     try:
         try:

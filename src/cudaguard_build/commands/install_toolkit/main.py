@@ -34,6 +34,7 @@ from ...python_env.environment import read_environment
 from ...settings import Settings, load_settings
 from ...simulate.hooks.torch import find_torch
 from ...simulator import Simulator
+from .destination import PACKAGES, claimed, installed_release
 from .host_compiler import candidates, select
 from .installers import say
 from .packages import download
@@ -67,7 +68,7 @@ def install_toolkit(
         machine.require_build_model("install-toolkit")
         if not directory or re.search(r"[^\w@%+=./-]", str(root)):  # nvcc passes its paths to a shell
             raise InputError(f"nvcc cannot run from {str(root)!r}; choose a path without spaces or quotes")
-        release = _release(_needs(machine, settings, python), cuda)
+        release = _release(_needs(machine, settings, python), cuda or installed_release(root))
         wanted = [each for name in components for each in name.split(",") if each]
         if unknown := [x for x in wanted if not is_installable(catalog.file_of_component(x), release)]:
             raise InputError(f"--with: no known package of CUDA {dotted(release)} has {', '.join(unknown)}")
@@ -104,8 +105,6 @@ def _release(needs: Needs, cuda: str | None) -> Version:
 
 
 def _install(machine: Machine, root: Path, release: Version, components: Sequence[str]) -> None:
-    from .destination import PACKAGES, claimed  # Windows has no fcntl
-
     # The trial is about the toolkit alone, which must not find itself through an earlier run's PATH.
     path = [each for each in machine.program_dirs() if not Path(each).is_relative_to(root)]
     unset = {name: None for name, _ in steering_variables(machine) if name != "LD_LIBRARY_PATH"}

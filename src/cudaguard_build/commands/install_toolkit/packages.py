@@ -1,5 +1,6 @@
 """Downloads the packages of a CUDA release."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from ...machine.versions import Version, dotted
 from .installers import install_from_conda_forge, install_wheels, pip_of, say
 
 _FIRST_WITH_AN_NVCC_WHEEL = (13, 0)
-_COMPILER_WHEELS = ("nvcc", "crt", "nvvm", "culibos")
-_COMPILER_PACKAGES = ("cuda-nvcc-impl", "cuda-driver-dev")
+_COMPILER_WHEELS = ("nvcc", "crt", "nvvm", "culibos", "nvml")
+_COMPILER_PACKAGES = ("cuda-nvcc-impl", "cuda-driver-dev", "cuda-nvml-dev")
+_DISPENSABLE = "cuda-nvtx-dev"
 
 
 def download(machine: Machine, directory: Path, release: Version, components: Sequence[str]) -> Path:
@@ -31,4 +33,10 @@ def download(machine: Machine, directory: Path, release: Version, components: Se
         raise InputError(f"no known package of CUDA {dotted(release)} has {', '.join(unknown)}")
     say("downloading the packages from conda-forge")
     specifications = [f"cuda-version={dotted(release)}", *_COMPILER_PACKAGES, *dict.fromkeys(names.values())]
-    return install_from_conda_forge(machine, directory, specifications) / "bin/nvcc"
+    try:
+        return install_from_conda_forge(machine, directory, specifications) / "bin/nvcc"
+    except InputError:
+        say(f"trying again without {_DISPENSABLE}, which a channel or its mirror may lack for this release")
+        shutil.rmtree(directory, ignore_errors=True)
+        specifications.remove(_DISPENSABLE)
+        return install_from_conda_forge(machine, directory, specifications) / "bin/nvcc"

@@ -32,7 +32,7 @@ from .written_files import check_written_files
 
 _HAS_FAILED = "cudaguard: the command failed because of a CUDA setup problem:"
 _HAS_FALLEN_BACK = "cudaguard: the command fell back to the CPU:"
-_WAS_STOPPED = "cudaguard: the build was stopped because it will fail to link:"
+_WAS_STOPPED = "cudaguard: the build was stopped because its result would not work:"
 _FROM_NVCC = "cudaguard: found problems in the nvcc calls that the command made:"
 _FROM_FILES = "cudaguard: after checking the files that the command wrote:"
 _FROM_PACKAGES = "cudaguard: after checking the packages that the command asked for:"
@@ -81,7 +81,11 @@ def summarize(
     directories = [each.path for each in reversed(entries) if each.kind != "made"]
     cause = _cause(machine, settings, command, finished, directories, clues, watched)
     install = read_install_command(machine, command) if machine.platform.models_builds else None
-    if install and not finished.status and (installed := _check_installed(install, settings, started)):
+    if (
+        install
+        and not finished.status
+        and (installed := _check_installed(install, settings, started, finished.output))
+    ):
         messages.append(f"{_FROM_PACKAGES}\n{message_for(installed)}")
         return Summary("\n".join(messages), is_stop=installed.failed)
     written = None
@@ -96,9 +100,11 @@ def summarize(
     return Summary("\n".join(filter(None, [*messages, cause])), is_stop=bool(written and written.failed))
 
 
-def _check_installed(install: InstallCommand, settings: Settings, started: int) -> Report | None:
+def _check_installed(
+    install: InstallCommand, settings: Settings, started: int, output: bytes
+) -> Report | None:
     try:
-        return check_installed_packages(install, settings, started)
+        return check_installed_packages(install, settings, started, output)
     except (CannotCheck, InputError) as reason:
         return not_checked("the installed packages", str(reason), install.machine, settings)
 

@@ -16,6 +16,7 @@ from ...simulate.hooks.torch import find_torch
 from ..diagnose import explains, wanted_parts
 from ..torch_extension import Extension, check_extension
 from .install_command import InstallCommand
+from .isolated_build import ANOTHER_TORCH
 
 _NO_TORCH = "ModuleNotFoundError: No module named 'torch'"
 _TORCH_OF_THE_BUILD = re.compile(rf"(?:{BUILD_ENVIRONMENT.pattern})/\S{{0,80}}-packages/torch/")
@@ -34,9 +35,7 @@ def explain_failed_install(
     if not (torch := find_torch(python)):
         way = "install torch first, and then run the command again with --no-build-isolation"
         return _without_toolchain(settings, "torch is not installed", way) if lacks_torch else None
-    isolation = (
-        "has no torch" if lacks_torch else "has another torch" if _TORCH_OF_THE_BUILD.search(text) else ""
-    )
+    isolation = "has no torch" if lacks_torch else ANOTHER_TORCH if _TORCH_OF_THE_BUILD.search(text) else ""
     if not torch.cuda:
         way = "run the command again with --no-build-isolation"
         return _without_toolchain(settings, "it ran in an isolated environment", way) if lacks_torch else None

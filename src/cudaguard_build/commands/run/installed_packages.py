@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ...checks import CHECKS, cuda_absent
 from ...checks.helpers.severity import downgrade_errors
+from ...checks.helpers.torch_releases import is_built_here
 from ...fixes.plan import FixPlan, assignments
 from ...fixes.shell import format_fix
 from ...formats.cuda import involves_cuda, needs_torch
@@ -17,15 +18,20 @@ from ...python_env.installer import source_of
 from ...report import Evidence, Finding, Report
 from ...settings import Settings
 from ...simulate.hooks import hook_for
+from ...simulate.hooks.torch import find_torch
+from ...simulate.torch_extensions import MISMATCH
 from ..probe_paths import probe_given
+from ..torch_extension import Extension, check_extension
 from .install_command import InstallCommand
+from .isolated_build import ANOTHER_TORCH
 
 _IS_ON = r"(:BOOL)?=[\"']?(on|1|true|yes)\b"
 _ASKS_GGML_FOR_CUDA = re.compile(rf"(GGML_CUDA|LLAMA_CUDA|LLAMA_CUBLAS){_IS_ON}", re.IGNORECASE)
-_FROM_SOURCE = ("--force-reinstall", "--no-deps", "--no-cache-dir", "--no-binary")
 
 
-def check_installed_packages(install: InstallCommand, settings: Settings, started: int) -> Report | None:
+def check_installed_packages(
+    install: InstallCommand, settings: Settings, started: int, output: bytes
+) -> Report | None:
     """Return the problems of the packages that were asked for. `started` is when the command began."""
     python, names = install.environment(), install.names
     asked = [x for x in python.packages.values() if x.name in names or _is_new_request(x, started)]
@@ -37,22 +43,43 @@ def check_installed_packages(install: InstallCommand, settings: Settings, starte
     # Packages are often installed where there is no GPU, as in `docker build`.
     has_driver_demand = settings.require_driver or settings.target_driver
     of_driver = {code for code in CHECKS if code.startswith("driver-") and not has_driver_demand}
-    ignore = settings.ignore | of_driver | {cuda_absent.CODE}
-    report = probe_given(
-        install.machine, replace(settings, ignore=ignore, required=False), [], python, None, False
+    only = frozenset(each.name for each in asked)
+    own = replace(
+        settings, ignore=settings.ignore | of_driver | {cuda_absent.CODE}, required=False, only_packages=only
     )
+    report = probe_given(install.machine, own, [], python, None, False)
+    report = replace(report, findings=tuple(each for each in report.findings if each.severity != "note"))
+    mismatched = [
+        x for x in asked if any(y.code == MISMATCH and x.name in y.packages for y in report.findings)
+    ]
+    built = [x for x in mismatched if install.is_isolated and _was_built(x, output)]
+    if built and (torch := find_torch(python)) and torch.cuda and report.failed:
+        retry = install.for_only("--no-build-isolation", *_from_source(built[0]))
+        extension = Extension(install.directory, python, isolation=ANOTHER_TORCH, retry=retry)
+        cause = check_extension(install.machine, settings, torch, extension, is_trusted=True)
+        return replace(report, findings=(*report.findings, *cause.findings), fix=cause.fix)
     if cuda_absent.CODE not in settings.ignore and (
         cpu_only := _check_cuda(install, settings, asked, report)
     ):
         return cpu_only
-    serious = [each for each in report.findings if each.severity != "note"]
-    kept = tuple(each for each in serious if any(x.name in each.packages for x in asked))
-    failed = report.failed and any(settings.fail_on in (each.severity, "warning") for each in kept)
-    report = replace(
-        report, failed=failed, findings=kept, fix=report.fix if len(kept) == len(serious) else None
-    )
+    if not report.findings:
+        return None
     # With --no-deps, a later command is expected to install what is missing.
-    return None if not kept else report if install.value("--no-deps") is None else downgrade_errors(report)
+    return report if install.value("--no-deps") is None else downgrade_errors(report)
+
+
+def _was_built(package: Package, output: bytes) -> bool:
+    """Return whether a package was compiled here, now or for the installer's cache."""
+    name = package.name.replace("-", "[-_.]").encode()
+    return is_built_here(package) or bool(
+        re.search(rb"(?i)Building wheel for %s |%s-\S+-linux_\w+\.whl" % (name, name), output)
+    )
+
+
+def _from_source(package: Package) -> tuple[str, ...]:
+    """Return the arguments with which pip and uv build a package again."""
+    source = source_of(package) or [f"{package.name}=={package.version.partition('+')[0]}"]
+    return "--force-reinstall", "--no-deps", "--no-cache-dir", "--no-binary", package.name, *source
 
 
 def _is_new_request(package: Package, started: int) -> bool:
@@ -112,8 +139,7 @@ def _cpu_only(
         ),
     )
     message = f"{package.name} {package.version} is installed without CUDA, so it will run on the CPU"
-    source = source_of(package) or [f"{package.name}=={package.version.partition('+')[0]}"]
-    words = (*flags, *_FROM_SOURCE, package.name, *source)
+    words = (*flags, *_from_source(package))
     command, env = install.for_only(*words), install.machine.env
     plan = FixPlan(
         (),

@@ -52,7 +52,7 @@ def run_command(command: Sequence[str], flags: Mapping[str, object]) -> int:
     ahead = _check_ahead(machine, settings, command) if is_on else None
     if ahead and ahead.failed:
         return 1
-    watcher = Watcher(machine, settings, ahead, _say)
+    watcher = Watcher(machine, settings, command, ahead, _say)
     if IS_WINDOWS:  # each relay imports modules that the other system lacks
         from .piped_relay import end_like, relay
     else:

@@ -11,16 +11,20 @@ from functools import partial
 from ...builds.commands.calls import parse_call
 from ...builds.commands.listing import Listing, list_calls
 from ...builds.commands.shell import Step
+from ...checks import build_isolated
 from ...checks.helpers.severity import downgrade_errors
 from ...errors import CannotCheck
 from ...inputs.extension_sources import ExtensionProject
 from ...machine.machine import Machine
+from ...own_command import BUILD_ENVIRONMENT
 from ...report import Report
 from ...run_journal import users_own
 from ...settings import Settings
 from ...simulate.hooks.torch import Torch
 from ..check_commands import CommandBuild, check_commands
 from ..torch_extension import Extension, check_extension
+from .install_command import InstallCommand
+from .isolated_build import check_isolated_build
 from .processes import RunningNvcc
 
 _TORCH_HEADERS = re.compile(r"(?:-I)?(/.*/torch)/include")
@@ -60,21 +64,28 @@ def check_calls(machine: Machine, settings: Settings, calls: Sequence[RunningNvc
     return check_commands(machine, replace(settings, mode="WARN"), build, listing)
 
 
-def check_running_extension(machine: Machine, settings: Settings, nvcc: RunningNvcc) -> Report | None:
-    """Return the report on a torch extension whose link will fail. It is only a warning unless certain."""
+def check_running_extension(
+    machine: Machine, settings: Settings, nvcc: RunningNvcc, install: InstallCommand | None
+) -> Report | None:
+    """Return the report on a torch extension that will not link or import. Unless certain, it only warns."""
     headers = next(filter(None, map(_TORCH_HEADERS.fullmatch, nvcc.words)), None)
     if not (headers and any(each.startswith("-DTORCH_EXTENSION_NAME=") for each in nvcc.words)):
         return None
     if not (torch := Torch(machine, headers[1])).cuda:
         return None
+    if install and BUILD_ENVIRONMENT.search(torch.directory):
+        isolated = check_isolated_build(install, settings, nvcc, torch)
+        if isolated and any(each.code == build_isolated.CODE for each in isolated.findings):
+            return isolated
     own = _call_machine(nvcc, machine, machine)
+    retry = install.without_isolation() if install and not install.is_isolated else ()
     # The rest of what that check predicts has been settled by the time that nvcc runs.
     settled = frozenset(["arch-native", "arch-unsupported", "host-compiler", "torch-mismatch"])
     report = check_extension(
         own.changed({"CUDA_HOME": os.path.dirname(os.path.dirname(own.which(nvcc.words[0]) or ""))}),
         replace(settings, ignore=settings.ignore | settled),
         torch,
-        Extension(nvcc.setup_directory),
+        Extension(nvcc.setup_directory, retry=retry),
         is_trusted=True,
         compiles=False,
     )

@@ -15,6 +15,7 @@ from ...machine.machine import Machine
 from ...render.text import headline
 from ...report import Finding, Report
 from ...settings import Settings
+from .install_command import read_install_command
 from .processes import Descendants, RunningNvcc
 from .running_nvcc import check_calls, check_running_extension, kind_of
 
@@ -57,9 +58,15 @@ class Watcher:
     """One thread looks for nvcc. A second one, which only a command with CUDA gets, runs the checks."""
 
     def __init__(
-        self, machine: Machine, settings: Settings, ahead: Report | None, say: Callable[[str], None]
+        self,
+        machine: Machine,
+        settings: Settings,
+        command: Sequence[str],
+        ahead: Report | None,
+        say: Callable[[str], None],
     ) -> None:
         self._machine, self._settings, self._ahead, self._say = machine, settings, ahead, say
+        self._command = command
         self._calls: list[RunningNvcc] = []
         self._report: Report | None = None
         self._has_ended, self._has_news = threading.Event(), threading.Event()
@@ -111,6 +118,7 @@ class Watcher:
     def _check(self, pid: int) -> None:
         # The real nvcc is trying these very commands, so a trial would add nothing.
         settings = replace(self._settings, trial="never", required=False, expect_cuda=False)
+        install = read_install_command(self._machine, self._command)
         kinds: set[object] = set()
         shown: set[str] = set()
         has_ended, seen = False, 0
@@ -123,12 +131,14 @@ class Watcher:
             kinds.update(new)
             with suppress(CannotCheck, InputError):
                 for call in new.values():
-                    if (failing := check_running_extension(self._machine, settings, call)) and not has_ended:
+                    if (
+                        failing := check_running_extension(self._machine, settings, call, install)
+                    ) and not has_ended:
                         self._report = failing
                         if failing.failed:
                             self._terminate(pid)
                         else:
-                            self._say(f"{headline(failing.findings[0])}, so the extension may not link")
+                            self._say(f"{headline(failing.findings[0])}, so the extension may not work")
                         return
                 self._report = check_calls(self._machine, settings, calls) if new else self._report
             news = Watched(report=self._report, ahead=self._ahead).news(has_failed=False)
