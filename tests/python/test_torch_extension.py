@@ -12,6 +12,7 @@ from support import parts
 from support.sandbox import findings, pasted_fix
 from support.world import script
 
+CONTEXT = "#include <ATen/cuda/CUDAContext.h>\n"
 LISTS = [None, "", "native", "8.6", "8.0;8.6+PTX", "8.0 9.0a", "Ampere", "Pascal;8.6", "Blackwell"]
 LISTS += ["8.0,8.6", "86", "8.6;", "8.0; 8.6", "8.8;9.0", "ampere;8.0", "8.6+ptx"]
 
@@ -26,6 +27,7 @@ def machine(venv, real_torch, toolkit):
     for name in "version.py", "utils/cpp_extension.py", "include":
         venv.world.path(f"torch/{name}").symlink_to(real_torch / name)
     venv.sandbox.env |= {"CUDA_HOME": str(toolkit), "TORCH_CUDA_ARCH_LIST": "8.6"}
+    venv.sandbox.env["CPATH"] = str(parts.math_headers())
     return venv
 
 
@@ -103,16 +105,45 @@ def test_a_wrapper_of_nvcc_misleads_torch_about_the_toolkit(machine, toolkit):
     assert report["fix"]["env"] == {"CUDA_HOME": str(toolkit)}
 
 
-def test_headers_that_torchs_own_include(machine, real_torch, toolkit):
-    home = machine.sandbox.home
-    (home / "setup.py").write_text("setup()")
-    (home / "a.cpp").write_text("int x;")
-    assert findings(machine.probe("--torch-extension")) == []
-    (home / "a.cpp").write_text("#include <ATen/cuda/CUDAContext.h>")
+def preprocesses(machine, real_torch):
+    home = machine.sandbox.env["CUDA_HOME"]
+    return (
+        machine.sandbox.run(
+            "g++", "-std=c++20", "-E", f"-I{real_torch}/include", f"-I{home}/include", "a.cpp"
+        ).returncode
+        == 0
+    )
+
+
+@pytest.mark.parametrize(
+    ("setup", "source", "severity"),
+    [
+        (None, CONTEXT, "warning"),
+        ('CUDAExtension("a", ["a.cpp", "k.cu"])', CONTEXT, "error"),
+        ('CUDAExtension("a", ["a.cpp", "k.cu"], include_dirs=found)', CONTEXT, "warning"),
+        ('CUDAExtension("a", ["a.cpp", "k.cu"])', f"#if 1\n{CONTEXT}#endif", "warning"),
+        ('CUDAExtension("a", glob("*.c*"))', '#include "a.h"', "warning"),
+        ('CUDAExtension("a", ["a.cpp", "k.cu"])', "#include <c10/cuda/CUDAStream.h>", None),
+    ],
+)
+def test_the_headers_that_the_sources_include(machine, real_torch, setup, source, severity):
+    del machine.sandbox.env["CPATH"]
+    for name, text in {"setup.py": setup, "a.cpp": source, "a.h": CONTEXT, "k.cu": "\n"}.items():
+        if text:
+            (machine.sandbox.home / name).write_text(text)
+    machine.world.path("nvidia/cusparse/include").symlink_to(parts.math_headers())
+    report = machine.probe("--torch-extension")
+    assert findings(report) == ([(severity, "toolkit-incomplete", "compile")] if severity else [])
+    assert preprocesses(machine, real_torch) == (not severity)
+    if severity:
+        machine.sandbox.paste(report["fix"])
+        assert preprocesses(machine, real_torch) and report["fix"]["commands"] == []
+
+
+def test_a_torch_header_that_nvcc_cannot_compile(machine, real_torch):
+    machine.sandbox.env["NVCC_APPEND_FLAGS"] = "-std=c++14"
     finding = machine.probe("--torch-extension")["findings"][0]
-    assert finding["severity"] == "warning" and "[cusolver,cusparse]" in finding["alternatives"][0]
-    failed = machine.sandbox.run("g++", "-E", f"-I{real_torch}/include", f"-I{toolkit}/include", "a.cpp")
-    assert "cusparse.h: No such file" in failed.stderr
+    assert (finding["severity"], finding["code"]) == ("warning", "compile-failed")
 
 
 def test_a_gxx_that_torchs_own_table_refuses(machine):

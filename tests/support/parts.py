@@ -103,6 +103,12 @@ def wheels13():
     return site("cuda-13.0", TOOLKIT) / "nvidia/cu13"
 
 
+def math_headers():
+    """The headers of cuSPARSE and cuSOLVER for CUDA 13.0, which torch's own include."""
+    wheels = "nvidia-cusparse==12.6.3.3", "nvidia-cusolver==12.0.4.66"
+    return site("math-13.0", "--no-deps", *wheels) / "nvidia/cu13/include"
+
+
 def link_toolkit(folder):
     call(*CUDAGUARD, "link-toolkit", folder, "--nvcc", wheels13() / "bin/nvcc")
     return folder

@@ -15,6 +15,7 @@ import cudaguard_build
 from cudaguard_build import catalog, protocol
 from cudaguard_build.checks import CHECKS
 from cudaguard_build.commands.coverage_rows import with_coverage
+from cudaguard_build.commands.install_toolkit import installers
 from cudaguard_build.inputs.model import CheckInput, NamedFiles, Root
 from cudaguard_build.machine.files import Disk
 from cudaguard_build.platforms.linux.platform import LINUX
@@ -90,6 +91,7 @@ def test_a_name_that_only_looks_like_cudas(name):
 
 
 def test_the_wheels_that_a_fix_installs_are_those_of_the_toolkit_extra():
+    assert f'["{installers._RATTLER}"]' in (CHECKOUT / "pyproject.toml").read_text()
     assert f'"{catalog.TOOLKIT_WHEELS}' in (CHECKOUT / "pyproject.toml").read_text()
 
 

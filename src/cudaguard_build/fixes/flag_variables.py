@@ -21,7 +21,8 @@ def flag_choices(
     names = [f"CMAKE_{language}_STANDARD_LIBRARIES" for language in languages if flags]
     last_on_the_line = {name: with_flags(directory.value(name), flags) for name in names}
     choices = [] if must_go_last(check_input, edits) else list(_linker_flag_variables(directory, edits))
-    choices.insert(1 if is_rehearsed else 0, last_on_the_line)
+    if last_on_the_line or not flags:  # a configure that has failed has no targets yet
+        choices.insert(1 if is_rehearsed else 0, last_on_the_line)
     # Prefer empty variables: the command would have to read any existing flags back, which makes it longer.
     return sorted(choices, key=lambda choice: any(directory.value(name).strip() for name in choice))
 

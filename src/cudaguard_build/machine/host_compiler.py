@@ -52,7 +52,7 @@ def installed_compilers(machine: Machine, used: str | None) -> list[str]:
     """Return the other installed C++ compilers: GCC before clang, and the newest of each first."""
     patterns = [(x, f"{name}*") for x in machine.program_dirs() for name in ("*g++", "clang++")]
     found = [path for pattern in (*patterns, *_ELSEWHERE) for path in machine.fs.glob(*pattern)]
-    plain = re.compile(rf"({machine.arch}-[\w-]+-)?(g|clang)\+\+(-[\d.]+)?")
+    plain = re.compile(rf"({machine.arch}-[\w-]*linux[\w-]*-)?(g|clang)\+\+(-[\d.]+)?")
     unique = {machine.fs.resolve(x): x for x in reversed(found) if plain.fullmatch(os.path.basename(x))}
     unique.pop(machine.fs.resolve(used or "/"), None)
     ranked = sorted(unique, key=lambda x: ("clang" not in x, numbers(x.rpartition("-")[2])), reverse=True)

@@ -5,7 +5,16 @@ from collections.abc import Iterable
 
 from ... import catalog
 from ...architectures import GpuArch, covering
-from ...edits import InstallToolkit, PrependPathEntry, Remedy, SetArchitectures, UseCompiler, UseHostCompiler
+from ...edits import (
+    FLAG_VARIABLES,
+    AddRunpath,
+    InstallToolkit,
+    PrependPathEntry,
+    Remedy,
+    SetArchitectures,
+    UseCompiler,
+    UseHostCompiler,
+)
 from ...errors import CannotCheck
 from ...machine.compiler_arguments import host_compiler_in
 from ...machine.nvcc_config import NvccConfig
@@ -30,6 +39,8 @@ def new_toolkit(simulation: Simulation, files: Iterable[str] = ()) -> list[Remed
     # Many a setup.py runs nvcc by its name.
     if config.torch and simulation.machine.entries("PATH")[:1] != [f"{root}/bin"]:
         remedy += (PrependPathEntry("PATH", f"{root}/bin"),)
+    if not config.torch and simulation.settings.runtime == "here":  # torch loads the libraries itself
+        remedy += tuple(AddRunpath(kind, f"{root}/lib64") for kind in FLAG_VARIABLES)
     if _needs_another_gcc(simulation, config, install.release):
         remedy += (UseHostCompiler(f"{root}/{HOST_DIRECTORY}/g++"),)
     # These checks need an nvcc, so they cannot run again before it is installed.

@@ -16,7 +16,6 @@ _CHANNEL = "conda-forge"
 _RATTLER = "py-rattler>=0.14"  # must match the `rattler` extra in pyproject.toml
 _CONDA_VARIABLES = {
     "CONDA_REGISTER_ENVS": "false",  # or it would join the user's list of environments
-    "MAMBA_REGISTER_ENVS": "false",
     "CONDA_NOTIFY_OUTDATED_CONDA": "false",
 }
 
@@ -57,8 +56,10 @@ def install_from_conda_forge(machine: Machine, directory: Path, specifications: 
         return directory / ".pixi/envs/default"
     if tool:
         options = ["--yes", "--prefix", str(directory), "--override-channels", "--channel", _CHANNEL]
-        options += ["--no-default-packages"] if os.path.basename(tool) == "conda" else []
-        _run(machine, [tool, "create", *options, *specifications], directory.parent, _CONDA_VARIABLES)
+        # `create` would add the user's default packages, and mamba's would list it among their environments.
+        (directory / "conda-meta").mkdir(parents=True)
+        (directory / "conda-meta/history").touch()
+        _run(machine, [tool, "install", *options, *specifications], directory.parent, _CONDA_VARIABLES)
         return directory
     script = [sys.executable, str(Path(__file__).with_name("with_rattler.py")), _CHANNEL, str(directory)]
     with temporary_dir(str(directory.parent)) as scratch:
