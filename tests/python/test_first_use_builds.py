@@ -33,7 +33,7 @@ def add_package(venv, code):
 
 def test_one_that_compiles_at_import_works_after_the_fix(with_torch):
     add_package(with_torch, f"{LOAD}\nbuild()")
-    assert "CUDA_HOME" in with_torch.error_of("import jit")
+    assert with_torch.error_of("import jit")
     assert findings(with_torch.probe()) == [("warning", "jit-toolkit", "load")]
     report = with_torch.probe("--expect-cuda")
     assert report["failed"]

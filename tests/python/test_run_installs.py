@@ -13,7 +13,8 @@ from cudaguard_build.platforms.local import local_machine
 SETUP = """
 from setuptools import setup
 from torch.utils.cpp_extension import BuildExtension, CUDAExtension
-setup(name="k", version="1", ext_modules=[CUDAExtension("k", ["m.cpp", "k.cu"])], cmdclass={"build_ext": BuildExtension})
+module = CUDAExtension("k", ["m.cpp", "k.cu"])
+setup(name="k", version="1", ext_modules=[module], cmdclass={"build_ext": BuildExtension})
 """
 MODULE = """
 #include <Python.h>

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...checks import CHECKS, cuda_absent
+from ... import catalog
+from ...checks import CHECKS, cuda_absent, library_unreachable
 from ...checks.helpers.severity import downgrade_errors
 from ...checks.helpers.torch_releases import is_built_here
 from ...fixes.plan import FixPlan, assignments
@@ -13,6 +14,7 @@ from ...formats.cuda import involves_cuda, needs_torch
 from ...formats.elf.binary import Binary
 from ...local_files import modified
 from ...machine.files import Disk
+from ...machine.versions import numbers
 from ...python_env.distributions import Package
 from ...python_env.installer import source_of
 from ...report import Evidence, Finding, Report
@@ -65,7 +67,18 @@ def check_installed_packages(
     if not report.findings:
         return None
     # With --no-deps, a later command is expected to install what is missing.
-    return report if install.value("--no-deps") is None else downgrade_errors(report)
+    is_final = install.value("--no-deps") is None
+    errors = (each for each in report.findings if each.severity == "error")
+    if is_final and (settings.fail_on == "warning" or not all(_torch_may_load(x, report) for x in errors)):
+        return report
+    return downgrade_errors(report)
+
+
+def _torch_may_load(finding: Finding, report: Report) -> bool:
+    """Return whether a program that imports torch first may get the libraries that a finding is about."""
+    majors = {numbers(row.cuda)[0] for row in report.packages if row.name == "torch" and row.cuda}
+    is_unreachable = finding.code == library_unreachable.CODE
+    return is_unreachable and all(majors & (catalog.majors(each) or majors) for each in finding.libraries)
 
 
 def _was_built(package: Package, output: bytes) -> bool:
