@@ -20,6 +20,7 @@ from .machine.nvcc_probe import NvccProbe
 from .machine.rules import RuleKind
 from .machine.trace import Search
 from .machine.versions import Version, numbers
+from .python_env.shadows import is_beyond_installers
 from .settings import Settings
 from .simulate.dll_steps import DllSteps
 from .simulate.elf_steps import ElfSteps
@@ -60,6 +61,10 @@ class Simulator:
 
     def run(self, check_input: CheckInput) -> Simulation:
         machine = check_input.machine
+        if check_input.python:
+            check_input = replace(check_input, python=(python := check_input.python.on(machine)))
+            if any(is_beyond_installers(python, each.name) for each in machine.package_changes):
+                raise CannotCheck("Python would still import another copy of the package")
         simulation = Simulation(check_input, self.disk.of(machine), self._settings)
         if check_input.nvcc_config:
             simulation.nvcc_probe = self._probe_nvcc(machine, check_input.nvcc_config)

@@ -19,9 +19,9 @@ _ORDER = """
     cmake_too_old arch_unsupported arch_native arch_uncovered toolkits_disagree sysroot_mixed cxx_library
     torch_mismatch link_failed wheels_overlap file_damaged mixed_majors not_relocatable
     library_unreachable library_shadowed symbol_missing older_minor runpath_temporary shell_dependent
-    library_too_old package_mismatch jit_toolkit requirement_broken triton_helper driver_shadowed
-    driver_mismatch driver_too_old driver_ptx driver_link_broken driver_absent driver_unusable
-    driver_refuses cuda_absent not_checked
+    library_too_old package_mismatch jit_toolkit requirement_broken triton_helper triton_ptxas
+    driver_shadowed driver_mismatch driver_too_old driver_ptx driver_link_broken driver_absent
+    driver_unusable driver_refuses cuda_absent not_checked
 """.split()  # noqa: SIM905
 
 

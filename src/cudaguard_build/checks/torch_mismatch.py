@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from .. import catalog
+from ..edits import ChangePackage, Edit
 from ..formats.cuda import is_torch_library
 from ..formats.elf.binary import Binary
 from ..formats.pe.file import PeFile
@@ -57,7 +58,17 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     certain = [name for each in findings if each.severity == "error" for name in each.packages]
     attempts = dict.fromkeys(tuple(each) for each in (names, certain) if each)
     remedies = tuple(remedy for each in attempts for remedy in agreeing_installs(simulation, each))
+    remedies = tuple(tuple(_keeping_editable(imports, edit) for edit in each) for each in remedies)
     yield from (Problem(each, remedies) for each in findings)
+
+
+def _keeping_editable(imports: Imports, edit: Edit) -> Edit:
+    """Return the rebuild of an editable install in place of an edit that replaces it with a release."""
+    if isinstance(edit, ChangePackage) and edit.version and edit.name != "torch":
+        package = imports.packages.get(edit.name)
+        if package and package.is_editable:
+            return ChangePackage(package.name, package.version, how="rebuild")
+    return edit
 
 
 def _load_failure(

@@ -9,7 +9,7 @@ from ..formats.elf.binary import Binary
 from ..machine.driver import LIBCUDA
 from ..machine.machine import Machine
 from ..report import Evidence, Finding
-from ..simulate.hooks.triton import Triton
+from ..simulate.hooks.triton import Triton, is_wanted
 from ..simulate.imports import Imports
 from ..simulate.problem import Problem
 from ..simulate.result import Simulation
@@ -92,14 +92,7 @@ def _obstacle(machine: Machine, triton: Triton, driver: Binary) -> _Obstacle | N
 
 
 def _is_certain(imports: Imports, triton: Triton, obstacle: _Obstacle) -> bool:
-    packages = imports.packages
-    is_wanted = not imports.torch or any(
-        line.startswith("triton") and "extra" not in line
-        for name, package in packages.items()
-        if name != "torch"
-        for line in package.requires
-    )
-    is_certain = obstacle.is_libcuda or is_wanted or "vllm" in packages
+    is_certain = obstacle.is_libcuda or not imports.torch or is_wanted(imports.packages)
     return is_certain and not (triton.has_sound_helper and triton.has_libcuda)
 
 

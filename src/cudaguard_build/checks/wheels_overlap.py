@@ -1,12 +1,14 @@
 """Check for wheels that install the same files, such as those for two CUDA major versions."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ..edits import Remedy
+from ..edits import ChangePackage, Remedy
 from ..python_env.distributions import Package
+from ..python_env.requirements import requirements_for
 from ..report import Evidence, Finding, Severity
 from ..simulate.imports import Imports
+from ..simulate.outcome import Effect
 from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.package_fixes import install, requirements_on
@@ -16,35 +18,64 @@ EXPLANATION = """\
 Two wheels install the same files, and one has overwritten the other.
 
 This affects `nvidia-cudnn-cu12` and `nvidia-cudnn-cu13`, and the NCCL, cuSPARSELt, NVSHMEM and CuPy wheels.
-pip still lists both. Similarly, `onnxruntime`, a common dependency, overwrites `onnxruntime-gpu`, which then
-runs on the CPU.
+pip still lists both. Similarly, a CPU build such as `onnxruntime`, `xgboost-cpu` or `spconv` overwrites the
+GPU build of the same package, which then runs on the CPU. It often arrives as another package's dependency.
 
 Uninstalling either wheel deletes the shared files, so the fix also reinstalls the one that is needed. If both
 are needed, use separate environments.
 """
+_SYMPTOMS = {
+    "onnxruntime-gpu": "Specified provider 'CUDAExecutionProvider' is not in available provider names"
+}
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     if not (imports := simulation.imports) or simulation.named.roots:
         return
     yield from simulation.reported(CODE)
-    claims: dict[str, list[Package]] = {}
-    for package in imports.packages.values():
-        for relative in package.libraries if package.name.startswith("nvidia-") else ():
-            claims.setdefault(f"{package.site}/{relative}", []).append(package)
-    overwritten: dict[tuple[Package, Package], list[str]] = {}
-    for path, packages in claims.items():
-        if len(packages) > 1 and (size := simulation.machine.fs.size(path)) is not None:
-            relative = os.path.relpath(path, packages[0].site)
-            winner = next((each for each in packages if each.libraries[relative] == size), packages[0])
-            for loser in (x for x in packages if x.libraries[relative] != size and x is not winner):
-                overwritten.setdefault((winner, loser), []).append(path)
-    for (winner, loser), paths in overwritten.items():
-        yield _problem(simulation, imports, winner, loser, paths)
+    changed = {each.name for each in simulation.machine.package_changes if each.version}
+    for loser, winner, paths in (each for each in imports.displaced if each.loser.name not in changed):
+        yield _under_cpu_build(imports, winner, loser, paths) if winner else _deleted(loser, paths)
+    for loser, winner, paths in imports.overwritten:
+        are_installed = winner and {winner.name, loser.name} <= imports.packages.keys()
+        if winner and are_installed and all(each.name.startswith("nvidia-") for each in (winner, loser)):
+            yield _of_two_majors(simulation, imports, winner, loser, paths)
 
 
-def _problem(
-    simulation: Simulation, imports: Imports, winner: Package, loser: Package, paths: list[str]
+def _reinstall(package: Package) -> ChangePackage:
+    return ChangePackage(package.name, package.version, how="again")
+
+
+def _deleted(package: Package, paths: Sequence[str]) -> Problem:
+    evidence = (
+        Evidence("for example", paths[0]),
+        Evidence("likely cause", "uninstalling another build of it deletes the files that both share"),
+    )
+    message = f"{package.name} {package.version} will fail: its files are missing"
+    found = Finding(CODE, "error", "load", message, evidence, packages=(package.name,))
+    return Problem(found, ((_reinstall(package),),))
+
+
+def _under_cpu_build(imports: Imports, cpu: Package, gpu: Package, paths: Sequence[str]) -> Problem:
+    twins = {each.winner for each in imports.displaced}
+    others = (each for each in imports.packages.values() if each not in twins)
+    users = [each.name for each in others if requirements_for(imports.python, each, cpu.name)]
+    found = Finding(
+        CODE,
+        "error",
+        "load",
+        f"{gpu.name} {gpu.version} cannot use the GPU: {cpu.name} {cpu.version} has overwritten its files",
+        (Evidence("for example", paths[0]), *(Evidence("required by", each) for each in users[:3])),
+        symptom=_SYMPTOMS.get(gpu.name),
+        packages=(gpu.name,),
+    )
+    # While another package requires it, the next install would bring it back, and overwrite again.
+    remedy = (_reinstall(gpu),) if users else (cpu.removal(), _reinstall(gpu))
+    return Problem(found, (remedy,), effect=Effect.FALLS_BACK)
+
+
+def _of_two_majors(
+    simulation: Simulation, imports: Imports, winner: Package, loser: Package, paths: Sequence[str]
 ) -> Problem:
     wants_winner, wants_loser = requirements_on(imports, winner.name), requirements_on(imports, loser.name)
     real_path = simulation.disk.real_path

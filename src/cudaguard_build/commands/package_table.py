@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..report import PackageRow, Report
+from ..simulate.hooks import hook_for
 from ..simulate.result import Simulation
 
 
@@ -13,7 +14,9 @@ def package_rows(report: Report, simulation: Simulation) -> Iterator[PackageRow]
     reasons: dict[str, str | None] = {}
     for row in (each for each in report.coverage if each.kind == "package"):
         for name in row.names:
-            reasons.setdefault(name, row.reason)  # the rows of the load come before those of the first use
+            # The rows of the load come first. Only a hook knows that what follows them is a minor part.
+            if name not in reasons or not (reasons[name] or hook_for(simulation.machine, name).names):
+                reasons[name] = row.reason
     problems = [each for each in report.findings if each.severity != "note"]
     for name in (name for each in problems for name in each.packages if name in imports.packages):
         reasons.setdefault(name, None)

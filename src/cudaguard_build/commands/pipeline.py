@@ -1,5 +1,6 @@
 """Turns a simulation into a report by running the checks and finding a fix."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from ..checks import find_ignored_problems, find_problems
@@ -20,6 +21,7 @@ from ..simulate.result import Simulation
 from ..simulator import Simulator
 from .coverage_rows import items_to_report, with_coverage
 from .package_table import package_rows
+from .shadowed_packages import ShadowedPackages
 
 _TRIED_STAGES: tuple[Stage, ...] = ("link", "load", "install")
 
@@ -30,9 +32,11 @@ def report_on(
     """Run the checks, and with a `backend` look for the fix."""
     with simulation.machine.timed("running the checks"):
         problems = find_problems(simulation)
+        explain = ShadowedPackages(problems, simulation, simulator).explain
+        problems = list(map(explain, problems))
         report = _report(subject, simulation, problems)
     try:
-        plan = plan_fix(problems, simulation, simulator, backend) if backend else None
+        plan = plan_fix(problems, simulation, simulator, backend, explain=explain) if backend else None
     except (OSError, MemoryError) as error:
         return without_fix(report, obstacle(error) or str(error))
     if not plan:
@@ -47,8 +51,12 @@ def plan_fix(
     backend: FixBackend,
     *,
     even_notes: bool = False,
+    explain: Callable[[Problem], Problem] = lambda problem: problem,
 ) -> FixPlan | None:
-    """Return the steps that fix the errors and warnings among `problems`, if any do."""
+    """Return the steps that fix the errors and warnings among `problems`, if any do.
+
+    `explain` revises the problems that remain in each trial, as it has revised `problems`.
+    """
     if not any(each.remedies and (even_notes or each.finding.severity != "note") for each in problems):
         return None
     checked = {item.stage for item in take_inventory(simulation) if item.is_checked}
@@ -60,7 +68,7 @@ def plan_fix(
         after = simulator.run(check_input)
         if simulation.trial and after.trial and not after.trial.has_retried(simulation.trial):
             raise CannotCheck("the trial build stopped before the command that had failed")
-        return [*find_problems(after), *find_ignored_problems(after)]
+        return [*map(explain, find_problems(after)), *find_ignored_problems(after)]
 
     with simulation.machine.timed("searching for a fix"):
         return find_fix(

@@ -12,7 +12,10 @@ from .pe.file import PeFile
 from .sections import section
 
 _MAX_BYTES, _AT_ONCE, _LONGEST_NAME = 256 << 20, 1 << 20, 64
-_DLL_NAME, _SO_NAME = re.compile(rb"(?:cu|nv)[\w-]{1,40}\.dll"), re.compile(rb"libcu[\w-]+\.so[.\d]*")
+_DLL_NAME, _SO_NAME = (
+    re.compile(rb"(?:cu|nv)[\w-]{1,40}\.dll"),
+    re.compile(rb"lib(?:cu|nv|nccl)[\w-]*\.so[.\d]*"),
+)
 
 
 def named_cuda_libraries(binary: Binary) -> Iterator[str]:

@@ -1,10 +1,12 @@
 """Installed distributions, read straight from their metadata: importlib.metadata is slow to import."""
 
+import json
 import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from urllib.parse import quote
 
 from .. import catalog
 from ..coverage import Item, Weight
@@ -32,6 +34,13 @@ class Package:
     def libraries(self) -> Mapping[str, int | None]:
         """Its shared objects, relative to `site`, with the size that it recorded."""
         return recorded_sizes(self._record, self.machine.platform.library_ending)
+
+    def records(self, relative: str) -> bool:
+        return relative in recorded_sizes(self._record, re.escape(relative))
+
+    @cached_property
+    def is_editable(self) -> bool:
+        return bool(re.search(r'"editable": *true', self.read("direct_url.json")))
 
     def intact_files(self, directory: str) -> dict[str, object]:
         """Return the inodes of its libraries in one directory by name, if all have their recorded size."""
@@ -66,6 +75,22 @@ class Package:
         return {canonical(re.split(r"[^\w.-]", line)[0]) for line in self.requires if "extra ==" not in line}
 
 
+class EggLink(Package):
+    """What `setup.py develop` installs. Its metadata stays in the project, in an .egg-info directory."""
+
+    def read(self, name: str) -> str:
+        if name != "direct_url.json":
+            return super().read(name)
+        project = os.path.dirname(self.info)
+        if not self.machine.fs.exists(f"{project}/setup.py"):  # a src layout
+            project = os.path.dirname(project)
+        return json.dumps({"url": f"file://{quote(os.fsencode(project))}", "dir_info": {"editable": True}})
+
+    @cached_property
+    def requires(self) -> list[str]:
+        return re.split(r"(?m)^\[", self.read("requires.txt"))[0].split()  # sections are conditional
+
+
 def find_packages(machine: Machine, path: Sequence[str]) -> tuple[dict[str, Package], list[Item]]:
     """Return the first distribution of each name on the import path, and what could not be read."""
     packages: dict[str, Package] = {}
@@ -80,4 +105,16 @@ def find_packages(machine: Machine, path: Sequence[str]) -> tuple[dict[str, Pack
                 if not machine.fs.read_bytes(f"{package.info}/METADATA", 4096).count(b"Name:"):
                     reason = f"{package.info} has no usable METADATA"
                     problems.append(Item("load", "package", "", reason, Weight.MINOR, "requirement-broken"))
+            elif entry.endswith(".egg-link") and (linked := _read_egg_link(machine, site, entry)):
+                packages.setdefault(linked.name, linked)
     return packages, problems
+
+
+def _read_egg_link(machine: Machine, site: str, entry: str) -> EggLink | None:
+    name = canonical(entry.removesuffix(".egg-link"))
+    directory = os.path.join(site, machine.fs.read_text(f"{site}/{entry}").partition("\n")[0].strip())
+    for info in machine.fs.glob(os.path.normpath(directory), "*.egg-info"):
+        version = re.search(r"^Version: *(\S+)", machine.fs.read_text(f"{info}/PKG-INFO"), re.MULTILINE)
+        if version and canonical(os.path.basename(info).removesuffix(".egg-info")) == name:
+            return EggLink(machine, name, version[1], site, info)
+    return None

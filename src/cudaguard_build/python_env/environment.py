@@ -3,13 +3,14 @@
 import ast
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..coverage import Item
 from ..errors import CannotCheck, InputError
 from ..machine.machine import Machine
 from .distributions import Package, find_packages
+from .editables import Editable, find_editables, listed_in_pth
 
 # Run with -I -S, so that no .pth file, sitecustomize or PYTHONPATH module runs. Python 3.8 must accept it.
 _QUESTION = """
@@ -30,6 +31,7 @@ print(ascii({
 }))
 """
 _FROM_A_VARIABLE = "import os; exec(bytes.fromhex(os.environ['_CUDAGUARD_QUESTION']))"
+_PATH_VARIABLES = ("PYTHONPATH", "PYTHONNOUSERSITE")
 _IS_A_BROKEN_PYTHON = re.compile(r"Fatal Python error|Traceback|error while loading shared libraries|pyenv")
 
 
@@ -42,9 +44,31 @@ class Environment:
     version: tuple[int, ...]
     suffix: str  # of extension modules
     include: str
-    path: tuple[str, ...]  # sys.path without the standard library
+    sites: tuple[str, ...]  # in the order in which they are searched
     site: str  # where an installer writes
     is_trusted: bool = False  # the user has named or activated it, so its programs may be run
+    user_site: str = ""  # one of `sites`, if the interpreter reads it
+
+    @cached_property
+    def path(self) -> tuple[str, ...]:
+        """sys.path without the standard library."""
+        machine, fs = self.machine, self.machine.fs
+        path = [machine.absolute(entry) for entry in machine.entries("PYTHONPATH") if entry]
+        for site in self.sites:
+            if site != self.user_site or machine.env.get("PYTHONNOUSERSITE", "") in ("", "0"):
+                files = (f"{site}/{name}" for name in fs.names(site) if name.endswith(".pth"))
+                path += [site, *(each for file in files for each in listed_in_pth(machine, file))]
+        return tuple({fs.resolve(each): os.path.normpath(each) for each in filter(fs.is_dir, path)}.values())
+
+    def on(self, machine: Machine) -> "Environment":
+        """Return the environment with the import path that another machine's variables give it."""
+        variables = {name: machine.env.get(name) for name in _PATH_VARIABLES}
+        if all(self.machine.env.get(name) == value for name, value in variables.items()):
+            return self
+        key = self, *variables.values()  # so that the trials of fixes list the packages once
+        changed = replace(self, machine=self.machine.changed(variables))
+        environment: Environment = self.machine.answers.setdefault(key, changed)
+        return environment
 
     @property
     def packages(self) -> dict[str, Package]:
@@ -58,8 +82,17 @@ class Environment:
     def _listing(self) -> tuple[dict[str, Package], list[Item]]:
         return find_packages(self.machine, self.path)
 
+    @cached_property
+    def editables(self) -> list[Editable]:
+        return list(find_editables(self.machine, self.packages.values()))
+
     def locate(self, relative: str) -> str | None:
-        return next(filter(self.machine.fs.exists, (f"{each}/{relative}" for each in self.path)), None)
+        """Return a file on the import path, or else in an editable install."""
+        exists = self.machine.fs.exists
+        found = next(filter(exists, (f"{each}/{relative}" for each in self.path)), None)
+        return found or next(
+            (path for x in self.editables for path in x.find(relative) if exists(path)), None
+        )
 
 
 def read_environment(machine: Machine, python: str) -> Environment:
@@ -90,9 +123,10 @@ def read_environment(machine: Machine, python: str) -> Environment:
         version=answer["version"],
         suffix=answer["suffix"],
         include=answer["include"],
-        path=_import_path(machine, sites),
+        sites=tuple(map(os.path.normpath, sites)),
         site=next(filter(machine.fs.is_dir, answer["own"]), answer["own"][0]),
         is_trusted=True,
+        user_site=os.path.normpath(str(answer["user"])),
     )
 
 
@@ -102,19 +136,11 @@ def environment_around(machine: Machine, site: str) -> Environment | None:
         return None
     site, is_venv = os.path.normpath(site), machine.fs.exists(f"{layout.prefix}/pyvenv.cfg")
     shared = [layout.base_site] if is_venv and _shares_system_packages(machine, layout.prefix) else []
-    return Environment(machine, *layout[:6], _import_path(machine, [site, *shared]), site)
-
-
-def _import_path(machine: Machine, sites: list[str]) -> tuple[str, ...]:
-    path = [machine.absolute(entry) for entry in machine.entries("PYTHONPATH") if entry]
-    for site in sites:
-        path += [site, *_added_by_pth_files(machine, site)]
-    directories = filter(machine.fs.is_dir, path)
-    return tuple({machine.fs.resolve(each): os.path.normpath(each) for each in directories}.values())
+    return Environment(machine, *layout[:6], (site, *shared), site)
 
 
 def _sites(machine: Machine, answer: dict[str, list[str]]) -> list[str]:
-    user = [] if machine.env.get("PYTHONNOUSERSITE") else [str(answer["user"])]
+    user = [str(answer["user"])]
     if not answer["venv"]:
         return [*user, *answer["system"]]
     shares = _shares_system_packages(machine, answer["venv"][0])
@@ -124,10 +150,3 @@ def _sites(machine: Machine, answer: dict[str, list[str]]) -> list[str]:
 def _shares_system_packages(machine: Machine, venv: str) -> bool:
     settings = machine.fs.read_text(f"{venv}/pyvenv.cfg").replace(" ", "").lower()
     return "include-system-site-packages=false" not in settings
-
-
-def _added_by_pth_files(machine: Machine, site: str) -> list[str]:
-    files = [name for name in machine.fs.names(site) if name.endswith(".pth")]
-    lines = [line.rstrip() for name in files for line in machine.fs.read_text(f"{site}/{name}").splitlines()]
-    paths = (line for line in lines if line and "\0" not in line and not line.startswith(("#", "import ")))
-    return [os.path.join(site, line) for line in paths]

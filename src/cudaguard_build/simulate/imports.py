@@ -17,6 +17,7 @@ from ..machine.trace import AnyProcess
 from ..python_env.distributions import Package
 from ..python_env.environment import Environment
 from ..python_env.libraries import InstalledLibrary, find_libraries
+from ..python_env.overwritten import Overwritten, find_deleted, find_overwritten, is_gpu_build
 from ..python_env.requirements import Requirement, active_requirements
 from .first_use import first_use
 from .general_rules import CudaLibrary, GeneralRules
@@ -28,6 +29,7 @@ from .outcome import Outcome
 from .torch_extensions import against_torch
 
 _DEEPEST_VENDORED = 50
+_REBUILT = "this editable install runs its build on import, which may replace the library"
 # Some packages ship a build for each release of torch, such as libaddon_torch27.so.
 _FOR_ONE_TORCH = re.compile(r"torch_?(\d)[._]?(\d\d?)(?!\d)")
 _CUDA_MAJOR_IN_NAME = re.compile(r"(?:(?<=-cu)|(?<=-cuda))\d\d(?=x?$)")
@@ -45,6 +47,9 @@ class Imports:
     lacking: Mapping[str, str] = field(default_factory=dict)  # by package, a library that is not CUDA's
     # By package; filled only when the whole environment is checked.
     cuda_libraries: dict[str, list[CudaLibrary]] = field(default_factory=dict)
+    libraries: Sequence[InstalledLibrary] = ()
+    overwritten: Sequence[Overwritten] = ()
+    displaced: Sequence[Overwritten] = ()  # GPU builds that a CPU build has overwritten, or taken with it
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -139,6 +144,24 @@ class Importer:
                 self._record(run)
         self._find_cuda_libraries(libraries)
         self._apply_general_rules(context)
+        result.libraries = libraries
+        self._find_overwritten()
+
+    def _find_overwritten(self) -> None:
+        result, installed = self.result, self._python.packages.values()
+        result.overwritten = find_overwritten(installed)
+        result.displaced = [*filter(self._is_by_cpu_twin, result.overwritten), *find_deleted(installed)]
+        for run in result.runs:
+            if any(run.package == each.loser.name for each in result.displaced):
+                run.statement = None  # it would not run this package's code
+
+    def _is_by_cpu_twin(self, overwritten: Overwritten) -> bool:
+        loser, winner, paths = overwritten
+        if not winner or winner.name.startswith("nvidia-") or is_gpu_build(winner):
+            return False
+        is_for_gpu = is_gpu_build(loser) or winner.name == f"{loser.name}-cpu"
+        files = (each for each in map(self._files.open, paths) if isinstance(each, Binary))
+        return (is_for_gpu or loser.name in self.result.cuda_libraries) and not any(map(involves_cuda, files))
 
     def _libraries_to_come(self) -> Iterator[InstalledLibrary]:
         site = self._python.site
@@ -173,6 +196,7 @@ class Importer:
         suppliers = {file.owner for file in context.libraries if catalog.is_cuda_library(file.path)}
         rules = GeneralRules(context, by_name, suppliers | self.result.cuda_libraries.keys())
         hooked = list(self.result.runs)
+        rebuilt = {each.package.name for each in self._python.editables if each.rebuilds}
         for package, libraries in self.result.cuda_libraries.items():
             own = [run for run in hooked if run.package == package]
             outcomes = [each for run in own for each in run.outcomes]
@@ -191,6 +215,8 @@ class Importer:
                 and (each.file.file_name not in needed or each.is_module)
             ]
             for run in rules.simulate(roots, has_hook=bool(own)):
+                if package in rebuilt:
+                    run.outcomes = [replace(each, doubt=_REBUILT) for each in run.outcomes]
                 self._record(run)
         self.result.lacking = rules.lacking
 

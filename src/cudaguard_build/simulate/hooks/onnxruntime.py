@@ -6,11 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...coverage import Weight
-from ...edits import ChangePackage, Remedy
 from ...formats.elf.binary import Binary
 from ...platforms.windows.loader import Flags
 from ...python_env.distributions import Package
-from ...report import Evidence
 from ..hook import BlindSpot, Hook, ImportContext, OnWindows
 from ..interpreter import Interpreter
 from ..outcome import Effect
@@ -47,10 +45,7 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
         module = context.binary("onnxruntime/capi/onnxruntime_pybind11_state")
         works = bool(module and imports[0].must_open(module.path))
     sessions = list(context.with_or_without_torch(attempt)) if works else []
-    runs = [*imports, *sessions] or [start.then(name, name, _OFFERS_CUDA)]
-    if name == GPU and not context.is_replaced(GPU):
-        _report_overwritten(context, (sessions or runs)[0], context.packages[GPU])
-    yield from runs
+    yield from [*imports, *sessions] or [start.then(name, name, _OFFERS_CUDA)]
 
 
 def _preloading_helps(interpreter: Interpreter, provider: Binary) -> bool:
@@ -60,29 +55,6 @@ def _preloading_helps(interpreter: Interpreter, provider: Binary) -> bool:
         for path in trial.in_any_wheel(name):
             trial.open(path)
     return trial.open(provider.path).is_acceptable
-
-
-def _report_overwritten(context: ImportContext, run: Interpreter, gpu: Package) -> None:
-    """Report files that the CPU wheel has overwritten or removed. Both wheels install the same module."""
-    module = next((each for each in gpu.libraries if "/onnxruntime_pybind11_state" in each), "")
-    path, cpu = f"{gpu.site}/{module}", context.packages.get(CPU)
-    again: Remedy = (ChangePackage(GPU, gpu.version, how="again"),)
-    if not context.machine.fs.exists(path):
-        message = f"import onnxruntime will fail: files of {GPU} {gpu.version} are missing"
-        cause = Evidence("cause", f"uninstalling {CPU} deletes the files that both packages share")
-        run.report("wheels-overlap", Effect.FAILS, message, (cause,), remedies=(again,))
-    elif cpu and gpu.libraries.get(module) != context.machine.fs.size(path) == cpu.libraries.get(module):
-        wants_cpu = re.compile(rf"{CPU}(?![\w-])(?!.*extra *==)")
-        users = [name for name, each in context.packages.items() if any(map(wants_cpu.match, each.requires))]
-        run.report(
-            "wheels-overlap",
-            Effect.FALLS_BACK,
-            f"{GPU} {gpu.version} will fall back to the CPU: {CPU} {cpu.version} has overwritten its files",
-            (Evidence("for example", path), *(Evidence("required by", each) for each in users[:3])),
-            symptom="Specified provider 'CUDAExecutionProvider' is not in available provider names",
-            # While another package requires it, the next install would bring it back, and overwrite again.
-            remedies=[again if users else (cpu.removal(), *again)],
-        )
 
 
 def built_for(package: Package) -> str | None:

@@ -4,7 +4,7 @@ import contextlib
 import getpass
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from ... import catalog
@@ -16,8 +16,10 @@ from ...machine.machine import Machine
 from ...platforms.linux.glibc import Glibc
 from ...platforms.linux.link_inputs import InputFinder
 from ...platforms.linux.linker_query import LinkerQuery
+from ...python_env.distributions import Package
 from ...python_env.environment import Environment
 from ..hook import Hook
+from ..ptxas import TritonAssembler
 
 START = "from triton.backends.nvidia.driver import CudaUtils; CudaUtils()"
 _HELPERS = ("cuda_utils", "__triton_launcher")
@@ -37,6 +39,7 @@ class Triton:
     linked: Binary | BadFile | None  # what the linker will take
     bad_helpers: tuple[str, ...]  # which this release would open, and not replace
     has_sound_helper: bool
+    assembler: TritonAssembler
 
 
 def read_triton(
@@ -66,7 +69,15 @@ def read_triton(
         linked=_linked(machine, files, linker_query, compiler, directories, link_name),
         bad_helpers=tuple(path for path, sound in helpers.items() if not sound and not rebuilds),
         has_sound_helper=any(sound and "cuda_utils" in path for path, sound in helpers.items()),
+        assembler=TritonAssembler(machine, python, files.disk),
     )
+
+
+def is_wanted(packages: Mapping[str, Package]) -> bool:
+    """Return whether Triton is installed for more than torch.compile."""
+    lines = (line for name, package in packages.items() if name != "torch" for line in package.requires)
+    is_required = any(line.startswith("triton") and "extra" not in line for line in lines)
+    return "torch" not in packages or "vllm" in packages or is_required
 
 
 def _directories(machine: Machine, glibc: Glibc, reads_variable: bool) -> tuple[str, ...]:
