@@ -225,3 +225,21 @@ def test_builds_for_two_majors_with_vendored_plugins(venv):
         venv.error_of(f"import pkg_cu12, ctypes; ctypes.CDLL('{venv.site}/.pkg_cu12.libs/libplugin.so')")
         is None
     )
+
+
+def test_a_package_that_opens_cuda_by_name_is_never_fine(venv):
+    venv.install("nvidia-cuda-runtime-cu12==12.4.127")
+    cudart = "nvidia/cuda_runtime/lib/libcudart.so.12", "-Wl,-rpath,@/nvidia/cuda_runtime/lib"
+    venv.extension("pkg._C", CALLS_CUDART, *cudart)
+    opens = 'void *dlopen(const char *, int); int start() { return !dlopen("libcudnn.so.8", 2); }'
+    loader = venv.world.library("pkg/libloader.so", opens)
+    venv.write("pkg/__init__.py", "from . import _C")
+    venv.record("pkg", "1", "pkg")
+    use = f"import ctypes, pkg; assert not ctypes.CDLL('{loader}').start()"
+    report = venv.probe()
+    assert venv.error_of(use) and report["outcome"] == "not checked"
+    assert [row["status"] for row in report["packages"]] == ["skipped"] and "libcudnn.so.8" in str(report)
+    venv.sandbox.register(venv.world.library("../elsewhere/libcudnn.so.8").parent)
+    report = venv.probe()
+    assert venv.error_of(use) is None and report["outcome"] == "passed"
+    assert [row["status"] for row in report["packages"]] == ["skipped"]

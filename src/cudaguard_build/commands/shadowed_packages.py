@@ -55,7 +55,8 @@ class ShadowedPackages:
         machine, imports = self._simulation.machine, self._simulation.imports
         edits: Remedy = tuple(edit for shadow in group for edit in shadow.removal)
         without = python.on(machine.after(edits))
-        lost = {name for each in group for name in each.only_there} | {*python.packages} - {*without.packages}
+        lost = {name for each in group for name in each.only_there}.union(python.packages)
+        lost -= without.packages.keys()
         needed = {
             name
             for user in without.packages.values()

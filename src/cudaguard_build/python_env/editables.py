@@ -40,7 +40,7 @@ def find_editables(machine: Machine, packages: Iterable[Package]) -> Iterator[Ed
         for path in (each for each in own if _HOOK.fullmatch(os.path.basename(each))):
             with contextlib.suppress(ValueError, TypeError, LookupError, AttributeError, RecursionError):
                 code = parse(machine.fs.read_bytes(path))
-                places |= _setuptools_places(code) or _meson_places(machine, code)
+                places |= _setuptools_places(code) or _skbuild_places(code) or _meson_places(machine, code)
                 rebuilds |= _rebuilds(code)
         yield Editable(package, tuple(directories), places, rebuilds)
 
@@ -58,6 +58,13 @@ def _setuptools_places(code: ast.Module) -> dict[str, str]:
             mapping = ast.literal_eval(node.value or "{}")
             return {name.replace(".", "/"): os.path.normpath(path) for name, path in mapping.items()}
     return {}
+
+
+def _skbuild_places(code: ast.Module) -> dict[str, str]:
+    """Return the modules that scikit-build-core keeps in its build directory. RECORD lists the others."""
+    built: dict[str, str] = next(iter(_arguments_of("install", code)[1:]), {})
+    outside = ((name.split(".")[:-1], path) for name, path in built.items() if os.path.isabs(path))
+    return {"/".join([*parents, os.path.basename(path)]): path for parents, path in outside}
 
 
 def _meson_places(machine: Machine, code: ast.Module) -> dict[str, str]:
@@ -80,7 +87,7 @@ def _rebuilds(code: ast.Module) -> bool:
 
 
 def _arguments_of(function: str, code: ast.Module) -> list[Any]:
-    """Return the literal arguments of the call with which a hook's last statement sets it up."""
+    """Return the literal arguments of a call in the last statements of a hook, which set it up."""
     calls = (node for last in code.body[-2:] for node in ast.walk(last) if isinstance(node, ast.Call))
     call = next((each for each in calls if getattr(each.func, "id", "") == function), None)
     return [ast.literal_eval(each) for each in call.args] if call else []

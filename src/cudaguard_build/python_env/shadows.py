@@ -1,10 +1,10 @@
 """The directories that come before an environment's own packages: PYTHONPATH's, and the user site."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..edits import DropPathEntry, SetVariable
-from .distributions import Package
+from .distributions import Package, find_packages
 from .environment import Environment
 
 
@@ -12,7 +12,7 @@ class Shadow(NamedTuple):
     directory: str
     entries: tuple[str, ...]  # as PYTHONPATH spells it; none for the user site
     hidden: Sequence[Package]  # the distributions that would be imported without it
-    only_there: Sequence[str]  # the distributions and modules that no other directory has
+    only_there: Sequence[str]  # the distributions and modules that the environment itself lacks
 
     @property
     def title(self) -> str:
@@ -28,12 +28,13 @@ def find_shadows(python: Environment) -> list[Shadow]:
     """Return those of the directories that hide an installed distribution, in the order of the path."""
     shadows = []
     for directory, entries in _early_directories(python).items():
-        shadow = Shadow(directory, entries, (), ())
-        without = python.on(python.machine.after(shadow.removal))
-        if directory in python.path and len(without.path) < len(python.path):
-            hidden = [each for each in without.packages.values() if _hides(python, directory, each)]
-            only_there = sorted(_only_there(python, without, directory)) if hidden else []
-            shadows += [Shadow(directory, entries, hidden, only_there)] if hidden else []
+        # Another early directory may have a third copy, so compare with the environment without any.
+        variables = {"PYTHONPATH": None, **({} if entries else {"PYTHONNOUSERSITE": "1"})}
+        later = python.on(python.machine.changed(variables))
+        own = find_packages(python.machine, [directory])[0]
+        hidden = [x for x in later.packages.values() if x.name in own or _has_source_of(directory, x)]
+        if hidden and directory not in later.path:
+            shadows.append(Shadow(directory, entries, hidden, sorted(_only_there(later, directory, own))))
     return shadows
 
 
@@ -57,23 +58,15 @@ def _early_directories(python: Environment) -> dict[str, tuple[str, ...]]:
     return early
 
 
-def _hides(python: Environment, directory: str, package: Package) -> bool:
-    """Return whether a directory has another copy of a distribution, installed or as a source tree."""
-    if python.packages.get(package.name, package).site == directory:
-        return True
-    # NVIDIA's wheels share one top-level directory.
-    tops = (
-        each for each in package.top_level - {"nvidia"} if each.isidentifier() and not package.is_editable
-    )
-    paths = (f"{top}/__init__.py" for top in tops)
-    return any(python.locate(each) == f"{directory}/{each}" for each in paths)
+def _has_source_of(directory: str, package: Package) -> bool:
+    tops = () if package.is_editable else package.top_level - {"nvidia"}  # which NVIDIA's wheels share
+    return any(package.machine.fs.exists(f"{directory}/{x}/__init__.py") for x in tops if x.isidentifier())
 
 
-def _only_there(python: Environment, without: Environment, directory: str) -> Iterator[str]:
-    installed = [each for each in python.packages.values() if each.site == directory]
-    yield from (each.name for each in installed if each.name not in without.packages)
-    described = frozenset[str]().union(*(each.top_level for each in installed))
-    for name in set(python.machine.fs.names(directory)) - described:
+def _only_there(later: Environment, directory: str, own: Mapping[str, Package]) -> Iterator[str]:
+    yield from own.keys() - later.packages.keys()
+    described = frozenset[str]().union(*(each.top_level for each in own.values()))
+    for name in set(later.machine.fs.names(directory)) - described:
         code = name if name.endswith((".py", ".so", ".pyd")) else f"{name}/__init__.py"
-        if python.machine.fs.exists(f"{directory}/{code}") and not without.locate(code):
+        if later.machine.fs.exists(f"{directory}/{code}") and not later.locate(code):
             yield name.partition(".")[0]

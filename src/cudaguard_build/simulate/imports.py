@@ -72,7 +72,9 @@ class Imports:
         major = (self.built_for("torch") or "").partition(".")[0]
         own, other = self.packages.get(name), self.packages.get(_CUDA_MAJOR_IN_NAME.sub(major, name))
         # Builds that share their files overwrite each other, and are not alternatives.
-        is_beside = major and own and other and own.libraries.keys().isdisjoint(other.libraries)
+        is_beside = (
+            major and own and other and own != other and own.libraries.keys().isdisjoint(other.libraries)
+        )
         return other.name if other and is_beside and other.name in self.cuda_libraries else None
 
     def built_for(self, name: str | None) -> str | None:
