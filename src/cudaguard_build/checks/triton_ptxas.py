@@ -6,6 +6,7 @@ from .. import catalog
 from ..edits import Remedy, SetVariable
 from ..machine.versions import dotted
 from ..report import Evidence, Finding
+from ..simulate.gpu_code import gpu_code
 from ..simulate.hooks.triton import is_wanted
 from ..simulate.imports import Imports
 from ..simulate.outcome import Effect
@@ -37,6 +38,9 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     assembler, gpus = triton.assembler, dict.fromkeys(simulation.gpus() or ())
     chosen = {gpu: ptxas for gpu in gpus if (ptxas := assembler.chosen(gpu))}
     failing = {gpu: x for gpu, x in chosen.items() if not (x.knows(gpu) and assembler.accepts(x))}
+    # Where torch lacks the GPU too, replacing it brings another Triton.
+    for torch in (each for each in gpu_code(simulation) if each.name == "torch") if failing else ():
+        failing = {gpu: x for gpu, x in failing.items() if torch.runs_on(gpu) or assembler.override(gpu)}
     is_total = bool(simulation.settings.target_arch) or len(failing) == len(gpus)
     for ptxas in dict.fromkeys(failing.values()):
         own = [gpu for gpu in failing if failing[gpu] == ptxas]
