@@ -19,6 +19,8 @@ nav:
       - Guard any command: run.md
       - CMake projects: cmake.md
       - pip and uv builds: wheels.md
+      - PyTorch extensions: extensions.md
+      - Get a toolkit: toolkit.md
       - Check a machine or a build: probe.md
       - Python environments: python.md
       - Check for another machine: shipping.md

@@ -22,6 +22,7 @@ from .machine.nvcc_probe import NvccProbe
 from .machine.rules import RuleKind
 from .machine.trace import Search
 from .machine.versions import Version, numbers
+from .python_env.shadows import is_beyond_installers
 from .settings import Settings
 from .simulate.dll_steps import DllSteps
 from .simulate.elf_steps import ElfSteps
@@ -65,6 +66,10 @@ class Simulator:
         machine, config = check_input.machine, check_input.nvcc_config
         if config and machine.fs.is_pending(config.nvcc or ""):  # a fix has yet to install the toolkit
             check_input = replace(check_input, build=Build(), nvcc_config=None)
+        if check_input.python:
+            check_input = replace(check_input, python=(python := check_input.python.on(machine)))
+            if any(is_beyond_installers(python, each.name) for each in machine.package_changes):
+                raise CannotCheck("Python would still import another copy of the package")
         simulation = Simulation(check_input, self.disk.of(machine), self._settings)
         simulation.find_driver = partial(self._any_driver, simulation)
         if check_input.nvcc_config:

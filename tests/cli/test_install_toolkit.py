@@ -35,7 +35,9 @@ def install(sandbox, *arguments, **options):
 
 def builds_a_program(sandbox, *libraries, **options):
     (sandbox.home / "a.cu").write_text(PROGRAM)
-    sandbox.ok("nvcc", "a.cu", "-lcublas", "-lcuda", "-lnvidia-ml", *libraries, **options)
+    sandbox.ok(
+        "nvcc", "a.cu", "-lcublas", "-Xlinker=--as-needed", "-lcuda", "-lnvidia-ml", *libraries, **options
+    )
     return sandbox.run("./a.out", env={"LD_LIBRARY_PATH": sandbox.home / "cuda/lib64"}).returncode == 0
 
 

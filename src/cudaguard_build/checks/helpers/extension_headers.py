@@ -22,6 +22,8 @@ def extension_headers(simulation: Simulation, code: str) -> Iterator[Problem]:
     probe = simulation.nvcc_probe
     if not (probe and (torch := probe.nvcc_config.torch) and (toolkit := probe.toolkit)):
         return
+    if probe.misses_cudart and toolkit.library("libcudart.so"):
+        return  # torch has mistaken a wrapper's directory for the toolkit, which has its own finding
     certain, possible = probe.missing_torch_headers
     if PYTHON_HEADER in possible:
         yield problem(
