@@ -42,7 +42,7 @@ def ran(sandbox, toolkit):
 def test_the_nvcc_of_an_environment_that_is_not_activated(sandbox, ran, command):
     done = sandbox.cudaguard(*shlex.split(command))
     assert done.returncode == 1 and not ran.exists()
-    assert "only if you activate its environment" in done.stdout + done.stderr
+    assert "install-toolkit" in done.stdout + done.stderr and "nvidia/cu" not in done.stdout + done.stderr
 
 
 def test_an_nvcc_that_the_output_of_a_command_only_quotes(sandbox):

@@ -39,7 +39,12 @@ class ExtensionBackend(ShellBackend):
     ) -> FixPlan:
         plan, python = super().to_plan(edits, holds, stages), self._environment
         is_first_build = any(isinstance(each, DisableIsolation | InstallToolkit) for each in edits)
-        if python and is_first_build and (tools := [x for x in _BUILD_TOOLS if x not in python.packages]):
+        if (
+            python
+            and python.is_trusted
+            and is_first_build
+            and (tools := [x for x in _BUILD_TOOLS if x not in python.packages])
+        ):
             install = (*pip_command(self._machine, python, "install"), *tools)
             plan = replace(plan, summary=f"{plan.summary}; install the build tools", commands=(install,))
         if self._retry:

@@ -18,7 +18,9 @@ from .versions import dll_version
 _NOT_APPLICABLE = (
     "cxx-library driver-link-broken driver-mismatch glibc-clash mixed-majors runpath-temporary sysroot-mixed"
 )
-_NOT_SUPPORTED = "compile-failed jit-toolkit parts-mismatch shell-dependent triton-helper"
+_NOT_SUPPORTED = (
+    "build-isolated compile-failed jit-toolkit parts-mismatch shell-dependent triton-helper triton-ptxas"
+)
 
 
 class _Environment(Mapping[str, str]):
