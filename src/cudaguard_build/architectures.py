@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+_ORIN = 87
 _OPTION = re.compile(r"-(gencode|arch|code|-generate-code|-gpu-architecture|-gpu-code)(=|$)")
 
 
@@ -25,6 +26,16 @@ class GpuArch(NamedTuple):
         if self.suffix == "a":
             return gpu == self.number
         return gpu >= self.number and ((self.is_ptx and not self.suffix) or gpu // 10 == self.number // 10)
+
+
+def misses_orin(code: Iterable[GpuArch], gpu: int, cuda: tuple[int, ...]) -> bool:
+    """Return whether a GPU is Jetson Orin, and only machine code for desktop GPUs would run on it.
+
+    Orin runs that code from CUDA 13.2 on, according to DEVICE_REQUIREMENT in torch/cuda/__init__.py.
+    """
+    fitting = [each for each in code if each.runs_on(gpu)] if gpu == _ORIN else []
+    is_borrowed = bool(fitting) and not any(each.is_ptx or each.number == gpu for each in fitting)
+    return is_borrowed and (0,) < cuda < (13, 2) and cuda != (13,)
 
 
 def from_cmake_list(text: str) -> Iterator[GpuArch]:

@@ -45,6 +45,7 @@ class Library(NamedTuple):
     is_static: bool = False  # there is only an archive
     dll: str = ""  # its name on Windows, with {} for the number that its SONAME has
     opens: tuple[str, ...] = ()  # the stems of the libraries that its DLL must load at run time
+    product: str = ""  # the name of an add-on, where that is not its stem
 
 
 def _usual(base: str, extra: str = "", since: tuple[int, int] = (11, 8)) -> Packages:
@@ -124,7 +125,7 @@ LIBRARIES = (
     Library("nvvm"),
 
     Library("cudnn", "add-on", has_parts=True, wheel="cudnn", in_wheels={8: (11, 12), 9: (11, 12, 13)},
-            prefix="cudnn", sample="cudnnCreate",
+            prefix="cudnn", sample="cudnnCreate", product="cuDNN",
             packages=Packages("nvidia-cudnn-cu{major}", "cudnn", "",
                               "libcudnn9-dev-cuda-{major}", "libcudnn9-devel-cuda-{major}"),
             dll="cudnn64_{}.dll", opens=("cudnn_graph", "cudnn_ops", "cudnn_cnn")),
@@ -137,8 +138,8 @@ LIBRARIES = (
             sample="ncclGetVersion",
             packages=Packages("nvidia-nccl-cu{major}", "nccl", "", "libnccl-dev", "libnccl-devel")),
     Library("nvcomp", "add-on"),
-    Library("nvinfer", "add-on", has_parts=True),
-    Library("nvonnxparser", "add-on"),
+    Library("nvinfer", "add-on", has_parts=True, product="TensorRT"),
+    Library("nvonnxparser", "add-on", product="TensorRT"),
     Library("nvshmem_host", "add-on", wheel="nvshmem", in_wheels={3: (11, 12, 13)}),
 )
 # fmt: on
@@ -157,14 +158,6 @@ DRIVER_BRANCH: dict[tuple[int, ...], int] = {
     (12, 8): 570,
     (12, 9): 575,
     **{(13, minor): branch for minor, branch in enumerate([580, 590, 595, 610, 615])},
-}
-# The machine code in torch's x86-64 wheels on PyPI, at the releases before and after each change.
-# tests/models/real_gpu_code.py verifies them.
-TORCH_ARCHITECTURES: dict[tuple[int, ...], tuple[int, ...]] = {
-    (2, 7, 1): (50, 60, 70, 75, 80, 86, 90),
-    (2, 8, 0): (70, 75, 80, 86, 90, 100, 120),
-    (2, 10, 0): (70, 75, 80, 86, 90, 100, 120),
-    (2, 11, 0): (75, 80, 86, 90, 100, 120),
 }
 # From the conflicts in Spack's CUDA package. They only explain what nvcc itself has rejected.
 _ADDED_IN = {80: "11.0", 86: "11.1", 87: "11.4", 89: "11.8", 90: "11.8", 110: "13.0"}

@@ -16,7 +16,7 @@ from ..simulate.result import Simulation
 from .helpers.essential_code import certain_failures
 from .helpers.evidence import listed
 from .helpers.nvcc import problem
-from .helpers.torch_releases import torch_for_this_machine
+from .helpers.torch_releases import release_notes, torch_by_hand, torch_for_this_machine
 
 CODE = "arch-uncovered"
 EXPLANATION = """\
@@ -100,6 +100,8 @@ def _code_problem(simulation: Simulation, gpu: int, codes: list[GpuCode], severi
         if first.is_package or first.name.endswith(".whl")
         else f"rebuild {name}{with_release}, using -arch=sm_{gpu} or {gpu} in CMAKE_CUDA_ARCHITECTURES"
     )
+    has_torch = "torch" in names
+    evidence += release_notes(simulation.imports) if has_torch else ()
     found = Finding(
         CODE,
         severity,
@@ -107,8 +109,8 @@ def _code_problem(simulation: Simulation, gpu: int, codes: list[GpuCode], severi
         f"{listed(names)} {'have' if len(names) > 1 else 'has'} no code for GPU architecture {gpu}",
         tuple(evidence),
         symptom=_SYMPTOM,
-        alternatives=(way,),
+        alternatives=(has_torch and torch_by_hand(simulation)) or (way,),
         targets=tuple(names),
         packages=tuple(each.name for each in codes if each.is_package),
     )
-    return Problem(found, torch_for_this_machine(simulation) if "torch" in names else (), len(codes))
+    return Problem(found, torch_for_this_machine(simulation) if has_torch else (), len(codes))

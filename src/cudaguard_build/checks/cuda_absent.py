@@ -1,18 +1,24 @@
-"""Check that the build, program or environment uses CUDA when `expect-cuda` is set."""
+"""Check for a CPU-only torch beside a driver, and for anything without CUDA when `expect-cuda` is set."""
 
+import re
 from collections.abc import Iterator
 
 from ..coverage import Weight
 from ..formats.cuda import involves_cuda
-from ..report import Finding, Severity
+from ..machine.gpus import hides_every_gpu
+from ..report import Evidence, Finding, Severity
 from ..simulate.hooks import hook_for
 from ..simulate.inventory import take_inventory
 from ..simulate.problem import Problem
 from ..simulate.result import Simulation
+from .helpers.torch_releases import release_notes, torch_by_hand, torch_for_this_machine
 
 CODE = "cuda-absent"
 EXPLANATION = """\
-`expect-cuda` is set, but the build, program or environment does not use CUDA.
+The build, program or environment does not use CUDA.
+
+With `expect-cuda`, this is an error. Without it, you get only a warning about a CPU-only torch on a machine
+that has an NVIDIA driver.
 
 It will run on the CPU, often silently. Common causes are a CPU-only torch wheel, a llama-cpp-python built
 without `GGML_CUDA`, or a project that continued after finding no toolkit. Reinstall or rebuild it with CUDA
@@ -21,17 +27,50 @@ enabled.
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    if not simulation.settings.expect_cuda:
+    settings, torch = simulation.settings, simulation.imports and simulation.imports.torch
+    is_replaced = any(each.name == "torch" for each in simulation.machine.package_changes)
+    is_for_cpu = torch and not torch.cuda
+    if not settings.expect_cuda:
+        if is_for_cpu and not is_replaced and _leaves_a_driver_unused(simulation):
+            yield cpu_only_torch(simulation, "warning", "so it will not use this machine's GPU")
         return
+    severity: Severity = "note" if settings.cuda_may_be_elsewhere else "error"
+    if is_for_cpu and not is_replaced:
+        yield cpu_only_torch(simulation, severity)
     problems = list(_cpu_only_packages(simulation))
-    if not problems and not _may_use_cuda(simulation):
+    if not (problems or is_for_cpu or _may_use_cuda(simulation)):
         check_input = simulation.input
         given = "these files" if check_input.named.roots or check_input.named.wheels else "this environment"
         where = "this build" if check_input.build.directory else given
         problems.append((f"no CUDA code was found in {where}", ()))
-    severity: Severity = "note" if simulation.settings.cuda_may_be_elsewhere else "error"
     for message, ways in problems:
         yield Problem(Finding(CODE, severity, "run", message, alternatives=ways))
+
+
+def cpu_only_torch(simulation: Simulation, severity: Severity, effect: str = "") -> Problem:
+    """Return the problem of an environment's CPU-only torch, whose remedies install a CUDA build."""
+    assert simulation.imports and simulation.imports.torch
+    message = f"torch {simulation.imports.torch.version} was built without CUDA{effect and f', {effect}'}"
+    remedies, driver = torch_for_this_machine(simulation), simulation.driver
+    evidence = [Evidence("driver", driver.version)] if driver and driver.version else []
+    if driver and driver.is_tegra:
+        ways: tuple[str, ...] = ("install NVIDIA's build of torch for your JetPack release",)
+    else:
+        general = "install a CUDA build of torch that suits this Python, the driver and the other packages"
+        ways = () if remedies else torch_by_hand(simulation) or (general,)
+    evidence += release_notes(simulation.imports)
+    return Problem(Finding(CODE, severity, "run", message, tuple(evidence), alternatives=ways), remedies)
+
+
+def _leaves_a_driver_unused(simulation: Simulation) -> bool:
+    """Return whether a whole environment is checked where it runs, and its torch could use a GPU there."""
+    assert simulation.imports and simulation.imports.torch
+    driver, named = simulation.driver, simulation.named
+    if named.roots or named.wheels or simulation.build.directory or simulation.settings.runtime != "here":
+        return False
+    is_for_other_gpus = re.search(r"\+(rocm|xpu)", simulation.imports.torch.version)
+    is_usable = driver and driver.library and not driver.is_out_of_reach
+    return bool(is_usable) and not is_for_other_gpus and not hides_every_gpu(simulation.machine)
 
 
 def _may_use_cuda(simulation: Simulation) -> bool:
@@ -50,12 +89,7 @@ def _may_use_cuda(simulation: Simulation) -> bool:
 
 
 def _cpu_only_packages(simulation: Simulation) -> Iterator[tuple[str, tuple[str, ...]]]:
-    torch, platform = simulation.imports and simulation.imports.torch, simulation.machine.platform
-    if torch and not torch.cuda:
-        way = "install a CUDA build of torch"
-        if not platform.pypi_torch_has_cuda:
-            way += f" from https://download.pytorch.org/whl (PyPI has none for {platform.name})"
-        yield f"torch {torch.version} was built without CUDA", (way,)
+    platform = simulation.machine.platform
     for outcome in (each for each in simulation.outcomes if each.package and each.is_acceptable):
         rebuild_command = hook_for(simulation.machine, outcome.package).rebuild_command
         if rebuild_command and not any(map(involves_cuda, outcome.resolution.binaries())):

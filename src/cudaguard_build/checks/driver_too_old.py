@@ -12,7 +12,7 @@ from ..simulate.problem import Problem
 from ..simulate.result import LoadedAddOn, Simulation
 from .helpers.evidence import how_it_won, listed, with_link_target
 from .helpers.path_fixes import ways_to_driver
-from .helpers.torch_releases import torch_for_this_machine
+from .helpers.torch_releases import release_notes, torch_by_hand, torch_for_this_machine
 
 CODE = "driver-too-old"
 EXPLANATION = """\
@@ -50,8 +50,12 @@ def _check_target_gpu(simulation: Simulation) -> Iterator[Problem]:
 def _check_code(simulation: Simulation) -> Iterator[Problem]:
     if majors := _unsupported_majors(simulation):
         problem = _problem(simulation, majors)
-        for_torch = torch_for_this_machine(simulation) if "torch" in majors else ()
-        yield replace(problem, remedies=(*problem.remedies, *for_torch))
+        if "torch" in majors:
+            evidence = *problem.finding.evidence, *release_notes(simulation.imports)
+            ways = *problem.finding.alternatives, *torch_by_hand(simulation)
+            found = replace(problem.finding, evidence=evidence, alternatives=ways)
+            problem = Problem(found, (*problem.remedies, *torch_for_this_machine(simulation)))
+        yield problem
 
 
 def _check_add_ons(simulation: Simulation) -> Iterator[Problem]:

@@ -9,7 +9,7 @@ from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from ..simulate.torch_extensions import MISMATCH
 from .helpers.package_fixes import install, own_package, requirements_on
-from .helpers.torch_releases import agreeing_installs, torch_pin
+from .helpers.torch_releases import agreeing_installs, release_notes, torch_pin
 from .helpers.undefined_symbols import mismatches
 
 CODE = "requirement-broken"
@@ -47,7 +47,11 @@ def _check_torch(simulation: Simulation, imports: Imports) -> Iterator[Problem]:
             severity="warning",
             stage="load",
             message=f"torch {torch.version} does not meet the requirements of {pin.by.name} {pin.by.version}",
-            evidence=(Evidence("cause", str(pin)), Evidence("but", "its symbols all resolve")),
+            evidence=(
+                Evidence("cause", str(pin)),
+                Evidence("but", "its symbols all resolve"),
+                *release_notes(imports),
+            ),
             alternatives=(way,),
         )
         yield Problem(found, remedies)

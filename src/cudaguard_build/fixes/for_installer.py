@@ -66,12 +66,18 @@ def _with_pip(machine: Machine, python: Environment, changes: Sequence[ChangePac
 
 
 def _in_project(machine: Machine, project: Project, changes: Sequence[ChangePackage]) -> Iterator[Command]:
-    is_locked = (project.locked.get(each.name) == each.version and not each.extras for each in changes)
+    locked = {name: (version, version.partition("+")[0]) for name, version in project.locked.items()}
+    is_locked = (each.version in locked.get(each.name, ()) and not each.extras for each in changes)
     if changes and all(is_locked):
         verb, *flags = _RESTORE[project.tool]
         yield *_start(machine, project, verb), *flags
     elif changes:
         flags = ["--pypi"] if project.tool == "pixi" else []
+        if project.tool == "poetry":  # without the option, it replaces a package's source with PyPI
+            sources = {next((x.name for x in project.sources(each.name)), "") for each in changes}
+            if len(sources) > 1:
+                raise CannotCheck("one Poetry command cannot add packages from several sources")
+            flags = [word for name in sources if name for word in ("--source", name)]
         yield *_start(machine, project, "add"), *flags, *(each.requirement for each in changes)
 
 

@@ -7,6 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 from ..own_command import with_own_command
 from ..report import Evidence, Finding
+from ..torch_family.releases import newer_than_the_data
+from . import torch_installs
 from .clue import Clue
 from .facts import VERSIONS
 from .fields import OWN_PHRASES, fields_of, library_names
@@ -51,6 +53,9 @@ def _finding(signature: Signature, clues: Sequence[Clue], facts: Sequence[Clue],
     filled = ((_filled(each.what, fields), _filled(with_own_command(each.remedy), words)) for each in fitting)
     for number, (cause, remedy) in enumerate([x for x in filled if all(x)][:_MAX_CAUSES], 1):
         evidence += [Evidence(f"cause {number}", cause), Evidence("  untested fix", remedy)]
+    installs_torch = any(name in each.remedy for each in signature.causes for name in torch_installs.FIELDS)
+    if installs_torch and (note := newer_than_the_data("torch", fields.get("torch_version", ""))):
+        evidence.append(Evidence("note", note))
     evidence += [Evidence("to confirm", f"on the machine that failed, run: {command}")] if command else []
     message = f"the log shows that {_filled(signature.proves, fields)}"
     libraries, packages = library_names(clues), tuple(filter(None, [fields.get("package")]))

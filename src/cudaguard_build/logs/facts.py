@@ -9,6 +9,8 @@ FACTS: dict[str, tuple[str, ...]] = {
         r"winerror",
         r":/program files",
     ),
+    "arm": (r"aarch64",),
+    "python-version": (r"[/\\]python(3\.\d{1,2}t?|3\d{1,2})[/\\]",),
     "wsl": (r"\bwsl",),
     "container": (r"docker", r"podman", r"kubelet", r"containerd", r"/bin/sh -c .{0,300}did not complete"),
     "image-build": (r"/bin/sh -c .{0,300}did not complete", r"dockerfile", r"executor failed running"),

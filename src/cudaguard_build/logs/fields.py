@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from .. import catalog
 from ..machine.versions import numbers
+from . import torch_installs
 from .clue import Clue
 
-_INDEX = "https://download.pytorch.org/whl/"
 # The newest gcc that each toolkit's host_config.h accepts, from its first release that does.
 _NEWEST_GCC = {
     (10, 0): 7,
@@ -28,7 +28,7 @@ _INSTALLED_AS = {
     "exllamav2-ext": "exllamav2",
 }
 # Fields that cudaguard composes itself. Any other is text from the log, and is quoted in a command.
-OWN_PHRASES = ("folders", "libraries", "major", "needs", "pip", "wheels")
+OWN_PHRASES = ("folders", "libraries", "major", "needs", "pip", "wheels", *torch_installs.FIELDS)
 _ADDED_LONG_AGO = {60: "8.0", 61: "8.0", 62: "8.0", 70: "9.0", 72: "9.1"}
 _ARCHIVE = re.compile(r"(_static|cudadevrt|culibos)\.so$")
 _CUDNN_8_PARTS = re.compile(r"libcudnn.*\.so\.8")
@@ -49,6 +49,7 @@ def fields_of(clues: Sequence[Clue], facts: Sequence[Clue]) -> dict[str, str]:
     fields |= _package_fields([clue.path for clue in clues if clue.path])
     fields |= {name: value for clue in clues for name, value in clue.fields if value}
     fields |= _derived(fields)
+    fields |= torch_installs.install_fields(fields, (each.kind for each in facts))
     return {name: value for name, value in fields.items() if value}
 
 
@@ -101,19 +102,12 @@ def _derived(fields: dict[str, str]) -> Iterator[tuple[str, str]]:
         dropped_long_ago = "11.0" if number in (30, 32) else "9.0" if number < 30 else ""
         yield "dropped", catalog.dropped_in(number) or dropped_long_ago
         yield "long_since", "" if "cuda" in fields else _ADDED_LONG_AGO.get(number, "")
-        tag = "cu128" if number >= 100 else "cu126" if 50 <= number < 75 else "cu118" if number >= 35 else ""
-        yield "gpu_index", tag and _INDEX + tag
     if toolkit := numbers(fields.get("cuda", "")):
-        yield "cuda_index", f"{_INDEX}cu{toolkit[0]}{toolkit[1]}" if len(toolkit) > 1 else ""
         accepted = (gcc for since, gcc in _NEWEST_GCC.items() if since <= toolkit)
         yield "newest_gcc", fields.get("limit") or str(max(accepted, default=""))
     elif "limit" in fields:
         yield "newest_gcc", fields["limit"]
-    version, _, tag = fields.get("torch_version", "").partition("+")
-    yield "torch_release", version
-    yield "torch_index", _INDEX + tag if tag.startswith("cu") else ""
     if wanted := numbers(fields.get("wanted", "")):
-        yield "wanted_index", f"{_INDEX}cu{wanted[0]}{wanted[1]}" if len(wanted) > 1 else ""
         yield "lowest_driver", str(catalog.DRIVER_BRANCH.get(wanted[:2], ""))
     if (encoded := fields.get("encoded", "")).isdigit():  # 12040 is 12.4
         yield "driver_cuda", f"{int(encoded) // 1000}.{int(encoded) % 1000 // 10}"

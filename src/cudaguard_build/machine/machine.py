@@ -56,7 +56,6 @@ class Platform(ABC):
     site_pattern: str  # of site-packages, below an environment's prefix
     python_values: Mapping[str, str]  # the values of expressions such as sys.platform
     opens_a_library: bytes  # a pattern for Python code that opens a library itself
-    pypi_torch_has_cuda: bool
 
     def driver_runs(self, driver: str, major: int) -> bool:
         """Return whether a driver's branch supports a CUDA major. Jetson Thor runs CUDA 13 on 580.00."""

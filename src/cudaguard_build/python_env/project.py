@@ -10,8 +10,11 @@ from typing import Any, Literal
 from ..dist_info import canonical
 from ..errors import InputError
 from ..machine.machine import Machine
+from ..machine.versions import Version
 from ..pyproject_file import parse_toml
 from .environment import Environment
+from .project_indexes import Source, general_indexes, own_sources
+from .requirements import allows, marker_holds
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,40 @@ class Project:
 
     def declares(self, name: str) -> bool:
         """Return whether the manifest names a package, in a list of requirements or as a key."""
-        words = _keys_and_items(_toml(self.machine, self.manifest))
-        return any(canonical(re.split(r"[^\w.-]", each)[0]) == name for each in words)
+        return any(
+            canonical(re.split(r"[^\w.-]", each)[0]) == name for each in _keys_and_items(self._content)
+        )
+
+    def sources(self, name: str) -> list[Source]:
+        return list(own_sources(self._content, self.tool, name))
+
+    def indexes(self, name: str, python: Environment) -> list[str] | None:
+        """Return the URLs in which `add` looks for a package before PyPI, or None if that is not known."""
+        sources = self.sources(name)
+        # Only uv is known to keep a package's conditions, and pixi is not known to keep its index.
+        is_kept = self.tool == "uv" or (self.tool == "poetry" and len(sources) == 1 and not sources[0].marker)
+        if any(each.is_optional or not (each.url and is_kept) for each in sources):
+            return None
+        if len({each.url for each in sources if not each.url.rstrip("/").endswith("/cpu")}) > 1:
+            return None  # a release would have to be on all of them
+        here = [each.url for each in sources if marker_holds(python, each.marker)]
+        return here[:1] or general_indexes(self._content, self.tool)
+
+    @property
+    def supported_pythons(self) -> list[Version]:
+        """The Python versions, besides the environment's, that a new requirement must not exclude."""
+        poetrys = self._content.get("tool", {}).get("poetry", {}).get("dependencies", {}).get("python", "")
+        stated = str(self._content.get("project", {}).get("requires-python") or poetrys)
+        lowest = re.search(r"(?:[>=~]=|[>^~]|^) *3\.(\d+)(?:\.(\d+))?", stated)
+        if self.tool != "poetry":  # uv ignores upper bounds and exclusions
+            return [(3, int(lowest[1]), int(lowest[2] or 0))] if lowest and self.tool == "uv" else []
+        versions = ((3, minor, patch) for minor in range(8, 20) for patch in range(20))
+        specifier = re.sub(r"^~(3\.\d+)$", r"~=\1.0", stated).replace("^", ">=")
+        return [x for x in versions if lowest and allows(specifier, "{}.{}.{}".format(*x), if_invalid=False)]
+
+    @cached_property
+    def _content(self) -> dict[str, Any]:
+        return _toml(self.machine, self.manifest)
 
 
 def project_of(machine: Machine, python: Environment) -> Project | None:

@@ -20,12 +20,7 @@ class Requirement(NamedTuple):
     specifier: str
 
     def allows(self, version: str) -> bool:
-        from packaging.specifiers import SpecifierSet
-
-        try:
-            return SpecifierSet(self.specifier).contains(version, prereleases=True)
-        except ValueError:
-            return True
+        return allows(self.specifier, version, if_invalid=True)
 
     @property
     def floor(self) -> Version:
@@ -34,6 +29,15 @@ class Requirement(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.by.name} {self.by.version} requires {self.name}{self.specifier}"
+
+
+def allows(specifier: str, version: str, *, if_invalid: bool) -> bool:
+    from packaging.specifiers import SpecifierSet
+
+    try:
+        return SpecifierSet(specifier).contains(version, prereleases=True)
+    except ValueError:
+        return if_invalid
 
 
 def active_requirements(python: Environment, packages: Mapping[str, Package]) -> list[Requirement]:
@@ -55,6 +59,13 @@ def requirements_under_any_extra(python: Environment, package: Package) -> list[
     return [each for extra in ("", *extras) for each, _ in _requirements(python, package, extra)]
 
 
+def nvidia_extras(python: Environment, package: Package) -> dict[str, list[tuple[Requirement, set[str]]]]:
+    """Return each extra that adds nothing but NVIDIA's wheels, with its requirements and their own extras."""
+    others = " ".join(line for line in package.requires if not _NVIDIA_WHEEL.match(line))
+    names = set(_EXTRA.findall(" ".join(package.requires))) - set(_EXTRA.findall(others))
+    return {name: list(_requirements(python, package, name)) for name in sorted(names)}
+
+
 def requirements_for(python: Environment, package: Package, name: str) -> list[Requirement]:
     """Return what a package requires of another, without any extra."""
     named = re.compile(rf"{name.replace('-', '[-_.]')}(?![\w.-])", re.IGNORECASE)
@@ -70,12 +81,25 @@ def _requirements(
             continue
         from packaging import requirements
 
-        full = ".".join(map(str, python.version))
-        target = {"python_version": full.rpartition(".")[0], "python_full_version": full, "extra": extra}
         with contextlib.suppress(ValueError):
             parsed = requirements.Requirement(line)
-            if not parsed.marker or parsed.marker.evaluate(target):
+            if not parsed.marker or parsed.marker.evaluate(_marker_values(python, extra)):
                 yield Requirement(package, canonical(parsed.name), str(parsed.specifier)), parsed.extras
+
+
+def marker_holds(python: Environment, marker: str) -> bool:
+    """Return whether an environment marker is empty or true."""
+    from packaging.markers import Marker
+
+    try:
+        return not marker or Marker(marker).evaluate(_marker_values(python, ""))
+    except (ValueError, KeyError):
+        return False
+
+
+def _marker_values(python: Environment, extra: str) -> dict[str, str]:
+    full = ".".join(map(str, python.version))
+    return {"python_version": full.rpartition(".")[0], "python_full_version": full, "extra": extra}
 
 
 def pinned_version(requirements: Iterable[Requirement]) -> str | None:

@@ -9,7 +9,6 @@ from ..edits import ChangePackage
 from ..formats.elf.binary import Binary
 from ..machine.machine import Machine, Platform
 from ..machine.toolkit import Toolkit
-from ..machine.versions import Version
 from ..python_env.distributions import Package
 from ..python_env.libraries import InstalledLibrary
 from ..report import Stage
@@ -85,8 +84,6 @@ class Hook(NamedTuple):
     simulate: Callable[[ImportContext], Iterable[Interpreter]] | None = None  # yields each action's run
     modules: tuple[str, ...] = ()  # top-level modules that the general rules skip
     built_for: Callable[[Package], str | None] | None = None  # the CUDA release that its files state
-    extra: str = ""  # that installs the NVIDIA wheels which it needs
-    release_for: Callable[[Version], str | None] | None = None  # its release on PyPI for one of torch's
     blind_spot: BlindSpot | None = None
     on_windows: OnWindows | None = None
     # Returns the command that rebuilds it with CUDA and the given CMake options.

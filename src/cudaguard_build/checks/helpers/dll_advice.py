@@ -19,8 +19,8 @@ from ...report import Evidence
 from ...simulate.result import Simulation
 from .dll_copies import good_copies
 from .dll_remedies import installs, ways_to_reach
-from .evidence import listed
 from .failed_searches import Explanation, FailedSearch, leading
+from .providers import how_to_provide
 
 
 def copies(simulation: Simulation, search: Search, suits: Callable[[Binary], bool] = bool) -> list[Binary]:
@@ -55,7 +55,9 @@ def explain_missing(simulation: Simulation, found: Mapping[FailedSearch, list[Bi
     remedies = [remedy for choice in choices for remedy in ways_to_reach(simulation, failures, choice)]
     if simulation.imports and lead.outcome.package and not copy:
         remedies += installs(simulation, simulation.imports, failures)
-    return Explanation(evidence, _symptom(lead), _alternatives(lead, list(by_name), firsts), remedies)
+    return Explanation(
+        evidence, _symptom(lead), _alternatives(simulation, lead, list(by_name), firsts), remedies
+    )
 
 
 def _directory(simulation: Simulation, copy: Binary) -> str:
@@ -101,15 +103,16 @@ def _symptom(lead: FailedSearch) -> str | None:
     return f"{root.title} or one of its dependencies: {NOT_FOUND}"
 
 
-def _alternatives(lead: FailedSearch, names: Sequence[str], copies: Sequence[Binary]) -> Iterator[str]:
+def _alternatives(
+    simulation: Simulation, lead: FailedSearch, names: Sequence[str], copies: Sequence[Binary]
+) -> Iterator[str]:
     outcome, search = lead
     if is_vc_runtime(search.name):
         yield "as an administrator, install https://aka.ms/vs/17/release/vc_redist.x64.exe"
     elif outcome.stage == "install":
         yield "if this is your package, put the DLLs next to the module or call os.add_dll_directory first"
     elif not copies:
-        needs = " or ".join(map(str, sorted(catalog.majors(search.name))))
-        yield f"install the software that provides {listed(names)}" + (f" (CUDA {needs})" if needs else "")
+        yield from how_to_provide(simulation, lead, names)
     elif outcome.resolution.root.planned:
         yield "if the build will run on another machine, set CUDAGUARD_RUNTIME=elsewhere"
     elif outcome.action and len(copies) == 1:

@@ -25,6 +25,7 @@ from .failed_searches import Explanation, FailedSearch, leading, names_at_stage
 from .install_command import how_to_install
 from .package_fixes import add_packages
 from .path_fixes import kinds_of, put_first, ways_to_reach
+from .providers import how_to_provide
 
 
 def copies(simulation: Simulation, search: Search, suits: Callable[[Binary], bool] = bool) -> list[Binary]:
@@ -206,8 +207,7 @@ def _alternatives(
     if torch_cuda and (majors := catalog.majors(search.name)) and numbers(torch_cuda)[0] not in majors:
         yield f"install a release of {outcome.package} for CUDA {numbers(torch_cuda)[0]}, to match torch"
     if not copy:
-        needs = " or ".join(map(str, sorted(catalog.majors(search.name))))
-        yield f"install a package that provides {listed(names)}" + (f" (CUDA {needs})" if needs else "")
+        yield from how_to_provide(simulation, lead, names)
         return
     directory = os.path.dirname(copy.path)
     if catalog.is_driver_library(search.name):

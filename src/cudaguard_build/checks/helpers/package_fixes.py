@@ -2,16 +2,21 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ... import catalog
 from ...edits import ChangePackage, PrependPathEntry, Remedy
 from ...machine.file_owners import Owner, owner_of
 from ...machine.trace import Unbound
 from ...machine.versions import dotted, numbers
+from ...python_env.distributions import Package
 from ...python_env.project import is_conda
-from ...python_env.requirements import Requirement, pinned_version, requirements_under_any_extra
-from ...simulate.hooks import hook_for
+from ...python_env.requirements import (
+    Requirement,
+    nvidia_extras,
+    pinned_version,
+    requirements_under_any_extra,
+)
 from ...simulate.imports import Imports
 from .failed_searches import FailedSearch
 
@@ -89,7 +94,10 @@ def add_packages(
     yield from filter(None, [from_conda])
     if len(wheels) == len(wanted) and not any(_would_overwrite(imports, x) for x, _ in wheels.values()):
         paths = [PrependPathEntry("LD_LIBRARY_PATH", os.path.dirname(each)) for each in places.values()]
-        for installs in (_by_extra(imports, failures, places), _by_name(imports, failures, wanted, places)):
+        for installs in (
+            _by_extra(imports, failures, wanted, places),
+            _by_name(imports, failures, wanted, places),
+        ):
             yield from (installs, (*installs, *paths)) if installs else ()
 
 
@@ -116,17 +124,55 @@ def _from_conda(imports: Imports, wanted: dict[str, int]) -> Remedy:
     return (*changes, *(() if present else [ChangePackage("cuda-version", str(min(majors)), (), "conda")]))
 
 
-def _by_extra(imports: Imports, failures: Sequence[FailedSearch], places: dict[str, str]) -> Remedy:
-    """Return the package's own extra for NVIDIA's wheels, unless that could replace what another pins."""
+def extras_with(imports: Imports, package: Package, wanted: Mapping[str, int]) -> tuple[str, ...]:
+    """Return the extras of a package that together install these libraries, each of its CUDA major."""
+    supplies = {
+        extra: {name for name, major in wanted.items() if any(_brings(*x, name, major) for x in requirements)}
+        for extra, requirements in nvidia_extras(imports.python, package).items()
+    }
+    chosen, missing = [], set(wanted)
+    for extra in sorted(supplies, key=lambda each: -len(supplies[each])):
+        if missing & supplies[extra]:
+            chosen.append(extra)
+            missing -= supplies[extra]
+    return () if missing else tuple(sorted(chosen))
+
+
+def _brings(requirement: Requirement, extras: set[str], name: str, major: int) -> bool:
+    """Return whether the newest wheel that a requirement allows has a library."""
+    library, wheel, series = (
+        catalog.library_of(name),
+        catalog.wheel_of(name, major),
+        catalog.wheel_series(name, major),
+    )
+    if not (library and wheel and series):
+        return False
+    if requirement.name == "cuda-toolkit":
+        is_named = library.comes_with == "toolkit" and {library.packages.pip, "all"} & extras
+        return bool(is_named) and requirement.floor[:1] == (major,)
+    later = (
+        number for number, majors in library.in_wheels.items() if major in majors and number > int(series)
+    )
+    is_in_series = requirement.floor[:1] == (int(series),) or requirement.allows(f"{series}.999")
+    return (
+        requirement.name == wheel[0]
+        and is_in_series
+        and not any(requirement.allows(f"{x}.999") for x in later)
+    )
+
+
+def _by_extra(
+    imports: Imports, failures: Sequence[FailedSearch], wanted: dict[str, int], places: dict[str, str]
+) -> Remedy:
+    """Return the package's own extras for NVIDIA's wheels, unless they could replace what another pins."""
     users = {failure.outcome.package for failure in failures}
     package = imports.packages.get(users.pop() or "") if len(users) == 1 else None
-    extra = hook_for(imports.machine, package.name).extra if package else ""
-    if not (package and extra and re.search(extra.replace("-", "[-_]"), " ".join(package.requires))):
+    if not (package and (extras := extras_with(imports, package, wanted))):
         return ()
     pinning = {each.by.name for each in imports.requirements if "=" in each.specifier}
     if any(name != package.name and not name.startswith(("nvidia-", "cuda-")) for name in pinning):
         return ()
-    return (ChangePackage(package.name, package.version, tuple(places.values()), extras=(extra,)),)
+    return (ChangePackage(package.name, package.version, tuple(places.values()), extras=extras),)
 
 
 def _by_name(
@@ -151,13 +197,13 @@ def _by_name(
     return tuple(installs)
 
 
-def cuda_major(imports: Imports, failure: FailedSearch) -> int:
+def cuda_major(imports: Imports | None, failure: FailedSearch) -> int:
     """Return the CUDA major of a library. If its SONAME serves two, its requester or package decides."""
     outcome, search = failure
     for name in search.name, *search.requester.needed:
         if len(majors := catalog.majors(name)) == 1:
             return min(majors)
-    release = imports.built_for(outcome.package) or imports.built_for("torch")
+    release = imports and (imports.built_for(outcome.package) or imports.built_for("torch"))
     return numbers(release or "12")[0]
 
 

@@ -2,7 +2,6 @@
 
 from ..signature import Cause
 
-INDEX = "https://download.pytorch.org/whl/"
 NO_DRIVER = (
     Cause(
         "the container was started without the GPU",
@@ -29,8 +28,8 @@ OLD_DRIVER = Cause(
     "install a newer driver (525 or later for CUDA 12, 580 for CUDA 13), on the host if this is a container",
 )
 CPU_TORCH = Cause(
-    "a CPU-only wheel of torch[[ ({torch_version})]] is installed (the PyPI wheels for Windows and ARM are CPU-only)",
-    f"in the program's Python environment, run: {{pip}} install --force-reinstall torch torchvision torchaudio --index-url {INDEX}cu128 (use cu126 for a GTX 10 or older; on a Jetson, use NVIDIA's wheel for your JetPack version)",
+    "a CPU-only wheel of torch[[ ({torch_version})]] is installed (on PyPI, those for Windows are, and those for ARM before 2.11)",
+    "install a CUDA build in the program's Python environment[[: {install_torch}]][[; for a GTX 10 or V100: {install_for_old_gpu}]]; on a Jetson, use NVIDIA's wheel for your JetPack version",
 )
 REBUILD = Cause(
     "the package was built from source against a different torch, or torch was changed afterwards",

@@ -4,11 +4,11 @@
 """
 
 from ..signature import Cause, Role, Signature
-from .common import INDEX, NO_DRIVER, OLD_DRIVER
+from .common import NO_DRIVER, OLD_DRIVER
 
 _OLDER_BUILD = Cause(
     "the build is too new for a driver that you cannot upgrade",
-    f"use a build or toolkit for the CUDA version that nvidia-smi shows[[ ({{driver_cuda}})]] or an older one; torch builds such as cu118 and cu126 are at {INDEX}",
+    "use a build or toolkit for the CUDA version that nvidia-smi shows[[ ({driver_cuda})]] or an older one[[; for torch: {install_for_driver}]]",
 )
 
 SIGNATURES = {
@@ -170,7 +170,7 @@ SIGNATURES = {
         (
             Cause(
                 "the wheel is older than the GPU, or no longer supports it",
-                f"install a build for a different CUDA version, and upgrade its extensions too; for torch, use {INDEX} with cu128 or later for an RTX 50 or B200, and cu126 or cu118 for a GTX 10 or V100",
+                "install a build for a different CUDA version, and upgrade its extensions too[[; for torch: {install_torch}]][[; for a GTX 10 or V100: {install_for_old_gpu}]]",
                 "python|torch",
             ),
             Cause(

@@ -287,7 +287,7 @@ SIGNATURES = {
             ),
             Cause(
                 "the CUDA version bundled with the package is older than the GPU",
-                "upgrade torch, Triton or CuPy to a build for a newer CUDA version[[ (--index-url {gpu_index})]]: 11.8 or later for an RTX 40 or H100, 12.8 for an RTX 50",
+                "upgrade torch, Triton or CuPy to a build for a newer CUDA version: 11.8 or later for an RTX 40 or H100, 12.8 for an RTX 50[[; for torch: {install_torch}]]",
                 "python|nvrtc -torch-build -dropped",
             ),
             Cause(

@@ -1,7 +1,7 @@
 """torch, and the packages that are built against it."""
 
 from ..signature import Cause, Role, Signature
-from .common import CPU_TORCH, INDEX, NO_DRIVER, OLD_DRIVER, REBUILD
+from .common import CPU_TORCH, NO_DRIVER, OLD_DRIVER, REBUILD
 
 _PREBUILT = Cause(
     "the package is a prebuilt wheel for a different torch version[[ (you have {torch_version})]], CUDA version or C++ ABI",
@@ -9,27 +9,27 @@ _PREBUILT = Cause(
 )
 _TOGETHER = Cause(
     "the packages come from different releases or indexes, or one of them is CPU-only",
-    "reinstall them together from the same index: {pip} install --force-reinstall torch[[=={torch_release}]] torchvision torchaudio[[ --index-url {torch_index}]][[ --index-url {wanted_index}]]",
+    "reinstall them together from the same index[[: {reinstall_torch}]]",
 )
 _FOR_THE_GPU = (
     Cause(
         "this torch[[ ({torch_version})]] is older than the GPU, which needs CUDA {added} or later",
-        "{pip} install --upgrade torch torchvision torchaudio --index-url {gpu_index}",
+        "install a newer build that supports the GPU[[: {install_torch}]]",
         "-dropped -old",
     ),
     Cause(
         "this torch[[ ({torch_version})]] no longer supports the GPU",
-        "install an older build that supports the GPU[[: {pip} install --force-reinstall torch torchvision torchaudio --index-url {gpu_index}]], or build torch from source",
+        "install an older build that supports the GPU[[: {install_torch}]], or build torch from source",
         "dropped",
     ),
     Cause(
         "the GPU is too old for this torch",
-        f"install an older build that supports the GPU (cu126 or cu118 from {INDEX} for a GTX 9 or 10), build torch from source, or use the CPU",
+        "install an older build that supports the GPU[[ (for a GTX 10 or V100: {install_for_old_gpu})]], build torch from source, or use the CPU",
         "old -dropped",
     ),
     Cause(
         "this torch was built for other GPUs",
-        f"install the torch build for your GPU from {INDEX}: cu128 or later for an RTX 50, cu126 for a GTX 10",
+        "install the torch build for your GPU[[: {install_torch}]][[; for a GTX 10 or V100: {install_for_old_gpu}]]",
         "-added -dropped -old",
     ),
 )
@@ -74,7 +74,7 @@ SIGNATURES = {
         (
             Cause(
                 "the two packages come from different indexes",
-                "reinstall the release that matches your torch from torch's index: {pip} install --force-reinstall --no-deps {package} with --index-url {wanted_index}; for torch-scatter and related packages, use data.pyg.org",
+                "reinstall them together from the same index[[: {reinstall_torch}]]; for torch-scatter and related packages, use data.pyg.org",
             ),
         ),
     ),
@@ -93,7 +93,7 @@ SIGNATURES = {
         (
             Cause(
                 "torch or xformers was changed without the other",
-                f"reinstall both from the same index: {{pip}} install --force-reinstall torch torchvision xformers --index-url {INDEX}cu128 (or the index for your CUDA version)",
+                "install releases that match[[: {install_xformers}]]",
             ),
             Cause(
                 "xformers does not match a torch that you need to keep",
@@ -184,7 +184,7 @@ SIGNATURES = {
             ),
             Cause(
                 "torch does not match a toolkit that you need to keep",
-                "install the torch build for that toolkit[[: {pip} install --force-reinstall torch --index-url {cuda_index}]]",
+                "install the torch build for that toolkit[[: {install_for_toolkit}]]",
             ),
             Cause(
                 "pip built the package against a different torch, in an isolated environment",
@@ -221,7 +221,7 @@ SIGNATURES = {
         (
             Cause(
                 "this torch is older than the GPU[[, which needs CUDA {added}]]",
-                "upgrade torch[[ from {gpu_index}]], or export TORCH_CUDA_ARCH_LIST=8.0+PTX",
+                "upgrade torch[[ ({install_torch})]], or export TORCH_CUDA_ARCH_LIST=8.0+PTX",
             ),
             Cause(
                 "TORCH_CUDA_ARCH_LIST is written with commas or without dots", "use the format '8.0;8.6+PTX'"
@@ -416,7 +416,7 @@ SIGNATURES = {
         (
             Cause(
                 "torch or xformers was changed without the other",
-                "install the xformers release that pins your torch version, or upgrade both from the same index: {pip} install --upgrade torch torchvision xformers",
+                "install the xformers release that pins your torch version, or reinstall both[[: {install_xformers}]]",
             ),
         ),
         hides=("xformers-build",),

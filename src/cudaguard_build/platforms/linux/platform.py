@@ -35,7 +35,7 @@ class Linux(Platform):
     path_separator = ":"
     driver_library = LIBCUDA
     lowest_driver = catalog.LOWEST_DRIVER
-    has_kernel_module = models_builds = pypi_torch_has_cuda = True
+    has_kernel_module = models_builds = True
     site_pattern = "lib/python3.*/site-packages"
     python_values = MappingProxyType(
         {"sys.platform": "linux", "os.name": "posix", "platform.system()": "Linux"}

@@ -47,7 +47,7 @@ class Windows(Platform):
     driver_library = "nvcuda.dll"
     # The first releases of the same branches as on Linux.
     lowest_driver = MappingProxyType({11: "452.39", 12: "527.41", 13: "580"})
-    has_kernel_module = models_builds = pypi_torch_has_cuda = False
+    has_kernel_module = models_builds = False
     skipped_checks = MappingProxyType(
         {
             **dict.fromkeys(_NOT_APPLICABLE.split(), "not applicable on Windows"),

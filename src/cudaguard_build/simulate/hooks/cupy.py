@@ -243,7 +243,6 @@ HOOK = Hook(
     simulate,
     ("cupy", "cupy_backends", "cupyx"),
     built_for,
-    extra="ctk",
     on_windows=OnWindows(
         blind_spot=BlindSpot("run", "the headers for its kernels were not checked", Weight.MINOR)
     ),

@@ -58,4 +58,4 @@ def built_for(package: Package) -> str | None:
     return next(iter(re.findall(r"^jax-cuda(\d+)-", package.name)), None)
 
 
-HOOK = Hook(r"jax-cuda\d+-plugin", simulate, ("jax_plugins",), built_for, extra="with-cuda")
+HOOK = Hook(r"jax-cuda\d+-plugin", simulate, ("jax_plugins",), built_for)

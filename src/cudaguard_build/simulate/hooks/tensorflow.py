@@ -58,4 +58,4 @@ def _build_info(package: Package) -> str:
     return package.machine.fs.read_text(f"{package.site}/tensorflow/python/platform/build_info.py")
 
 
-HOOK = Hook("tensorflow(-gpu)?|tf-nightly", simulate, ("tensorflow",), built_for, extra="and-cuda")
+HOOK = Hook("tensorflow(-gpu)?|tf-nightly", simulate, ("tensorflow",), built_for)

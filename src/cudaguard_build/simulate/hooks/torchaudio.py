@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from ...machine.versions import Version
 from ..hook import Hook, ImportContext
 from ..interpreter import Interpreter
 from ..torch_extensions import cuda_in_version_file, load_into_torch, refuse_other_cuda
@@ -16,11 +15,4 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
         yield interpreter
 
 
-def release_for(torch: Version) -> str | None:
-    """Return the PyPI release for a torch. 2.11.1 uses torch's stable ABI, and accepts any later torch."""
-    if torch[0] != 2:
-        return None
-    return "2.11.1" if torch[1] >= 11 else f"2.{torch[1]}.{torch[2] + (torch[1] == 0)}"
-
-
-HOOK = Hook("torchaudio", simulate, built_for=cuda_in_version_file, release_for=release_for)
+HOOK = Hook("torchaudio", simulate, built_for=cuda_in_version_file)

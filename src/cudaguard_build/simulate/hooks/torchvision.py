@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from ...machine.versions import Version
 from ..hook import Hook, ImportContext
 from ..interpreter import Interpreter
 from ..torch_extensions import cuda_in_version_file, load_into_torch, refuse_other_cuda
@@ -15,11 +14,4 @@ def simulate(context: ImportContext) -> Iterator[Interpreter]:
         yield interpreter
 
 
-def release_for(torch: Version) -> str | None:
-    """Return the PyPI release for a torch. From 0.29.1 it uses the stable ABI and accepts any later one."""
-    if torch[0] != 2:
-        return None
-    return "0.29.*" if torch[1] >= 14 else f"0.{torch[1] + 15}.{torch[2] + (torch[1] == 0)}"
-
-
-HOOK = Hook("torchvision", simulate, built_for=cuda_in_version_file, release_for=release_for)
+HOOK = Hook("torchvision", simulate, built_for=cuda_in_version_file)
