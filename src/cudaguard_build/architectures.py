@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-_ORIN = 87
+ORIN = 87
 _OPTION = re.compile(r"-(gencode|arch|code|-generate-code|-gpu-architecture|-gpu-code)(=|$)")
 
 
@@ -33,7 +33,7 @@ def misses_orin(code: Iterable[GpuArch], gpu: int, cuda: tuple[int, ...]) -> boo
 
     Orin runs that code from CUDA 13.2 on, according to DEVICE_REQUIREMENT in torch/cuda/__init__.py.
     """
-    fitting = [each for each in code if each.runs_on(gpu)] if gpu == _ORIN else []
+    fitting = [each for each in code if each.runs_on(gpu)] if gpu == ORIN else []
     is_borrowed = bool(fitting) and not any(each.is_ptx or each.number == gpu for each in fitting)
     return is_borrowed and (0,) < cuda < (13, 2) and cuda != (13,)
 
@@ -51,10 +51,14 @@ def from_torch_list(text: str) -> Iterator[GpuArch]:
 
 
 def from_nvcc_flags(text: str) -> Iterator[GpuArch]:
+    """Yield the code that nvcc builds. With -code, -arch only selects the source's features."""
+    names_code = re.search(r"(?<![\w-])(-code|--gpu-code)[= ]", text)
     for option, value in re.findall(r"((?<![\w-])-?code|-arch|-gpu-architecture|-gpu-code)[= ]+(\S+)", text):
         for kind, number, suffix in re.findall(r"(sm|compute)_(\d+)([af]?)", value):
-            yield GpuArch(int(number), suffix, kind == "compute")
-            yield from [GpuArch(int(number), suffix, is_ptx=True)] if "arch" in option else ()
+            built = [GpuArch(int(number), suffix, kind == "compute")]
+            if "arch" in option:  # it also embeds PTX, both with the suffix and without
+                built += (GpuArch(int(number), each, is_ptx=True) for each in (suffix, ""))
+            yield from () if "arch" in option and names_code else dict.fromkeys(built)
 
 
 def from_clang_flags(text: str) -> Iterator[GpuArch]:

@@ -136,7 +136,8 @@ LIBRARIES = (
             packages=Packages("cutensor-cu{major}", "cutensor", since=(12, 0))),
     Library("nccl", "add-on", wheel="nccl", in_wheels={2: (11, 12, 13)}, prefix="nccl",
             sample="ncclGetVersion",
-            packages=Packages("nvidia-nccl-cu{major}", "nccl", "", "libnccl-dev", "libnccl-devel")),
+            # apt and dnf would take the build for the newest CUDA, because all have the same name.
+            packages=Packages("nvidia-nccl-cu{major}", "nccl")),
     Library("nvcomp", "add-on"),
     Library("nvinfer", "add-on", has_parts=True, product="TensorRT"),
     Library("nvonnxparser", "add-on", product="TensorRT"),
@@ -162,6 +163,7 @@ DRIVER_BRANCH: dict[tuple[int, ...], int] = {
 # From the conflicts in Spack's CUDA package. They only explain what nvcc itself has rejected.
 _ADDED_IN = {80: "11.0", 86: "11.1", 87: "11.4", 89: "11.8", 90: "11.8", 110: "13.0"}
 _ADDED_IN |= {100: "12.8", 101: "12.8", 120: "12.8", 103: "12.9", 121: "12.9"}
+_ADDED_IN |= {88: "13.0", 107: "13.4"}  # from nvcc --list-gpu-arch of each release
 
 MANGLED_IN_TORCH = r"Z(T[VIS])?NK?(3c10|4c10d|2at|5torch|6caffe2)"  # a C++ symbol, after its underscore
 # Patterns for Python code that loads a library itself, or imports torch, which loads them.

@@ -178,6 +178,13 @@ def test_a_gpu_that_is_hidden_does_not_count(judge, world, visible, fails):
     assert judge(folder, env={"CUDA_VISIBLE_DEVICES": visible})["failed"] == fails
 
 
+@pytest.mark.parametrize(("visible", "is_hidden"), [("GPU-", True), ("GPU-1", False), ("1,0,1", True)])
+def test_an_ambiguous_or_repeated_entry_selects_no_gpu(judge, world, visible, is_hidden):
+    load_module(world, "595.45.04", "NVIDIA L4", "NVIDIA L4")
+    report = judge(fake_driver(world.root / "driver"), env={"CUDA_VISIBLE_DEVICES": visible})
+    assert ("hides every GPU" in json.dumps(report["findings"])) == is_hidden
+
+
 @pytest.mark.parametrize(
     ("module", "devices", "visible", "named"),
     [
@@ -186,7 +193,7 @@ def test_a_gpu_that_is_hidden_does_not_count(judge, world, visible, fails):
         (True, ("nvidiactl", "nvidia-uvm"), None, "there is no /dev/nvidia0"),
         *(
             (True, ("nvidiactl", "nvidia3", "nvidia-uvm"), x, "hides every GPU")
-            for x in ("", "-1", "1", "NoDevFiles")
+            for x in ("", "-1", "1", "NoDevFiles", "0,0", "GPU-0a,GPU-0ab")
         ),
         (True, ("nvidiactl", "nvidia3", "nvidia-uvm"), "0", None),
     ],

@@ -1,6 +1,7 @@
 """What built files and packages need, against a GPU and a driver. The drivers are real, the GPUs made up."""
 
 import json
+import re
 import shutil
 import struct
 import sys
@@ -10,6 +11,8 @@ from support import parts
 from support.gpu_code import program
 from support.sandbox import findings
 from support.world import World, fake_driver, nvidia_smi
+
+from cudaguard_build.architectures import from_nvcc_flags
 
 UNCOVERED = [("error", "arch-uncovered", "run")]
 MAY_BE_A_VARIANT = [("warning", "arch-uncovered", "run")]
@@ -102,6 +105,34 @@ def test_a_real_torch_on_a_gpu_that_it_lacks(venv):
     assert findings(report) == UNCOVERED and "CUDA 12.8 or later" in json.dumps(report["findings"])
     assert report["packages"][0]["status"] == "broken"
     assert report["fix"]["commands"][0][-2:] == ["torch==2.8.0", "torchvision==0.23.0"]
+
+
+def test_code_for_desktop_gpus_may_not_run_on_orin(sandbox, world, toolkit, app):
+    report = sandbox.probe(app, "--target-arch", "87")
+    assert findings(report) == MAY_BE_A_VARIANT and "Orin" in report["findings"][0]["message"]
+    for flag in "-gencode=arch=compute_87,code=sm_87", "-arch=sm_86":
+        assert findings(sandbox.probe(program(world, toolkit, flag), "--target-arch", "87")) == []
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-arch=sm_86",
+        "-arch=sm_90a",
+        "-arch=sm_100f",
+        "-arch=compute_90a",
+        "-arch=compute_86 -code=sm_86",
+        "--gpu-architecture=compute_80 --gpu-code=sm_86,compute_80",
+        "-arch=sm_80 -gencode arch=compute_90a,code=sm_90a",
+    ],
+)
+def test_flags_are_read_as_nvcc_reads_them(sandbox, toolkit, flags):
+    steps = sandbox.run(
+        toolkit / "bin/nvcc", *flags.split(), "--dryrun", "-c", "-x", "cu", "/dev/null"
+    ).stderr
+    images = re.findall(r"kind=(elf|ptx),sm=(\w+)", steps)
+    built = {f"{'sm' if kind == 'elf' else 'compute'}_{name}" for kind, name in images}
+    assert built and set(map(str, from_nvcc_flags(flags))) == built
 
 
 def test_every_gpu_that_is_left_out_is_named(sandbox, app):

@@ -1,4 +1,4 @@
-"""The GPU code of real wheels, against cuobjdump and the catalog. Run by hand: they download some 6 GB."""
+"""The GPU code of real wheels, against cuobjdump and the data. Run by hand: they download some 6 GB."""
 
 import collections
 import shutil
@@ -8,11 +8,15 @@ import pytest
 from support import parts
 from support.gpu_code import by_cuobjdump
 
-from cudaguard_build import catalog
 from cudaguard_build.formats.device_code import units, usual_architectures
+from cudaguard_build.torch_family.releases import all_builds
 
+# The releases before and after each change of the list.
 TORCHES = {
-    "torch=={}.{}.{}".format(*release): built for release, built in catalog.TORCH_ARCHITECTURES.items()
+    f"torch=={each.version}": each.gpus
+    for each in all_builds()
+    if (each.name, each.platform, each.index) == ("torch", "Linux x86_64", "")
+    and each.version in ("2.7.1", "2.8.0", "2.10.0", "2.11.0")
 }
 OTHERS = "torch==2.14.1 vllm==0.36.0 xformers==0.0.32.post1 onnxruntime-gpu==1.32.0"
 OTHERS += " cupy-cuda12x==14.3.0 bitsandbytes==0.51.0 ctranslate2==4.9.4"

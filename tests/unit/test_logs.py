@@ -117,3 +117,50 @@ def test_memory_does_not_grow_with_the_log():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert clues and peak < 16 << 20
+
+
+def advice(log):
+    return " ".join(each.text for finding in explained(log).findings for each in finding.evidence)
+
+
+def test_torchs_false_warning_about_gb10_is_not_a_failure():
+    warning = "Found GPU0 X which is of cuda capability {}.\n Minimum and Maximum cuda capability supported"
+    warning += " by this version of PyTorch is\n (8.0) - ({})"
+    assert not explained(warning.format("12.1", "12.0")).findings
+    assert (
+        explained(warning.format("12.1", "9.0")).findings
+        and explained(warning.format("6.1", "12.0")).findings
+    )
+
+
+@pytest.mark.parametrize(
+    ("log", "present", "absent"),
+    [
+        ("unsupported Microsoft Visual Studio version!", "2026 needs CUDA 13.2", "12.4 or later"),
+        ("/cuda-13.0/x.h: fatal error: thrust/sort.h: No such file or directory", "include/cccl", "CUB_HOME"),
+        ("/cuda-12.4/x.h: fatal error: thrust/sort.h: No such file or directory", "CPATH", "include/cccl"),
+        ("/usr/bin/ld: cannot find -lnccl", "with conda: nccl", "libnccl-dev"),
+        ("nvcc fatal : Unsupported gpu architecture 'compute_107'", "CUDA 13.4 or later", "does not support"),
+        ("The detected CUDA version (13.1) mismatches the version", "whl/cu13", "cu131"),
+        (
+            "torch 2.14.1+cpu: Torch not compiled with CUDA enabled",
+            "torch==2.14.1 torchvision==0.29.",
+            "cu128",
+        ),
+        ("/lib/python3.9/x.py: Torch not compiled with CUDA enabled", "torchaudio==2.8.0", "torch==2.11"),
+        ("torch 2.99.0+cpu: Torch not compiled with CUDA enabled", "newer than cudaguard's", "torch==2.99"),
+        (
+            "torch 2.6.0+cu124 operator torchvision::nms does not exist",
+            "torchaudio==2.6.0 --index-url",
+            "cu126",
+        ),
+        (
+            "torch 2.8.0+cu128 xFormers can't load C++/CUDA extensions.",
+            "--no-deps xformers==0.0.32.post2",
+            "cu126",
+        ),
+        ("CUDA capability sm_61 is not compatible with the current PyTorch", "whl/cu126", "cu128"),
+    ],
+)
+def test_advice_agrees_with_the_vendors(log, present, absent):
+    assert present in advice(log) and absent not in advice(log)

@@ -136,7 +136,11 @@ def test_an_extension_for_another_torch(user, torch):
     user.install("torch", "2.9.1+cu128"), user.install("ops", "1.0", "torch==2.10.0")
     report = user.probe("--python", user.python)
     assert user.works(*python_code(user, "import torch")) and not user.works(*python_code(user, "import ops"))
-    assert findings(report) == [("error", "torch-mismatch", "load")] and not report["fix"]
+    assert findings(report) == [("error", "torch-mismatch", "load")]
+    assert report["fix"]["commands"][0][-2:] == [
+        "https://download.pytorch.org/whl/cu128",
+        "torch==2.10.0+cu128",
+    ]
     assert "ops 1.0 was built for torch 2.10.0" in report["findings"][0]["message"]
 
 

@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterator
 
 from .. import catalog
-from ..architectures import GpuArch, as_cmake_list, from_nvcc_flags
+from ..architectures import ORIN, GpuArch, as_cmake_list, from_nvcc_flags, misses_orin
 from ..edits import SetArchitectures
 from ..inputs.nvcc_from_env import with_nvcc_variables
 from ..machine.gpus import is_order_guessed
 from ..machine.nvcc_config import NvccConfig
+from ..machine.versions import numbers
 from ..report import Evidence, Finding, Severity
 from ..simulate.gpu_code import GpuCode, gpu_code
 from ..simulate.problem import Problem
@@ -32,6 +33,7 @@ omit the local GPU.
 The fix adds the architecture to the build, or installs the nearest torch release that supports it.
 """
 _SYMPTOM = "no kernel image is available for execution on the device (error 209)"
+_NOT_FOR_ORIN = "may not run on Jetson Orin (87), which runs code for 80 and 86 only from CUDA 13.2"
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
@@ -47,6 +49,19 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         if own:
             own.sort(key=lambda each: each not in certain[gpu])
             yield _code_problem(simulation, gpu, own, "error" if certain[gpu] else "warning")
+        yield from _check_orin(simulation, gpu, codes)
+
+
+def _check_orin(simulation: Simulation, gpu: int, codes: list[GpuCode]) -> Iterator[Problem]:
+    """Yield a warning for code that is only for desktop GPUs. The rule is torch's, and was not measured."""
+    imports = simulation.imports
+    for code in codes if gpu == ORIN else ():
+        stated = imports.built_for(code.name) if imports and code.is_package else None
+        cuda = simulation.release_of(code.file) if code.file else numbers(stated or str(code.major or ""))
+        if misses_orin(code.architectures, gpu, cuda):
+            way = f"use a build of {code.name} for architecture {gpu}, such as one for JetPack"
+            message = f"{code.name} {_NOT_FOR_ORIN}"
+            yield Problem(Finding(CODE, "warning", "run", message, symptom=_SYMPTOM, alternatives=(way,)))
 
 
 def _check_build(simulation: Simulation) -> Iterator[Problem]:
@@ -64,6 +79,13 @@ def _check_build(simulation: Simulation) -> Iterator[Problem]:
             symptom=_SYMPTOM,
             severity="error" if _must_cover(simulation, config) else "warning",
         )
+    toolkit = simulation.nvcc_probe and simulation.nvcc_probe.toolkit
+    if ORIN in (simulation.gpus() or ()) and misses_orin(
+        architectures, ORIN, (toolkit and toolkit.version) or ()
+    ):
+        remedy = (SetArchitectures((*architectures, GpuArch(ORIN))),)
+        message = f"this build ({as_cmake_list(architectures)}) {_NOT_FOR_ORIN}"
+        yield problem(simulation, CODE, message, remedies=[remedy], symptom=_SYMPTOM, severity="warning")
 
 
 def _must_cover(simulation: Simulation, config: NvccConfig) -> bool:

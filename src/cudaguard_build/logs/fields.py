@@ -107,6 +107,8 @@ def _derived(fields: dict[str, str]) -> Iterator[tuple[str, str]]:
         yield "newest_gcc", fields.get("limit") or str(max(accepted, default=""))
     elif "limit" in fields:
         yield "newest_gcc", fields["limit"]
+    if re.match(r"(cub|thrust|nv|cuda)/", fields.get("header", "")) and (toolkit or (13,)) >= (13,):
+        yield "in_cccl", "yes"
     if wanted := numbers(fields.get("wanted", "")):
         yield "lowest_driver", str(catalog.DRIVER_BRANCH.get(wanted[:2], ""))
     if (encoded := fields.get("encoded", "")).isdigit():  # 12040 is 12.4

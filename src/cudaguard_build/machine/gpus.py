@@ -42,7 +42,10 @@ def all_gpus(machine: Machine) -> list[Gpu]:
 
 
 def visible_gpus(machine: Machine) -> list[Gpu]:
-    """Return the GPUs that CUDA will see. It reads the variable up to the first invalid entry."""
+    """Return the GPUs that CUDA will see. It reads the variable up to the first invalid entry.
+
+    A GPU that is named twice hides them all, as in torch's parser of the variable.
+    """
     gpus = all_gpus(machine)
     if VARIABLE not in machine.env:
         return gpus
@@ -54,6 +57,8 @@ def visible_gpus(machine: Machine) -> list[Gpu]:
             return gpus
         if not (named := _named(gpus, entry)):
             break
+        if any(each is named[0] for each in visible):
+            return []
         visible += named
     return visible
 
@@ -61,7 +66,8 @@ def visible_gpus(machine: Machine) -> list[Gpu]:
 def _named(gpus: Sequence[Gpu], entry: str) -> Sequence[Gpu]:
     if index := re.match(r"\d{1,9}", entry):
         return gpus[int(index[0]) :][:1]
-    return [each for each in gpus if entry.startswith("GPU-") and each.uuid.startswith(entry)][:1]
+    matches = [each for each in gpus if entry.startswith("GPU-") and each.uuid.startswith(entry)]
+    return matches if len(matches) == 1 else ()
 
 
 def _is_in_bus_order(machine: Machine) -> bool:

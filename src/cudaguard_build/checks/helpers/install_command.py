@@ -22,10 +22,20 @@ def how_to_install(machine: Machine, toolkit: Toolkit, files: Iterable[str]) -> 
     names = {file: package_for(file, manager, toolkit.version or ()) for file in files}
     known = {name: file for file, name in names.items() if name}
     advice = [_command(machine, toolkit, owner, manager, known)] if known else []
-    if unknown := [file for file, name in names.items() if not name]:
-        also = "also " if known else ""
+    unknown = [file for file, name in names.items() if not name]
+    for file in [each for each in unknown if _add_on(each) and manager != "conda"]:
+        unknown.remove(file)
+        advice += (x for x in how_to_install_add_on(machine, toolkit, _add_on(file)) if x not in advice)
+    if unknown:
+        also = "also " if advice else ""
         advice.append(f"{also}get {listed(unknown)} from NVIDIA (no known {manager} package)")
     return advice
+
+
+def _add_on(file: str) -> str:
+    """Return `nccl` for its header or shared library, likewise `cudnn`, and "" for any other file."""
+    stem = catalog.component_of_header(file) or catalog.stem(file)
+    return stem if stem in catalog.SOUGHT_ADD_ONS and not file.endswith(".a") else ""
 
 
 def how_to_install_add_on(machine: Machine, toolkit: Toolkit | None, stem: str) -> list[str]:

@@ -155,7 +155,7 @@ SIGNATURES = {
         (
             Cause(
                 "the library's development package is not installed",
-                "install the development package[[: {apt_package} with apt]][[, or {conda_package} with conda]]",
+                "install the development package for your CUDA version[[; with apt: {apt_package}]][[; with conda: {conda_package}]]",
             ),
             Cause(
                 "conda keeps its libraries in lib, but the build searches lib64",

@@ -143,6 +143,11 @@ SIGNATURES = {
         "the toolkit that the build found is missing [[{header}]][[{part}]]",
         (
             Cause(
+                "CUDA 13 moved Thrust, CUB and libcu++ to include/cccl, which only nvcc searches by itself",
+                "add the toolkit's include/cccl directory to the host compiler's -I options or to CPATH",
+                "in_cccl",
+            ),
+            Cause(
                 "the toolkit is older than CUDA 11, the first version to include CUB",
                 "install CUDA 11 or later, or download CUB and point to it with CUB_HOME or -I",
                 "cub",

@@ -232,7 +232,8 @@ SIGNATURES = {
         "torch",
         {
             r"capability sm_(?P<arch>\d{2,3}) is not compatible with the current pytorch": "RTX 5070 with CUDA capability sm_120 is not compatible with the current PyTorch installation.",
-            r"which is of (?:cuda|compute) capability (?:\(cc\) )?(?P<arch>\d{1,2}\.\d)": "Found GPU0 V100 which is of compute capability (CC) 7.0.",
+            # Code for 12.0 runs on 12.1, although torch 2.9 warns that it does not.
+            r"which is of (?:cuda|compute) capability (?:\(cc\) )?(?!12\.1.{0,120}?\(12\.0\))(?P<arch>\d{1,2}\.\d)": "Found GPU0 V100 which is of compute capability (CC) 7.0.",
             r"pytorch no longer supports this gpu because it is too (?P<old>old)": "PyTorch no longer supports this GPU because it is too old.",
         },
         "arch-uncovered",

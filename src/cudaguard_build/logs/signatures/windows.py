@@ -62,8 +62,8 @@ SIGNATURES = {
         "this toolkit[[ ({cuda})]] does not work with this Visual Studio[[: it supports {first} to {last}]][[, which requires CUDA {wanted}]]",
         (
             Cause(
-                "MSVC[[ {msvc}]] is newer than the toolkit; 14.40 (Visual Studio 17.10) and later needs CUDA 12.4",
-                "install a newer toolkit, 12.4 or later; Visual Studio 2026 needs CUDA 13",
+                "MSVC[[ {msvc}]] is newer than the toolkit",
+                "install a newer toolkit: Visual Studio 2026 needs CUDA 13.2, and Visual Studio 2022 from 17.10 (MSVC 14.40) needs CUDA 12.4",
             ),
             Cause(
                 "MSVC is too new for a toolkit that you cannot upgrade",
