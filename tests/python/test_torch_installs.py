@@ -6,10 +6,14 @@ import zipfile
 
 import pytest
 from support import parts
+from support.machine import machine_of
 from support.sandbox import findings
 from support.venv import Venv
 from support.world import fake_driver, nvidia_smi
 
+from cudaguard_build.fixes.for_installer import replace_cpu_torch
+from cudaguard_build.python_env.environment import read_environment
+from cudaguard_build.settings import Settings
 from cudaguard_build.torch_family.planner import Target, companion, cuda_torches
 from cudaguard_build.torch_family.releases import INDEX_ROOT, all_builds
 
@@ -121,6 +125,14 @@ def test_an_old_driver_gets_the_same_release_from_an_index(venv):
     ]
 
 
+def test_the_plan_for_a_command_that_needs_a_cuda_torch(venv):
+    add_torch(venv, "2.8.0+cpu")
+    machine, settings = machine_of(venv.sandbox.env), Settings(target_arch=(61,), target_driver="535")
+    finding, plan = replace_cpu_torch(machine, settings, read_environment(machine, str(venv.python)), "so no")
+    assert finding.message == "torch 2.8.0+cpu was built without CUDA, so no"
+    assert [each[-1] for each in plan.commands] == ["torch==2.8.0+cu126"]
+
+
 def test_a_release_that_is_newer_than_the_data(venv):
     add_torch(venv, "2.99.0+cpu")
     assert "torch 2.99.0+cpu is newer than cudaguard's list" in json.dumps(venv.probe("--expect-cuda"))
@@ -159,6 +171,29 @@ def test_a_uv_project_gets_a_release_that_its_index_has(sandbox):
     assert fix["shell"] == "uv add torch==2.11.0 torchvision==0.26.0"
     sandbox.paste(fix)
     assert "2.11.0+cu128" in parts.call(parts.UV, "pip", "list", "--python", venv.python)
+
+
+def test_a_cpu_torch_that_pip_put_into_a_project_gives_way_to_the_locked_one(sandbox):
+    index = local_index(sandbox.home / "simple", ("torch", "2.8.0"))
+    manifest = f'{PROJECT}dependencies = ["torch"]\n[[tool.uv.index]]\nurl = "{index}"\n'
+    (sandbox.home / "pyproject.toml").write_text(manifest)
+    venv = Venv(sandbox, ".venv")
+    sandbox.ok("uv", "lock")
+    add_torch(venv, "2.8.0+cpu")
+    sandbox.paste(venv.probe("--expect-cuda")["fix"])
+    assert [each.name for each in venv.site.glob("torch-*")] == ["torch-2.8.0.dist-info"]
+
+
+def test_poetry_cannot_add_from_two_sources(sandbox):
+    (sandbox.home / "pyproject.toml").write_text(PROJECT + POETRY_SOURCE)
+    (sandbox.home / "poetry.lock").touch()
+    venv = Venv(sandbox, ".venv")
+    add_torch(venv, "2.8.0+cpu")
+    venv.record("torchvision", "0.23.0")
+    report = venv.probe("--expect-cuda")
+    assert (
+        not report["fix"] and "torch==2.8.0 torchvision==0.23.0" in report["findings"][0]["alternatives"][0]
+    )
 
 
 @pytest.mark.parametrize(

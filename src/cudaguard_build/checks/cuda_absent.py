@@ -57,7 +57,7 @@ def cpu_only_torch(simulation: Simulation, severity: Severity, effect: str = "")
         ways: tuple[str, ...] = ("install NVIDIA's build of torch for your JetPack release",)
     else:
         general = "install a CUDA build of torch that suits this Python, the driver and the other packages"
-        ways = () if remedies else torch_by_hand(simulation) or (general,)
+        ways = torch_by_hand(simulation) or (() if remedies else (general,))
     evidence += release_notes(simulation.imports)
     return Problem(Finding(CODE, severity, "run", message, tuple(evidence), alternatives=ways), remedies)
 

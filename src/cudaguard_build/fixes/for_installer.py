@@ -1,15 +1,22 @@
 """Formats package changes for the tool that manages an environment, and says how to persist a variable."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
+from ..checks.cuda_absent import cpu_only_torch
 from ..edits import ChangePackage
 from ..errors import CannotCheck
+from ..inputs.model import CheckInput
 from ..machine.machine import Machine
 from ..python_env.environment import Environment
 from ..python_env.installer import conda_command, pip_command, rebuild_command
 from ..python_env.project import Project, is_conda, project_of
+from ..report import Finding
+from ..settings import Settings
 from ..simulate.hooks import hook_for
-from .plan import Command
+from ..simulator import Simulator
+from .apply import summary
+from .plan import Command, FixPlan
 
 _PIP_FLAGS = {"install": (), "alone": ("--no-deps",), "again": ("--force-reinstall", "--no-deps")}
 _DIR_OPTION = {"uv": "--project", "poetry": "--directory", "pixi": "--manifest-path"}
@@ -45,6 +52,22 @@ def install_commands(
     return commands
 
 
+def replace_cpu_torch(
+    machine: Machine, settings: Settings, python: Environment, effect: str
+) -> tuple[Finding, FixPlan | None]:
+    """Return the error for an environment's CPU-only torch, and the plan that installs a CUDA build.
+
+    `effect` ends the message. Without a plan, the finding says what to do by hand.
+    """
+    simulation = Simulator(machine, settings).run(CheckInput(machine, python=python))
+    problem = cpu_only_torch(simulation, "error", effect)
+    for remedy in problem.remedies:
+        with suppress(CannotCheck):
+            commands = install_commands(machine, python, [x for x in remedy if isinstance(x, ChangePackage)])
+            return problem.finding, FixPlan(remedy, summary(remedy), verified=(), commands=tuple(commands))
+    return problem.finding, None
+
+
 def _removals(
     machine: Machine, python: Environment, project: Project | None, names: list[str]
 ) -> Iterator[Command]:
@@ -72,13 +95,9 @@ def _in_project(machine: Machine, project: Project, changes: Sequence[ChangePack
         verb, *flags = _RESTORE[project.tool]
         yield *_start(machine, project, verb), *flags
     elif changes:
-        flags = ["--pypi"] if project.tool == "pixi" else []
-        if project.tool == "poetry":  # without the option, it replaces a package's source with PyPI
-            sources = {next((x.name for x in project.sources(each.name)), "") for each in changes}
-            if len(sources) > 1:
-                raise CannotCheck("one Poetry command cannot add packages from several sources")
-            flags = [word for name in sources if name for word in ("--source", name)]
-        yield *_start(machine, project, "add"), *flags, *(each.requirement for each in changes)
+        if (options := project.add_options(each.name for each in changes)) is None:
+            raise CannotCheck("one Poetry command cannot add packages from several sources")
+        yield *_start(machine, project, "add"), *options, *(each.requirement for each in changes)
 
 
 def _start(machine: Machine, project: Project, verb: str) -> Command:

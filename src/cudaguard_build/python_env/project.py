@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -45,6 +45,14 @@ class Project:
 
     def sources(self, name: str) -> list[Source]:
         return list(own_sources(self._content, self.tool, name))
+
+    def add_options(self, names: Iterable[str]) -> list[str] | None:
+        """Return the options with which one `add` keeps the sources of these packages, if it can."""
+        if self.tool != "poetry":
+            return ["--pypi"] if self.tool == "pixi" else []
+        # Without the option, Poetry replaces a package's source with PyPI.
+        sources = {next((each.name for each in self.sources(name)), "") for name in names}
+        return [x for each in sources if each for x in ("--source", each)] if len(sources) < 2 else None
 
     def indexes(self, name: str, python: Environment) -> list[str] | None:
         """Return the URLs in which `add` looks for a package before PyPI, or None if that is not known."""

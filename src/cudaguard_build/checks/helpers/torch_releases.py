@@ -246,7 +246,15 @@ class _Planner:
             yield from (packages[name].removal() for name in leftover_wheels(self._imports, now[0]))
 
     def safe_remedies(self, plans: Iterable[list[ChangePackage]]) -> tuple[Remedy, ...]:
-        return tuple(islice((tuple(x) for x in plans if x and self._breaks_nothing(x)), _MAX_PLANS))
+        return tuple(
+            islice(
+                (tuple(x) for x in plans if x and self._breaks_nothing(x) and self._can_add(x)), _MAX_PLANS
+            )
+        )
+
+    def _can_add(self, plan: list[ChangePackage]) -> bool:
+        added = [each.name for each in plan if each.version and each.how in ("install", "alone")]
+        return not self._project or self._project.add_options(added) is not None
 
     def _breaks_nothing(self, plan: list[ChangePackage]) -> bool:
         """Return whether each requirement of an unchanged package that holds now would still hold."""
