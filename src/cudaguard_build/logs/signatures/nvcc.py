@@ -143,6 +143,11 @@ SIGNATURES = {
         "the toolkit that the build found is missing [[{header}]][[{part}]]",
         (
             Cause(
+                "CUDA 13 moved Thrust, CUB and libcu++ to include/cccl, which only nvcc searches by itself",
+                "add the toolkit's include/cccl directory to the host compiler's -I options or to CPATH",
+                "in_cccl",
+            ),
+            Cause(
                 "the toolkit is older than CUDA 11, the first version to include CUB",
                 "install CUDA 11 or later, or download CUB and point to it with CUB_HOME or -I",
                 "cub",
@@ -287,7 +292,7 @@ SIGNATURES = {
             ),
             Cause(
                 "the CUDA version bundled with the package is older than the GPU",
-                "upgrade torch, Triton or CuPy to a build for a newer CUDA version[[ (--index-url {gpu_index})]]: 11.8 or later for an RTX 40 or H100, 12.8 for an RTX 50",
+                "upgrade torch, Triton or CuPy to a build for a newer CUDA version: 11.8 or later for an RTX 40 or H100, 12.8 for an RTX 50[[; for torch: {install_torch}]]",
                 "python|nvrtc -torch-build -dropped",
             ),
             Cause(
