@@ -160,6 +160,19 @@ DRIVER_BRANCH: dict[tuple[int, ...], int] = {
     (12, 9): 575,
     **{(13, minor): branch for minor, branch in enumerate([580, 590, 595, 610, 615])},
 }
+# The newest GCC that each toolkit's crt/host_config.h accepts, from its first release that does.
+_NEWEST_GCC = {
+    (10, 0): 7,
+    (10, 1): 8,
+    (11, 0): 9,
+    (11, 1): 10,
+    (11, 4): 11,
+    (12, 0): 12,
+    (12, 4): 13,
+    (12, 8): 14,
+    (13, 0): 15,
+    (13, 4): 16,
+}
 # From the conflicts in Spack's CUDA package. They only explain what nvcc itself has rejected.
 _ADDED_IN = {80: "11.0", 86: "11.1", 87: "11.4", 89: "11.8", 90: "11.8", 110: "13.0"}
 _ADDED_IN |= {100: "12.8", 101: "12.8", 120: "12.8", 103: "12.9", 121: "12.9"}
@@ -358,3 +371,8 @@ def supports(major: int, architecture: int) -> bool:
 def driver_for_ptx(release: tuple[int, ...]) -> int:
     """Return the lowest driver branch for a release's PTX. Past the table, that is only a lower bound."""
     return max((branch for known, branch in DRIVER_BRANCH.items() if known <= release), default=0)
+
+
+def newest_gcc(release: tuple[int, ...]) -> int:
+    """Return the newest GCC that a release is known to accept, or 0 if none is known."""
+    return max((gcc for first, gcc in _NEWEST_GCC.items() if first <= release), default=0)

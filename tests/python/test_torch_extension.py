@@ -4,6 +4,7 @@ import ast
 import collections
 import os
 import re
+import shutil
 import types
 import warnings
 
@@ -163,3 +164,13 @@ def test_in_setup_py(machine, real_torch):
 def test_an_interpreter_without_torch(venv):
     done = venv.sandbox.cudaguard("probe", "--torch-extension", "--python", venv.python)
     assert done.returncode == 2 and "torch is not installed for" in done.stderr
+
+
+def test_a_cpu_only_torch_gets_the_install_of_a_cuda_build(venv):
+    venv.add_torch()
+    venv.write("torch/version.py", "__version__ = '2.5.1+cpu'\ncuda = None\n")
+    shutil.rmtree(venv.site / "torch-2.5.1.dist-info")
+    venv.record("torch", "2.5.1+cpu", "torch")
+    report = venv.probe("--torch-extension")
+    assert findings(report) == [("error", "cuda-absent", "compile")]
+    assert report["fix"]["commands"][-1][-1] == "torch===2.5.1"

@@ -23,7 +23,7 @@ from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from ..simulate.torch_extensions import MISMATCH, is_torchs
 from .helpers.evidence import listed
-from .helpers.torch_releases import agreeing_installs, is_built_here, torch_in_name, torch_pin
+from .helpers.torch_releases import agreeing_installs, is_built_here, release_notes, torch_in_name, torch_pin
 
 CODE = MISMATCH
 EXPLANATION = """\
@@ -122,6 +122,7 @@ def _finding(
         required = f"torch{pin.specifier}, so it may be built for the oldest such version"
         evidence.append(Evidence("requires", required))
         pin = None
+    evidence += release_notes(imports)
     wanted = pin.specifier.removeprefix("==") if pin else torch_in_name(package) if package else None
     cuda = imports.built_for(name)
     subject = f"{name} {package.version}" if package else "it"

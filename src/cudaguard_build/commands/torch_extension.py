@@ -11,7 +11,9 @@ from typing import NamedTuple
 from ..checks import CHECKS, cuda_absent
 from ..errors import CannotCheck, InputError, bug_report, obstacle
 from ..fixes.for_extension import ExtensionBackend
+from ..fixes.for_installer import replace_cpu_torch
 from ..fixes.plan import Command
+from ..fixes.shell import format_fix
 from ..inputs.extension_sources import ExtensionProject
 from ..inputs.model import CheckInput
 from ..inputs.torch_build import CppExtension
@@ -22,7 +24,7 @@ from ..progress import show_progress
 from ..python_env.active import active_environment
 from ..python_env.environment import Environment, read_environment
 from ..render.color import colored
-from ..report import Finding, Report
+from ..report import Report
 from ..settings import Settings, load_settings
 from ..simulate.hooks.torch import Torch, find_torch
 from ..simulator import Simulator
@@ -89,13 +91,13 @@ def probe_extension(machine: Machine, settings: Settings, python: str | None, nv
             "use --python to select the interpreter that will build the extension"
         )
     if not torch.cuda:
-        message = (
-            f"torch {torch.version} was built without CUDA, so CUDA extensions cannot be built against it"
+        if cuda_absent.CODE in settings.ignore:
+            return Report(SUBJECT)
+        finding, plan = replace_cpu_torch(
+            machine, settings, environment, "so CUDA extensions cannot be built"
         )
-        ways = ("install a torch wheel that was built with CUDA",)
-        finding = Finding(cuda_absent.CODE, "error", "compile", message, alternatives=ways)
-        findings = () if finding.code in settings.ignore else (finding,)
-        return Report(SUBJECT, failed=bool(findings), findings=findings)
+        fix = format_fix(plan, settings.shell, machine.env) if plan else None
+        return Report(SUBJECT, failed=True, findings=(replace(finding, stage="compile"),), fix=fix)
     if nvcc:
         if not (path := machine.which(nvcc)):
             raise InputError(f"{nvcc} does not exist or cannot be run")

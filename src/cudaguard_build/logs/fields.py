@@ -8,18 +8,6 @@ from ..machine.versions import numbers
 from . import torch_installs
 from .clue import Clue
 
-# The newest gcc that each toolkit's host_config.h accepts, from its first release that does.
-_NEWEST_GCC = {
-    (10, 0): 7,
-    (10, 1): 8,
-    (11, 0): 9,
-    (11, 1): 10,
-    (11, 4): 11,
-    (12, 0): 12,
-    (12, 4): 13,
-    (12, 8): 14,
-    (13, 0): 15,
-}
 # Modules that pip knows by another name.
 _INSTALLED_AS = {
     "tinycudann-bindings": "tinycudann",
@@ -103,8 +91,7 @@ def _derived(fields: dict[str, str]) -> Iterator[tuple[str, str]]:
         yield "dropped", catalog.dropped_in(number) or dropped_long_ago
         yield "long_since", "" if "cuda" in fields else _ADDED_LONG_AGO.get(number, "")
     if toolkit := numbers(fields.get("cuda", "")):
-        accepted = (gcc for since, gcc in _NEWEST_GCC.items() if since <= toolkit)
-        yield "newest_gcc", fields.get("limit") or str(max(accepted, default=""))
+        yield "newest_gcc", fields.get("limit") or str(catalog.newest_gcc(toolkit) or "")
     elif "limit" in fields:
         yield "newest_gcc", fields["limit"]
     if re.match(r"(cub|thrust|nv|cuda)/", fields.get("header", "")) and (toolkit or (13,)) >= (13,):

@@ -9,8 +9,6 @@ from ..errors import CannotCheck
 from .versions import Version, dotted, numbers
 
 OLDEST = (12, 0)  # neither PyPI nor conda-forge has the nvcc of an earlier release
-# The newest GCC that each release and the following ones accept, from their crt/host_config.h.
-_NEWEST_GCC = {(12, 0): 12, (12, 4): 13, (12, 8): 14, (13, 0): 15, (13, 4): 16}
 
 
 class Needs(NamedTuple):
@@ -66,8 +64,3 @@ def choose_release(needs: Needs, preferred: Version | None = None) -> Version:
     if release := next((each for each in usual if not needs.conflicts(each)), None):
         return release
     raise CannotCheck(f"no CUDA release fits: {'; '.join(needs.conflicts(usual[0]))}")
-
-
-def newest_gcc(release: Version) -> int:
-    """Return the newest GCC that a release is known to accept."""
-    return max(gcc for first, gcc in _NEWEST_GCC.items() if first <= max(release, OLDEST))

@@ -19,7 +19,7 @@ from ...errors import CannotCheck
 from ...machine.compiler_arguments import host_compiler_in
 from ...machine.nvcc_config import NvccConfig
 from ...machine.toolkit import HOST_DIRECTORY, INSTALL_RECORD
-from ...machine.toolkit_release import Needs, choose_release, newest_gcc
+from ...machine.toolkit_release import Needs, choose_release
 from ...machine.versions import Version, dotted, numbers
 from ...own_command import NAME, own_command
 from ...simulate.result import Simulation
@@ -97,7 +97,9 @@ def _needs_another_gcc(simulation: Simulation, config: NvccConfig, release: Vers
     names = [host_compiler_in(config.flags) or config.host_compiler or "gcc"]
     names += config.torch.compiler[:1] or ["g++"] if config.torch else []
     compilers = (simulation.compiler(name) for name in names if "clang" not in name)
-    return any(not each.path or numbers(each.version)[:1] > (newest_gcc(release),) for each in compilers)
+    return any(
+        not each.path or numbers(each.version)[:1] > (catalog.newest_gcc(release),) for each in compilers
+    )
 
 
 def _architectures(

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from ...catalog import newest_gcc
 from ...machine.host_compiler import HostCompiler, c_compiler_of, installed_compilers
 from ...machine.machine import Machine
 from ...machine.toolkit import HOST_DIRECTORY, Toolkit
-from ...machine.toolkit_release import newest_gcc
+from ...machine.toolkit_release import OLDEST
 from ...machine.versions import numbers
 from .installers import install_from_conda_forge, say
 
@@ -45,7 +46,7 @@ def candidates(machine: Machine, source: Toolkit, directory: Path) -> Iterator[G
     others = (Gcc(each) for each in installed_compilers(machine, default) if "clang" not in each)
     yield from [other] if (other := next(filter(is_accepted, others), None)) else []
     # What a newer GCC builds would not load with the system's libstdc++.
-    wanted = min(limit, (default and major(default)) or newest_gcc((0,)))
+    wanted = min(limit, (default and major(default)) or newest_gcc(OLDEST))
     platform = "linux-64" if machine.arch == "x86_64" else f"linux-{machine.arch}"
     gxx = f"bin/{machine.arch}-conda-linux-gnu-g++"
     prefix = next(
