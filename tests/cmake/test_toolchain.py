@@ -72,7 +72,7 @@ def test_a_toolkit_whose_nvcc_is_not_on_path(build, toolkit, cmake):
 
 def test_no_toolkit_at_all(build):
     del build.defines["CMAKE_CUDA_COMPILER"], build.defines["CUDAToolkit_ROOT"]
-    stopped_for(build, "nvcc-absent", "link-toolkit")
+    stopped_for(build, "nvcc-absent", "install-toolkit")
     assert not build.sandbox.probe()["failed"]
 
 

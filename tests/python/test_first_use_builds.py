@@ -69,3 +69,23 @@ def test_real_ones_are_recognized_without_a_hook(with_torch, package):
     with_torch.install(package)
     finding = with_torch.probe("--expect-cuda")["findings"][0]
     assert (finding["code"], finding["packages"]) == ("jit-toolkit", [package.partition("=")[0]])
+
+
+def test_one_that_runs_nvcc_by_name_gets_it_on_path(with_torch, toolkit):
+    with_torch.install("nerfacc==0.5.3")
+    with_torch.sandbox.env |= {
+        "CUDA_HOME": str(toolkit),
+        "CPATH": str(with_torch.site / "nvidia/cu13/include"),
+    }
+    with_torch.sandbox.paste(with_torch.probe()["fix"])
+    assert findings(with_torch.probe()) == [] and with_torch.sandbox.run("nvcc", "--version").returncode == 0
+
+
+def test_an_editable_one(with_torch):
+    project = with_torch.sandbox.home / "project"
+    (project / "src/jit").mkdir(parents=True)
+    (project / "src/jit/__init__.py").write_text(f"{LOAD}\nbuild()")
+    (project / "src/jit/k.cu").touch()
+    (project / "pyproject.toml").write_text("[project]\nname = 'jit'\nversion = '1'\n")
+    with_torch.install("-e", project)
+    assert findings(with_torch.probe()) == [("warning", "jit-toolkit", "load")]

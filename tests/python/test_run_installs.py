@@ -100,6 +100,7 @@ def test_an_installed_cpu_build_does_not_satisfy_a_request_for_cuda(cpu_llama, i
     assert "cudaguard" not in cpu_llama.ok(*parts.CUDAGUARD, *command).stderr
     done = cpu_llama.cudaguard(*command, env={"CMAKE_ARGS": "-DGGML_CUDA=on"})
     assert done.returncode == 1 and "error[cuda-absent]: llama-cpp-python 0.3.16" in done.stderr
+    assert "install-toolkit" in pasted_fix(done.stderr)["shell"]
     again = "--force-reinstall --no-deps --no-cache-dir --no-binary llama-cpp-python llama-cpp-python==0.3.16"
     assert pasted_fix(done.stderr)["shell"].endswith(f"{' '.join(INSTALLERS[installer])} {again}\n")
 

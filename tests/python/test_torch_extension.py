@@ -174,3 +174,28 @@ def test_a_cpu_only_torch_gets_the_install_of_a_cuda_build(venv):
     report = venv.probe("--torch-extension")
     assert findings(report) == [("error", "cuda-absent", "compile")]
     assert report["fix"]["commands"][-1][-1] == "torch===2.5.1"
+
+
+@pytest.mark.parametrize(
+    ("code", "severity"),
+    [
+        ("args = ['-arch', 'arm64']", "error"),
+        ("args = [f'-gencode=arch=compute_{x}' for x in named]", "warning"),
+    ],
+)
+def test_an_option_that_names_no_gpu_does_not_replace_the_list(machine, code, severity):
+    del machine.sandbox.env["TORCH_CUDA_ARCH_LIST"]
+    (machine.sandbox.home / "setup.py").write_text(code)
+    assert findings(machine.probe("--torch-extension")) == [(severity, "arch-native", "compile")]
+
+
+@pytest.mark.parametrize(("standard", "found"), [(17, [("error", "compile-failed", "compile")]), (20, [])])
+def test_the_standard_that_setup_py_chooses(machine, standard, found):
+    home = machine.sandbox.home
+    (home / "setup.py").write_text(
+        f'CUDAExtension("a", ["a.cpp", "k.cu"], extra_compile_args=["-std=c++{standard}"])'
+    )
+    (home / "a.cpp").write_text("#include <torch/extension.h>\n")
+    (home / "k.cu").write_text("\n")
+    report = machine.probe("--torch-extension")
+    assert findings(report) == found and ("remove -std=c++17" in str(report["findings"])) == bool(found)

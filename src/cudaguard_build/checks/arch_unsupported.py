@@ -9,6 +9,7 @@ from ..edits import Remedy, SetArchitectures
 from ..machine.compiler_variables import NVCC_FLAG_VARIABLES
 from ..machine.nvcc_config import NvccConfig, TorchBuild
 from ..machine.nvcc_probe import NvccProbe
+from ..machine.toolkit_release import Needs
 from ..report import Evidence
 from ..simulate.problem import Problem
 from ..simulate.result import Simulation
@@ -53,6 +54,10 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         evidence += [Evidence(name, _history(bad[name], nvcc_probe.supported)) for name in list(bad)[:4]]
     is_optional = config.optional.issuperset(owners)
     evidence += [Evidence("but", "not part of the default build")] if is_optional else []
+    version = (nvcc_probe.toolkit and nvcc_probe.toolkit.version) or ()
+    # Another release helps only with an architecture that is known to have been added or dropped.
+    is_known = version and all(Needs(architectures=[each]).conflicts(version) for each in bad.values())
+    downloads = new_toolkit(simulation) if is_known else []
     if nvcc_probe.toolkit:
         compiler, switching = release(nvcc_probe.toolkit), list(switches(simulation, nvcc_probe))
         way = f"use only supported architectures: {', '.join(map(str, nvcc_probe.supported))}"
@@ -65,7 +70,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         CODE,
         f"{compiler} does not support GPU architecture {listed(list(bad))}",
         evidence,
-        remedies=[*switching, *other_architectures(simulation, nvcc_probe, bad), *new_toolkit(simulation)],
+        remedies=[*switching, *other_architectures(simulation, nvcc_probe, bad), *downloads],
         alternatives=[way],
         symptom=symptom,
         is_doubtful=is_optional,

@@ -10,6 +10,7 @@ from ..machine.compiler_variables import has_unusable_tmpdir
 from ..machine.machine import Machine
 from ..machine.nvcc_probe import NvccProbe
 from ..machine.toolkits import toolkit_at
+from ..machine.versions import numbers
 from ..report import Evidence, Finding
 from ..simulate.problem import Problem
 from ..simulate.result import Simulation
@@ -55,17 +56,23 @@ def find(simulation: Simulation) -> Iterator[Problem]:
 
 
 def _check_torch_header(simulation: Simulation, probe: NvccProbe) -> Iterator[Problem]:
-    if probe.torch_header_error and not (
-        probe.missing_torch_headers[1] or any(parts_mismatch.find(simulation))
-    ):
-        yield problem(
-            simulation,
-            CODE,
-            f"nvcc cannot compile torch's headers: {first_error(probe.torch_header_error)}",
-            [Evidence("but", "only CUDA sources that include them fail")],
-            remedies=[*switches(simulation, probe), *new_toolkit(simulation)],
-            is_doubtful=True,
-        )
+    torch, toolkit = probe.nvcc_config.torch, probe.toolkit
+    if not (torch and toolkit and probe.torch_header_error) or any(parts_mismatch.find(simulation)):
+        return
+    is_for_standard = torch.is_own_standard and "C++" in probe.torch_header_error
+    is_torchs_release = numbers(torch.cuda) == toolkit.version
+    downloads = [] if is_torchs_release or is_for_standard else new_toolkit(simulation)
+    yield problem(
+        simulation,
+        CODE,
+        f"the headers of torch {torch.version} do not compile: {first_error(probe.torch_header_error)}",
+        [Evidence("cause", f"setup.py passes {torch.standard}")] if is_for_standard else [],
+        remedies=[*switches(simulation, probe), *downloads],
+        alternatives=[f"remove {torch.standard} from setup.py, or use an older torch"]
+        if is_for_standard
+        else [],
+        is_doubtful=not probe.torch_headers[0].error,
+    )
 
 
 def _check_project_code(simulation: Simulation) -> Iterator[Problem]:

@@ -72,7 +72,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     for failure in (each for each in failures if each.header):
         evidence.append(Evidence("fails on", f"<{failure.header}> in target {failure.command.owner}"))
     remedies: list[Remedy] = [(UseHostCompiler(each),) for each in _compilers(simulation, path)]
-    remedies += [*switches(simulation, nvcc_probe), *new_toolkit(simulation)]
+    remedies += [*switches(simulation, nvcc_probe), *new_toolkit(simulation, with_its_gcc=True)]
     remedies += [(AddCudaFlag("-allow-unsupported-compiler"),)] if refusal else []
     yield problem(
         simulation,

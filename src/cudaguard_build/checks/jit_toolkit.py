@@ -1,5 +1,6 @@
 """Report packages that compile kernels on first use and lack a toolkit component to do so."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -61,6 +62,11 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         with suppress(CannotCheck):  # the package is listed as skipped
             if cause := next((x for check in _CHECKS_OF_A_BUILD for x in check.find(own)), None):
                 yield _for_package(package, build, cause)
+        config = own.input.nvcc_config
+        if build.needs_nvcc_on_path and config and config.nvcc and not simulation.machine.which("nvcc"):
+            finding = Finding(CODE, "error", "load", "it runs nvcc by name, and nvcc is not on PATH")
+            on_path = PrependPathEntry("PATH", os.path.dirname(config.nvcc))
+            yield _for_package(package, build, Problem(finding, ((on_path,),)))
         if build.uses_torch_loader and not _has_ninja(simulation):
             finding = Finding(CODE, "error", "load", "ninja is not installed", symptom="Ninja is required")
             yield _for_package(package, build, Problem(finding, ((ChangePackage("ninja", "*"),),)))
@@ -93,7 +99,7 @@ def _as_variables(remedy: Remedy) -> Remedy:
     for edit in remedy:
         match edit:
             case UseCompiler():
-                edits += (SetVariable("CUDA_HOME", edit.root),)
+                edits += SetVariable("CUDA_HOME", edit.root), PrependPathEntry("PATH", f"{edit.root}/bin")
             case UseHostCompiler():
                 edits += SetVariable("CC", c_compiler_of(edit.path)), SetVariable("CXX", edit.path)
             case SetArchitectures():
@@ -102,4 +108,4 @@ def _as_variables(remedy: Remedy) -> Remedy:
                 edits += (edit,)
             case _:
                 return ()
-    return edits
+    return tuple(dict.fromkeys(edits))

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from ..edits import DisableIsolation, Edit, InstallToolkit
 from ..inputs.model import CheckInput
+from ..machine.gpus import installed_gpus
 from ..machine.machine import Machine
 from ..python_env.environment import Environment
 from ..python_env.installer import pip_command
 from ..report import Stage
 from .for_shell import SETUPTOOLS, ShellBackend
-from .plan import Command, FixPlan
+from .plan import Assignment, Command, FixPlan
 
 _BUILD_TOOLS = ("setuptools", "wheel", "packaging", "ninja")  # which a build without isolation does not get
 
@@ -47,6 +48,12 @@ class ExtensionBackend(ShellBackend):
         ):
             install = (*pip_command(self._machine, python, "install"), *tools)
             plan = replace(plan, summary=f"{plan.summary}; install the build tools", commands=(install,))
+        if is_first_build and installed_gpus(self._machine) == () and "FORCE_CUDA" not in self._machine.env:
+            forced = Assignment("FORCE_CUDA", "", "1")
+            summary = (
+                f"{plan.summary}; set FORCE_CUDA, or many extensions build only for the CPU without a GPU"
+            )
+            plan = replace(plan, summary=summary, assignments=(*plan.assignments, forced))
         if self._retry:
             summary = f"{plan.summary}; run the command again"
             return replace(plan, summary=summary, commands=(*plan.commands, self._retry))

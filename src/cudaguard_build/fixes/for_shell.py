@@ -74,7 +74,7 @@ def _for_plain_nvcc(machine: Machine, edit: Edit) -> Iterator[tuple[str, str]]:
             yield "NVCC_APPEND_FLAGS", with_flags(machine.env.get("NVCC_APPEND_FLAGS", ""), flags)
         case AddLinkDir() | AddRunpath():
             name = "LIBRARY_PATH" if isinstance(edit, AddLinkDir) else "LD_RUN_PATH"
-            yield name, ":".join([edit.directory, *machine.entries(name)])
+            yield name, ":".join([edit.directory, *(x for x in machine.entries(name) if x != edit.directory)])
         case _ if not isinstance(edit, ShellEdit | InstallToolkit):
             raise CannotCheck("no environment variable makes this change in every build")
 

@@ -20,7 +20,10 @@ _SOURCE_ENDINGS = (".cu", ".cpp", ".cc", ".cxx")
 _NOT_ITS_SOURCES = re.compile(
     r"\..*|build|dist|third_?party|tests?|examples?|benchmarks?|.*venv|site-packages"
 )
-_OWN_ARCHITECTURES = re.compile(r"^[^#\n]*(-gencode|-arch[=\"' ]|--gpu-architecture|--generate-code)", re.M)
+_OWN_ARCHITECTURES = re.compile(r"^[^#\n]*((compute|sm)_\d\d|arch\w*=(native|all))", re.MULTILINE)
+_ARCHITECTURE_OPTION = re.compile(
+    r"^[^#\n]*(-gencode|-arch=|--gpu-architecture|--generate-code)", re.MULTILINE
+)
 _ADDS_HEADERS = re.compile(
     r"include_dirs|[\"']-(I|isystem)|CPATH|INCLUDE_PATH|CUDA_INC_PATH|C\w*FLAGS|CUDA_HOME\W*="
 )
@@ -45,6 +48,15 @@ class ExtensionProject:
     @property
     def names_architectures(self) -> bool:
         return bool(_OWN_ARCHITECTURES.search(self.setup_code))
+
+    @property
+    def may_compute_architectures(self) -> bool:
+        return bool(_ARCHITECTURE_OPTION.search(self.setup_code))
+
+    @property
+    def standard(self) -> str:
+        """The newest -std option in setup.py, which replaces torch's."""
+        return max(re.findall(r"-std=c\+\+\d\d", re.sub("#.*", "", self.setup_code)), default="")
 
     @property
     def must_link_cudart(self) -> bool:

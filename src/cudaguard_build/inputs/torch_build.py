@@ -38,7 +38,7 @@ class CppExtension:
         self._takes_native = bool(re.search(r"_arch_list == ['\"]native", code))
         limits = re.findall(r"'([\d.]+)': .*\((\d+), 0\)\)", _between(code, "\nCUDA_GCC_VERSIONS", "}"))
         self._gcc_limits = tuple((release, int(limit)) for release, limit in limits)
-        self._standard = next(iter(re.findall(r"'(-std=c\+\+\d+)'", code)), "-std=c++17")
+        self._standard = project.standard or next(iter(re.findall(r"'(-std=c\+\+\d+)'", code)), "-std=c++17")
         self._flags = tuple(re.findall(r"'(-\S+)'", _between(code, "\nCOMMON_NVCC_FLAGS = ", "]")))
 
     def config(self, machine: Machine, *, compiles: bool, is_asked_for: bool) -> NvccConfig:
@@ -59,6 +59,7 @@ class CppExtension:
             gpus = (x for x in installed_gpus(machine) or () if as_torch_list([GpuArch(x)]) in self._known)
             architectures = [(arch, "this machine's GPU") for arch in covering(gpus)]
         is_unchecked = machine.env.get("TORCH_DONT_CHECK_COMPILER_ABI") in _SKIPS_ITS_COMPILER_CHECK
+        without_a_gpu = "warned" if self._project.may_compute_architectures else "refused"
         limits = () if is_unchecked else self._gcc_limits
         torch = TorchBuild(
             self._directory, self._version, self._cuda, self._known, tuple(dict.fromkeys(refused)), limits
@@ -68,7 +69,7 @@ class CppExtension:
             host_compiler=machine.env.get("CC") or None,
             flags=(*self._flags, self._standard),
             architectures=tuple(architectures),
-            native="refused" if asks_the_gpu and not architectures else None,
+            native=without_a_gpu if asks_the_gpu and not architectures else None,
             compiles=compiles,
             torch=self._with_trial(machine, home, torch, compiles) if is_asked_for else torch,
         )
@@ -116,6 +117,7 @@ class CppExtension:
             compiler=compiler,
             link_options=(*words(machine.env.get("LDFLAGS", "")), *(f"-L{each}" for each in libraries)),
             standard=self._standard,
+            is_own_standard=bool(self._project.standard),
             knows_python=bool(self._python_include),
             include_dirs=tuple(each for each in includes if each and each != "/usr/include"),
             certain_headers=certain,

@@ -41,6 +41,7 @@ class TorchBuild:
     link_options: tuple[str, ...] = ()  # that decide where -lcudart is found
     knows_python: bool = False  # `include_dirs` has the directory in which Python.h belongs
     standard: str = ""  # the -std option
+    is_own_standard: bool = False  # setup.py has chosen it
     include_dirs: tuple[str, ...] = ()
     certain_headers: ExtensionHeaders = ExtensionHeaders()  # which the build cannot do without
     possible_headers: ExtensionHeaders = ExtensionHeaders()  # those, and any others that it may include

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from ..architectures import GpuArch, without_architectures
 from ..errors import CannotCheck
@@ -16,7 +16,7 @@ from .machine import Machine
 from .nvcc_config import NvccConfig
 from .toolkit import Toolkit
 from .toolkits import NotNvcc, ask_nvcc, toolkit_at
-from .torch_trial import missing_headers
+from .torch_trial import Preprocessed, preprocess
 
 _CORE_TORCH_HEADER = "c10/cuda/CUDAStream.h"  # the larger ones take up to a minute to compile
 _LOST_ITS_TOOLKIT = re.compile(r"cicc: (command )?not found|cuda_runtime\.h(: No such|' file not found)")
@@ -124,20 +124,23 @@ class NvccProbe:
         return bool(done.status) and "cudart" in done.stderr
 
     @cached_property
-    def missing_torch_headers(self) -> tuple[list[str], list[str]]:
-        """The missing headers that a torch extension is certain to need, and all that it may need."""
+    def torch_headers(self) -> tuple[Preprocessed, Preprocessed]:
+        """The results for the headers that a torch extension is certain to need, and all that it may need."""
         torch, toolkit = self.nvcc_config.torch, self.toolkit
         if not (torch and torch.compiler and toolkit and self.nvcc_config.compiles):
-            return [], []
-        possible = missing_headers(self.machine, torch, toolkit, torch.possible_headers)
-        return possible and missing_headers(self.machine, torch, toolkit, torch.certain_headers), possible
+            return Preprocessed([]), Preprocessed([])
+        run = partial(preprocess, self.machine, torch, toolkit)
+        possible = run(torch.possible_headers)
+        return run(torch.certain_headers) if any(possible) else possible, possible
 
     @cached_property
     def torch_header_error(self) -> str:
-        """The error from compiling a kernel with torch's core CUDA header, if an empty one compiles."""
+        """The error from the extension's headers or torch's core CUDA header, if an empty kernel compiles."""
         config = self.nvcc_config
         if not (config.torch and config.torch.compiler and config.compiles) or self.compile_error:
             return ""
+        if any(possible := self.torch_headers[1]):
+            return possible.error  # a missing header is reported as such
         options = [*config.flags, *(f"-I{each}" for each in config.torch.include_dirs), "-cubin"]
         with contextlib.suppress(CannotCheck):  # a slow machine may need longer than a tool is given
             return self._build(f"#include <{_CORE_TORCH_HEADER}>\n", options)

@@ -25,6 +25,7 @@ class KernelBuild(NamedTuple):
     effect: Effect  # of a failure
     uses_torch_loader: bool = True  # and so torch's flags and headers, and Ninja
     needs_torchs_major: bool = False  # it refuses an nvcc from another CUDA major
+    needs_nvcc_on_path: bool = False  # it runs nvcc by name, whatever CUDA_HOME says
     is_optional: bool = False  # the package may never be asked to
 
 

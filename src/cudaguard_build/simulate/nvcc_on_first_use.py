@@ -1,6 +1,7 @@
 """The packages that compile their kernels with nvcc on first use. They look for it as torch does."""
 
 import ast
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,6 +20,7 @@ from .outcome import Effect
 _LOADERS = ("load", "load_inline", "_jit_compile")
 _QUALIFIED_LOADERS = tuple(f"cpp_extension.{each}" for each in _LOADERS)
 _MENTIONS_LOADER = re.compile(rb"cpp_extension")
+_RUNS_NVCC = re.compile(rb"""[(\[]["']nvcc["']""")
 _MAX_MODULES = 1500  # a larger package is a framework, in which compiling is an option
 
 
@@ -31,16 +33,34 @@ def compiles_kernels(context: ImportContext, package: str, build: KernelBuild) -
 
 def general_rule(context: ImportContext, package: Package) -> Iterator[Interpreter]:
     """Yield the run of a package that ships CUDA sources, and gives them to torch's extension loader."""
-    record = context.machine.fs.read_bytes(f"{package.info}/RECORD")
-    if b".cu," not in record or len(modules := recorded_sizes(record, r"\.py")) > _MAX_MODULES:
-        return
-    sources = (
-        context.machine.fs.read_bytes(f"{package.site}/{each}") for each in modules if "setup" not in each
-    )
-    uses = [use for source in filter(_MENTIONS_LOADER.search, sources) for use in _loader_uses(parse(source))]
+    modules = (each for each in _modules(context, package) if "setup" not in os.path.basename(each))
+    sources = filter(_MENTIONS_LOADER.search, map(context.machine.fs.read_bytes, modules))
+    uses = {source: use for source in sources for use in _loader_uses(parse(source))}
     if uses:
-        build = KernelBuild(Effect.NO_GPU if any(uses) else Effect.PARTLY, is_optional=not any(uses))
+        is_needed = any(uses.values())
+        by_name = any(_RUNS_NVCC.search(each) and b"cuda_home" not in each.lower() for each in uses)
+        effect = Effect.NO_GPU if is_needed else Effect.PARTLY
+        build = KernelBuild(effect, needs_nvcc_on_path=by_name, is_optional=not is_needed)
         yield compiles_kernels(context, package.name, build)
+
+
+def _modules(context: ImportContext, package: Package) -> list[str]:
+    """Return the paths of a package's modules, if it ships a CUDA source."""
+    fs = context.machine.fs
+    if package.is_editable:
+        installs = [each for each in context.start.python.editables if each.package == package]
+        inits = (x for each in installs for path in each.directories for x in fs.glob(path, "*/__init__.py"))
+        tops = [*map(os.path.dirname, inits), *(x for each in installs for x in each.places.values())]
+        files = [f"{parent}/{name}" for top in tops for parent, _, names in fs.walk(top) for name in names]
+    else:
+        record = fs.read_bytes(f"{package.info}/RECORD")
+        files = (
+            [f"{package.site}/{x}" for x in recorded_sizes(record, r"\.(?:py|cu)")]
+            if b".cu," in record
+            else []
+        )
+    modules = [each for each in files if each.endswith(".py")]
+    return modules if len(modules) <= _MAX_MODULES and any(x.endswith(".cu") for x in files) else []
 
 
 def _loader_uses(module: ast.Module) -> Iterator[bool]:

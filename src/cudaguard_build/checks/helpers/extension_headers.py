@@ -24,7 +24,7 @@ def extension_headers(simulation: Simulation, code: str) -> Iterator[Problem]:
         return
     if probe.misses_cudart and toolkit.library("libcudart.so"):
         return  # torch has mistaken a wrapper's directory for the toolkit, which has its own finding
-    certain, possible = probe.missing_torch_headers
+    certain, possible = (each.missing for each in probe.torch_headers)
     if PYTHON_HEADER in possible:
         yield problem(
             simulation,

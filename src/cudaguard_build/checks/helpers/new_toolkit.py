@@ -16,6 +16,7 @@ from ...edits import (
     UseHostCompiler,
 )
 from ...errors import CannotCheck
+from ...inputs.nvcc_from_env import with_nvcc_variables
 from ...machine.compiler_arguments import host_compiler_in
 from ...machine.nvcc_config import NvccConfig
 from ...machine.toolkit import HOST_DIRECTORY, INSTALL_RECORD
@@ -29,7 +30,9 @@ from .nvcc import is_known_to_torch
 _GENERATIONS = (75, 80, 90, 100, 120)  # the first architecture of each that is in common use
 
 
-def new_toolkit(simulation: Simulation, files: Iterable[str] = ()) -> list[Remedy]:
+def new_toolkit(
+    simulation: Simulation, files: Iterable[str] = (), *, with_its_gcc: bool = False
+) -> list[Remedy]:
     """Return the remedy that installs and uses a toolkit with these libraries and headers, if any."""
     probe = simulation.nvcc_probe
     if not (probe and (install := toolkit_to_install(simulation, files))):
@@ -41,14 +44,13 @@ def new_toolkit(simulation: Simulation, files: Iterable[str] = ()) -> list[Remed
         remedy += (PrependPathEntry("PATH", f"{root}/bin"),)
     if not config.torch and simulation.settings.runtime == "here":  # torch loads the libraries itself
         remedy += tuple(AddRunpath(kind, f"{root}/lib64") for kind in FLAG_VARIABLES)
-    if _needs_another_gcc(simulation, config, install.release):
+    if with_its_gcc or _needs_another_gcc(simulation, config, install.release):
+        if host_compiler_in(with_nvcc_variables(simulation.machine, config.flags)):
+            return []  # the build would go on using the compiler in its flags
         remedy += (UseHostCompiler(f"{root}/{HOST_DIRECTORY}/g++"),)
     # These checks need an nvcc, so they cannot run again before it is installed.
-    if (
-        config.native == "refused"
-        and probe.gpus == ()
-        and (chosen := _architectures(simulation, config, install))
-    ):
+    needs_a_list = (config.native == "refused" or (config.native and config.torch)) and probe.gpus == ()
+    if needs_a_list and (chosen := _architectures(simulation, config, install)):
         remedy += (SetArchitectures(chosen),)
     elif config.torch and config.torch.refused:
         valid = tuple(arch for arch, _ in config.architectures if is_known_to_torch(config, arch))

@@ -11,7 +11,7 @@ from ...machine.nvcc_probe import NvccProbe
 from ...machine.tool_output import error_line
 from ...machine.toolkit import Toolkit
 from ...machine.toolkits import is_wheels
-from ...machine.versions import dotted, headers_version
+from ...machine.versions import dotted, headers_version, numbers
 from ...platforms.windows.visual_studio import has_integration
 from ...report import Evidence, Finding, Severity, Stage
 from ...simulate.problem import Problem
@@ -35,6 +35,8 @@ def others(simulation: Simulation, nvcc_probe: NvccProbe) -> list[Toolkit]:
 
 def switches(simulation: Simulation, nvcc_probe: NvccProbe) -> Iterator[Remedy]:
     machine, config, toolkits = simulation.machine, nvcc_probe.nvcc_config, others(simulation, nvcc_probe)
+    if config.torch:  # even where nothing compares them, two CUDA majors should not share a process
+        toolkits = [each for each in toolkits if (each.version or ())[:1] == numbers(config.torch.cuda)[:1]]
     if config.visual_studio:
         return ((UseCudaToolset(x.root),) for x in toolkits if has_integration(machine, x.root))
     return (switch_to(machine, toolkit, config) for toolkit in toolkits)

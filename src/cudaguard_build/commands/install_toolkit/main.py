@@ -67,7 +67,9 @@ def install_toolkit(
         require_a_supported_system()
         machine.require_build_model("install-toolkit")
         if not directory or re.search(r"[^\w@%+=./-]", str(root)):  # nvcc passes its paths to a shell
-            raise InputError(f"nvcc cannot run from {str(root)!r}; choose a path without spaces or quotes")
+            raise InputError(
+                f"nvcc cannot run from {str(root)!r}; choose a path without spaces or special characters"
+            )
         release = _release(_needs(machine, settings, python), cuda or installed_release(root))
         wanted = [each for name in components for each in name.split(",") if each]
         if unknown := [x for x in wanted if not is_installable(catalog.file_of_component(x), release)]:
@@ -99,6 +101,8 @@ def _release(needs: Needs, cuda: str | None) -> Version:
         raise InputError(
             f"the nvcc of CUDA {cuda} is on neither PyPI nor conda-forge; use NVIDIA's installer"
         )
+    elif release not in catalog.DRIVER_BRANCH and release < max(catalog.DRIVER_BRANCH):
+        raise InputError(f"--cuda: there is no CUDA {cuda}")
     for conflict in needs.conflicts(release):
         say(f"warning: CUDA {dotted(release)} may not work here: {conflict}")
     return release

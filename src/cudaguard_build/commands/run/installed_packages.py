@@ -2,18 +2,23 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 
 from ... import catalog
-from ...checks import CHECKS, cuda_absent, library_unreachable
+from ...checks import CHECKS, cuda_absent, find_problems, library_unreachable, nvcc_absent
 from ...checks.helpers.severity import downgrade_errors
 from ...checks.helpers.torch_releases import is_built_here
+from ...fixes.for_shell import ShellBackend
 from ...fixes.plan import FixPlan, assignments
 from ...fixes.shell import format_fix
 from ...formats.cuda import involves_cuda, needs_torch
 from ...formats.elf.binary import Binary
+from ...inputs.installed import InstalledToolkits
+from ...inputs.model import CheckInput
 from ...local_files import modified
 from ...machine.files import Disk
+from ...machine.machine import Machine
 from ...machine.versions import numbers
 from ...python_env.distributions import Package
 from ...python_env.installer import source_of
@@ -22,6 +27,8 @@ from ...settings import Settings
 from ...simulate.hooks import hook_for
 from ...simulate.hooks.torch import find_torch
 from ...simulate.torch_extensions import MISMATCH
+from ...simulator import Simulator
+from ..pipeline import plan_fix
 from ..probe_paths import probe_given
 from ..torch_extension import Extension, check_extension
 from .install_command import InstallCommand
@@ -154,11 +161,12 @@ def _cpu_only(
     message = f"{package.name} {package.version} is installed without CUDA, so it will run on the CPU"
     words = (*flags, *_from_source(package))
     command, env = install.for_only(*words), install.machine.env
-    plan = FixPlan(
-        (),
-        f"build {package.name} from source",
-        (),
-        assignments=assignments(env, variables),
+    plan = FixPlan((), "", ()) if flags else _toolkit_for_cmake(install.machine, settings)
+    plan = replace(
+        plan,
+        summary="; ".join(filter(None, [plan.summary, f"build {package.name} from source"])),
+        verified=(),
+        assignments=(*plan.assignments, *assignments(env, variables)),
         commands=(command,),
     )
     ways = () if command else (f"install it again with: {' '.join(words)}",)
@@ -167,3 +175,20 @@ def _cpu_only(
     )
     fix = format_fix(plan, settings.shell, env) if command else None
     return Report("", failed=settings.mode != "WARN", findings=(finding,), fix=fix)
+
+
+def _toolkit_for_cmake(machine: Machine, settings: Settings) -> FixPlan:
+    """Return the steps that give a new CMake build an nvcc, which are none if it finds one."""
+    installed, simulator = (
+        InstalledToolkits(machine),
+        Simulator(machine, replace(settings, expect_cuda=False)),
+    )
+
+    def input_for(changed: Machine) -> CheckInput:
+        typical = installed.typical_build(changed, trial="never")
+        return replace(typical, build=replace(typical.build, directory=machine.cwd))
+
+    simulation = simulator.run(input_for(machine))
+    with closing(ShellBackend(machine, input_for)) as backend:
+        plan = plan_fix(find_problems(simulation, [nvcc_absent.CODE]), simulation, simulator, backend)
+    return plan or FixPlan((), "", ())
