@@ -189,7 +189,7 @@ def test_an_option_that_names_no_gpu_does_not_replace_the_list(machine, code, se
     assert findings(machine.probe("--torch-extension")) == [(severity, "arch-native", "compile")]
 
 
-@pytest.mark.parametrize(("standard", "found"), [(17, [("error", "compile-failed", "compile")]), (20, [])])
+@pytest.mark.parametrize(("standard", "found"), [(17, [("warning", "compile-failed", "compile")]), (20, [])])
 def test_the_standard_that_setup_py_chooses(machine, standard, found):
     home = machine.sandbox.home
     (home / "setup.py").write_text(

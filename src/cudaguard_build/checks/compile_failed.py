@@ -71,7 +71,7 @@ def _check_torch_header(simulation: Simulation, probe: NvccProbe) -> Iterator[Pr
         alternatives=[f"remove {torch.standard} from setup.py, or use an older torch"]
         if is_for_standard
         else [],
-        is_doubtful=not probe.torch_headers[0].error,
+        is_doubtful=True,  # setup.py may give these sources other flags
     )
 
 

@@ -131,7 +131,7 @@ class NvccProbe:
             return Preprocessed([]), Preprocessed([])
         run = partial(preprocess, self.machine, torch, toolkit)
         possible = run(torch.possible_headers)
-        return run(torch.certain_headers) if any(possible) else possible, possible
+        return run(torch.certain_headers) if possible.missing else possible, possible
 
     @cached_property
     def torch_header_error(self) -> str:

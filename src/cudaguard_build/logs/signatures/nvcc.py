@@ -505,7 +505,7 @@ SIGNATURES = {
             ),
             Cause(
                 "the project selects an old C++ standard",
-                "change -std=c++11 or c++14 to -std=c++17 in the project, or use a newer release of it",
+                "change the project's -std option to the standard that the error names, or use a newer release of it",
             ),
         ),
     ),
