@@ -366,7 +366,7 @@ nvcc k.o main.cpp -o other
 
 
 @pytest.mark.parametrize(
-    ("remark", "is_stopped"), [("CUDAExtension", True), ("optional CUDAExtension", False)]
+    ("remark", "is_stopped"), [("CUDAExtension", True), ("CUDAExtension(optional=True)", False)]
 )
 def test_a_torch_extension_that_will_not_link(box, remark, is_stopped):
     """NVIDIA's wheels have no libcudart.so. The script calls nvcc as torch does, and takes its time."""

@@ -158,8 +158,10 @@ def test_architectures_that_a_project_sets_before_it_enables_cuda(build, is_a_de
     line = f"if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)\n{line}\nendif()" if is_a_default else line
     rewrite(build, f"{line}\nenable_language(CUDA)\nadd_executable(app main.cpp k.cu)")
     stopped_for(build, "arch-unsupported")
-    fixed = {"CMAKE_CUDA_ARCHITECTURES": "75;80"} if is_a_default else None
-    assert (build.report["fix"] and mended(build)["defines"]) == fixed
+    if is_a_default:
+        assert mended(build)["defines"] == {"CMAKE_CUDA_ARCHITECTURES": "75;80"}
+    else:  # only an older toolkit can build what the project insists on
+        assert "--cuda 12.9" in build.report["fix"]["shell"]
 
 
 def test_a_projects_own_variable_beside_the_cuda_language(build):

@@ -1,6 +1,6 @@
 """Real extensions from PyPI source releases go from no toolkit to an import, by pasting what `run` prints.
 
-It takes about half an hour on two cores: tests/run tests/python/real_extensions.py
+It takes up to an hour on two cores: tests/run tests/python/real_extensions.py
 """
 
 import shutil
@@ -26,8 +26,10 @@ def test_from_no_toolkit_to_an_import(venv, torch, extension):
     sandbox.put_first("PATH", parts.micromamba())
     sandbox.put_first("PATH", venv.python.parent)
     sandbox.env |= {"FORCE_ONLY_CUDA": "1", "MAX_JOBS": "1", "PIP_NO_CACHE_DIR": "1"}
+    # Beside the newest torch, torchsort's isolated build succeeds, and silently leaves CUDA out.
+    expects = ["--expect-cuda"] if (torch, module) == ("2.14.1", "torchsort.isotonic_cuda") else []
     try:
-        failed = sandbox.cudaguard("run", "--target-arch", "86", "--", "pip", "install", extension)
+        failed = sandbox.cudaguard("run", "--target-arch", "86", *expects, "--", "pip", "install", extension)
         assert failed.returncode and "install-toolkit" in pasted_fix(failed.stderr)["shell"]
         sandbox.paste(pasted_fix(failed.stderr), timeout=3000)
         assert venv.error_of(f"import torch, {module}") is None

@@ -150,7 +150,7 @@ def test_what_compiles_on_first_use_needs_nvcc(venv, toolkit, name):
     venv.add_torch()
     venv.record(name, "1.0")
     warning = [("warning", "jit-toolkit", "load")]
-    assert (findings(venv.probe()), venv.probe()["fix"]) == (warning, None)  # CUDA 12 has no nvcc wheel
+    assert findings(venv.probe()) == warning and "--cuda 12.4" in venv.probe()["fix"]["shell"]
     venv.sandbox.env["CUDA_HOME"] = str(toolkit)
     assert findings(venv.probe()) == (warning if name == "deepspeed" else [])  # it is of CUDA 13
     venv.write("torch/version.py", "__version__ = '2.5.1'\ncuda = '13.0'\n")

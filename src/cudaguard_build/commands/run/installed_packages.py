@@ -174,7 +174,14 @@ def _cpu_only(
         cuda_absent.CODE, "error", "run", message, evidence, alternatives=ways, packages=(package.name,)
     )
     fix = format_fix(plan, settings.shell, env) if command else None
-    return Report("", failed=settings.mode != "WARN", findings=(finding,), fix=fix)
+    report = Report("", failed=settings.mode != "WARN", findings=(finding,), fix=fix)
+    python = install.environment()
+    if flags and (torch := find_torch(python)):  # a setup.py leaves CUDA out if it finds no toolkit
+        extension = Extension(install.directory, python, retry=command)
+        cause = check_extension(install.machine, settings, torch, extension, is_trusted=True)
+        if cause.fix:
+            return replace(report, findings=(finding, *cause.findings), fix=cause.fix)
+    return report
 
 
 def _toolkit_for_cmake(machine: Machine, settings: Settings) -> FixPlan:
