@@ -141,7 +141,10 @@ def test_the_ways_in_which_projects_take_architectures(build, lists, given, fixe
     rewrite(build, FIND_CUDA.format(lists))
     build.defines = {**given, "CUDAGUARD_TARGET_ARCH": "86"}
     assert "error[arch-unsupported]" in build.stopped()
-    assert (build.report["fix"] and mended(build)["defines"]) == fixed
+    if fixed:
+        assert mended(build)["defines"] == fixed
+    else:
+        assert "--cuda 12.9" in build.report["fix"]["shell"]
 
 
 def test_the_only_architecture_that_the_user_asks_for_is_not_replaced(build):

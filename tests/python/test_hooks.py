@@ -148,6 +148,7 @@ def test_bitsandbytes_under_a_leftover_variable(venv, value):
 @pytest.mark.parametrize("name", ["deepspeed", "flashinfer-python"])
 def test_what_compiles_on_first_use_needs_nvcc(venv, toolkit, name):
     venv.add_torch()
+    venv.write("torch/include/c10/cuda/CUDAStream.h", "#include <cuda_runtime_api.h>\n")
     venv.record(name, "1.0")
     warning = [("warning", "jit-toolkit", "load")]
     assert findings(venv.probe()) == warning and "--cuda 12.4" in venv.probe()["fix"]["shell"]

@@ -17,6 +17,7 @@ from ..edits import (
     AddCudaFlag,
     CacheEdit,
     Edit,
+    InstallToolkit,
     LinkEdit,
     NameLibrary,
     SetArchitectures,
@@ -167,6 +168,8 @@ class CMakeBackend:
 
     def _changes_the_compiler(self, edits: Sequence[Edit]) -> bool:
         """Return whether the edits need a trial compile. Rehearsing a new compiler would wipe the cache."""
+        if any(isinstance(each, InstallToolkit) for each in edits):  # which no rehearsal could find yet
+            return True
         if self._rehearses:
             standard = (each for each in edits if not self._needs_project_variable(each))
             edits = [each for each in standard if not isinstance(each, NameLibrary | CacheEdit)]

@@ -38,7 +38,7 @@ def general_rule(context: ImportContext, package: Package) -> Iterator[Interpret
     uses = {source: use for source in sources for use in _loader_uses(parse(source))}
     if uses:
         is_needed = any(uses.values())
-        by_name = any(_RUNS_NVCC.search(each) and b"cuda_home" not in each.lower() for each in uses)
+        by_name = any(_RUNS_NVCC.search(each) and b"CUDA_HOME" not in each for each in uses)
         effect = Effect.NO_GPU if is_needed else Effect.PARTLY
         build = KernelBuild(effect, needs_nvcc_on_path=by_name, is_optional=not is_needed)
         yield compiles_kernels(context, package.name, build)
