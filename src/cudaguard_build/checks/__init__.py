@@ -22,7 +22,7 @@ _ORDER = """
     library_unreachable library_shadowed symbol_missing older_minor runpath_temporary shell_dependent
     library_too_old package_mismatch jit_toolkit requirement_broken triton_helper triton_ptxas
     driver_shadowed driver_mismatch driver_too_old driver_ptx driver_link_broken driver_absent
-    driver_unusable driver_refuses cuda_absent not_checked
+    driver_unusable driver_refuses container_host cuda_absent not_checked
 """.split()  # noqa: SIM905
 
 
