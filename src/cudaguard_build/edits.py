@@ -108,12 +108,13 @@ class ChangePackage:
     """Install `version` of a package, with intact `libraries`. With None, remove the package and those.
 
     `how` installs it with its dependencies, `alone`, `again` over damaged files, from source, or with conda.
+    `upgrade` is for a package whose installed version is not known.
     """
 
     name: str
     version: str | None  # one release, a series such as 12.*, or * for any
     libraries: tuple[str, ...] = ()
-    how: Literal["install", "alone", "again", "rebuild", "conda"] = "install"
+    how: Literal["install", "alone", "again", "upgrade", "rebuild", "conda"] = "install"
     extras: tuple[str, ...] = ()
     specifier: str = ""  # if it is not ==version
     index: str = ""  # if it is not PyPI
@@ -140,13 +141,14 @@ class InstallToolkit:
     """Download a toolkit into `root`. Until that has happened, nothing that it builds can be checked."""
 
     root: str
-    release: tuple[int, ...]
+    release: tuple[int, ...]  # if empty, the command chooses it
     components: tuple[str, ...] = ()  # beyond the standard ones
 
     @property
     def arguments(self) -> tuple[str, ...]:
         more = ("--with", ",".join(self.components)) if self.components else ()
-        return "install-toolkit", self.root, "--cuda", ".".join(map(str, self.release)), *more
+        release = ("--cuda", ".".join(map(str, self.release))) if self.release else ()
+        return "install-toolkit", self.root, *release, *more
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,13 @@ def parse_gpus(text: str) -> tuple[int, ...]:
     return tuple(dict.fromkeys(architectures))
 
 
+def gpu_named(text: str) -> int | None:
+    """Return the architecture of the product whose name starts a text."""
+    words = re.sub(r"[^\w:]|_", " ", text).split()
+    first = _first_gpu(" ".join(words))
+    return first[0] if first and not re.match(rf"{_NUMBER}(?!\S)", words[0]) else None
+
+
 def _first_gpu(text: str) -> tuple[int, int] | None:
     """Return the architecture that the text starts with, and where its name ends."""
     if match := re.match(rf"{_NUMBER}(?!\S)", text, re.IGNORECASE):

@@ -15,6 +15,7 @@ ReportOutcome = Literal["passed", "failed", "not checked"]
 SCHEMA_VERSION = 1
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 STAGES: tuple[Stage, ...] = ("compile", "link", "load", "install", "run")
+PASTE = "to paste"  # the label of evidence that is a line for a shell
 _PRIVATE = ("_command", "_shown", "_withheld")
 
 

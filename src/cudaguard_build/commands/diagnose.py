@@ -20,7 +20,9 @@ from ..inputs.plain_build import plain_build
 from ..logs.clue import Clue
 from ..logs.clues import find_clues
 from ..logs.explain import explain, next_command
+from ..logs.signatures import SIGNATURES
 from ..machine.machine import Machine
+from ..own_command import with_own_command
 from ..platforms.local import require_a_supported_system
 from ..python_env.environment import Environment, environment_around, read_environment
 from ..report import SEVERITIES, Finding, Report, Skipped
@@ -55,6 +57,11 @@ def diagnose_log(
     seen = [each for each in explain(clues, is_from_here=is_here) if each.code not in settings.ignore]
     if not seen:
         return Report(_SUBJECT, statement=_unrecognized(clues))
+    if _has_passed(clues):
+        statement = "the log ends in success, so it may only quote this error, or have recovered from it"
+        return Report(
+            _SUBJECT, findings=tuple(replace(x, severity="note") for x in seen), statement=statement
+        )
     try:
         require_a_supported_system()
         settings = _settings_from_log(settings, seen)
@@ -92,12 +99,22 @@ def _suggested_option(machine: Machine, clues: Sequence[Clue]) -> str:
     return shlex.join(["--nvcc", nvcc]) if nvcc else ""
 
 
+def _has_passed(clues: Sequence[Clue]) -> bool:
+    """Return whether a log ends in success, with no sign that a tool stopped or fell back to the CPU."""
+    kinds = {each.kind for each in clues}
+    has_fallen_back = any(SIGNATURES[each].is_fallback for each in kinds if each in SIGNATURES)
+    return "success" in kinds and "aborted" not in kinds and not has_fallen_back
+
+
 def _unrecognized(clues: Sequence[Clue]) -> str:
     statement = "the log shows no CUDA failure that cudaguard recognizes"
     if line := next((each.detail for each in clues if each.kind == "error-line"), None):
-        advice = f"To rule out a setup problem, run this on the machine that failed: {next_command(clues)}"
-        return f"{statement}. This line mentions CUDA: {line!r}. {advice}"
-    return statement
+        statement += f". This line mentions CUDA: {line!r}"
+    return (
+        f"{statement}. To rule out a setup problem on the machine that failed, "
+        f"repeat the failing command after `{with_own_command('cudaguard run')} --`, "
+        f"or run: {next_command(clues)}"
+    )
 
 
 def _settings_from_log(settings: Settings, seen: Sequence[Finding]) -> Settings:

@@ -1,6 +1,6 @@
 """Formats package changes for the tool that manages an environment, and says how to persist a variable."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from ..checks.cuda_absent import cpu_only_torch
@@ -18,7 +18,12 @@ from ..simulator import Simulator
 from .apply import summary
 from .plan import Command, FixPlan
 
-_PIP_FLAGS = {"install": (), "alone": ("--no-deps",), "again": ("--force-reinstall", "--no-deps")}
+_PIP_FLAGS = {
+    "install": (),
+    "alone": ("--no-deps",),
+    "again": ("--force-reinstall", "--no-deps"),
+    "upgrade": ("--upgrade",),
+}
 _DIR_OPTION = {"uv": "--project", "poetry": "--directory", "pixi": "--manifest-path"}
 # These leave the environment alone. A sync would also remove what the user has added by hand.
 _ONLY_IN_THE_MANIFEST = {"uv": ("--no-sync",), "poetry": ("--lock",), "pixi": ("--no-install", "--pypi")}
@@ -29,6 +34,10 @@ def install_commands(
     machine: Machine, python: Environment, changes: Sequence[ChangePackage]
 ) -> list[Command]:
     """Return the commands: removals first, then installs, then the packages that are built against those."""
+
+    def install(name: str) -> Command:
+        return pip_command(machine, python, "install", python.packages.get(name))
+
     project = project_of(machine, python)
     if project and any(each.index or each.specifier.startswith("===") for each in changes):
         raise CannotCheck("the project's manifest decides which package index is used")
@@ -41,11 +50,11 @@ def install_commands(
         else:
             commands.append(conda_command(machine, python.prefix, *specifications))
     new = [each for each in kept if each.how in ("install", "alone")]
-    commands += _in_project(machine, project, new) if project else _with_pip(machine, python, new)
+    commands += _in_project(machine, project, new) if project else with_pip(install, new)
     if project and project.environment != "default" and (new or from_conda):
         commands.append((*_start(machine, project, "install"), "--environment", project.environment))
     # A project's tool leaves these alone afterwards, since the locked version does not change.
-    commands += _with_pip(machine, python, [each for each in kept if each.how == "again"])
+    commands += with_pip(install, [each for each in kept if each.how == "again"])
     for package in (python.packages[each.name] for each in kept if each.how == "rebuild"):
         variables = hook_for(machine, package.name).rebuild_variables
         commands.append(rebuild_command(machine, python, package, variables))
@@ -77,15 +86,17 @@ def _removals(
         yield *pip_command(machine, python, "uninstall", python.packages.get(names[0])), *names
 
 
-def _with_pip(machine: Machine, python: Environment, changes: Sequence[ChangePackage]) -> Iterator[Command]:
-    """Yield as few commands as the flags allow, so that the installer resolves the packages together."""
+def with_pip(start: Callable[[str], Command], changes: Sequence[ChangePackage]) -> Iterator[Command]:
+    """Yield as few commands as the flags allow, so that the installer resolves the packages together.
+
+    `start` returns the install command for a package's name.
+    """
     by_flags: dict[Command, list[ChangePackage]] = {}
     for each in changes:
         flags = (*_PIP_FLAGS[each.how], *(["--index-url", each.index] if each.index else []))
         by_flags.setdefault(flags, []).append(each)
     for flags, alike in by_flags.items():
-        start = pip_command(machine, python, "install", python.packages.get(alike[0].name))
-        yield *start, *flags, *(each.requirement for each in alike)
+        yield *start(alike[0].name), *flags, *(each.requirement for each in alike)
 
 
 def _in_project(machine: Machine, project: Project, changes: Sequence[ChangePackage]) -> Iterator[Command]:

@@ -79,8 +79,19 @@ def _for_plain_nvcc(machine: Machine, edit: Edit) -> Iterator[tuple[str, str]]:
             raise CannotCheck("no environment variable makes this change in every build")
 
 
+CMAKE: Dialect = _for_cmake
 SETUPTOOLS: Dialect = _for_setuptools
 PLAIN_NVCC: Dialect = _for_plain_nvcc
+
+
+def build_variables(machine: Machine, edits: Sequence[Edit], dialect: Dialect) -> dict[str, str | None]:
+    """Return the variables that pass the edits to the commands of one kind of build."""
+    variables: dict[str, str | None] = {}
+    if dialect is not PLAIN_NVCC and (flags := linker_flags(edits)):
+        variables["LDFLAGS"] = with_flags(machine.env.get("LDFLAGS", ""), flags)
+    for edit in edits:  # each on top of the last, since two may add to one variable
+        variables.update(dialect(machine.changed(variables), edit))
+    return variables
 
 
 def backend_for(
@@ -102,7 +113,7 @@ class ShellBackend:
         self,
         machine: Machine,
         input_for: Callable[[Machine], CheckInput],
-        dialect: Dialect = _for_cmake,
+        dialect: Dialect = CMAKE,
         python: Environment | None = None,
     ) -> None:
         self._machine = machine
@@ -114,13 +125,15 @@ class ShellBackend:
 
     def input_after(self, edits: Sequence[Edit]) -> CheckInput:
         edits = self._staging.for_trial(edits)
-        return self._input_for(self._machine.after(edits).changed(self._build_variables(edits)))
+        return self._input_for(
+            self._machine.after(edits).changed(build_variables(self._machine, edits, self._dialect))
+        )
 
     def to_plan(
         self, edits: Sequence[Edit], holds: Callable[[CheckInput], bool], stages: tuple[Stage, ...]
     ) -> FixPlan:
         lasting = self._staging.for_real(edits)
-        is_cached = self._dialect is _for_cmake and any(
+        is_cached = self._dialect is CMAKE and any(
             isinstance(edit, LinkEdit | SetupEdit | UseToolkit) for edit in lasting.edits
         )
         caveat = " (takes effect only in a new CMake build directory)" if is_cached else ""
@@ -130,7 +143,8 @@ class ShellBackend:
             installs = install_commands(self._machine, self._python, packages)
             if not is_cached and any(isinstance(edit, ShellEdit) for edit in edits):
                 caveat = f" (to make this permanent, {where_variables_last(self._machine, self._python)})"
-        variables = self._machine.variables_after(lasting.edits) | self._build_variables(lasting.edits)
+        variables = self._machine.variables_after(lasting.edits)
+        variables |= build_variables(self._machine, lasting.edits, self._dialect)
         return FixPlan(
             edits=tuple(edits),
             summary=lasting.summary + caveat,
@@ -139,12 +153,3 @@ class ShellBackend:
             assignments=assignments(self._machine.env, variables),
             commands=(*installs, *commands(lasting.edits)),
         )
-
-    def _build_variables(self, edits: Sequence[Edit]) -> dict[str, str | None]:
-        """Return the variables that pass the edits to the commands of this kind of build."""
-        variables: dict[str, str | None] = {}
-        if self._dialect is not PLAIN_NVCC and (flags := linker_flags(edits)):
-            variables["LDFLAGS"] = with_flags(self._machine.env.get("LDFLAGS", ""), flags)
-        for edit in edits:  # each on top of the last, since two may add to one variable
-            variables.update(self._dialect(self._machine.changed(variables), edit))
-        return variables

@@ -12,6 +12,11 @@ Command = tuple[str, ...]
 COPY, RENAME = ("cmd", "/c", "copy"), ("cmd", "/c", "ren")
 
 
+def reference(variable: str) -> str:
+    """Return the part of a word that stands for a variable's value. No real word has a NUL."""
+    return f"\0{variable}\0"
+
+
 class DeveloperPrompt(NamedTuple):
     """The step that gives a shell the variables of one MSVC toolset."""
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from ..errors import CannotCheck
 from ..native import IS_WINDOWS
 from ..report import Fix
-from .plan import Assignment, FixPlan, FromCache
+from .plan import Assignment, FixPlan, FromCache, reference
 from .windows_shells import Cmd, PowerShell
 
 _PLAIN_IN_DOUBLE_QUOTES = re.compile(r'[^"$`!\\]*')
@@ -20,7 +20,11 @@ class _Sh:
     SET, UNSET, REFERENCE, OUTPUT_OF = "export {}={}", "unset {}", "${}", '"$({})"'
 
     def quote(self, word: str) -> str:
-        return shlex.quote(word)
+        if "\0" not in word:
+            return shlex.quote(word)
+        parts = word.split("\0")  # text and the names of variables, in turn
+        texts = (x if _PLAIN_IN_DOUBLE_QUOTES.fullmatch(x) else f'"{shlex.quote(x)}"' for x in parts[::2])
+        return '"' + "".join(map("{}{}".format, texts, [*(f"${{{x}}}" for x in parts[1::2]), ""])) + '"'
 
     def command(self, words: Iterable[str | FromCache]) -> str:
         return " ".join(self.quote(x) if isinstance(x, str) else self._read_back(x) for x in words)
@@ -36,12 +40,14 @@ class _Sh:
             before, after = "", f" {words}"
         elif old and new.endswith(f":{old}"):
             before, after = new.removesuffix(old), ""
+            if old == reference(name):  # it may be unset, and an empty entry means the working directory
+                return self.quote(before[:-1] + reference(f"{name}:+:${name}"))
         else:
             return self.quote(new)
-        reference = self.REFERENCE.format(name)
-        if _PLAIN_IN_DOUBLE_QUOTES.fullmatch(before + after):
-            return f'"{before}{reference}{after}"'
-        return "".join([before and self.quote(before), f'"{reference}"', after and self.quote(after)])
+        value = self.REFERENCE.format(name)
+        if _PLAIN_IN_DOUBLE_QUOTES.fullmatch(before + after) and "\0" not in after:
+            return f'"{before}{value}{after}"'
+        return "".join([before and self.quote(before), f'"{value}"', after and self.quote(after)])
 
     def _read_back(self, word: FromCache) -> str:
         start = f"^{_sed_pattern(word.entry)}:[A-Z]*="
@@ -116,6 +122,11 @@ def format_fix(plan: FixPlan, chosen: str | None, env: Mapping[str, str]) -> Fix
         _withheld=withheld,
         _shown="\n".join(_lines(plan, _SHELLS[chosen or _login_shell(env)])),
     )
+
+
+def format_lines(plan: FixPlan, shell: str) -> list[str]:
+    """Return a plan's lines for a shell. Only sh expands a `reference`. Raises CannotCheck."""
+    return _lines(plan, _SHELLS[shell])
 
 
 def _lines(plan: FixPlan, shell: _Sh | PowerShell | Cmd) -> list[str]:

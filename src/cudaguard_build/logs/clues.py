@@ -15,7 +15,7 @@ from .stream import windows
 
 _MAX_OF_A_KIND = 200
 _MAX_IN_A_WINDOW = 2000
-_MAX_OF_A_FACT = 3
+_MAX_OF_A_FACT = 20
 _LONGEST_QUOTE = 240
 _MASKED_AROUND = 8192
 _ERROR_WORDS = ("error", "exception", "fatal", "failed", "failure", "unable to", "could not")
@@ -27,6 +27,21 @@ _EXCEPTION = re.compile(r"Error: [^\n]{0,160}")
 _BUILD_DIRS = (
     r"/cmakefiles/cmake(?:scratch|tmp|error|output)",
     r"files have been written to: (/\S{1,400})",
+)
+_FILE_REACH = 300
+_ENDING = 400
+_FAILING_FILE = re.compile(r"(?<!\S)(\S{1,300}?)(?:\(\d+\)|:\d+(?::\d+)?): (?:fatal )?error(?!.{120})")
+_OWNERS = {
+    "in_torch": r"/torch/include/",
+    "in_toolkit": r"/include/(cccl/)?(cub|thrust|crt|cuda|cooperative_groups)/|/include/cu(da|blas)\w*\.h",
+    "in_system": r"^/usr/include/|/include/c\+\+/",
+    "in_cuda_source": r"\.cuh?$",
+}
+# What a build, an installer, a test runner or a CI system prints last when all went well.
+_SUCCESS = re.compile(
+    r"100% tests passed|\b\d+ passed|test result: ok|Successfully (?:installed|built)|\[100%] Built target"
+    r"|\[(\d+)/\1] Linking|(?i:build|job) (?:succeeded|SUCCESSFUL|successful)|Finished: SUCCESS"
+    r"|exit(?:ed with)? (?:code|status):? 0\b|Build files have been written to"
 )
 _GPU_TERM = re.compile(
     rf"{_CUDA_TERM.pattern}|gpu|torch|device|kernel|operator|\.so\b|dll|none|provider", re.IGNORECASE
@@ -40,7 +55,7 @@ def find_clues(source: BinaryIO) -> list[Clue]:
     signatures = [(kind, Pattern(each)) for kind, signature in SIGNATURES.items() for each in signature.says]
     facts = [(kind, Pattern(each)) for kind, patterns in FACTS.items() for each in patterns]
     found: dict[str, dict[Clue, None]] = {}
-    paths = Paths()
+    paths, ending = Paths(), ""
     for text in map(Text, windows(source)):
         for pattern, read in readers:
             for match in islice(pattern.matches(text), _MAX_IN_A_WINDOW):
@@ -51,8 +66,9 @@ def find_clues(source: BinaryIO) -> list[Clue]:
         for kind, pattern in signatures:
             for match in islice(pattern.matches(text), 1):
                 names = (name for name, value in match.groupdict().items() if value)
-                fields = tuple((name, text.original(match, name)) for name in names)
+                fields = tuple((_fact_name(name), text.original(match, name)) for name in names)
                 detail = fields[0][1] if fields else ""
+                fields += _owner_of_file(text.before(match)[-_FILE_REACH:] + text.original(match))
                 found.setdefault(kind, {})[Clue(kind, detail=detail, fields=fields)] = None
         signatures = [each for each in signatures if each[0] not in found]
         for kind, pattern in facts:
@@ -65,7 +81,23 @@ def find_clues(source: BinaryIO) -> list[Clue]:
         if last := _EXCEPTION.match(text.window.text, max(text.window.text.rfind("Error: "), 0)):
             relation = "" if _GPU_TERM.search(last[0]) else "unrelated"
             found["exception"] = {Clue("exception", detail=relation): None}
+        ending = text.window.text[-_ENDING:]
+    if (success := _SUCCESS.search(ending)) and not _ERROR.search(
+        ending[success.end() :].lower().replace(" 0 failed", "")
+    ):
+        found["success"] = {Clue("success"): None}
     return sorted(clue for alike in found.values() for clue in alike)
+
+
+def _fact_name(group: str) -> str:
+    """Return torch_cuda for torchCuda. A group's name cannot have an underscore, which a pattern may omit."""
+    return re.sub("[A-Z]", r"_\g<0>", group).lower()
+
+
+def _owner_of_file(message: str) -> tuple[tuple[str, str], ...]:
+    """Return the fact that says whose file a compiler's last error is in, if it is not the project's."""
+    file = "".join(_FAILING_FILE.findall(message)[-1:]).replace("\\", "/")
+    return tuple((fact, file) for fact, pattern in _OWNERS.items() if re.search(pattern, file))[:1]
 
 
 def _without_credential(clue: Clue, context: str) -> Clue:

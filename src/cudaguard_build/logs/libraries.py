@@ -87,7 +87,7 @@ def _undefined_symbol(text: Text, match: re.Match[str], paths: Paths) -> Iterato
     elif "cudaRegisterLinkedBinary" in symbol:
         yield Clue("device-link")
     elif _TORCH_SYMBOL.match(symbol):
-        abi = "old" if "Ss" in symbol else "C++11" if "cxx11" in symbol else ""
+        abi = "old C++" if "Ss" in symbol else "C++11" if "cxx11" in symbol else ""
         yield Clue("torch-abi", "", path, fields=(("abi", abi),))
     elif symbol == "iJIT_NotifyEvent":
         yield Clue("torch-mkl")
@@ -107,6 +107,8 @@ def _not_loaded(text: Text, match: re.Match[str], paths: Paths) -> Iterator[Clue
     path = paths.at_the_end(program[0]) or program[0].rpartition(" ")[2] if " " not in program[2] else ""
     if _TORCH_CUDA_LIBRARY.fullmatch(name):
         yield Clue("torch-library", name)
+    elif not is_missing and re.match("libnv(dla|media|rm|buf)", name):  # parts of a Jetson's driver
+        yield Clue("bad-file", name, fields=(("jetson", "yes"),))
     elif _RAPIDS_LIBRARY.match(name):
         yield Clue("rapids-library", name)
     elif name in ("libc10.so", "libtorch.so", "libtorch_cpu.so", "libtorch_python.so"):
@@ -131,6 +133,16 @@ def _of_library(kind: str) -> Reader:
             yield Clue("sysroot", os.path.basename(user))
 
     return clues
+
+
+def _unresolved_by_msvc(text: Text, match: re.Match[str], paths: Paths) -> Iterator[Clue]:
+    name = text.original(match, 1)
+    if "cudaRegisterLinkedBinary" in name:
+        yield Clue("device-link")
+    elif name.endswith(".lib") and catalog.is_cuda_library(name):
+        yield Clue("msvc-link", name)
+    elif library := catalog.library_of_symbol(name):
+        yield Clue("msvc-link", f"{library.stem.replace('nvidia-ml', 'nvml')}.lib", detail=name)
 
 
 def _numbered(text: Text, match: re.Match[str], paths: Paths) -> Iterator[Clue]:
@@ -174,6 +186,8 @@ READERS: list[tuple[str, Reader]] = [
     ),
     (rf"library '?{_LIBRARY}'? is not found or cannot be loaded", _not_loaded),
     (rf"could not load (?:dynamic )?library '?{_LIBRARY}'?[;.] (?:dl)?error: (?!/)", _not_loaded),
+    (r"lnk20(?:01|19).{0,60}? (?:__imp_)?(_{0,2}(?:cu|nv|nccl)\w{3,80})", _unresolved_by_msvc),
+    (r"lnk1(?:181|104).{0,40}?['\"](\w{1,40}\.lib)", _unresolved_by_msvc),
     *(
         (rf"{word}\W{{0,4}}{_ERROR_NUMBERS}", _numbered)
         for word in ("error", "code", "status", "returned", "failure")

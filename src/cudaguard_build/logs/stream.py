@@ -10,6 +10,7 @@ import webencodings
 
 from ..errors import InputError
 from ..own_command import with_own_command
+from .cut_lines import rejoined
 
 _CHUNK = 1 << 20
 REACH = 1024  # how far a clue may extend from where it starts, either way
@@ -49,7 +50,15 @@ _PREFIXES = (
     r"\d{0,3}>|\| |E {3}|npm (?:ERR!|error) ",
     r"""\d{1,5} {4,80}(?:raise |# |f?")[^\n]{0,300}""",  # source that IPython or rich shows, and did not run
 )
+_STAMPED = re.compile("|".join(_PREFIXES[:2]))
 _PREFIX = re.compile(rf"\n(?: {{0,12}}(?:{'|'.join(_PREFIXES)})){{1,4}}")
+# Git and CI systems repeat what a person wrote about an error.
+_COMMIT_MESSAGE = re.compile(
+    r"\n(?:HEAD is now at |Previous HEAD position was |Commit message: |Subject: \[PATCH"
+    r"|\[[\w./-]{1,80} [0-9a-f]{7,12}] "
+    r"|(?:\* )?(?=\d{0,6}[a-f])[0-9a-f]{7,10} (?=[\w(\[]))[^\n]{0,240}(?=\n|$)"
+    r"|\nAuthor: [^\n]{1,200}\n+Date: [^\n]{1,80}(?:\n+ {4}[^\n]{0,240}){1,200}"
+)
 
 
 class Window(NamedTuple):
@@ -62,7 +71,7 @@ class Window(NamedTuple):
 def windows(source: BinaryIO) -> Iterator[Window]:
     """Normalize a log and yield overlapping chunks. Raises InputError if it is compressed."""
     kept, start, lines = "", 0, ""
-    for piece in map(_clean, _whole_lines(_text(source))):
+    for piece in map(_clean, rejoined(_whole_lines(_text(source)), _STAMPED.match)):
         text, lines = f"{kept} {' '.join(piece.split())}".rstrip(), lines + piece
         if len(text) - start > 2 * REACH:
             yield Window(text, start, len(text) - REACH, lines)
@@ -109,7 +118,7 @@ def _clean(text: str) -> str:
         text = _ENTITY.sub(lambda match: html.unescape(match[0]), text)
     for typeset, plain in _PLAIN.items():
         text = text.replace(typeset, plain)
-    return _PREFIX.sub("\n", text if text.isascii() else _BOX.sub(" ", text))
+    return _COMMIT_MESSAGE.sub("\n", _PREFIX.sub("\n", text if text.isascii() else _BOX.sub(" ", text)))
 
 
 def _unescaped(match: re.Match[str]) -> str:

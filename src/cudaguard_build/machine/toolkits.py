@@ -90,4 +90,7 @@ def is_wheels(toolkit: Toolkit) -> bool:
 def variables_to_call(machine: Machine, nvcc: str, root: str) -> dict[str, str]:
     """Return the environment variables that point scripts and Makefiles to another nvcc."""
     roots = {name: root for name in ROOT_VARIABLES_OF_MAKEFILES if machine.env.get(name)}
-    return {**roots, "PATH": os.pathsep.join([os.path.dirname(nvcc), *machine.entries("PATH")])}
+    return {
+        **roots,
+        "PATH": machine.platform.path_separator.join([os.path.dirname(nvcc), *machine.entries("PATH")]),
+    }

@@ -11,6 +11,9 @@ from ..machine.machine import Machine
 from .distributions import Package
 from .environment import Environment
 
+# Without these flags an installer takes the old wheel from its cache, or builds for another torch.
+REBUILD_FLAGS = "--force-reinstall", "--no-deps", "--no-build-isolation", "--no-cache-dir"
+
 
 def pip_command(
     machine: Machine, python: Environment, verb: str, like: Package | None = None
@@ -38,16 +41,12 @@ def conda_command(machine: Machine, prefix: str, *specifications: str) -> tuple[
 def rebuild_command(
     machine: Machine, python: Environment, package: Package, variables: Sequence[str]
 ) -> tuple[str, ...]:
-    """Return the command that builds a package again from its source.
-
-    Without these flags an installer takes the old wheel from its cache, or builds for another torch.
-    """
+    """Return the command that builds a package again from its source."""
     install = pip_command(machine, python, "install", package)
-    flags = ["--force-reinstall", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
     forced = ["env", *variables] if variables else []
     version = package.version.partition("+")[0]
     source = source_of(package) or [f"{package.name}=={version}"]
-    return *forced, *install, *flags, "--no-binary", package.name, *source
+    return *forced, *install, *REBUILD_FLAGS, "--no-binary", package.name, *source
 
 
 def source_of(package: Package) -> list[str]:

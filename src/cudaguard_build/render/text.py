@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from ..report import STAGES, Confirmation, Finding, Fix, Report, WheelRow
+from ..report import PASTE, STAGES, Confirmation, Finding, Fix, Report, WheelRow
 from .closing_line import closing_line, joined
 from .options import explain_options
 
@@ -77,7 +77,10 @@ def notes_to_show(report: Report, codes: Collection[str]) -> list[str]:
 def in_full(finding: Finding, has_fix: bool, command: str | None) -> Iterator[str]:
     """Yield the lines of a finding. `command` starts the guard, if the user can do that."""
     yield headline(finding)
-    yield from _columns([(each.label.ljust(11), each.text) for each in finding.evidence], "  ", " ")
+    rows = [
+        ("", f"  {x.text}") if x.label == PASTE else (x.label.ljust(11), x.text) for x in finding.evidence
+    ]
+    yield from _columns(rows, "  ", " ")
     if finding.search:
         yield f"  {finding.searcher} will search"
         yield from _columns([(place.rule, place.where, place.result) for place in finding.search], "    ")

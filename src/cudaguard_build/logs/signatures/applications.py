@@ -1,41 +1,58 @@
 """What applications say in their own words. Each gives way to any message that says more."""
 
 from ..signature import Cause, Role, Signature
-from .common import CPU_TORCH, OLD_DRIVER
+from .common import CPU_TORCH, GPU_NOT_GIVEN
 
 SIGNATURES = {
+    "no-cuda-support": Signature(
+        "many programs",
+        (
+            r"(?:error|exception|fatal|panic)\w{0,4}\W.{0,100}?(?:not (?:been )?(?:built|compiled) with|(?:built|compiled) without) (?:cuda|gpu)",
+        ),
+        "cuda-absent",
+        "run",
+        "the program was built without CUDA",
+        (
+            Cause(
+                "a CPU-only build is installed, or the build found no toolkit",
+                "install the program's CUDA build, or build it in a clean directory with its CUDA option on",
+            ),
+        ),
+        Role.FALLBACK,
+    ),
     "no-gpu": Signature(
         "MXNet, PaddlePaddle, CUDA's samples and others",
-        {
-            r"gpu context requested, but no gpus found": "GPU context requested, but no GPUs found.",
-            r"cannot use gpu because there is no gpu": "Cannot use GPU because there is no GPU detected on your machine.",
-            r"only 0 devices available": "Error: only 0 Devices available, 1 requested.",
-            r"no devices? supporting cuda": "There is no device supporting CUDA",
-            r"no visible gpu is found": "No visible GPU is found, setting device to CPU.",
-            r"gpu is not accessible\. was the library installed": "GPU is not accessible. Was the library installed correctly?",
-            r"cuda environment is not correctly set up": "RuntimeError: CUDA environment is not correctly set up",
-            r"(?:error|warning|exception|fatal)[\]:!] ?[^:]{0,80}?no (?:cuda|nvidia)(?:[ -](?:capable|enabled|compatible))? (?:gpus?|devices?)(?: (?:was|were|is|are))? (?:found|detected|available)": "RuntimeError: No CUDA devices found",
-            r"(?:error|warning|exception|fatal)[\]:!] ?[^:]{0,80}?cuda (?:device )?(?:is )?(?:not available|unavailable)": "AssertionError: CUDA is not available",
-            r"(?:error|warning|exception|fatal)[\]:!] ?[^:]{0,80}?(?:could not|cannot|couldn't|unable to|failed to) (?:find|detect) (?:an? |any )?(?:cuda|nvidia)[ -](?:capable |enabled )?(?:gpu|device)": "Error: could not find a CUDA device",
-            r"nvidia-smi'?: (?:command )?not found": "sh: 1: nvidia-smi: not found",
-            r"no such file or directory: 'nvidia-smi'": "FileNotFoundError: No such file or directory: 'nvidia-smi'",
-        },
+        (
+            r"gpu context requested, but no gpus found",
+            r"cannot use gpu because there is no gpu",
+            r"only 0 devices available",
+            r"no devices? supporting cuda",
+            r"no visible gpu is found",
+            r"gpu is not accessible\. was the library installed",
+            r"cuda environment is not correctly set up",
+            r"(?:error|warning|exception|fatal)[\]:!] ?[^:]{0,80}?no (?:cuda|nvidia)(?:[ -](?:capable|enabled|compatible))? (?:gpus?|devices?)(?: (?:was|were|is|are))? (?:found|detected|available)",
+            r"(?:error|warning|exception|fatal)[\]:!] ?[^:]{0,80}?cuda (?:device )?(?:is )?(?:not available|unavailable)",
+            r"(?:error|warning|exception|fatal)[\]:!] ?[^:]{0,80}?(?:could not|cannot|couldn't|unable to|failed to) (?:find|detect) (?:an? |any )?(?:cuda|nvidia)[ -](?:capable |enabled )?(?:gpu|device)",
+            r"nvidia-smi'?: (?:command )?not found",
+            r"no such file or directory: 'nvidia-smi'",
+            r"cuda (?:is )?non available",
+            r"(?:can't find|no|needs an?) cuda.enabled (?:gpu|device)",
+        ),
         "cuda-absent",
         "run",
         "the program found no usable GPU",
         (
+            GPU_NOT_GIVEN,
+            *(each.only("torch") for each in CPU_TORCH),
             Cause(
-                "there is no working driver, or this process has no access to a GPU",
+                "the driver is missing, not working or too old for this build, or this process was given no GPU",
                 "check that nvidia-smi lists the GPU in the same environment and that CUDA_VISIBLE_DEVICES includes it; if not, install the current driver and reboot",
             ),
             Cause(
-                "a container was started without the GPU, or has a libcuda that does not match the host driver",
-                "install the current nvidia-container-toolkit (under WSL, the current Docker Desktop), start the container with --gpus all, and remove cuda/compat from its library path",
-                "-windows",
+                "a CPU-only build is installed, or its CUDA libraries are not found",
+                "install the program's CUDA build, and put the libraries of that CUDA version on {library_path}",
+                "-torch|other_language",
             ),
-            CPU_TORCH._replace(when="torch|python"),
-            Cause("a CPU-only build is installed", "install the program's CUDA build", "-torch -python"),
-            OLD_DRIVER,
         ),
         Role.FALLBACK,
     ),

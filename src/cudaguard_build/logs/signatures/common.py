@@ -1,64 +1,110 @@
 """Causes that several families share."""
 
+from ...edits import ChangePackage, SetVariable
+from .. import remedies, torch_installs
 from ..signature import Cause
 
+GPU_NOT_GIVEN = Cause(
+    "the container was started without the GPU",
+    "{give_gpu}; the host needs the NVIDIA Container Toolkit",
+    "container -image_build",
+)
 NO_DRIVER = (
     Cause(
-        "the container was started without the GPU",
-        "start the container with --gpus all, or reserve a GPU in Compose or Kubernetes; the host needs nvidia-container-toolkit",
-        "container",
+        "no GPU or driver is available while an image is built",
+        "move this step to the container's start",
+        "image_build",
     ),
+    GPU_NOT_GIVEN,
     Cause(
-        "WSL uses the Windows driver, which is in /usr/lib/wsl/lib",
-        "update the driver in Windows, do not install a Linux driver, and put /usr/lib/wsl/lib first on LD_LIBRARY_PATH",
+        "WSL does not reach the Windows driver, whose libraries are in /usr/lib/wsl/lib",
+        "update the driver in Windows and WSL itself, and remove any Linux driver",
         "wsl",
     ),
     Cause(
-        "there is no working NVIDIA driver",
-        "install the current driver, reboot, and check that nvidia-smi lists the GPU",
+        "there is no working NVIDIA driver, or no NVIDIA GPU",
+        "install the current driver, reboot, and check that nvidia-smi lists the GPU; without a GPU, use the program's CPU option or build",
+        "-has_gpu",
     ),
     Cause(
         "this container, notebook or job was given no GPU",
-        "start the container with --gpus all (the host needs nvidia-container-toolkit); on Colab or a cluster, choose a runtime or node with a GPU",
+        "{give_gpu}; on Colab or a cluster, choose a runtime or node with a GPU",
         "-container -windows",
     ),
 )
+VIDEO_LIBRARY = Cause(
+    "the driver's video libraries are not installed, or not given to the container",
+    "install the driver's encode and decode packages; for a container, add video to NVIDIA_DRIVER_CAPABILITIES",
+    "video",
+)
+HIDDEN_GPU = Cause(
+    "CUDA_VISIBLE_DEVICES is empty or lists a GPU that does not exist",
+    "remove the variable, and check that the program does not set it",
+    "-batch_job",  # there it names the job's own GPUs
+    (SetVariable("CUDA_VISIBLE_DEVICES", None),),
+)
 OLD_DRIVER = Cause(
     "the driver[[ {driver}]] is too old for the CUDA version of this build",
-    "install a newer driver (525 or later for CUDA 12, 580 for CUDA 13), on the host if this is a container",
+    "install a newer driver (525 or later for CUDA 12, 580 for CUDA 13), on the host if this is a container; or use a build for the CUDA version that nvidia-smi shows[[ ({driver_cuda})]]",
+    "-driver_fits",
 )
-CPU_TORCH = Cause(
-    "a CPU-only wheel of torch[[ ({torch_version})]] is installed (on PyPI, those for Windows are, and those for ARM before 2.11)",
-    "install a CUDA build in the program's Python environment[[: {install_torch}]][[; for a GTX 10 or V100: {install_for_old_gpu}]]; on a Jetson, use NVIDIA's wheel for your JetPack version",
+CPU_TORCH = (
+    Cause(
+        "this torch is not NVIDIA's build for the Jetson",
+        "install the torch wheel for your JetPack version",
+        "jetson",
+    ),
+    Cause(
+        "a CPU-only wheel of torch[[ ({torch_version})]] is installed, as PyPI's are for Windows",
+        "install a CUDA build with the Python that runs the program",
+        "-torch_cuda -jetson -other_language",
+        (torch_installs.cuda_torch,),
+    ),
 )
-REBUILD = Cause(
-    "the package was built from source against a different torch, or torch was changed afterwards",
-    "rebuild the package with {pip} install --force-reinstall --no-deps --no-build-isolation --no-cache-dir[[ --no-binary {package} {package}]]",
+TORCH_FOR_GPU = Cause(
+    "this torch[[ ({torch_version})]] is older than the GPU[[, which needs CUDA {added} or later]]",
+    "install a torch for a newer CUDA version, and upgrade its extensions too",
+    "-dropped -old torch_cuda<added",
+    (torch_installs.cuda_torch,),
+)
+OLD_TORCH_FOR_GPU = Cause(
+    "the GPU is too old for this torch[[ ({torch_version})]], as a GTX 10 or V100 is for the builds for CUDA 12.8 and later",
+    "install a build that still supports the GPU, or build torch from source",
+    "number<75",
+    (torch_installs.torch_for_old_gpu,),
 )
 # What a package that opens CUDA's libraries by name needs, where the log shows the package.
 OF_ONNXRUNTIME = Cause(
-    "each onnxruntime-gpu release needs specific CUDA and cuDNN major versions: CUDA 11 and cuDNN 8 up to 1.18 on PyPI, CUDA 12 and cuDNN 9 from 1.19, and CUDA 13 for the newest",
-    "install the release that matches your CUDA version; or run {pip} install 'onnxruntime-gpu[cuda,cudnn]', then call onnxruntime.preload_dlls() or import torch before creating the first session",
+    "the CUDA and cuDNN major versions of this onnxruntime-gpu are missing or not on {library_path}: 11 and 8 up to release 1.18 on PyPI, 12 and 9 from 1.19, and CUDA 13 for the newest",
+    "install them, or the release that matches yours; with NVIDIA's wheels, call onnxruntime.preload_dlls() before creating the first session",
     "onnxruntime",
+    (ChangePackage("onnxruntime-gpu", "*", extras=("cuda", "cudnn")),),
 )
 OF_CTRANSLATE2 = Cause(
-    "CTranslate2 4.5 and later needs CUDA 12 and cuDNN 9, 4.0 to 4.4 needs CUDA 12 and cuDNN 8, and 3.24 needs CUDA 11",
-    "install the release that matches your libraries, such as ctranslate2==4.4.0 for cuDNN 8 or the newest for cuDNN 9",
+    "this CTranslate2 does not match the installed libraries: 4.5 and later needs CUDA 12 and cuDNN 9, 4.0 to 4.4 needs CUDA 12 and cuDNN 8, and 3.24 needs CUDA 11",
+    "install the release that matches your libraries",
     "ctranslate2",
 )
 OF_TENSORFLOW = Cause(
-    "each TensorFlow release needs specific CUDA and cuDNN major versions",
-    "{pip} install 'tensorflow[and-cuda]' (2.14 and later), or install the versions listed at tensorflow.org/install/source#gpu",
-    "tensorflow -windows",
+    "the CUDA and cuDNN major versions that this TensorFlow release needs are missing",
+    "install the versions listed at tensorflow.org/install/source#gpu; from 2.14 on, the and-cuda extra has them",
+    "tensorflow -windows -jax major>=12",
+    (ChangePackage("tensorflow", "*", extras=("and-cuda",)),),
+)
+NO_GPU_ON_WINDOWS = Cause(
+    "TensorFlow after 2.10 has no GPU support on native Windows",
+    "use WSL, or TensorFlow 2.10 with CUDA 11.2 and cuDNN 8.1 on PATH",
+    "windows",
 )
 OF_JAX = Cause(
-    "the NVIDIA wheels that JAX needs are missing",
-    "{pip} install --upgrade 'jax[cuda12]', and unset LD_LIBRARY_PATH",
-    "jax",
+    "NVIDIA's wheels are missing or too old for JAX, or a copy on LD_LIBRARY_PATH is loaded in their place",
+    "install JAX with its CUDA extra, and clear LD_LIBRARY_PATH",
+    "jax -windows",
+    (SetVariable("LD_LIBRARY_PATH", None), remedies.jax_with_cuda),
 )
 OF_CUPY = Cause(
-    "each CuPy wheel needs one CUDA major version and does not include the CUDA libraries",
-    "keep only the package that matches your CUDA version (cupy-cuda12x or cupy-cuda13x), and install it with the [ctk] extra",
+    "the CuPy wheel is for another CUDA major version, or that version's libraries are not installed",
+    "keep only the package for your CUDA version (cupy-cuda12x or cupy-cuda13x), and install it with the [ctk] extra",
     "cupy",
 )
 OF_PACKAGES = (OF_ONNXRUNTIME, OF_CTRANSLATE2, OF_TENSORFLOW, OF_JAX, OF_CUPY)

@@ -1,97 +1,116 @@
 """The linkers and the loader. Their lines name libraries and symbols, so `libraries.py` reads them."""
 
+from ...edits import PrependPathEntry, SetVariable
+from ...fixes.plan import reference
+from .. import remedies
 from ..signature import Cause, Role, Signature
-from .common import NO_DRIVER, OF_PACKAGES, OLD_DRIVER
+from .common import NO_DRIVER, OF_PACKAGES, OLD_DRIVER, VIDEO_LIBRARY
 
 _OTHER_MAJOR = Cause(
-    "CUDA {major} is not installed, only a different major version",
-    "install CUDA {major} alongside it, or use a build for the installed CUDA version",
+    "CUDA {major} is not installed[[; the log shows {cuda}]]",
+    "install CUDA {major} alongside any other version, or use a build for the installed CUDA version",
+    "-add_on",
+    (remedies.new_libraries,),
 )
 _NOT_LOADED = (
     Cause(
         "cuDNN {cudnn} (not part of the toolkit) is missing or not on the loader's search path, or a different major version is installed",
-        "install cuDNN {cudnn}[[, for example with {pip} install {wheels}]], and put its lib directory[[ ({site}/{folders})]] on LD_LIBRARY_PATH",
+        "install cuDNN {cudnn}, and put its lib directory (of the wheel: nvidia/cudnn/lib) on LD_LIBRARY_PATH",
+        "",
+        (remedies.library_wheels,),
     ),
     Cause(
         "TensorRT {tensorrt} (not part of the toolkit) is missing, or a different major version is installed",
-        "{pip} install 'tensorrt=={tensorrt}.*', and put {site}/tensorrt_libs or TensorRT's lib directory on LD_LIBRARY_PATH",
+        "install TensorRT {tensorrt}, and put its lib directory (of the wheel: tensorrt_libs) on LD_LIBRARY_PATH",
+    ),
+    Cause(
+        "JetPack's CUDA libraries are missing, or the package is for another JetPack version",
+        "install nvidia-jetpack, and the build of the package for that version",
+        "jetson",
     ),
     *OF_PACKAGES,
     Cause(
-        "the package was built for CUDA {major}, but torch[[ {torch_version}]] and the system provide a different version",
-        "install a build of the package for torch's CUDA version, or rebuild it; or install torch for CUDA {major}",
-        "python -onnxruntime -ctranslate2 -tensorflow -jax -cupy",
+        "the package was built for CUDA {major}, but torch[[ {torch_version}]] or the system provides a different version",
+        "install a build of the package for your CUDA version, or rebuild it; or install torch for CUDA {major}",
+        "python -onnxruntime -ctranslate2 -tensorflow -jax -cupy -torch_cuda|other_torch",
     ),
     Cause(
-        "the NVIDIA wheel that provides the library is missing, or the package does not search its directory",
-        "{pip} install {wheels}, and put {folders} (under {site}) on LD_LIBRARY_PATH",
-        "python|ctranslate2|onnxruntime -cudnn",
+        "NVIDIA's wheel with the library is missing, or the package does not search its directory under site-packages/nvidia",
+        "install the wheel, and put that directory on LD_LIBRARY_PATH",
+        "python|ctranslate2|onnxruntime -cudnn -tensorrt major>=11",
+        (remedies.library_wheels,),
     ),
     Cause(
         "CUDA[[ {major}]] is installed in a directory that the loader does not search",
-        "export LD_LIBRARY_PATH=/usr/local/cuda[[-{cuda}]]/lib64:$LD_LIBRARY_PATH, or link with an -rpath to that directory",
-        "-cudnn -tensorrt",
+        "put that directory on LD_LIBRARY_PATH, or link with an -rpath to it",
+        "-add_on -other_toolkit",
+        (PrependPathEntry("LD_LIBRARY_PATH", "{toolkit}/lib64"),),
     ),
     Cause(
         "the image does not include the CUDA libraries",
-        "base the image on the nvidia/cuda runtime image for that major version",
-        "container",
+        "base it on the nvidia/cuda runtime image for that major version",
+        "container -add_on",
     ),
-    _OTHER_MAJOR,
+    _OTHER_MAJOR.only("-cuda|other_toolkit"),
+    Cause(
+        "the library is missing, or not on the loader's search path",
+        "install it for your CUDA version, and put its directory on LD_LIBRARY_PATH",
+        "-major -cudnn -tensorrt",
+    ),
 )
 _NO_DRIVER_LIBRARY = (
     Cause(
         "no driver is available during an image build, and this step runs a program that needs one",
         "run the step after the container has started; or, for this step only, put the toolkit's compat directory or a libcuda.so.1 symlink to lib64/stubs/libcuda.so on LD_LIBRARY_PATH",
-        "image-build",
+        "image_build",
     ),
-    *NO_DRIVER,
+    VIDEO_LIBRARY,
+    *NO_DRIVER[1:],
     Cause(
-        "the driver is in a directory that the loader does not search, as happens under WSL",
-        "put the driver's directory on LD_LIBRARY_PATH: /usr/lib/wsl/lib, or in a container /usr/local/nvidia/lib64 or /usr/local/cuda/compat",
+        "the driver is in a directory that the loader does not search",
+        "put that directory on LD_LIBRARY_PATH: /usr/lib/wsl/lib under WSL, /run/opengl-driver/lib on NixOS, or /usr/local/nvidia/lib64 in a container",
+        "-image_build",
     ),
-    Cause("the machine has no NVIDIA GPU", "use a CPU-only build"),
 )
 
 SIGNATURES = {
     "sysroot": Signature(
         "GNU ld",
-        {},
+        (),
         "sysroot-mixed",
         "link",
         "the linker did not find the system libraries that {library} needs",
         (
             Cause(
                 "conda's ld searches its own sysroot instead of the system directories",
-                "rename the environment's compiler_compat/ld so that the system linker is used, or export LDFLAGS=-Wl,-rpath-link,/usr/lib/x86_64-linux-gnu",
+                "add the system's library directory with -Wl,-rpath-link, or rename the environment's compiler_compat/ld so that the system linker is used",
                 "conda",
             ),
             Cause(
                 "the linker's C library is too old for the toolkit, or not on the linker's search path",
-                "use the system compiler and linker, or add -Wl,-rpath-link,/usr/lib/x86_64-linux-gnu",
+                "use the system compiler and linker",
             ),
         ),
         hides=("link", "driver-link"),
-        examples=("ld: warning: libdl.so.2, needed by /usr/local/cuda/lib64/libcudart.so.12, not found",),
     ),
     "sysroot-script": Signature(
         "GNU ld",
-        {
-            r"(?:-lcudart|libcudart|linking cuda).{0,600}?cannot find /(?:usr/)?lib64/lib(?:c|m|mvec|pthread)[._]": "-lcudart_static -lrt && : /usr/bin/ld: cannot find /lib64/libm.so.6: No such file or directory"
-        },
+        (
+            r"(?:-lcudart|libcudart|linking cuda).{0,600}?cannot find /(?:usr/)?lib64/lib(?:c|m|mvec|pthread)[._]",
+        ),
         "sysroot-mixed",
         "link",
         "the linker used the C library from another compiler's sysroot",
         (
             Cause(
                 "nvcc uses conda's g++ as its host compiler, but the system compiler does the linking",
-                "set CC and CXX to conda's compilers too, or unset CUDAHOSTCXX; then use a clean build directory",
+                "set CC and CXX to conda's compilers too, or remove CUDAHOSTCXX; then use a clean build directory",
             ),
         ),
     ),
     "device-link": Signature(
         "GNU ld",
-        {},
+        (),
         "symbol-missing",
         "link",
         "code compiled with -rdc was linked without a device link step",
@@ -99,173 +118,165 @@ SIGNATURES = {
             Cause(
                 "the target that links this code has no device-link step",
                 "set CUDA_SEPARABLE_COMPILATION and CUDA_RESOLVE_DEVICE_SYMBOLS to ON on the CUDA library",
-                "-torch-build",
+                "-torch_build",
             ),
             Cause(
-                "the code is linked by g++",
-                "link with nvcc, or add the object file from nvcc -dlink and -lcudadevrt; for torch, pass dlink=True",
+                "the code is linked by the host compiler",
+                "link with nvcc, or add the object file that its -dlink option makes and -lcudadevrt; for torch, pass dlink=True",
             ),
         ),
-        examples=("undefined reference to `__cudaRegisterLinkedBinary_5be0_k_cu'",),
     ),
     "link": Signature(
         "GNU ld",
-        {},
+        (),
         "library-unreachable",
         "link",
         "the linker did not find {libraries}[[ (CUDA {major})]]",
         (
             Cause(
                 "the toolkit's library directory is not in ld.so.conf or in the RUNPATH of the library that needs it",
-                "add -Wl,-rpath,/usr/local/cuda[[-{cuda}]]/lib64 (adjust the path to your toolkit) to CMAKE_SHARED_LINKER_FLAGS, or put that directory on LD_LIBRARY_PATH",
+                "link with an -rpath to that directory, or put it on LD_LIBRARY_PATH",
+                "-other_toolkit",
+                (PrependPathEntry("LD_LIBRARY_PATH", "{toolkit}/lib64"),),
             ),
-            _OTHER_MAJOR,
             Cause(
                 "the linker uses a sysroot, as conda's linker does",
-                "also add the toolkit's library directory as an -rpath-link to CMAKE_EXE_LINKER_FLAGS",
+                "add the toolkit's library directory as an -rpath-link to the linker flags",
+                "conda",
             ),
+            _OTHER_MAJOR.only("-cuda|other_toolkit"),
         ),
         hides=("unlinked",),
-        examples=("ld: libk.so: undefined reference to `cudaFree@libcudart.so.13'",),
     ),
     "unlinked": Signature(
         "GNU ld, gold, LLD and mold",
-        {},
+        (),
         "symbol-missing",
         "link",
         "the linker found no definition of {symbol} from {libraries}",
         (
             Cause(
                 "the target does not link the library",
-                "link CUDA::{stem}, or pass -L/usr/local/cuda/lib64 -l{stem} after the code that uses it",
+                "link CUDA::{stem}, or pass the toolkit's library directory with -L, and -l{stem} after the code that uses it",
             ),
             Cause(
-                "the headers and the library are from different releases, as happens with two toolkits",
-                "use one toolkit for both: set CUDAToolkit_ROOT and CUDACXX, and use a clean build directory",
+                "the headers and the library are from different releases, as happens with two toolkits[[ ({toolkits})]]",
+                "use one toolkit for both, and a clean build directory",
             ),
         ),
-        examples=("main.o: undefined reference to `cudaFree'",),
     ),
     "no-flag": Signature(
         "GNU ld, gold, LLD and mold",
-        {},
+        (),
         "library-unreachable",
         "link",
         "the linker did not find {libraries}",
         (
             Cause(
-                "the library's development package is not installed",
-                "install the development package for your CUDA version[[; with apt: {apt_package}]][[; with conda: {conda_package}]]",
-            ),
-            Cause(
                 "conda keeps its libraries in lib, but the build searches lib64",
-                "export LIBRARY_PATH=$CONDA_PREFIX/lib, or make lib64 a symlink to lib",
-                "conda",
+                "add the environment's lib directory to LIBRARY_PATH",
+                "conda -add_on -root",
+                (PrependPathEntry("LIBRARY_PATH", reference("CONDA_PREFIX") + "/lib"),),
             ),
             Cause(
                 "no -L option points to the toolkit's library directory",
-                "export LIBRARY_PATH=/usr/local/cuda[[-{cuda}]]/lib64, and check that CUDA_HOME points to the toolkit",
+                "add that directory to LIBRARY_PATH",
+                "-add_on",
+                (PrependPathEntry("LIBRARY_PATH", "{toolkit}/lib64"),),
             ),
             Cause(
-                "the toolkit was installed from pip wheels, which have no unversioned library names",
-                "run `cudaguard link-toolkit`",
+                "the library's development package is not installed, or only its versioned file is, as in NVIDIA's wheels",
+                "install the development package for your CUDA version[[; with apt: {apt_package}]][[; with conda: {conda_package}]]",
             ),
             Cause(
-                "only the versioned library file exists",
-                "in the toolkit's lib64 directory, use ln -s to create lib{stem}.so as a symlink to the versioned file",
+                "the library is not part of the toolkit, and the build was not told where it is",
+                "add its directory to LIBRARY_PATH",
+                "add_on",
             ),
         ),
-        examples=("ld: cannot find -lcurand",),
     ),
     "driver-link": Signature(
         "GNU ld, gold, LLD and mold",
-        {},
+        (),
         "library-unreachable",
         "link",
         "the linker did not find the driver library, {library}",
         (
             Cause(
-                "the build machine has no driver or only libcuda.so.1, and the toolkit's stub library is not on the link line",
-                "export LIBRARY_PATH=/usr/local/cuda[[-{cuda}]]/lib64/stubs (under WSL, use /usr/lib/wsl/lib; with conda, use $CONDA_PREFIX/lib/stubs)",
-                "-symbol",
+                "the build machine has no driver or only libcuda.so.1, and the toolkit's stub library is not on the linker's path",
+                "add the stubs directory to LIBRARY_PATH, but never to LD_LIBRARY_PATH",
+                "-symbol -video",
+                (PrependPathEntry("LIBRARY_PATH", "{toolkit}/lib64/stubs"),),
             ),
+            VIDEO_LIBRARY,
             Cause(
                 "the build machine has no driver, and the stub library is not on the program's link line",
-                "add /usr/local/cuda/lib64/stubs/libcuda.so or -Wl,--allow-shlib-undefined to CMAKE_EXE_LINKER_FLAGS; CMake 3.29 and later passes the stub library on",
+                "add the toolkit's lib64/stubs/libcuda.so or -Wl,--allow-shlib-undefined to CMAKE_EXE_LINKER_FLAGS",
+                "-video",
             ),
             Cause(
                 "the target does not link the driver library",
-                "link CUDA::cuda_driver, or pass -lcuda",
+                "link CUDA::cuda_driver or CUDA::nvml, or pass -l{stem} after the code that uses it",
                 "symbol",
             ),
-            Cause("ggml uses the driver API, which you may not need", "set GGML_CUDA_NO_VMM=ON", "ggml"),
-        ),
-        examples=(
-            "ld: libk.so: undefined reference to `cuMemCreate'",
-            "ld : libk.so : référence indéfinie vers « cuMemMap »",
+            Cause(
+                "ggml uses the driver API, which you may not need",
+                "configure with -DGGML_CUDA_NO_VMM=ON",
+                "ggml",
+            ),
         ),
     ),
     "load": Signature(
         "the loader",
-        {},
+        (),
         "library-unreachable",
         "load",
         "the loader did not find {libraries}[[ (CUDA {major})]]",
         _NOT_LOADED,
-        examples=(
-            "app: error while loading shared libraries: libcudart.so.13: cannot open shared object file",
-        ),
     ),
     "load-tried": Signature(
         "TensorFlow",
-        {},
+        (),
         "library-unreachable",
         "load",
         "the loader did not find {libraries}[[ (CUDA {major})]], so the GPU is not used",
         _NOT_LOADED,
         Role.WARNING,
-        examples=(
-            "Could not load dynamic library 'libcudart.so.11.0'; dlerror: libcudart.so.11.0: cannot open shared object",
-        ),
     ),
     "driver-load": Signature(
         "the loader",
-        {},
+        (),
         "driver-absent",
         "run",
         "the loader did not find the driver library {library}",
         _NO_DRIVER_LIBRARY,
-        examples=("ImportError: libcuda.so.1: cannot open shared object file",),
     ),
     "driver-load-tried": Signature(
         "TensorFlow",
-        {},
+        (),
         "driver-absent",
         "run",
         "the loader did not find the driver library {library}, so the GPU is not used",
         _NO_DRIVER_LIBRARY,
         Role.WARNING,
-        examples=(
-            "Could not load dynamic library 'libcuda.so.1'; dlerror: libcuda.so.1: cannot open shared object",
-        ),
     ),
     "bad-file": Signature(
         "the loader",
-        {},
+        (),
         "library-shadowed",
         "load",
         "the file found for {libraries} is not a valid library",
         (
             Cause(
-                "the file is an empty placeholder in a container image, or was truncated",
-                "remove or reinstall the file; start the container with --gpus all",
+                "the file is an empty placeholder in a container image, which the driver did not replace",
+                "{give_gpu}",
             ),
+            Cause("the file was truncated", "reinstall it"),
         ),
-        examples=("libcuda.so.1: file too short",),
     ),
     "version": Signature(
         "the loader",
-        {},
+        (),
         "symbol-missing",
         "load",
         "the file found for {libraries} is from a different major version",
@@ -275,37 +286,37 @@ SIGNATURES = {
                 "remove the symlink, and install the required CUDA version[[ ({major})]]",
             ),
         ),
-        examples=("version `libcudart.so.12' not found",),
     ),
     "driver-symbol": Signature(
         "the loader",
-        {},
+        (),
         "symbol-missing",
         "load",
         "the driver's libcuda does not define {symbol}, or was not linked",
         (
-            OLD_DRIVER,
+            OLD_DRIVER._replace(when=""),
             Cause(
                 "the file was linked without the driver library",
-                "rebuild it with -lcuda, and with LIBRARY_PATH set to the toolkit's lib64/stubs directory",
+                "rebuild it with -lcuda, and with the toolkit's lib64/stubs on LIBRARY_PATH",
             ),
         ),
-        examples=("/x/k.so: undefined symbol: cuTensorMapEncodeTiled",),
     ),
     "symbol": Signature(
         "the loader",
-        {},
+        (),
         "symbol-missing",
         "load",
         "the loaded {library} is too old[[ (older than {release})]]: it does not define {symbol}",
         (
             Cause(
                 "an older copy is loaded first, usually the system copy through LD_LIBRARY_PATH",
-                "unset LD_LIBRARY_PATH, or put the correct directory[[ ({folders} under {site})]] first on it",
+                "clear that variable, or put the right directory first on it",
+                "",
+                (SetVariable("LD_LIBRARY_PATH", None),),
             ),
             Cause(
                 "the library's wheel is older than the version that torch pins",
-                "reinstall torch, which installs the matching wheels[[; or run {pip} install --upgrade {wheels}]]",
+                "reinstall torch, which installs the matching wheels",
                 "python",
             ),
             Cause(
@@ -314,8 +325,5 @@ SIGNATURES = {
             ),
         ),
         hides=("load",),
-        examples=(
-            "/x/libcusparse.so.12: undefined symbol: __nvJitLinkComplete_12_4, version libnvJitLink.so.12",
-        ),
     ),
 }

@@ -1,15 +1,13 @@
 """CuPy, Numba, CTranslate2, PaddlePaddle and TensorRT."""
 
+from ...edits import ChangePackage, SetVariable
 from ..signature import Cause, Role, Signature
-from .common import CPU_TORCH, NO_DRIVER, OF_CUPY
+from .common import CPU_TORCH, NO_DRIVER, OF_CUPY, OLD_DRIVER
 
 SIGNATURES = {
     "cupy-headers": Signature(
         "CuPy",
-        {
-            r"failed to find cuda headers": "RuntimeError: Failed to find CUDA headers.",
-            r"failed to auto-detect cuda root directory": "Failed to auto-detect CUDA root directory.",
-        },
+        (r"failed to find cuda headers", r"failed to auto-detect cuda root directory"),
         "jit-toolkit",
         "compile",
         "CuPy could not find the CUDA headers that it needs to compile a kernel",
@@ -22,70 +20,83 @@ SIGNATURES = {
     ),
     "opened-on-demand": Signature(
         "CuPy, cuda-pathfinder, NVRTC, hashcat, cudarc and others",
-        {
-            r"cuda sdk toolkit (?:installation not detected|not installed)": "CUDA SDK Toolkit installation NOT detected.",
-            r"cudageterrorstring symbol not found": "cudaGetErrorString symbol not found.",
-            r"failed to import cupy": "Failed to import CuPy.",
-            r"cupy (?:failed to load|is not correctly installed)": "RuntimeError: CuPy failed to load libnvrtc.so.12",
-            r"failure finding \"?(?:lib)?(?:nvrtc|cu)": 'Failure finding "libnvrtc.so"',
-            r"failed to open (?:lib)?nvrtc-builtins": "nvrtc: error: failed to open libnvrtc-builtins.so.12.1.",
-            r"nvrtc_error(?:_builtin_operation_failure| unknown \(7\))": "NVRTC_ERROR_BUILTIN_OPERATION_FAILURE (7)",
-            r"failed to initialize nvidia rtc library": "Failed to initialize NVIDIA RTC library.",
-            r"unable to dynamically load the \"(?:cu|nv)\w{1,12}\" shared library": 'Unable to dynamically load the "cublas" shared library',
-            r"(?:couldn't|could not|cannot|failed to|unable to) (?:load|dlopen|open) (?:shared library |library |file )?'?lib(?:cudart|cublas|cudnn|nvrtc|cufft|curand|cusparse|cusolver|nccl)\w{0,20}\.so": "Failed to dlopen libcudart.so.12",
-        },
+        (
+            r"cuda sdk toolkit (?:installation not detected|not installed)",
+            r"cudageterrorstring symbol not found",
+            r"failed to import cupy",
+            r"cupy (?:failed to load|is not correctly installed)",
+            r"failure finding \"?(?:lib)?(?:nvrtc|cu)",
+            r"failed to open (?:lib)?nvrtc-builtins",
+            r"nvrtc_error(?:_builtin_operation_failure| unknown \(7\))",
+            r"failed to initialize nvidia rtc library",
+            r"unable to dynamically load the \"(?:cu|nv)\w{1,12}\" shared library",
+            r"(?:couldn't|could not|cannot|failed to|unable to) (?:load|dlopen|open) (?:shared library |library |file )?'?lib(?:cudart|cublas|cudnn|nvrtc|cufft|curand|cusparse|cusolver|nccl)\w{0,20}\.so",
+            r"failed to load cuda (?:plugin|backend|librar)",
+            r"llamasharp\.backend\.cuda.{0,900}?(?:native library cannot be correctly loaded|failed to load the native library)",
+            r"(?:dllnotfoundexception|unsatisfiedlinkerror):.{0,80}?(?:\b|lib|jni|j)(?:cudart|cublas|cudnn|nvrtc|cuda)\w{0,20}\b",
+        ),
         "library-unreachable",
         "load",
         "a CUDA library that is loaded on demand was not found",
         (
             OF_CUPY,
             Cause(
-                "the toolkit is missing, or not on the loader's search path",
-                "install the CUDA Toolkit version that the program was built for, and put its lib64 directory or the wheels' lib directory under {site}/nvidia on LD_LIBRARY_PATH (on Windows, put its bin directory on PATH)",
+                "the libraries of the program's CUDA version, such as cudart and cuBLAS, are missing or not on the loader's search path",
+                "install that version of the toolkit, and put its library directory on {library_path}",
             ),
+            NO_DRIVER[3],
+            OLD_DRIVER,
         ),
         Role.EFFECT,
     ),
     "numba-nvvm": Signature(
         "Numba",
-        {
-            r"libnvvm cannot be found": "NvvmSupportError: libNVVM cannot be found.",
-            r"missing libdevice file": "RuntimeError: Missing libdevice file.",
-            r"no supported gpu compute capabilities found": "No supported GPU compute capabilities found.",
-        },
+        (
+            r"libnvvm cannot be found",
+            r"missing libdevice file",
+            r"no supported gpu compute capabilities found",
+            r"open_cudalib\('nvvm'\).{0,600}?(?:could not find module|cannot open shared)",
+        ),
         "jit-toolkit",
         "compile",
         "Numba did not find NVVM, which comes with nvcc",
         (
             Cause(
                 "no toolkit is installed, or CUDA_HOME does not point to it",
-                "run {pip} install 'numba-cuda[cu12]' or conda install cuda-nvcc cuda-nvrtc, or set CUDA_HOME",
+                "set CUDA_HOME to a toolkit, or install Numba's CUDA package with NVIDIA's wheels",
+                "",
+                (ChangePackage("numba-cuda", "*", extras=("cu12",)),),
             ),
         ),
-        hides=("load",),
+        hides=("load", "dll"),
     ),
     "numba-driver": Signature(
         "Numba",
-        {
-            r"cuda driver library cannot be found": "CudaSupportError: Error at driver init: CUDA driver library cannot be found."
-        },
+        (r"cuda driver library cannot be found",),
         "driver-absent",
         "run",
         "Numba did not find the driver",
         (
+            Cause(
+                "Numba does not search the driver's directory under WSL",
+                "name the library",
+                "-windows wsl",
+                (SetVariable("NUMBA_CUDA_DRIVER", "/usr/lib/wsl/lib/libcuda.so.1"),),
+            ),
             *NO_DRIVER,
             Cause(
-                "the driver is in a directory that Numba does not search, as happens under WSL",
-                "export NUMBA_CUDA_DRIVER=/usr/lib/wsl/lib/libcuda.so.1",
+                "the driver is in a directory that Numba does not search",
+                "set NUMBA_CUDA_DRIVER to its library",
+                "-wsl",
             ),
         ),
     ),
     "paddle-library": Signature(
         "PaddlePaddle",
-        {
-            r"third-party dynamic library \((?P<name>(?:lib)?(?:cu|nv|nccl)[\w.]{1,30})\) that paddle depends on": "The third-party dynamic library (libcudnn.so) that Paddle depends on is not configured correctly.",
-            r"cannot load (?P<name>cudnn) shared library": "Cannot load cudnn shared library. Cannot invoke method cudnnGetVersion.",
-        },
+        (
+            r"third-party dynamic library \((?P<name>(?:lib)?(?:cu|nv|nccl)[\w.]{1,30})\) that paddle depends on",
+            r"cannot load (?P<name>cudnn) shared library",
+        ),
         "library-unreachable",
         "load",
         "PaddlePaddle did not find {name}",
@@ -102,22 +113,24 @@ SIGNATURES = {
     ),
     "build-for-the-cpu": Signature(
         "CTranslate2, PaddlePaddle, OpenCV, LightGBM, XGBoost, faiss, COLMAP, MXNet, Caffe, DGL and candle",
-        {
-            r"ctranslate2 package was not compiled with cuda": "This CTranslate2 package was not compiled with CUDA support",
-            r"cannot use gpu because you have installed cpu version": "Cannot use GPU because you have installed CPU version PaddlePaddle.",
-            r"library is compiled without cuda support": "(-216:No CUDA support) The library is compiled without CUDA support",
-            r"was not built with cuda backend": "DNN module was not built with CUDA backend; switching to CPU",
-            r"cuda tree learner was not enabled": "CUDA Tree Learner was not enabled in this build.",
-            r"xgboost version not compiled with gpu": "XGBoost version not compiled with GPU support.",
-            r"has no attribute 'standardgpuresources'": "module 'faiss' has no attribute 'StandardGpuResources'",
-            r"requires cuda, which is not available on your system": "Dense stereo reconstruction requires CUDA, which is not available on your system.",
-            r"compile with use_cuda=1 to enable gpu": "Compile with USE_CUDA=1 to enable GPU usage",
-            r"cannot use gpu in cpu-only caffe": "Cannot use GPU in CPU-only Caffe: check mode.",
-            r"device api (?:gpu|cuda) is not enabled": "Device API cuda is not enabled. Please install the cuda version of dgl.",
-            r"paddle is not compiled with cuda": "Paddle is not compiled with CUDA.",
-            r"gpu tree learner was not enabled": "GPU Tree Learner was not enabled in this build.",
-            r"not been built with cuda support": "the candle crate has not been built with cuda support",
-        },
+        (
+            r"ctranslate2 package was not compiled with cuda",
+            r"cannot use gpu because you have installed cpu version",
+            r"library is compiled without cuda support",
+            r"was not built with cuda backend",
+            r"cuda tree learner was not enabled",
+            r"xgboost version not compiled with gpu",
+            r"has no attribute 'standardgpuresources'",
+            r"requires cuda, which is not available on your system",
+            r"compile with use_cuda=1 to enable gpu",
+            r"cannot use gpu in cpu-only caffe",
+            r"device api (?:gpu|cuda) is not enabled",
+            r"paddle is not compiled with cuda",
+            r"gpu tree learner was not enabled",
+            r"not been built with cuda support",
+            r"could not find (?:registered )?compiler for platform cuda",
+            r"module 'cv2\.cuda' has no attribute",
+        ),
         "cuda-absent",
         "run",
         "the installed package was built without CUDA",
@@ -131,10 +144,7 @@ SIGNATURES = {
     ),
     "tensorrt-gpu": Signature(
         "TensorRT",
-        {
-            r"target gpu sm (?P<arch>\d{2,3}) is not supported by this tensorrt": "Target GPU SM 61 is not supported by this TensorRT release.",
-            r"unsupported sm: 0x": "Unsupported SM: 0x601",
-        },
+        (r"target gpu sm (?P<arch>\d{2,3}) is not supported by this tensorrt", r"unsupported sm: 0x"),
         "arch-uncovered",
         "run",
         "this TensorRT has no code for the GPU[[ (sm_{arch})]]",
@@ -145,9 +155,25 @@ SIGNATURES = {
             ),
         ),
     ),
+    "tensorrt-engine": Signature(
+        "TensorRT",
+        (
+            r"engine plan file is (?:not compatible with this version|generated on an incompatible device)",
+            r"version tag does not match.{0,60}serialized engine",
+        ),
+        "package-mismatch",
+        "load",
+        "TensorRT cannot load this engine file",
+        (
+            Cause(
+                "the engine was built with another TensorRT version, or for another GPU",
+                "build it again on this machine, with this TensorRT",
+            ),
+        ),
+    ),
     "rapids-library": Signature(
         "the loader",
-        {},
+        (),
         "library-unreachable",
         "load",
         "the loader did not find the RAPIDS library {library}",
@@ -157,22 +183,21 @@ SIGNATURES = {
                 "in a new environment, install all RAPIDS packages from the same release, with conda or as -cu12 or -cu13 wheels; or put the library's directory on LD_LIBRARY_PATH",
             ),
         ),
-        examples=("ImportError: libcudf.so: cannot open shared object file",),
     ),
     "openmm": Signature(
         "OpenMM",
-        {
-            r"no registered platform called \"cuda": 'There is no registered Platform called "CUDA"',
-            r"error computing forces with cuda platform": "CUDA - Error computing forces with CUDA platform",
-            r"error launching cuda compiler": "Error launching CUDA compiler: 256",
-        },
+        (
+            r"no registered platform called \"cuda",
+            r"error computing forces with cuda platform",
+            r"error launching cuda compiler",
+        ),
         "jit-toolkit",
         "load",
         "OpenMM could not load or use its CUDA platform",
         (
             Cause(
-                "the CUDA plugin cannot find the driver or the CUDA version that it was built for",
-                "conda install -c conda-forge openmm cuda-version=12 (or the CUDA version that nvidia-smi shows); Platform.getPluginLoadFailures() reports what is missing",
+                "the CUDA plugin is not installed, or cannot find the driver or the CUDA version that it was built for",
+                "install OpenMM's CUDA build for the CUDA version that nvidia-smi shows; Platform.getPluginLoadFailures() reports what is missing",
             ),
             Cause(
                 "OpenMM cannot find its plugins", "set OPENMM_PLUGIN_DIR to OpenMM's lib/plugins directory"
@@ -186,9 +211,7 @@ SIGNATURES = {
     ),
     "no-nccl": Signature(
         "torch",
-        {
-            r"distributed package doesn't have nccl built in": "RuntimeError: Distributed package doesn't have NCCL built in"
-        },
+        (r"distributed package doesn't have nccl built in",),
         "cuda-absent",
         "run",
         "this torch was built without NCCL",
@@ -196,15 +219,14 @@ SIGNATURES = {
             Cause(
                 "torch for Windows, macOS and Jetson does not include NCCL",
                 "pass backend='gloo' to init_process_group, or use Linux or WSL",
+                "-linux|arm",
             ),
-            CPU_TORCH,
+            CPU_TORCH[1].only("-windows"),
         ),
     ),
     "no-cuda-wheel": Signature(
         "pip",
-        {
-            r"no matching distribution found for (?P<name>(?!torch)[\w-]{1,30}-cu(?:da)?\d{2,3}x?)\b": "ERROR: No matching distribution found for mxnet-cu111"
-        },
+        (r"no matching distribution found for (?P<name>(?!torch)[\w-]{1,30}-cu(?:da)?\d{2,3}x?)\b",),
         "package-mismatch",
         "load",
         "the installer could not find {name}",
