@@ -12,7 +12,7 @@ from cudaguard_build.report import SCHEMA_VERSION, Report, ReportOutcome
 PAGE = Path(__file__).with_name("report.schema.json")
 # A report of the first release has none of these.
 _ADDED_LATER = {"coverage", "predicts_failure", "packages", "files", "release"}
-_ADDED_LATER |= {"append_env", "append_defines", "remove_defines", "unfixed", "tried"}
+_ADDED_LATER |= {"append_env", "append_defines", "remove_defines", "unfixed", "tried", "engines"}
 _PLAIN = {str: "string", bool: "boolean", int: "integer", type(None): "null"}
 
 

@@ -154,6 +154,15 @@ class PackageRow:
 
 
 @dataclass(frozen=True)
+class EngineRow:
+    """Docker or Podman, with the options of its `run` command that are set up to give a container a GPU."""
+
+    name: str
+    status: Literal["set up", "not set up", "uncertain", "not checked"]
+    options: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class WheelRow:
     """The requirements of a wheel, a program, a library or a directory."""
 
@@ -207,6 +216,7 @@ class Report(_Quoting):
     packages: tuple[PackageRow, ...] = ()
     files: tuple[WheelRow, ...] = ()
     tried: tuple[Stage, ...] = ()  # those of `checked` that a real tool has confirmed
+    engines: tuple[EngineRow, ...] = ()
     _command: str | None = field(default_factory=own_command_text, repr=False, compare=False)
 
     @property

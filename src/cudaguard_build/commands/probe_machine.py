@@ -15,6 +15,7 @@ from ..report import Report
 from ..settings import Settings
 from ..simulator import Simulator
 from .confirm import try_for_real, with_results
+from .container_host import engine_rows, host_worth_checking
 from .pipeline import report_on
 from .tables import machine_library_rows
 from .toolkit_notes import TYPICAL, extension_notes
@@ -24,7 +25,7 @@ _TOOLCHAIN_VARIABLES = {"CC", "CUDA_HOME", "CUDA_PATH", "CUDACXX", "CUDAHOSTCXX"
 
 
 def probe_machine(machine: Machine, settings: Settings, nvcc: str | None, run_imports: bool) -> Report:
-    """Check the toolkit that a build would use, the driver, and the active Python environment."""
+    """Check the toolkit that a build would use, the driver, Python and the container engines."""
     installed, simulator = InstalledToolkits(machine, nvcc), Simulator(machine, settings)
     installed.require_working_nvcc()
     skipped: list[Item] = []
@@ -33,10 +34,12 @@ def probe_machine(machine: Machine, settings: Settings, nvcc: str | None, run_im
         python = active_environment(machine)
     except (CannotCheck, InputError) as reason:
         skipped.append(Item("load", "environment", "", str(reason), Weight.LOUD))
+    host = host_worth_checking(installed.machine, simulator, settings)
 
     def input_for(changed: Machine) -> CheckInput:
         build = installed.typical_build(changed, trial="always" if run_imports else "in doubt")
-        return replace(build, python=python, is_whole_machine=True, skipped=(*build.skipped, *skipped))
+        build = replace(build, python=python, container_host=host, is_whole_machine=True)
+        return replace(build, skipped=(*build.skipped, *skipped))
 
     simulation = simulator.run(input_for(installed.machine))
     results = try_for_real(simulation, simulator) if run_imports else None
@@ -50,5 +53,6 @@ def probe_machine(machine: Machine, settings: Settings, nvcc: str | None, run_im
         findings=(*report.findings, *extension_notes(simulation, compiles=not is_checked)),
         toolkits=tuple(installed.toolkit_rows()),
         libraries=tuple(machine_library_rows(installed, simulator)),
+        engines=engine_rows(host),
     )
     return with_results(report, simulation, results) if results else report

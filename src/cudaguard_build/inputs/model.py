@@ -7,6 +7,7 @@ from ..cmake_files.origins import Origins
 from ..coverage import Item
 from ..edits import LinkKind
 from ..formats.elf.binary import BadFile
+from ..machine.container_engines import ContainerHost
 from ..machine.machine import Machine
 from ..machine.nvcc_config import NvccConfig
 from ..machine.toolkit import Toolkit
@@ -142,6 +143,7 @@ class CheckInput:
     doubt: str | None = None  # why the real build may differ from this one
     skipped: tuple[Item, ...] = ()  # what was found but could not be included
     is_whole_machine: bool = False
+    container_host: ContainerHost | None = None
 
     def with_targets(self, targets: Iterable[Target]) -> "CheckInput":
         return replace(self, build=replace(self.build, targets=tuple(targets)))

@@ -114,7 +114,12 @@ def confirmed(result: Confirmation) -> str:
 
 def _tables(report: Report) -> list[list[str]]:
     requirements = [_requirements(each) for each in (*report.files, *report.wheels)]
-    return [_package_table(report), requirements, _cuda_table(report)]
+    return [_package_table(report), requirements, _cuda_table(report), _engine_table(report)]
+
+
+def _engine_table(report: Report) -> list[str]:
+    rows = [(x.name, f"set up for {joined(x.options)}" if x.options else x.status) for x in report.engines]
+    return [*_columns([("engine", "GPU access"), *rows], "")] if rows else []
 
 
 def _package_table(report: Report) -> list[str]:

@@ -16,6 +16,7 @@ LISTERS: dict[str, Sequence[Lister]] = {
     "build": [builds.links_and_loads, builds.dll_loads],
     "named": [files.roots, files.below_roots, files.damaged, files.wheels],
     "python": [packages.packages],
+    "container_host": [hardware.container_engines],
     "skipped": [lambda simulation: simulation.input.skipped],
     **dict.fromkeys(["machine", "toolkits", "doubt", "is_whole_machine"], ()),
 }

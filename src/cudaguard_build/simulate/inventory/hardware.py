@@ -60,6 +60,14 @@ def gpus(simulation: Simulation, others: Sequence[Item]) -> Iterator[Item]:
         yield Item("run", "gpu", "the GPU", reason, Weight.MINOR)
 
 
+def container_engines(simulation: Simulation) -> Iterator[Item]:
+    """Yield an item for each engine, or for each reason why it is not fully checked."""
+    host = simulation.input.container_host
+    for engine in host.engines if host else ():
+        for reason in engine.gaps or (None,):
+            yield Item("run", "environment", engine.name, reason, Weight.MINOR, "container-host")
+
+
 def _has_a_gpu(simulation: Simulation) -> bool:
     here = simulation.driver if simulation.settings.runtime == "here" else None
     return bool(here and (here.gpus or here.is_wsl))
