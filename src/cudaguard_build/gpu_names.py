@@ -47,7 +47,7 @@ def parse_gpus(text: str) -> tuple[int, ...]:
 
 def gpu_named(text: str) -> int | None:
     """Return the architecture of the product whose name starts a text."""
-    words = re.sub(r"[^\w:]|_", " ", text).split()
+    words = re.sub(r"[\W_]", " ", text).split()
     first = _first_gpu(" ".join(words))
     return first[0] if first and not re.match(rf"{_NUMBER}(?!\S)", words[0]) else None
 

@@ -247,7 +247,9 @@ EXAMPLES = {
         "cublas64_12.dll was not found",
         "ImportError: DLL load failed while importing nvrtc",
     ],
-    "no-build-tool": ["running build_ext error: [WinError 2] The system cannot find the file specified"],
+    "no-build-tool": [
+        "torch.utils.cpp_extension\nrunning build_ext error: [WinError 2] The system cannot find the file specified"
+    ],
     "home-is-a-list": [
         "sh: 1: :/opt/cuda/bin/nvcc: not found",
         "error: command '/opt/cuda:/bin/nvcc' failed",
@@ -283,6 +285,7 @@ EXAMPLES = {
     "lone-nvcc": ["sh: 1: cicc: not found", "Couldn't find CUDA library root."],
     "incomplete": [
         "fatal error: cublas_v2.h: No such file or directory",
+        "fatal error: thrust/sort.h: No such file or directory",
         "Cannot open include file: 'cuda_runtime.h'",
         "Could NOT find CUDAToolkit (missing: CUDA_CUDART)",
         'Target "app" links to: CUDA::cublas',

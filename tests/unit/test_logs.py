@@ -144,14 +144,14 @@ def test_torchs_false_warning_about_gb10_is_not_a_failure():
         ("The detected CUDA version (13.1) mismatches the version", "whl/cu13", "cu131"),
         (
             "torch 2.14.1+cpu: Torch not compiled with CUDA enabled",
-            "torch==2.14.1 torchvision==0.29.",
+            "torch==2.14.1+cu13",
             "cu128",
         ),
         ("/lib/python3.9/x.py: Torch not compiled with CUDA enabled", "torchaudio==2.8.0", "torch==2.11"),
         ("torch 2.99.0+cpu: Torch not compiled with CUDA enabled", "newer than cudaguard's", "torch==2.99"),
         (
             "torch 2.6.0+cu124 operator torchvision::nms does not exist",
-            "torchaudio==2.6.0 --index-url",
+            "torchaudio==2.6.0+cu124",
             "cu126",
         ),
         (
@@ -164,3 +164,95 @@ def test_torchs_false_warning_about_gb10_is_not_a_failure():
 )
 def test_advice_agrees_with_the_vendors(log, present, absent):
     assert present in advice(log) and absent not in advice(log)
+
+
+PTXAS = "ptxas fatal : Value 'sm_121a' is not defined for option 'gpu-name'"
+SMI = "| NVIDIA-SMI 580.65 Driver Version: 580.65.06 CUDA Version: 13.0 |\n"
+TEXTURE = "(96): error: texture is not a template"
+NO_DEVICE_CODE = "CUDA kernel mul_mat has no device code compatible with CUDA arch 860, was compiled for: "
+
+
+@pytest.mark.parametrize(
+    ("cause", "log", "contradicting"),
+    [
+        ("the nvcc that ran", PTXAS, f"triton.runtime.errors.PTXASError: {PTXAS}"),
+        ("the nvcc that ran", PTXAS, f"ptxas exited with non-zero error code 65280, output: {PTXAS}"),
+        ("written for an older CUDA", f"k.cu{TEXTURE}", f"/x/include/cub/a.cuh{TEXTURE}"),
+        ("compiled for other architectures", f"{NO_DEVICE_CODE}520,610", f"{NO_DEVICE_CODE}610,800"),
+        ("CPU-only", "Torch is not able to use GPU", "torch 2.8.0+cu128 Torch is not able to use GPU"),
+        ("too old", "cudaErrorInsufficientDriver", f"{SMI}cudaErrorInsufficientDriver"),
+        ("no working NVIDIA driver", "cudaErrorNoDevice", f"{SMI}cudaErrorNoDevice"),
+        ("dropped", "Unsupported gpu architecture 'sm_70'", "/cuda-8.0 Unsupported gpu architecture 'sm_70'"),
+        (
+            "too old for the feature",
+            "FlashAttention only supports Ampere",
+            "NVIDIA GeForce RTX 5090: FlashAttention only supports Ampere",
+        ),
+        (
+            "does not search",
+            "libcudart.so.12: no such file",
+            "/opt/cuda-11.8/lib64 libcudart.so.12: no such file",
+        ),
+        ("no working NVIDIA driver", "Found no NVIDIA driver", "/opt/homebrew/x.py Found no NVIDIA driver"),
+        ("export", "CUDA_HOME is not set", "C:\\Python\\x.py CUDA_HOME is not set"),
+        ("--gpus", "docker run x nvidia-smi: not found", "podman run x nvidia-smi: not found"),
+        ("--runtime=docker", "unknown runtime specified nvidia", "kubelet: unknown runtime specified nvidia"),
+    ],
+)
+def test_a_fact_rules_a_cause_out(cause, log, contradicting):
+    assert cause in advice(log) and advice(contradicting) and cause not in advice(contradicting)
+
+
+def test_a_report_has_at_most_three_causes():
+    report = explained(f"{WALL}\ncudaErrorNoDevice\nunsupported GNU version\nnvcc: not found")
+    labels = [each.label for finding in report.findings for each in finding.evidence]
+    assert len(report.findings) == 3 and sum(each.startswith("cause") for each in labels) == 3
+
+
+@pytest.mark.parametrize(
+    ("log", "library"),
+    [
+        ("error LNK2019: unresolved external symbol __imp_cublasSgemm_v2 referenced in", "cublas.lib"),
+        ("error LNK2001: unresolved external symbol cublasLtCreate", "cublasLt.lib"),
+        ("error LNK2001: unresolved external symbol cuMemCreate", "cuda.lib"),
+    ],
+)
+def test_msvcs_symbols_get_their_library(log, library):
+    assert explained(log).findings[0].libraries == (library,) and f"add {library}" in advice(log)
+
+
+ERROR = "libcudart.so.12: cannot open shared object file"
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        f"HEAD is now at 3f2a1bc Fix '{ERROR}'\nbuilding\n",
+        f"[main 3f2a1bc] Fix '{ERROR}'\n 1 file changed\n",
+        f"$ git log --oneline\n3f2a1bc Fix {ERROR}\n77c01de Fix 'no usable GPU found'\n",
+        f"commit 3f2a1bc\nAuthor: A <a@b.example>\nDate:   Fri\n\n    Fix\n\n    It said {ERROR}\nok\n",
+        f"2026-01-02T03:04:05.6Z HEAD is now at 3f2a1bc Fix {ERROR}\n",
+        f"Title: fix {ERROR}\n[9/9] Linking CXX executable app\n",
+        f"test_hint[{ERROR}] PASSED\n==== 12 passed in 3.1s ====\n",
+        f"PR: {ERROR}\n100% tests passed, 0 tests failed out of 4\n\nTotal Test time (real) = 1 sec\n",
+    ],
+)
+def test_a_passing_log_that_quotes_an_error_is_no_failure(log):
+    assert not explained(log).failed and explained(f"{log}./app: error: {ERROR}\n").failed
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        f"Traceback (most recent call last):\nImportError: {ERROR}\nSuccessfully installed x-1\n",
+        "-- Disabling CUDA support for dlib.\n[100%] Built target dlib\n",
+        f"{ERROR}\n=== 1 failed, 12 passed ===\n",
+    ],
+)
+def test_a_later_success_does_not_hide_a_failure(log):
+    assert explained(log).failed
+
+
+@pytest.mark.parametrize("log", ["", "Segmentation fault", "CUDA frobnicator error"])
+def test_a_log_that_is_not_understood_gets_a_next_step(log):
+    assert re.search(r"cudaguard\S* run --.*cudaguard\S* probe", explained(log).statement)

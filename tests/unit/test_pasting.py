@@ -146,7 +146,7 @@ def test_an_unknown_error_line_is_quoted_with_a_next_command(line):
     )
     report = explained(f"{harmless}{line}\nmake: *** [k.cu.o] Error 1\n")
     assert not report.failed and line in report.statement and "cudaguard probe" in report.statement
-    assert "cudaguard probe" not in explained(f"{harmless}error: no rule for x\n").statement
+    assert "mentions CUDA" not in explained(f"{harmless}error: no rule for x\n").statement
 
 
 @pytest.mark.parametrize("margin", ["    289 ", "\u2502   289 \u2502   \u2502"])

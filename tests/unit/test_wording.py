@@ -9,12 +9,9 @@ JARGON = re.compile(r"\b(folders?|mend(s|ed)?|judge[sd]?|faults?|doomed|the guar
 
 
 def messages(path):
-    """Yield each string with a space in it, except docstrings and the keys that quote other tools."""
+    """Yield each string with a space in it, except docstrings."""
     tree = ast.parse(path.read_text())
     skipped = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Expr)}
-    if path.parent.name == "signatures":
-        tables = (node for node in ast.walk(tree) if isinstance(node, ast.Dict))
-        skipped |= {id(each) for node in tables for each in (*node.keys, *node.values)}
     for node in ast.walk(tree):
         if isinstance(node, ast.Constant) and id(node) not in skipped and " " in str(node.value):
             yield str(node.value)

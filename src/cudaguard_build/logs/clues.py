@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 from typing import BinaryIO
 
 from ..credentials import mask_credentials
 from .clue import Clue
 from .facts import FACTS
-from .libraries import READERS, Paths
+from .libraries import READERS, Paths, Reader
 from .patterns import Pattern, Text
 from .signatures import SIGNATURES
 from .stream import windows
 
+_ByKind = list[tuple[str, Pattern]]
 _MAX_OF_A_KIND = 200
 _MAX_IN_A_WINDOW = 2000
 _MAX_OF_A_FACT = 20
@@ -43,17 +45,26 @@ _SUCCESS = re.compile(
     r"|\[(\d+)/\1] Linking|(?i:build|job) (?:succeeded|SUCCESSFUL|successful)|Finished: SUCCESS"
     r"|exit(?:ed with)? (?:code|status):? 0\b|Build files have been written to"
 )
+_NONE_FAILED = re.compile(r"\b0 (?:tests )?(?:failed|error)")
 _GPU_TERM = re.compile(
     rf"{_CUDA_TERM.pattern}|gpu|torch|device|kernel|operator|\.so\b|dll|none|provider", re.IGNORECASE
 )
 
 
+@cache
+def _patterns() -> tuple[list[tuple[Pattern, Reader]], _ByKind, _ByKind]:
+    """Return the patterns of the readers, the signatures and the facts."""
+    readers = [*READERS, *((each, _build_dir) for each in _BUILD_DIRS)]
+    return (
+        [(Pattern(pattern), read) for pattern, read in readers],
+        [(kind, Pattern(each)) for kind, signature in SIGNATURES.items() for each in signature.says],
+        [(kind, Pattern(each)) for kind, patterns in FACTS.items() for each in patterns],
+    )
+
+
 def find_clues(source: BinaryIO) -> list[Clue]:
     """Return a log's clues in a fixed order, so that they do not depend on how it was pasted."""
-    readers = [(Pattern(pattern), read) for pattern, read in READERS]
-    readers += [(Pattern(pattern), _build_dir) for pattern in _BUILD_DIRS]
-    signatures = [(kind, Pattern(each)) for kind, signature in SIGNATURES.items() for each in signature.says]
-    facts = [(kind, Pattern(each)) for kind, patterns in FACTS.items() for each in patterns]
+    readers, signatures, facts = _patterns()
     found: dict[str, dict[Clue, None]] = {}
     paths, ending = Paths(), ""
     for text in map(Text, windows(source)):
@@ -82,11 +93,14 @@ def find_clues(source: BinaryIO) -> list[Clue]:
             relation = "" if _GPU_TERM.search(last[0]) else "unrelated"
             found["exception"] = {Clue("exception", detail=relation): None}
         ending = text.window.text[-_ENDING:]
-    if (success := _SUCCESS.search(ending)) and not _ERROR.search(
-        ending[success.end() :].lower().replace(" 0 failed", "")
-    ):
+    if _ends_in_success(ending):
         found["success"] = {Clue("success"): None}
     return sorted(clue for alike in found.values() for clue in alike)
+
+
+def _ends_in_success(ending: str) -> bool:
+    after = _SUCCESS.split(ending)
+    return len(after) > 1 and not _ERROR.search(_NONE_FAILED.sub("", after[-1].lower()))
 
 
 def _fact_name(group: str) -> str:

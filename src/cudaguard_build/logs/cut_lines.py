@@ -1,37 +1,31 @@
 """Joins the lines that a terminal has cut at its last column, even in the middle of a word."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 _WIDTHS = range(40, 400)
 _USUAL_WIDTHS = (80, 100, 120, 132)  # one line of such a width is enough
 _LONGEST_WORD = 12
-_LONGEST_HELD = 4096
 _SAME_START = 4
 
 
-def rejoined(pieces: Iterable[str], starts_a_line: Callable[[str], object]) -> Iterator[str]:
-    """Yield the pieces with their cut lines whole. A piece ends before a line break, if it has one."""
-    held = ""
-    for piece in pieces:
-        text, held = (held + piece).replace("\r\n", "\n"), ""
-        lines = text.expandtabs().split("\n")
-        if not (width := _width(lines)):
-            yield text
-            continue
-        whole: list[list[str]] = []
-        is_cut = False
-        for line in lines:
-            # Lines that are alike by nature, such as a build's progress, also start alike.
-            if is_cut and not line.startswith(whole[-1][0][:_SAME_START]) and not starts_a_line(line):
-                whole[-1].append(line)
-            else:
-                whole.append([line])
-            is_cut = len(line.removesuffix("\r")) == width
-        if is_cut and len(whole[-1]) * width < _LONGEST_HELD:
-            held = "\n" + "\n".join(whole.pop())
-        yield "\n".join(map("".join, whole))
-    yield "\n" + held.replace("\n", "")
+def rejoined(text: str, starts_a_line: Callable[[str], object]) -> str:
+    """Return the text with its cut lines whole."""
+    lines = text.replace("\r\n", "\n").expandtabs().split("\n")
+    if not (width := _width(lines)):
+        return text
+    whole: list[list[str]] = []
+    for before, line in zip(["", *lines], lines, strict=False):
+        # Lines that are alike by nature, such as a build's progress, also start alike.
+        if (
+            len(before) == width
+            and not line.startswith(whole[-1][0][:_SAME_START])
+            and not starts_a_line(line)
+        ):
+            whole[-1].append(line)
+        else:
+            whole.append([line])
+    return "\n".join(map("".join, whole))
 
 
 def _width(lines: Sequence[str]) -> int:

@@ -5,7 +5,7 @@ _TOOLKIT = r"(?:[\w.+-]{1,60}/){0,8}cuda(?:-?[\d.]{2,8})?)/(?:bin|include|lib64|
 _PLATFORM = {
     "windows": (r":\\[\w .-]{1,60}\\", r"\.exe\b", r":/program files", r"\.(?:pyd|obj|lib)\b", r"win.amd64"),
     "windows-tool": (r"\.dll\b", r"dll load failed", r"visual studio", r"winerror", r"cl\.exe", r"error lnk"),
-    "cmd": (r":\\[\w .\\-]{0,200}>(?! )",),
+    "cmd": (r":(?<!\bps [a-z]:)\\[\w .\\-]{0,200}>",),
     "linux": (r"lib[\w+-]{1,40}\.so\b", r"/usr/(?:bin|lib|local|include)", r"/home/", r"linux.(?:gnu|x86)"),
     "mac": (r"macosx", r"\.dylib", r"apple-darwin", r"/opt/homebrew"),
     "arm": (r"aarch64",),
@@ -16,7 +16,7 @@ _PLATFORM = {
     "docker-desktop": (r"docker.desktop", r"desktop-linux"),
     "snap": (r"/snap/",),
     "podman": (r"podman", r"\bcrun\b"),
-    "kubernetes": (r"kubelet", r"kubectl", r"kubernetes", r"\bk[38]s\b", r"runtimeclass", r"podsandbox"),
+    "kubernetes": (r"kubelet", r"kubectl", r"kubernetes", r"k8s\b", r"k3s\b", r"runtimeclass", r"podsandbox"),
     "apptainer": (r"apptainer", r"singularity(?: exec| run| shell|\.d)"),
     "container": (r"containerd", r"oci runtime", r"nvidia-container", r"this container"),
     "image-build": (r"/bin/sh -c .{0,300}did not complete", r"dockerfile", r"executor failed running"),

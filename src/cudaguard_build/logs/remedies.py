@@ -15,14 +15,12 @@ from ..edits import (
     SetArchitectures,
     SetVariable,
     UseCompiler,
-    UseHostCompiler,
 )
 from ..errors import CannotCheck
 from ..fixes.elsewhere import unseen_machine
 from ..fixes.plan import Command
 from ..machine.container_commands import generate_cdi, register_runtime, restart_docker
 from ..machine.machine import Machine
-from ..machine.toolkit import HOST_DIRECTORY
 from ..machine.toolkit_release import OLDEST, Needs, choose_release
 from ..machine.versions import Version, dotted, numbers
 from ..platforms.linux.platform import LINUX
@@ -43,20 +41,16 @@ def use_toolkit(facts: Facts) -> Edits:
         yield from _build_with(root)
 
 
-def new_toolkit(facts: Facts) -> Edits:
+def new_toolkit(facts: Facts, preferred: Version = ()) -> Edits:
     """Install a toolkit that fits what the log shows, and build with it."""
-    for install in _install(facts):
+    for install in _install(facts, preferred):
         yield install
         yield from _build_with(install.root)
 
 
-def new_toolkit_and_gcc(facts: Facts) -> Edits:
-    """Also use the GCC that install-toolkit provides, and keep the log's CUDA major version."""
-    own = numbers(facts.get("cuda", ""))[:2]
-    for install in _install(facts, own if own >= OLDEST else ()):
-        yield install
-        yield from _build_with(install.root)
-        yield UseHostCompiler(f"{install.root}/{HOST_DIRECTORY}/g++")
+def same_toolkit_again(facts: Facts) -> Edits:
+    """Install the log's release if possible. install-toolkit puts a GCC that it accepts beside its nvcc."""
+    return new_toolkit(facts, numbers(facts.get("cuda", ""))[:2])
 
 
 def new_libraries(facts: Facts) -> Edits:
@@ -88,7 +82,7 @@ def _install(facts: Facts, preferred: Version = ()) -> Iterator[InstallToolkit]:
         release = choose_release(Needs(torch, driver, architectures), preferred or wanted)
         if release >= wanted and all(is_installable(each, release) for each in files):
             # If the log leaves the release open, install-toolkit asks the machine itself.
-            release = release if torch or architectures or preferred or wanted >= OLDEST else ()
+            release = release if torch or architectures or max(preferred, wanted) >= OLDEST else ()
             name = f"toolkit-{dotted(release)}" if release else "toolkit"
             yield InstallToolkit(f"{machine_of(facts).data_dir()}/{name}", release, components_for(files))
 
@@ -138,9 +132,9 @@ def set_up_engine(facts: Facts) -> Iterator[Command]:
         yield from new_cdi_file(facts)
     elif not {"kubernetes", "apptainer", "docker_desktop", "windows", "snap"} & facts.keys():
         yield register_runtime()
-        yield restart_docker()
+        yield restart_docker(systemd="wsl" not in facts)
 
 
 def new_cdi_file(facts: Facts) -> Iterator[Command]:
     if "windows" not in facts:
-        yield generate_cdi()
+        yield generate_cdi(old_format="podman" in facts)  # its version is not known

@@ -50,7 +50,7 @@ _PREFIXES = (
     r"\d{0,3}>|\| |E {3}|npm (?:ERR!|error) ",
     r"""\d{1,5} {4,80}(?:raise |# |f?")[^\n]{0,300}""",  # source that IPython or rich shows, and did not run
 )
-_STAMPED = re.compile("|".join(_PREFIXES[:2]))
+_STARTS_A_LINE = re.compile("|".join([*_PREFIXES[:2], "[|\u2502] "]))
 _PREFIX = re.compile(rf"\n(?: {{0,12}}(?:{'|'.join(_PREFIXES)})){{1,4}}")
 # Git and CI systems repeat what a person wrote about an error.
 _COMMIT_MESSAGE = re.compile(
@@ -71,7 +71,7 @@ class Window(NamedTuple):
 def windows(source: BinaryIO) -> Iterator[Window]:
     """Normalize a log and yield overlapping chunks. Raises InputError if it is compressed."""
     kept, start, lines = "", 0, ""
-    for piece in map(_clean, rejoined(_whole_lines(_text(source)), _STAMPED.match)):
+    for piece in map(_clean, _whole_lines(_text(source))):
         text, lines = f"{kept} {' '.join(piece.split())}".rstrip(), lines + piece
         if len(text) - start > 2 * REACH:
             yield Window(text, start, len(text) - REACH, lines)
@@ -97,7 +97,9 @@ def _whole_lines(pieces: Iterable[str]) -> Iterator[str]:
     """Yield the text cut before a line's end, or in a long line at a space, so that no escape is cut."""
     held = "\n"
     for piece in pieces:
-        text = held + piece
+        if len(text := held + piece) < _CHUNK // 4:  # a short log is one piece
+            held = text
+            continue
         near_the_end = max(len(text) - _LONGEST_HELD, 0)
         cuts = (text.rfind(separator, near_the_end) for separator in "\n ")
         cut = next((each for each in cuts if each >= 0), len(text))
@@ -108,6 +110,7 @@ def _whole_lines(pieces: Iterable[str]) -> Iterator[str]:
 
 def _clean(text: str) -> str:
     text = text.replace("\0", "")  # they come with UTF-16 that has lost its byte order mark, or was appended
+    text = rejoined(text, _STARTS_A_LINE.match)
     if "\\" in text:
         text = _NEXT_STRING.sub("\n", text)
         for _ in range(2 if _ESCAPED_TWICE in text else 1):

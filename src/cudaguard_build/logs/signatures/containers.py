@@ -27,7 +27,7 @@ _NO_TOOLKIT = (
     ),
     Cause(
         "the NVIDIA Container Toolkit is not installed on the host, or Docker has not been configured and restarted since",
-        "install the package nvidia-container-toolkit from NVIDIA's repository, and register it",
+        "install the package nvidia-container-toolkit from NVIDIA's repository, and register it; the restart stops running containers",
         "-kubernetes -podman -docker_desktop -windows -snap",
         (remedies.set_up_engine,),
     ),

@@ -16,7 +16,7 @@ _TOOLKIT_WITH_GCC = Cause(
     "the toolkit[[ ({cuda})]] does not fit this system, as is common with the distribution's /usr/bin/nvcc",
     "install a toolkit together with a compiler that it accepts, and use a clean build directory",
     "-windows",
-    (remedies.new_toolkit_and_gcc,),
+    (remedies.same_toolkit_again,),
 )
 _NO_NVCC = (
     Cause(
@@ -441,7 +441,7 @@ SIGNATURES = {
                 "glibc is 2.41 or later",
                 "use a newer toolkit, or add noexcept(true) to those declarations in crt/math_functions.h; install-toolkit patches its own copy",
                 "",
-                (remedies.new_toolkit_and_gcc,),
+                (remedies.same_toolkit_again,),
             ),
         ),
     ),

@@ -131,7 +131,10 @@ SIGNATURES = {
         "driver-absent",
         "run",
         "Windows could not find nvcuda.dll, which comes with the driver",
-        (*NO_DRIVER,),
+        (
+            *NO_DRIVER,
+            Cause("the driver's installation is incomplete", "reinstall the driver", "has_gpu"),
+        ),
         Role.WARNING,
         hides=("dll", "dll-tried"),
     ),
