@@ -19,6 +19,7 @@ EXAMPLES = {
         "Error: stat nvidia.com/gpu=all: no such file or directory",
     ],
     "stale-cdi-file": [
+        "nvidia-container-cli: mount error: stat failed: /dev/nvidia-modeset: no such file or directory",
         'failed to stat CDI host device "/dev/nvidia-uvm": no such file or directory',
         "failed to fulfil mount request: open /usr/lib/libEGL_nvidia.so.570.1: no such file or directory",
     ],
@@ -40,7 +41,10 @@ EXAMPLES = {
     "image-has-driver": [
         "nvidia-container-cli: mount error: file creation failed: /x/libnvidia-ml.so.1: file exists"
     ],
-    "container-lost-gpu": ["Failed to initialize NVML: Unknown Error"],
+    "container-lost-gpu": [
+        "nvidia-container-cli: initialization error: nvml error: insufficient permissions",
+        "Failed to initialize NVML: Unknown Error",
+    ],
     "container-mount": [
         "nvidia-container-cli: mount error: mount operation failed: /x: no such file or directory"
     ],
@@ -77,7 +81,6 @@ EXAMPLES = {
         "fatal error: cudnn.h: No such file or directory",
         "Could NOT find CUDNN (missing: CUDNN_LIBRARY)",
         "DNN: CUDA backend requires cuDNN. Please resolve dependency",
-        "'CUDNN_CONVOLUTION_FWD_SPECIFY_WORKSPACE_LIMIT' undeclared",
         "fatal error C1083: Cannot open include file: 'cudnn.h'",
         "Could not find any cudnn.h matching version '8'",
     ],
@@ -110,6 +113,8 @@ EXAMPLES = {
     ],
     "extension-dll": ["ImportError: DLL load failed while importing flash_attn_2_cuda"],
     "extension-for-cpu": [
+        "Could not run 'torchao::dequantize' with arguments from the 'CUDA' backend.",
+        "AssertionError: SM89 kernel is not available.",
         "No module named 'torch_scatter.scatter_cuda'",
         "RuntimeError: Not compiled with GPU support",
         "Detectron2 is not compiled with CUDA",
@@ -142,6 +147,10 @@ EXAMPLES = {
         "PyTorch no longer supports this GPU because it is too old.",
     ],
     "gpu-too-old": [
+        "Expected is_sm8x || is_sm75 to be true, but got false.",
+        "A GPU with (Compute Capability 7.0) or newer architecture is required.",
+        "This hardware has outdated CUDA compute capability (2.1).",
+        "CUBLAS_STATUS_NOT_SUPPORTED when calling cublasGemmEx(a, CUDA_R_16BF)",
         "FlashAttention only supports Ampere GPUs or newer.",
         "Bfloat16 is only supported on GPUs with compute capability of at least 8.0.",
         "Found GTX 1080 which is too old to be supported by the triton GPU compiler",
@@ -181,6 +190,9 @@ EXAMPLES = {
         "User provided device_type of 'cuda', but CUDA is not available. Disabling",
     ],
     "no-driver": [
+        "could not load NVML library",
+        'the CUDA driver library ("libcuda.so") could not be found!',
+        'Unable to find cuda lib under the names ["cuda", "nvcuda"].',
         "RuntimeError: Found no NVIDIA driver on your system.",
         "WARNING: The NVIDIA Driver was not detected.",
         "NVML Shared Library Not Found",
@@ -206,10 +218,12 @@ EXAMPLES = {
     ],
     "torch-too-old": ["xFormers was built for: x ImportError: cannot import name 'y' from 'torch.utils'"],
     "torchaudio": [
+        "FileNotFoundError: Cannot find DGL C++ sparse library at /x/libdgl_sparse_pytorch_2.4.0.so",
         "OSError: Could not load this library: /x/torchaudio/lib/libtorchaudio.so",
         "AttributeError: '_OpNamespace' '_C' object has no attribute 'rms_norm'",
     ],
     "torch-index": [
+        "error: Distribution `torch==2.5.1 @ registry+https://download.pytorch.org/whl/cu124` can't be installed",
         "ERROR: No matching distribution found for torch==2.1.0+cu118",
         "Because there is no version of torch==2.1.0+cu118",
     ],
@@ -255,6 +269,9 @@ EXAMPLES = {
         "error: command '/opt/cuda:/bin/nvcc' failed",
     ],
     "no-nvcc": [
+        "*** WARNING: nvcc not in path.",
+        "EnvironmentError: The CUDA lib64 path could not be located in /usr/lib64",
+        "Could not find any cuda.h matching version in any subdirectory",
         "No CMAKE_CUDA_COMPILER could be found.",
         "The CMAKE_CUDA_COMPILER: nvcc is not a full path",
         "CMAKE_CUDA_COMPILER not set, after EnableLanguage",
@@ -284,6 +301,9 @@ EXAMPLES = {
     ],
     "lone-nvcc": ["sh: 1: cicc: not found", "Couldn't find CUDA library root."],
     "incomplete": [
+        'ERROR: Dependency "cuda" not found, tried system',
+        "ERROR: Couldn't find requested CUDA module 'cupti'",
+        "ERROR: libnpp not found",
         "fatal error: cublas_v2.h: No such file or directory",
         "fatal error: thrust/sort.h: No such file or directory",
         "Cannot open include file: 'cuda_runtime.h'",
@@ -334,6 +354,7 @@ EXAMPLES = {
     "no-architectures": ["CMAKE_CUDA_ARCHITECTURES must be non-empty if set."],
     "glibc": ['exception specification is incompatible with that of previous function "cospi"'],
     "parts": [
+        'error: namespace "thrust::cub" has no member "DebugSyncStream"',
         "Unsupported .version 9.1; current version is '9.0'",
         "CUDA compiler and CUDA toolkit headers are incompatible",
         "nvlink fatal : Input file 'k.o' newer than toolkit (124 vs 120)",
@@ -356,14 +377,12 @@ EXAMPLES = {
         "nvcc fatal : Unknown option '-extended-lambda'",
         "fatal error: cuda_fp8.h: No such file or directory",
         "Unsupported cuda toolkit version: `10.1`. Please raise a github issue.",
-        "could not determine kind of name for C.cuMemAdvise",
     ],
     "removed-field": [
         'class "cudaDeviceProp" has no member "clockRate"',
         "error: texture is not a template",
         'identifier "cudaBindTexture" is undefined',
         'namespace "cub" has no member "Max"',
-        'namespace "thrust" has no member "device"',
         "Unsupported cuda toolkit version: `13.1`. Please raise a github issue.",
     ],
     "broken-nvcc": [
@@ -396,6 +415,7 @@ EXAMPLES = {
         "ERROR: cuvid requested, but not all dependencies are satisfied: ffnvcodec",
     ],
     "killed": [
+        "nvcc -c k.cu\nKilled\n# --error 0x89 --",
         "nvcc -c k.cu\ngcc: fatal error: Killed signal terminated program cc1plus",
         "nvcc error   : 'cicc' died due to signal 9 (Kill signal)",
         "nvcc -c k.cu\nKilled\nninja: build stopped: subcommand failed.",
@@ -439,8 +459,6 @@ EXAMPLES = {
         "The NVIDIA driver on your system is too old (found version 11040).",
         "WARNING: NVIDIA Insufficient driver!",
         "Insufficient CUDA driver: 11040",
-        "Driver does not support the required nvenc API version.",
-        "ERROR: This container was built for NVIDIA Driver Release 560.35 or later",
         "CUDA driver version is too old",
     ],
     "error-36": [
@@ -466,6 +484,7 @@ EXAMPLES = {
     ],
     "error-102": ["device doesn't have valid Grid license", "cudaErrorDeviceNotLicensed"],
     "error-209": [
+        "The GPU architecture in your current machine is Pascal, which is not compatible with Paddle installation",
         "no kernel image is available for execution on the device",
         "cudaErrorNoKernelImageForDevice",
         "CUDA_ERROR_NO_BINARY_FOR_GPU",
@@ -512,11 +531,14 @@ EXAMPLES = {
         "CUDA error (code 999, CUDA_ERROR_UNKNOWN)",
     ],
     "error-500": [
+        "CUDA failed to initialize. [[ Named symbol not found (error 500) ]]",
         "Unexpected error from cudaGetDeviceCount(). Error 500: named symbol not found",
         "cuInit err: 500",
         "failed call to cuInit: CUDA_ERROR_NOT_FOUND: named symbol not found",
     ],
     "init-failed": [
+        "the CUDA backend is not available because cuInit() failed.",
+        "Error: unable to initialize the CUDA driver",
         "Cuda failure 'initialization error'",
         "Unable to query number of CUDA devices! Is an nVidia driver installed?",
         "Unexpected error from cudaGetDeviceCount(). Error 2: out of memory",
@@ -534,6 +556,8 @@ EXAMPLES = {
         "NVRM: installed in this system requires use of the NVIDIA open kernel modules.",
     ],
     "unknown-error": [
+        'DriverError(CUDA_ERROR_UNKNOWN, "unknown error")',
+        "Check failed: error == cudaSuccess (30 vs. 0) unknown error",
         "cudaError 30 (unknown error) calling 'cudaFree(0)'",
         "RuntimeError: CUDA error: unknown error",
         "RuntimeError: CUDA: Error- unknown",
@@ -595,6 +619,9 @@ EXAMPLES = {
         "Failed to auto-detect CUDA root directory.",
     ],
     "opened-on-demand": [
+        "GPU is not accessible. Was the library installed correctly?",
+        "RuntimeError: CUDA environment is not correctly set up",
+        "ERROR (theano.gpuarray): Could not initialize pygpu, support disabled",
         "CUDA SDK Toolkit installation NOT detected.",
         "cudaGetErrorString symbol not found.",
         "Failed to import CuPy.",
@@ -621,6 +648,8 @@ EXAMPLES = {
         "Cannot load cudnn shared library. Cannot invoke method cudnnGetVersion.",
     ],
     "build-for-the-cpu": [
+        "MXNetError: ndarray.cc:1279: GPU is not enabled",
+        "Conv1D on GPU currently requires the cuDNN library which is not integrated in this build",
         "This CTranslate2 package was not compiled with CUDA support",
         "Cannot use GPU because you have installed CPU version PaddlePaddle.",
         "(-216:No CUDA support) The library is compiled without CUDA support",
@@ -650,7 +679,11 @@ EXAMPLES = {
         "Error launching CUDA compiler: 256",
     ],
     "no-nccl": ["RuntimeError: Distributed package doesn't have NCCL built in"],
-    "no-cuda-wheel": ["ERROR: No matching distribution found for mxnet-cu111"],
+    "no-cuda-wheel": [
+        "ERROR: No matching distribution found for onnxruntime-gpu==1.8.1",
+        "Failed to build `tensorrt-cu12-libs==10.8` Call to `wheel_stub.buildapi.build_wheel` failed",
+        "ERROR: No matching distribution found for mxnet-cu111",
+    ],
     "old-option": ["LLAMA_CUBLAS is deprecated and will be removed in the future."],
     "ggml-mixed-build": ["libllama.so: undefined symbol: ggml_cuda_host_malloc"],
     "ollama-backend": ['msg="Dynamic LLM libraries" runners=[cpu] library=cuda compute=8.6'],
@@ -673,13 +706,15 @@ EXAMPLES = {
     ],
     "no-cuda-support": ["Error: this program was compiled without CUDA"],
     "no-gpu": [
+        "[03:14:35] No CUDA device found!",
+        "CatboostError: GPU Device not found.",
+        "Torch device type CUDA did not initialise on the current machine.",
+        "Could not determine number of CUDA cards in this system",
         "GPU context requested, but no GPUs found.",
         "Cannot use GPU because there is no GPU detected on your machine.",
         "Error: only 0 Devices available, 1 requested.",
         "There is no device supporting CUDA",
         "No visible GPU is found, setting device to CPU.",
-        "GPU is not accessible. Was the library installed correctly?",
-        "RuntimeError: CUDA environment is not correctly set up",
         "RuntimeError: No CUDA devices found",
         "AssertionError: CUDA is not available",
         "Error: could not find a CUDA device",
@@ -687,5 +722,43 @@ EXAMPLES = {
         "FileNotFoundError: No such file or directory: 'nvidia-smi'",
         "Message=CUDA non available in the current machine.",
         "[warning] No CUDA-Enabled GPU.",
+    ],
+    "clang": ["clang: error: cannot find libdevice for sm_61. Provide path to different CUDA installation"],
+    "exact-version": [
+        'Could NOT find CUDA: Found unsuitable version "7.5", but required is exact version "9.1"'
+    ],
+    "other-api": [
+        "error: 'CUDNN_CONVOLUTION_FWD_SPECIFY_WORKSPACE_LIMIT' was not declared in this scope",
+        "error: too few arguments to function 'cudnnStatus_t cudnnSetConvolution2dDescriptor(int)'",
+        'error: namespace "thrust" has no member "device"',
+        "error: 'createConcatPlugin' is not a member of 'nvinfer1::plugin'",
+        'error: identifier "__half_as_ushort" is undefined',
+        'error: class "__half" has no member "x"',
+        "fatal error: math_functions.hpp: No such file or directory",
+        "could not determine kind of name for C.cuMemAdvise",
+    ],
+    "host-flag": ["nvcc fatal   : Unknown option 'fPIC'"],
+    "kokkos-compiler": ["Invalid compiler for CUDA. The compiler must be nvcc_wrapper or Clang."],
+    "jetson-driver": [
+        "ImportError: libnvdla_compiler.so: file too short",
+        "ld: warning: libnvdla_compiler.so, needed by /usr/lib/libnvinfer.so, not found",
+    ],
+    "conda-conflict": [
+        "package cudatoolkit-11.0.3 has constraint __cuda >=11.0 conflicting with __cuda-10.2-0",
+        "__cuda >=10.0 , which is missing on the system",
+        "nothing provides requested cudatoolkit 11.8**",
+    ],
+    "repository-key": [
+        "GPG error: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu1804/x86_64 InRelease: NO_PUBKEY A4B469963BF863CC"
+    ],
+    "newer-driver": [
+        "Driver does not support the required nvenc API version.",
+        "ERROR: This container was built for NVIDIA Driver Release 560.35 or later",
+        "OPTIX_ERROR_UNSUPPORTED_ABI_VERSION",
+    ],
+    "library-versions": [
+        "TensorRT mismatch. Compiled against version 3.0.4, but loaded 4.0.1.",
+        "Loaded runtime TensorRT library: 8.4 but source was compiled with: 7.2",
+        "may need newer version of nvJitLink library",
     ],
 }

@@ -16,16 +16,16 @@ def rejoined(text: str, starts_a_line: Callable[[str], object]) -> str:
         return text
     whole: list[list[str]] = []
     for before, line in zip(["", *lines], lines, strict=False):
-        # Lines that are alike by nature, such as a build's progress, also start alike.
-        if (
-            len(before) == width
-            and not line.startswith(whole[-1][0][:_SAME_START])
-            and not starts_a_line(line)
-        ):
+        if len(before) == width and not (_are_alike(whole[-1][0], line) or starts_a_line(line)):
             whole[-1].append(line)
         else:
             whole.append([line])
     return "\n".join(map("".join, whole))
+
+
+def _are_alike(line: str, following: str) -> bool:
+    """Return whether lines have one length by nature, as those of a table or of a build's progress do."""
+    return following.startswith(line[: 1 if line.startswith(("|", "\u2502")) else _SAME_START])
 
 
 def _width(lines: Sequence[str]) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from .. import catalog
 from ..architectures import GpuArch
+from ..cuda_headers import package_of
 from ..gpu_names import gpu_named
 from ..machine.versions import dotted, numbers
 from .clue import Clue
@@ -84,7 +85,8 @@ def _platform(facts: Facts) -> Deduced:
 
 
 def _toolchain(facts: Facts) -> Deduced:
-    yield "cuda", facts.get("nvcc_version") or facts.get("cuda")
+    # Beside the distribution's nvcc, a version in a path is that of another toolkit.
+    yield "cuda", facts.get("nvcc_version") or ("nvcc_of_distribution" not in facts and facts.get("cuda"))
     yield "root", "-packages" not in facts.get("root", "") and "windows" not in facts and facts.get("root")
     yield "toolkit", "windows" not in facts and facts.get("root", USUAL_TOOLKIT)
     label = facts.get("torch_version", "").partition("+")[2]
@@ -96,6 +98,10 @@ def _toolchain(facts: Facts) -> Deduced:
     yield "companion", facts.get("package") in ("torchvision", "torchaudio")
     yield "removed", bool(re.search("(?i)nvtoolsext|cublas_device|nppicom|_nppi_", facts.get("part", "")))
     yield "bundled", bool({"by_nvrtc", "by_llvm", "ptxas_of_xla"} & facts.keys())
+    yield (
+        "project_header",
+        "header" in facts and "in_toolkit" not in facts and not package_of(facts["header"]),
+    )
     yield "in_cccl", bool(re.match(r"(cub|thrust|nv|cuda)/", facts.get("header", "")))
 
 
@@ -113,6 +119,7 @@ def _libraries(facts: Facts) -> Deduced:
     yield "stem", library and not _ARCHIVE.search(names[0]) and catalog.stem(names[0])
     yield "cudnn", _first_match(r"cudnn\w*?(?:\.so\.|64_)(\d+)", names)
     yield "tensorrt", _first_match(r"lib(?:nvinfer|nvonnx)\w*\.so\.(\d+)", names)
+    yield "of_tensorrt", bool(re.search("nvinfer|tensorrt", names[0]))
     yield "video", any(re.match("libnv(cuvid|idia-encode)", each) for each in names)
     yield "add_on", library and library.comes_with == "add-on"
     yield "conda_package", library and library.packages.conda

@@ -3,14 +3,25 @@
 _TOOLKIT = r"(?:[\w.+-]{1,60}/){0,8}cuda(?:-?[\d.]{2,8})?)/(?:bin|include|lib64|targets)\b"
 
 _PLATFORM = {
-    "windows": (r":\\[\w .-]{1,60}\\", r"\.exe\b", r":/program files", r"\.(?:pyd|obj|lib)\b", r"win.amd64"),
-    "windows-tool": (r"\.dll\b", r"dll load failed", r"visual studio", r"winerror", r"cl\.exe", r"error lnk"),
+    "windows": (r":\\[\w .-]{1,60}\\", r"\.exe\b", r":/program files", r"\.pyd\b", r"win.amd64"),
+    "windows-tool": (
+        r"\.dll\b",
+        r"dll load failed",
+        r"visual studio",
+        r"winerror",
+        r"cl\.exe",
+        r"error (?:lnk|c|msb)\d{4}",
+        r"cannot open include file",
+    ),
     "cmd": (r":(?<!\bps [a-z]:)\\[\w .\\-]{0,200}>",),
     "linux": (r"lib[\w+-]{1,40}\.so\b", r"/usr/(?:bin|lib|local|include)", r"/home/", r"linux.(?:gnu|x86)"),
-    "mac": (r"macosx", r"\.dylib", r"apple-darwin", r"/opt/homebrew"),
+    "mac": (r"mac ?os ?x", r"\.dylib", r"apple-darwin", r"/opt/homebrew"),
     "arm": (r"aarch64",),
-    "jetson": (r"jetson", r"jetpack", r"\btegra", r"\bl4t"),
-    "wsl": (r"\bwsl", r"/dev/dxg", r"dxcore"),
+    "jetson": (r"jetson", r"jetpack", r"\btegra", r"\bl4t", r"nvdla"),
+    "wsl": (r"\bwsl", r"/mnt/c/", r"/dev/dxg", r"dxcore"),
+    "page-file": (r"winerror 1455", r"paging file is too small"),
+    "amd": (r"\brocm", r"hip_platform", r"hipcc", r"radeon", r"amdgpu"),
+    "harmless-without-gpu": (r"ignore above cudart dlerror",),
     "batch-job": (r"srun\b", r"slurm", r"sbatch"),
     "docker": (r"docker", r"error response from daemon"),
     "docker-desktop": (r"docker.desktop", r"desktop-linux"),
@@ -42,7 +53,7 @@ _SOFTWARE = {
     "onnxruntime": (r"onnxruntime", r"executionprovider"),
     "tensorflow": (r"tensorflow", r"dso_loader"),
     "jax": (r"\bjax",),
-    "cupy": (r"cupy",),
+    "cupy": (r"cupy", r"thinc", r"chainer", r"gpu is not accessible"),
     "flashinfer": (r"flashinfer",),
     "ctranslate2": (
         r"ctranslate2",
@@ -73,6 +84,8 @@ _TOOLCHAIN = {
     ),
     "root": (rf"(/(?<![\w./-]/){_TOOLKIT}", rf" -[il](/{_TOOLKIT}"),
     "cuda-build": (r"nvcc", r"\.cu\b", r"cuda object", r"dwith_cuda"),
+    "nvcc-of-distribution": (r"/usr/bin/nvcc", r"/usr/lib/nvidia-cuda-toolkit"),
+    "policy-warning": (r"policy cmp0104 is not set",),
     "toolkit-found": (r"-- found cuda(?:toolkit)?:",),
     "missing-nvcc": (
         r"/bin/nvcc'?(?: failed)?: (?:(?:command )?not found|no such)",

@@ -22,7 +22,7 @@ _CANNOT_OPEN = (
 _TORCH_SYMBOL = re.compile(
     rf"_?{catalog.MANGLED_IN_TORCH}|(aoti_)?torch_[a-z]|TH[PC]|_ZN\d+pybind11.{{0,40}}at6Tensor"
 )
-_TORCH_CUDA_LIBRARY = re.compile(r"lib(c10_?cuda|torch_?cuda\w*)\.so")
+_TORCH_CUDA_LIBRARY = re.compile(r"lib(c10|torch)_?(cuda\w*|hip)\.so")
 _RAPIDS_LIBRARY = re.compile(r"lib(rmm|cudf|cuml|cugraph|raft|cuvs|kvikio|rapids_logger)\b")
 _TRITON_HELPER = re.compile(r"cuda_?utils|triton_?launcher")
 _JIT_RELEASE = re.compile(r"nvJitLink[A-Za-z]+_?(1\d)_?(\d{1,2})")
@@ -107,8 +107,8 @@ def _not_loaded(text: Text, match: re.Match[str], paths: Paths) -> Iterator[Clue
     path = paths.at_the_end(program[0]) or program[0].rpartition(" ")[2] if " " not in program[2] else ""
     if _TORCH_CUDA_LIBRARY.fullmatch(name):
         yield Clue("torch-library", name)
-    elif not is_missing and re.match("libnv(dla|media|rm|buf)", name):  # parts of a Jetson's driver
-        yield Clue("bad-file", name, fields=(("jetson", "yes"),))
+    elif re.match("libnv(dla|media|rm|buf)", name):
+        yield Clue("jetson-driver", name)
     elif _RAPIDS_LIBRARY.match(name):
         yield Clue("rapids-library", name)
     elif name in ("libc10.so", "libtorch.so", "libtorch_cpu.so", "libtorch_python.so"):
@@ -186,11 +186,11 @@ READERS: list[tuple[str, Reader]] = [
     ),
     (rf"library '?{_LIBRARY}'? is not found or cannot be loaded", _not_loaded),
     (rf"could not load (?:dynamic )?library '?{_LIBRARY}'?[;.] (?:dl)?error: (?!/)", _not_loaded),
-    (r"lnk20(?:01|19).{0,60}? (?:__imp_)?(_{0,2}(?:cu|nv|nccl)\w{3,80})", _unresolved_by_msvc),
+    (r"lnk20(?:01|19).{0,60}?[ \"](?:__imp_)?(_{0,2}(?:cu|nv|nccl)\w{3,80})", _unresolved_by_msvc),
     (r"lnk1(?:181|104).{0,40}?['\"](\w{1,40}\.lib)", _unresolved_by_msvc),
     *(
         (rf"{word}\W{{0,4}}{_ERROR_NUMBERS}", _numbered)
-        for word in ("error", "code", "status", "returned", "failure")
+        for word in ("error", "err", "code", "status", "returned", "failure")
     ),
     (r"/(?:site|dist)-packages/", _site),
     (r"\b([a-z]:\\[^\"':<>|?*]{1,260}?\\site-packages)\\", _named("windows-site")),

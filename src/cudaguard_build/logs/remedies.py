@@ -55,8 +55,7 @@ def same_toolkit_again(facts: Facts) -> Edits:
 
 def new_libraries(facts: Facts) -> Edits:
     """Install the CUDA major version that the missing libraries belong to, for the loader."""
-    major = numbers(facts.get("major", "").rpartition(" ")[2])[:1]
-    release = max((each for each in catalog.DRIVER_BRANCH if each[:1] == major), default=())
+    release = max((x for x in catalog.DRIVER_BRANCH if str(x[0]) == facts.get("major")), default=())
     if release >= OLDEST:
         for install in _install({x: facts[x] for x in ("windows", "library_names") if x in facts}, release):
             yield install
@@ -103,7 +102,9 @@ def library_wheels(facts: Facts) -> Edits:
     """Install NVIDIA's wheels with the missing libraries, and put their directories on the loader's path."""
     named = facts.get("major", "").split(" or ")
     known = (facts.get(each, "").partition(".")[0] for each in ("torch_cuda", "cuda"))
-    major = next((x for x in known if x and (x in named or not named[0])), named[0] or "12")
+    # Without a version in the log, only a library of one major version, or cuDNN 9, says which wheel fits.
+    usual = facts.get("major") or ("12" if "cudnn" in facts else "")
+    major = next((x for x in known if x and (x in named or not named[0])), usual)
     cudnn = [f"libcudnn.so.{facts['cudnn']}"] if "cudnn" in facts else []
     if facts.get("cudnn", "9") != "9":  # its wheel would replace the cuDNN 9 that a current torch needs
         return

@@ -50,7 +50,7 @@ _PREFIXES = (
     r"\d{0,3}>|\| |E {3}|npm (?:ERR!|error) ",
     r"""\d{1,5} {4,80}(?:raise |# |f?")[^\n]{0,300}""",  # source that IPython or rich shows, and did not run
 )
-_STARTS_A_LINE = re.compile("|".join([*_PREFIXES[:2], "[|\u2502] "]))
+_STARTS_A_LINE = re.compile("|".join(_PREFIXES[:2]))
 _PREFIX = re.compile(rf"\n(?: {{0,12}}(?:{'|'.join(_PREFIXES)})){{1,4}}")
 # Git and CI systems repeat what a person wrote about an error.
 _COMMIT_MESSAGE = re.compile(

@@ -23,13 +23,15 @@ SIGNATURES = {
     "no-gpu": Signature(
         "MXNet, PaddlePaddle, CUDA's samples and others",
         (
+            r"no (?:cuda|nvidia)(?:[ -](?:capable|enabled|compatible))? (?:gpus?|devices?)(?: (?:was|were|is|are))? (?:found|detected|available)[!.]",
+            r"(?:cuda|gpu) device (?:requested but no devices|not) found",
+            r"device type cuda did not initiali[sz]e",
+            r"could not determine number of cuda cards",
             r"gpu context requested, but no gpus found",
             r"cannot use gpu because there is no gpu",
             r"only 0 devices available",
             r"no devices? supporting cuda",
             r"no visible gpu is found",
-            r"gpu is not accessible\. was the library installed",
-            r"cuda environment is not correctly set up",
             r"(?:error|warning|exception|fatal)[\]:!] ?[^:]{0,80}?no (?:cuda|nvidia)(?:[ -](?:capable|enabled|compatible))? (?:gpus?|devices?)(?: (?:was|were|is|are))? (?:found|detected|available)",
             r"(?:error|warning|exception|fatal)[\]:!] ?[^:]{0,80}?cuda (?:device )?(?:is )?(?:not available|unavailable)",
             r"(?:error|warning|exception|fatal)[\]:!] ?[^:]{0,80}?(?:could not|cannot|couldn't|unable to|failed to) (?:find|detect) (?:an? |any )?(?:cuda|nvidia)[ -](?:capable |enabled )?(?:gpu|device)",

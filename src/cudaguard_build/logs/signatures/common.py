@@ -9,23 +9,36 @@ GPU_NOT_GIVEN = Cause(
     "{give_gpu}; the host needs the NVIDIA Container Toolkit",
     "container -image_build",
 )
+AMD_GPU = Cause(
+    "the log mentions ROCm or an AMD GPU, for which CUDA does not work",
+    "use the ROCm build of torch or of the program, with HIP_PLATFORM set to amd",
+    "amd -has_gpu -ggml",
+)
+WSL_DRIVER = Cause(
+    "WSL does not reach the Windows driver, whose libraries are in /usr/lib/wsl/lib",
+    "update the driver in Windows and WSL itself, and remove any Linux driver",
+    "wsl",
+)
+NO_WORKING_DRIVER = Cause(
+    "there is no working NVIDIA driver, or no NVIDIA GPU",
+    "install the current driver (under WSL, only in Windows), reboot, and check that nvidia-smi lists the GPU; without a GPU, use the program's CPU option or build",
+    "-has_gpu",
+)
+OFF_THE_PATH = Cause(
+    "the driver's library is in a directory that the loader does not search",
+    "put that directory on LD_LIBRARY_PATH: /usr/lib/wsl/lib under WSL, /run/opengl-driver/lib on NixOS, or /usr/local/nvidia/lib64 in a container",
+    "-image_build -windows",
+)
 NO_DRIVER = (
+    AMD_GPU,
     Cause(
         "no GPU or driver is available while an image is built",
         "move this step to the container's start",
         "image_build",
     ),
     GPU_NOT_GIVEN,
-    Cause(
-        "WSL does not reach the Windows driver, whose libraries are in /usr/lib/wsl/lib",
-        "update the driver in Windows and WSL itself, and remove any Linux driver",
-        "wsl",
-    ),
-    Cause(
-        "there is no working NVIDIA driver, or no NVIDIA GPU",
-        "install the current driver, reboot, and check that nvidia-smi lists the GPU; without a GPU, use the program's CPU option or build",
-        "-has_gpu",
-    ),
+    WSL_DRIVER,
+    NO_WORKING_DRIVER,
     Cause(
         "this container, notebook or job was given no GPU",
         "{give_gpu}; on Colab or a cluster, choose a runtime or node with a GPU",
@@ -36,6 +49,11 @@ VIDEO_LIBRARY = Cause(
     "the driver's video libraries are not installed, or not given to the container",
     "install the driver's encode and decode packages; for a container, add video to NVIDIA_DRIVER_CAPABILITIES",
     "video",
+)
+NO_GPU_NEEDED = Cause(
+    "the machine has no NVIDIA GPU",
+    "ignore the message, or use the CPU package",
+    "harmless_without_gpu -has_gpu",
 )
 HIDDEN_GPU = Cause(
     "CUDA_VISIBLE_DEVICES is empty or lists a GPU that does not exist",

@@ -86,6 +86,7 @@ SIGNATURES = {
     "stale-cdi-file": Signature(
         "CDI, crun and runc",
         (
+            r"mount error: stat failed: (?P<device>/dev/nvidia[\w-]{0,20})",
             r"failed to stat cdi host device \"/dev/(?:nvidia|dri)",
             r"(?:error mounting|cannot stat|stat'ing file|fulfil mount request: open) ['\"]?\S{0,80}(?:lib\w{0,12}nvidia|libcuda|libnv|/nvidia-)",
         ),
@@ -93,6 +94,10 @@ SIGNATURES = {
         "run",
         "a file or device of the driver that the container should get is missing on the host",
         (
+            Cause(
+                "the host has not created {device}, as happens without a display",
+                "load the driver's modules on the host, or limit NVIDIA_DRIVER_CAPABILITIES to compute,utility",
+            ),
             Cause(
                 "the driver has changed since the CDI specification was generated",
                 "generate it again, and recreate the container",
@@ -159,7 +164,7 @@ SIGNATURES = {
     "host-driver": Signature(
         "nvidia-container-cli",
         (
-            r"nvidia-container-cli: initialization error: (?!nvml error: driver/library)",
+            r"nvidia-container-cli: initialization error: (?!nvml error: (?:driver/library|insufficient perm))",
             r"nvidia-container-cli(?:\.real)?: (?:(?P<device>device)|detection) error",
             r"nvidia-container-cli\.real: initialization error",
         ),
@@ -212,6 +217,7 @@ SIGNATURES = {
     "container-lost-gpu": Signature(
         "nvidia-smi",
         (
+            r"nvml error: (?P<denied>insufficient permissions)",
             r"failed to initialize nvml: (?:unknown error|(?P<denied>insufficient permissions)|(?P<blocked>gpu access blocked))",
         ),
         "driver-unusable",
@@ -231,14 +237,14 @@ SIGNATURES = {
             Cause(
                 "SELinux or the group of the device files denies access",
                 "start a container with --security-opt label=disable, or add the user to the group that owns /dev/nvidia*",
-                "-windows",
+                "-blocked",
             ),
         ),
     ),
     "container-mount": Signature(
         "nvidia-container-cli, CDI and runc",
         (
-            r"nvidia-container-cli(?:\.real)?: (?:mount|(?P<ldcache>ldcache)|container) error: (?!file creation)(?:.{0,200}?(?P<cgroup>cgroup|device rules))?",
+            r"nvidia-container-cli(?:\.real)?: (?:mount|(?P<ldcache>ldcache)|container) error: (?!file creation|stat failed: /dev)(?:.{0,200}?(?P<cgroup>cgroup|device rules))?",
         ),
         "container-host",
         "run",

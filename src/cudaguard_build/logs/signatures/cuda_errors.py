@@ -6,7 +6,15 @@
 from ...edits import SetVariable
 from .. import remedies, torch_installs
 from ..signature import Cause, Role, Signature
-from .common import GPU_NOT_GIVEN, HIDDEN_GPU, NO_DRIVER, OLD_DRIVER, OLD_TORCH_FOR_GPU, TORCH_FOR_GPU
+from .common import (
+    GPU_NOT_GIVEN,
+    HIDDEN_GPU,
+    NO_DRIVER,
+    OLD_DRIVER,
+    OLD_TORCH_FOR_GPU,
+    TORCH_FOR_GPU,
+    WSL_DRIVER,
+)
 
 _OLDER_BUILD = Cause(
     "the build is too new for a driver that you cannot upgrade",
@@ -47,8 +55,6 @@ SIGNATURES = {
             r"driver on your system is too old(?: \(found version (?P<encoded>\d{4,5}))?",
             r"nvidia insufficient driver",
             r"insufficient cuda driver",
-            r"driver does not support the required nvenc api",
-            r"(?:this container|image) was built for nvidia driver release",
             r"(?:nvidia|cuda|gpu) driver (?:version )?(?:[\d.]{2,10} )?(?:is )?too old",
         ),
         "driver-too-old",
@@ -63,6 +69,23 @@ SIGNATURES = {
                 "driver_fits",
             ),
             *(each.only("-encoded") for each in NO_DRIVER),
+        ),
+    ),
+    "newer-driver": Signature(
+        "FFmpeg, OptiX, NVIDIA's images and applications",
+        (
+            r"driver does not support the required nvenc api",
+            r"(?:this container|image) was built for nvidia driver release (?P<release>\d{3})",
+            r"optix_error_unsupported_abi_version",
+        ),
+        "driver-too-old",
+        "run",
+        "the program needs a newer driver[[ ({release} or later)]]",
+        (
+            Cause(
+                "the driver is older than this build",
+                "install a newer driver, on the host if this is a container; or use an older release of the program or image",
+            ),
         ),
     ),
     "error-36": Signature(
@@ -110,7 +133,7 @@ SIGNATURES = {
         "run",
         "the driver's kernel module is not loaded",
         (
-            NO_DRIVER[2],
+            WSL_DRIVER,
             Cause(
                 "the module was not built for this kernel, or the driver is too old for it",
                 "install the kernel's headers and a current driver with DKMS, and reboot",
@@ -122,7 +145,9 @@ SIGNATURES = {
                 "-wsl",
             ),
             Cause(
-                "the machine has no NVIDIA GPU", "use a machine or cloud instance that has one", "-has_gpu"
+                "the machine has no NVIDIA GPU, or is WSL without GPU support",
+                "use a machine or cloud instance that has one; under WSL, use WSL 2 with the Windows driver and no Linux driver",
+                "-has_gpu",
             ),
         ),
     ),
@@ -143,9 +168,9 @@ SIGNATURES = {
                 "add --gres=gpu:1, use a partition that has GPUs, and leave CUDA_VISIBLE_DEVICES as the scheduler sets it",
                 "batch_job",
             ),
-            *NO_DRIVER[:3],
+            *NO_DRIVER[:4],
             HIDDEN_GPU,
-            *NO_DRIVER[3:],
+            *NO_DRIVER[4:],
         ),
         Role.WARNING,
     ),
@@ -165,6 +190,7 @@ SIGNATURES = {
     "error-209": Signature(
         "CUDA, llama.cpp, torch and xformers",
         (
+            r"gpu architecture in your current machine is \w{1,12}, which is not compatible",
             r"no kernel image is available",
             r"errornokernelimage",
             r"error_no_binary_for_gpu",
@@ -369,7 +395,12 @@ SIGNATURES = {
     ),
     "error-500": Signature(
         "torch, Ollama and XLA",
-        (r"error 500: named symbol", r"(?:cuinit err|init failure): 500\b", r"cuinit: cuda_error_not_found"),
+        (
+            r"named symbol not found \(error 500\)",
+            r"error 500: named symbol",
+            r"(?:cuinit err|init failure): 500\b",
+            r"cuinit: cuda_error_not_found",
+        ),
         "driver-mismatch",
         "run",
         "the container has only part of the driver (error 500)",
@@ -384,6 +415,8 @@ SIGNATURES = {
     "init-failed": Signature(
         "torch, CUDA and their users",
         (
+            r"cuinit\(\) failed|cuda failed to initialize",
+            r"(?:cannot|could not|unable to|failed to) (?:initiali[sz]e|init) (?:the )?(?:cuda|nvidia) (?:driver|runtime|context|device)",
             r"cuda failure 'initialization error'",
             r"unable to query number of cuda devices",
             r"unexpected error from cudagetdevicecount",
@@ -442,7 +475,13 @@ SIGNATURES = {
     ),
     "unknown-error": Signature(
         "CUDA and Triton",
-        (r"cudaerror (?:30|999) \(unknown error\)", r"cuda error: unknown error", r"cuda: error- unknown"),
+        (
+            r"cuda_error_unknown",
+            r"cudasuccess \((?:30|999) vs\. 0\)",
+            r"cudaerror (?:30|999) \(unknown error\)",
+            r"cuda error: unknown error",
+            r"cuda: error- unknown",
+        ),
         "driver-refuses",
         "run",
         "the driver failed without giving a reason (error 999)",

@@ -50,8 +50,8 @@ SIGNATURES = {
                 "remove its directory from that variable, and keep only one cuDNN",
             ),
             Cause(
-                "the installed cuDNN is too old, often because torch pins an older version",
-                "install the required cuDNN[[ ({needs})]] or a later release of that major version, or a release of the package that was built for the installed one",
+                "the installed cuDNN is not the one that the package was built for, often because torch pins another version",
+                "install the required cuDNN[[ ({needs})]], or a release of the package that was built for the installed one",
             ),
         ),
     ),
@@ -61,7 +61,6 @@ SIGNATURES = {
             r"cudnn(?:_version)?\.h'?: no such file",
             r"could not find cudnn(?: \(missing|: found unsuitable)",
             r"requires cudnn\. please resolve",
-            r"cudnn_convolution_(?:fwd|bwd_\w{4,6})_(?:prefer_fastest|specify_workspace_limit)'? (?:undeclared|was not)",
             r"cannot open include file: 'cudnn\.h",
             r"could not find any (?:lib)?cudnn",
         ),

@@ -4,7 +4,7 @@ from ...edits import PrependPathEntry, SetVariable
 from ...fixes.plan import reference
 from .. import remedies
 from ..signature import Cause, Role, Signature
-from .common import NO_DRIVER, OF_PACKAGES, OLD_DRIVER, VIDEO_LIBRARY
+from .common import NO_DRIVER, NO_GPU_NEEDED, OF_PACKAGES, OFF_THE_PATH, OLD_DRIVER, VIDEO_LIBRARY
 
 _OTHER_MAJOR = Cause(
     "CUDA {major} is not installed[[; the log shows {cuda}]]",
@@ -65,15 +65,29 @@ _NO_DRIVER_LIBRARY = (
         "image_build",
     ),
     VIDEO_LIBRARY,
-    *NO_DRIVER[1:],
-    Cause(
-        "the driver is in a directory that the loader does not search",
-        "put that directory on LD_LIBRARY_PATH: /usr/lib/wsl/lib under WSL, /run/opengl-driver/lib on NixOS, or /usr/local/nvidia/lib64 in a container",
-        "-image_build",
-    ),
+    *(each.only("-image_build") for each in NO_DRIVER),
+    OFF_THE_PATH,
 )
 
 SIGNATURES = {
+    "jetson-driver": Signature(
+        "GNU ld",
+        (r"libnv(?:dla|rm|os|media)\w{0,20}\.so, needed by|undefined reference to '(?:nvdla::|nvrm[a-z])",),
+        "library-unreachable",
+        "link",
+        "the Jetson's driver libraries are missing or empty",
+        (
+            Cause(
+                "a container runs or is built without the NVIDIA runtime, which mounts them",
+                "start it with --runtime nvidia; for a build, make that Docker's default runtime and turn BuildKit off, or link with -Wl,--allow-shlib-undefined",
+            ),
+            Cause(
+                "JetPack's packages are incomplete",
+                "install nvidia-l4t-dla-compiler and the rest of nvidia-jetpack",
+            ),
+        ),
+        hides=("sysroot",),
+    ),
     "sysroot": Signature(
         "GNU ld",
         (),
@@ -240,7 +254,7 @@ SIGNATURES = {
         "library-unreachable",
         "load",
         "the loader did not find {libraries}[[ (CUDA {major})]], so the GPU is not used",
-        _NOT_LOADED,
+        (NO_GPU_NEEDED, *_NOT_LOADED),
         Role.WARNING,
     ),
     "driver-load": Signature(

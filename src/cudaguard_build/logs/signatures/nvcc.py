@@ -4,6 +4,7 @@ from ...edits import PrependPathEntry, SetVariable, UseHostCompiler
 from ...fixes.plan import reference
 from .. import remedies, torch_installs
 from ..signature import Cause, Role, Signature
+from .common import AMD_GPU
 
 _HEADER = r"(?P<header>(?!cuda_(?:bf16|fp[48])\.)(?:nvtx3/|cupti|cooperative_groups|driver_types|vector_types|device_launch_parameters|cu(?:da|blas|fft|rand|solver|sparse)|nvml|nvrtc|nvtoolsext|npp|nccl|crt/|thrust/|(?P<cub>cub/)|nv/)[\w/]{0,40}(?:\.(?:h|cuh|hpp))?)"
 _OLDER_GCC = Cause(
@@ -19,6 +20,7 @@ _TOOLKIT_WITH_GCC = Cause(
     (remedies.same_toolkit_again,),
 )
 _NO_NVCC = (
+    AMD_GPU,
     Cause(
         "CUDA_HOME points to a directory without bin/nvcc, such as a runtime-only installation",
         "set it to a complete toolkit, or install one",
@@ -85,14 +87,29 @@ SIGNATURES = {
         ),
         hides=("lone-nvcc", "no-nvcc"),
     ),
+    "clang": Signature(
+        "clang",
+        (r"cannot find (?:libdevice for sm_\d{2,3}|cuda installation)\W{1,3}provide",),
+        "nvcc-absent",
+        "compile",
+        "clang found no CUDA toolkit that it supports",
+        (
+            Cause("clang does not search the toolkit's directory", "pass that directory with --cuda-path"),
+            Cause("this clang is older than the toolkit", "use a newer clang, or an older toolkit"),
+        ),
+        hides=("no-nvcc",),
+    ),
     "no-nvcc": Signature(
         "CMake, FindCUDA, the shell, torch, setuptools and projects' own checks",
         (
+            r"nvcc not in (?:the |your )?\$?path",
+            r"the cuda (?:home|nvcc|include|lib\w{0,2}) path could not be located",
+            r"cuda configuration error|could not find any (?:cuda\.h|nvcc|libcudart|cublas_api\.h)",
             r"no cmake_cuda_compiler could be found",
             r"cmake_cuda_compiler: \S{1,200} is not a full path",
             r"cmake_cuda_compiler.not.?(?:set|found)",
             r"(?:failed to|could not|cannot|couldn't) find '?nvcc",
-            r"nvcc'?:? (?:(?:command |was )?not found|no such file|is not recognized)",
+            r"nvcc'?:? (?:(?:command |compiler |was )?not found|no such file|is not recognized)",
             r"no such file or directory: '\S{0,200}nvcc'",
             r"nvcc binary could not be located",
             r"(?<!-- )cuda toolkit not found",
@@ -147,7 +164,10 @@ SIGNATURES = {
     "incomplete": Signature(
         "the compiler, CMake and FindCUDA",
         (
-            rf"fatal error: '?{_HEADER}(?:: no such|' file not found)",
+            r"dependency \"(?P<part>cuda)\" not found",
+            r"couldn't find requested cuda module '(?P<part>\w{1,20})",
+            r"error: (?P<part>libnpp) not found",
+            rf"error: '?{_HEADER}(?:: no such|' file not found)",
             rf"(?:cannot|could not) open (?:include|source) file:? ['\"]{_HEADER}['\"]",
             r"could not find cuda(?:toolkit)? \(missing: (?!.{0,60}cuda_nvcc)(?P<part>\w{1,40})",
             r"links to:? (?:target )?\"?(?P<part>cuda::\w{1,40})",
@@ -158,7 +178,7 @@ SIGNATURES = {
         ),
         "toolkit-incomplete",
         "compile",
-        "the build did not find the toolkit's [[{header}]][[{part}]][[{vendored}]]",
+        "the build did not find [[{header}]][[{part}]][[{vendored}]] in a toolkit",
         (
             Cause(
                 "TensorFlow's headers look for the toolkit's under third_party/gpus/cuda/include",
@@ -205,6 +225,7 @@ SIGNATURES = {
                 (remedies.new_toolkit,),
             ),
         ),
+        when="-project_header",
     ),
     "host-compiler": Signature(
         "nvcc and torch",
@@ -324,7 +345,7 @@ SIGNATURES = {
     "architecture": Signature(
         "nvcc, ptxas, NVRTC, LLVM, FindCUDA and projects' own checks",
         (
-            r"unsupported gpu architecture ['\"]?(?:compute|sm)_(?P<arch>\d{1,4}[af]?)",
+            r"unsupported gpu architecture ['\"]?(?:compute|sm)_(?P<arch>\d{1,4}[af]?)(?P<malformed>[+;,.][^ '\"]{1,40}(?=['\"]))?",
             r"value '(?:compute|sm)_(?P<arch>\d{2,3}[af]?)' is not defined for option",
             r"invalid value for (?P<byNvrtc>--gpu-architecture)",
             r"unsupported cuda architecture (?:sm_|compute_)?(?P<arch>\d{2,3})",
@@ -335,6 +356,10 @@ SIGNATURES = {
         "compile",
         "the compiler[[ (CUDA {nvcc_version})]] does not know the GPU architecture[[ {arch}]]",
         (
+            Cause(
+                "the value {arch}{malformed} is in another tool's syntax",
+                "give nvcc one plain number for each architecture, such as 86",
+            ),
             Cause(
                 "the compiler inside torch, CuPy, Triton or XLA is older than the GPU; the installed toolkit is not involved",
                 "upgrade that package to a build for a newer CUDA version: 11.8 or later for an RTX 40 or H100, 12.8 for an RTX 50",
@@ -349,25 +374,25 @@ SIGNATURES = {
             Cause(
                 "CUDA {dropped} dropped support for this architecture",
                 "remove {number} from CMAKE_CUDA_ARCHITECTURES, TORCH_CUDA_ARCH_LIST or the -gencode flags; to build for such a GPU, use a toolkit older than {dropped}",
-                "-bundled cuda>=dropped",
+                "-malformed -bundled cuda>=dropped",
                 (remedies.gpu_architecture,),
             ),
             Cause(
                 "the nvcc that ran is older than CUDA {added}, which added this architecture; an old /usr/bin/nvcc is often found first",
                 "install CUDA {added} or later, or put it first on PATH; then use a clean build directory",
-                "-bundled cuda<added",
+                "-malformed -bundled cuda<added",
                 (remedies.new_toolkit,),
             ),
             Cause(
                 "another nvcc ran than that of CUDA {cuda}, which knows this architecture",
                 "put that toolkit first on PATH, and use a clean build directory",
-                "-bundled added cuda>=added cuda<dropped",
+                "-malformed -bundled added cuda>=added cuda<dropped",
                 (remedies.use_toolkit,),
             ),
             Cause(
                 "the build lists an architecture that you do not need, or that does not exist",
                 "list only architectures that this toolkit supports; the PTX of an older one also runs on a newer GPU",
-                "-bundled -dropped",
+                "-malformed -bundled -dropped",
             ),
         ),
     ),
@@ -392,7 +417,7 @@ SIGNATURES = {
             r"requires \.target sm_(?P<arch>\d{2,3})",
             r"not supported on \.target 'sm_(?P<target>\w{2,4})'",
             r"identifier \"__(?:hfma2|hmul2|hadd2?|hsub2?|hmax|dp4a|shfl\w{0,12})\" is undefined",
-            r"overloaded function \"atomicadd\" matches the argument list.{0,60}(?:double|half)",
+            r"overloaded function \"atomicadd\" matches the argument list.{0,60}(?:double|half|real|scalar_t)",
         ),
         "arch-unsupported",
         "compile",
@@ -416,10 +441,10 @@ SIGNATURES = {
         (r"cuda_architectures (?:is empty for target|must be non-empty|must be valid)",),
         "arch-unsupported",
         "compile",
-        "no CUDA architecture is set in CMake",
+        "CMake has no valid CUDA architecture",
         (
             Cause(
-                "no architecture was given, or CMake could not find nvcc to get the default",
+                "no architecture was given, or CMake could not run nvcc to get the default or to check the value",
                 "in a clean build directory, name your GPU's architecture, as in -DCMAKE_CUDA_ARCHITECTURES=86",
                 "",
                 (remedies.use_toolkit,),
@@ -427,6 +452,7 @@ SIGNATURES = {
             _OLDER_GCC,
         ),
         Role.EFFECT,
+        when="-policy_warning",
     ),
     "glibc": Signature(
         "nvcc",
@@ -448,18 +474,25 @@ SIGNATURES = {
     "parts": Signature(
         "ptxas, nvlink, CCCL and FindCUDA",
         (
+            r"namespace \"thrust::(?P<cub>cub)\" has no member",
             r"unsupported \.version (?P<new>\d{1,2}\.\d); current version is '(?P<old>\d{1,2}\.\d)",
             r"compiler and cuda toolkit headers are incompatible",
             r"newer than toolkit",
-            r"but the cuda headers say the version is",
+            r"cuda version is \d[\d.]{2,8}.{0,40}? but the cuda headers say the version is",
             r"two conflicting cuda installs",
-            r"version of cub in your include path is not compatible",
+            r"version of (?P<cub>cub) in your include path is not compatible",
             r"macro \"__cudalaunch\" (?:passed|requires)",
         ),
         "parts-mismatch",
         "compile",
         "the toolkit's components are not from one release[[: PTX {new} was passed to an assembler that supports {old}]]",
         (
+            Cause(
+                "a separate copy of CUB hides the one in the toolkit",
+                "remove it from the include path and from CUB_HOME",
+                "cub",
+                (SetVariable("CUB_HOME", None),),
+            ),
             Cause(
                 "two toolkits[[ ({toolkits})]] are mixed, often one in /usr/bin or conda with one in /usr/local/cuda",
                 "put one toolkit's bin directory first on PATH, point CUDA_HOME and CUDACXX to it, and use a clean build directory",
@@ -472,10 +505,25 @@ SIGNATURES = {
             ),
         ),
     ),
+    "exact-version": Signature(
+        "FindCUDA",
+        (
+            r"find cuda\w{0,7}: found unsuitable version \"(?P<cuda>\d{1,2}\.\d)[\d.]{0,5}\", but required is exact version \"(?P<exact>\d{1,2}\.\d)",
+        ),
+        "compile-failed",
+        "compile",
+        "the project requires exactly CUDA {exact}, but found {cuda}",
+        (
+            Cause(
+                "that release is not installed, or the build directory remembers another one",
+                "install it, and name it in CUDA_TOOLKIT_ROOT_DIR in a clean build directory; or use a release of the project or SDK for your toolkit",
+            ),
+        ),
+    ),
     "toolkit-too-old": Signature(
         "nvcc, CMake and projects' own checks",
         (
-            r"value 'c\+\+(?:17|20)' is not defined for option 'std'",
+            r"value 'c\+\+(?:14|17|20)' is not defined for option 'std'",
             r"requires the language dialect \"cuda(?:14|17|20)\"",
             r"unknown option '-{0,2}(?:generate-dependencies-with-compile|forward-unknown\S{0,24}|compress-mode\S{0,8}|threads)'",
             r"only supported on cuda (?P<wanted>\d\d\.\d) and above",
@@ -487,8 +535,7 @@ SIGNATURES = {
             r"(?:error:|\(message\):) [^:]{0,80}?requires cuda (?P<wanted>\d{1,2}(?:\.\d)?) or (?:higher|later|above|newer)",
             r"nvcc fatal ?: unknown option '-{0,2}(?:std=c\+\+\d\d|extended-lambda|static-global-template-stub\S{0,8}|diag-suppress\S{0,8})'",
             r"cuda_(?:bf16|fp8|fp4)\.h'?: no such file",
-            r"unsupported cuda (?:toolkit )?version:? \W?(?P<cuda>(?:[789]|1[01])\.\d)",
-            r"could not determine kind of name for c\.cu[a-z]",
+            r"unsupported cuda (?:toolkit )?version:? \W?(?:(?P<cuda>(?:[789]|1[01])\.\d)|1[01]0\d0\b)",
         ),
         "compile-failed",
         "compile",
@@ -508,7 +555,6 @@ SIGNATURES = {
             r"(?P<name>texture) is not a template",
             r"identifier \"(?P<name>cuda(?:un)?bindtexture\w{0,10}|cudathreadsynchronize)\" is undefined",
             r"namespace \"cub\" has no member \"(?P<name>max|min|sum|equality|\w{4,12}inputiterator|laneid)\"",
-            r"namespace \"thrust\" has no member \"(?P<name>device|sort|unique|pair|\w{1,12}_by_key)\"",
             r"unsupported cuda (?:toolkit )?version:? \W?(?P<cuda>1[2-9]\.\d)",
         ),
         "compile-failed",
@@ -530,6 +576,66 @@ SIGNATURES = {
                 "the project was written for an older CUDA version",
                 "use a newer release of the project, or build it with an older toolkit",
                 "-in_toolkit -in_torch",
+            ),
+        ),
+    ),
+    "other-api": Signature(
+        "the compilers and cgo",
+        (
+            r"['\"](?P<name>cudnn\w{3,60}|cusparse[a-z]\w{3,60})['\"] (?:was not declared|undeclared|is undefined|has not been declared|does not name)",
+            r"too (?:few|many) arguments to function '\w{1,30} (?P<name>(?:cudnn|cublas|cusparse|cuctx|cudagraph)\w{3,60})",
+            r"(?P<name>nvinfer1|thrust|cub)(?:::\w{1,40}){0,2}['\"] has no member",
+            r"is not a member of '(?P<name>nvinfer1|thrust|cub)\b",
+            r"identifier \"(?P<name>__(?:half|float2half|float2bfloat|nv_)\w{1,30}|cu_[a-z]\w{4,60}|cuda(?:error|dev|stream|func|launch)\w{4,50})\" is undefined",
+            r"class \"(?P<name>__half)\" has no member",
+            r"error: (?P<name>math_functions\.hpp): no such file",
+            r"could not determine kind of name for c\.(?P<name>cu(?!rl|ps|r[a-z])\w{3,60})",
+        ),
+        "compile-failed",
+        "compile",
+        "the installed headers do not declare what the code uses ({name})",
+        (
+            Cause(
+                "the installed version of that library (the toolkit, cuDNN or TensorRT) is newer or older than the one the project was written for",
+                "install the version that the project documents, or use the release of the project for your version",
+            ),
+            Cause(
+                "the code does not include the header that declares it, as newer versions of Thrust require; or another copy of the headers is found first",
+                "include that header, and keep one version on the include path",
+            ),
+        ),
+        Role.EFFECT,
+    ),
+    "host-flag": Signature(
+        "nvcc",
+        (
+            r"nvcc fatal ?: unknown option '-?(?P<flag>(?:[fmw]|pthread|pipe|rdynamic|isystem)[\w=,+-]{0,40})'",
+        ),
+        "compile-failed",
+        "compile",
+        "nvcc was given -{flag}, which is an option of the host compiler",
+        (
+            Cause(
+                "the build passes its C++ or linker flags to nvcc",
+                "keep the flag out of the CUDA flags, or put -Xcompiler before it",
+            ),
+            Cause(
+                "nvcc is older than 10.2 or CMake is older than 3.17, so unknown options are not forwarded",
+                "upgrade them",
+                "cuda<10.2|cmake",
+            ),
+        ),
+    ),
+    "kokkos-compiler": Signature(
+        "Kokkos",
+        (r"compiler must be nvcc_wrapper|cuda is enabled but the compiler is neither nvcc",),
+        "host-compiler",
+        "compile",
+        "Kokkos needs a C++ compiler that can compile CUDA",
+        (
+            Cause(
+                "the C++ compiler is the host's",
+                "set CXX or CMAKE_CXX_COMPILER to Kokkos's bin/nvcc_wrapper, in a clean build directory",
             ),
         ),
     ),
@@ -582,7 +688,7 @@ SIGNATURES = {
                 "install what the project's output reports as missing, and use a clean build directory",
                 "toolkit_found",
             ),
-            *_NO_NVCC[1:6],
+            *_NO_NVCC[2:7],
             Cause(
                 "the project did not find a library such as cuDNN",
                 "install it, and use a clean build directory",
@@ -655,6 +761,7 @@ SIGNATURES = {
     "killed": Signature(
         "gcc and nvcc",
         (
+            r"killed # --error 0x89",
             r"killed signal terminated program cc1|internal compiler error: killed \(program cc1",
             r"(?:cicc|ptxas|cudafe\+\+)\W{0,3} died due to signal 9",
             r"\bnvcc .{0,900}? killed (?:ninja|g?make|\[\d)",
@@ -681,14 +788,14 @@ SIGNATURES = {
         ),
         "symbol-missing",
         "compile",
-        "device code uses a function that is not in its own source file",
+        "device code uses a symbol that is not in its own source file",
         (
             Cause(
                 "the code is not compiled as relocatable",
                 "compile all of it with -rdc=true; in CMake, turn CUDA_SEPARABLE_COMPILATION on",
             ),
             Cause(
-                "the function has no device definition, or its file is not part of the device link",
+                "the symbol has no device definition, or its object or library is not part of the device link",
                 "define it with __device__, and link its object, or cudadevrt for a kernel launch",
             ),
         ),

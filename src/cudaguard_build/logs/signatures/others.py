@@ -2,7 +2,7 @@
 
 from ...edits import ChangePackage, SetVariable
 from ..signature import Cause, Role, Signature
-from .common import CPU_TORCH, NO_DRIVER, OF_CUPY, OLD_DRIVER
+from .common import CPU_TORCH, NO_DRIVER, NO_WORKING_DRIVER, OF_CUPY, OLD_DRIVER
 
 SIGNATURES = {
     "cupy-headers": Signature(
@@ -21,6 +21,9 @@ SIGNATURES = {
     "opened-on-demand": Signature(
         "CuPy, cuda-pathfinder, NVRTC, hashcat, cudarc and others",
         (
+            r"gpu is not accessible\. was the library installed",
+            r"cuda environment is not correctly set up(?!.{0,200}import name)",
+            r"could not initialize pygpu",
             r"cuda sdk toolkit (?:installation not detected|not installed)",
             r"cudageterrorstring symbol not found",
             r"failed to import cupy",
@@ -33,7 +36,7 @@ SIGNATURES = {
             r"(?:couldn't|could not|cannot|failed to|unable to) (?:load|dlopen|open) (?:shared library |library |file )?'?lib(?:cudart|cublas|cudnn|nvrtc|cufft|curand|cusparse|cusolver|nccl)\w{0,20}\.so",
             r"failed to load cuda (?:plugin|backend|librar)",
             r"llamasharp\.backend\.cuda.{0,900}?(?:native library cannot be correctly loaded|failed to load the native library)",
-            r"(?:dllnotfoundexception|unsatisfiedlinkerror):.{0,80}?(?:\b|lib|jni|j)(?:cudart|cublas|cudnn|nvrtc|cuda)\w{0,20}\b",
+            r"(?:dllnotfoundexception|unsatisfiedlinkerror):.{0,80}?(?:\b|lib|jni)(?:cudart|cublas|cudnn|nvrtc|cuda)\w{0,20}\b",
         ),
         "library-unreachable",
         "load",
@@ -44,7 +47,7 @@ SIGNATURES = {
                 "the libraries of the program's CUDA version, such as cudart and cuBLAS, are missing or not on the loader's search path",
                 "install that version of the toolkit, and put its library directory on {library_path}",
             ),
-            NO_DRIVER[3],
+            NO_WORKING_DRIVER,
             OLD_DRIVER,
         ),
         Role.EFFECT,
@@ -114,6 +117,8 @@ SIGNATURES = {
     "build-for-the-cpu": Signature(
         "CTranslate2, PaddlePaddle, OpenCV, LightGBM, XGBoost, faiss, COLMAP, MXNet, Caffe, DGL and candle",
         (
+            r"mxneterror.{0,200}?gpu is not enabled",
+            r"requires the cudnn library which is not integrated",
             r"ctranslate2 package was not compiled with cuda",
             r"cannot use gpu because you have installed cpu version",
             r"library is compiled without cuda support",
@@ -171,6 +176,23 @@ SIGNATURES = {
             ),
         ),
     ),
+    "library-versions": Signature(
+        "TensorFlow, Numba and DGL",
+        (
+            r"(?P<name>tensorrt) (?:version )?mismatch\. compiled against",
+            r"loaded runtime (?P<name>tensorrt) library",
+            r"may need newer version of (?P<name>nvjitlink)",
+        ),
+        "package-mismatch",
+        "load",
+        "the loaded {name} is not the version that the package needs",
+        (
+            Cause(
+                "another version is installed, or comes first on {library_path}",
+                "install the version that the package was built for, keep NVIDIA's packages at one CUDA version, and remove other copies",
+            ),
+        ),
+    ),
     "rapids-library": Signature(
         "the loader",
         (),
@@ -224,9 +246,48 @@ SIGNATURES = {
             CPU_TORCH[1].only("-windows"),
         ),
     ),
+    "conda-conflict": Signature(
+        "conda and mamba",
+        (
+            r"(?:constraint|requires|requiring|nothing provides|missing on the system).{0,60}?\b(?P<virtual>[_]{2}cuda)\b",
+            r"(?P<virtual>[_]{2}cuda) (?:[^ ]{1,12} )?, which (?:conflicts|is missing)",
+            r"(?:nothing provides (?:requested )?|not available from current channels: - )(?:cudatoolkit|cuda|pytorch-cuda|cudnn)\b",
+        ),
+        "package-mismatch",
+        "install",
+        "conda could not resolve the CUDA packages",
+        (
+            Cause(
+                "conda sees no driver, or one that is too old for them",
+                "ask for a CUDA version that the driver supports; on a machine without a GPU, set CONDA_OVERRIDE_CUDA to the target's version",
+                "virtual",
+            ),
+            Cause(
+                "the channels do not have that version for this platform",
+                "add conda-forge or the channel that the project names, or ask for another version",
+            ),
+        ),
+    ),
+    "repository-key": Signature(
+        "apt",
+        (r"download\.nvidia\.c\S{1,100} .{0,200}?(?:no_pubkey|badsig|is not signed)",),
+        "package-mismatch",
+        "install",
+        "apt cannot verify NVIDIA's repository",
+        (
+            Cause(
+                "NVIDIA has replaced its signing key, or a mirror serves stale lists",
+                "install the package cuda-keyring, remove the old repository entries and lists, or use a newer base image",
+            ),
+        ),
+    ),
     "no-cuda-wheel": Signature(
         "pip",
-        (r"no matching distribution found for (?P<name>(?!torch)[\w-]{1,30}-cu(?:da)?\d{2,3}x?)\b",),
+        (
+            r"no matching distribution found for (?P<name>(?:[\w-]{1,30}[-_]gpu|tensorrt[\w-]{0,12}|(?!torch(?:vision|audio)?=)[\w-]{1,30}==[\w.]{1,12}\+\w{0,12}cu\w{1,20}))",
+            r"failed to build '(?P<name>(?:tensorrt|nvidia-)[\w-]{0,30})==.{0,200}?(?:wheel|nvidia)_stub",
+            r"no matching distribution found for (?P<name>(?!torch)[\w-]{1,30}-cu(?:da)?\d{2,3}x?)\b",
+        ),
         "package-mismatch",
         "load",
         "the installer could not find {name}",

@@ -7,6 +7,7 @@ from .common import (
     CPU_TORCH,
     HIDDEN_GPU,
     NO_DRIVER,
+    OFF_THE_PATH,
     OLD_DRIVER,
     OLD_TORCH_FOR_GPU,
     TORCH_FOR_GPU,
@@ -136,6 +137,8 @@ SIGNATURES = {
     "extension-for-cpu": Signature(
         "extensions' own checks",
         (
+            r"could not run '(?!aten::|torchvision::|quantized::)\w{1,30}::\w{1,60}' with arguments from the 'cuda'",
+            r"(?:sm\d{2,3}|awq|cuda) kernels? (?:is not available|could not be loaded|are not available)",
             r"no module named '\w{1,30}\.\w{1,30}_cuda'",
             r"not compiled with (?:gpu|cuda) support",
             r"is not compiled with cuda",
@@ -266,6 +269,10 @@ SIGNATURES = {
     "gpu-too-old": Signature(
         "flash-attn, xformers, vLLM, Triton, FlashInfer and torch",
         (
+            r"expected is_sm\w{2}(?: \|\| is_sm\w{2}){0,3} to be true",
+            r"compute capability \d\.\d\)? or (?:newer|higher|above|later|greater) (?:architecture )?is required",
+            r"has outdated cuda compute capability",
+            r"cublas_status_not_supported when calling.{0,200}?cuda_r_16bf",
             r"flashattention only supports (?:ampere|turing)",
             r"only supported on gpus with compute capability",
             r"too old to be supported by the triton gpu compiler",
@@ -376,6 +383,9 @@ SIGNATURES = {
     "no-driver": Signature(
         "torch and nvidia-smi",
         (
+            r"(?:could not|failed to|unable to) load nvml(?: library)?",
+            r"cuda driver library \S{0,20} ?could not be found",
+            r"unable to (?:find cuda lib under the names|dynamically load the \"cuda\" shared)",
             r"found no nvidia driver",
             r"the nvidia driver was not detected",
             r"nvml shared library not found",
@@ -384,7 +394,11 @@ SIGNATURES = {
         "driver-absent",
         "run",
         "the NVIDIA driver[['s library {video}]] was not found",
-        (VIDEO_LIBRARY, *NO_DRIVER),
+        (
+            VIDEO_LIBRARY,
+            *NO_DRIVER,
+            OFF_THE_PATH,
+        ),
     ),
     "bitsandbytes-library": Signature(
         "bitsandbytes",
@@ -467,6 +481,7 @@ SIGNATURES = {
     "torchaudio": Signature(
         "torch, on loading an extension",
         (
+            r"cannot find (?P<package>dgl) c\+\+ \w{1,12} library",
             r"could not load this library: \S{0,300}(?P<package>torchaudio|torchvision|torch_(?:scatter|sparse|cluster)|pyg)",
             r"'_opnamespace' '(?P<module>_c\w{0,20}|_moe_c|torchvision|torchaudio|torch_\w{1,20}|xformers|sgl_kernel)' object has no attribute",
         ),
@@ -479,6 +494,7 @@ SIGNATURES = {
     "torch-index": Signature(
         "pip and uv",
         (
+            r"distribution '(?P<name>torch\w{0,6}==\S{1,20}) @ registry\+\S{1,60}/cu\d{3}\S{0,2} can't be installed",
             r"no matching distribution found for (?P<name>torch\w{0,6}==[\d.]{3,8}\+cu\d{2,3})",
             r"there is no version of (?P<name>torch\w{0,6}==[\d.]{3,8}\+cu\d{2,3})",
         ),

@@ -2,10 +2,15 @@
 
 from ...edits import ChangePackage
 from ..signature import Cause, Role, Signature
-from .common import NO_DRIVER, NO_GPU_ON_WINDOWS, OF_CTRANSLATE2, OF_CUPY, OF_ONNXRUNTIME
+from .common import NO_DRIVER, NO_GPU_NEEDED, NO_GPU_ON_WINDOWS, OF_CTRANSLATE2, OF_CUPY, OF_ONNXRUNTIME
 
 _DLL = r"(?P<dll>(?:\w{0,30}cu(?:da|blas|dnn|fft|rand|solver|sparse)|nvrtc|nvvm|nvinfer|nvjitlink|caffe2_nvrtc|onnxruntime_providers_tensorrt|ggml|llama|whisper|zlibwapi|nvtoolsext)[\w-]{0,40}\.dll)"
 _NOT_LOADED = (
+    Cause(
+        "the TensorRT version that the package needs is not installed, or its lib directory is not on PATH",
+        "install it and add that directory, or use only the CUDA provider",
+        "of_tensorrt",
+    ),
     *(each._replace(steps=()) for each in (OF_ONNXRUNTIME, OF_CTRANSLATE2, OF_CUPY)),
     Cause(
         "the DLLs of the required version[[ (CUDA {major})]][[ (cuDNN {cudnn})]] of cudart, cuBLAS or cuDNN are missing or not on PATH",
@@ -144,7 +149,7 @@ SIGNATURES = {
         "library-unreachable",
         "load",
         "Windows could not load {dll}, so the GPU is not used",
-        _NOT_LOADED,
+        (NO_GPU_NEEDED, *_NOT_LOADED),
         Role.WARNING,
     ),
     "dll": Signature(
@@ -160,6 +165,7 @@ SIGNATURES = {
         "load",
         "Windows could not load {dll}, or a DLL that it needs",
         _NOT_LOADED,
+        when="-page_file",
     ),
     "no-build-tool": Signature(
         "setuptools on Windows",
