@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from ..credentials import mask_credentials
 from .clue import Clue
-from .facts import FACTS
+from .facts import FACTS, after_the_success, owner_of_file
 from .libraries import READERS, Paths, Reader
 from .patterns import Pattern, Text
 from .signatures import SIGNATURES
@@ -30,22 +30,7 @@ _BUILD_DIRS = (
     r"/cmakefiles/cmake(?:scratch|tmp|error|output)",
     r"files have been written to: (/\S{1,400})",
 )
-_FILE_REACH = 300
 _ENDING = 400
-_FAILING_FILE = re.compile(r"(?<!\S)(\S{1,300}?)(?:\(\d+\)|:\d+(?::\d+)?): (?:fatal )?error(?!.{120})")
-_OWNERS = {
-    "in_torch": r"/torch/include/",
-    "in_toolkit": r"/include/(cccl/)?(cub|thrust|crt|cuda|cooperative_groups)/|/include/cu(da|blas)\w*\.h",
-    "in_system": r"^/usr/include/|/include/c\+\+/",
-    "in_cuda_source": r"\.cuh?$",
-}
-# What a build, an installer, a test runner or a CI system prints last when all went well.
-_SUCCESS = re.compile(
-    r"100% tests passed|\b\d+ passed|test result: ok|Successfully (?:installed|built)|\[100%] Built target"
-    r"|\[(\d+)/\1] Linking|(?i:build|job) (?:succeeded|SUCCESSFUL|successful)|Finished: SUCCESS"
-    r"|exit(?:ed with)? (?:code|status):? 0\b|Build files have been written to"
-)
-_NONE_FAILED = re.compile(r"\b0 (?:tests )?(?:failed|error)")
 _GPU_TERM = re.compile(
     rf"{_CUDA_TERM.pattern}|gpu|torch|device|kernel|operator|\.so\b|dll|none|provider", re.IGNORECASE
 )
@@ -79,7 +64,7 @@ def find_clues(source: BinaryIO) -> list[Clue]:
                 names = (name for name, value in match.groupdict().items() if value)
                 fields = tuple((_fact_name(name), text.original(match, name)) for name in names)
                 detail = fields[0][1] if fields else ""
-                fields += _owner_of_file(text.before(match)[-_FILE_REACH:] + text.original(match))
+                fields += owner_of_file(text.before(match) + text.original(match))
                 found.setdefault(kind, {})[Clue(kind, detail=detail, fields=fields)] = None
         signatures = [each for each in signatures if each[0] not in found]
         for kind, pattern in facts:
@@ -93,25 +78,15 @@ def find_clues(source: BinaryIO) -> list[Clue]:
             relation = "" if _GPU_TERM.search(last[0]) else "unrelated"
             found["exception"] = {Clue("exception", detail=relation): None}
         ending = text.window.text[-_ENDING:]
-    if _ends_in_success(ending):
+    after_success = after_the_success(ending)
+    if after_success is not None and not _ERROR.search(after_success):
         found["success"] = {Clue("success"): None}
     return sorted(clue for alike in found.values() for clue in alike)
-
-
-def _ends_in_success(ending: str) -> bool:
-    after = _SUCCESS.split(ending)
-    return len(after) > 1 and not _ERROR.search(_NONE_FAILED.sub("", after[-1].lower()))
 
 
 def _fact_name(group: str) -> str:
     """Return torch_cuda for torchCuda. A group's name cannot have an underscore, which a pattern may omit."""
     return re.sub("[A-Z]", r"_\g<0>", group).lower()
-
-
-def _owner_of_file(message: str) -> tuple[tuple[str, str], ...]:
-    """Return the fact that says whose file a compiler's last error is in, if it is not the project's."""
-    file = "".join(_FAILING_FILE.findall(message)[-1:]).replace("\\", "/")
-    return tuple((fact, file) for fact, pattern in _OWNERS.items() if re.search(pattern, file))[:1]
 
 
 def _without_credential(clue: Clue, context: str) -> Clue:

@@ -20,6 +20,10 @@ _INSTALLED_AS = {
     "awq-ext": "autoawq-kernels",
     "exllamav2-ext": "exllamav2",
 }
+# Any other module's name may belong to a stranger's project on PyPI.
+_SOURCE_ON_PYPI = re.compile(
+    r"flash-attn|mamba-ssm|causal-conv1d|torch-(scatter|sparse|cluster|spline-conv)|xformers"
+)
 _ADDED_LONG_AGO = {60: "8.0", 61: "8.0", 62: "8.0", 70: "9.0", 72: "9.1", 75: "10.0"}
 _ARCHIVE = re.compile(r"(_static|cudadevrt|culibos)\.so$")
 _ENGINES = {
@@ -102,6 +106,7 @@ def _toolchain(facts: Facts) -> Deduced:
         "project_header",
         "header" in facts and "in_toolkit" not in facts and not package_of(facts["header"]),
     )
+    yield "on_pypi", _SOURCE_ON_PYPI.fullmatch(facts.get("package", "")) and facts["package"]
     yield "in_cccl", bool(re.match(r"(cub|thrust|nv|cuda)/", facts.get("header", "")))
 
 

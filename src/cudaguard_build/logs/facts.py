@@ -1,5 +1,7 @@
 """Facts that a log reveals about its machine, whatever failed. A pattern's group is the fact's value."""
 
+import re
+
 _TOOLKIT = r"(?:[\w.+-]{1,60}/){0,8}cuda(?:-?[\d.]{2,8})?)/(?:bin|include|lib64|targets)\b"
 
 _PLATFORM = {
@@ -130,8 +132,8 @@ _GPU = {
         r"illegal memory access",
     ),
 }
-FACTS: dict[str, tuple[str, ...]] = {**_PLATFORM, **_SOFTWARE, **_TOOLCHAIN, **_GPU}
-FACTS["aborted"] = (
+# Signs that a tool has really stopped.
+_ABORTED = (
     r"traceback \(most recent",
     r"make(?:\[\d\])?: \*\*\*",
     r"ninja: build stopped",
@@ -140,6 +142,7 @@ FACTS["aborted"] = (
     r"\b[1-9]\d{0,4} (?:tests? )?failed",
     r"core dumped",
 )
+FACTS: dict[str, tuple[str, ...]] = {**_PLATFORM, **_SOFTWARE, **_TOOLCHAIN, **_GPU, "aborted": _ABORTED}
 # The labels in a report for the facts that are versions.
 VERSIONS = {
     "cuda": "CUDA",
@@ -149,3 +152,28 @@ VERSIONS = {
     "msvc": "MSVC",
     "gpu": "GPU architecture",
 }
+_FAILING_FILE = re.compile(r"(?<!\S)(\S{1,300}?)(?:\(\d+\)|:\d+(?::\d+)?): (?:fatal )?error(?!.{120})")
+_OWNERS = {
+    "in_torch": r"/torch/include/",
+    "in_toolkit": r"/include/(cccl/)?(cub|thrust|crt|cuda|cooperative_groups)/|/include/cu(da|blas)\w*\.h",
+    "in_cuda_source": r"\.cuh?$",
+}
+# What a build, an installer, a test runner or a CI system prints last when all went well.
+_SUCCESS = re.compile(
+    r"100% tests passed|\b\d+ passed|test result: ok|successfully (?:installed|built)|\[100%] built target"
+    r"|\[(\d+)/\1] linking|(?:build|job) (?:succeeded|successful)|finished: success"
+    r"|exit(?:ed with)? (?:code|status):? 0\b|build files have been written to"
+)
+_NONE_FAILED = re.compile(r"\b0 (?:tests )?(?:failed|error)")
+
+
+def owner_of_file(text: str) -> tuple[tuple[str, str], ...]:
+    """Return the fact that says whose file it is, for the compiler's error that ends a text."""
+    file = "".join(_FAILING_FILE.findall(text)[-1:]).replace("\\", "/")
+    return tuple((fact, file) for fact, pattern in _OWNERS.items() if re.search(pattern, file))[:1]
+
+
+def after_the_success(text: str) -> str | None:
+    """Return in lower case what follows a text's last report of success, or None if it has none."""
+    *before, after = _SUCCESS.split(text.lower())
+    return _NONE_FAILED.sub("", after) if before else None

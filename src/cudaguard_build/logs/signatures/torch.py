@@ -22,7 +22,7 @@ _REBUILD = Cause(
     "the package was built from source against a different torch, or torch was changed afterwards",
     "build it again against the installed torch, without build isolation and without the installer's cache",
     "-companion",
-    (ChangePackage("{package}", "*", how="rebuild"),),
+    (ChangePackage("{on_pypi}", "*", how="rebuild"),),
 )
 _TOGETHER = Cause(
     "torch and its companions come from different releases or indexes, or one of them is CPU-only",
