@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import sys
+from itertools import takewhile
 
 import pytest
 from support import parts
@@ -13,6 +14,9 @@ from support.venv import CALLS_CUDART
 from support.world import World, script
 
 import cudaguard_build
+from cudaguard_build.logs.clues import find_clues
+from cudaguard_build.logs.explain import explain
+from cudaguard_build.report import PASTE
 
 
 def explained(data):
@@ -172,3 +176,35 @@ def test_a_made_up_builds_other_fault_does_not_replace_the_logs(sandbox, toolkit
     log = "h.c:1:10: fatal error: cuda_runtime.h: No such file or directory"
     report = diagnose(sandbox, log, "--nvcc", toolkit / "bin/nvcc")
     assert findings(report) == [("error", "toolkit-incomplete", "compile")]
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        "gcc -fsyntax-only header.c",
+        "g++ -std=c++17 -fsyntax-only -I$CUDA/include cccl.cpp",
+        "gcc main.c -I$CUDA/include -lcudart",
+        "gcc main.c -I$CUDA/include -L$CUDA/lib64 -lcudart -lcuda",
+        "gcc main.c -I$CUDA/include -L$CUDA/lib64 -lcudart && ./a.out",
+        "nvcc -c k.cu",
+    ],
+)
+def test_the_first_commands_for_a_log_alone_cure_the_real_failure(sandbox, toolkit, build):
+    (sandbox.home / "cuda-13.0").symlink_to(toolkit)
+    sources = {
+        "header.c": "#include <cuda_runtime.h>",
+        "cccl.cpp": "#include <cuda/std/type_traits>",
+        "k.cu": "",
+    }
+    for name, text in {
+        **sources,
+        "main.c": "int cudaFree(); int main(int n) { if (n > 9) cudaFree(); }",
+    }.items():
+        (sandbox.home / name).write_text(text + "\n")
+    build = build.replace("$CUDA", f"{sandbox.home}/cuda-13.0")
+    failed = sandbox.run("sh", "-c", build)
+    log = f"$ ls {sandbox.home}/cuda-13.0/include\n{failed.stderr}"
+    (finding,) = explain(find_clues(io.BytesIO(log.encode())))
+    first = takewhile(lambda each: each.label != "cause 2", finding.evidence)
+    assert failed.returncode
+    sandbox.ok("sh", "-ec", "\n".join([*(each.text for each in first if each.label == PASTE), build]))
