@@ -42,7 +42,8 @@ def find_editables(machine: Machine, packages: Iterable[Package]) -> Iterator[Ed
                 code = parse(machine.fs.read_bytes(path))
                 places |= _setuptools_places(code) or _skbuild_places(code) or _meson_places(machine, code)
                 rebuilds |= _rebuilds(code)
-        yield Editable(package, tuple(directories), places, rebuilds)
+        paths = {name: path for name, path in places.items() if "\0" not in path}
+        yield Editable(package, tuple(directories), paths, rebuilds)
 
 
 def listed_in_pth(machine: Machine, path: str) -> list[str]:
