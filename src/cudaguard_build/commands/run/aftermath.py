@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from ...checks import compile_killed
 from ...checks.helpers.severity import downgrade_errors
 from ...errors import CannotCheck, InputError
 from ...logs.clue import Clue
@@ -19,18 +20,25 @@ from ...report import Finding, Report
 from ...run_journal import Entry
 from ...settings import Settings
 from ..build_message import build_message
+from ..diagnose import explains
 from ..pipeline import not_checked
 from .configures import unreached_configures, verdicts, without_cuda
 from .failed_install import explain_failed_install
+from .failed_job import failed_job
 from .finished import Finished
 from .install_command import InstallCommand, read_install_command
 from .installed_packages import check_installed_packages
+from .killed_compile import explain_kill
+from .last_step import check_last_step
+from .last_words import LastWords
 from .silent_failures import examine_program, has_failed_to_load
 from .suspects import dropped_backend, examine
-from .watcher import Watched
+from .watcher import Activity, Watched
 from .written_files import check_written_files
 
 _HAS_FAILED = "cudaguard: the command failed because of a CUDA setup problem:"
+_LAST_STEP = "cudaguard: the command failed, probably because its last CUDA step cannot work:"
+_WAS_KILLED = "cudaguard: the command failed for lack of memory:"
 _HAS_FALLEN_BACK = "cudaguard: the command fell back to the CPU:"
 _WAS_STOPPED = "cudaguard: the build was stopped because its result would not work:"
 _FROM_NVCC = "cudaguard: found problems in the nvcc calls that the command made:"
@@ -95,7 +103,7 @@ def summarize(
         written = check_written_files(machine, settings, command, started, watched, results, has_cuda)
     if written and (text := message_for(written)):
         messages.append(f"{_FROM_FILES}\n{text}")
-    elif not cause and (news := watched.news(has_failed=bool(finished.status))):
+    elif not cause and (news := watched.news()):
         messages.append(f"{_FROM_NVCC}\n{message_for(news)}")
     return Summary("\n".join(filter(None, [*messages, cause])), is_stop=bool(written and written.failed))
 
@@ -124,6 +132,12 @@ def _cause(
         return _with_heading(machine, settings, report, has_failed=has_failed_to_load(finished))
     has_fallen_back = any(SIGNATURES[each.kind].is_fallback for each in clues if each.kind in SIGNATURES)
     seen = [each for each in explain(clues, is_from_here=True) if each.code not in settings.ignore]
+    activity, words = watched.activity if finished.status else None, LastWords(finished.output)
+    if activity and _ran_out_of_memory(settings, activity, words, clues, seen):
+        report = explain_kill(machine, settings, command, activity)
+        return f"{_WAS_KILLED}\n{build_message(report, settings, machine.env)}"
+    if activity and (activity.oom_kills is not None or not _compiles_cuda(activity, clues)):
+        seen = [each for each in seen if each.code != compile_killed.CODE]
     install = read_install_command(machine, command) if machine.platform.models_builds else None
     with suppress(CannotCheck, InputError):
         if (
@@ -132,12 +146,37 @@ def _cause(
             and (report := explain_failed_install(install, settings, finished.output, clues, seen))
         ):
             return _with_heading(machine, settings, report, has_failed=True)
-    if seen and (finished.status or has_fallen_back):
-        report = examine(machine, settings, command, directories, clues, seen, watched.calls)
+    seen = seen if finished.status or has_fallen_back else []
+    report = examine(machine, settings, command, directories, clues, seen, watched.calls) if seen else None
+    last = (
+        check_last_step(machine, settings, activity, words, directories) if activity and not report else None
+    )
+    # A wrapper's own message may be known too, but the call that failed is the better witness.
+    if last and (not seen or explains(last, seen) or last.findings[0].stage in ("compile", "link")):
+        heading = _HAS_FAILED if explains(last, seen) else _LAST_STEP
+        return f"{heading}\n{build_message(replace(last, failed=False), settings, machine.env)}"
+    if seen:
         report = report or Report("", findings=tuple(seen))
         return _with_heading(machine, settings, report, has_failed=bool(finished.status))
     report = dropped_backend(machine, settings, clues)
     return _with_heading(machine, settings, report, has_failed=False) if report else ""
+
+
+def _compiles_cuda(activity: Activity, clues: Sequence[Clue]) -> bool:
+    return activity.has_nvcc or any(each.kind in ("nvcc", "nvcc-on-path", "torch-build") for each in clues)
+
+
+def _ran_out_of_memory(
+    settings: Settings, activity: Activity, words: LastWords, clues: Sequence[Clue], seen: Sequence[Finding]
+) -> bool:
+    """Return whether the kernel has killed a process, and that was a compiler in a CUDA build."""
+    if not (activity.oom_kills and _compiles_cuda(activity, clues)) or compile_killed.CODE in settings.ignore:
+        return False
+    if seen:
+        return any(each.code == compile_killed.CODE for each in seen)
+    # The count includes the other processes of the cgroup.
+    failed = failed_job(activity)
+    return bool(failed) and not (words.have_a_compile_error or words.have_a_mistake)
 
 
 def _with_heading(machine: Machine, settings: Settings, report: Report, *, has_failed: bool) -> str:

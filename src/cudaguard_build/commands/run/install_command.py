@@ -87,22 +87,26 @@ class InstallCommand:
         return read_environment(self.machine, self.interpreter)
 
     def without_isolation(self) -> tuple[str, ...]:
-        return self._guarded((*self.words, *["--no-build-isolation"] * self.is_isolated))
+        return guarded(self.machine, (*self.words, *["--no-build-isolation"] * self.is_isolated))
 
     def for_only(self, *words: str) -> tuple[str, ...]:
         """Return a `pip install` with the command's own options, and these words in place of its packages."""
         if self.start[-1] != "install":
-            return self._guarded((*self.start[:-1], "pip", "install", "--python", self.interpreter, *words))
+            return guarded(
+                self.machine, (*self.start[:-1], "pip", "install", "--python", self.interpreter, *words)
+            )
         kept = (word for each in self.options if _value([each], _NAMES_PACKAGES) is None for word in each)
-        return self._guarded(
-            (*self.start, *(each for each in kept if not (each in _REPEATED and each in words)), *words)
+        return guarded(
+            self.machine,
+            (*self.start, *(each for each in kept if not (each in _REPEATED and each in words)), *words),
         )
 
-    def _guarded(self, words: tuple[str, ...]) -> tuple[str, ...]:
-        """Return a command under `cudaguard run`, or nothing if it would repeat a credential."""
-        if not (guard := own_command()) or mask_credentials(" ".join(words)) != " ".join(words):
-            return ()
-        return *guard, "run", *run_options(self.machine.env), "--", *words
+
+def guarded(machine: Machine, words: Sequence[str]) -> tuple[str, ...]:
+    """Return a command under `cudaguard run`, or nothing if it would repeat a credential."""
+    if not (guard := own_command()) or mask_credentials(" ".join(words)) != " ".join(words):
+        return ()
+    return *guard, "run", *run_options(machine.env), "--", *words
 
 
 def read_install_command(machine: Machine, command: Sequence[str]) -> InstallCommand | None:

@@ -11,7 +11,7 @@ from ...settings import Settings
 from ...simulate.hooks.torch import Torch, find_torch
 from ..torch_extension import Extension, check_extension
 from .install_command import InstallCommand
-from .processes import RunningNvcc
+from .processes import RunningCall
 
 ANOTHER_TORCH = "has another torch"
 _STABLE_ABI = re.compile(r"TORCH_(TARGET_VERSION|STABLE_ONLY)|Py_LIMITED_API|torch/csrc/stable")
@@ -21,7 +21,7 @@ _DECLARATIONS = ("PKG-INFO", "setup.py", "setup.cfg", "pyproject.toml", "require
 
 
 def check_isolated_build(
-    install: InstallCommand, settings: Settings, nvcc: RunningNvcc, built_for: Torch
+    install: InstallCommand, settings: Settings, nvcc: RunningCall, built_for: Torch
 ) -> Report | None:
     """Return the report on a running build whose extension is for a torch that will not be installed."""
     is_alone = len(install.requirements) <= 1 and install.start[-1] == "install"

@@ -67,6 +67,8 @@ def run_command(command: Sequence[str], flags: Mapping[str, object]) -> int:
             scratch = stack.enter_context(temporary_dir())
             armed, started = machine.changed(armed_variables(machine, command, scratch)), modified(scratch)
             prepare(armed, dir_of_command(armed, command))
+            if is_on:
+                watcher.prepare()
         except Exception as error:  # a bug in cudaguard must not block the command
             _say(f"not checked: {obstacle(error) or bug_report(error, machine.verbose)}")
         try:
@@ -84,7 +86,9 @@ def run_command(command: Sequence[str], flags: Mapping[str, object]) -> int:
     if settings.mode != "OFF" and not _was_interrupted(status):
         try:
             with show_progress("checking the result", verbose=machine.verbose):
-                summary = summarize(machine, settings, command, finished, entries, started, watcher.result())
+                summary = summarize(
+                    machine, settings, command, finished, entries, started, watcher.result(started)
+                )
             status = status or int(summary.is_stop)
             _print(summary.text)
         except KeyboardInterrupt:

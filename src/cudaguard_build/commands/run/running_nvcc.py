@@ -25,12 +25,20 @@ from ..check_commands import CommandBuild, check_commands
 from ..torch_extension import Extension, check_extension
 from .install_command import InstallCommand
 from .isolated_build import check_isolated_build
-from .processes import RunningNvcc
+from .processes import Job, RunningCall
 
 _TORCH_HEADERS = re.compile(r"(?:-I)?(/.*/torch)/include")
 
+# CMake's builds are checked at configure. The rest are a build system's tests of the compiler.
+_IGNORED_CALL = re.compile(r"CMakeFiles/|meson-private|\bconftest\b|flag_check")
 
-def kind_of(nvcc: RunningNvcc) -> object:
+
+def is_checked_while_running(job: Job) -> bool:
+    texts = f"{job.call.directory}/", *job.call.words
+    return job.is_nvcc and not (job.is_in_configure or any(map(_IGNORED_CALL.search, texts)))
+
+
+def kind_of(nvcc: RunningCall) -> object:
     """Return a key that is equal for calls that need only one check between them."""
     with suppress(CannotCheck):
         if call := parse_call(nvcc.words, nvcc.directory):
@@ -39,7 +47,7 @@ def kind_of(nvcc: RunningNvcc) -> object:
     return None
 
 
-def outputs_of(calls: Sequence[RunningNvcc]) -> Iterator[str]:
+def outputs_of(calls: Sequence[RunningCall]) -> Iterator[str]:
     """Yield the programs and libraries that the calls have linked."""
     for nvcc in calls:
         with suppress(CannotCheck):
@@ -47,7 +55,7 @@ def outputs_of(calls: Sequence[RunningNvcc]) -> Iterator[str]:
                 yield call.output
 
 
-def check_calls(machine: Machine, settings: Settings, calls: Sequence[RunningNvcc]) -> Report | None:
+def check_calls(machine: Machine, settings: Settings, calls: Sequence[RunningCall]) -> Report | None:
     """Check the calls of the latest nvcc as one build, in that call's environment."""
     last = calls[-1]
     steps = [Step(shlex.join(x.words), x.directory) for x in calls if x.words[0] == last.words[0]]
@@ -65,7 +73,7 @@ def check_calls(machine: Machine, settings: Settings, calls: Sequence[RunningNvc
 
 
 def check_running_extension(
-    machine: Machine, settings: Settings, nvcc: RunningNvcc, install: InstallCommand | None
+    machine: Machine, settings: Settings, nvcc: RunningCall, install: InstallCommand | None
 ) -> Report | None:
     """Return the report on a torch extension that will not link or import. Unless certain, it only warns."""
     headers = next(filter(None, map(_TORCH_HEADERS.fullmatch, nvcc.words)), None)
@@ -95,7 +103,7 @@ def check_running_extension(
     return report if is_certain and report.failed else downgrade_errors(report)
 
 
-def _call_machine(nvcc: RunningNvcc, start: Machine, changed: Machine) -> Machine:
+def _call_machine(nvcc: RunningCall, start: Machine, changed: Machine) -> Machine:
     """Return a call's machine after changes to the user's variables. Those that the build set are kept."""
     own = replace(start, env=nvcc.env, cwd=nvcc.directory).changed(users_own(nvcc.env))
     names = (name for name in {*start.env, *changed.env} if own.env.get(name) == start.env.get(name))

@@ -26,7 +26,7 @@ from ..probe_paths import probe_given
 from ..torch_extension import Extension, check_extension
 from .build_tools import dir_of_command
 from .install_command import PYTHON
-from .processes import RunningNvcc
+from .processes import RunningCall
 from .running_nvcc import check_calls
 
 _MAX_DIRS = 4
@@ -40,7 +40,7 @@ def examine(
     directories: Sequence[str],
     clues: Sequence[Clue],
     seen: Sequence[Finding],
-    nvccs: Sequence[RunningNvcc],
+    nvccs: Sequence[RunningCall],
 ) -> Report | None:
     """Return the first report that explains the failures `seen` in the output.
 
