@@ -10,7 +10,7 @@ from cudaguard_build.commands.run import memory
 
 # Stands in for the kernel: when more than two compiles run, it kills one and counts that.
 HOST_COMPILER = """
-case "$*" in *" -E "*__CUDA_ARCH__*) ;; *) exec /usr/bin/gcc "$@";; esac
+case "$*" in *-D__CUDA_ARCH__=*" -E "*) ;; *) exec /usr/bin/gcc "$@";; esac
 touch @/running/$$; sleep 1.5; count=$(ls @/running | wc -l); sleep 0.3; rm @/running/$$
 if [ "$count" -gt "${MOST:-2}" ]; then @/count; kill -9 $$; fi
 exec /usr/bin/gcc "$@"
