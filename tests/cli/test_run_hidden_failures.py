@@ -25,7 +25,7 @@ int main(int count, char **words) {
   const char *mode = count > 1 ? words[1] : "";
   if (!strcmp(mode, "early")) return puts("the settings are wrong"), 1;
   if (dlopen("@/runtimes/cuda13/libengine.so", 2)) return !!strcmp(mode, "");
-  if (!strcmp(mode, "cpu") && dlopen("@/runtimes/avx/libengine.so", 2)) return puts("the model is too old"), 1;
+  if (!strcmp(mode, "cpu") && dlopen("@/runtimes/avx/libengine.so", 2)) return puts("bad model"), 1;
   if (!strcmp(mode, "file")) return puts("model.bin: No such file or directory"), 1;
   return puts("the engine could not be started"), 1;
 }
@@ -118,6 +118,12 @@ def test_a_flag_that_only_the_trial_can_blame(box):
     assert done.returncode == 1 and "error[compile-failed]" in done.stderr and "-fno-such-flag" in done.stderr
 
 
+@pytest.mark.parametrize("ending", ["", " || { echo sorry; exit 3; }"])
+def test_an_nvcc_that_exits_at_once(box, ending):
+    done = box.cudaguard("run", "--", "sh", "-c", f"nvcc -arch=sm_61 -c k.cu 2>/dev/null{ending}")
+    assert done.returncode == (3 if ending else 1) and "error[arch-unsupported]" in done.stderr
+
+
 def test_a_hidden_link_error(box):
     explained(box, "library-unreachable", "sh", "-c", f"gcc calls.c -lcudart -o app {QUIET}")
 
@@ -126,7 +132,8 @@ def test_a_hidden_link_error(box):
 def test_cmake_code_that_hides_the_error_of_its_own_nvcc_call(refusing, source):
     says = "the kernel test did not pass" if "main" in source else "CUDA: the detection of your GPU failed"
     code = f"""file(WRITE ${{CMAKE_BINARY_DIR}}/written.cu "int main() {{}}")
-execute_process(COMMAND nvcc {source} WORKING_DIRECTORY ${{CMAKE_BINARY_DIR}} RESULT_VARIABLE status ERROR_QUIET)
+execute_process(COMMAND nvcc {source} WORKING_DIRECTORY ${{CMAKE_BINARY_DIR}}
+  RESULT_VARIABLE status ERROR_QUIET)
 if(status)
   message(FATAL_ERROR "{says}")
 endif()
@@ -164,6 +171,7 @@ def test_a_build_script_of_cargo(refusing, is_fatal):
     "lines",
     [
         "exit 1",
+        f"nvcc -c k.cu {QUIET}; exit 130",
         f"gcc -c wrong.c {QUIET}",
         f"nvcc --version {QUIET}; exit 1",
         f"nvcc -c k.cu {QUIET}; gcc -c wrong.c {QUIET}",
@@ -219,7 +227,7 @@ def test_a_program_that_does_not_start_counts_only_if_it_was_run(box, toolkit):
 
 
 def test_a_missing_driver_is_a_cause_only_for_a_program_that_wants_a_gpu(sandbox, toolkit):
-    code = "#include <cstdio>\nint main(int, char **words) { int n; cudaGetDeviceCount(&n); return puts(words[1]); }"
+    code = "#include <cstdio>\nint main(int n, char **say) { cudaGetDeviceCount(&n); return puts(say[1]); }"
     write(sandbox, {"main.cu": code})
     sandbox.ok(toolkit / "bin/nvcc", "main.cu", "-o", "app")
     assert "error[driver-absent]" in sandbox.cudaguard("run", "--", "./app", "this needs a GPU").stderr
@@ -232,7 +240,7 @@ def test_a_missing_driver_is_a_cause_only_for_a_program_that_wants_a_gpu(sandbox
     [
         "import sys\ntry:\n    import native\nexcept ImportError:\n    sys.exit('please reinstall')",
         "import tolerant, sys\nif 'native' not in sys.modules:\n    sys.exit('native is not available')",
-        "try:\n    import native\nexcept ImportError:\n    native = None\nif not native:\n    exit('no GPU support')",
+        "try:\n    import native\nexcept ImportError:\n    pass\nif 'native' not in dir(): exit('no GPU')",
     ],
     ids=["exits", "names it", "names the GPU"],
 )
@@ -241,6 +249,12 @@ def test_a_python_script_that_hides_an_import_error(broken, code):
     assert "tried to import native\n" in explained(
         broken.sandbox, "library-unreachable", broken.python, "train.py"
     )
+
+
+def test_a_python_that_a_shell_script_activates(broken):
+    write(broken.sandbox, {"train.py": "import native"})
+    start = script(broken.sandbox.home / "start", f". venv/bin/activate\npython train.py {QUIET}")
+    explained(broken.sandbox, "library-unreachable", start)
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,7 @@ _WAS_STOPPED = "cudaguard: the build was stopped because its result would not wo
 _FROM_NVCC = "cudaguard: found problems in the nvcc calls that the command made:"
 _FROM_FILES = "cudaguard: after checking the files that the command wrote:"
 _FROM_PACKAGES = "cudaguard: after checking the packages that the command asked for:"
+_INTERRUPTED = (124, 130, 143)  # from `timeout`, and from a shell after SIGINT or SIGTERM
 _QUOTED_SYMPTOM = re.compile(rb"you would see: .*")  # our quote of an error that has not happened
 
 
@@ -132,11 +133,13 @@ def _cause(
         return _with_heading(machine, settings, report, has_failed=has_failed_to_load(finished))
     has_fallen_back = any(SIGNATURES[each.kind].is_fallback for each in clues if each.kind in SIGNATURES)
     seen = [each for each in explain(clues, is_from_here=True) if each.code not in settings.ignore]
-    activity, words = watched.activity if finished.status else None, LastWords(finished.output)
+    activity = None if finished.status in (0, *_INTERRUPTED) else watched.activity
+    words = LastWords(finished.output)
     if activity and _ran_out_of_memory(settings, activity, words, clues, seen):
         report = explain_kill(machine, settings, command, activity)
         return f"{_WAS_KILLED}\n{build_message(report, settings, machine.env)}"
-    if activity and (activity.oom_kills is not None or not _compiles_cuda(activity, clues)):
+    # The output's word for a kill stands only in a CUDA build, and where the kernel keeps no count.
+    if watched.activity and not (activity and activity.oom_kills is None and _compiles_cuda(activity, clues)):
         seen = [each for each in seen if each.code != compile_killed.CODE]
     install = read_install_command(machine, command) if machine.platform.models_builds else None
     with suppress(CannotCheck, InputError):
@@ -148,9 +151,7 @@ def _cause(
             return _with_heading(machine, settings, report, has_failed=True)
     seen = seen if finished.status or has_fallen_back else []
     report = examine(machine, settings, command, directories, clues, seen, watched.calls) if seen else None
-    last = (
-        check_last_step(machine, settings, activity, words, directories) if activity and not report else None
-    )
+    last = not report and activity and check_last_step(machine, settings, activity, words, directories)
     # A wrapper's own message may be known too, but the call that failed is the better witness.
     if last and (not seen or explains(last, seen) or last.findings[0].stage in ("compile", "link")):
         heading = _HAS_FAILED if explains(last, seen) else _LAST_STEP
@@ -175,8 +176,7 @@ def _ran_out_of_memory(
     if seen:
         return any(each.code == compile_killed.CODE for each in seen)
     # The count includes the other processes of the cgroup.
-    failed = failed_job(activity)
-    return bool(failed) and not (words.have_a_compile_error or words.have_a_mistake)
+    return bool(failed_job(activity)) and not (words.have_a_compile_error or words.have_a_mistake)
 
 
 def _with_heading(machine: Machine, settings: Settings, report: Report, *, has_failed: bool) -> str:

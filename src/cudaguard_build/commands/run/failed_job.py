@@ -1,5 +1,6 @@
 """Finds the compile or link that a command failed on. /proc has no exit status, so a missing output tells."""
 
+import os
 import re
 from contextlib import suppress
 from typing import NamedTuple
@@ -7,7 +8,8 @@ from typing import NamedTuple
 from ...builds.commands.calls import Call, parse_call
 from ...errors import CannotCheck
 from ...local_files import modified
-from .processes import Job
+from ...machine.machine import Machine
+from .processes import Job, RunningCall
 from .watcher import Activity
 
 # Such a build tool may start other jobs after one has failed.
@@ -37,6 +39,20 @@ def failed_job(activity: Activity) -> FailedJob | None:
     started = max((activity.opened.get(each, 0) for each in activity.listed.binaries), default=0)
     is_link = failed and failed.call.action == "link"  # whose linker may have opened those files
     return None if failed and started > failed.ended and not is_link else failed
+
+
+def with_missed_nvcc(machine: Machine, activity: Activity) -> Activity:
+    """Add a script's call of nvcc, if that nvcc was started but exited before its arguments could be read."""
+    words = activity.listed.nvcc_call
+    if activity.has_nvcc or not (nvcc := words and machine.which(words[0])):
+        return activity
+    real = os.path.realpath(nvcc)
+    times = [
+        time for x, time in activity.opened.items() if x.endswith("/nvcc") and os.path.realpath(x) == real
+    ]
+    call = RunningCall(words, machine.cwd, machine.env, "")
+    jobs = [*activity.jobs, *(Job(call, False, (), 0, time, time) for time in times)]
+    return activity._replace(jobs=sorted(jobs, key=lambda each: each.began))
 
 
 def last_nvcc(activity: Activity) -> FailedJob | None:

@@ -16,12 +16,12 @@ from ...formats.cuda import involves_cuda
 from ...formats.elf.binary import Binary
 from ...machine.files import Disk
 from ...machine.machine import Machine
-from ...python_env.environment import environment_around
+from ...python_env.environment import read_environment
 from ...report import Evidence, Finding, Report
 from ...settings import Settings
 from ..probe_build_dir import probe_if_generated
 from ..probe_paths import probe_given
-from .failed_job import FailedJob, failed_job, last_nvcc
+from .failed_job import FailedJob, failed_job, last_nvcc, with_missed_nvcc
 from .last_words import LastWords
 from .running_nvcc import check_calls
 from .script_imports import script_imports
@@ -56,6 +56,7 @@ def check_last_step(
 def _check_build(
     machine: Machine, settings: Settings, activity: Activity, words: LastWords, directories: Sequence[str]
 ) -> Report | None:
+    activity = with_missed_nvcc(machine, activity)
     failed = failed_job(activity)
     if failed and (failed.is_test or activity.ended - failed.ended > _LAST_SECONDS):
         failed = None
@@ -135,13 +136,14 @@ def _check_packages(
     """Check the Python packages that were imported, and that the command cannot do without."""
     # Libraries often try a CUDA package, and carry on without it.
     own = script_imports(activity.listed.scripts, even_optional=words.blame_cuda)
-    for site in () if words.have_another_cause() else activity.listed.sites:
+    for site, interpreter in () if words.have_another_cause() else activity.listed.sites.items():
         inside = [each for each in activity.opened if os.path.dirname(each) == site]
         opened = map(os.path.basename, _recent(activity, inside, is_unlimited=words.blame_cuda))
         modules = {each: each.partition(".")[0] for each in opened if not each.endswith(("-info", ".pth"))}
         wanted = {each for each, name in modules.items() if name in own or words.blame(name)}
-        if not (wanted and (python := environment_around(machine, site))):
+        if not wanted:
             continue
+        python = read_environment(machine, interpreter)
         owners = {each.name for each in python.packages.values() if each.top_level & wanted}
         only = frozenset(owners | {modules[each] for each in wanted})
         report = probe_given(machine, replace(settings, only_packages=only), [], python, None, False)

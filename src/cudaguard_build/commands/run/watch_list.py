@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ...formats.elf.read import MAGIC
@@ -19,6 +19,7 @@ _STARTED = re.compile(
     r"""(?m)(?:^|[;&|({]|\b(?:exec|time|env|nice|if|then|else|do|timeout \S+)\s|\s-c\s)"""
     r"""[\s!"']*(?:\w+=\S*\s+)*([\w./+-]+)"""
 )
+_PLAIN_COMMAND = re.compile(r"[\w \t./=,+:-]+?(?=[ \t]*(\d?>|[;&|)\n]|$))")
 _CHANGES_THE_LOADER = re.compile(r"LD_(LIBRARY_PATH|PRELOAD)|\bmodule load\b|\b(conda|mamba|pixi|spack) ")
 _LIBRARY = re.compile(r".*\.so[.\d]*")
 _SYSTEM_DIRS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin")
@@ -29,8 +30,9 @@ _MAX_ENTRIES, _MAX_BINARIES = 2000, 300
 
 class WatchList(NamedTuple):
     compilers: Sequence[str] = ()
+    nvcc_call: tuple[str, ...] = ()  # the only one in its scripts, in case that is too short to be seen
     binaries: Sequence[str] = ()  # the programs that it names, and the libraries that are stored with them
-    sites: Sequence[str] = ()  # the site-packages directories of the interpreters that it names
+    sites: Mapping[str, str] = {}  # the site-packages directories of each interpreter that it names
     scripts: Sequence[str] = ()  # its arguments, and the text of each script that it names
 
 
@@ -46,8 +48,9 @@ def watch_list(machine: Machine, command: Sequence[str]) -> WatchList:
                     texts.append(read_text(path, _MAX_SCRIPT_BYTES))
     compilers = [each.nvcc for each in find_nvcc(machine)] + [x for x in files if x.endswith("/nvcc")]
     compilers += filter(None, map(machine.which, _HOST_COMPILERS))
+    nvcc = _only_nvcc_call(texts)
     if any(map(_CHANGES_THE_LOADER.search, texts)):  # so our variables say nothing about what can be loaded
-        return WatchList(compilers)
+        return WatchList(compilers, nvcc)
     started = [command[0], *(word for text in texts for word in _STARTED.findall(text) if "/" in word)]
     programs = [each for each in map(machine.which, dict.fromkeys(started)) if each and _is_own_program(each)]
     # dotnet and java load an application's libraries from the directory of the file that they are given.
@@ -55,12 +58,29 @@ def watch_list(machine: Machine, command: Sequence[str]) -> WatchList:
     homes = dict.fromkeys(os.path.dirname(os.path.realpath(each)) for each in (*programs, *hosted))
     libraries = itertools.chain(files, itertools.islice(_files_below(list(homes)), _MAX_ENTRIES))
     binaries = [*map(os.path.normpath, programs), *filter(_LIBRARY.fullmatch, libraries)]
-    prefixes = [os.path.dirname(x) for each in files if (x := os.path.dirname(each)).endswith("/bin")]
-    prefixes += [machine.absolute(".venv")] if os.path.basename(command[0]) == "uv" else []
-    sites = [x for each in dict.fromkeys(prefixes) for site in _SITES for x in machine.fs.glob(each, site)]
-    return WatchList(
-        compilers, binaries[:_MAX_BINARIES], list(map(os.path.normpath, sites)), [*command, *texts]
-    )
+    sites = dict(_sites(machine, command, list(files)))
+    return WatchList(compilers, nvcc, binaries[:_MAX_BINARIES], sites, [*command, *texts])
+
+
+def _only_nvcc_call(texts: Sequence[str]) -> tuple[str, ...]:
+    """Return the words of a call of nvcc, if the texts have no other and spell it out."""
+    starts = (each for text in texts for each in _STARTED.finditer(text))
+    calls = [x.string[x.start(1) :] for x in starts if os.path.basename(x[1]) == "nvcc"]
+    plain = _PLAIN_COMMAND.match(calls[0].replace("\\\n", " ")) if len(calls) == 1 else None
+    return tuple(plain[0].split()) if plain else ()
+
+
+def _sites(machine: Machine, command: Sequence[str], files: list[str]) -> Iterator[tuple[str, str]]:
+    """Yield the package directories of the environments that some files belong to, with the interpreter."""
+    files += [machine.absolute(".venv/bin/python")] if os.path.basename(command[0]) == "uv" else []
+    for path in reversed(files):
+        is_sibling = path.endswith("/bin/activate") and machine.which(f"{os.path.dirname(path)}/python")
+        if python := is_sibling or (PYTHON.fullmatch(path) and machine.which(path)):
+            prefix = os.path.dirname(os.path.dirname(python))
+            sites = [each for pattern in _SITES for each in machine.fs.glob(prefix, pattern)]
+            if not os.path.exists(f"{prefix}/pyvenv.cfg"):
+                sites += machine.fs.glob(f"{machine.env.get('HOME', '')}/.local", _SITES[0])
+            yield from ((os.path.normpath(each), python) for each in sites)
 
 
 def _is_script(path: str) -> bool:
