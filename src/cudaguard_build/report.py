@@ -15,6 +15,7 @@ ReportOutcome = Literal["passed", "failed", "not checked"]
 SCHEMA_VERSION = 1
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 STAGES: tuple[Stage, ...] = ("compile", "link", "load", "install", "run")
+PASTE = "to paste"  # the label of evidence that is a line for a shell
 _PRIVATE = ("_command", "_shown", "_withheld")
 
 
@@ -154,6 +155,15 @@ class PackageRow:
 
 
 @dataclass(frozen=True)
+class EngineRow:
+    """Docker or Podman, with the options of its `run` command that are set up to give a container a GPU."""
+
+    name: str
+    status: Literal["set up", "not set up", "uncertain", "not checked"]
+    options: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class WheelRow:
     """The requirements of a wheel, a program, a library or a directory."""
 
@@ -207,6 +217,7 @@ class Report(_Quoting):
     packages: tuple[PackageRow, ...] = ()
     files: tuple[WheelRow, ...] = ()
     tried: tuple[Stage, ...] = ()  # those of `checked` that a real tool has confirmed
+    engines: tuple[EngineRow, ...] = ()
     _command: str | None = field(default_factory=own_command_text, repr=False, compare=False)
 
     @property

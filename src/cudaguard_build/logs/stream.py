@@ -10,6 +10,7 @@ import webencodings
 
 from ..errors import InputError
 from ..own_command import with_own_command
+from .cut_lines import rejoined
 
 _CHUNK = 1 << 20
 REACH = 1024  # how far a clue may extend from where it starts, either way
@@ -49,7 +50,15 @@ _PREFIXES = (
     r"\d{0,3}>|\| |E {3}|npm (?:ERR!|error) ",
     r"""\d{1,5} {4,80}(?:raise |# |f?")[^\n]{0,300}""",  # source that IPython or rich shows, and did not run
 )
+_STARTS_A_LINE = re.compile("|".join([*_PREFIXES[:2], "[|\u2502] "]))
 _PREFIX = re.compile(rf"\n(?: {{0,12}}(?:{'|'.join(_PREFIXES)})){{1,4}}")
+# Git and CI systems repeat what a person wrote about an error.
+_COMMIT_MESSAGE = re.compile(
+    r"\n(?:HEAD is now at |Previous HEAD position was |Commit message: |Subject: \[PATCH"
+    r"|\[[\w./-]{1,80} [0-9a-f]{7,12}] "
+    r"|(?:\* )?(?=\d{0,6}[a-f])[0-9a-f]{7,10} (?=[\w(\[]))[^\n]{0,240}(?=\n|$)"
+    r"|\nAuthor: [^\n]{1,200}\n+Date: [^\n]{1,80}(?:\n+ {4}[^\n]{0,240}){1,200}"
+)
 
 
 class Window(NamedTuple):
@@ -88,7 +97,9 @@ def _whole_lines(pieces: Iterable[str]) -> Iterator[str]:
     """Yield the text cut before a line's end, or in a long line at a space, so that no escape is cut."""
     held = "\n"
     for piece in pieces:
-        text = held + piece
+        if len(text := held + piece) < _CHUNK // 4:  # a short log is one piece
+            held = text
+            continue
         near_the_end = max(len(text) - _LONGEST_HELD, 0)
         cuts = (text.rfind(separator, near_the_end) for separator in "\n ")
         cut = next((each for each in cuts if each >= 0), len(text))
@@ -99,6 +110,7 @@ def _whole_lines(pieces: Iterable[str]) -> Iterator[str]:
 
 def _clean(text: str) -> str:
     text = text.replace("\0", "")  # they come with UTF-16 that has lost its byte order mark, or was appended
+    text = rejoined(text, _STARTS_A_LINE.match)
     if "\\" in text:
         text = _NEXT_STRING.sub("\n", text)
         for _ in range(2 if _ESCAPED_TWICE in text else 1):
@@ -109,7 +121,7 @@ def _clean(text: str) -> str:
         text = _ENTITY.sub(lambda match: html.unescape(match[0]), text)
     for typeset, plain in _PLAIN.items():
         text = text.replace(typeset, plain)
-    return _PREFIX.sub("\n", text if text.isascii() else _BOX.sub(" ", text))
+    return _COMMIT_MESSAGE.sub("\n", _PREFIX.sub("\n", text if text.isascii() else _BOX.sub(" ", text)))
 
 
 def _unescaped(match: re.Match[str]) -> str:
