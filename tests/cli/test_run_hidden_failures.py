@@ -9,13 +9,16 @@ from support.sandbox import pasted_fix
 from support.venv import CALLS_CUDART
 from support.world import World, script
 
+# A busy machine may hide a compile that takes only milliseconds.
+SLOW = f"#define ROW {'1,' * 700}\nstatic char table[] = {{{'ROW ' * 700}}};\n"
 SOURCES = {
     "k.cu": "__global__ void k() {}\n",
     "main.cu": "__global__ void k() {}\nint main() {}\n",
     "wrong.cu": "__global__ void k() { nonsense }\n",
-    "main.c": "int main() { return 0; }\n",
-    "wrong.c": "int main() { return }\n",
-    "calls.c": "int cudaRuntimeGetVersion(int*);\nint main() { int v; return cudaRuntimeGetVersion(&v); }\n",
+    "main.c": SLOW + "int main() { return 0; }\n",
+    "wrong.c": SLOW + "int main() { return }\n",
+    "calls.c": SLOW
+    + "int cudaRuntimeGetVersion(int*);\nint main() { int v; return cudaRuntimeGetVersion(&v); }\n",
 }
 QUIET = ">/dev/null 2>&1"
 PROJECT = "cmake_minimum_required(VERSION 3.22)\nproject(p {})\n"

@@ -72,6 +72,16 @@ def test_a_script_that_builds_with_cmake_gets_its_variable(run, sandbox):
     assert sandbox.env["CMAKE_BUILD_PARALLEL_LEVEL"] == "2" and run(*command).returncode == 0
 
 
+@pytest.mark.parametrize("is_counted", [True, False])
+def test_the_compilers_own_report_of_a_kill_needs_the_kernels_count(run, is_counted):
+    kills = "nvcc -ccbin /usr/bin/gcc -Xcompiler -wrapper,./killer -c a.cu"
+    lines = f"""printf '#!/bin/sh\\ncase "$*" in *cudafe1*) kill -9 $$;; esac; exec "$@"' >killer
+chmod +x killer; {"./count;" * is_counted} {kills}"""
+    said = run("sh", "-c", lines).stderr
+    assert "Killed signal terminated program" in said
+    assert ("cudaguard:" in said, "out-of-memory kills during the command: 1" in said) == (is_counted,) * 2
+
+
 def test_a_single_job_that_is_too_large_gets_no_job_count(run):
     said = run("env", "MOST=0", "make").stderr
     assert "error[compile-killed]" in said and "fewer GPU architectures" in said and "-j1" not in said

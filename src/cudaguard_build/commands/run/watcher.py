@@ -26,7 +26,7 @@ _SHORTEST_PAUSE = 0.1  # nvcc takes longer than this on any source that it accep
 _PAUSE_FACTOR = 50  # so that looking takes 2% of one core at most
 _MOST_SPARE_SECONDS = 0.25  # of processor time for catching short calls, which is earned at the same rate
 # A program is opened just before it replaces its process, and nvcc may then live for only 2 ms.
-_START_DELAYS = (0.0001, 0.0002, 0.0003, 0.0005, 0.001, 0.001, 0.002, 0.004, 0.008, 0.016)
+_START_DELAYS = (0.0001, 0.0002, 0.0003, 0.0005, 0.001, *[0.002] * 15)
 _MAX_CALLS = 5000
 _MAX_CHECKS = 12
 _LAST_CHECK_SECONDS = 20
