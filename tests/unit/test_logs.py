@@ -256,3 +256,8 @@ def test_a_later_success_does_not_hide_a_failure(log):
 @pytest.mark.parametrize("log", ["", "Segmentation fault", "CUDA frobnicator error"])
 def test_a_log_that_is_not_understood_gets_a_next_step(log):
     assert re.search(r"cudaguard\S* run --.*cudaguard\S* probe", explained(log).statement)
+
+
+def test_an_optional_cuda_check_is_not_blamed_for_another_cmake_error():
+    log = "-- Looking for a CUDA compiler - NOTFOUND\nCMake Error at CMakeLists.txt:9 (message):\n  {} is required\n"
+    assert not explained(log.format("OpenSSL")).failed and explained(log.format("CUDA")).failed

@@ -25,7 +25,7 @@ _ERROR_WORDS = ("error", "exception", "fatal", "failed", "failure", "unable to",
 _ERROR = re.compile(rf"(?:{'|'.join(_ERROR_WORDS)})(?<!-werror)(?![\w=/(-]|\.\w)")
 _ONLY_A_STATUS = ("-- ", "FAILED: ", "make", "gmake")
 _CUDA_TERM = re.compile(r"cuda|nvcc|cudnn|cublas|nvidia|nvrtc|nccl|nvml|ptxas|\.cuh?\b")
-_EXCEPTION = re.compile(r"Error: [^\n]{0,160}")
+_EXCEPTION = re.compile(r"Error: [^\n]{0,160}|CMake Error at \S{1,300} \(message\): (?:(?!-- ).){0,160}")
 _BUILD_DIRS = (
     r"/cmakefiles/cmake(?:scratch|tmp|error|output)",
     r"files have been written to: (/\S{1,400})",
@@ -74,7 +74,8 @@ def find_clues(source: BinaryIO) -> list[Clue]:
         facts = [each for each in facts if each[0] not in found]
         if "error-line" not in found and (line := _error_line(text)):
             found["error-line"] = {Clue("error-line", detail=line): None}
-        if last := _EXCEPTION.match(text.window.text, max(text.window.text.rfind("Error: "), 0)):
+        start = max(0, *map(text.window.text.rfind, ("Error: ", "CMake Error at ")))
+        if last := _EXCEPTION.match(text.window.text, start):
             relation = "" if _GPU_TERM.search(last[0]) else "unrelated"
             found["exception"] = {Clue("exception", detail=relation): None}
         ending = text.window.text[-_ENDING:]

@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from ...checks import CHECKS
+from ...checks import CHECKS, container_host
+from ...checks.helpers.gpu_options import DEVICE, GPUS, RUNTIME
 from ...cmake_files.build_dir import read_build_dir
 from ...errors import CannotCheck, InputError
 from ...formats.elf.binary import Binary
@@ -19,6 +20,7 @@ from ...python_env.environment import environment_around
 from ...report import Finding, Report, Stage
 from ...settings import Settings
 from ...simulate.hooks.torch import Torch
+from ..container_host import check_container_host
 from ..diagnose import check_named, check_plain_build, explains, wanted_parts
 from ..probe_build_dir import probe_if_generated
 from ..probe_machine import probe_machine
@@ -52,7 +54,9 @@ def examine(
     settings = replace(settings, require_driver="run" in stages)
     distinct = list(dict.fromkeys(directories))[:_MAX_DIRS]
     checks: list[Check] = [partial(_check_build_dir, machine, settings, each) for each in distinct]
-    if stages & {"load", "run"}:
+    if any(each.code == container_host.CODE for each in seen):
+        checks += _checks_for_engine(machine, settings, command)
+    elif stages & {"load", "run"}:
         checks += _checks_for_command(machine, settings, command, seen)
     use = dir_of_command(machine, command)
     inside = replace(machine, cwd=use.directory) if use and os.path.isdir(use.directory) else machine
@@ -97,6 +101,14 @@ def _checks_for_command(
     elif isinstance(binary, Binary):
         chosen = expecting if opens_ggml_backends(binary) else settings
         yield partial(probe_given, machine, chosen, [program], None, None, False)
+
+
+def _checks_for_engine(machine: Machine, settings: Settings, command: Sequence[str]) -> Iterator[Check]:
+    """Yield the check of the engine that the command is, for the GPU option that it was given."""
+    if (engine := os.path.basename(command[0])) in ("docker", "podman"):
+        signs = {"nvidia.com/gpu": DEVICE, "--runtime": RUNTIME, "--gpus": GPUS}
+        if option := next((x for sign, x in signs.items() if any(sign in word for word in command)), None):
+            yield partial(check_container_host, machine, settings, engine, option)
 
 
 def _checks_for_toolkit(
