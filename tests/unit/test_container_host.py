@@ -1,5 +1,6 @@
 """The check of Docker and Podman, on a made-up root in which no program can be run."""
 
+import io
 import json
 import os
 import shutil
@@ -16,7 +17,10 @@ from support.world import script
 from cudaguard_build.checks.helpers.gpu_options import DEVICE, GPUS, RUNTIME
 from cudaguard_build.commands.container_host import check_container_host
 from cudaguard_build.commands.probe_machine import probe_machine
+from cudaguard_build.commands.run.suspects import examine
 from cudaguard_build.explanations import explanation
+from cudaguard_build.logs.clues import find_clues
+from cudaguard_build.logs.explain import explain
 from cudaguard_build.machine.rooted import RootedFileSystem
 from cudaguard_build.machine.runner import NoRunner
 from cudaguard_build.platforms.linux.glibc import INTERPRETERS
@@ -386,3 +390,16 @@ def test_no_content_is_a_crash(docker, podman, config, length):
     docker.write(DAEMON_JSON, config)
     docker.write(CDI, YAML.format(driver=DRIVER, format="0.5.0")[:length])
     assert len(docker.after_failure().engines) == 2
+
+
+def test_run_checks_the_engine_that_has_failed(docker):
+    docker.write(DAEMON_JSON, {})
+    clues = find_clues(
+        io.BytesIO(b"docker: Error response from daemon: unknown or invalid runtime name: nvidia")
+    )
+
+    def report_for(*command):
+        return examine(docker.machine({}), Settings(), command, [], clues, explain(clues), [])
+
+    assert f"not registered in {DAEMON_JSON}" in text(report_for("docker", "run", "--runtime=nvidia", "x"))
+    assert report_for("ssh", "other", "docker", "run", "--runtime=nvidia", "x") is None

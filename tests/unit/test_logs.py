@@ -259,5 +259,5 @@ def test_a_log_that_is_not_understood_gets_a_next_step(log):
 
 
 def test_an_optional_cuda_check_is_not_blamed_for_another_cmake_error():
-    log = "-- Looking for a CUDA compiler - NOTFOUND\nCMake Error at CMakeLists.txt:9 (message):\n  {} is required\n"
+    log = "-- Looking for a CUDA compiler - NOTFOUND\nCMake Error at x.cmake:9 (message):\n  {} is required\n"
     assert not explained(log.format("OpenSSL")).failed and explained(log.format("CUDA")).failed
