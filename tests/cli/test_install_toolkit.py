@@ -3,6 +3,7 @@
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -45,6 +46,9 @@ def test_from_wheels_and_then_with_one_more_library(sandbox, home):
     assert "chose CUDA 13.0" in install(sandbox).stderr
     assert builds_a_program(sandbox) and not (home / "cuda/bin/g++").exists()
     assert "downloading" not in install(sandbox).stderr
+    (home / "meson.build").write_text("project('a', 'cpp')\ndependency('cuda', modules: ['cublas'])")
+    meson = {"PYTHONPATH": parts.site("meson", "meson==1.13.1"), "CUDA_HOME": home / "cuda"}
+    sandbox.ok(sys.executable, "-m", "mesonbuild.mesonmain", "setup", "by-meson", env=meson)
     assert (
         sandbox.cudaguard(
             "install-toolkit",
@@ -108,6 +112,9 @@ def test_it_is_the_fix_for_a_cmake_build_without_a_toolkit(sandbox, home):
     (home / "own").mkdir()
     (home / "own/a.cu").write_text(PROGRAM)
     (home / "own/CMakeLists.txt").write_text("\n".join(["cmake_minimum_required(VERSION 3.22)", *lines]))
+    sandbox.put_first("PATH", parts.cmake("3.25"))  # whose failed configure leaves a bad cache entry
+    assert sandbox.run("cmake", "-S", "own", "-B", "out").returncode
+    assert "CMAKE_CUDA_ARCHITECTURES:STRING=\n" in (home / "out/CMakeCache.txt").read_text()
     stopped = sandbox.cudaguard("run", "--", "cmake", "-S", "own", "-B", "out")
     assert "error[nvcc-absent]" in stopped.stderr and "fix (not tried here)" in stopped.stderr
     sandbox.paste(pasted_fix(stopped.stderr))

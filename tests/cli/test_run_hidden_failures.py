@@ -180,6 +180,8 @@ def test_a_build_script_of_cargo(refusing, is_fatal):
         f"nvcc -c k.cu {QUIET}; gcc -c wrong.c {QUIET}",
         f"nvcc -c k.cu {QUIET} || gcc -c main.c; exit 1",
         f"nvcc -c k.cu {QUIET} || nvcc -ccbin /usr/bin/gcc -c k.cu; exit 1",
+        f"nvcc -c k.cu {QUIET} || echo skipped; echo the README is out of date; exit 3",
+        f"nvcc -c k.cu {QUIET}; python3 -c 'import cuda.absent'",
         f"nvcc -c k.cu {QUIET}; mkae all",
         f"nvcc -c k.cu {QUIET}; sleep 6; exit 1",
         f"cp k.cu test.cu; nvcc -c test.cu {QUIET}; echo the version file is empty; exit 1",
@@ -227,6 +229,7 @@ def test_a_program_that_does_not_start_counts_only_if_it_was_run(box, toolkit):
     assert_silent(box, "sh", "-c", "false && ./app")
     assert_silent(box, "sh", "-c", "cp ./app copy && false")
     explained(box, "library-unreachable", script(box.home / "start", f"./app {QUIET} || exit 4"))
+    assert_silent(box, script(box.home / "optional", f"./app {QUIET} || echo skipped; exit 4"))
 
 
 def test_a_missing_driver_is_a_cause_only_for_a_program_that_wants_a_gpu(sandbox, toolkit):

@@ -78,6 +78,7 @@ EXAMPLES = {
         "[cudnn init] libcudnn v5 with header v7 unmatched!",
     ],
     "cudnn-header": [
+        "Makefile:122: *** cuDNN not found. See the README.  Stop.",
         "fatal error: cudnn.h: No such file or directory",
         "Could NOT find CUDNN (missing: CUDNN_LIBRARY)",
         "DNN: CUDA backend requires cuDNN. Please resolve dependency",

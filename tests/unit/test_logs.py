@@ -175,6 +175,11 @@ NO_DEVICE_CODE = "CUDA kernel mul_mat has no device code compatible with CUDA ar
 @pytest.mark.parametrize(
     ("cause", "log", "contradicting"),
     [
+        (
+            "compiler's path",
+            "error: cublas_v2.h: No such file",
+            "g++ -I/opt/cuda/include error: cublas_v2.h: No such file",
+        ),
         ("the nvcc that ran", PTXAS, f"triton.runtime.errors.PTXASError: {PTXAS}"),
         ("the nvcc that ran", PTXAS, f"ptxas exited with non-zero error code 65280, output: {PTXAS}"),
         ("written for an older CUDA", f"k.cu{TEXTURE}", f"/x/include/cub/a.cuh{TEXTURE}"),

@@ -108,7 +108,8 @@ def forgetting(directory: BuildDir, defines: Mapping[str, str]) -> list[str]:
     """Return the -U options without which the defines would have no effect, or would wipe the user's own."""
     if not defines.keys() & {"CMAKE_CUDA_COMPILER", "CMAKE_CUDA_HOST_COMPILER"}:
         return []
-    # CMake caches the old compiler's default architecture as a STRING; one from -D has no type.
+    # CMake caches the old compiler's default architecture as a STRING, which is empty if it found no
+    # compiler. One from -D has no type.
     entry = directory.cache.get(ARCHITECTURES)
-    is_default = entry and entry.type == "STRING" and entry.value in ("30", "52", "75")
+    is_default = entry and entry.type == "STRING" and entry.value in ("", "30", "52", "75")
     return [DETECT_AGAIN, *([f"-U{ARCHITECTURES}"] if is_default and ARCHITECTURES not in defines else [])]

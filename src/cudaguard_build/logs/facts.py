@@ -19,7 +19,7 @@ _PLATFORM = {
     "linux": (r"lib[\w+-]{1,40}\.so\b", r"/usr/(?:bin|lib|local|include)", r"/home/", r"linux.(?:gnu|x86)"),
     "mac": (r"mac ?os ?x", r"\.dylib", r"apple-darwin", r"/opt/homebrew"),
     "arm": (r"aarch64",),
-    "jetson": (r"jetson", r"jetpack", r"\btegra", r"\bl4t", r"nvdla"),
+    "jetson": (r"jetson(?!=)", r"jetpack", r"\btegra", r"\bl4t", r"nvdla"),
     "wsl": (r"\bwsl", r"/mnt/c/", r"/dev/dxg", r"dxcore"),
     "page-file": (r"winerror 1455", r"paging file is too small"),
     "amd": (r"\brocm", r"hip_platform", r"hipcc", r"radeon", r"amdgpu"),
@@ -88,6 +88,9 @@ _TOOLCHAIN = {
     "cuda-build": (r"nvcc", r"\.cu\b", r"cuda object", r"dwith_cuda"),
     "nvcc-of-distribution": (r"/usr/bin/nvcc", r"/usr/lib/nvidia-cuda-toolkit"),
     "policy-warning": (r"policy cmp0104 is not set",),
+    "on-include-path": (
+        r" -(?:i|isystem )/\S{0,200}cuda[\d.-]{0,6}/(?:targets/[\w-]{1,20}/)?include/?(?!\S)",
+    ),
     "toolkit-found": (r"-- found cuda(?:toolkit)?:",),
     "missing-nvcc": (
         r"/bin/nvcc'?(?: failed)?: (?:(?:command )?not found|no such)",

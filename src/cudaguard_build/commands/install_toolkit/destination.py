@@ -15,7 +15,17 @@ from ...termination import unwind_on_termination
 
 PACKAGES = "packages"
 _FORMAT = 1
-_OWN_ENTRIES = (PACKAGES, HOST_DIRECTORY, "bin", "include", "lib", "lib64", "nvvm", "cudaguard-toolkit.json")
+_OWN_ENTRIES = (
+    PACKAGES,
+    HOST_DIRECTORY,
+    "bin",
+    "include",
+    "lib",
+    "lib64",
+    "nvvm",
+    "targets",
+    "cudaguard-toolkit.json",
+)
 
 
 @dataclass

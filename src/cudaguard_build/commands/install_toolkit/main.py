@@ -128,6 +128,7 @@ def _install(machine: Machine, root: Path, release: Version, components: Sequenc
                 shutil.rmtree(new, ignore_errors=True)
                 raise
         _link_and_try(plain, root, nvcc, root / PACKAGES / "gcc")
+        _link_target(root, machine.arch)
         record.release, record.components, record.nvcc = dotted(release) or "", tuple(components), str(nvcc)
         record.write(root)
         for old in (each for each in (root / PACKAGES).glob("cuda-*") if not nvcc.is_relative_to(each)):
@@ -147,6 +148,15 @@ def _link_and_try(machine: Machine, root: Path, nvcc: Path, gcc_directory: Path)
             return
         say(f"the trial build failed: {error}")
     raise InputError(f"CUDA {dotted(source.version)} does not work with any host compiler: {error}")
+
+
+def _link_target(root: Path, arch: str) -> None:
+    """Add the directory below `targets`, the only place where Meson looks for headers and libraries."""
+    target = root / "targets" / f"{'sbsa' if arch == 'aarch64' else arch}-linux"
+    target.mkdir(parents=True, exist_ok=True)
+    for name in "include", "lib":
+        if not os.path.lexists(target / name):
+            (target / name).symlink_to(f"../../{name}")
 
 
 def _trial_error(machine: Machine, root: Path) -> str:

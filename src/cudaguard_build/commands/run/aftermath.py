@@ -39,6 +39,7 @@ from .written_files import check_written_files
 _HAS_FAILED = "cudaguard: the command failed because of a CUDA setup problem:"
 _LAST_STEP = "cudaguard: the command failed, probably because its last CUDA step cannot work:"
 _WAS_KILLED = "cudaguard: the command failed for lack of memory:"
+_IN_THE_OUTPUT = "cudaguard: the output shows a CUDA setup problem, which may not be why the command failed:"
 _HAS_FALLEN_BACK = "cudaguard: the command fell back to the CPU:"
 _WAS_STOPPED = "cudaguard: the build was stopped because its result would not work:"
 _FROM_NVCC = "cudaguard: found problems in the nvcc calls that the command made:"
@@ -158,6 +159,8 @@ def _cause(
         return f"{heading}\n{build_message(replace(last, failed=False), settings, machine.env)}"
     if seen:
         report = report or Report("", findings=tuple(seen))
+        if finished.status and words.have_a_mistake:
+            return f"{_IN_THE_OUTPUT}\n{build_message(replace(report, failed=False), settings, machine.env)}"
         return _with_heading(machine, settings, report, has_failed=bool(finished.status))
     report = dropped_backend(machine, settings, clues)
     return _with_heading(machine, settings, report, has_failed=False) if report else ""

@@ -4,6 +4,7 @@ The step comes from the watched processes and files. The output can only make it
 """
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -60,6 +61,12 @@ def _check_build(
     failed = failed_job(activity)
     if failed and (failed.is_test or activity.ended - failed.ended > _LAST_SECONDS):
         failed = None
+    if (
+        failed
+        and _may_fail(activity, [failed.job.call.words[0], *failed.job.tool[:1]])
+        and not words.blame_cuda
+    ):
+        return None
     failed = (last_nvcc(activity) if words.blame_cuda else None) or failed
     if failed:
         has_another_cause = words.have_another_cause(failed.outputs)
@@ -119,6 +126,8 @@ def _check_binary(
             used += [x for x in files if x not in used and {x.soname, x.title} & {*user.needed}]
     if not used or words.have_another_cause(each.title for each in used):
         return None
+    if _may_fail(activity, [each.path for each in used]) and not words.blame_cuda:
+        return None
     if any(machine.platform.driver_library in each.needed for each in used):  # it cannot load without one
         settings = replace(settings, ignore=settings.ignore - {"driver-absent"}, require_driver=True)
     hosts = [each for each in roots if each.is_program][-1:]
@@ -155,6 +164,15 @@ def _check_packages(
         if found:
             return _with_step(found, f"the command tried to import {', '.join(names or sorted(only))}")
     return None
+
+
+def _may_fail(activity: Activity, programs: Sequence[str]) -> bool:
+    """Return whether a script carries on if one of these programs fails, as in `make || echo skipped`."""
+    names = "|".join(re.escape(os.path.basename(each)) for each in programs)
+    pattern = (
+        rf"(?m)(?<![\w.-])({names})(?![\w.-])[^\n;|]*\|\|\s*(true|:|echo|printf)(?!\w)((?!&&)[^\n;])*(;|$)"
+    )
+    return any(re.search(pattern, each) for each in activity.listed.scripts)
 
 
 def _recent(activity: Activity, paths: Sequence[str], *, is_unlimited: bool = False) -> Iterator[str]:

@@ -13,7 +13,8 @@ _COMPLAINT = re.compile(r"(?i)\b(no|not|cannot|unable|unavailable|missing|requir
 _IS_NOT_THE_CAUSE = re.compile(r"(?i)warn|fall(ing|s)?.?back|\busing\b.*\bcpu\b|out of memory")
 _COMPILE_ERROR = re.compile(r"\d\)?: (fatal )?error|undefined reference")
 _MISTAKE = re.compile(
-    r"\b(Syntax|Indentation|Name|Type|Value|Key|Index|Attribute|ZeroDivision)Error\b|error\[E\d+]"
+    r"\b(Syntax|Indentation|Name|Type|Value|Key|Index|Attribute|ZeroDivision|ModuleNotFound)Error\b"
+    r"|error\[E\d+]"
     r"|(?i:^usage: |syntax error|(unknown|unrecognized|invalid) (option|argument|cmake command))|Parse error"
 )
 _OTHER_CAUSE = re.compile(

@@ -58,6 +58,7 @@ SIGNATURES = {
     "cudnn-header": Signature(
         "the compiler, CMake and TensorFlow's configure",
         (
+            r"(?:\*\*\*|error:|\(message\):) \W{0,3}cudnn (?:was )?not found",
             r"cudnn(?:_version)?\.h'?: no such file",
             r"could not find cudnn(?: \(missing|: found unsuitable)",
             r"requires cudnn\. please resolve",

@@ -215,11 +215,11 @@ SIGNATURES = {
             Cause(
                 "the toolkit's include directory is not on the compiler's path",
                 "add it with -I or through the environment",
-                "header -in_toolkit -in_cuda_source -in_cccl|cuda<13",
+                "header -on_include_path -in_toolkit -in_cuda_source -in_cccl|cuda<13",
                 (PrependPathEntry("CPATH", "{toolkit}/include"),),
             ),
             Cause(
-                "the toolkit lacks that component's development files, as runtime images, NVIDIA's wheels and conda's cuda-nvcc do",
+                "the toolkit is missing, or lacks that component's development files, as runtime images, NVIDIA's wheels and conda's cuda-nvcc do",
                 "install the component's development package or a complete toolkit; in Docker, use a devel image",
                 "-removed -vendored",
                 (remedies.new_toolkit,),
@@ -373,14 +373,20 @@ SIGNATURES = {
             ),
             Cause(
                 "CUDA {dropped} dropped support for this architecture",
-                "remove {number} from CMAKE_CUDA_ARCHITECTURES, TORCH_CUDA_ARCH_LIST or the -gencode flags; to build for such a GPU, use a toolkit older than {dropped}",
+                "remove {number} from CMAKE_CUDA_ARCHITECTURES, TORCH_CUDA_ARCH_LIST or the -gencode flags, unless your GPU needs it",
                 "-malformed -bundled cuda>=dropped",
                 (remedies.gpu_architecture,),
             ),
             Cause(
+                "your GPU needs this architecture, which a toolkit has only [[from CUDA {added} and ]]before CUDA {dropped}",
+                "install such a toolkit, and use a clean build directory",
+                "-malformed -bundled -cuda|cuda<added|cuda>=dropped gpu<75",
+                (remedies.new_toolkit,),
+            ),
+            Cause(
                 "the nvcc that ran is older than CUDA {added}, which added this architecture; an old /usr/bin/nvcc is often found first",
                 "install CUDA {added} or later, or put it first on PATH; then use a clean build directory",
-                "-malformed -bundled cuda<added",
+                "-malformed -bundled -dropped cuda<added",
                 (remedies.new_toolkit,),
             ),
             Cause(
