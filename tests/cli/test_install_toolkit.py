@@ -112,9 +112,6 @@ def test_it_is_the_fix_for_a_cmake_build_without_a_toolkit(sandbox, home):
     (home / "own").mkdir()
     (home / "own/a.cu").write_text(PROGRAM)
     (home / "own/CMakeLists.txt").write_text("\n".join(["cmake_minimum_required(VERSION 3.22)", *lines]))
-    sandbox.put_first("PATH", parts.cmake("3.25"))  # whose failed configure leaves a bad cache entry
-    assert sandbox.run("cmake", "-S", "own", "-B", "out").returncode
-    assert "CMAKE_CUDA_ARCHITECTURES:STRING=\n" in (home / "out/CMakeCache.txt").read_text()
     stopped = sandbox.cudaguard("run", "--", "cmake", "-S", "own", "-B", "out")
     assert "error[nvcc-absent]" in stopped.stderr and "fix (not tried here)" in stopped.stderr
     sandbox.paste(pasted_fix(stopped.stderr))

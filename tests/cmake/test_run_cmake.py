@@ -328,3 +328,13 @@ def test_a_cmake_that_looks_for_the_next_one_on_path(build):
     body = 'for each in $(which -a cmake); do [ "$each" = "$0" ] || exec "$each" "$@"; done'
     build.sandbox.put_first("PATH", script(build.sandbox.home / "shims/cmake", body).parent)
     assert "cmake version" in run(build, "sh", "-c", "timeout 20 cmake --version")[1]
+
+
+def test_the_fix_works_in_a_directory_whose_first_configure_found_no_nvcc(sandbox, toolkit):
+    sandbox.put_first("PATH", parts.cmake("3.25"))
+    sandbox.env["CUDAToolkit_ROOT"] = str(toolkit)
+    (sandbox.home / "CMakeLists.txt").write_text("cmake_minimum_required(VERSION 3.22)\nproject(a CUDA)")
+    assert sandbox.run("cmake", "-B", "out").returncode
+    assert "CMAKE_CUDA_ARCHITECTURES:STRING=\n" in (sandbox.home / "out/CMakeCache.txt").read_text()
+    sandbox.paste(pasted_fix(sandbox.cudaguard("run", "--", "cmake", "-B", "out").stderr))
+    sandbox.ok("cmake", "-B", "out")
