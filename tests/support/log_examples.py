@@ -191,6 +191,7 @@ EXAMPLES = {
         "User provided device_type of 'cuda', but CUDA is not available. Disabling",
     ],
     "no-driver": [
+        "CUDA error: No CUDA driver found",
         "could not load NVML library",
         'the CUDA driver library ("libcuda.so") could not be found!',
         'Unable to find cuda lib under the names ["cuda", "nvcuda"].',
@@ -200,6 +201,7 @@ EXAMPLES = {
         "NVIDIA-SMI couldn't find libnvidia-ml.so library in your system.",
     ],
     "bitsandbytes-library": [
+        "CUDA SETUP: WARNING! libcuda.so not found!",
         "The installed version of bitsandbytes was compiled without GPU support.",
         "CUDA Setup failed despite GPU being available.",
         "Could not find the bitsandbytes CUDA binary at PosixPath('x')",
@@ -240,6 +242,7 @@ EXAMPLES = {
         "'cudafe++' died with status 0xC0000005 (ACCESS_VIOLATION)",
     ],
     "no-cl": [
+        "RuntimeError: Could not find MSVC/GCC/CLANG installation on this computer.",
         "nvcc fatal : Cannot find compiler 'cl.exe' in PATH",
         "Command '['where', 'cl']' returned non-zero exit status 1.",
         "Could not locate a supported Microsoft Visual C++ installation",
@@ -254,7 +257,10 @@ EXAMPLES = {
         "LNK1181: cannot open input file 'cudart.lib'",
     ],
     "no-nvcuda": ["Could not load dynamic library 'nvcuda.dll'; dlerror: nvcuda.dll not found"],
-    "dll-tried": ["Could not load dynamic library 'cudart64_110.dll'; dlerror"],
+    "dll-tried": [
+        "Couldn't open CUDA library cudnn64_5.dll",
+        "Could not load dynamic library 'cudart64_110.dll'; dlerror",
+    ],
     "dll": [
         'Error loading "C:\\torch\\lib\\cudnn_adv64_9.dll" or one of its dependencies.',
         "Could not find module 'C:/venv/llama_cpp/lib/llama.dll'",
@@ -270,6 +276,7 @@ EXAMPLES = {
         "error: command '/opt/cuda:/bin/nvcc' failed",
     ],
     "no-nvcc": [
+        "CUDA backend can't find NVCC within PATH environment variable",
         "*** WARNING: nvcc not in path.",
         "EnvironmentError: The CUDA lib64 path could not be located in /usr/lib64",
         "Could not find any cuda.h matching version in any subdirectory",
@@ -328,6 +335,7 @@ EXAMPLES = {
     ],
     "hidden-by-opencv": ["CUDA: Autodetection arch list is empty."],
     "no-host-compiler": [
+        "nvcc -c k.cu\ngcc: No such file or directory",
         "nvcc fatal   : Failed to preprocess host compiler properties.",
         "gcc: fatal error: cannot execute 'cc1plus': execvp",
         "gcc: No such file or directory nvcc fatal : x",
@@ -707,6 +715,7 @@ EXAMPLES = {
     ],
     "no-cuda-support": ["Error: this program was compiled without CUDA"],
     "no-gpu": [
+        "`nvidia-smi` failed. Ensure that you have CUDA installed",
         "[03:14:35] No CUDA device found!",
         "CatboostError: GPU Device not found.",
         "Torch device type CUDA did not initialise on the current machine.",
@@ -761,5 +770,8 @@ EXAMPLES = {
         "TensorRT mismatch. Compiled against version 3.0.4, but loaded 4.0.1.",
         "Loaded runtime TensorRT library: 8.4 but source was compiled with: 7.2",
         "may need newer version of nvJitLink library",
+    ],
+    "old-docker": [
+        "unknown flag: --gpus",
     ],
 }

@@ -185,8 +185,8 @@ NO_DEVICE_CODE = "CUDA kernel mul_mat has no device code compatible with CUDA ar
         ("written for an older CUDA", f"k.cu{TEXTURE}", f"/x/include/cub/a.cuh{TEXTURE}"),
         ("compiled for other architectures", f"{NO_DEVICE_CODE}520,610", f"{NO_DEVICE_CODE}610,800"),
         ("CPU-only", "Torch is not able to use GPU", "torch 2.8.0+cu128 Torch is not able to use GPU"),
-        ("too old", "cudaErrorInsufficientDriver", f"{SMI}cudaErrorInsufficientDriver"),
-        ("no working NVIDIA driver", "cudaErrorNoDevice", f"{SMI}cudaErrorNoDevice"),
+        ("too old for the", "cudaErrorInsufficientDriver", f"{SMI}cudaErrorInsufficientDriver"),
+        ("driver is missing, not", "cudaErrorNoDevice", f"{SMI}cudaErrorNoDevice"),
         ("dropped", "Unsupported gpu architecture 'sm_70'", "/cuda-8.0 Unsupported gpu architecture 'sm_70'"),
         (
             "too old for the feature",
@@ -198,7 +198,7 @@ NO_DEVICE_CODE = "CUDA kernel mul_mat has no device code compatible with CUDA ar
             "libcudart.so.12: no such file",
             "/opt/cuda-11.8/lib64 libcudart.so.12: no such file",
         ),
-        ("no working NVIDIA driver", "Found no NVIDIA driver", "/opt/homebrew/x.py Found no NVIDIA driver"),
+        ("driver is missing, not", "Found no NVIDIA driver", "/opt/homebrew/x.py Found no NVIDIA driver"),
         ("export", "CUDA_HOME is not set", "C:\\Python\\x.py CUDA_HOME is not set"),
         ("--gpus", "docker run x nvidia-smi: not found", "podman run x nvidia-smi: not found"),
         ("--runtime=docker", "unknown runtime specified nvidia", "kubelet: unknown runtime specified nvidia"),
@@ -266,3 +266,8 @@ def test_a_log_that_is_not_understood_gets_a_next_step(log):
 def test_an_optional_cuda_check_is_not_blamed_for_another_cmake_error():
     log = "-- Looking for a CUDA compiler - NOTFOUND\nCMake Error at x.cmake:9 (message):\n  {} is required\n"
     assert not explained(log.format("OpenSSL")).failed and explained(log.format("CUDA")).failed
+
+
+def test_no_toolkit_is_offered_for_an_architecture_that_none_of_them_has():
+    assert "install-toolkit" in advice("Unsupported gpu architecture 'compute_61'")
+    assert "install-toolkit" not in advice("Unsupported gpu architecture 'compute_30'")

@@ -66,6 +66,7 @@ PASTES = {
     "html": lambda text: html.escape(wrapped(text)).replace("\n", "<br>"),
     "xhtml": lambda text: html.escape(wrapped(text)).replace(" ", "&nbsp;").replace("\n", "<br />"),
     "crlf": lambda text: wrapped(text).replace("\n", "\r\n"),
+    "linked": lambda text: text.replace("libcudart.so", "[libcudart.so](http://libcudart.so/)"),
     "one line": lambda text: text.replace("\n", " "),
     "utf-8 with a mark": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),

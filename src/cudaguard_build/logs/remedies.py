@@ -1,5 +1,6 @@
 """Plans the edits of a cause from a log's facts. A plan is empty if the log does not say enough."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
@@ -79,7 +80,8 @@ def _install(facts: Facts, preferred: Version = ()) -> Iterator[InstallToolkit]:
     files = [*facts.get("library_names", "").split(), *filter(None, [facts.get("header")])]
     with suppress(CannotCheck):
         release = choose_release(Needs(torch, driver, architectures), preferred or wanted)
-        if release >= wanted and all(is_installable(each, release) for each in files):
+        is_dropped = "dropped" in facts and release >= numbers(facts["dropped"])
+        if release >= wanted and not is_dropped and all(is_installable(each, release) for each in files):
             # If the log leaves the release open, install-toolkit asks the machine itself.
             release = release if torch or architectures or max(preferred, wanted) >= OLDEST else ()
             name = f"toolkit-{dotted(release)}" if release else "toolkit"
@@ -111,7 +113,8 @@ def library_wheels(facts: Facts) -> Edits:
     for name in facts.get("library_names", "").split() or cudnn:
         if major.isdigit() and (series := catalog.wheel_series(name, int(major))):
             package, directory = catalog.wheel_of(name, int(major)) or ("", "")
-            yield ChangePackage(package, f"{series}.*")
+            own = re.fullmatch(r"libcupti\.so\.(11\.\d)", name)  # its SONAME had the minor version
+            yield ChangePackage(package, f"{own[1] if own else series}.*")
             if "site" in facts:
                 yield PrependPathEntry("LD_LIBRARY_PATH", f"{facts['site']}/{directory}")
 

@@ -28,6 +28,7 @@ _ESCAPE = re.compile(
     r"""\\(?:u[0-9a-fA-F]{4}|[\\"'/_]"""
     r"""|(?:r\\)?n(?!v(?:cc|cu|idia|infer|[jJ]it|link|ml|rtc|vm))(?:",\s{1,12}"|\\t)?)"""
 )
+_AUTOLINK = re.compile(r"\[([\w.-]{1,80})]\(https?://\1/?\)")  # an editor takes libcudart.so for a host name
 _ESCAPED_TWICE = r"\\\""
 _NEXT_STRING = re.compile(r'",\r?\n {1,12}"')  # of a notebook's traceback
 _ENTITY = re.compile(r"&#?\w{1,8};")  # html.unescape alone raises on a very long number
@@ -116,7 +117,7 @@ def _clean(text: str) -> str:
         for _ in range(2 if _ESCAPED_TWICE in text else 1):
             text = _ESCAPE.sub(_unescaped, text)
     if "[" in text:
-        text = _COLOUR.sub("", text)
+        text = _AUTOLINK.sub(r"\1", _COLOUR.sub("", text))
     if "&" in text:
         text = _ENTITY.sub(lambda match: html.unescape(match[0]), text)
     for typeset, plain in _PLAIN.items():

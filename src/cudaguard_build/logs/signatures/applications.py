@@ -23,6 +23,7 @@ SIGNATURES = {
     "no-gpu": Signature(
         "MXNet, PaddlePaddle, CUDA's samples and others",
         (
+            r"'nvidia-smi' failed",
             r"no (?:cuda|nvidia)(?:[ -](?:capable|enabled|compatible))? (?:gpus?|devices?)(?: (?:was|were|is|are))? (?:found|detected|available)[!.]",
             r"(?:cuda|gpu) device (?:requested but no devices|not) found",
             r"device type cuda did not initiali[sz]e",

@@ -20,7 +20,7 @@ WSL_DRIVER = Cause(
     "wsl",
 )
 NO_WORKING_DRIVER = Cause(
-    "there is no working NVIDIA driver, or no NVIDIA GPU",
+    "the NVIDIA driver is missing, not working or very old, or there is no NVIDIA GPU",
     "install the current driver (under WSL, only in Windows), reboot, and check that nvidia-smi lists the GPU; without a GPU, use the program's CPU option or build",
     "-has_gpu",
 )

@@ -143,6 +143,14 @@ SIGNATURES = {
             ),
         ),
     ),
+    "old-docker": Signature(
+        "Docker",
+        (r"unknown flag: --gpus",),
+        "container-host",
+        "run",
+        "this engine has no --gpus option",
+        (Cause("Docker is older than 19.03", "upgrade Docker, and install the NVIDIA Container Toolkit"),),
+    ),
     "image-too-new": Signature(
         "nvidia-container-cli",
         (
@@ -222,12 +230,17 @@ SIGNATURES = {
         ),
         "driver-unusable",
         "run",
-        "the process is not allowed to access the GPU device files",
+        "NVML could not access the GPU",
         (
             Cause(
                 "this version of Windows or WSL has no GPU support, or the driver does not",
                 "use WSL 2 on Windows 10 21H2 or later, and update WSL and the Windows driver",
                 "blocked|wsl",
+            ),
+            Cause(
+                "the driver was upgraded, and the old kernel module is still loaded",
+                "reboot",
+                "-denied -blocked -container",
             ),
             Cause(
                 "systemd revoked a running container's access, or the container toolkit is configured not to manage cgroups",

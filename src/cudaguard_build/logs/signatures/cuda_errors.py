@@ -29,7 +29,7 @@ _STUCK_MODULE = Cause(
 )
 _BROKEN_DRIVER = Cause(
     "the driver is broken, partly upgraded, or incompatible with this build",
-    "check that nvidia-smi works; reinstall the current driver (under WSL, in Windows, and update WSL), and reboot",
+    "check that nvidia-smi works; reinstall the current driver (under WSL, in Windows, and update Windows and WSL), and reboot",
 )
 
 SIGNATURES = {
@@ -114,7 +114,7 @@ SIGNATURES = {
                 "the GPU is out of memory, has hung, or is a virtual GPU without a license",
                 "look at nvidia-smi, and reboot",
             ),
-            OLD_DRIVER,
+            _BROKEN_DRIVER,
         ),
     ),
     "module-not-loaded": Signature(
@@ -205,7 +205,7 @@ SIGNATURES = {
         ),
         "arch-uncovered",
         "run",
-        "the build has no code for the GPU[[ architecture sm_{number}]] (error 209)",
+        "the build has no code for the GPU[[ architecture sm_{number}]]",
         (
             Cause(
                 "the build has code for this GPU, but the kernel[[ {kernel}]] is left out on it, as flash attention is on old GPUs",

@@ -93,7 +93,7 @@ SIGNATURES = {
         "cuDNN could not initialize",
         (
             Cause(
-                "the loaded cuDNN is too old for this build, or is for a CUDA major version that the driver does not support",
+                "cuDNN is not installed or not found, is too old for this build, or is for a CUDA major version that the driver does not support",
                 "install the cuDNN that this release needs (the package's CUDA extra has it), and take other copies off {library_path}",
             ),
             Cause("the GPU's memory is already in use", "stop other GPU processes"),

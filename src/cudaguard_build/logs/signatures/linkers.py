@@ -217,16 +217,21 @@ SIGNATURES = {
         "the linker did not find the driver library, {library}",
         (
             Cause(
+                "the link lacks the driver's import library",
+                "add the toolkit's lib\\x64 directory with -L, and -l{stem}",
+                "windows",
+            ),
+            Cause(
                 "the build machine has no driver or only libcuda.so.1, and the toolkit's stub library is not on the linker's path",
                 "add the stubs directory to LIBRARY_PATH, but never to LD_LIBRARY_PATH",
-                "-symbol -video",
+                "-symbol -video -windows",
                 (PrependPathEntry("LIBRARY_PATH", "{toolkit}/lib64/stubs"),),
             ),
             VIDEO_LIBRARY,
             Cause(
                 "the build machine has no driver, and the stub library is not on the program's link line",
                 "add the toolkit's lib64/stubs/libcuda.so or -Wl,--allow-shlib-undefined to CMAKE_EXE_LINKER_FLAGS",
-                "-video",
+                "-video -windows",
             ),
             Cause(
                 "the target does not link the driver library",

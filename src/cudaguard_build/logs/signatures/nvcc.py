@@ -14,7 +14,7 @@ _OLDER_GCC = Cause(
     (UseHostCompiler("g++-{newest_gcc}"),),
 )
 _TOOLKIT_WITH_GCC = Cause(
-    "the toolkit[[ ({cuda})]] does not fit this system, as is common with the distribution's /usr/bin/nvcc",
+    "the toolkit[[ ({cuda})]] is too old for this system's compiler or C library, as is common with the distribution's /usr/bin/nvcc",
     "install a toolkit together with a compiler that it accepts, and use a clean build directory",
     "-windows",
     (remedies.same_toolkit_again,),
@@ -102,6 +102,7 @@ SIGNATURES = {
     "no-nvcc": Signature(
         "CMake, FindCUDA, the shell, torch, setuptools and projects' own checks",
         (
+            r"(?:can't|did not) find (?:nvcc|cuda, which is required)",
             r"nvcc not in (?:the |your )?\$?path",
             r"the cuda (?:home|nvcc|include|lib\w{0,2}) path could not be located",
             r"cuda configuration error|could not find any (?:cuda\.h|nvcc|libcudart|cublas_api\.h)",
@@ -219,7 +220,7 @@ SIGNATURES = {
                 (PrependPathEntry("CPATH", "{toolkit}/include"),),
             ),
             Cause(
-                "the toolkit is missing, or lacks that component's development files, as runtime images, NVIDIA's wheels and conda's cuda-nvcc do",
+                "the toolkit is missing, is older than that component, or lacks its development files, as runtime images, NVIDIA's wheels and conda's cuda-nvcc do",
                 "install the component's development package or a complete toolkit; in Docker, use a devel image",
                 "-removed -vendored",
                 (remedies.new_toolkit,),
@@ -287,6 +288,7 @@ SIGNATURES = {
     "no-host-compiler": Signature(
         "nvcc and gcc",
         (
+            r"\bnvcc .{0,900}? (?:gcc|g\+\+): no such file or directory",
             r"failed to preprocess host compiler properties",
             r"(?:cannot execute|error trying to exec) 'cc1plus'",
             r"gcc: no such file or directory nvcc fatal",
@@ -372,7 +374,7 @@ SIGNATURES = {
                 "bundled number<75",
             ),
             Cause(
-                "CUDA {dropped} dropped support for this architecture",
+                "the toolkit is CUDA {dropped} or later, which dropped support for this architecture",
                 "remove {number} from CMAKE_CUDA_ARCHITECTURES, TORCH_CUDA_ARCH_LIST or the -gencode flags, unless your GPU needs it",
                 "-malformed -bundled cuda>=dropped",
                 (remedies.gpu_architecture,),
@@ -382,6 +384,11 @@ SIGNATURES = {
                 "install such a toolkit, and use a clean build directory",
                 "-malformed -bundled -cuda|cuda<added|cuda>=dropped gpu<75",
                 (remedies.new_toolkit,),
+            ),
+            Cause(
+                "the toolkit is so old that it predates this architecture",
+                "compare nvcc's version with {dropped}; if it is lower, install a newer toolkit or remove {number}",
+                "-malformed -bundled -cuda",
             ),
             Cause(
                 "the nvcc that ran is older than CUDA {added}, which added this architecture; an old /usr/bin/nvcc is often found first",
@@ -588,7 +595,7 @@ SIGNATURES = {
     "other-api": Signature(
         "the compilers and cgo",
         (
-            r"['\"](?P<name>cudnn\w{3,60}|cusparse[a-z]\w{3,60})['\"] (?:was not declared|undeclared|is undefined|has not been declared|does not name)",
+            r"['\"](?P<name>cudnn\w{3,60}|cusparse[a-z]\w{3,60}|cu(?:fft|blas|solver)[_]\w{3,60})['\"] (?:was not declared|undeclared|is undefined|has not been declared|does not name)",
             r"too (?:few|many) arguments to function '\w{1,30} (?P<name>(?:cudnn|cublas|cusparse|cuctx|cudagraph)\w{3,60})",
             r"(?P<name>nvinfer1|thrust|cub)(?:::\w{1,40}){0,2}['\"] has no member",
             r"is not a member of '(?P<name>nvinfer1|thrust|cub)\b",

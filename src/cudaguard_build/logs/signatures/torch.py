@@ -383,6 +383,7 @@ SIGNATURES = {
     "no-driver": Signature(
         "torch and nvidia-smi",
         (
+            r"no cuda driver (?:was |is )?found",
             r"(?:could not|failed to|unable to) load nvml(?: library)?",
             r"cuda driver library \S{0,20} ?could not be found",
             r"unable to (?:find cuda lib under the names|dynamically load the \"cuda\" shared)",
@@ -403,6 +404,7 @@ SIGNATURES = {
     "bitsandbytes-library": Signature(
         "bitsandbytes",
         (
+            r"cuda setup: warning! libcuda\.so not found",
             r"bitsandbytes was compiled without gpu",
             r"cuda setup failed despite",
             r"(?:could not find the bitsandbytes cuda binary|configured cuda binary not found) at",

@@ -84,6 +84,7 @@ SIGNATURES = {
     "no-cl": Signature(
         "nvcc, torch and setuptools",
         (
+            r"could not find msvc/gcc/clang installation",
             r"cannot find compiler 'cl\.exe' in path",
             r"\['where', 'cl'\]' returned non-zero",
             r"could not locate a supported microsoft visual c",
@@ -145,7 +146,10 @@ SIGNATURES = {
     ),
     "dll-tried": Signature(
         "TensorFlow",
-        (rf"could not load dynamic library '{_DLL}'",),
+        (
+            r"couldn't open cuda library (?P<dll>\w{1,30}\.dll)",
+            rf"could not load dynamic library '{_DLL}'",
+        ),
         "library-unreachable",
         "load",
         "Windows could not load {dll}, so the GPU is not used",

@@ -56,6 +56,7 @@ SIGNATURES = {
                 (ChangePackage("nvidia-cuda-nvcc-cu12", "*", how="upgrade"),),
             ),
         ),
+        hides=("error-209", "error-222"),
     ),
     "jax-library": Signature(
         "JAX",
