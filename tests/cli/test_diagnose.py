@@ -46,6 +46,13 @@ def test_the_files_that_a_log_names_are_checked_without_running_cmake(project, t
     assert str(toolkit) in json.dumps(report["findings"]) and not (project.source / "ran").exists()
 
 
+def test_a_given_build_directory_is_checked_when_the_error_is_unknown(project):
+    project.configure(guard=False)
+    report = diagnose(project.sandbox, "ninja: build stopped: subcommand failed.", "--build-dir", "build")
+    assert findings(report) == [("error", "library-unreachable", "link")]
+    assert project.sandbox.cudaguard("diagnose", "-", "--build-dir", "build", input="done").returncode == 0
+
+
 def test_a_failed_configure(healthy):
     healthy.defines["CMAKE_CUDA_ARCHITECTURES"] = "61;86"
     report = diagnose(healthy.sandbox, healthy.configure(guard=False).stderr, "--build-dir", "build")

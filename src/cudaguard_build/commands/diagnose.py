@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
@@ -56,7 +56,8 @@ def diagnose_log(
     is_here = bool(is_given or option or _environments(machine, clues) or any(_files_here(machine, clues)))
     seen = [each for each in explain(clues, is_from_here=is_here) if each.code not in settings.ignore]
     if not seen:
-        return Report(_SUBJECT, statement=_unrecognized(clues))
+        found = _errors_of_build(machine, settings, clues, directory)
+        return found or Report(_SUBJECT, statement=_unrecognized(clues))
     if _has_passed(clues):
         statement = "the log ends in success, so it may only quote this error, or have recovered from it"
         return Report(
@@ -97,6 +98,19 @@ def _suggested_option(machine: Machine, clues: Sequence[Clue]) -> str:
     nvccs = (x.path for x in clues if x.kind == "nvcc" and not x.path.startswith(_ON_ANY_MACHINE))
     nvcc = next(filter(os.path.exists, nvccs), None)
     return shlex.join(["--nvcc", nvcc]) if nvcc else ""
+
+
+def _errors_of_build(
+    machine: Machine, settings: Settings, clues: Sequence[Clue], directory: BuildDir | None
+) -> Report | None:
+    """Return the report on a build that stopped in unknown words, if it cannot compile or link."""
+    if directory and Clue("aborted") in clues:
+        with suppress(CannotCheck):
+            require_a_supported_system()
+            report = probe_build(machine, settings, directory)
+            if any(x.severity == "error" and x.stage in ("compile", "link") for x in report.findings):
+                return report
+    return None
 
 
 def _has_passed(clues: Sequence[Clue]) -> bool:
