@@ -202,6 +202,9 @@ class SetOption:
     value: str
 
 
+COMPILE_AS_PIC = SetOption("CMAKE_POSITION_INDEPENDENT_CODE", "ON")  # whose effect can be predicted
+
+
 @dataclass(frozen=True)
 class RemoveFlag:
     """Take a flag out of a CMake cache entry."""

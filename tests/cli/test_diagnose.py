@@ -53,6 +53,17 @@ def test_a_given_build_directory_is_checked_when_the_error_is_unknown(project):
     assert project.sandbox.cudaguard("diagnose", "-", "--build-dir", "build", input="done").returncode == 0
 
 
+def test_kernels_without_pic_get_a_fix_although_cmake_is_not_run(healthy):
+    healthy.replace("add_library(kernels", "add_library(kernels STATIC")
+    with open(healthy.source / "kernels.cu", "a") as kernels:
+        kernels.write('void say() { fputs("x", stderr); }\n')
+    healthy.configure(guard=False)
+    report = diagnose(healthy.sandbox, healthy.build().stdout, "--build-dir", "build")
+    assert findings(report, "error") == [("error", "link-failed", "link")] and not report["fix"]["verified"]
+    healthy.sandbox.paste(report["fix"])
+    healthy.works()
+
+
 def test_a_failed_configure(healthy):
     healthy.defines["CMAKE_CUDA_ARCHITECTURES"] = "61;86"
     report = diagnose(healthy.sandbox, healthy.configure(guard=False).stderr, "--build-dir", "build")

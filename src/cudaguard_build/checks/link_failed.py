@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .. import catalog
 from ..credentials import quotation
-from ..edits import AddLibrary, AddLinkDir, Remedy, SetOption, UseHostCompiler
+from ..edits import COMPILE_AS_PIC, AddLibrary, AddLinkDir, Remedy, UseHostCompiler
 from ..report import Evidence, Finding
 from ..simulate.problem import Problem
 from ..simulate.result import Simulation
@@ -65,7 +65,7 @@ def _cause(simulation: Simulation, failure: LinkFailure) -> _Cause:
         return _Cause(
             f"it is a shared library, but {name} is compiled without -fPIC",
             [],
-            [(SetOption("CMAKE_POSITION_INDEPENDENT_CODE", "ON"),)],
+            [(COMPILE_AS_PIC,)],
             f"set the POSITION_INDEPENDENT_CODE property on {command.owner}"
             if simulation.build.origins
             else "add -Xcompiler -fPIC to nvcc's flags",

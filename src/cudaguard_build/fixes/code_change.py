@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..architectures import without_architectures
-from ..edits import AddCudaFlag, Edit, SetArchitectures, UseCompiler, UseHostCompiler, UseToolkit
+from ..edits import (
+    COMPILE_AS_PIC,
+    AddCudaFlag,
+    Edit,
+    SetArchitectures,
+    UseCompiler,
+    UseHostCompiler,
+    UseToolkit,
+)
 from ..inputs.code import Code, Compile
 from ..machine.machine import Machine
 
@@ -23,6 +31,9 @@ def _command_after(machine: Machine, command: Compile, edit: Edit) -> Compile:
     flags = command.flags
     if isinstance(edit, UseCompiler | UseToolkit):
         command = command.with_headers_of(machine, edit.root)
+    if edit == COMPILE_AS_PIC:
+        is_nvcc = command.language == "CUDA" and "clang" not in os.path.basename(command.compiler)
+        return replace(command, flags=(*flags, "-Xcompiler=-fPIC" if is_nvcc else "-fPIC"))
     if command.language != "CUDA":
         return command
     match edit:

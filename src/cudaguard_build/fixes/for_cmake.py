@@ -14,6 +14,7 @@ from ..builds.cmake.nvcc_from_cache import LIBRARY_ENTRY
 from ..builds.cmake.parent_process import Caller
 from ..builds.cmake.project import Project
 from ..edits import (
+    COMPILE_AS_PIC,
     AddCudaFlag,
     CacheEdit,
     Edit,
@@ -143,6 +144,8 @@ class CMakeBackend:
             raise CannotCheck("the project or its preset overrides the variable")
         is_rehearsed = self._rehearses and not self._changes_the_compiler(edits)
         entries = {edit.variable for edit in edits if isinstance(edit, CacheEdit)}
+        if not self._project.sets(COMPILE_AS_PIC.variable):
+            entries.discard(COMPILE_AS_PIC.variable)
         if not is_rehearsed and entries and (check_input.build.code or not entries <= COMPILER_TEST_ENTRIES):
             raise CannotCheck("checking a changed cache entry needs a second CMake configure")
         variables = self._nvcc_variables(edits)
@@ -191,7 +194,8 @@ class CMakeBackend:
     def _is_a_guess(self, edits: Sequence[Edit]) -> bool:
         """Return whether the edits go through a variable that the project was not seen to follow."""
         has_sources = self._input.nvcc_config and self._input.nvcc_config.targets
-        return bool(has_sources) and not self._rehearses and any(map(self._needs_project_variable, edits))
+        is_projects = bool(has_sources) and any(map(self._needs_project_variable, edits))
+        return not self._rehearses and (is_projects or COMPILE_AS_PIC in edits)
 
     def _first_choice_that_works(self, edit: NvccEdit) -> Choice:
         assert self._input.nvcc_config
