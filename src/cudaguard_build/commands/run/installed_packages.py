@@ -177,7 +177,8 @@ def _cpu_only(
     report = Report("", failed=settings.mode != "WARN", findings=(finding,), fix=fix)
     python = install.environment()
     if flags and (torch := find_torch(python)):  # a setup.py leaves CUDA out if it finds no toolkit
-        extension = Extension(install.directory, python, retry=command)
+        forced = ("env", *map("=".join, variables.items())) if variables and command else ()
+        extension = Extension(install.directory, python, retry=(*forced, *command))
         cause = check_extension(install.machine, settings, torch, extension, is_trusted=True)
         if cause.fix:
             return replace(report, findings=(finding, *cause.findings), fix=cause.fix)
