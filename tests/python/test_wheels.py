@@ -274,9 +274,10 @@ def test_one_call_guards_a_setup_py(venv, guard, toolkit):
     assert outcome()[:2] == (1, ["parts-mismatch"])
     assert ("note", "parts-mismatch", "compile") in findings(venv.probe(), "note")
     venv.write("torch/version.py", "__version__ = '2.14.1'\ncuda = '13.0'\n")
+    venv.write("torch/include/c10/cuda/CUDAStream.h", "#include <cuda_runtime_api.h>\n")
     venv.sandbox.env["TORCH_CUDA_ARCH_LIST"] = "6.1;8.6+PTX"
     status, codes, message = outcome()
-    assert (status, codes) == (1, ["arch-unsupported"])
+    assert (status, codes) == (1, ["arch-unsupported"]), message
     venv.sandbox.paste({"shell": message.splitlines()[-1]})
     assert (venv.sandbox.env["TORCH_CUDA_ARCH_LIST"], outcome()) == ("8.6+PTX", (0, [], ""))
     venv.sandbox.env["CC"] = "no-such-gcc"
