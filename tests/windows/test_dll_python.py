@@ -137,6 +137,11 @@ def test_an_extension_for_another_torch(user, torch):
     report = user.probe("--python", user.python)
     assert user.works(*python_code(user, "import torch")) and not user.works(*python_code(user, "import ops"))
     assert findings(report) == [("error", "torch-mismatch", "load")]
+    assert report["fix"] is None  # no installer replaces what is on PYTHONPATH
+    user.env["PYTHONPATH"] = user.guard
+    user.run(user.python, "-m", "venv", "--without-pip", "--system-site-packages", "env")
+    shutil.copytree(user.site, user.home / "env/Lib/site-packages", dirs_exist_ok=True)
+    report = user.probe("--python", user.home / "env/Scripts/python.exe")
     assert report["fix"]["commands"][0][-2:] == [
         "https://download.pytorch.org/whl/cu128",
         "torch==2.10.0+cu128",
