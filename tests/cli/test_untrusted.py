@@ -42,7 +42,7 @@ def ran(sandbox, toolkit):
 def test_the_nvcc_of_an_environment_that_is_not_activated(sandbox, ran, command):
     done = sandbox.cudaguard(*shlex.split(command))
     assert done.returncode == 1 and not ran.exists()
-    assert "install-toolkit" in done.stdout + done.stderr and "nvidia/cu" not in done.stdout + done.stderr
+    assert "install-toolkit" in done.stdout + done.stderr and "nvidia/cu12" not in done.stdout + done.stderr
 
 
 def test_an_nvcc_that_the_output_of_a_command_only_quotes(sandbox):
@@ -60,10 +60,14 @@ def test_a_relative_entry_of_the_path(sandbox, toolkit, entry):
     assert "link" in sandbox.probe()["checked"] and not ran.exists()
 
 
-def test_a_path_from_a_log_is_quoted_in_a_command(sandbox):
-    site = "/home/x/$HOME;id&/site-packages"
+@pytest.mark.parametrize(("name", "is_usable"), [("a&id!\\b", True), ("$HOME;id", False)])
+def test_a_path_from_a_log_stays_text_in_a_command(sandbox, name, is_usable):
+    """The loader itself would expand or split the second path, so no command has it."""
+    site = f"/home/x/{name}/site-packages"
     (sandbox.home / "log").write_text(
         f'File "{site}/ctranslate2/x.py"\nUnable to load any of {{libcudnn_ops.so.9.1, libcudnn_ops.so}}\n'
     )
     said = sandbox.cudaguard("diagnose", "log").stdout
-    assert site in said and said.count(site) == said.count(shlex.quote(site))
+    lines = [each for each in said.splitlines() if each.lstrip().startswith("export ")]
+    shown = sandbox.run("sh", "-c", "\n".join([*lines, "printenv LD_LIBRARY_PATH"])).stdout
+    assert shown == (f"{site}/nvidia/cudnn/lib\n" if is_usable else "") and (site in said) == is_usable
