@@ -58,14 +58,16 @@ def new_libraries(facts: Facts) -> Edits:
     """Install the CUDA major version that the missing libraries belong to, for the loader."""
     release = max((x for x in catalog.DRIVER_BRANCH if str(x[0]) == facts.get("major")), default=())
     if release >= OLDEST:
-        for install in _install({x: facts[x] for x in ("windows", "library_names") if x in facts}, release):
+        for install in _install(
+            {x: facts[x] for x in ("windows", "jetson", "library_names") if x in facts}, release
+        ):
             yield install
             yield PrependPathEntry("LD_LIBRARY_PATH", f"{install.root}/lib64")
 
 
 def new_ptxas(facts: Facts) -> Edits:
     """Install a toolkit for the GPU, whatever torch's CUDA version is, and give its ptxas to Triton."""
-    for install in _install({x: facts[x] for x in ("windows", "arch", "driver") if x in facts}):
+    for install in _install({x: facts[x] for x in ("windows", "jetson", "arch", "driver") if x in facts}):
         yield install
         yield SetVariable("TRITON_PTXAS_PATH", f"{install.root}/bin/ptxas")
 
