@@ -13,6 +13,7 @@ PAGE = Path(__file__).with_name("report.schema.json")
 # A report of the first release has none of these.
 _ADDED_LATER = {"coverage", "predicts_failure", "packages", "files", "release"}
 _ADDED_LATER |= {"append_env", "append_defines", "remove_defines", "unfixed", "tried", "engines"}
+_ADDED_LATER |= {"image", "dockerfile", "system_libraries"}
 _PLAIN = {str: "string", bool: "boolean", int: "integer", type(None): "null"}
 
 

@@ -43,6 +43,9 @@ def probe(
     *paths: StrPath,
     build_dir: StrPath | None = None,
     commands: StrPath | BinaryIO | None = None,
+    image: StrPath | BinaryIO | None = None,
+    platform: str | None = None,
+    image_env: Iterable[str] | None = None,
     python: StrPath | None = None,
     nvcc: StrPath | None = None,
     confirm: bool = False,
@@ -64,6 +67,8 @@ def probe(
     """Check files, a build directory or a Python environment; with none of them, this machine.
 
     `commands` is the output of `make -n`, as a path or an open binary file.
+    `image` is a container image, given likewise. `paths` and `python` are then inside it, `platform` chooses
+    one such as `linux/arm64`, and `image_env` has NAME=VALUE texts to add to its ENV.
     With `torch_extension`, it checks the build of a CUDA extension against that environment's torch.
     `env` replaces this process's environment, so a script can check the one that it will build in.
     Raises InputError for a path, tool or setting that cannot be used.
@@ -84,6 +89,14 @@ def probe(
             "--commands cannot be combined with paths, --build-dir, --python, --nvcc, --confirm"
             " or --torch-extension"
         )
+    if image is not None and (
+        nvcc or confirm or torch_extension or build_dir is not None or commands is not None
+    ):
+        raise InputError(
+            "--image cannot be combined with --build-dir, --commands, --nvcc, --confirm or --torch-extension"
+        )
+    if image is None and (platform or image_env):
+        raise InputError("--platform and --image-env require --image")
     directory = None if build_dir is None else os.path.normpath(machine.absolute(os.fspath(build_dir)))
     is_ninja = directory and _is_plain_ninja_directory(directory)
     cmake_dir = None if build_dir is None or is_ninja else read_build_dir(machine, os.fspath(build_dir))
@@ -104,7 +117,13 @@ def probe(
     settings = _settings(machine, cmake_dir, flags)
     machine = replace(machine, verbose=settings.verbose)
     compiler, interpreter = (None if each is None else os.fspath(each) for each in (nvcc, python))
+    files = [os.fspath(path) for path in paths]
     try:
+        if image is not None:  # this machine's own system does not matter
+            from .commands.probe_image import probe_image
+
+            source = os.fspath(image) if isinstance(image, str | os.PathLike) else image
+            return probe_image(machine, settings, source, files, interpreter, platform, list(image_env or ()))
         require_a_supported_system()
         if cmake_dir:
             from .commands.probe_build_dir import probe_build
@@ -124,7 +143,6 @@ def probe(
         if paths or interpreter is not None:
             from .commands.probe_paths import probe_given
 
-            files = [os.fspath(path) for path in paths]
             return probe_given(machine, settings, files, interpreter, compiler, confirm)
         from .commands.probe_machine import probe_machine
 

@@ -62,7 +62,7 @@ def _add_run(add: _AddCommand) -> None:
 def _add_probe(add: _AddCommand) -> None:
     command = add(
         "probe",
-        "check this machine, a Python environment, a build or built files",
+        "check this machine, a Python environment, a build, built files or a container image",
         "With no arguments, it checks the CUDA toolkit, the driver and the active Python environment.",
         usage="%(prog)s [options] [PATH ...]",
     )
@@ -72,6 +72,15 @@ def _add_probe(add: _AddCommand) -> None:
     command.add_argument("--build-dir", metavar="DIR", help="check a CMake, Meson or Ninja build directory")
     command.add_argument(
         "--commands", metavar="FILE", help="check the output of `make -n`; use - for standard input"
+    )
+    command.add_argument(
+        "--image",
+        metavar="SOURCE",
+        help="check a `docker save` archive, an OCI layout or a root directory; use - for standard input",
+    )
+    command.add_argument("--platform", metavar="OS/ARCH", help="the image's platform (default: linux/amd64)")
+    command.add_argument(
+        "--image-env", action="append", metavar="NAME=VALUE", help="a variable to add to the image's ENV"
     )
     command.add_argument(
         "--torch-extension", action="store_true", help="check that a PyTorch CUDA extension can be built"

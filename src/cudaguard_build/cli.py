@@ -109,6 +109,12 @@ def _probe(arguments: argparse.Namespace) -> int:
         paths = [path for each in paths for path in (glob.glob(each) if "*" in each else ()) or [each]]
     if arguments.commands == "-":
         arguments.commands = _standard_input()
+    if arguments.image == "-":
+        if (stream := _standard_input()).isatty():
+            raise InputError(
+                with_own_command("--image - reads a pipe: docker save NAME | cudaguard probe --image -")
+            )
+        arguments.image = stream
     return _report(arguments, partial(probe, *paths))
 
 

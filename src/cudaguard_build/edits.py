@@ -236,6 +236,24 @@ class SetAside:
 
 
 @dataclass(frozen=True)
+class RemoveFromImage:
+    path: str
+
+
+@dataclass(frozen=True)
+class MakeExecutable:
+    path: str
+
+
+@dataclass(frozen=True)
+class InstallSystemPackage:
+    """Add the distribution's or NVIDIA's package with a library to an image."""
+
+    name: str
+    library: str
+
+
+@dataclass(frozen=True)
 class UseCudaToolset:
     """Have Visual Studio take its CUDA toolset, and so nvcc, from this toolkit."""
 
@@ -267,6 +285,9 @@ Edit = (
     | UseCudaToolset
     | UseMsvc
     | DisableIsolation
+    | RemoveFromImage
+    | MakeExecutable
+    | InstallSystemPackage
 )
 Remedy = tuple[Edit, ...]
 

@@ -15,7 +15,7 @@ _WILDCARD = re.compile(r"[*?[]")
 
 
 class FileSystem(ABC):
-    """Read-only access to files. Only `locate` and `walk` report errors; the rest treat them as absence."""
+    """Read-only access to files. Methods other than `locate`, `kinds` and `walk` treat errors as absence."""
 
     @abstractmethod
     def locate(self, path: str, *, follow: bool = True) -> str:
@@ -45,6 +45,14 @@ class FileSystem(ABC):
         with contextlib.suppress(OSError, ValueError):
             return local_files.list_dir(self.locate(directory))
         return []
+
+    def kinds(self, directory: str) -> dict[str, bool]:
+        """Return for each entry whether it is or points to a directory. Raises OSError."""
+        with os.scandir(self.locate(directory)) as entries:
+            return {
+                x.name: self.is_dir(f"{directory}/{x.name}") if x.is_symlink() else x.is_dir()
+                for x in entries
+            }
 
     def read_link(self, path: str) -> str | None:
         with contextlib.suppress(OSError, ValueError):
@@ -108,11 +116,7 @@ class FileSystem(ABC):
         while pending:
             parent = pending.pop()
             try:
-                with os.scandir(self.locate(parent)) as entries:
-                    is_dir = {
-                        x.name: self.is_dir(f"{parent}/{x.name}") if x.is_symlink() else x.is_dir()
-                        for x in entries
-                    }
+                is_dir = self.kinds(parent)
             except OSError as error:
                 if on_error:
                     on_error(OSError(error.errno, error.strerror, parent))

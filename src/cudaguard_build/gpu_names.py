@@ -1,6 +1,7 @@
 """Reads a list of GPUs, each given by its compute capability or its product name."""
 
 import re
+from typing import Literal, NamedTuple
 
 # From https://developer.nvidia.com/cuda-gpus and /cuda-legacy-gpus, plus the export variants of those chips
 # (A800, L20, H800 and H20). A name with several compute capabilities, such as "RTX 6000" or "Ampere", is left
@@ -29,20 +30,40 @@ _BRAND = r"(gpu \d+: )?((nvidia|geforce|tesla) )*"  # the first part is from `nv
 _VARIANT = r"\d+ ?gb|sxm\d?|pcie|nvl|hbm\d\w?|laptop|gpu|generation|server|workstation|max q|edition"
 _EDITION = rf"( ?(ti|super)| ({_VARIANT}|\([^)]*\)))*"
 _NUMBER = r"(?:sm )?(1?\d)\.?(\d)[af]?"
+_GEFORCE = re.compile(r"geforce|gtx|(?<![a-z\d])(rtx ?)?[1-5]0[5-9]0|16[56]0", re.IGNORECASE)
+_DATA_CENTER = re.compile(r"\b(g?[abh]\d{2,3}g?|a2|[klmp]\d{1,2}s?|t4|[pv]100)\b", re.IGNORECASE)
+_ONLY_IN_DATA_CENTERS = (80, 90, 100, 103)
+# A well-known GPU of each architecture that is still in common use.
+EXAMPLES = {60: "P100", 61: "GTX 1080", 70: "V100", 75: "T4", 80: "A100", 86: "RTX 3090", 87: "Orin"}
+EXAMPLES |= {89: "RTX 4090", 90: "H100", 100: "B200", 103: "B300", 110: "Thor", 120: "RTX 5090", 121: "GB10"}
+ONLY_ON_ARM = (87, 110, 121)
 
 
-def parse_gpus(text: str) -> tuple[int, ...]:
-    """Return the architectures in a list such as `86, 9.0, RTX 4090`.
+class Gpu(NamedTuple):
+    architecture: int
+    kind: Literal["GeForce", "data center"] | None  # None if it is another kind, or the name leaves it open
+
+
+def parse_gpus(text: str) -> tuple[Gpu, ...]:
+    """Return the GPUs in a list such as `86, 9.0, RTX 4090`.
 
     Raises ValueError with the rest of the list, from the first entry that is not understood.
     """
-    rest, architectures = re.sub(r"[-_,;\s]", " ", text).lstrip(), []
+    rest, gpus = re.sub(r"[-_,;\s]", " ", text).lstrip(), []
     while rest:
         if not (first := _first_gpu(rest)):
             raise ValueError(text[-len(rest) :])
-        architectures.append(first[0])
+        gpus.append(_described(first[0], rest[: first[1]]))
         rest = rest[first[1] :].lstrip()
-    return tuple(dict.fromkeys(architectures))
+    return tuple(dict.fromkeys(gpus))
+
+
+def _described(architecture: int, name: str) -> Gpu:
+    if architecture in _ONLY_IN_DATA_CENTERS or (
+        architecture not in ONLY_ON_ARM and _DATA_CENTER.search(name)
+    ):
+        return Gpu(architecture, "data center")
+    return Gpu(architecture, "GeForce" if _GEFORCE.search(name) else None)
 
 
 def gpu_named(text: str) -> int | None:

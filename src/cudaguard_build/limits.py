@@ -15,6 +15,12 @@ TOOL_OUTPUT = 64 << 20
 CACHE_ENTRIES = 50_000
 NESTING = 32  # of linker scripts, response files and the includes of ld.so.conf
 EXPRESSION_DEPTH = 100  # of generator expressions
+IMAGE_BYTES = 512 << 30  # of all layers, after decompression
+IMAGE_KEPT_BYTES = 64 << 30  # of the programs, libraries and scripts among those
+IMAGE_TEXT_BYTES = 16 << 20  # of one manifest, tar header or script
+IMAGE_ENTRIES = 1_000_000
+IMAGE_BLOBS = 2000  # the layers and other files of an archive
+IMAGE_MANIFESTS = 200
 TRIAL_SECONDS = 60  # of wall time, for the trial builds of one check together
 TRIAL_STEP_SECONDS = 20  # of one tool
 

@@ -90,6 +90,7 @@ class Fix:
     append_defines: Mapping[str, str] = field(default_factory=dict)
     remove_defines: Mapping[str, str] = field(default_factory=dict)
     unfixed: tuple[str, ...] = ()  # the codes of the findings that remain, wholly or in part
+    dockerfile: str | None = None  # for an image, in place of `shell`: the lines to add to its last stage
     _withheld: frozenset[str] = field(default=frozenset(), repr=False, compare=False)  # from the JSON report
     _shown: str = field(default="", repr=False, compare=False)  # `shell`, in the syntax of the user's shell
 
@@ -164,6 +165,14 @@ class EngineRow:
 
 
 @dataclass(frozen=True)
+class SystemLibrary:
+    """A library that is neither shipped nor CUDA's, with the newest symbol versions that are needed of it."""
+
+    name: str
+    versions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class WheelRow:
     """The requirements of a wheel, a program, a library or a directory."""
 
@@ -173,6 +182,26 @@ class WheelRow:
     architectures: tuple[str, ...]  # that all of its device code has, as `sm_86` and `compute_86`
     partial_architectures: tuple[str, ...]  # that only some has
     release: str | None = None  # the CUDA release that built it, if its GPU code records that
+    system_libraries: tuple[SystemLibrary, ...] = ()  # of files that will run elsewhere
+
+
+@dataclass(frozen=True)
+class GpuRow:
+    architecture: int
+    example: str
+    needs_ptx: bool  # some of the code has to be compiled for it by the driver
+
+
+@dataclass(frozen=True)
+class ImageRow:
+    """What an image needs of its host."""
+
+    platform: str
+    entry_point: str | None  # without its arguments
+    cuda: int | None
+    release: str | None
+    lowest_driver: str | None  # that its code and its NVIDIA_REQUIRE_* variables accept with any GPU
+    gpus: tuple[GpuRow, ...] | None  # on which all of its GPU code runs; None if it has none
 
 
 @dataclass(frozen=True)
@@ -218,6 +247,7 @@ class Report(_Quoting):
     files: tuple[WheelRow, ...] = ()
     tried: tuple[Stage, ...] = ()  # those of `checked` that a real tool has confirmed
     engines: tuple[EngineRow, ...] = ()
+    image: ImageRow | None = None
     _command: str | None = field(default_factory=own_command_text, repr=False, compare=False)
 
     @property

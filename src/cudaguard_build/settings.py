@@ -10,7 +10,7 @@ from typing import Any
 from .catalog import DRIVER_BRANCH
 from .cmake_values import constant
 from .errors import InputError
-from .gpu_names import parse_gpus
+from .gpu_names import Gpu, parse_gpus
 from .machine.machine import Machine
 from .pyproject_file import read_our_table
 from .run_journal import is_under_run
@@ -54,6 +54,7 @@ class Settings:
     runtime: str = "here"
     target_driver: str | None = None
     target_arch: tuple[int, ...] = ()
+    target_gpus: tuple[Gpu, ...] = ()  # the same, with what their names tell
     require_driver: bool = False
     expect_cuda: bool = False
     rehearse: str = "auto"
@@ -94,6 +95,8 @@ def load_settings(
     ]
     for origin, key, value in lowest_first:
         values[key.replace("-", "_")] = _parse(origin, key, value, codes)
+    gpus = values["target_gpus"] = values.get("target_arch", ())
+    values["target_arch"] = tuple(dict.fromkeys(each.architecture for each in gpus))
     return Settings(**values, mode_is_cmake_variable=bool((cmake_variables or {}).get(_variable("mode"))))
 
 
@@ -183,7 +186,7 @@ def _parse(origin: str, key: str, value: object, codes: Collection[str]) -> obje
     return chosen
 
 
-def _target_architectures(origin: str, value: object) -> tuple[int, ...]:
+def _target_architectures(origin: str, value: object) -> tuple[Gpu, ...]:
     expected = (
         'expected a list of compute capabilities or GPU names, such as 86,90 or 8.6 or H100 or "RTX 4090"'
     )

@@ -112,10 +112,11 @@ class Simulator:
         if python:
             process = self._steps.start_python(machine, files, python.program)
             importer = Importer(simulation.input, python, files, process)
-            if not roots and not simulation.named.wheels:
+            if simulation.input.covers_all_packages:
                 importer.simulate_all()
                 simulation.triton = self._steps.triton(machine, python, files)
-            roots = tuple(_open_in_python(importer, files, roots))
+            else:
+                roots = tuple(_open_in_python(importer, files, roots))
             simulation.imports = importer.result
             simulation.outcomes += map(self._weighed, importer.result.outcomes)
             simulation.skipped += importer.result.skipped
@@ -125,6 +126,13 @@ class Simulator:
             simulation.shipped = Trees(machine.fs, (each.path for each in simulation.named.directories))
             open_root = self._steps.opener(simulation, files, in_place)
         simulation.outcomes += _open_roots(simulation, roots, open_root)
+        if container := simulation.input.container:
+            simulation.outcomes = [
+                replace(x, doubt=x.doubt or container.doubt_about(machine, x.resolution))
+                if not x.is_acceptable
+                else x
+                for x in simulation.outcomes
+            ]
 
     def _simulate_kernel_builds(self, simulation: Simulation) -> None:
         imports, machine = simulation.imports, simulation.machine
@@ -147,11 +155,11 @@ class Simulator:
     def _find_driver(self, simulation: Simulation) -> None:
         """Record the driver that each load gets, or else the one that any program would get."""
         check_input = simulation.input
-        is_whole_environment = check_input.python and not check_input.named.roots
-        if not (check_input.is_whole_machine or is_whole_environment or simulation.uses_cuda()):
+        if not (check_input.is_whole_machine or check_input.covers_all_packages or simulation.uses_cuda()):
             return
         has_no_load = simulation.has_given_up("link") or simulation.has_given_up("load")
-        if self._settings.target_driver or (has_no_load and not check_input.python):
+        is_replaced = self._settings.target_driver and not check_input.container  # an image may bring its own
+        if is_replaced or (has_no_load and not check_input.python):
             return
         machine, drivers = simulation.machine, dict[str, Driver]()
         name, loads = machine.platform.driver_library, [x for x in simulation.outcomes if x.stage != "link"]
@@ -176,13 +184,14 @@ class Simulator:
         return Driver(machine, simulation.disk, self.find(machine, machine.platform.driver_library, like))
 
 
-def _worst_first(driver: Driver) -> tuple[bool, bool, Version]:
-    return not driver.flaw, bool(driver.library), numbers(driver.version or "")
+def _worst_first(driver: Driver) -> tuple[bool, bool, bool, Version]:
+    is_the_hosts = bool(driver.library and driver.library.planned)
+    return not driver.flaw, bool(driver.library), is_the_hosts, numbers(driver.version or "")
 
 
 def _open_roots(simulation: Simulation, roots: Sequence[Root], open_root: OpenRoot) -> list[Outcome]:
     """Return the loads of the named files, without those that have nothing to do with CUDA."""
-    outcomes, unrelated = [], 0
+    outcomes, unrelated = list[Outcome](), 0
     for root in roots:
         try:
             own = open_root(root)
@@ -191,13 +200,18 @@ def _open_roots(simulation: Simulation, roots: Sequence[Root], open_root: OpenRo
             simulation.skipped.append(Item("load", "file", root.path, str(reason), weight))
             continue
         if own and not _is_unrelated(simulation, root, own[0]):
-            outcomes += own
+            outcomes += (_as_required(each, root) for each in own)
         else:
             unrelated += 1
     if unrelated:
         remark = f"programs and libraries that do not use CUDA were not checked: {unrelated}"
         simulation.skipped.append(Item("load", "file", "", remark, Weight.MINOR, "unrelated"))
     return outcomes
+
+
+def _as_required(outcome: Outcome, root: Root) -> Outcome:
+    doubt = None if outcome.is_acceptable else root.doubt
+    return replace(outcome, doubt=outcome.doubt or doubt, optional=outcome.optional or root.is_optional)
 
 
 def _open_in_python(importer: Importer, files: Files, roots: Sequence[Root]) -> list[Root]:

@@ -19,10 +19,12 @@ from cudaguard_build.commands.container_host import check_container_host
 from cudaguard_build.commands.probe_machine import probe_machine
 from cudaguard_build.commands.run.suspects import examine
 from cudaguard_build.explanations import explanation
+from cudaguard_build.filesystem import FileSystem
 from cudaguard_build.logs.clues import find_clues
 from cudaguard_build.logs.explain import explain
 from cudaguard_build.machine.rooted import RootedFileSystem
 from cudaguard_build.machine.runner import NoRunner
+from cudaguard_build.machine.tree import tree_on_disk
 from cudaguard_build.platforms.linux.glibc import INTERPRETERS
 from cudaguard_build.render.text import text
 from cudaguard_build.settings import Settings
@@ -69,17 +71,25 @@ JSON = (
 )
 
 
-class Host(RootedFileSystem):
+class Host(FileSystem):
     """A machine with a driver. Tests may run as root, so `closed` stands in for file permissions."""
 
     def __init__(self, root):
-        super().__init__(str(root))
         self.root, self.closed = root, set()
         self.write("/proc/driver/nvidia/version", f"NVRM version: NVIDIA UNIX Kernel Module  {DRIVER}  Tue")
         for path in "/dev/nvidia0", f"/usr/lib/libcuda.so.{DRIVER}", "/run/systemd/system/x":
             self.write(path)
         self.write(loader := INTERPRETERS[machine_of().arch])
         shutil.copy(loader, self.at(loader))
+
+    def locate(self, path, *, follow=True):
+        return f"{self.root}{self._now().look_up(path, follow=follow).path}"
+
+    def resolve(self, path):
+        return self._now().resolve(path)
+
+    def _now(self):
+        return RootedFileSystem(tree_on_disk(str(self.root)))
 
     def allows(self, path, access):
         return path not in self.closed and super().allows(path, access)

@@ -19,6 +19,7 @@ from cudaguard_build.filesystem import LOCAL
 from cudaguard_build.machine.files import Disk
 from cudaguard_build.machine.rooted import RootedFileSystem
 from cudaguard_build.machine.runner import NoRunner
+from cudaguard_build.machine.tree import tree_on_disk
 from cudaguard_build.settings import Settings
 
 UNDER_CHROOT = """
@@ -47,17 +48,18 @@ def test_a_root_resolves_paths_as_the_kernel_does_under_chroot(tmp_path):
         return draw.choice(["", "/", "/"]) + "/".join(draw.choices(names, k=draw.randint(1, 3)))
 
     def inode(path, follow):
-        try:
-            return os.stat(fs.locate(path, follow=follow), follow_symlinks=follow).st_ino
-        except OSError as error:
-            return -error.errno
+        found = fs.look_up(path, follow=follow)
+        return -found.error or os.lstat(f"{root}{found.path}").st_ino
 
     for folder in (root / each for each in ("", "a", "b", "a/a", "a/b", "b/a")):
         folder.mkdir()
         (folder / "f").touch()
         for name in "l1", "l2", "l3":
             (folder / name).symlink_to(path())
-    fs, paths = RootedFileSystem(str(root)), [f"/{path()}{draw.choice(['', '', '/'])}" for _ in range(3000)]
+    fs, paths = (
+        RootedFileSystem(tree_on_disk(str(root))),
+        [f"/{path()}{draw.choice(['', '', '/'])}" for _ in range(3000)],
+    )
     real = json.loads(
         call("unshare", "-r", sys.executable, "-c", UNDER_CHROOT, root, input=json.dumps(paths))
     )
@@ -70,7 +72,7 @@ def test_nothing_outside_a_root_is_seen(world):
     secret.write_text("text")
     world.path("root/up").symlink_to("../outside")
     world.path("root/absolute").symlink_to(secret.parent)
-    fs = RootedFileSystem(str(world.root / "root"))
+    fs = RootedFileSystem(tree_on_disk(str(world.root / "root")))
     for directory in "/up", "/absolute", "/../outside":
         assert (fs.read_text(f"{directory}/secret"), fs.names(directory), fs.glob(directory, "*")) == (
             "",
@@ -86,9 +88,9 @@ def test_a_program_is_checked_under_a_root_and_nothing_is_run(world):
     for file in call("ldd", "/bin/true").split():
         if file.startswith("/"):
             shutil.copy(file, world.path(f"root{file}"))
-    machine = machine_of(fs=RootedFileSystem(str(world.root / "root")), runner=NoRunner())
 
     def errors():
+        machine = machine_of(fs=RootedFileSystem(tree_on_disk(str(world.root / "root"))), runner=NoRunner())
         report = probe_given(machine, Settings(), ["/app"], None, None, False)
         return [each.code for each in report.findings if each.severity == "error"]
 

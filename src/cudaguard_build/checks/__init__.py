@@ -15,7 +15,7 @@ from .helpers.severity import with_severity
 
 # Findings of one severity are reported in this order, causes before their effects. Other checks come last.
 _ORDER = """
-    build_isolated compile_killed
+    build_isolated compile_killed image_refused cannot_execute
     nvcc_absent toolkit_stale toolkit_incomplete parts_mismatch host_compiler glibc_clash compile_failed
     cmake_too_old arch_unsupported arch_native arch_uncovered toolkits_disagree sysroot_mixed cxx_library
     torch_mismatch link_failed wheels_overlap file_damaged mixed_majors not_relocatable

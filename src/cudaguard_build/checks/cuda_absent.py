@@ -32,7 +32,8 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     is_for_cpu = torch and not torch.cuda
     if not settings.expect_cuda:
         if is_for_cpu and not is_replaced and _leaves_a_driver_unused(simulation):
-            yield cpu_only_torch(simulation, "warning", "so it will not use this machine's GPU")
+            whose = "the host's" if simulation.input.container else "this machine's"
+            yield cpu_only_torch(simulation, "warning", f"so it will not use {whose} GPU")
         return
     severity: Severity = "note" if settings.cuda_may_be_elsewhere else "error"
     if is_for_cpu and not is_replaced:
@@ -40,7 +41,13 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     problems = list(_cpu_only_packages(simulation))
     if not (problems or is_for_cpu or _may_use_cuda(simulation)):
         check_input = simulation.input
-        given = "these files" if check_input.named.roots or check_input.named.wheels else "this environment"
+        given = (
+            "the image"
+            if check_input.container
+            else "these files"
+            if check_input.named.roots or check_input.named.wheels
+            else "this environment"
+        )
         where = "this build" if check_input.build.directory else given
         problems.append((f"no CUDA code was found in {where}", ()))
     for message, ways in problems:
@@ -65,8 +72,8 @@ def cpu_only_torch(simulation: Simulation, severity: Severity, effect: str = "")
 def _leaves_a_driver_unused(simulation: Simulation) -> bool:
     """Return whether a whole environment is checked where it runs, and its torch could use a GPU there."""
     assert simulation.imports and simulation.imports.torch
-    driver, named = simulation.driver, simulation.named
-    if named.roots or named.wheels or simulation.build.directory or simulation.settings.runtime != "here":
+    driver, is_whole = simulation.driver, simulation.input.covers_all_packages
+    if not is_whole or simulation.build.directory or simulation.settings.runtime != "here":
         return False
     is_for_other_gpus = re.search(r"\+(rocm|xpu)", simulation.imports.torch.version)
     is_usable = driver and driver.library and not driver.is_out_of_reach

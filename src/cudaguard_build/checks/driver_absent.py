@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .. import catalog
-from ..machine.driver import Driver
+from ..edits import SetVariable
+from ..images import capabilities
+from ..machine.driver import LIBCUDA, Driver
 from ..report import Evidence, Finding, Severity
 from ..simulate.outcome import Effect
 from ..simulate.problem import Problem
 from ..simulate.result import Simulation
-from .helpers.evidence import with_link_target
+from .helpers.evidence import listed, with_link_target
 from .helpers.path_fixes import put_first
 
 CODE = "driver-absent"
@@ -21,14 +23,24 @@ machine provides the driver. It is therefore a note, or an error with `require-d
 
 It is a warning if a probed program links the driver directly and cannot start, or if the driver is outside
 the search path, as on WSL or Jetson. The fix adds its directory to that path.
+
+In an image, it is an error if `NVIDIA_DRIVER_CAPABILITIES` omits a driver library that is needed.
 """
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     driver, is_required = simulation.driver, simulation.settings.require_driver
+    if simulation.input.container and (problem := _not_mounted(simulation)):
+        yield problem
+        return
     if driver and driver.library:
         yield from _missing_parts(simulation, driver)
-    if not driver or driver.library or (driver.flaw and (driver.others or driver.search.rule.is_recorded)):
+    if (
+        not driver
+        or driver.library
+        or simulation.input.container
+        or (driver.flaw and (driver.others or driver.search.rule.is_recorded))
+    ):
         return
     evidence = []
     for file in (step.result for step in driver.search.steps if step.result):
@@ -61,6 +73,34 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         CODE, severity, "run", message, tuple(evidence), alternatives=ways, libraries=(driver.name,)
     )
     yield Problem(replace(finding, predicts_failure=bool(failing) and severity == "note"), remedies)
+
+
+def _not_mounted(simulation: Simulation) -> Problem | None:
+    """Return the problem of an image that needs driver libraries for which it does not ask."""
+    asked = capabilities.requested(simulation.machine.env)
+    # Each library, with whether it is certainly needed. cudart opens libcuda by name.
+    needs = {LIBCUDA: True} if any(simulation.majors()) else {}
+    for outcome in (each for each in simulation.outcomes if not each.optional):
+        is_fatal = not outcome.doubt and outcome.effect is Effect.FAILS
+        needs |= {each.name: needs.get(each.name) or is_fatal for each in outcome.resolution.failed}
+    lacking = {
+        name: each for name in needs if (each := capabilities.capability_with(name)) and each not in asked
+    }
+    if not lacking:
+        return None
+    added, is_certain = list(dict.fromkeys(lacking.values())), any(needs[name] for name in lacking)
+    finding = Finding(
+        CODE,
+        "error",
+        "run",
+        f"the container will not get the host's {listed(list(lacking))}:"
+        f" {capabilities.VARIABLE} lacks {listed(added)}",
+        (Evidence("asks for", ",".join(asked)),),
+        alternatives=(f"start the container with -e {capabilities.VARIABLE}={','.join([*asked, *added])}",),
+        libraries=tuple(lacking),
+    )
+    remedy = (SetVariable(capabilities.VARIABLE, ",".join([*asked, *added])),)
+    return Problem(finding, (remedy,), is_doubtful=not is_certain)
 
 
 def _missing_parts(simulation: Simulation, driver: Driver) -> Iterator[Problem]:

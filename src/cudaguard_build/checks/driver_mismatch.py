@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..images.container import is_for_jetson
 from ..machine.driver import Driver
 from ..machine.versions import numbers, version_text
 from ..report import Evidence, Finding, Severity
 from ..simulate.problem import Problem
 from ..simulate.result import Simulation
-from .helpers.evidence import how_it_won
+from .helpers.evidence import described, how_it_won
 from .helpers.path_fixes import ways_to_driver
 
 CODE = "driver-mismatch"
@@ -37,12 +38,24 @@ class _Verdict(NamedTuple):
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     driver, machine = simulation.driver, simulation.machine
-    if not driver or not driver.library:
+    if not driver or not driver.library or driver.library.planned:
         return
-    if not (verdict := _check(driver, version_text(machine, driver.library.path))):
+    version, is_image = version_text(machine, driver.library.path), bool(simulation.input.container)
+    verdict = (
+        _check_image(simulation, driver, version)
+        if is_image
+        else _check(driver, version, driver.module_version)
+    )
+    if not verdict:
         return
-    matching = [each for each in driver.others if version_text(machine, each.path) == driver.module_version]
-    hidden = [Evidence("instead of", each.path) for each in matching[:1]]
+    matching = [
+        each
+        for each in driver.others
+        if each.planned or (not is_image and version_text(machine, each.path) == driver.module_version)
+    ]
+    hidden = [
+        Evidence("instead of", described(machine, x.path) if is_image else x.path) for x in matching[:1]
+    ]
     way = "reboot if the driver was upgraded; otherwise install the same version of all driver components"
     if driver.in_container:
         way = "remove this libcuda from the image; the kernel module can only be changed on the host"
@@ -59,8 +72,27 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     yield Problem(found, ways_to_driver(simulation, driver, matching) if matching and verdict.error else ())
 
 
-def _check(driver: Driver, version: str | None) -> _Verdict | None:
-    module, branches = driver.module_version, driver.forward_branches
+def _check_image(simulation: Simulation, driver: Driver, version: str | None) -> _Verdict | None:
+    """Check a libcuda that the image brings, and that is loaded instead of the host's."""
+    host, gpus = simulation.settings.target_driver or "", simulation.settings.target_gpus
+    own = f"the image's own libcuda{f' {version}' if version else ''}"
+    if is_for_jetson(simulation.machine) or numbers(version or "0") == numbers(host):
+        return None
+    if not version or numbers(version)[: len(numbers(host))] == numbers(host):
+        return _Verdict(
+            "warning", f"CUDA calls may fail: {own} hides the host's, and suits only some drivers", 803
+        )
+    if (verdict := _check(driver, version, host)) or not driver.is_forward_compatible:
+        return verdict
+    forward = f"{own} replaces driver {host}, which only works on data center GPUs"
+    if any(each.kind == "GeForce" for each in gpus):
+        return _Verdict("error", f"CUDA calls will fail on a GeForce GPU: {forward}", 804)
+    is_supported = gpus and all(each.kind == "data center" for each in gpus)
+    return None if is_supported else _Verdict("warning", f"CUDA calls may fail: {forward}", 804)
+
+
+def _check(driver: Driver, version: str | None, module: str | None) -> _Verdict | None:
+    branches = driver.forward_branches
     if not (version and module) or version == module or driver.is_tegra:
         return None
     forward, fails = f"libcuda {version} is a forward-compatibility build", "CUDA calls will fail"

@@ -31,7 +31,9 @@ For a build, the fix adds the missing machine code.
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     driver = simulation.driver
-    version = simulation.settings.target_driver or (driver and not driver.is_tegra and driver.version)
+    version = (
+        not (driver and driver.is_tegra) or simulation.settings.target_driver
+    ) and simulation.driver_version()
     if version:
         yield from _check_build(simulation, version)
         yield from _check_built_code(simulation, version)
@@ -58,8 +60,7 @@ def _check_built_code(simulation: Simulation, version: str) -> Iterator[Problem]
         gpus = simulation.gpus() or ([] if code.is_package else _gpu_for_ptx_only(code))
         entries = {gpu: entry for gpu in gpus if (entry := code.entry_for(gpu)) and entry.arch.is_ptx}
         release = max(map(release_of_ptx, entries.values()), default=None)
-        driver = simulation.drivers.get(code.name)
-        own = (driver and driver.version) or version
+        own = simulation.driver_version(code.name) or version
         if release and _is_too_new(simulation, release, own):
             found = _finding(simulation, f"the kernels of {code.name}", release, own, list(entries))
             way = f"use a build with machine code for architecture {listed(list(map(str, entries)))}"

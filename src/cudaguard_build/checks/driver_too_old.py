@@ -78,13 +78,18 @@ def _unsupported_majors(simulation: Simulation) -> dict[str, int]:
 def _problem(simulation: Simulation, majors: Mapping[str, int], add_on: Binary | None = None) -> Problem:
     user, major = max(majors.items(), key=lambda pair: pair[1])
     driver = simulation.drivers.get(user, simulation.driver)
-    version = simulation.settings.target_driver or (driver and driver.version)
+    version = simulation.driver_version(user)
     lowest_driver = simulation.machine.platform.lowest_driver
     lowest = lowest_driver.get(major, "").partition(".")[0]
     where = "the host, outside the container" if driver and driver.in_container else "the target machine"
     runnable = [each for each in sorted(lowest_driver) if simulation.driver_runs(each, user)]
     subject, build = listed(sorted(majors, key=headline_order)), "a build"
-    evidence = [*how_it_won(simulation, driver.search)] if driver else [Evidence("set by", "target-driver")]
+    is_read = driver and (driver.version or not simulation.settings.target_driver)
+    evidence = (
+        [*how_it_won(simulation, driver.search)]
+        if driver and is_read
+        else [Evidence("set by", "target-driver")]
+    )
     packages = tuple(each for each in majors if simulation.imports and each in simulation.imports.packages)
     may_work = {name for name, each in simulation.planned.items() if each.target.optional}
     if add_on:
@@ -110,5 +115,7 @@ def _problem(simulation: Simulation, majors: Mapping[str, int], add_on: Binary |
         targets=tuple(majors),
         packages=packages,
     )
-    remedies = ways_to_driver(simulation, driver, driver.others) if driver and driver.others else ()
+    remedies = (
+        ways_to_driver(simulation, driver, driver.others) if driver and is_read and driver.others else ()
+    )
     return Problem(found, tuple(remedies))

@@ -23,7 +23,7 @@ _IN_A_CONTAINER = "start the container with --gpus all"
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     driver, is_required = simulation.driver, simulation.settings.require_driver
-    if not driver or not driver.library:
+    if not driver or not driver.library or simulation.input.container:  # whose host provides the GPU
         return
     # Images ship a forward-compatibility build wherever they run, so it is expected on a build machine.
     is_expected = driver.is_forward_compatible and driver.has_no_module

@@ -26,7 +26,7 @@ environments.
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     imports = simulation.imports
-    if imports and not simulation.named.roots:
+    if imports and simulation.input.covers_all_packages:
         yield from _check_torch(simulation, imports)
         yield from _check_nvidia_wheels(simulation, imports)
 

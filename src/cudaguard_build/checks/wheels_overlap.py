@@ -30,7 +30,7 @@ _SYMPTOMS = {
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    if not (imports := simulation.imports) or simulation.named.roots:
+    if not (imports := simulation.imports) or not simulation.input.covers_all_packages:
         return
     yield from simulation.reported(CODE)
     changed = {each.name for each in simulation.machine.package_changes if each.version}

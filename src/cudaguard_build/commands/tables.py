@@ -1,9 +1,12 @@
 """The rows of the tables that `probe` prints."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from .. import catalog
+from ..filesystem import Trees
 from ..formats.cuda import involves_cuda, is_stub
 from ..formats.cuda_release import static_cudart
 from ..formats.device_code import units
@@ -13,10 +16,12 @@ from ..inputs.installed import InstalledToolkits
 from ..inputs.wheel import Wheel, major_of
 from ..machine.rules import RuleKind
 from ..machine.trace import Resolution, Search
-from ..machine.versions import dotted, version_text
-from ..report import LibraryRow, WheelRow
+from ..machine.versions import Version, dotted, numbers, version_text
+from ..report import LibraryRow, SystemLibrary, WheelRow
 from ..simulate.result import Simulation
 from ..simulator import Simulator
+
+_OF_GLIBC = re.compile(r"lib(c|m|dl|rt|pthread|util)\.so\.|ld-linux")
 
 
 def _binaries(simulation: Simulation, wheel: Wheel) -> list[Binary]:
@@ -40,7 +45,30 @@ def file_rows(simulation: Simulation, paths: Sequence[str]) -> Iterator[WheelRow
         own = by_path.get(next(fs.lineage(machine.absolute(given))), ())
         binaries = list({x.identity: x for each in own for x in each.binaries()}.values())
         if any(involves_cuda(each) or simulation.release_of(each) for each in binaries):
-            yield _needs(simulation, given, binaries)
+            row = _needs(simulation, given, binaries)
+            if simulation.settings.runtime == "elsewhere" and machine.platform.binary_format == "ELF":
+                shipped = Trees(fs, map(machine.absolute, paths))
+                row = replace(row, system_libraries=_system_libraries(binaries, shipped))
+            yield row
+
+
+def _system_libraries(binaries: Sequence[Binary], shipped: Trees) -> tuple[SystemLibrary, ...]:
+    """Return what the shipped files and their CUDA libraries need from the machine on which they run."""
+    own = [x for x in binaries if x.path in shipped or catalog.is_cuda_library(x.title)]
+    at_hand = {name for each in own for name in (each.title, each.soname)}
+    newest: dict[str, dict[str, Version]] = {}
+    for binary in (each for each in own if not catalog.is_driver_library(each.title)):
+        for name in binary.needed:
+            if name not in at_hand and not catalog.is_cuda_library(name):
+                series = newest.setdefault("libc.so.6" if _OF_GLIBC.match(name) else name, {})
+                for prefix, _, number in (
+                    each.rpartition("_") for each in binary.version_needs.get(name, ())
+                ):
+                    series[prefix] = max(series.get(prefix, ()), numbers(number))
+    return tuple(
+        SystemLibrary(name, tuple(f"{prefix}_{dotted(x)}" for prefix, x in sorted(series.items()) if x))
+        for name, series in sorted(newest.items())
+    )
 
 
 def _needs(simulation: Simulation, name: str, binaries: Sequence[Binary]) -> WheelRow:
@@ -80,7 +108,9 @@ def file_library_rows(simulation: Simulation) -> Iterator[LibraryRow]:
             rule = f"must be bundled or installed {where}"
         elif found and search.rule.kind is RuleKind.ASSUMED:
             rule = "in the directory, but not on any RUNPATH"
-        if found:
+        if found and simulation.input.container and found.planned:
+            yield LibraryRow(search.name, found.path, simulation.settings.target_driver, "the host's driver")
+        elif found:
             version = "stub" if is_stub(found) else version_text(simulation.machine, found.path)
             yield LibraryRow(search.name, simulation.machine.fs.tidy(found.path), version, rule)
         else:

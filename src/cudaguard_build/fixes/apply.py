@@ -21,14 +21,17 @@ from ..edits import (
     DropPathEntry,
     Edit,
     FileEdit,
+    InstallSystemPackage,
     InstallToolkit,
     LinkEdit,
     LinkKind,
+    MakeExecutable,
     MakeLink,
     NameLibrary,
     PrependPathEntry,
     RemoveCacheFile,
     RemoveFlag,
+    RemoveFromImage,
     SetArchitectures,
     SetAside,
     SetOption,
@@ -185,6 +188,12 @@ def _phrases(edits: Sequence[Edit]) -> Iterator[str]:
                 yield f"copy {listed(list(map(os.path.basename, edit.sources)))} into {edit.directory}"
             case SetAside():
                 yield f"rename {edit.path}"
+            case RemoveFromImage():
+                yield f"remove the libcuda in {os.path.dirname(edit.path)}"
+            case MakeExecutable():
+                yield f"make {edit.path} executable"
+            case InstallSystemPackage():
+                yield f"install {edit.name}"
             case UseCudaToolset():
                 yield f"make Visual Studio use the CUDA toolset in {edit.root}"
             case SetOption():

@@ -73,6 +73,7 @@ class FixPlan:
     defines: Mapping[str, str] = field(default_factory=dict)
     flag_changes: Mapping[str, FlagChange] = field(default_factory=dict)  # for some of `defines`
     unfixed: tuple[str, ...] = ()
+    dockerfile: tuple[str, ...] = ()  # for an image, the lines that replace all of the steps
 
 
 def assignments(env: Mapping[str, str], variables: Mapping[str, str | None]) -> tuple[Assignment, ...]:

@@ -13,6 +13,7 @@ from ..checks import (
     driver_refuses,
     driver_unusable,
     file_damaged,
+    image_refused,
     library_shadowed,
     not_checked,
     not_relocatable,
@@ -40,7 +41,7 @@ _MUST_NOT_INTRODUCE = (library_shadowed.CODE, driver_absent.CODE, not_checked.CO
 # No edit resolves these, and they must not block a fix for the rest.
 _UNFIXABLE = (not_checked.CODE, driver_unusable.CODE, driver_refuses.CODE)
 # Errors that hide no other, and that may have no remedy but a new build or download.
-_INDEPENDENT = (arch_uncovered.CODE, file_damaged.CODE, not_relocatable.CODE)
+_INDEPENDENT = (arch_uncovered.CODE, file_damaged.CODE, not_relocatable.CODE, image_refused.CODE)
 Check = Callable[[CheckInput], list[Problem]]
 
 

@@ -91,6 +91,8 @@ def format_fix(plan: FixPlan, chosen: str | None, env: Mapping[str, str]) -> Fix
 
     Returns None if a path has a control character, since the text shown would differ from the text to paste.
     """
+    if plan.dockerfile:
+        return _for_image(plan)
     summary = plan.summary
     if IS_WINDOWS and chosen not in ("powershell", "cmd"):
         chosen = "cmd" if "PROMPT" in env else "powershell"  # cmd sets that variable for what it starts
@@ -122,6 +124,12 @@ def format_fix(plan: FixPlan, chosen: str | None, env: Mapping[str, str]) -> Fix
         _withheld=withheld,
         _shown="\n".join(_lines(plan, _SHELLS[chosen or _login_shell(env)])),
     )
+
+
+def _for_image(plan: FixPlan) -> Fix | None:
+    env, lines = {each.variable: each.new for each in plan.assignments}, "\n".join(plan.dockerfile)
+    fix = Fix(plan.summary, plan.verified, "", env, unfixed=plan.unfixed, dockerfile=lines)
+    return fix if all(line.isprintable() for line in plan.dockerfile) else None
 
 
 def format_lines(plan: FixPlan, shell: str) -> list[str]:

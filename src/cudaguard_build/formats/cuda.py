@@ -33,6 +33,6 @@ def is_stub(library: Binary) -> bool:
     name = library.soname or library.path
     if isinstance(library, PeFile) or library.planned or not catalog.is_cuda_library(name):
         return False
-    in_stubs = os.path.basename(os.path.dirname(os.path.realpath(library.file or library.path))) == "stubs"
+    in_stubs = os.path.basename(os.path.dirname(library.real_path or library.path)) == "stubs"
     is_hollow = not library.needed and not (library.symbols and library.symbols.references)
     return in_stubs or (is_hollow and catalog.is_driver_library(name))

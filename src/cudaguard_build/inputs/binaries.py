@@ -50,7 +50,7 @@ def read_paths(machine: Machine, disk: Disk, paths: Sequence[str]) -> CheckInput
             raise InputError(f"{shown} is {binary.what}" if binary else f"{shown} does not exist")
     backends: dict[object, Root] = {}
     for binary, root in candidates:
-        for backend in _ggml_backends(binary, disk):
+        for backend in ggml_backends(binary, disk):
             backends.setdefault(backend.identity, Root(backend.path, binary.path, root.only_if_cuda))
     named = {binary.identity: root for binary, root in candidates if binary.identity not in backends}
     roots = {**named, **backends}
@@ -81,7 +81,7 @@ def _roots_of_dir(found: Sequence[Binary], disk: Disk, has_cuda: bool) -> Iterat
     key = str.lower if disk.machine.platform.binary_format == "PE" else str  # DLL names ignore case
     users: dict[str, list[Binary]] = {}
     for binary in found:
-        for name in *binary.needed, *(backend.title for backend in _ggml_backends(binary, disk)):
+        for name in *binary.needed, *(backend.title for backend in ggml_backends(binary, disk)):
             users.setdefault(key(name), []).append(binary)
     pending = list(filter(involves_cuda, found))
     with_cuda = set(pending)
@@ -130,10 +130,14 @@ def _is_named_as_a_dll(machine: Machine, name: str) -> bool:
     )
 
 
-def _ggml_backends(program: Binary, disk: Disk) -> Iterator[Binary]:
-    """Yield the backends beside a program's real file. ggml opens them, and is silent if that fails."""
-    if opens_ggml_backends(program):
-        directory = os.path.dirname(disk.machine.fs.resolve(program.path))
+def ggml_backends(program: Binary, disk: Disk, *more: str) -> Iterator[Binary]:
+    """Yield the backends beside a program's real file, and in `more` directories.
+
+    ggml opens them, and is silent if that fails.
+    """
+    if not opens_ggml_backends(program):
+        return
+    for directory in os.path.dirname(disk.machine.fs.resolve(program.path)), *more:
         for name in disk.machine.fs.names(directory):
             if is_ggml_backend(name) and name.endswith((".so", ".dll")):
                 backend = disk.read(os.path.join(directory, name))

@@ -7,6 +7,7 @@ from ..cmake_files.origins import Origins
 from ..coverage import Item
 from ..edits import LinkKind
 from ..formats.elf.binary import BadFile
+from ..images.container import Container
 from ..machine.container_engines import ContainerHost
 from ..machine.machine import Machine
 from ..machine.nvcc_config import NvccConfig
@@ -91,6 +92,8 @@ class Root:
     only_if_cuda: bool = False  # it is merely in a named directory, and shows no sign of CUDA
     neighbours: frozenset[str] = frozenset()  # the names of that directory's libraries without CUDA
     must_start: bool = False  # a program in a directory with CUDA files, whose failure counts in any case
+    doubt: str | None = None  # why it may load all the same, if it fails here
+    is_optional: bool = False  # nothing shows that it is ever loaded
 
 
 @dataclass(frozen=True)
@@ -144,6 +147,13 @@ class CheckInput:
     skipped: tuple[Item, ...] = ()  # what was found but could not be included
     is_whole_machine: bool = False
     container_host: ContainerHost | None = None
+    container: Container | None = None  # if the machine is a started image
+
+    @property
+    def covers_all_packages(self) -> bool:
+        """Whether `python` is checked itself, and does not only open the named files."""
+        is_whole = self.container.is_whole if self.container else not (self.named.roots or self.named.wheels)
+        return bool(self.python) and is_whole
 
     def with_targets(self, targets: Iterable[Target]) -> "CheckInput":
         return replace(self, build=replace(self.build, targets=tuple(targets)))

@@ -33,6 +33,23 @@ def flaw_of(library: Binary) -> str | None:
     return None if library.soname in (None, LIBCUDA) else f"another library, {library.soname}"
 
 
+def compatibility_note(library: Binary) -> dict[str, Any]:
+    """Return the JSON note of a forward-compatibility build. Older builds have none."""
+    if isinstance(library, PeFile) or not library.file:
+        return {}
+    with contextlib.suppress(ValueError, RecursionError):
+        note = json.loads(read_note(library.file, b"NVIDIA Corporation").rstrip(b"\0"))
+        return note if isinstance(note, dict) else {}
+    return {}
+
+
+def branches_in(note: dict[str, Any]) -> list[int]:
+    """Return the module branches that a forward-compatibility build accepts, where it lists them."""
+    with contextlib.suppress(ValueError, TypeError, OverflowError):
+        return [int(branch) for branch in note.get("driver", ())]
+    return []
+
+
 @dataclass(frozen=True)
 class Driver:
     machine: Machine
@@ -140,21 +157,11 @@ class Driver:
 
     @cached_property
     def _note(self) -> dict[str, Any]:
-        """The JSON note of a forward-compatibility build. Older builds have none."""
-        if isinstance(self.library, PeFile):
-            return {}
-        with contextlib.suppress(ValueError, RecursionError):
-            file = self.library.file if self.library else ""
-            note = json.loads(read_note(file, b"NVIDIA Corporation").rstrip(b"\0")) if file else {}
-            return note if isinstance(note, dict) else {}
-        return {}
+        return compatibility_note(self.library) if self.library else {}
 
     @property
     def forward_branches(self) -> list[int]:
-        """The module branches that a forward-compatibility build accepts, where it lists them."""
-        with contextlib.suppress(ValueError, TypeError):
-            return [int(branch) for branch in self._note.get("driver", ())]
-        return []
+        return branches_in(self._note)
 
     @property
     def is_forward_compatible(self) -> bool:

@@ -52,7 +52,7 @@ class Disk:
 
     def _read(self, path: str) -> Binary | BadFile | None:
         if self.fs.is_pending(path):
-            return stand_in(path, self.machine.arch)
+            return replace(stand_in(self.real_path(path), self.machine.arch), path=path)
         status = self.fs.status(path)
         if known := status and self._by_inode.get((status.st_dev, status.st_ino)):
             return replace(known, path=path, file=self.fs.locate(path))

@@ -134,6 +134,7 @@ class Machine:
     verbose: bool = False
     runs_users_code: bool = False  # if so, the environment is passed on unchanged
     package_changes: tuple[ChangePackage, ...] = ()  # of the fix on trial
+    library_cache: Mapping[str, list[str]] | None = None  # in place of /etc/ld.so.cache, after ldconfig
     answers: dict[object, Any] = field(default_factory=dict)  # cached tool results, shared with copies
 
     def __post_init__(self) -> None:

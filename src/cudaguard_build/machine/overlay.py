@@ -100,6 +100,21 @@ class OverlayFileSystem(FileSystem):
         kept = (x for x in self._base.names(directory) if not self._is(f"{directory}/{x}", "removed"))
         return sorted({*kept, *self._added.get(self._key(directory), ())})
 
+    def kinds(self, directory: str) -> dict[str, bool]:
+        return self._base.kinds(directory)
+
+    def size(self, path: str) -> int | None:
+        source, entry = self._follow(path)
+        return None if entry else self._base.size(source)
+
+    def allows(self, path: str, access: int) -> bool:
+        source, entry = self._follow(path)
+        return not entry and self._base.allows(source, access)
+
+    def read_bytes(self, path: str, limit: int = 64 << 20) -> bytes:
+        source, entry = self._follow(path)
+        return b"" if entry else self._base.read_bytes(source, limit)
+
     def read_link(self, path: str) -> str | None:
         entry = self._entry(path)
         return (entry.source if entry.kind == "link" else None) if entry else self._base.read_link(path)

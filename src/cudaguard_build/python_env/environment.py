@@ -135,7 +135,7 @@ def environment_around(machine: Machine, site: str) -> Environment | None:
     if not (layout := machine.fs.is_dir(site) and machine.platform.python_layout(machine, site)):
         return None
     site, is_venv = os.path.normpath(site), machine.fs.exists(f"{layout.prefix}/pyvenv.cfg")
-    shared = [layout.base_site] if is_venv and _shares_system_packages(machine, layout.prefix) else []
+    shared = [layout.base_site] if is_venv and shares_system_packages(machine, layout.prefix) else []
     return Environment(machine, *layout[:6], (site, *shared), site)
 
 
@@ -143,10 +143,10 @@ def _sites(machine: Machine, answer: dict[str, list[str]]) -> list[str]:
     user = [str(answer["user"])]
     if not answer["venv"]:
         return [*user, *answer["system"]]
-    shares = _shares_system_packages(machine, answer["venv"][0])
+    shares = shares_system_packages(machine, answer["venv"][0])
     return [*answer["own"], *user, *answer["system"]] if shares else answer["own"]
 
 
-def _shares_system_packages(machine: Machine, venv: str) -> bool:
+def shares_system_packages(machine: Machine, venv: str) -> bool:
     settings = machine.fs.read_text(f"{venv}/pyvenv.cfg").replace(" ", "").lower()
     return "include-system-site-packages=false" not in settings

@@ -1,7 +1,7 @@
 """Workflow commands, which GitHub Actions shows as annotations."""
 
 from ..report import Finding, Report
-from .text import confirmed, fix_lines, in_full, needs_closing_line, printable, verdict
+from .text import confirmed, fix_lines, image_lines, in_full, needs_closing_line, printable, verdict
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 
@@ -12,7 +12,8 @@ def problem_annotations(report: Report) -> list[str]:
 
 
 def annotations(report: Report) -> str:
-    commands = [_annotation(each, report) for each in report.findings]
+    commands = [_command("notice", "image", image_lines(report))] if report.image else []
+    commands += (_annotation(each, report) for each in report.findings)
     commands += [_command("notice", f"skipped {each.code}", [each.reason]) for each in report.skipped]
     if needs_closing_line(report):
         lines = [verdict(report), *(confirmed(each) for each in report.confirmations if not each.held)]

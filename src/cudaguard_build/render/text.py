@@ -18,8 +18,23 @@ def text(report: Report) -> str:
     notes += map(confirmed, report.confirmations)
     notes += _skipped_lines(report)
     notes += [closing_line(report)] if needs_closing_line(report) else []
-    blocks = [_problem_lines(report), *_tables(report), notes, _remedy_lines(report)]
+    blocks = [image_lines(report), _problem_lines(report), *_tables(report), notes, _remedy_lines(report)]
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
+
+
+def image_lines(report: Report) -> list[str]:
+    """Return what an image needs of its host."""
+    if not (image := report.image):
+        return []
+    cuda = f"CUDA {image.release or image.cuda}" if image.cuda else ""
+    needs = " and ".join(
+        filter(None, [cuda, image.lowest_driver and f"driver {image.lowest_driver} or later"])
+    )
+    lines = [f"the image ({image.platform}) needs {needs or 'no particular CUDA release or driver'}"]
+    for needs_ptx, label in (False, "its GPU code runs on"), (True, "through PTX, it runs on"):
+        if gpus := [f"{x.architecture} ({x.example})" for x in image.gpus or () if x.needs_ptx == needs_ptx]:
+            lines.append(f"{label} {', '.join(gpus)}")
+    return [*lines, "no common GPU runs all of its GPU code"] if image.gpus == () else lines
 
 
 def _skipped_lines(report: Report) -> Iterator[str]:
@@ -96,7 +111,7 @@ def fix_lines(fix: Fix) -> list[str]:
     untried = "not verified" if fix.unfixed else "not tried here"
     heading = f"checked for {joined(fix.verified)}" if fix.verified else untried
     heading += f"; partial: {joined(fix.unfixed)} will remain" if fix.unfixed else ""
-    commands = fix._shown or fix.shell
+    commands = fix.dockerfile or fix._shown or fix.shell
     return [
         *(f"note: in the fix below, {sentence}" for sentence in explain_options(commands)),
         f"fix ({heading}): {fix.summary}",
@@ -116,7 +131,7 @@ def confirmed(result: Confirmation) -> str:
 
 
 def _tables(report: Report) -> list[list[str]]:
-    requirements = [_requirements(each) for each in (*report.files, *report.wheels)]
+    requirements = [line for each in (*report.files, *report.wheels) for line in _requirements(each)]
     return [_package_table(report), requirements, _cuda_table(report), _engine_table(report)]
 
 
@@ -150,7 +165,7 @@ def _cuda_table(report: Report) -> list[str]:
     return [*_columns([("component", "version", "path", "found through"), *rows], "")] if rows else []
 
 
-def _requirements(wheel: WheelRow) -> str:
+def _requirements(wheel: WheelRow) -> Iterator[str]:
     if wheel.cuda:
         needs = f"needs CUDA {wheel.release or wheel.cuda} and driver {wheel.lowest_driver or '?'}"
     else:
@@ -160,7 +175,11 @@ def _requirements(wheel: WheelRow) -> str:
         code = f"its GPU code is for {whole}" + (partly and f", and partly for {partly}")
     else:
         code = f"parts of its GPU code are for {partly}" if partly else "it has no GPU code"
-    return f"{wheel.path} {needs}; {code}"
+    yield f"{wheel.path} {needs}; {code}"
+    if names := [
+        x.name + (f" ({', '.join(x.versions)})" if x.versions else "") for x in wheel.system_libraries
+    ]:
+        yield f"  the target machine must also have {', '.join(names)}"
 
 
 def _columns(rows: Sequence[Sequence[str]], indent: str, gap: str = "  ") -> Iterator[str]:

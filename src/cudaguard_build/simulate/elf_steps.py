@@ -54,7 +54,8 @@ class ElfSteps:
         return Process(self._loads.loaders(machine, files)(program), program)
 
     def triton(self, machine: Machine, python: Environment, files: Files) -> Triton | None:
-        return read_triton(machine, python, files, self._loads.glibc(machine.arch, None), self._linker_query)
+        glibc = self._loads.glibc(machine, machine.arch, None)
+        return read_triton(machine, python, files, glibc, self._linker_query)
 
     def opener(
         self, simulation: Simulation, files: Files, in_place: Callable[[], list[Outcome]] | None = None
@@ -75,7 +76,9 @@ class ElfSteps:
             binary, opener = files.open(root.path), root.opened_by and files.open(root.opened_by)
             if not isinstance(binary, Binary):
                 raise CannotCheck("it no longer exists")
-            if isinstance(opener, Binary):
+            if simulation.input.container and binary.is_program and not (binary.interpreter or binary.needed):
+                return [Outcome("load", Resolution(binary))]  # an image of static programs has no loader
+            if isinstance(opener, Binary) and opener.interpreter:
                 outcome = Outcome("load", Process(loader_for(opener), opener).dlopen(binary))
             else:
                 outcome = self._loads.load(loader_for(binary), binary, openers.of(binary))

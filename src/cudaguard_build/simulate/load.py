@@ -24,11 +24,11 @@ class Loads:
         self._disk = disk
         self._read_glibc = cache(partial(read_glibc, machine))
 
-    def glibc(self, arch: str, interpreter: str | None) -> Glibc:
-        return self._read_glibc(arch, interpreter or INTERPRETERS.get(arch))
+    def glibc(self, machine: Machine, arch: str, interpreter: str | None) -> Glibc:
+        return self._read_glibc(arch, interpreter or INTERPRETERS.get(arch)).on(machine)
 
     def loaders(self, machine: Machine, files: Files, assumed: Mapping[str, Binary] = {}) -> LoaderFor:
-        shared = cache(lambda arch, path: Loader(machine, files, self.glibc(arch, path), assumed))
+        shared = cache(lambda arch, path: Loader(machine, files, self.glibc(machine, arch, path), assumed))
         return lambda root: shared(root.arch, root.interpreter)
 
     def load(

@@ -98,7 +98,9 @@ class Simulation:
 
     @cached_property
     def homes(self) -> Mapping[str, list[str]]:
-        """By file name, the places in the named directories that hold a program or library."""
+        """By file name, the places in the image or the named directories that hold a program or library."""
+        if self.input.container:
+            return self.input.container.homes
         homes: dict[str, list[str]] = {}
         for path in (path for each in self.named.directories for path in each.binaries):
             directory, name = os.path.split(path)
@@ -142,9 +144,14 @@ class Simulation:
     def driver_runs(self, major: int, user: str = "") -> bool:
         """Return whether the driver that is checked is new enough for a CUDA major, as far as is known."""
         if self.settings.target_driver:
-            return self.machine.platform.driver_runs(self.settings.target_driver, major)
+            return self.machine.platform.driver_runs(self.driver_version(user) or "", major)
         driver = self.drivers.get(user, self.driver)
         return not driver or driver.runs(major)
+
+    def driver_version(self, user: str = "") -> str | None:
+        """Return the version of the libcuda that will be loaded, which in an image may not be the host's."""
+        driver = self.drivers.get(user, self.driver)
+        return (driver and driver.version) or self.settings.target_driver
 
     def majors(self) -> Iterator[tuple[str, int]]:
         """Yield each target, file or package with the CUDA majors that it needs. Its own comes last."""

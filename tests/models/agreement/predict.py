@@ -19,8 +19,8 @@ class Model:
             return importlib.import_module(f"{package}.{name}")
 
         self.binary = module("formats.elf.binary")
-        self.files, self.local, self.rooted = map(
-            module, ["machine.files", "platforms.local", "machine.rooted"]
+        self.files, self.local, self.rooted, self.tree = map(
+            module, ["machine.files", "platforms.local", "machine.rooted", "machine.tree"]
         )
         for name in "glibc", "loader", "link", "link_inputs", "linker_query", "ld_so_conf":
             setattr(self, name, module(f"platforms.linux.{name}"))
@@ -30,7 +30,8 @@ class Model:
         return replace(self.local.local_machine(env), cwd=cwd, **fields)
 
     def load(self, job):
-        fs = self.rooted.RootedFileSystem(job.chroot) if job.chroot else SystemBelow(job.root)
+        tree = job.chroot and self.tree.tree_on_disk(job.chroot)
+        fs = self.rooted.RootedFileSystem(tree) if tree else SystemBelow(job.root)
         host = self._machine(job.env, job.cwd, fs=fs)
         files = self.files.Files(self.files.Disk(host))
         program = files.open(job.program)

@@ -19,6 +19,7 @@ from ...report import Evidence
 from ...simulate.hooks import hook_for
 from ...simulate.outcome import Effect
 from ...simulate.result import Simulation
+from . import image_advice
 from .better_copy import good_copy, versioned_copy
 from .evidence import blame_module, dir_of, listed, other_majors
 from .failed_searches import Explanation, FailedSearch, leading, names_at_stage
@@ -71,13 +72,24 @@ def explain_missing(simulation: Simulation, found: Mapping[FailedSearch, list[Bi
         evidence = [Evidence("cause", "it is in the build environment, which is deleted after the build")]
     elif versioned := versioned_copy(simulation, lead.search):
         evidence = [Evidence("cause", f"{versioned} exists, but -l needs a symlink named {lead.search.name}")]
+    elif simulation.input.container:
+        evidence = [image_advice.why_missing(simulation, lead.search)]
     else:
         evidence = [Evidence("cause", "not found in any toolkit or searched directory")]
     evidence += _other_majors(simulation, lead.search)
     remedies = _remedies(simulation, failures, copy)
     if lead.outcome.package and len(by_dir) > 1:
         remedies += (tuple(put_first(simulation, each) for each in by_dir.values()),)
-    return Explanation(evidence, _symptom(lead), _alternatives(simulation, lead, names, copy), remedies)
+    alternatives = _alternatives(simulation, lead, names, copy)
+    if (
+        simulation.input.container
+        and not copy
+        and not (lead.outcome.package and catalog.is_cuda_library(names[0]))
+    ):
+        searches = [each.search for each in failures]
+        alternatives = image_advice.how_to_supply(simulation, searches)
+        remedies += tuple(filter(None, [image_advice.installs(simulation, searches)]))
+    return Explanation(evidence, _symptom(lead), alternatives, remedies)
 
 
 def _home(simulation: Simulation, search: Search) -> Binary | None:

@@ -54,6 +54,8 @@ def with_link_target(machine: Machine, path: str, *, is_bad: bool = False) -> st
 def described(machine: Machine, path: str, shown: str | None = None) -> str:
     """Return a file with its version and the package that owns it."""
     shown = shown or machine.fs.tidy(path)
+    if machine.fs.is_pending(path) and catalog.is_driver_library(path):
+        return f"the host's {os.path.basename(path)}"
     if owner := owner_of(machine, path):
         return f"{shown} ({owner.manager} package {owner.name} {owner.version})"
     return with_version(machine, path, shown)

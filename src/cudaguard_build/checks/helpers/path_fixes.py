@@ -23,6 +23,7 @@ from ...machine.rules import RuleKind
 from ...machine.trace import Search
 from ...simulate.result import Simulation
 from .failed_searches import FailedSearch
+from .image_advice import removal_of
 
 _LIBRARY = re.compile(r"lib.+\.so(\.|$)")
 
@@ -43,8 +44,11 @@ def ways_to_reach(
 
 def ways_to_driver(simulation: Simulation, driver: Driver, wanted: Sequence[Binary]) -> tuple[Remedy, ...]:
     """Return remedies that lead the loader to a driver, without recording its directory in a binary."""
-    first = ((put_first(simulation, each),) for each in wanted)
-    return tuple(filter(None, [tuple(_drop_the_winner(simulation, [driver.search])), *first]))
+    # Where the host's driver is mounted differs between hosts, so an image must not name that directory.
+    others = (
+        [removal_of(driver)] if simulation.input.container else [(put_first(simulation, x),) for x in wanted]
+    )
+    return tuple(filter(None, [tuple(_drop_the_winner(simulation, [driver.search])), *others]))
 
 
 def put_first(simulation: Simulation, library: Binary) -> PrependPathEntry:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ...report import Finding, Report, Severity
+from ...report import Evidence, Finding, Report, Severity
 from ...simulate.problem import Problem
 from ...simulate.result import Simulation
 
@@ -14,6 +14,7 @@ def severity_of(problem: Problem, simulation: Simulation) -> Severity:
         return "note"
     is_uncertain = (
         problem.is_doubtful
+        or _script_doubt(finding, simulation)
         or not problem.effect.is_error(simulation.settings.expect_cuda)
         or (problem.is_of_toolchain and config and not config.required)  # the project can do without CUDA
     )
@@ -30,8 +31,18 @@ def with_severity(problem: Problem, simulation: Simulation) -> Problem:
         severity = "note"
     elif severity == "error" and simulation.input.doubt:
         severity = "warning"
+    if (doubt := _script_doubt(finding, simulation)) and all(x.label != "but" for x in finding.evidence):
+        finding = replace(finding, evidence=(*finding.evidence, Evidence("but", doubt)))
     predicts_failure = finding.predicts_failure or (would_fail and severity == "note")
     return replace(problem, finding=replace(finding, severity=severity, predicts_failure=predicts_failure))
+
+
+def _script_doubt(finding: Finding, simulation: Simulation) -> str | None:
+    """Return how an image's entry script may avert an error, if that depends on which files are found."""
+    container = simulation.input.container
+    is_of_a_search = finding.stage == "load" or finding.code in ("driver-shadowed", "driver-mismatch")
+    is_open = is_of_a_search and finding.severity == "error" and finding.code != "cannot-execute"
+    return container.launch.doubt if container and is_open else None
 
 
 def _is_about_a_builder(problem: Problem, simulation: Simulation) -> bool:

@@ -31,7 +31,8 @@ class Binary:
     versions: frozenset[str] = frozenset()
     version_needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     sections: Literal["whole", "cut", "none"] = "whole"  # which a linker reads and ld.so does not
-    # Only an existing file has these three.
+    # Only an existing file has these four.
+    real_path: str = ""
     file: str = ""  # where this computer reads its contents, whichever `path` it is shown at
     symbols: SymbolTable | None = None
     inode: tuple[int, int] | None = None

@@ -10,6 +10,7 @@ import os
 import stat
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from ... import limits
@@ -95,7 +96,7 @@ def read_binary(fs: FileSystem, path: str) -> Binary | BadFile | None:
     if isinstance(result, Binary) and ord(data[7:8]) not in _SYSV_OR_LINUX_ABI:
         what, says = "built for another operating system", "ELF file OS ABI invalid"
         return BadFile(path, what, "fail", says, linkable=result)
-    return result
+    return replace(result, real_path=fs.resolve(path)) if isinstance(result, Binary) else result
 
 
 def machine_in_header(start: bytes) -> str | None:

@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...errors import CannotCheck, unsupported
 from ...machine.machine import Machine
@@ -27,6 +27,12 @@ class Glibc:
     subdirs: tuple[str, ...]  # tried in each directory before the directory itself, best first
     tokens: Mapping[str, str]  # $LIB and $PLATFORM
     cache: Mapping[str, list[str]]
+    cache_file: str
+
+    def on(self, machine: Machine) -> "Glibc":
+        """Return it with the cache that ldconfig will have written on a machine, if it reads that one."""
+        is_stale = machine.library_cache is not None and self.cache_file == "/etc/ld.so.cache"
+        return replace(self, cache=machine.library_cache or {}) if is_stale else self
 
     def cached(self, name: str) -> str | None:
         """Return the one entry of ld.so.cache that ld.so tries for a name."""
@@ -65,6 +71,7 @@ def read_glibc(machine: Machine, arch: str, interpreter: str | None = None) -> G
         subdirs=tuple(dict.fromkeys(subdirs)),
         tokens={"LIB": directories[0].removeprefix("/usr").lstrip("/"), "PLATFORM": platform},
         cache=parse_cache(machine.fs.read_bytes(os.fsdecode(cache[1])), arch),
+        cache_file=os.fsdecode(cache[1]),
     )
 
 

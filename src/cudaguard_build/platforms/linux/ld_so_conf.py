@@ -1,13 +1,14 @@
 """Reads ld.so.conf and its includes, which GNU ld searches and ld.so does not."""
 
 import os
+from collections.abc import Sequence
 
 from ... import limits
 from ...machine.machine import Machine
 
 
-def configured_dirs(machine: Machine, root: str = "") -> tuple[str, ...]:
-    """Return the directories as written, for the system whose files are under `root`."""
+def configured_dirs(machine: Machine, root: str = "", files: Sequence[str] = ()) -> tuple[str, ...]:
+    """Return the directories as written, in `files` or else for the system whose files are under `root`."""
     root = root.rstrip("/")
     directories: list[str] = []
     seen: set[str] = set()
@@ -30,5 +31,6 @@ def configured_dirs(machine: Machine, root: str = "") -> tuple[str, ...]:
 
     # GNU ld looks under its own prefix first.
     under_prefix = f"{root}/usr/etc/ld.so.conf"
-    read(under_prefix if machine.fs.is_file(under_prefix) else f"{root}/etc/ld.so.conf", 0)
+    for file in files or [under_prefix if machine.fs.is_file(under_prefix) else f"{root}/etc/ld.so.conf"]:
+        read(file, 0)
     return tuple(directories)

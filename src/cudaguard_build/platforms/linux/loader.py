@@ -265,12 +265,15 @@ class Process:
     def _unbound(self, binary: Binary, scope: Sequence[Binary]) -> list[Unbound]:
         versions = list(missing_versions(binary, self._chosen))
         explained = {symbol.library for symbol in versions} | self._absent
-        unseen_code = not self._program_is_known or any(member.planned for member in scope)
+        unread = {member.title for member in scope if member.planned}
+        unseen_code = not self._program_is_known or bool(unread - {"libcuda.so.1"})
         lacks_a_library = not self._absent.isdisjoint(binary.needed)
         symbols = undefined_symbols(binary, self._chosen, scope, self._loader.files, linking=False)
         lacks_only_the_driver = not unseen_code and self._absent == {"libcuda.so.1"}
 
         def may_be_defined(symbol: Unbound) -> bool:
+            if "libcuda.so.1" in unread and catalog.defines("libcuda.so.1", symbol.symbol or ""):
+                return True  # the host's driver, as a container's runtime mounts it
             if lacks_only_the_driver and not catalog.is_cuda_symbol(symbol.symbol or ""):
                 return False  # builders have no driver, and that must not hide an incompatible torch
             if lacks_a_library and not symbol.version:

@@ -17,6 +17,7 @@ LISTERS: dict[str, Sequence[Lister]] = {
     "named": [files.roots, files.below_roots, files.damaged, files.wheels],
     "python": [packages.packages],
     "container_host": [hardware.container_engines],
+    "container": [files.not_executable, hardware.image_requirements],
     "skipped": [lambda simulation: simulation.input.skipped],
     **dict.fromkeys(["machine", "toolkits", "doubt", "is_whole_machine"], ()),
 }

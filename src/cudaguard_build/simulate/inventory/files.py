@@ -18,7 +18,7 @@ def roots(simulation: Simulation) -> Iterator[Item]:
         assert isinstance(binary, Binary)
         item = loaded.item(Item("load", "file", root.path, "it needs torch, which fails to import"), binary)
         if item.is_checked or not root.only_if_cuda:
-            yield item
+            yield item._replace(weight=Weight.MINOR) if root.is_optional and not item.is_checked else item
         yield from _opened_by_name(simulation, binary)
 
 
@@ -26,6 +26,12 @@ def damaged(simulation: Simulation) -> Iterator[Item]:
     """Yield the damaged files of the named directories, each of which has a finding."""
     for directory in simulation.named.directories:
         yield from (Item("load", "file", each.path, None) for each in directory.damaged)
+
+
+def not_executable(simulation: Simulation) -> Iterator[Item]:
+    """Yield the programs of an image that cannot be executed, each of which has a finding."""
+    container = simulation.input.container
+    return (Item("load", "file", each.path, None) for each in (container.obstacles if container else ()))
 
 
 def below_roots(simulation: Simulation) -> Iterator[Item]:

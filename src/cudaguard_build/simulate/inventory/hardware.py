@@ -7,6 +7,7 @@ from ...architectures import GpuArch
 from ...coverage import Item, Weight
 from ...formats.cuda import involves_cuda
 from ...formats.device_code import has_device_code, release_of_ptx
+from ...images.requirements import requirements
 from ...machine.versions import dotted
 from ..gpu_code import gpu_code
 from ..result import Simulation
@@ -19,6 +20,9 @@ def driver(simulation: Simulation, others: Sequence[Item]) -> Iterator[Item]:
         if not reason and not any(simulation.majors()):
             reason = "none of the checked files specifies a CUDA major version"
         yield Item("run", "setting", "target-driver", reason)
+    elif simulation.input.container:
+        if simulation.uses_cuda():
+            yield Item("run", "driver", "the host's driver", "no --target-driver was given", Weight.MINOR)
     elif simulation.driver and simulation.driver.version:
         yield Item("run", "driver", "the driver", _unknown_major(simulation, others), Weight.MINOR)
         if simulation.driver.is_tegra:
@@ -66,6 +70,12 @@ def container_engines(simulation: Simulation) -> Iterator[Item]:
     for engine in host.engines if host else ():
         for reason in engine.gaps or (None,):
             yield Item("run", "environment", engine.name, reason, Weight.MINOR, "container-host")
+
+
+def image_requirements(simulation: Simulation) -> Iterator[Item]:
+    for each in requirements(simulation.machine.env) if simulation.input.container else ():
+        item = Item("run", "setting", each.variable, "no --target-driver was given", Weight.MINOR)
+        yield item.checked_if(simulation.settings.target_driver)
 
 
 def _has_a_gpu(simulation: Simulation) -> bool:

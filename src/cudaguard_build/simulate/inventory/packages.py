@@ -20,8 +20,8 @@ _ONLY_BRING_OTHERS = re.compile(r"cuda-(toolkit|python|pathfinder)|jax-cuda\d+-p
 
 def packages(simulation: Simulation) -> Iterator[Item]:
     imports = simulation.imports
-    if not imports or simulation.named.roots or simulation.named.wheels:
-        return  # the environment only opens those
+    if not imports or not simulation.input.covers_all_packages:
+        return
     yield Item("load", "environment", imports.python.python, None)
     checked = {run.package for run in imports.runs}
     triton = hook_for(simulation.machine, "triton")  # it has its own step in the simulator

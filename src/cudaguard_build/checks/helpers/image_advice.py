@@ -1,0 +1,118 @@
+"""How to supply a library that an image lacks, and how to uncover the host's driver in one."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from ... import catalog
+from ...edits import InstallSystemPackage, Remedy, RemoveFromImage
+from ...images.container import closed_directory
+from ...images.requirements import cuda_version
+from ...machine.driver import Driver
+from ...machine.machine import Machine
+from ...machine.trace import Search
+from ...report import Evidence
+from ...simulate.result import Simulation
+from .evidence import listed
+
+# What CUDA programs often link and small base images lack, with its package for apt and for dnf.
+SYSTEM_PACKAGES = {
+    "libatomic.so.1": ("libatomic1", "libatomic"),
+    "libcrypto.so.3": ("libssl3", "openssl-libs"),
+    "libcurl.so.4": ("libcurl4", "libcurl"),
+    "libgcc_s.so.1": ("libgcc-s1", "libgcc"),
+    "libgfortran.so.5": ("libgfortran5", "libgfortran"),
+    "libGL.so.1": ("libgl1", "mesa-libGL"),
+    "libgomp.so.1": ("libgomp1", "libgomp"),
+    "libibverbs.so.1": ("libibverbs1", "libibverbs"),
+    "libnuma.so.1": ("libnuma1", "numactl-libs"),
+    "libopenblas.so.0": ("libopenblas0", "openblas"),
+    "libssl.so.3": ("libssl3", "openssl-libs"),
+    "libstdc++.so.6": ("libstdc++6", "libstdc++"),
+    "libvulkan.so.1": ("libvulkan1", "vulkan-loader"),
+    "libz.so.1": ("zlib1g", "zlib"),
+}
+_OF_THE_BASE_SYSTEM = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s|gomp|stdc\+\+)\.so\.|ld-linux")
+_REPOSITORY_FILES = ("/etc/apt/sources.list.d", "/etc/yum.repos.d")
+
+
+def is_of_the_base_system(name: str) -> bool:
+    return bool(_OF_THE_BASE_SYSTEM.match(name))
+
+
+def why_missing(simulation: Simulation, search: Search) -> Evidence:
+    """Return the cause of a failed search that has no usable copy."""
+    machine = simulation.machine
+    for path in (f"{each}/{search.name}" for each in simulation.homes.get(search.name, ())):
+        if closed := closed_directory(machine, path):
+            return Evidence("cause", f"it is in {closed}, which the image's USER may not enter")
+        if machine.fs.exists(path) and not machine.fs.allows(path, os.R_OK):
+            return Evidence("cause", f"the image's USER may not read {path}")
+    return Evidence("cause", "the image has no usable copy of it")
+
+
+def how_to_supply(simulation: Simulation, searches: Sequence[Search]) -> Iterator[str]:
+    """Yield, for each library, its package and where the build stage usually has it."""
+    machine, by_name = simulation.machine, {each.name: each for each in searches}
+    packages = {name: package for name, each in by_name.items() if (package := _package(simulation, each))}
+    for is_nvidias in True, False:
+        if own := {x: y for x, y in packages.items() if catalog.is_cuda_library(x) == is_nvidias}:
+            origin = " from NVIDIA's repository" if is_nvidias else ""
+            yield f"install {' '.join(dict.fromkeys(own.values()))}{origin}, for {listed(list(own))}"
+    by_origin: dict[str, list[str]] = {}
+    for name, search in by_name.items():
+        recorded = (search.requester.runpath or search.requester.rpath or "").split(":")
+        built_in = next((x for x in recorded if x.startswith("/") and not machine.fs.exists(x)), "")
+        if catalog.comes_with_toolkit(name):
+            by_origin.setdefault("/usr/local/cuda/lib64", []).append(name)
+        elif name not in packages:
+            by_origin.setdefault(built_in, []).append(name)
+    for origin, names in by_origin.items():
+        yield f"copy {listed(names)} from the build stage" + (origin and f", probably from {origin}")
+    if any(map(catalog.comes_with_toolkit, by_name)):
+        yield "base the last stage on NVIDIA's `runtime` image for the CUDA release of the build stage"
+
+
+def installs(simulation: Simulation, searches: Sequence[Search]) -> Remedy:
+    """Return the edits that install all of these libraries, or none if one of them has no known package."""
+    packages = {each.name: _package(simulation, each) for each in searches}
+    needs_repository = any(map(catalog.is_cuda_library, packages))
+    if not all(packages.values()) or (needs_repository and not _has_nvidias_repository(simulation.machine)):
+        return ()
+    return tuple(InstallSystemPackage(package, name) for name, package in packages.items())
+
+
+def _package(simulation: Simulation, search: Search) -> str:
+    machine = simulation.machine
+    is_rpm = machine.fs.is_dir("/etc/yum.repos.d")
+    if search.name in SYSTEM_PACKAGES:
+        return SYSTEM_PACKAGES[search.name][is_rpm]
+    if not (library := catalog.library_of(search.name)):
+        return ""
+    built_with = (simulation.release_of(each) for each in search.chain)
+    releases = [each for each in (cuda_version(machine.env), *built_with) if len(each) == 2]
+    majors = catalog.majors(search.name) or {each[0] for each in releases[-1:]}
+    # Any release of a major version has the same file names, and the newest has every symbol.
+    release = max((x for x in releases or catalog.DRIVER_BRANCH if x[0] in majors), default=None)
+    if release and library.stem == "nccl":
+        return "libnccl" if is_rpm else "libnccl2"
+    if not release or (library.stem == "cudnn" and not search.name.endswith(".9")):
+        return ""
+    for_building = library.packages.dnf if is_rpm else library.packages.apt
+    return re.sub("-dev(el)?", "", for_building).format(major=release[0], minor=release[1])
+
+
+def _has_nvidias_repository(machine: Machine) -> bool:
+    files = (each for directory in _REPOSITORY_FILES for each in machine.fs.glob(directory, "*"))
+    return any("/compute/cuda/repos/" in machine.fs.read_text(each) for each in files)
+
+
+def removal_of(driver: Driver) -> Remedy:
+    """Return the edits that delete the image's own libcuda, under each name that leads ldconfig to it."""
+    fs, path = driver.machine.fs, driver.search.steps[-1].path
+    if not path or fs.is_pending(path):
+        return ()
+    directory = os.path.dirname(path)
+    names = (x for x in fs.glob(directory, "libcuda.so*") if fs.resolve(x) == fs.resolve(path))
+    is_registered = path in (driver.machine.library_cache or {}).get(driver.name, ())
+    return tuple(map(RemoveFromImage, names if is_registered else [path]))

@@ -1,0 +1,1 @@
+"""Reads a container image without running it, and models how NVIDIA's runtime starts it."""

@@ -1,0 +1,49 @@
+"""The user and the variables with which a container starts."""
+
+import re
+from collections.abc import Mapping
+
+from ..filesystem import FileSystem
+from ..machine.rooted import User
+from .config import Config
+
+_DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# Only these, and others whose value is a path in the image, reach the checks. So no other can be repeated.
+_STEERING = re.compile(
+    r"""NVIDIA_(REQUIRE_\w*|DISABLE_REQUIRE|DRIVER_CAPABILITIES)|(LD_LIBRARY_|PYTHON|CUDA_|TRITON_\w+_)?PATH
+      |LD_(PRELOAD|BIND_NOW)|CUDA_(HOME|VERSION)|LLAMA_CPP_LIB_PATH|PYTHONNOUSERSITE|CC|CXX
+      |BNB_CUDA_VERSION|DS_SKIP_CUDA_CHECK|TORCH_CUDA_ARCH_LIST|TRITON_OVERRIDE_ARCH""",
+    re.VERBOSE,
+)
+
+
+def steering_variables(fs: FileSystem, config: Config) -> dict[str, str]:
+    """Return the variables that can decide what is loaded, with the defaults that an engine adds."""
+    kept = {
+        name: value
+        for name, value in config.env.items()
+        if _STEERING.fullmatch(name) or (value.startswith("/") and fs.exists(value))
+    }
+    account = _record(fs, "/etc/passwd", config.user.partition(":")[0] or "0")
+    return {"PATH": _DEFAULT_PATH, "HOME": account.get(5, "/"), **kept}
+
+
+def user_of(fs: FileSystem, config: Config) -> User:
+    """Return the user that USER names. One that the image does not know is taken for root."""
+    name, _, group = config.user.partition(":")
+    account = _record(fs, "/etc/passwd", name)
+    groups = [_record(fs, "/etc/group", group).get(2, group) if group else account.get(3, "0")]
+    if not group:
+        rows = (line.split(":") for line in fs.read_text("/etc/group").splitlines())
+        groups += (row[2] for row in rows if len(row) > 3 and account.get(0) in row[3].split(","))
+    return User(_number(account.get(2, name)), frozenset(map(_number, groups)))
+
+
+def _record(fs: FileSystem, file: str, key: str) -> Mapping[int, str]:
+    """Return the fields of the line of /etc/passwd or /etc/group with this name or number."""
+    rows = (line.split(":") for line in fs.read_text(file).splitlines())
+    return dict(enumerate(next((row for row in rows if key and key in (row[0], *row[2:3])), ())))
+
+
+def _number(text: str) -> int:
+    return int(text) if re.fullmatch(r"[0-9]{1,10}", text) else 0
