@@ -24,6 +24,7 @@ nav:
       - Check a machine or a build: probe.md
       - Python environments: python.md
       - Check for another machine: shipping.md
+      - Check a container image: images.md
       - Explain a log: diagnose.md
       - Windows: windows.md
   - Reference:

@@ -28,6 +28,8 @@ QUICK = (
     "tests/cli/test_confirm.py",
     "tests/cli/test_shipping.py",
     "tests/cli/test_untrusted.py",
+    "tests/images/test_runtime.py",
+    "tests/images/test_what_is_checked.py",
     "tests/cmake/test_findings.py::test_a_healthy_build_gets_one_line[static]",
     "tests/cmake/test_findings.py::test_ldconfig_was_not_run",
     "tests/cmake/test_module.py::test_a_project_without_cuda_sees_no_change",

@@ -247,10 +247,10 @@ class MakeExecutable:
 
 @dataclass(frozen=True)
 class InstallSystemPackage:
-    """Add the distribution's or NVIDIA's package with a library to an image."""
+    """Add the distribution's or NVIDIA's package to an image."""
 
     name: str
-    library: str
+    brings: str  # the name of a library, or the path of another file
 
 
 @dataclass(frozen=True)

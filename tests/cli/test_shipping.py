@@ -1,5 +1,6 @@
 """A folder that is to run elsewhere. Each verdict is held against the folder, really moved."""
 
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -174,3 +175,13 @@ def test_a_program_without_cuda_beside_those_with_it(sandbox, world, build):
     world.compile("dist/bin/tool", code, "build/lib/libutil.so", "-Wl,-rpath,@/build/lib")
     assert findings(sandbox.probe("dist")) == []
     assert findings(sandbox.probe("dist", *ELSEWHERE)) == NOT_RELOCATABLE
+
+
+def test_the_system_libraries_that_the_other_machine_needs_are_listed(sandbox, build):
+    build("-Wl,-rpath,$ORIGIN/../lib,--no-as-needed", "-lgomp")
+    needs = {
+        x["name"]: x["versions"] for x in sandbox.probe("dist", *ELSEWHERE)["files"][0]["system_libraries"]
+    }
+    by_objdump = re.findall(r"GLIBC_2\.(\d+)", sandbox.ok("objdump", "-p", "dist/bin/app").stdout)
+    assert needs == {"libc.so.6": [f"GLIBC_2.{max(map(int, by_objdump))}"], "libgomp.so.1": []}
+    assert "must also have libc.so.6 (GLIBC_2." in sandbox.cudaguard("probe", "dist", *ELSEWHERE).stdout

@@ -59,6 +59,9 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     way = "reboot if the driver was upgraded; otherwise install the same version of all driver components"
     if driver.in_container:
         way = "remove this libcuda from the image; the kernel module can only be changed on the host"
+    if is_image and verdict.error == 804:
+        branch = numbers(version or "")[0]
+        way = f"use a host with driver {branch} or later, or a data center GPU, and name it in --target-arch"
     found = Finding(
         code=CODE,
         severity=verdict.severity,

@@ -14,6 +14,7 @@ from ..simulate.imports import Imports
 from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import listed, with_link_target
+from .helpers.image_advice import build_tools
 
 CODE = "triton-helper"
 EXPLANATION = """\
@@ -50,6 +51,8 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     edits: list[Edit] = []
     if obstacle and obstacle.is_libcuda and driver:
         edits += _point_at(simulation, triton, driver)
+    elif obstacle and simulation.input.container:
+        edits += build_tools(simulation.machine, triton.python_h)
     edits += dict.fromkeys(RemoveCacheFile(path) for path in bad)
     is_certain = bad or not (obstacle and imports) or _is_certain(imports, triton, obstacle)
     cached = listed(sorted({*map(os.path.basename, bad)}))

@@ -67,7 +67,7 @@ class DockerfileBackend:
                 case RemoveFromImage() | RemoveCacheFile():
                     yield edit.path, None
                 case InstallSystemPackage():
-                    yield f"{library_dir(self._machine)}/{edit.library}", pending_file()
+                    yield os.path.join(library_dir(self._machine), edit.brings), pending_file()
                 case MakeExecutable() if node := fs.look_up(edit.path).node:
                     yield fs.resolve(edit.path), replace(node, mode=node.mode | 0o555)
                 case PrependPathEntry() if fs.resolve(edit.entry) == fs.resolve(library_dir(self._machine)):

@@ -24,6 +24,7 @@ from ..edits import (
     InstallToolkit,
     LinkToolkit,
     PathEdit,
+    RemoveFromImage,
     SetArchitectures,
     ShellEdit,
     UseCompiler,
@@ -61,7 +62,7 @@ class _Cost(NamedTuple):
     errors: int
     warnings: int
     notes: int  # that have a remedy: the fix should also hold once installed and in a new shell
-    side_effects: int  # edits to a path variable that also hide or remove other libraries
+    side_effects: int  # edits that delete files, or that also hide or remove other libraries on a path
     shell_edits: int  # which a new shell forgets
 
 
@@ -82,6 +83,7 @@ class _Trial:
 
         in_shell = sum(isinstance(edit, ShellEdit) for edit in self.edits)
         losing = sum(isinstance(edit, PathEdit) and bool(edit.loses) for edit in self.edits)
+        losing += any(isinstance(edit, RemoveFromImage) for edit in self.edits)
         return _Cost(total("error"), total("warning"), total("note"), losing, in_shell)
 
     @property

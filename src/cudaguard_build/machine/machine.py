@@ -19,7 +19,7 @@ from ..filesystem import FileSystem
 from ..formats.elf.binary import BadFile, Binary
 from ..progress import step
 from .overlay import OverlayFileSystem
-from .runner import Output, Runner
+from .runner import NoRunner, Output, Runner
 from .toolkit import NvccCandidate, Toolkit
 
 # The second form is the word after a lone -D.
@@ -208,7 +208,7 @@ class Machine:
     def run(self, argv: Sequence[str]) -> Output:
         """Run a tool of the toolchain. Raises CannotCheck."""
         run = partial(self.runner.run, argv, self._tool_environment(), self.cwd, self.time_limit)
-        if not self.verbose:
+        if not self.verbose or isinstance(self.runner, NoRunner):
             return run()
         with self.timed("run " + shlex.join(map(_redacted, argv))):
             output = run()

@@ -82,9 +82,24 @@ def installs(simulation: Simulation, searches: Sequence[Search]) -> Remedy:
     return tuple(InstallSystemPackage(package, name) for name, package in packages.items())
 
 
+def build_tools(machine: Machine, python_h: str | None) -> Remedy:
+    """Return the edits that install a C compiler, and the distribution's Python.h if that is missing."""
+    is_rpm = _is_rpm(machine)
+    # apt would only recommend the C library's headers.
+    names = [] if machine.which("gcc") else ["gcc"] if is_rpm else ["gcc", "libc6-dev"]
+    edits = [InstallSystemPackage(name, "/usr/bin/gcc") for name in names]
+    if match := re.fullmatch(r"/usr/include/(python3\.\d+)/Python\.h", python_h or ""):
+        edits.append(InstallSystemPackage(f"{match[1]}-devel" if is_rpm else f"lib{match[1]}-dev", match[0]))
+    return tuple(edits)
+
+
+def _is_rpm(machine: Machine) -> bool:
+    return machine.fs.is_dir("/etc/yum.repos.d")
+
+
 def _package(simulation: Simulation, search: Search) -> str:
     machine = simulation.machine
-    is_rpm = machine.fs.is_dir("/etc/yum.repos.d")
+    is_rpm = _is_rpm(machine)
     if search.name in SYSTEM_PACKAGES:
         return SYSTEM_PACKAGES[search.name][is_rpm]
     if not (library := catalog.library_of(search.name)):
