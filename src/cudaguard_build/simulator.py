@@ -155,7 +155,8 @@ class Simulator:
     def _find_driver(self, simulation: Simulation) -> None:
         """Record the driver that each load gets, or else the one that any program would get."""
         check_input = simulation.input
-        if not (check_input.is_whole_machine or check_input.covers_all_packages or simulation.uses_cuda()):
+        is_whole_environment = check_input.python and not check_input.is_about_files
+        if not (check_input.is_whole_machine or is_whole_environment or simulation.uses_cuda()):
             return
         has_no_load = simulation.has_given_up("link") or simulation.has_given_up("load")
         is_replaced = self._settings.target_driver and not check_input.container  # an image may bring its own

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from support.images import LIBRARY_DIR
+from support.parts import CUDAGUARD
 from support.sandbox import findings, skipped
 
 from cudaguard_build import InputError, probe
@@ -171,6 +172,28 @@ def test_ggml_backends(image, places, expected):
         image.library(f"{place}/libggml-cuda.so", "int cudaMalloc(); int f() { cudaMalloc(); }", image.cudart)
     assert findings(image.probe()) == expected
     assert findings(image.register().probe(), "error", "warning", "note") == []
+
+
+def test_a_spare_copy_is_listed_and_a_named_tool_of_the_toolkit_is_checked(image):
+    code = "int cudaMalloc(); int f() { return cudaMalloc(); }"
+    engine, _ = (image.library(f"{each}/libengine.so", code, image.cudart) for each in ("app", "old"))
+    image.register().program("app/server", "-Wl,--no-as-needed,-rpath,$ORIGIN", engine)
+    report = image.probe()
+    assert report["outcome"] == "passed" and ("load", "/old/libengine.so") in skipped(report)
+    image.program("usr/local/cuda/extras/demo", "-Wl,--no-as-needed", engine)
+    image.config["Entrypoint"] = ["/usr/bin/env", "A=b", "/usr/local/cuda/extras/demo"]
+    assert findings(image.probe()) == UNREACHABLE and not image.starts()
+
+
+def test_more_libraries_than_the_limit_on_open_files(image, sandbox):
+    plugin = image.register().library(
+        "plugins/lib.so", "int cudaMalloc(); int f() { cudaMalloc(); }", image.cudart
+    )
+    for number in range(100):
+        shutil.copy(plugin, f"{plugin}.{number}")
+    sandbox.ok(
+        "sh", "-c", 'ulimit -Sn 50 && "$@"', "-", *CUDAGUARD, "probe", "--required", "--image", image.root
+    )
 
 
 def test_a_static_program_needs_no_loader(image):

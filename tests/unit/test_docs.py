@@ -42,7 +42,11 @@ def test_the_manual_names_every_key_of_the_report():
 def test_the_manual_states_every_limit():
     page = (CHECKOUT / "docs/limits.md").read_text()
     for value in (value for name, value in vars(limits).items() if name.isupper()):
-        assert f"{value:,}" in page or f"{value / (1 << 20):g} MiB" in page
+        assert (
+            f"{value:,}" in page
+            or f"{value / (1 << 20):g} MiB" in page
+            or f"{value / (1 << 30):g} GiB" in page
+        )
 
 
 def test_every_link_leads_somewhere():

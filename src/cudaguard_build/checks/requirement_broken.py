@@ -26,7 +26,7 @@ environments.
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     imports = simulation.imports
-    if imports and simulation.input.covers_all_packages:
+    if imports and not simulation.input.is_about_files:
         yield from _check_torch(simulation, imports)
         yield from _check_nvidia_wheels(simulation, imports)
 

@@ -30,7 +30,7 @@ _SYMPTOMS = {
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
-    if not (imports := simulation.imports) or not simulation.input.covers_all_packages:
+    if not (imports := simulation.imports) or simulation.input.is_about_files:
         return
     yield from simulation.reported(CODE)
     changed = {each.name for each in simulation.machine.package_changes if each.version}

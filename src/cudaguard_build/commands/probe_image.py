@@ -1,6 +1,7 @@
 """Checks a container image as NVIDIA's runtime would start it, without running anything in it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import IO
 
@@ -26,6 +27,8 @@ from ..simulator import Simulator
 from .pipeline import not_checked, report_on
 from .tables import file_library_rows, file_rows
 
+_OPEN_FILES = 10_000
+
 
 def probe_image(
     here: Machine,
@@ -45,12 +48,25 @@ def probe_image(
     try:
         if here.platform.name != "Linux":
             raise CannotCheck(f"--image is not supported on {here.platform.name}; use WSL")
+        _allow_more_open_files()
         with open_image(source, platform) as image:
+            if platform and not image.config.platform:
+                raise InputError(f"--platform cannot be applied, because {subject} states none")
             env = {**image.config.env, **variables(more_env)}
             config = replace(image.config, env=env, knows_env=image.config.knows_env or bool(more_env))
             return _check(image._replace(config=config), settings, subject, paths, python)
     except CannotCheck as reason:
         return not_checked(subject, str(reason), here, settings)
+
+
+def _allow_more_open_files() -> None:
+    """Raise this process's soft limit. Each library that is loaded stays open, and an image has many."""
+    import resource  # not available on Windows
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def _check(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .. import limits
 from ..machine.machine import Machine
 
-_MAX_SCRIPTS = 200
+_MAX_SCRIPTS, _MAX_WORDS = 200, 2000  # beyond these, what the scripts do is in doubt
 _SHELL = re.compile(r"(a|ba|da|k|z)?sh")
 _COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _VARIABLES = "(?:LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH)"
@@ -85,7 +85,9 @@ class Scripts:
         self._doubt_if(_SETS_A_PATH.search(text) or _CHANGES_FILES.search(text), name)
         self.changes_directory |= bool(re.search(r"\b(cd|pushd) ", text))
         has_parts = False
-        for word in dict.fromkeys(_WORD.findall(text)):
+        words = list(dict.fromkeys(_WORD.findall(text)))
+        self._doubt_if(len(words) > _MAX_WORDS, name)
+        for word in words[:_MAX_WORDS]:
             path = self._find(word, directory)
             # NVIDIA's entry script, like many others, runs or sources the files in a directory.
             if path and path.endswith(".d"):
@@ -96,7 +98,7 @@ class Scripts:
                 self.programs.append(path)
             elif path and self._is_own_script(path):
                 self.read(path)
-        for word in _SOURCED.findall(text):
+        for word in _SOURCED.findall(text)[:_MAX_WORDS]:
             if path := self._find(word, directory):
                 self.read(path)
             self._doubt_if(not (path or (has_parts and "$" in word)), name)

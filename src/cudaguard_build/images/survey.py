@@ -82,10 +82,11 @@ def _candidates(machine: Machine, found: Survey) -> Iterator[str]:
         directories[:] = [
             x for x in directories if x not in _NOT_IN_USE and not (is_conda_root and x == "pkgs")
         ]
+        # A directory with a C library is either searched already, or the root of another system.
+        is_a_home = "libc.so.6" not in names
         for name in names:
             path, is_library = os.path.join(parent, name), ".so" in name
-            # A directory with a C library is either searched already, or the root of another system.
-            if is_library and "libc.so.6" not in names:
+            if is_library and is_a_home:
                 found.homes.setdefault(name, []).append(parent)
             is_named_as_one = is_library or "." not in name or fs.allows(path, os.X_OK)
             if is_named_as_one and not fs.is_link(path) and fs.read_bytes(path, len(magic)) == magic:

@@ -13,9 +13,11 @@ from ..images.entry_point import obstacle_of, read_launch
 from ..images.survey import Survey
 from ..machine.files import Disk
 from ..machine.machine import Machine
+from ..platforms.linux.glibc import read_glibc
+from ..python_env.environment import Environment
 from ..python_env.from_files import environment_of, is_python
 from .binaries import read_paths
-from .image_roots import roots_of_image
+from .image_roots import files_of_image
 from .installed import InstalledToolkits
 from .model import CheckInput, NamedFiles
 
@@ -30,7 +32,7 @@ def read_image(
     environment = None
     try:
         if interpreter := _interpreter(machine, launch) if is_whole else python and _named(machine, python):
-            environment = environment_of(machine, interpreter)
+            environment = _environment(disk, interpreter)
     except CannotCheck as failure:
         weight = Weight.LOUD if python or found.sites_with_cuda else Weight.MINOR
         skipped.append(Item("load", "environment", python or "Python", str(failure), weight))
@@ -38,7 +40,7 @@ def read_image(
         sites = {machine.fs.resolve(each) for each in environment.path} if environment else set()
         others = [each for each in found.sites_with_cuda if each not in sites]
         has_packages = len(others) < len(found.sites_with_cuda)
-        named = NamedFiles(tuple(roots_of_image(disk, launch, found, has_packages, skipped)))
+        named = files_of_image(disk, launch, found, has_packages, skipped)
         weight = Weight.MINOR if has_packages else Weight.ESSENTIAL
         reason = "the image's Python does not import from there; pass that environment's to --python"
         skipped += [*found.skipped, *(Item("load", "environment", x, reason, weight) for x in others)]
@@ -59,6 +61,15 @@ def read_image(
         skipped=tuple(skipped),
         container=container,
     )
+
+
+def _environment(disk: Disk, python: str) -> Environment:
+    """Return an interpreter's environment. Raises CannotCheck if its imports cannot be simulated."""
+    environment, program = environment_of(disk.machine, python), disk.read(python)
+    if not (isinstance(program, Binary) and program.interpreter):
+        raise CannotCheck("it is not a dynamically linked program")
+    read_glibc(disk.machine, program.arch, program.interpreter)  # which refuses any other loader
+    return environment
 
 
 def _named(machine: Machine, python: str) -> str:

@@ -2,57 +2,70 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..coverage import Item, Weight
+from ..formats.cuda import involves_cuda
 from ..formats.elf.binary import Binary
 from ..images.container import Launch
 from ..images.survey import Survey, leading_to_cuda
 from ..machine.files import Disk
 from .binaries import ggml_backends, is_ggml_backend, opens_ggml_backends
-from .model import Root
+from .model import NamedFiles, Root
 
 _NOT_STARTED = "the entry point does not start it, and whatever does may set a search path"
 _UNKNOWN_OPENER = "the program that loads it is unknown"
 
 
-def roots_of_image(
+def files_of_image(
     disk: Disk, launch: Launch, found: Survey, has_cuda_packages: bool, skipped: list[Item]
-) -> Iterable[Root]:
+) -> NamedFiles:
     """Return the entry point, each CUDA program with its ggml backends, and the other CUDA libraries."""
-    machine = disk.machine
-    openers = [each for each in found.binaries if opens_ggml_backends(each)]
-    with_cuda = leading_to_cuda(found, [x for x in openers if _has_cuda_backend(disk, x, found)])
-    started = _readable(disk, [*launch.programs, *launch.named])
-    identities = {each.identity for each in started}
-    starts_cuda = has_cuda_packages or any(each.identity in identities for each in with_cuda)
-    near = (machine.cwd, *machine.program_dirs(), *(os.path.dirname(each.path) for each in started))
-    at_hand = set(map(disk.real_path, near))
-    roots = {each.identity: Root(each.path) for each in _readable(disk, launch.programs)}
-    for binary in _readable(disk, (each.path for each in with_cuda if each.is_program)):
-        is_stray = (
-            starts_cuda and binary.identity not in identities and os.path.dirname(binary.path) not in at_hand
-        )
-        roots.setdefault(binary.identity, Root(binary.path, doubt=_NOT_STARTED if is_stray else None))
-    for root in sorted(roots.values(), key=lambda each: bool(each.doubt)):
-        for program in _readable(disk, [root.path]):
-            for backend in ggml_backends(program, disk, machine.cwd):
-                roots.setdefault(backend.identity, Root(backend.path, root.path, doubt=root.doubt))
-    needed = {name for each in with_cuda for name in each.needed}
-    plugins = [
-        x for x in with_cuda if not (x.is_program or x.identity in roots or {x.soname, x.title} & needed)
-    ]
-    copies = Counter(each.title for each in plugins)
-    for plugin in _readable(disk, (each.path for each in plugins if each.arch == machine.arch)):
-        # Of several builds of one backend, as Ollama has, the program chooses one that suits the host.
-        is_needed = is_ggml_backend(plugin.path) and copies[plugin.title] == 1
-        roots[plugin.identity] = Root(plugin.path, doubt=_UNKNOWN_OPENER, is_optional=not is_needed)
-    for each in with_cuda:
-        if not machine.fs.allows(each.path, os.R_OK):
+    openers = [x for x in found.binaries if opens_ggml_backends(x) and _has_cuda_backend(disk, x, found)]
+    libraries, programs = list[Binary](), list[Binary]()
+    for each in leading_to_cuda(found, openers):
+        if not isinstance(binary := disk.read(each.path), Binary):
             skipped.append(Item("load", "file", each.path, "the image's USER cannot read it", Weight.MINOR))
-        elif each in plugins and each.identity not in roots:
+        elif binary.is_program:
+            programs.append(binary)
+        elif binary.arch == disk.machine.arch:
+            libraries.append(binary)
+        else:
             skipped.append(Item("load", "file", each.path, f"it is built for {each.arch}", Weight.MINOR))
-    return roots.values()
+    roots: dict[object, Root] = {}
+    for program, root in _programs(disk, launch, programs, has_cuda_packages):
+        roots.setdefault(program.identity, root)
+        for backend in ggml_backends(program, disk, disk.machine.cwd):
+            roots.setdefault(backend.identity, Root(backend.path, root.path, doubt=root.doubt))
+    needed = {name for each in (*programs, *libraries) for name in each.needed}
+    others = [each for each in libraries if each.identity not in roots]
+    below = [each for each in others if {each.soname, each.title} & needed]
+    plugins = _plugins([each for each in others if each not in below])
+    return NamedFiles((*roots.values(), *plugins), tuple(each.path for each in below))
+
+
+def _programs(
+    disk: Disk, launch: Launch, with_cuda: Sequence[Binary], has_cuda_packages: bool
+) -> Iterator[tuple[Binary, Root]]:
+    """Yield the programs to start, those whose failure is in doubt last."""
+    machine, identities = disk.machine, {each.identity for each in with_cuda}
+    certain = _readable(disk, launch.programs)
+    started = [*certain, *(each for each in _readable(disk, launch.named) if each.is_program)]
+    started_with_cuda = [each for each in started if each.identity in identities or involves_cuda(each)]
+    near = machine.cwd, *machine.program_dirs(), *(os.path.dirname(disk.real_path(x.path)) for x in started)
+    at_hand, has_a_purpose = set(map(disk.real_path, near)), has_cuda_packages or started_with_cuda
+    strays = [each for each in with_cuda if has_a_purpose and os.path.dirname(each.path) not in at_hand]
+    for each in *certain, *started_with_cuda, *(x for x in with_cuda if x not in strays):
+        yield each, Root(each.path)
+    yield from ((each, Root(each.path, doubt=_NOT_STARTED)) for each in strays)
+
+
+def _plugins(libraries: Sequence[Binary]) -> Iterator[Root]:
+    copies = Counter(each.title for each in libraries)
+    for each in libraries:
+        # Of several builds of one backend, as Ollama has, the program chooses one that suits the host.
+        is_needed = is_ggml_backend(each.path) and copies[each.title] == 1
+        yield Root(each.path, doubt=_UNKNOWN_OPENER, is_optional=not is_needed)
 
 
 def _has_cuda_backend(disk: Disk, program: Binary, found: Survey) -> bool:

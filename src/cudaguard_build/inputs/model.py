@@ -150,10 +150,13 @@ class CheckInput:
     container: Container | None = None  # if the machine is a started image
 
     @property
+    def is_about_files(self) -> bool:
+        """Whether programs or libraries were named, so that `python` only opens those."""
+        return not self.container.is_whole if self.container else bool(self.named.roots)
+
+    @property
     def covers_all_packages(self) -> bool:
-        """Whether `python` is checked itself, and does not only open the named files."""
-        is_whole = self.container.is_whole if self.container else not (self.named.roots or self.named.wheels)
-        return bool(self.python) and is_whole
+        return bool(self.python) and not (self.is_about_files or self.named.wheels)
 
     def with_targets(self, targets: Iterable[Target]) -> "CheckInput":
         return replace(self, build=replace(self.build, targets=tuple(targets)))

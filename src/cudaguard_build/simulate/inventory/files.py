@@ -36,10 +36,12 @@ def not_executable(simulation: Simulation) -> Iterator[Item]:
 
 def below_roots(simulation: Simulation) -> Iterator[Item]:
     loaded, reason = Loaded(simulation.outcomes), "the files that need it do not load this copy"
+    weight = Weight.MINOR if simulation.input.container else Weight.ESSENTIAL  # it may have spare copies
     for path in simulation.named.below_roots:
         binary = simulation.disk.read(path)
         assert isinstance(binary, Binary)
-        yield loaded.item(Item("load", "file", path, reason), binary)
+        item = loaded.item(Item("load", "file", path, reason), binary)
+        yield item if item.is_checked else item._replace(weight=weight)
         yield from _opened_by_name(simulation, binary)
 
 
