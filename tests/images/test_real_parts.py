@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from support import gpu_code, parts
-from support.images import docker_archive, layer_of
+from support.images import LIBRARY_DIR, docker_archive, layer_of
 from support.parts import call, need
 from support.sandbox import findings
 from support.small_image import CALLS_CUDA
@@ -20,6 +20,8 @@ from cudaguard_build.render import FORMATS
 def real(image, toolkit):
     gpu_code.program(image.register(), toolkit, "-arch=sm_89", "-cudart", "shared", name="app/server")
     shutil.copy(toolkit / "lib64/libcudart.so.13", image.cudart)
+    for name in "libstdc++.so.6", "libgcc_s.so.1":
+        shutil.copy(f"/{LIBRARY_DIR}/{name}", image.root / LIBRARY_DIR)
     return image
 
 

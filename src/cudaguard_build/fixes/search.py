@@ -21,6 +21,7 @@ from ..checks import (
 from ..edits import (
     ChangePackage,
     Edit,
+    InstallSystemPackage,
     InstallToolkit,
     LinkToolkit,
     PathEdit,
@@ -144,8 +145,9 @@ def find_fix(
         best = min(candidates, key=lambda result: result.cost[:2], default=None)
     if not best:
         return None
-    # The model cannot see that uninstalling one package deletes the files of another.
-    for edit in [each for each in best.edits if len(best.edits) > 1 and not isinstance(each, ChangePackage)]:
+    # The model cannot see that uninstalling one package deletes the files of another, or all that one brings.
+    separable = [each for each in best.edits if not isinstance(each, ChangePackage | InstallSystemPackage)]
+    for edit in separable if len(best.edits) > 1 else ():
         shorter = None if _downloads(best.edits) else trial_of(tuple(x for x in best.edits if x != edit))
         if shorter and acceptable(shorter) and shorter.cost <= best.cost:
             best = shorter
