@@ -24,6 +24,7 @@ from .machine.trace import Search
 from .machine.versions import Version, numbers
 from .python_env.shadows import is_beyond_installers
 from .settings import Settings
+from .simulate import in_container
 from .simulate.dll_steps import DllSteps
 from .simulate.elf_steps import ElfSteps
 from .simulate.hooks.torch import intact_libraries
@@ -127,12 +128,7 @@ class Simulator:
             open_root = self._steps.opener(simulation, files, in_place)
         simulation.outcomes += _open_roots(simulation, roots, open_root)
         if container := simulation.input.container:
-            simulation.outcomes = [
-                replace(x, doubt=x.doubt or container.doubt_about(machine, x.resolution))
-                if not x.is_acceptable
-                else x
-                for x in simulation.outcomes
-            ]
+            simulation.outcomes = in_container.weighed(container, machine, simulation.outcomes, roots)
 
     def _simulate_kernel_builds(self, simulation: Simulation) -> None:
         imports, machine = simulation.imports, simulation.machine
@@ -192,7 +188,7 @@ def _worst_first(driver: Driver) -> tuple[bool, bool, bool, Version]:
 
 def _open_roots(simulation: Simulation, roots: Sequence[Root], open_root: OpenRoot) -> list[Outcome]:
     """Return the loads of the named files, without those that have nothing to do with CUDA."""
-    outcomes, unrelated = list[Outcome](), 0
+    outcomes, unrelated = [], 0
     for root in roots:
         try:
             own = open_root(root)
@@ -201,18 +197,13 @@ def _open_roots(simulation: Simulation, roots: Sequence[Root], open_root: OpenRo
             simulation.skipped.append(Item("load", "file", root.path, str(reason), weight))
             continue
         if own and not _is_unrelated(simulation, root, own[0]):
-            outcomes += (_as_required(each, root) for each in own)
+            outcomes += own
         else:
             unrelated += 1
     if unrelated:
         remark = f"programs and libraries that do not use CUDA were not checked: {unrelated}"
         simulation.skipped.append(Item("load", "file", "", remark, Weight.MINOR, "unrelated"))
     return outcomes
-
-
-def _as_required(outcome: Outcome, root: Root) -> Outcome:
-    doubt = None if outcome.is_acceptable else root.doubt
-    return replace(outcome, doubt=outcome.doubt or doubt, optional=outcome.optional or root.is_optional)
 
 
 def _open_in_python(importer: Importer, files: Files, roots: Sequence[Root]) -> list[Root]:

@@ -83,7 +83,10 @@ def test_the_packages_are_checked_and_fixed(image, site, way):
     assert not image.probe(**options)["failed"] and loads(image)
 
 
-def test_an_environment_that_is_not_on_the_path_is_listed(image, site):
+def test_environments_that_are_not_on_the_path(image, site):
+    image.path(f"opt/venv/bin/{Path(DEBIANS).resolve().name}").symlink_to("python")
+    assert findings(image.probe()) == [("error", "library-unreachable", "load")]
+    shutil.copytree(image.root / "opt/venv", image.root / "opt/second", symlinks=True)
     report = image.probe()
     assert report["outcome"] == "not checked" and ("load", f"/{site}") in skipped(report)
 
@@ -109,3 +112,12 @@ def test_triton_needs_a_compiler_and_pythons_headers(image, site):
 def test_this_machines_python_is_not_the_images(image):
     with pytest.raises(InputError, match="is not a program in the image"):
         image.probe(python=sys.executable)
+
+
+def test_libraries_beside_a_named_environment_count(image, site):
+    shutil.rmtree(image.root / site / "kernels")
+    image.register().library("opt/venv/lib/libboost.so", MODULE, image.cudart)
+    assert not image.probe(python="/opt/venv/bin/python", expect_cuda=True)["failed"]
+    image.cudart.unlink()
+    report = image.probe(python="/opt/venv/bin/python")
+    assert findings(report, "note") == [("note", "library-unreachable", "load")]

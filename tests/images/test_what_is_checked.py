@@ -41,6 +41,8 @@ def test_runtime_elsewhere_excuses_nothing_in_an_image(image):
         (["/app/bash.sh"], "its interpreter /bin/bash is not in the image"),
         (["/app/env.py"], "its interpreter python3 is not on PATH"),
         (["/app/closed.sh"], "it is not executable"),
+        (["/app/wrapper.sh", "python"], "python will not start: it is not on PATH"),
+        (["/app/wrapper.sh", "/app/crlf.sh"], "CR LF"),
         (["/app/cut"], "truncated"),
         (["/app/foreign-libc"], "its loader, /lib/ld-other.so, is not in the image"),
     ],
@@ -51,6 +53,7 @@ def test_an_entry_point_that_cannot_be_executed(image, command, cause):
     image.write("app/crlf.sh", "#!/bin/sh\r\n/app/server\r\n")
     image.write("app/bash.sh", "#!/bin/bash\n/app/server\n")
     image.write("app/env.py", "#!/usr/bin/env python3\n")
+    image.write("app/wrapper.sh", '#!/bin/sh\necho starting\nexec "$@"\n')
     image.write("app/closed.sh", "#!/bin/sh\n/app/server\n", 0o644)
     if command == ["/app/cut"]:
         shutil.copy(image.path("app/server"), image.path("app/cut"))
@@ -66,6 +69,7 @@ def test_an_entry_point_that_cannot_be_executed(image, command, cause):
     [
         ["/bin/sh", "-c", "exec /app/server --port 80"],
         ["/bin/sh", "-c", "/app/absent || /app/server"],
+        ["/bin/sh", "-c", "/app/absent ; /app/server"],
         ["/bin/sh", "-c", "A=/b/c /app/server"],
         ["/usr/bin/env", "A=b", "/app/server"],
         ["/app/start.sh", "/app/server"],
@@ -74,7 +78,10 @@ def test_an_entry_point_that_cannot_be_executed(image, command, cause):
 )
 def test_ways_to_name_the_program(image, command):
     image.config["Entrypoint"] = command
-    image.write("app/start.sh", '#!/bin/sh -e\n# LD_LIBRARY_PATH=/x\necho "$LD_LIBRARY_PATH"\nexec "$@"\n')
+    image.write(
+        "app/start.sh",
+        '#!/bin/sh -e\n# LD_LIBRARY_PATH=/x\necho "LD_LIBRARY_PATH=$LD_LIBRARY_PATH"\nexec "$@"\n',
+    )
     assert findings(image.probe()) == UNREACHABLE
     assert findings(image.register().probe()) == [] and image.starts()
 
@@ -84,6 +91,7 @@ def test_ways_to_name_the_program(image, command):
     [
         "export LD_LIBRARY_PATH=/opt/nv",
         ". /app/settings",
+        'read line </app/values; export "$line"',
         '. "${0%/*}/more.sh"',
         'for part in "${0%/*}"/start.d/*.sh; do . "$part"; done',
         'exec /app/inner "$@"',
@@ -94,8 +102,51 @@ def test_a_script_that_changes_the_search_path_gives_a_warning(image, script):
     image.write("app/start.sh", f'#!/bin/sh\n{script}\nexec "$@"\n')
     for name in "settings", "more.sh", "start.d/1.sh":
         image.write(f"app/{name}", "export LD_LIBRARY_PATH=/opt/nv\n", 0o644)
+    image.write("app/values", "LD_LIBRARY_PATH=/opt/nv\n", 0o644)
     image.write("app/inner", '#!/bin/sh\nLD_LIBRARY_PATH=/opt/nv exec "$@"\n')
     assert findings(image.probe()) == MAY_BE_UNREACHABLE and image.starts()
+
+
+def test_no_search_path_finds_a_library_that_the_image_lacks(image):
+    image.config["Entrypoint"] = ["/bin/sh", "-c", "LD_LIBRARY_PATH=/opt/nv /app/server"]
+    image.cudart.unlink()
+    assert findings(image.probe()) == UNREACHABLE and not image.starts()
+    image.config["Entrypoint"] = ["/bin/sh", "-c", "apt-get install -y cudart && /app/server"]
+    assert findings(image.probe()) == MAY_BE_UNREACHABLE
+
+
+def test_a_launcher_may_set_a_search_path(image):
+    code = (
+        'int main() { setenv("LD_LIBRARY_PATH", "/opt/nv", 1); return execl("/app/server", "x", (char *)0); }'
+    )
+    image.compile("usr/bin/supervisor", f"int setenv(), execl(); {code}")
+    image.config["Entrypoint"] = ["supervisor", "/app/server"]
+    assert findings(image.probe()) == MAY_BE_UNREACHABLE and image.starts()
+    image.cudart.unlink()
+    assert findings(image.probe()) == UNREACHABLE and not image.starts()
+
+
+def test_a_script_may_rewrite_its_arguments(image):
+    image.register().write("app/start.sh", '#!/bin/sh\nset -- /app/server "$@"\nexec "$@"\n')
+    image.config |= {"Entrypoint": ["/app/start.sh"], "Cmd": ["serve"]}
+    assert findings(image.probe()) == [] and image.starts()
+
+
+def test_a_backend_of_an_unknown_program_may_use_the_libraries_around_it(image):
+    image.path("app/server").unlink()
+    image.config["Entrypoint"] = ["/bin/sh"]
+    image.library("opt/nv/v13/libggml-cuda.so", "int cudaMalloc(); int f() { cudaMalloc(); }", image.cudart)
+    report = image.probe()
+    assert report["findings"] == [] and ("run", "/opt/nv/v13/libggml-cuda.so") in skipped(report)
+    image.cudart.unlink()
+    assert findings(image.probe()) == UNREACHABLE
+
+
+def test_settings_that_an_engine_refuses_or_that_hide_the_gpu(image):
+    image.register().config["User"] = "nobody"
+    assert findings(image.probe()) == CANNOT_EXECUTE
+    image.config["User"], image.env["CUDA_VISIBLE_DEVICES"] = "12345", ""
+    assert findings(image.probe()) == [("warning", "driver-unusable", "run")]
 
 
 def test_sourced_parts_that_only_look_at_the_search_path_excuse_nothing(image):
@@ -222,7 +273,7 @@ def test_files_that_the_images_user_cannot_reach(image):
     assert findings(image.probe()) == []
     image.path("opt").chmod(0o700)
     report = image.probe()
-    assert findings(report) == UNREACHABLE and "USER may not enter" in str(report["findings"][0]["evidence"])
+    assert findings(report) == UNREACHABLE and "no access to /opt" in str(report["findings"][0]["evidence"])
     image.path("app").chmod(0o750)
     assert findings(image.probe()) == CANNOT_EXECUTE
     image.config["User"] = "1000:0"

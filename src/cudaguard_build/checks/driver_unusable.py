@@ -16,14 +16,21 @@ The kernel module may not be loaded, usually after a kernel upgrade or because o
 files in `/dev` may be missing, usually in a container started without GPUs. `CUDA_VISIBLE_DEVICES` may also
 hide every GPU.
 
-These are normal on build machines, so this is a note, or an error with `require-driver`.
+These are normal on build machines, so this is a note, or an error with `require-driver`. In an image, the
+variable gets a warning.
 """
 _IN_A_CONTAINER = "start the container with --gpus all"
 
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     driver, is_required = simulation.driver, simulation.settings.require_driver
-    if not driver or not driver.library or simulation.input.container:  # whose host provides the GPU
+    if not driver or not driver.library:
+        return
+    if simulation.input.container:  # whose host provides the module and the device files
+        if hides_every_gpu(driver.machine):
+            message = f"CUDA will see no GPU: the image's {VARIABLE} hides every GPU"
+            way = "remove that ENV line, or override it when you start the container"
+            yield Problem(Finding(CODE, "warning", "run", message, alternatives=(way,)))
         return
     # Images ship a forward-compatibility build wherever they run, so it is expected on a build machine.
     is_expected = driver.is_forward_compatible and driver.has_no_module

@@ -1,18 +1,12 @@
 """What the checks know about a started image, beyond its files and variables."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .. import catalog
 from ..machine.machine import Machine
-from ..machine.trace import Resolution
-
-_UNKNOWN_ENV = (
-    "a directory does not record the image's ENV, which may have a search path; pass it with --image-env"
-)
-_ON_JETSON = "on a Jetson, NVIDIA's runtime may mount that library from the host"
 
 
 class Obstacle(NamedTuple):
@@ -32,7 +26,9 @@ class Launch:
     programs: list[str] = field(default_factory=list)  # those that certainly run
     named: list[str] = field(default_factory=list)  # those that the arguments and scripts mention
     obstacle: Obstacle | None = None
-    doubt: str | None = None  # why the search path may differ from the image's
+    path_doubt: str | None = None  # why the search path may differ from the image's
+    file_doubt: str | None = None  # why even its files may
+    is_idle: bool = True  # the last of `programs`, if any, is a shell that waits for the user
     changes_directory: bool = False
 
 
@@ -43,26 +39,8 @@ class Container:
     launch: Launch
     obstacles: tuple[Obstacle, ...]  # of the programs that are checked
     homes: Mapping[str, list[str]]  # the directories that have each library
+    copies: Counter[str]  # how many files have each library's name, wherever they are
     is_whole: bool  # no PATH narrows the check
-
-    def doubt_about(self, machine: Machine, resolution: Resolution) -> str | None:
-        """Return why a load that fails in the model may work in the real container."""
-        failed = [each for each in resolution.failed if not catalog.is_driver_library(each.name)]
-        names = [*(each.name for each in failed), *(each.library or "" for each in resolution.unbound)]
-        recorded = (x.runpath or x.rpath for search in failed for x in search.chain)
-        entries = [x for each in filter(None, recorded) for x in each.split(":")]
-        entries += machine.entries("LD_LIBRARY_PATH")
-        if self.launch.doubt:
-            return self.launch.doubt
-        if self.launch.changes_directory and not all(each.startswith(("/", "$")) for each in entries):
-            return "the entry point changes the working directory, which is on the search path"
-        if volume := next(filter(None, map(self.volume_with, entries)), None):
-            return f"the search path leads into {volume}, which is a volume"
-        if not self.knows_env and all(name in self.homes for name in names):
-            return _UNKNOWN_ENV
-        if is_for_jetson(machine) and all(x.startswith("libnv") or catalog.is_cuda_library(x) for x in names):
-            return _ON_JETSON
-        return None
 
     def volume_with(self, path: str) -> str | None:
         return next((x for x in self.volumes if f"{path}/".startswith(f"{x.rstrip('/')}/")), None)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from ..filesystem import FileSystem
+from ..machine import gpus
 from ..machine.rooted import User
 from .config import Config
 
@@ -24,12 +25,14 @@ def steering_variables(fs: FileSystem, config: Config) -> dict[str, str]:
         for name, value in config.env.items()
         if _STEERING.fullmatch(name) or (value.startswith("/") and fs.exists(value))
     }
+    if config.env.get(gpus.VARIABLE) in ("", "-1"):
+        kept[gpus.VARIABLE] = config.env[gpus.VARIABLE]
     account = _record(fs, "/etc/passwd", config.user.partition(":")[0] or "0")
     return {"PATH": _DEFAULT_PATH, "HOME": account.get(5, "/"), **kept}
 
 
 def user_of(fs: FileSystem, config: Config) -> User:
-    """Return the user that USER names. One that the image does not know is taken for root."""
+    """Return the user that USER names."""
     name, _, group = config.user.partition(":")
     account = _record(fs, "/etc/passwd", name)
     groups = [_record(fs, "/etc/group", group).get(2, group) if group else account.get(3, "0")]
@@ -37,6 +40,12 @@ def user_of(fs: FileSystem, config: Config) -> User:
         rows = (line.split(":") for line in fs.read_text("/etc/group").splitlines())
         groups += (row[2] for row in rows if len(row) > 3 and account.get(0) in row[3].split(","))
     return User(_number(account.get(2, name)), frozenset(map(_number, groups)))
+
+
+def knows_user(fs: FileSystem, config: Config) -> bool:
+    """Return whether an engine can resolve USER, which it does for any number."""
+    name = config.user.partition(":")[0]
+    return not name or name.isdecimal() or bool(_record(fs, "/etc/passwd", name))
 
 
 def _record(fs: FileSystem, file: str, key: str) -> Mapping[int, str]:

@@ -6,20 +6,28 @@ from collections.abc import Sequence
 
 from .. import limits
 from ..machine.machine import Machine
+from .container import Launch
 
 _MAX_SCRIPTS, _MAX_WORDS = 200, 2000  # beyond these, what the scripts do is in doubt
 _SHELL = re.compile(r"(a|ba|da|k|z)?sh")
-_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
+_COMMENT_OR_ECHO = re.compile(r"^[ \t]*(#.*|(echo|printf) (?!.*\$\()[^\n>|;&`]*$)", re.MULTILINE)
 _VARIABLES = "(?:LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH)"
 _SETS_A_PATH = re.compile(
     rf"""\b{_VARIABLES}[+:]?=|["']{_VARIABLES}["']|(?:unset|-u)[ ]+{_VARIABLES}
-      |(?:conda|mamba)[ ]activate|bin/activate""",
+      |(?:conda|mamba)[ ]activate|bin/activate|\b(?:export|env)[ ]+"?(?:\$|`)""",
     re.VERBOSE,
 )
 _CHANGES_FILES = re.compile(
     r"""\bldconfig\b(?![ ]+-[a-z]*p)|\beval[ ]|\b(?:conda|(?:micro)?mamba|pixi|uv|poetry)[ ](?:run|sync)\b
       |\b(?:pip3?|apt|apt-get|dnf|yum|conda)[ ](?:-\S+[ ]){0,9}install\b
       |\b(?:ln|cp|mv|rm|tar)[ ].{0,500}(?:\.so\b|/lib|compat|stubs)""",
+    re.VERBOSE,
+)
+_RUNS_ITS_ARGUMENTS = re.compile(r'^[ \t]*exec "\$(@|\{@\})"[ \t]*$', re.MULTILINE)
+# After one of these, the arguments may be others, or name a program that was not there before.
+_PREPARES_A_COMMAND = re.compile(
+    r"""\bPATH=|\bset[ ]--|(?:case|\[|test)[ ]+(?:-\w[ ])?["x]*\$\{?[1@*]
+      |\b(?:shift|git|wget|curl|c?make|tar|unzip|chmod|cp|mv|ln|install)[ \n]""",
     re.VERBOSE,
 )
 _SOURCED = re.compile(
@@ -35,14 +43,20 @@ def is_shell(program: str) -> bool:
 
 
 class Scripts:
-    """Collects what the scripts that are read, and those that they name, may do."""
+    """Records in a Launch what the scripts that are read, and those that they name, may do."""
 
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
+    def __init__(self, machine: Machine, launch: Launch) -> None:
+        self._machine, self._launch = machine, launch
         self._seen: set[str] = set()
-        self.programs: list[str] = []
-        self.doubt: str | None = None
-        self.changes_directory = False
+        self._prepares_a_command = False
+
+    def only_runs_its_arguments(self, path: str) -> bool:
+        """Return whether a script that has been read ends by executing its arguments, as they are."""
+        launch = self._launch
+        may_differ = (
+            self._prepares_a_command or launch.path_doubt or launch.file_doubt or launch.changes_directory
+        )
+        return not may_differ and bool(_RUNS_ITS_ARGUMENTS.search(self._text(path)))
 
     def read_arguments(self, command: Sequence[str]) -> None:
         self._read_commands("the entry point", " ".join(command), self._machine.cwd)
@@ -55,7 +69,7 @@ class Scripts:
             paths += (each.replace("~", machine.env["HOME"]) for each in _STARTUP_FILES)
             paths += machine.fs.glob("/etc/profile.d", "*.sh")
         for path in filter(None, paths):
-            self._doubt_if(_SETS_A_PATH.search(self._text(path)), path)
+            self._look_for_a_path(self._text(path), path)
 
     def read(self, path: str) -> None:
         if path in self._seen:
@@ -68,22 +82,28 @@ class Scripts:
         elif path.endswith(".py") or (
             first_line.startswith("#!") and not any(map(is_shell, first_line.split()))
         ):
-            self._doubt_if(_SETS_A_PATH.search(text), path)
-            self.programs += filter(None, map(self._machine.which, _WORD.findall(first_line)[-1:]))
+            self._look_for_a_path(text, path)
+            self._launch.named += filter(None, map(self._machine.which, _WORD.findall(first_line)[-1:]))
         else:
             self._read_commands(path, text, os.path.dirname(self._machine.fs.resolve(path)))
 
     def _text(self, path: str) -> str:
-        return _COMMENT.sub("", self._machine.fs.read_text(path, limits.TEXT_BYTES))
+        return _COMMENT_OR_ECHO.sub("", self._machine.fs.read_text(path, limits.TEXT_BYTES))
+
+    def _look_for_a_path(self, text: str, script: str) -> None:
+        if not self._launch.path_doubt and _SETS_A_PATH.search(text):
+            self._launch.path_doubt = f"{script} may change the search path"
 
     def _doubt_if(self, evidence: object, script: str) -> None:
-        if evidence and not self.doubt:
-            self.doubt = f"{script} may change the search path or the files before that"
+        if evidence and not self._launch.file_doubt:
+            self._launch.file_doubt = f"{script} may change the files or the search path"
 
     def _read_commands(self, name: str, text: str, directory: str) -> None:
         fs = self._machine.fs
-        self._doubt_if(_SETS_A_PATH.search(text) or _CHANGES_FILES.search(text), name)
-        self.changes_directory |= bool(re.search(r"\b(cd|pushd) ", text))
+        self._look_for_a_path(text, name)
+        self._doubt_if(_CHANGES_FILES.search(text), name)
+        self._prepares_a_command |= bool(_PREPARES_A_COMMAND.search(text))
+        self._launch.changes_directory |= bool(re.search(r"\b(cd|pushd) ", text))
         has_parts = False
         words = list(dict.fromkeys(_WORD.findall(text)))
         self._doubt_if(len(words) > _MAX_WORDS, name)
@@ -95,7 +115,7 @@ class Scripts:
                     has_parts = True
                     self.read(part)
             elif path and fs.read_bytes(path, 4) == self._machine.platform.magic:
-                self.programs.append(path)
+                self._launch.named.append(path)
             elif path and self._is_own_script(path):
                 self.read(path)
         for word in _SOURCED.findall(text)[:_MAX_WORDS]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -28,7 +29,16 @@ class Survey:
     with_cuda: list[Binary] = field(default_factory=list)  # those of them that involve it directly
     sites_with_cuda: list[str] = field(default_factory=list)
     homes: dict[str, list[str]] = field(default_factory=dict)  # the directories that have each library
+    copies: Counter[str] = field(default_factory=Counter)
     skipped: list[Item] = field(default_factory=list)
+
+    def below(self, directory: str) -> "Survey":
+        """Return it with only the binaries in one directory tree."""
+        binaries, with_cuda = (
+            [x for x in each if x.path.startswith(f"{directory}/")]
+            for each in (self.binaries, self.with_cuda)
+        )
+        return replace(self, binaries=binaries, with_cuda=with_cuda)
 
 
 def survey(machine: Machine) -> Survey:
@@ -86,8 +96,9 @@ def _candidates(machine: Machine, found: Survey) -> Iterator[str]:
         is_a_home = "libc.so.6" not in names
         for name in names:
             path, is_library = os.path.join(parent, name), ".so" in name
-            if is_library and is_a_home:
-                found.homes.setdefault(name, []).append(parent)
+            if is_library and fs.is_file(path):
+                found.copies[name] += 1
+                found.homes.setdefault(name, []).extend([parent] if is_a_home else ())
             is_named_as_one = is_library or "." not in name or fs.allows(path, os.X_OK)
             if is_named_as_one and not fs.is_link(path) and fs.read_bytes(path, len(magic)) == magic:
                 yield path

@@ -47,7 +47,12 @@ def read_paths(machine: Machine, disk: Disk, paths: Sequence[str]) -> CheckInput
             candidates.append((binary, Root(binary.path)))
         else:
             shown = f"{given} -> {machine.fs.resolve(path)}" if machine.fs.is_link(path) else given
-            raise InputError(f"{shown} is {binary.what}" if binary else f"{shown} does not exist")
+            hint = (
+                "; to check an image, pass it to --image"
+                if path.endswith((".tar", ".tar.gz", ".tgz"))
+                else ""
+            )
+            raise InputError(f"{shown} is {binary.what}{hint}" if binary else f"{shown} does not exist")
     backends: dict[object, Root] = {}
     for binary, root in candidates:
         for backend in ggml_backends(binary, disk):

@@ -9,7 +9,8 @@ from ..errors import CannotCheck, InputError
 from ..formats.elf.binary import Binary
 from ..images.config import Config
 from ..images.container import Container, Launch, Obstacle
-from ..images.entry_point import obstacle_of, read_launch
+from ..images.entry_point import read_launch
+from ..images.executables import obstacle_of
 from ..images.survey import Survey
 from ..machine.files import Disk
 from ..machine.machine import Machine
@@ -21,6 +22,8 @@ from .image_roots import files_of_image
 from .installed import InstalledToolkits
 from .model import CheckInput, NamedFiles
 
+_SYSTEM_PREFIXES = ("/usr", "/usr/local")
+
 
 def read_image(
     disk: Disk, config: Config, found: Survey, paths: Sequence[str], python: str | None
@@ -29,27 +32,30 @@ def read_image(
     machine = disk.machine
     launch, is_whole = read_launch(machine, config), not (paths or python)
     skipped: list[Item] = []
-    environment = None
-    try:
-        if interpreter := _interpreter(machine, launch) if is_whole else python and _named(machine, python):
-            environment = _environment(disk, interpreter)
-    except CannotCheck as failure:
-        weight = Weight.LOUD if python or found.sites_with_cuda else Weight.MINOR
-        skipped.append(Item("load", "environment", python or "Python", str(failure), weight))
+    interpreter = _interpreter(machine, launch) if is_whole else python and _named(machine, python)
+    environment = _environment(disk, interpreter, found, skipped) if interpreter else None
     if is_whole:
-        sites = {machine.fs.resolve(each) for each in environment.path} if environment else set()
-        others = [each for each in found.sites_with_cuda if each not in sites]
-        has_packages = len(others) < len(found.sites_with_cuda)
-        named = files_of_image(disk, launch, found, has_packages, skipped)
-        weight = Weight.MINOR if has_packages else Weight.ESSENTIAL
-        reason = "the image's Python does not import from there; pass that environment's to --python"
+        # A script may well activate the only environment that has CUDA packages.
+        if not _cuda_sites(environment, found) and (only := _only_cuda_python(machine, found)):
+            environment = _environment(disk, only, found, skipped) or environment
+        own = _cuda_sites(environment, found)
+        named = files_of_image(disk, launch, found, bool(own), skipped)
+        reason = "the checked Python does not import from there; name another interpreter with --python"
+        weight, others = (
+            Weight.MINOR if own else Weight.ESSENTIAL,
+            (x for x in found.sites_with_cuda if x not in own),
+        )
         skipped += [*found.skipped, *(Item("load", "environment", x, reason, weight) for x in others)]
-    else:
+    elif paths or not environment or environment.prefix in _SYSTEM_PREFIXES:
         given = read_paths(machine, disk, paths)
         named, skipped = given.named, [*skipped, *given.skipped]
+    else:  # conda's packages keep their libraries outside site-packages
+        named = files_of_image(disk, Launch(), found.below(environment.prefix), False, skipped)
     of_the_entry_point = [launch.obstacle] if is_whole and launch.obstacle else []
     obstacles = {each.path: each for each in (*_obstacles(disk, named), *of_the_entry_point)}
-    container = Container(config.knows_env, config.volumes, launch, (), found.homes, is_whole=not paths)
+    container = Container(
+        config.knows_env, config.volumes, launch, (), found.homes, found.copies, is_whole=not paths
+    )
     container = replace(container, obstacles=tuple(_in_volumes(container, x) for x in obstacles.values()))
     failing = {each.path for each in container.obstacles if not each.needs_chmod}
     roots = (x for x in named.roots if not failing & {x.path, x.opened_by})
@@ -63,13 +69,30 @@ def read_image(
     )
 
 
-def _environment(disk: Disk, python: str) -> Environment:
-    """Return an interpreter's environment. Raises CannotCheck if its imports cannot be simulated."""
-    environment, program = environment_of(disk.machine, python), disk.read(python)
-    if not (isinstance(program, Binary) and program.interpreter):
-        raise CannotCheck("it is not a dynamically linked program")
-    read_glibc(disk.machine, program.arch, program.interpreter)  # which refuses any other loader
+def _environment(disk: Disk, python: str, found: Survey, skipped: list[Item]) -> Environment | None:
+    """Return an interpreter's environment, or list it as skipped if its imports cannot be simulated."""
+    try:
+        environment, program = environment_of(disk.machine, python), disk.read(python)
+        if not (isinstance(program, Binary) and program.interpreter):
+            raise CannotCheck("it is not a dynamically linked program")
+        read_glibc(disk.machine, program.arch, program.interpreter)  # which refuses any other loader
+    except CannotCheck as reason:
+        weight = Weight.ESSENTIAL if found.sites_with_cuda else Weight.MINOR
+        skipped.append(Item("load", "environment", python, str(reason), weight))
+        return None
     return environment
+
+
+def _cuda_sites(environment: Environment | None, found: Survey) -> list[str]:
+    own = set(map(environment.machine.fs.resolve, environment.path)) if environment else set()
+    return [each for each in found.sites_with_cuda if each in own]
+
+
+def _only_cuda_python(machine: Machine, found: Survey) -> str | None:
+    layout = len(found.sites_with_cuda) == 1 and machine.platform.python_layout(
+        machine, found.sites_with_cuda[0]
+    )
+    return layout.python if layout else None
 
 
 def _named(machine: Machine, python: str) -> str:

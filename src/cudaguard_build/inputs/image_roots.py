@@ -3,17 +3,20 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from ..coverage import Item, Weight
 from ..formats.cuda import involves_cuda
 from ..formats.elf.binary import Binary
 from ..images.container import Launch
+from ..images.scripts import is_shell
 from ..images.survey import Survey, leading_to_cuda
 from ..machine.files import Disk
 from .binaries import ggml_backends, is_ggml_backend, opens_ggml_backends
 from .model import NamedFiles, Root
 
 _NOT_STARTED = "the entry point does not start it, and whatever does may set a search path"
+_WRAPPERS = ("env", "tini", "dumb-init", "catatonit", "gosu", "su-exec", "nohup", "numactl", "stdbuf")
 _UNKNOWN_OPENER = "the program that loads it is unknown"
 
 
@@ -36,7 +39,7 @@ def files_of_image(
     for program, root in _programs(disk, launch, programs, has_cuda_packages):
         roots.setdefault(program.identity, root)
         for backend in ggml_backends(program, disk, disk.machine.cwd):
-            roots.setdefault(backend.identity, Root(backend.path, root.path, doubt=root.doubt))
+            roots.setdefault(backend.identity, replace(root, path=backend.path, opened_by=root.path))
     needed = {name for each in (*programs, *libraries) for name in each.needed}
     others = [each for each in libraries if each.identity not in roots]
     below = [each for each in others if {each.soname, each.title} & needed]
@@ -55,9 +58,23 @@ def _programs(
     near = machine.cwd, *machine.program_dirs(), *(os.path.dirname(disk.real_path(x.path)) for x in started)
     at_hand, has_a_purpose = set(map(disk.real_path, near)), has_cuda_packages or started_with_cuda
     strays = [each for each in with_cuda if has_a_purpose and os.path.dirname(each.path) not in at_hand]
-    for each in *certain, *started_with_cuda, *(x for x in with_cuda if x not in strays):
-        yield each, Root(each.path)
+    # A launcher such as supervisord or a Python script may give its children any search path.
+    last = certain[-1] if certain else None
+    is_plain = (
+        not last or last in started_with_cuda or (_passes_on(launch.programs[-1]) and started_with_cuda)
+    )
+    path_doubt = (
+        None if launch.is_idle or is_plain else f"{launch.programs[-1]} may start it with another search path"
+    )
+    yield from ((each, Root(each.path)) for each in certain)
+    for each in *started_with_cuda, *(x for x in with_cuda if x not in strays):
+        yield each, Root(each.path, path_doubt=path_doubt)
     yield from ((each, Root(each.path, doubt=_NOT_STARTED)) for each in strays)
+
+
+def _passes_on(program: str) -> bool:
+    """Return whether a program changes its children's variables only as its arguments or script say."""
+    return is_shell(program) or os.path.basename(program) in _WRAPPERS
 
 
 def _plugins(libraries: Sequence[Binary]) -> Iterator[Root]:
@@ -65,7 +82,7 @@ def _plugins(libraries: Sequence[Binary]) -> Iterator[Root]:
     for each in libraries:
         # Of several builds of one backend, as Ollama has, the program chooses one that suits the host.
         is_needed = is_ggml_backend(each.path) and copies[each.title] == 1
-        yield Root(each.path, doubt=_UNKNOWN_OPENER, is_optional=not is_needed)
+        yield Root(each.path, path_doubt=_UNKNOWN_OPENER, is_plugin=True, is_optional=not is_needed)
 
 
 def _has_cuda_backend(disk: Disk, program: Binary, found: Survey) -> bool:

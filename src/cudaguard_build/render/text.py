@@ -30,7 +30,8 @@ def image_lines(report: Report) -> list[str]:
     needs = " and ".join(
         filter(None, [cuda, image.lowest_driver and f"driver {image.lowest_driver} or later"])
     )
-    lines = [f"the image ({image.platform}) needs {needs or 'no particular CUDA release or driver'}"]
+    subject = f"the image ({image.platform})"
+    lines = [f"{subject} needs {needs}" if needs else f"no need of a CUDA release was found in {subject}"]
     for needs_ptx, label in (False, "its GPU code runs on"), (True, "through PTX, it runs on"):
         if gpus := [f"{x.architecture} ({x.example})" for x in image.gpus or () if x.needs_ptx == needs_ptx]:
             lines.append(f"{label} {', '.join(gpus)}")

@@ -1,5 +1,6 @@
 """The steps of a simulation that depend on ld and ld.so."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
@@ -72,6 +73,13 @@ class ElfSteps:
         named = (files.open(root.path) for root in simulation.named.roots)
         openers = Openers(machine, (each for each in named if isinstance(each, Binary) and each.is_program))
 
+        def open_at_home(plugin: Binary) -> Outcome:
+            """Open a plugin as Ollama does, with its directory and the one above on the search path."""
+            home = os.path.dirname(plugin.path)
+            path = ":".join([home, os.path.dirname(home), *machine.entries("LD_LIBRARY_PATH")])
+            loaders = self._loads.loaders(machine.changed({"LD_LIBRARY_PATH": path}), files)
+            return self._loads.load(loaders(plugin), plugin)
+
         def open_root(root: Root) -> list[Outcome]:
             binary, opener = files.open(root.path), root.opened_by and files.open(root.opened_by)
             if not isinstance(binary, Binary):
@@ -82,6 +90,14 @@ class ElfSteps:
                 outcome = Outcome("load", Process(loader_for(opener), opener).dlopen(binary))
             else:
                 outcome = self._loads.load(loader_for(binary), binary, openers.of(binary))
+            if (
+                root.is_plugin
+                and not outcome.is_acceptable
+                and (at_home := open_at_home(binary)).is_acceptable
+            ):
+                reason = "it loads only if its program puts the libraries around it on the search path"
+                simulation.skipped.append(Item("run", "file", root.path, reason, Weight.MINOR))
+                return [at_home]
             failed = {search.name for search in outcome.resolution.failed}
             if failed and failed <= root.neighbours and not binary.is_program:
                 doubt = "the program that loads it may already have loaded the missing library"

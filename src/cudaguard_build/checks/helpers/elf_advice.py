@@ -73,7 +73,12 @@ def explain_missing(simulation: Simulation, found: Mapping[FailedSearch, list[Bi
     elif versioned := versioned_copy(simulation, lead.search):
         evidence = [Evidence("cause", f"{versioned} exists, but -l needs a symlink named {lead.search.name}")]
     elif simulation.input.container:
-        evidence = [image_advice.why_missing(simulation, lead.search)]
+        if closed := image_advice.out_of_reach(simulation, lead.search):
+            way = f"install it elsewhere, or run as root: chmod a+rX {shlex.quote(closed)}"
+            return Explanation(
+                [Evidence("cause", f"the image's USER has no access to {closed}")], _symptom(lead), [way], ()
+            )
+        evidence = [Evidence("cause", "the image has no usable copy of it")]
     else:
         evidence = [Evidence("cause", "not found in any toolkit or searched directory")]
     evidence += _other_majors(simulation, lead.search)

@@ -11,7 +11,6 @@ from ...images.requirements import cuda_version
 from ...machine.driver import Driver
 from ...machine.machine import Machine
 from ...machine.trace import Search
-from ...report import Evidence
 from ...simulate.result import Simulation
 from .evidence import listed
 
@@ -40,15 +39,15 @@ def is_of_the_base_system(name: str) -> bool:
     return bool(_OF_THE_BASE_SYSTEM.match(name))
 
 
-def why_missing(simulation: Simulation, search: Search) -> Evidence:
-    """Return the cause of a failed search that has no usable copy."""
+def out_of_reach(simulation: Simulation, search: Search) -> str | None:
+    """Return the directory or file whose permissions keep the image's user from a copy of a library."""
     machine = simulation.machine
     for path in (f"{each}/{search.name}" for each in simulation.homes.get(search.name, ())):
         if closed := closed_directory(machine, path):
-            return Evidence("cause", f"it is in {closed}, which the image's USER may not enter")
+            return closed
         if machine.fs.exists(path) and not machine.fs.allows(path, os.R_OK):
-            return Evidence("cause", f"the image's USER may not read {path}")
-    return Evidence("cause", "the image has no usable copy of it")
+            return path
+    return None
 
 
 def how_to_supply(simulation: Simulation, searches: Sequence[Search]) -> Iterator[str]:

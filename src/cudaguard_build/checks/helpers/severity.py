@@ -39,10 +39,14 @@ def with_severity(problem: Problem, simulation: Simulation) -> Problem:
 
 def _script_doubt(finding: Finding, simulation: Simulation) -> str | None:
     """Return how an image's entry script may avert an error, if that depends on which files are found."""
-    container = simulation.input.container
-    is_of_a_search = finding.stage == "load" or finding.code in ("driver-shadowed", "driver-mismatch")
-    is_open = is_of_a_search and finding.severity == "error" and finding.code != "cannot-execute"
-    return container.launch.doubt if container and is_open else None
+    if not simulation.input.container or finding.severity != "error" or finding.code == "cannot-execute":
+        return None
+    launch = simulation.input.container.launch
+    # A failed load has been weighed already.
+    is_open = finding.code in ("driver-shadowed", "driver-mismatch") or (
+        finding.stage == "load" and not finding.searcher
+    )
+    return (launch.file_doubt or launch.path_doubt) if is_open else None
 
 
 def _is_about_a_builder(problem: Problem, simulation: Simulation) -> bool:
