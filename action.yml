@@ -1,12 +1,20 @@
 name: cudaguard probe
-description: Check a CUDA toolkit, build directory, Python environment or built files, without a GPU.
+description: Check a CUDA toolkit, build directory, Python environment, built files or a container image, without a GPU.
 branding:
   icon: shield
   color: green
 
 inputs:
   paths:
-    description: Programs, libraries, directories or wheels to check, one per line. Wildcards are expanded.
+    description: >-
+      Programs, libraries, directories or wheels to check, one per line. Wildcards are expanded.
+      With image, the paths are inside the image, and are taken literally.
+  image:
+    description: >-
+      A container image to check. This is the path of an archive, an OCI layout or a root directory,
+      or else the name of an image in the runner's Docker, such as my-server:latest.
+  platform:
+    description: The platform to check in a multi-platform image, such as linux/arm64.
   build-dir:
     description: A CMake, Meson or Ninja build directory to check.
   python:
@@ -32,6 +40,8 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       env:
         INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_IMAGE: ${{ inputs.image }}
+        INPUT_PLATFORM: ${{ inputs.platform }}
         INPUT_BUILD_DIR: ${{ inputs.build-dir }}
         INPUT_PYTHON: ${{ inputs.python }}
         INPUT_TARGET_ARCH: ${{ inputs.target-arch }}

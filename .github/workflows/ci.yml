@@ -39,6 +39,17 @@ jobs:
           runtime: elsewhere
           target-arch: H100
           target-driver: "580"
+      - run: |
+          docker build --tag with-cudart:latest --file - runtime <<'EOF'
+          FROM ubuntu:24.04
+          COPY nvidia/cu13/lib /opt/cuda/lib
+          EOF
+      - uses: ./
+        with:
+          image: with-cudart:latest
+          platform: linux/amd64
+          paths: /opt/cuda/lib/libcudart.so.13
+          target-driver: "580"
   windows:
     runs-on: windows-latest
     timeout-minutes: 25
