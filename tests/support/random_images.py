@@ -26,8 +26,12 @@ static int open_driver() {
   return driver ? ((int (*)()) dlsym(driver, "cuInit"))() : 35;
 }
 """
-# A program with a static cudart shows CUDA only by its section of GPU code.
-_GPU_CODE = 'const char code[16] __attribute__((section(".nv_fatbin"), used)) = "";'
+# What nvcc and a static cudart of CUDA 13 leave in a file.
+_STATIC_CUDART = """
+const char code[16] __attribute__((section(".nv_fatbin"))) = "";
+const char *names[] = {"cudaErrorCudartUnloading", "cudaMemDiscardBatchAsync_ptsz"};
+int shm_open(), (*imported)() = shm_open;
+"""
 # The host's driver answers 100, "no device". A stub answers 34, and a driver for another kernel module 803.
 _MAIN = """
 int printf(const char *, ...), engine();
@@ -78,7 +82,7 @@ class Parts:
         code, function, libraries = {
             "links": ("int cuInit();", "cuInit", ["stub"]),
             "cudart": ("int cudaInit();", "cudaInit", ["cudart"]),
-            "dlopen": (_OPENS_THE_DRIVER + _GPU_CODE, "open_driver", []),
+            "dlopen": (_OPENS_THE_DRIVER + _STATIC_CUDART, "open_driver", []),
         }[way]
         more = f"int {gomp}(); {gomp}();" if gomp else ""
         code += f"int engine() {{ {more} return {function}(); }}" + (_MAIN if name == "server" else "")
