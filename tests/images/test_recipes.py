@@ -91,14 +91,12 @@ class Recipes:
         for file, text in PROJECT.items():
             (context / file).write_text(text + (more_cmake if file == "CMakeLists.txt" else ""))
         [wheel] = self.wheels.glob("cudaguard_build-*.whl")
-        # Outside the context, so that `COPY .` can be cached for another Dockerfile.
-        (file := self.directory / "Dockerfile").write_text(dockerfile.replace("@ URL", f"@ {wheel.as_uri()}"))
+        (context / "Dockerfile").write_text(dockerfile.replace("@ URL", f"@ {wheel.as_uri()}"))
         store = self.directory / "store"
         command = ["buildah", "--root", store, "--runroot", store / "run", "--storage-driver", "vfs", "bud"]
-        command += ["--layers", "--pull-never", "--isolation", "chroot", *self.mounts, "-f", file, "-t", name]
-        return subprocess.run(
-            [*command, context], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        )
+        command += ["--layers=false", "--pull-never", "--isolation", "chroot", *self.mounts, "-t", name]
+        merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        return subprocess.run([*command, context], text=True, **merged)
 
     def check_final_image(self, name):
         """Run the documented pipeline, with a `docker` that saves this image."""
@@ -115,7 +113,7 @@ class Recipes:
 def recipes(tmp_path_factory, toolkit):
     recipes = Recipes(tmp_path_factory.mktemp("recipes"), toolkit)
     yield recipes
-    recipes.buildah("rmi", "--all", "--force")  # the store has a full copy for each layer
+    recipes.buildah("rmi", "--all", "--force")
 
 
 def last_step(done):
@@ -127,16 +125,13 @@ def last_step(done):
 def test_a_healthy_project_passes_every_check_and_starts(recipes):
     done = recipes.build(BUILD_STAGE + CHECK_STAGE, "healthy")
     assert done.returncode == 0, done.stdout
-    assert "warning" not in done.stdout and "not checked" not in done.stdout, done.stdout
+    assert "no problems found in /dist" in done.stdout, done.stdout
+    assert "no problems found in /app in /image (checked load, target-driver and target-arch)" in done.stdout
+    assert "warning[" not in done.stdout and "not checked" not in done.stdout, done.stdout
     assert recipes.buildah.start("healthy").stdout == "started with CUDA 13000\n"
 
     checked = recipes.check_final_image("healthy")
     assert checked.returncode == 0 and "H100" in checked.stdout, checked.stdout + checked.stderr
-
-    # The check's own line is unchanged, and its earlier pass must not be taken from the cache.
-    incomplete = BUILD_STAGE.replace("/dist /app", "/dist/server /app/")
-    said = last_step(recipes.build(incomplete + CHECK_STAGE, "stopped"))
-    assert "probe --image /image" in said and re.search(r"error\[.*libengine\.so", said), said
 
 
 def test_the_build_stage_stops_a_program_that_needs_its_build_directory(recipes):
@@ -147,12 +142,17 @@ def test_the_build_stage_stops_a_program_that_needs_its_build_directory(recipes)
 
 def test_a_library_that_only_the_build_stage_has(recipes):
     with_openmp = "target_link_libraries(server -Wl,--no-as-needed gomp)\n"
-    done = recipes.build(BUILD_STAGE, "openmp", with_openmp)
-    assert done.returncode == 0, done.stdout
+    # The first stage is tagged with its name, so that it is built only once.
+    first, last = re.split(r"\n(?=FROM )", BUILD_STAGE)
+    for done in recipes.build(first, "build", with_openmp), recipes.build(last, "openmp"):
+        assert done.returncode == 0, done.stdout
     assert "libgomp.so.1: cannot open shared object file" in recipes.buildah.start("openmp").stderr
 
     checked = recipes.check_final_image("openmp")
     assert checked.returncode == 1 and "libgomp1" in checked.stdout, checked.stdout + checked.stderr
+
+    said = last_step(recipes.build(last + CHECK_STAGE, "stopped"))
+    assert "probe --image /image" in said and re.search(r"error\[.*libgomp\.so\.1", said), said
 
 
 def test_the_last_stage_depends_on_the_check():

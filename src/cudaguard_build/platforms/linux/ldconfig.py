@@ -1,6 +1,7 @@
 """A model of ldconfig: the cache that it writes, and the symlinks that it makes and removes.
 
-It leaves out the subdirectories for particular processors, such as glibc-hwcaps.
+It leaves out the subdirectories for particular processors, such as glibc-hwcaps. Where one new symlink
+leads through another in the same directory, the real result depends on the file system's order of entries.
 """
 
 import re
