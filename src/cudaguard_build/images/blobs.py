@@ -1,30 +1,27 @@
 """The files of an image archive or an OCI layout: its JSON documents and its layers."""
 
+import hashlib
 import json
 import posixpath
+import re
 import tarfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from .. import limits
 from ..machine.rooted import RootedFileSystem
 from ..machine.tree import Node, directory, symlink, tree_on_disk
 from .layers import Layer, read_layer
-from .refusals import Damaged, TooLarge
+from .refusals import Damaged, NoManifest, TooLarge
 from .store import Store
-from .streams import (
-    MAGIC_BYTES,
-    SeekableStream,
-    Stream,
-    decompressed,
-    has_checksum,
-    members,
-    reporting_damage,
-)
+from .streams import SeekableStream, Stream, decompressed, members, reporting_damage
 
 _FILE = 0o100644
+# An OCI layout has blobs/sha256/DIGEST, and the older archives have DIGEST.json or DIGEST.tar.gz.
+_NAMED_BY_DIGEST = re.compile(r"(?:blobs/sha256/|sha256:)?([0-9a-f]{64})(?:\.json|\.tar\.gz)?")
+_OF_A_CONTAINER = ("/.dockerenv", "/bin", "/etc", "/usr")
 
 
 class Blobs(ABC):
@@ -33,6 +30,7 @@ class Blobs(ABC):
     def __init__(self, fs: RootedFileSystem) -> None:
         self._fs = fs
         self._layers: dict[Node, Layer] = {}
+        self._json_bytes = 0
 
     @abstractmethod
     def _text(self, node: Node) -> bytes: ...
@@ -49,11 +47,15 @@ class Blobs(ABC):
         return node
 
     def document(self, name: str) -> Any:
-        if (node := self._node(name)).size > limits.IMAGE_TEXT_BYTES:
-            raise TooLarge(limits.IMAGE_TEXT_BYTES, f"bytes in {name}")
+        node = self._node(name)
+        self._json_bytes += node.size
+        if self._json_bytes > limits.IMAGE_TEXT_BYTES:
+            raise TooLarge(limits.IMAGE_TEXT_BYTES, "bytes of metadata")
+        text = self._text(node)
+        _verify(name, hashlib.sha256(text).hexdigest())
         try:
             with reporting_damage():
-                return json.loads(self._text(node))
+                return json.loads(text)
         except Damaged:
             raise Damaged(f"{name} is not valid JSON") from None
 
@@ -63,7 +65,13 @@ class Blobs(ABC):
             if node not in self._layers:
                 with _naming(name):
                     self._layers[node] = self._layer(node)
+            _verify(name, self._layers[node].digest)
             yield self._layers[node]
+
+
+def _verify(name: str, digest: str) -> None:
+    if (stated := _NAMED_BY_DIGEST.fullmatch(name)) and stated[1] != digest:
+        raise Damaged(f"{name} does not match its digest")
 
 
 @contextmanager
@@ -91,7 +99,7 @@ class _OnDemand(Blobs):
 
     def _layer(self, node: Node) -> Layer:
         with self._open(node) as file:
-            return read_layer(Stream(file, is_hashed=True), self._store)
+            return read_layer(file, self._store)
 
 
 class InDirectory(_OnDemand):
@@ -108,7 +116,8 @@ class InArchive(_OnDemand):
     def __init__(self, file: IO[bytes], store: Store) -> None:
         file.seek(0)
         listing = _Listing()
-        self._openers = {listing.add(member): opener for member, opener in members(SeekableStream(file))}
+        found = members(SeekableStream(file), is_layer=False)
+        self._openers = {listing.add(member): opener for member, opener in found}
         super().__init__(listing.fs, store)
 
     def _open(self, node: Node) -> IO[bytes]:
@@ -119,17 +128,17 @@ class InStream(Blobs):
     """A pipe or a compressed archive. Its manifest may come last, so every layer in it is read."""
 
     def __init__(self, stream: Stream, store: Store) -> None:
-        listing, is_verified = _Listing(), has_checksum(stream.peek(MAGIC_BYTES))
+        listing = _Listing()
         self._texts: dict[Node, bytes] = {}
         self._read: dict[Node, Layer | Damaged] = {}
         room = 4 * limits.IMAGE_TEXT_BYTES
-        for member, open_contents in members(decompressed(stream)):
+        for member, open_contents in members(decompressed(stream), is_layer=False):
             node = listing.add(member)
             if not member.isreg():
                 continue
-            blob = Stream(open_contents(), is_hashed=not is_verified)
+            blob = Stream(open_contents())
             if not _is_json(blob.peek(tarfile.BLOCKSIZE)):
-                self._read[node] = _layer_or_damage(blob, store)
+                self._read[node] = _layer_or_damage(cast(IO[bytes], blob), store)
             elif member.size <= min(room, limits.IMAGE_TEXT_BYTES):  # a larger one is an attestation
                 self._texts[node] = blob.read(member.size)
                 room -= member.size
@@ -149,7 +158,7 @@ def _is_json(start: bytes) -> bool:
     return start.lstrip().startswith((b"{", b"[")) and b"\0" not in start
 
 
-def _layer_or_damage(blob: Stream, store: Store) -> Layer | Damaged:
+def _layer_or_damage(blob: IO[bytes], store: Store) -> Layer | Damaged:
     """Return the damage instead of raising it, since the file may not be a layer of the chosen image."""
     try:
         with reporting_damage():
@@ -168,10 +177,13 @@ class _Listing:
         self._count += 1
         if self._count > limits.IMAGE_BLOBS:
             raise TooLarge(limits.IMAGE_BLOBS, "files outside its layers")
-        if len(member.name) > limits.NAME_BYTES:
-            raise TooLarge(limits.NAME_BYTES, "characters in one path")
+        if member.sparse is not None:
+            raise Damaged(f"{member.name} is a sparse file")
+        path = posixpath.normpath("/" + member.name.lstrip("/"))
+        if path in _OF_A_CONTAINER:
+            raise NoManifest
         is_link = member.issym() or member.islnk()
         node = symlink("/" * member.islnk() + member.linkname) if is_link else Node(_FILE, member.size)
         if is_link or member.isreg():
-            self.fs = self.fs.changed({posixpath.normpath(f"/{member.name}"): node})
+            self.fs = self.fs.changed({path: node})
         return node

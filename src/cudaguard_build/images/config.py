@@ -9,6 +9,7 @@ from ..filesystem import FileSystem
 from .refusals import Damaged
 
 _T = TypeVar("_T")
+_NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 _SANDBOX = "/.singularity.d"
 # Apptainer writes each ENV of a Docker image as: export NAME="${NAME:-"value"}"
 _EXPORTED = re.compile(r'^export (\w+)="?(?:\$\{\1:-)?"?(.*?)"?\}?"?$', re.MULTILINE)
@@ -33,14 +34,13 @@ def field_of(document: Any, key: str, kind: type[_T]) -> _T:
         raise Damaged(f"an object with {key} was expected in its metadata")
     if not isinstance(value := document.get(key) or kind(), kind):
         raise Damaged(f"{key} has the wrong type in its metadata")
+    if isinstance(value, str) and _NOT_TEXT.search(value):
+        raise Damaged(f"{key} has an invalid character in its metadata")
     return value
 
 
 def strings_of(document: Any, key: str) -> list[str]:
-    values = field_of(document, key, list)
-    if not all(isinstance(each, str) and "\0" not in each for each in values):
-        raise Damaged(f"{key} has the wrong type in its metadata")
-    return values
+    return [field_of({key: each}, key, str) for each in field_of(document, key, list)]
 
 
 def platform_of(document: Any) -> str:
@@ -61,7 +61,7 @@ def image_config(document: Any) -> Config:
         command=(*strings_of(config, "Entrypoint"), *strings_of(config, "Cmd")),
         working_dir="/" + field_of(config, "WorkingDir", str).lstrip("/"),
         user=field_of(config, "User", str),
-        volumes=tuple(field_of(config, "Volumes", dict)),
+        volumes=tuple(strings_of({"Volumes": list(field_of(config, "Volumes", dict))}, "Volumes")),
     )
 
 

@@ -6,19 +6,18 @@ import sys
 import tarfile
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import IO, Any, NamedTuple
 
 from .. import limits
 from ..machine.rooted import RootedFileSystem
-from ..machine.tree import Node, directory
+from ..machine.tree import Node, directory, symlink
 from .refusals import Damaged, TooLarge
 from .store import Store
-from .streams import MAGIC_BYTES, Stream, decompressed, has_checksum, members
+from .streams import Stream, check_depth, decompressed, members
 
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
 _TYPES = {
     tarfile.DIRTYPE: stat.S_IFDIR,
-    tarfile.SYMTYPE: stat.S_IFLNK,
     tarfile.FIFOTYPE: stat.S_IFIFO,
     tarfile.CHRTYPE: stat.S_IFCHR,
     tarfile.BLKTYPE: stat.S_IFBLK,
@@ -28,19 +27,16 @@ _TYPES = {
 class Layer(NamedTuple):
     # By directory and name: a node, or the path that a hard link points to.
     entries: list[tuple[str, str, Node | str]]
-    digest: str | None  # of the file as it is stored, unless a checksum of its compression has verified it
+    digest: str  # the SHA-256 of the file as it is stored
     is_compressed: bool
 
 
-def read_layer(stream: Stream, store: Store) -> Layer:
-    if has_checksum(stream.peek(MAGIC_BYTES)):
-        stream.stop_hashing()
+def read_layer(file: IO[bytes], store: Store) -> Layer:
+    stream = Stream(file, is_hashed=True)
     contents, entries = decompressed(stream), list[tuple[str, str, Node | str]]()
     owners: dict[tuple[int, int], tuple[int, int]] = {}  # equal ones are stored once, as directories are
-    for member, open_contents in members(contents):
-        store.count(member.size)
-        if max(len(member.name), len(member.linkname)) > limits.NAME_BYTES:
-            raise TooLarge(limits.NAME_BYTES, "characters in one path")
+    for member, open_contents in members(contents, is_layer=True):
+        store.count(member)
         path = _absolute(member.name)
         parent, _, name = path.rpartition("/")
         parent = sys.intern(parent)
@@ -48,14 +44,18 @@ def read_layer(stream: Stream, store: Store) -> Layer:
             entries.append((parent, name, _absolute(member.linkname)))
             continue
         mode, owner = _TYPES.get(member.type, stat.S_IFREG) | member.mode & 0o7777, (member.uid, member.gid)
-        node = Node(mode, member.size, owners.setdefault(owner, owner))
-        if member.issym():
-            node.source = member.linkname
-        elif member.isreg() and member.size and store.may_keep(path):
-            store.keep(path, node, open_contents())
+        node = symlink(member.linkname) if member.issym() else Node(mode, member.size)
+        node.owner = owners.setdefault(owner, owner)
+        if member.isreg() and member.size and store.may_keep(path):
+            store.keep(path, node, open_contents(), _holes(member))
         entries.append((parent, name, node))
     stream.finish()
     return Layer(entries, stream.digest, contents is not stream)
+
+
+def _holes(member: tarfile.TarInfo) -> int:
+    regions: Any = member.sparse
+    return 0 if regions is None else member.size - sum(size for _, size in regions)
 
 
 def _absolute(name: str) -> str:
@@ -78,15 +78,17 @@ class _Tree:
         self._parents: dict[str, Node] = {}
         # A whiteout hides only what lower layers have, wherever it stands in its own.
         self._written: dict[Node, set[str]] = {}
+        self._emptied: set[Node] = set()  # the directories that have nothing left from lower layers
 
     def apply(self, layer: Layer) -> None:
-        self._parents, self._written = {}, {}
+        self._parents, self._written, self._emptied = {}, {}, set()
+        self._count(len(layer.entries))
         for path, name, entry in layer.entries:
             if not name.startswith(_WHITEOUT):
                 if name:
                     self._write(self._directory(path), name, self._node(f"{path}/{name}", entry))
             elif (parent := self.fs.look_up(f"{path}/").node) and parent.is_dir:
-                self._hide(parent, list(parent.entries()) if name == _OPAQUE else [name[len(_WHITEOUT) :]])
+                self._hide(parent, self._all_in(parent) if name == _OPAQUE else [name[len(_WHITEOUT) :]])
 
     def _node(self, path: str, entry: Node | str) -> Node:
         if isinstance(entry, Node):
@@ -96,10 +98,13 @@ class _Tree:
             raise Damaged(f"{path} is a hard link to {entry}, which is not a file in the image")
         return target
 
-    def _write(self, parent: Node, name: str, node: Node) -> None:
-        self._entries += 1
+    def _count(self, entries: int) -> None:
+        """Count again what the store did not see: layers that are repeated, and implicit directories."""
+        self._entries += entries
         if self._entries > limits.IMAGE_ENTRIES:
             raise TooLarge(limits.IMAGE_ENTRIES, "entries")
+
+    def _write(self, parent: Node, name: str, node: Node) -> None:
         old = parent.entries().get(name)
         if old and old.is_dir and node.is_dir:
             old.mode, old.owner = node.mode, node.owner
@@ -112,9 +117,11 @@ class _Tree:
     def _directory(self, path: str) -> Node:
         """Return the directory at a path, after following symlinks and creating what is missing."""
         if path not in self._parents:
-            node = self.fs.root
-            for name in filter(None, self.fs.resolve(f"{path}/").split("/")):
+            node, real = self.fs.root, self.fs.resolve(f"{path}/")
+            check_depth(real)
+            for name in filter(None, real.split("/")):
                 if not ((child := node.entries().get(name)) and child.is_dir):
+                    self._count(1)
                     self._write(node, name, child := directory())
                 self._written.setdefault(node, set()).add(name)
                 node = child
@@ -129,4 +136,10 @@ class _Tree:
             if name not in self._written.get(parent, ()):
                 parent.entries().pop(name, None)
             elif (node := parent.entries()[name]).is_dir:
-                pending += ((node, each) for each in node.entries())
+                pending += ((node, each) for each in self._all_in(node))
+
+    def _all_in(self, parent: Node) -> list[str]:
+        """Return the names to hide in a directory, once for each layer, or the time could be quadratic."""
+        names = [] if parent in self._emptied else list(parent.entries())
+        self._emptied.add(parent)
+        return names

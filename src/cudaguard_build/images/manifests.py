@@ -11,6 +11,7 @@ from .config import Config, field_of, image_config, platform_of, strings_of
 from .layers import Layer
 from .refusals import Damaged, TooLarge
 
+PIPE = "the input"  # what messages call a source that has no path
 _DEFAULT_PLATFORMS = ("linux/amd64", "linux/arm64")
 _PROCESSORS = {"x86_64": "amd64", "x86-64": "amd64", "aarch64": "arm64"}
 _NAME_KEYS = ("io.containerd.image.name", "org.opencontainers.image.ref.name")
@@ -30,7 +31,9 @@ def has_manifest(blobs: Blobs) -> bool:
 
 def choose(blobs: Blobs, subject: str, tag: str, platform: str | None) -> tuple[Manifest, list[str]]:
     """Return the image with this tag and platform, where they are given, and its other platforms."""
-    found = list(_from_index(blobs) if blobs.has("index.json") else _from_docker(blobs))
+    found = list(_from_index(blobs)) if blobs.has("index.json") else []
+    if not found and blobs.has("manifest.json"):
+        found = list(_from_docker(blobs))
     if not found:
         raise Damaged("it contains no image")
     named = [x for x in found if not tag or any(tag in (y, y.rpartition("/")[2]) for y in x.names)]
@@ -46,9 +49,8 @@ def choose(blobs: Blobs, subject: str, tag: str, platform: str | None) -> tuple[
     if not chosen:
         raise InputError(f"{subject} has no image for {wanted}; it has {', '.join(platforms)}")
     if any(each.names != chosen[0].names and each[1:] != chosen[0][1:] for each in chosen):
-        raise InputError(
-            f"{subject} has several images; add a colon and one of these names: {_names(chosen)}"
-        )
+        advice = "save only one of them" if subject == PIPE else "add a colon and one of these names"
+        raise InputError(f"{subject} has several images; {advice}: {_names(chosen)}")
     return chosen[0], [each for each in platforms if each != wanted]
 
 
@@ -56,14 +58,12 @@ def layers_of(blobs: Blobs, manifest: Manifest) -> Iterator[Layer]:
     """Yield an image's layers. Raises Damaged for one whose contents do not match its digest."""
     if len(manifest.layers) > limits.IMAGE_BLOBS:
         raise TooLarge(limits.IMAGE_BLOBS, "layers")
-    for index, layer in enumerate(blobs.layers(list(manifest.layers))):
-        name = manifest.layers[index]
-        if name.startswith("blobs/sha256/"):
-            stated = [name.removeprefix("blobs/").replace("/", ":")]
-        else:
-            stated = [] if layer.is_compressed else list(manifest.plain_digests[index : index + 1])
-        if layer.digest and stated and layer.digest != stated[0]:
-            raise Damaged(f"layer {name} does not match its digest")
+    if manifest.plain_digests and len(manifest.plain_digests) != len(manifest.layers):
+        raise Damaged("its manifest and its configuration list different numbers of layers")
+    stated = dict(zip(manifest.layers, manifest.plain_digests, strict=False))
+    for name, layer in zip(manifest.layers, blobs.layers(list(manifest.layers)), strict=True):
+        if name in stated and not layer.is_compressed and stated[name] != f"sha256:{layer.digest}":
+            raise Damaged(f"{name} does not match its digest")
         yield layer
 
 
@@ -87,24 +87,25 @@ def _manifest(blobs: Blobs, names: Sequence[str], config_file: str, layers: Sequ
 
 def _from_docker(blobs: Blobs) -> Iterator[Manifest]:
     entries = field_of({"manifest.json": blobs.document("manifest.json")}, "manifest.json", list)
-    for each in entries[: limits.IMAGE_MANIFESTS]:
+    if len(entries) > limits.IMAGE_MANIFESTS:
+        raise TooLarge(limits.IMAGE_MANIFESTS, "manifests")
+    for each in entries:
         config_file = field_of(each, "Config", str)
         yield _manifest(blobs, strings_of(each, "RepoTags"), config_file, strings_of(each, "Layers"))
 
 
 def _from_index(blobs: Blobs) -> Iterator[Manifest]:
-    pending = [(each, _own_names(each)) for each in field_of(blobs.document("index.json"), "manifests", list)]
-    for count, (descriptor, names) in enumerate(pending):
-        if count == limits.IMAGE_MANIFESTS:
+    top = field_of(blobs.document("index.json"), "manifests", list)
+    pending = [(each, _own_names(each)) for each in top[: limits.IMAGE_MANIFESTS + 1]]
+    for descriptor, names in pending:
+        if len(pending) > limits.IMAGE_MANIFESTS:
             raise TooLarge(limits.IMAGE_MANIFESTS, "manifests")
         is_attestation = platform_of(field_of(descriptor, "platform", dict)) == "unknown/unknown"
         # `docker save` keeps the index of a pulled image, and only the platforms that were pulled.
         if is_attestation or not blobs.has(_file(descriptor)):
             continue
         document = blobs.document(_file(descriptor))
-        pending += (
-            (each, names) for each in field_of(document, "manifests", list)[: limits.IMAGE_MANIFESTS + 1]
-        )
+        pending += ((each, names) for each in field_of(document, "manifests", list))
         config = field_of(document, "config", dict)
         if config and not field_of(document, "subject", dict) and blobs.has(_file(config)):
             yield _manifest(blobs, names, _file(config), list(map(_file, field_of(document, "layers", list))))

@@ -18,8 +18,8 @@ from ..own_command import with_own_command
 from .blobs import Blobs, InArchive, InDirectory, InStream
 from .config import Config, bundle_config, directory_config, field_of
 from .layers import apply_layers
-from .manifests import choose, has_manifest, layers_of
-from .refusals import Damaged, TooLarge
+from .manifests import PIPE, choose, has_manifest, layers_of
+from .refusals import Damaged, NoManifest, TooLarge
 from .store import Store
 from .streams import Stream, compression_of, reporting_damage
 
@@ -40,13 +40,18 @@ class StoredImage(NamedTuple):
 @contextmanager
 def open_image(source: str | IO[bytes], platform: str | None = None) -> Iterator[StoredImage]:
     """Yield an image, whose files can be read until the block ends. Raises InputError."""
-    subject = source if isinstance(source, str) else "the input"
+    subject = source if isinstance(source, str) else PIPE
     with temporary_dir() as scratch:
         try:
             with open(os.path.join(scratch, "texts"), "wb") as texts, reporting_damage():
                 image = _read(source, subject, platform, Store(scratch, texts))
         except Damaged as damage:
             raise InputError(f"{subject} is not a valid image: {damage}") from None
+        except NoManifest:
+            raise InputError(
+                f"{subject} has no manifest.json or index.json; use `docker save`, not `docker export`,"
+                " or unpack it and pass the directory"
+            ) from None
         except TooLarge as excess:
             raise InputError(f"{subject} {excess}") from None
         except OSError as error:
@@ -66,10 +71,7 @@ def _read(source: str | IO[bytes], subject: str, platform: str | None, store: St
             file = stack.enter_context(open(path, "rb")) if isinstance(source, str) else source
             blobs = _archive(file, subject, store, is_seekable=os.path.isfile(path))
         if not has_manifest(blobs):
-            raise InputError(
-                f"{subject} has no manifest.json or index.json; use `docker save`, not `docker export`,"
-                " or unpack it and pass the directory"
-            )
+            raise NoManifest
         manifest, others = choose(blobs, subject, tag, platform)
         root = apply_layers(layers_of(blobs, manifest))
         return StoredImage(RootedFileSystem(root), manifest.config, tuple(others))
@@ -79,10 +81,9 @@ def _split(source: str) -> tuple[str, str]:
     """Return the path and the name in `PATH[:NAME]`. Raises InputError if there is no such path."""
     for text in source, _TRANSPORT.sub("", source):
         for end in len(text), *(each.start() for each in re.finditer(":", text)):
+            path = text[:end]
             # A directory of source code often has the name of the image that is built from it.
-            if os.path.isfile(path := text[:end]) or os.path.exists(
-                f"{path}/oci-layout" if end < len(text) else path
-            ):
+            if os.path.exists(f"{path}/oci-layout" if end < len(text) and os.path.isdir(path) else path):
                 return path, text[end + 1 :]
     raise InputError(f"{source} does not exist{_how_to_save(source)}")
 
@@ -134,7 +135,7 @@ def _bundle_config(root: str) -> Config | None:
     bundle, name = os.path.split(root)
     if name != "rootfs":
         return None
-    with suppress(Damaged, ValueError, OSError):
+    with suppress(Damaged, ValueError, OSError, RecursionError):
         text = RootedFileSystem(tree_on_disk(bundle)).read_bytes("/config.json", limits.IMAGE_TEXT_BYTES)
         document = json.loads(text)
         if field_of(field_of(document, "root", dict), "path", str) in (name, root):

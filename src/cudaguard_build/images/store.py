@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import tarfile
 from typing import IO
 
 from .. import limits
@@ -23,6 +24,14 @@ _TEXT = re.compile(
 _NOT_LOADABLE = (".o", ".ko", ".cubin", ".hsaco", ".co", ".debug")
 _NEVER_READ = (*_NOT_LOADABLE, ".pyc", ".a", ".h", ".hpp")
 _ROOM_TO_LEAVE = 256 << 20
+_CHARACTERS_PER_ENTRY = 256  # which take about as much memory as an entry
+
+
+def _is_text(path: str, start: bytes) -> bool:
+    """The name alone is not enough, since PyTorch's checkpoints end in .pth too."""
+    if start.startswith(b"#!") or path == "/etc/ld.so.cache":
+        return True
+    return b"\0" not in start and bool(_TEXT.search(path))
 
 
 class Store:
@@ -32,10 +41,10 @@ class Store:
         self._directory, self._texts = directory, texts
         self._entries = self._bytes = self._kept_bytes = 0
 
-    def count(self, size: int = 0) -> None:
-        """Count one entry. A file is counted before it is read, so that the refusal is quick."""
-        self._entries += 1
-        self._bytes += size
+    def count(self, member: tarfile.TarInfo) -> None:
+        """Count an entry before its contents are read, so that the refusal is quick."""
+        self._entries += 1 + (len(member.name) + len(member.linkname)) // _CHARACTERS_PER_ENTRY
+        self._bytes += member.size
         if self._entries > limits.IMAGE_ENTRIES:
             raise TooLarge(limits.IMAGE_ENTRIES, "entries")
         if self._bytes > limits.IMAGE_BYTES:
@@ -45,16 +54,18 @@ class Store:
     def may_keep(path: str) -> bool:
         return not path.endswith(_NEVER_READ) or bool(_TEXT.search(path))
 
-    def keep(self, path: str, node: Node, contents: IO[bytes]) -> None:
+    def keep(self, path: str, node: Node, contents: IO[bytes], holes: int) -> None:
         """Store a file's contents if a check can need them, and record in its node where they are."""
-        start = contents.read(len(MAGIC))
-        if start == MAGIC:
+        start = contents.read(tarfile.BLOCKSIZE)
+        if start.startswith(MAGIC):
+            if holes > limits.IMAGE_TEXT_BYTES:
+                raise TooLarge(limits.IMAGE_TEXT_BYTES, "bytes of holes in one sparse program or library")
             self._reserve(node.size)
             node.source = os.path.join(self._directory, str(self._entries))
             with open(node.source, "wb") as file:
                 file.write(start)
                 shutil.copyfileobj(contents, file, CHUNK)
-        elif node.size <= limits.IMAGE_TEXT_BYTES and (start.startswith(b"#!") or _TEXT.search(path)):
+        elif node.size <= limits.IMAGE_TEXT_BYTES and _is_text(path, start):
             self._reserve(node.size)
             node.source, node.offset = self._texts.name, self._texts.tell()
             self._texts.write(start + contents.read(node.size))

@@ -50,7 +50,7 @@ def directory() -> Node:
 
 
 def symlink(target: str) -> Node:
-    return Node(stat.S_IFLNK | 0o777, len(target), source=target)
+    return Node(stat.S_IFLNK | 0o777, len(os.fsencode(target)), source=target)
 
 
 def pending_file() -> Node:
