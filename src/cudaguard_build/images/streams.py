@@ -212,7 +212,8 @@ def members(stream: Stream, *, is_layer: bool) -> Iterator[tuple[tarfile.TarInfo
         try:
             with stream.limited(start, limits.IMAGE_HEADER_BYTES, "bytes in one header"):
                 archive = archive or tarfile.TarFile(fileobj=stream, tarinfo=_Header)
-                member = archive.next()
+                # Python 3.10 seeks backward in an archive without members.
+                member = archive.next() if archive.offset else None
         except tarfile.ReadError:
             if is_layer and stream.tell() == end_of_data and not stream.read(1):
                 return
