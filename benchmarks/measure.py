@@ -6,6 +6,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import image
 import prefix
 import scaling
 from bench import CHECKOUT, Bench
@@ -45,6 +46,12 @@ def vllm_probe(bench: Bench, rounds: int) -> None:
         print(f"  peak memory: {usage_of(probe, bench.with_driver).ru_maxrss / 1024:.0f} MB")
 
 
+def image_probe(bench: Bench, python: Path | None, rounds: int) -> None:
+    python = python or bench.environment("torch", "torch==2.14.*") / "python"
+    with tempfile.TemporaryDirectory() as scratch:
+        image.probe_image([bench.cudaguard], python, Path(scratch), rounds)
+
+
 def configure(bench: Bench, scratch: Path, rounds: int) -> None:
     for generator in "Ninja", "Unix Makefiles":
         arguments = ["-G", generator, "-S", bench.llama, "-DGGML_CUDA=ON"]
@@ -67,7 +74,8 @@ def _configures(bench: Bench, title: str, arguments: Command, scratch: Path, rou
 
 
 def main() -> None:
-    names = ["probe", "torch", "vllm", "configure", "targets", "packages", "directories", "logs", "run"]
+    names = ["probe", "torch", "vllm", "image", "configure"]
+    names += ["targets", "packages", "directories", "logs", "run"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--work", type=Path, default=CHECKOUT / "examples/llama_server/work", metavar="DIR")
@@ -75,14 +83,14 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help="the short measurements get four times as many")
     arguments = parser.parse_args()
     bench, rounds = Bench(arguments.work.resolve()), arguments.rounds
+    python = arguments.python and arguments.python.absolute()
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         measurements = {
             "probe": partial(bare_probe, bench, 4 * rounds),
-            "torch": partial(
-                torch_probe, bench, arguments.python and arguments.python.absolute(), 4 * rounds
-            ),
+            "torch": partial(torch_probe, bench, python, 4 * rounds),
             "vllm": partial(vllm_probe, bench, 2 * rounds),
+            "image": partial(image_probe, bench, python, rounds),
             "configure": partial(configure, bench, scratch, rounds),
             "targets": partial(scaling.targets, bench, scratch, rounds),
             "packages": partial(scaling.packages, bench, scratch, rounds),
