@@ -146,3 +146,28 @@ def test_the_runtime_reads_drop_ins_without_a_main_file(healthy):
 )
 def test_what_a_gpus_name_tells(names, kind):
     assert {each.kind for each in parse_gpus(names)} == {kind}
+
+
+@pytest.mark.parametrize(
+    ("line", "place", "starts"),
+    [
+        ("/opt/my lib", "opt/my lib", True),
+        ("/opt/lib /opt/b", "opt/lib", False),
+        ("/opt/lib/ # x", "opt/lib", True),
+    ],
+)
+def test_ldconfig_takes_a_whole_line_for_a_directory(image, line, place, starts):
+    image.register(line).cudart.parent.rename(image.root / place)
+    image.write("usr/etc/ld.so.conf", "/read/only/by/ld\n")
+    assert (not image.probe()["failed"], image.starts()) == (starts, starts)
+
+
+def test_ldconfig_removes_a_symlink_that_would_end_the_search(image):
+    image.register("/a").path("a/libcudart.so.13").symlink_to("libcudart.so.13")
+    image.env["LD_LIBRARY_PATH"] = "/a:/opt/nv"
+    assert findings(image.probe()) == [] and image.starts()
+
+
+def test_a_copy_for_some_processors_is_in_doubt(healthy):
+    healthy.cudart.rename(healthy.path("opt/nv/glibc-hwcaps/x86-64-v2/libcudart.so.13"))
+    assert findings(healthy.probe()) == [("warning", "library-unreachable", "load")]

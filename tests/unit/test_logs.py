@@ -271,3 +271,9 @@ def test_an_optional_cuda_check_is_not_blamed_for_another_cmake_error():
 def test_no_toolkit_is_offered_for_an_architecture_that_none_of_them_has():
     assert "install-toolkit" in advice("Unsupported gpu architecture 'compute_61'")
     assert "install-toolkit" not in advice("Unsupported gpu architecture 'compute_30'")
+
+
+def test_a_jetson_is_offered_no_toolkit_download():
+    log = "./a: error while loading shared libraries: libcudart.so.12: cannot open shared object file\n"
+    assert "install-toolkit" in str(explained(log).to_dict())
+    assert "install-toolkit" not in str(explained(f"jetson orin\n{log}").to_dict())

@@ -12,6 +12,7 @@ from ..report import Evidence, Finding
 from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import described, how_it_won, search_rows
+from .helpers.image_advice import names_in_image
 from .helpers.path_fixes import ways_to_driver
 
 CODE = "driver-shadowed"
@@ -38,6 +39,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     search = driver.search
     hidden = [Evidence("instead of", described(simulation.machine, each.path)) for each in driver.others[:1]]
     is_stubbed = search.found and is_stub(search.found)
+    files = names_in_image(driver) if simulation.input.container else [search.steps[-1].path or ""]
     found = Finding(
         code=CODE,
         severity="error" if driver.others else "warning",
@@ -47,7 +49,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
         searcher="the loader",
         search=search_rows(simulation.machine, search),
         symptom="CUDA driver is a stub library (error 34)" if is_stubbed else None,
-        alternatives=(f"remove {search.steps[-1].path}",),
+        alternatives=(f"remove {' and '.join(files)}",),
         libraries=(driver.name,),
     )
     yield Problem(found, ways_to_driver(simulation, driver, driver.others))

@@ -14,7 +14,7 @@ from ..machine.runner import NoRunner
 from ..machine.tree import Node, pending_file, symlink
 from ..machine.versions import numbers
 from ..platforms.linux.glibc import INTERPRETERS, read_glibc
-from ..platforms.linux.ld_so_conf import configured_dirs
+from ..platforms.linux.ld_so_conf import ldconfig_dirs
 from ..platforms.linux.ldconfig import run_ldconfig
 from ..platforms.linux.platform import LINUX
 from . import capabilities
@@ -64,7 +64,7 @@ def started(machine: Machine, config: Config, host_driver: str | None) -> Machin
         new = {
             x: symlink(y) for x, y in scan.links.items() if fs.look_up(x, follow=False).path not in mounted
         }
-        fs = replace(fs.changed(new), user=user_of(fs, config))
+        fs = replace(fs.changed(dict.fromkeys(scan.removed) | new), user=user_of(fs, config))
     return replace(machine, fs=fs, library_cache=scan.cache)
 
 
@@ -76,10 +76,9 @@ def _mounts(machine: Machine) -> Mapping[str, Node]:
 
 
 def _scanned_dirs(machine: Machine) -> Iterator[str]:
-    if machine.fs.exists("/etc/ld.so.conf"):
-        yield from configured_dirs(machine)
-    else:  # the runtime writes one that includes these
-        yield from configured_dirs(machine, files=machine.fs.glob("/etc/ld.so.conf.d", "*.conf"))
+    # Where the main file is missing, the runtime writes one that includes the others.
+    files = machine.fs.glob("/etc", "ld.so.conf") or machine.fs.glob("/etc/ld.so.conf.d", "*.conf")
+    yield from ldconfig_dirs(machine, files)
     yield library_dir(machine)
     with suppress(CannotCheck):
         yield from read_glibc(machine, machine.arch).directories

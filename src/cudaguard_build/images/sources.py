@@ -25,7 +25,7 @@ from .streams import Stream, compression_of, reporting_damage
 
 _TRANSPORT = re.compile(r"^(docker-archive|oci-archive|oci):")  # as skopeo and buildah write them
 _IMAGE_NAME = re.compile(
-    r"(?:docker://|docker-daemon:)?([a-z0-9][\w./:@-]*)(?<!\.tar)(?<!\.gz)(?<!\.tgz)(?<!\.zst)"
+    r"(?:docker://|docker-daemon:)?([a-z0-9][\w./:@-]*)(?<!\.tar)(?<!\.gz)(?<!\.tgz)(?<!\.zst)(?<!\.sif)"
 )
 _SIGNS_OF_A_ROOT = ("/etc", "/usr", "/lib", "/lib64", "/bin")
 _OF_THE_RUNTIME = ("/proc", "/sys", "/dev")  # it mounts its own over the image's

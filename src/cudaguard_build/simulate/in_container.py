@@ -1,5 +1,6 @@
 """Weighs the failed loads of an image by what cannot be known about its start."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from .outcome import Outcome
 _UNKNOWN_ENV = (
     "a directory does not record the image's ENV, which may have a search path; pass it with --image-env"
 )
+_FOR_SOME_PROCESSORS = re.compile(r"/(glibc-hwcaps/[^/]+|lib[^/]*/(tls|haswell|x86_64|avx512_1|aarch64))$")
 _ON_JETSON = "on a Jetson, NVIDIA's runtime may mount that library from the host"
 
 
@@ -43,6 +45,8 @@ def _doubt(container: Container, machine: Machine, resolution: Resolution, root:
     names = [*(each.name for each in failed), *(each.library or "" for each in resolution.unbound)]
     if is_for_jetson(machine) and all(x.startswith("libnv") or catalog.is_cuda_library(x) for x in names):
         return _ON_JETSON
+    if any(_FOR_SOME_PROCESSORS.search(home) for name in names for home in container.homes.get(name, ())):
+        return "the image has a copy that the loader uses on some processors"
     if not _depends_on_the_search_path(container, resolution):
         return None
     if launch.changes_directory and not all(each.startswith(("/", "$")) for each in entries):

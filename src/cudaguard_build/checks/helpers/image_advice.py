@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ... import catalog
-from ...edits import InstallSystemPackage, Remedy, RemoveFromImage
+from ...edits import InstallSystemPackage, Remedy
 from ...images.container import closed_directory
 from ...images.requirements import cuda_version
 from ...machine.driver import Driver
@@ -121,12 +121,10 @@ def _has_nvidias_repository(machine: Machine) -> bool:
     return any("/compute/cuda/repos/" in machine.fs.read_text(each) for each in files)
 
 
-def removal_of(driver: Driver) -> Remedy:
-    """Return the edits that delete the image's own libcuda, under each name that leads ldconfig to it."""
+def names_in_image(driver: Driver) -> list[str]:
+    """Return every name of an image's own libcuda, since ldconfig links it again from any that remains."""
     fs, path = driver.machine.fs, driver.search.steps[-1].path
     if not path or fs.is_pending(path):
-        return ()
-    directory = os.path.dirname(path)
-    names = (x for x in fs.glob(directory, "libcuda.so*") if fs.resolve(x) == fs.resolve(path))
-    is_registered = path in (driver.machine.library_cache or {}).get(driver.name, ())
-    return tuple(map(RemoveFromImage, names if is_registered else [path]))
+        return []
+    names = fs.glob(fs.tidy(os.path.dirname(path)), "libcuda.so*")
+    return [each for each in names if fs.resolve(each) == fs.resolve(path)]

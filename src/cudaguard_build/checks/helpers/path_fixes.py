@@ -14,6 +14,7 @@ from ...edits import (
     LinkKind,
     PrependPathEntry,
     Remedy,
+    RemoveFromImage,
     UseRpathTag,
 )
 from ...formats.elf.binary import Binary
@@ -23,7 +24,7 @@ from ...machine.rules import RuleKind
 from ...machine.trace import Search
 from ...simulate.result import Simulation
 from .failed_searches import FailedSearch
-from .image_advice import removal_of
+from .image_advice import names_in_image
 
 _LIBRARY = re.compile(r"lib.+\.so(\.|$)")
 
@@ -44,10 +45,11 @@ def ways_to_reach(
 
 def ways_to_driver(simulation: Simulation, driver: Driver, wanted: Sequence[Binary]) -> tuple[Remedy, ...]:
     """Return remedies that lead the loader to a driver, without recording its directory in a binary."""
-    # Where the host's driver is mounted differs between hosts, so an image must not name that directory.
-    others = (
-        [removal_of(driver)] if simulation.input.container else [(put_first(simulation, x),) for x in wanted]
-    )
+    others: list[Remedy] = [(put_first(simulation, each),) for each in wanted]
+    if (
+        simulation.input.container
+    ):  # hosts differ in where they mount the driver, so an image cannot name that
+        others = [tuple(map(RemoveFromImage, names_in_image(driver)))]
     return tuple(filter(None, [tuple(_drop_the_winner(simulation, [driver.search])), *others]))
 
 
