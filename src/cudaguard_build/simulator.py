@@ -182,8 +182,7 @@ class Simulator:
 
 
 def _worst_first(driver: Driver) -> tuple[bool, bool, bool, Version]:
-    is_the_hosts = bool(driver.library and driver.library.planned)
-    return not driver.flaw, bool(driver.library), is_the_hosts, numbers(driver.version or "")
+    return not driver.flaw, bool(driver.library), driver.is_the_hosts, numbers(driver.version or "")
 
 
 def _open_roots(simulation: Simulation, roots: Sequence[Root], open_root: OpenRoot) -> list[Outcome]:

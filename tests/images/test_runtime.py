@@ -171,3 +171,9 @@ def test_ldconfig_removes_a_symlink_that_would_end_the_search(image):
 def test_a_copy_for_some_processors_is_in_doubt(healthy):
     healthy.cudart.rename(healthy.path("opt/nv/glibc-hwcaps/x86-64-v2/libcudart.so.13"))
     assert findings(healthy.probe()) == [("warning", "library-unreachable", "load")]
+
+
+def test_a_program_that_never_searches_the_drivers_directory(healthy):
+    code = 'void *dlopen(); int cudaMalloc() { return !dlopen("libcuda.so.1", 2); }'
+    healthy.library("opt/nv/libcudart.so.13", code, "-Wl,-z,nodefaultlib")
+    assert findings(healthy.probe()) == [("warning", "driver-absent", "run")] and not healthy.starts()

@@ -41,13 +41,8 @@ def find(simulation: Simulation) -> Iterator[Problem]:
     problems = list(_cpu_only_packages(simulation))
     if not (problems or is_for_cpu or _may_use_cuda(simulation)):
         check_input = simulation.input
-        given = (
-            "the image"
-            if check_input.container
-            else "these files"
-            if check_input.named.roots or check_input.named.wheels
-            else "this environment"
-        )
+        given = "these files" if check_input.named.roots or check_input.named.wheels else "this environment"
+        given = "the image" if check_input.container else given
         where = "this build" if check_input.build.directory else given
         problems.append((f"no CUDA code was found in {where}", ()))
     for message, ways in problems:

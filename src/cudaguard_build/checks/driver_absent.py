@@ -11,7 +11,7 @@ from ..report import Evidence, Finding, Severity
 from ..simulate.outcome import Effect
 from ..simulate.problem import Problem
 from ..simulate.result import Simulation
-from .helpers.evidence import listed, with_link_target
+from .helpers.evidence import listed, search_rows, with_link_target
 from .helpers.path_fixes import put_first
 
 CODE = "driver-absent"
@@ -30,17 +30,14 @@ In an image, it is an error if `NVIDIA_DRIVER_CAPABILITIES` omits a driver libra
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     driver, is_required = simulation.driver, simulation.settings.require_driver
-    if simulation.input.container and (problem := _not_mounted(simulation)):
+    if simulation.input.container and (problem := _not_mounted(simulation) or _not_searched(simulation)):
         yield problem
         return
     if driver and driver.library:
         yield from _missing_parts(simulation, driver)
-    if (
-        not driver
-        or driver.library
-        or simulation.input.container
-        or (driver.flaw and (driver.others or driver.search.rule.is_recorded))
-    ):
+    if not driver or driver.library or (driver.flaw and (driver.others or driver.search.rule.is_recorded)):
+        return
+    if simulation.input.container:  # it needs no libcuda
         return
     evidence = []
     for file in (step.result for step in driver.search.steps if step.result):
@@ -101,6 +98,17 @@ def _not_mounted(simulation: Simulation) -> Problem | None:
     )
     remedy = (SetVariable(capabilities.VARIABLE, ",".join([*asked, *added])),)
     return Problem(finding, (remedy,), is_doubtful=not is_certain)
+
+
+def _not_searched(simulation: Simulation) -> Problem | None:
+    """Return the problem of a loader that ignores the driver's directory and the cache, as Nix's does."""
+    driver = simulation.driver
+    if not driver or driver.library or driver.others or not any(simulation.majors()):
+        return None
+    message = f"CUDA may see no GPU: the loader does not search where the host's {driver.name} is mounted"
+    way = "put the directory into which your hosts mount the driver on LD_LIBRARY_PATH"
+    rows = search_rows(simulation.machine, driver.search)
+    return Problem(Finding(CODE, "warning", "run", message, (), "the loader", rows, alternatives=(way,)))
 
 
 def _missing_parts(simulation: Simulation, driver: Driver) -> Iterator[Problem]:

@@ -10,7 +10,7 @@ from ..machine.versions import numbers, version_text
 from ..report import Evidence, Finding, Severity
 from ..simulate.problem import Problem
 from ..simulate.result import Simulation
-from .helpers.evidence import described, how_it_won
+from .helpers.evidence import how_it_won
 from .helpers.path_fixes import ways_to_driver
 
 CODE = "driver-mismatch"
@@ -25,6 +25,9 @@ Containers may mount unmarked forward-compatibility builds, so a newer libcuda t
 except on GeForce GPUs. If the module is visible without `/dev/nvidia*`, as in `docker build`, this is a note.
 Jetson is not checked.
 
+With `--image`, the image's own libcuda is compared with `target-driver`. NVIDIA's runtime prefers the one in
+`/usr/local/cuda/compat` by itself, if that is newer than the host's.
+
 Reboot, or remove the image's libcuda.
 """
 _DATA_CENTER = re.compile(r"Tesla|\b(G?[ABH]\d{2,3}[A-Z]?|A2|L\d{1,2}S?|T4G?|V100S?)\b")
@@ -38,30 +41,23 @@ class _Verdict(NamedTuple):
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     driver, machine = simulation.driver, simulation.machine
-    if not driver or not driver.library or driver.library.planned:
+    if not driver or not driver.library or driver.is_the_hosts:
         return
-    version, is_image = version_text(machine, driver.library.path), bool(simulation.input.container)
-    verdict = (
-        _check_image(simulation, driver, version)
-        if is_image
-        else _check(driver, version, driver.module_version)
-    )
-    if not verdict:
-        return
-    matching = [
-        each
-        for each in driver.others
-        if each.planned or (not is_image and version_text(machine, each.path) == driver.module_version)
-    ]
-    hidden = [
-        Evidence("instead of", described(machine, x.path) if is_image else x.path) for x in matching[:1]
-    ]
+    version, module = version_text(machine, driver.library.path), driver.module_version
     way = "reboot if the driver was upgraded; otherwise install the same version of all driver components"
     if driver.in_container:
         way = "remove this libcuda from the image; the kernel module can only be changed on the host"
-    if is_image and verdict.error == 804:
-        branch = numbers(version or "")[0]
-        way = f"use a host with driver {branch} or later, or a data center GPU, and name it in --target-arch"
+    if simulation.input.container:
+        verdict, matching = _check_image(simulation, driver, version), [x for x in driver.others if x.planned]
+        if verdict and verdict.error == 804:
+            branch = numbers(version or "")[0]
+            way = f"use a host with driver {branch} or later, or a data center GPU that --target-arch names"
+    else:
+        verdict = _check(driver, version, module)
+        matching = [x for x in driver.others if version_text(machine, x.path) == module] if verdict else []
+    if not verdict:
+        return
+    hidden = [Evidence("instead of", "the host's" if x.planned else x.path) for x in matching[:1]]
     found = Finding(
         code=CODE,
         severity=verdict.severity,

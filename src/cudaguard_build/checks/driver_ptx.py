@@ -31,9 +31,8 @@ For a build, the fix adds the missing machine code.
 
 def find(simulation: Simulation) -> Iterator[Problem]:
     driver = simulation.driver
-    version = (
-        not (driver and driver.is_tegra) or simulation.settings.target_driver
-    ) and simulation.driver_version()
+    is_tegra = driver and driver.is_tegra and not simulation.settings.target_driver
+    version = None if is_tegra else simulation.driver_version()
     if version:
         yield from _check_build(simulation, version)
         yield from _check_built_code(simulation, version)

@@ -84,12 +84,8 @@ def _problem(simulation: Simulation, majors: Mapping[str, int], add_on: Binary |
     where = "the host, outside the container" if driver and driver.in_container else "the target machine"
     runnable = [each for each in sorted(lowest_driver) if simulation.driver_runs(each, user)]
     subject, build = listed(sorted(majors, key=headline_order)), "a build"
-    is_read = driver and (driver.version or not simulation.settings.target_driver)
-    evidence = (
-        [*how_it_won(simulation, driver.search)]
-        if driver and is_read
-        else [Evidence("set by", "target-driver")]
-    )
+    own = None if driver and driver.is_the_hosts else driver
+    evidence = [*how_it_won(simulation, own.search)] if own else [Evidence("set by", "target-driver")]
     packages = tuple(each for each in majors if simulation.imports and each in simulation.imports.packages)
     may_work = {name for name, each in simulation.planned.items() if each.target.optional}
     if add_on:
@@ -115,7 +111,5 @@ def _problem(simulation: Simulation, majors: Mapping[str, int], add_on: Binary |
         targets=tuple(majors),
         packages=packages,
     )
-    remedies = (
-        ways_to_driver(simulation, driver, driver.others) if driver and is_read and driver.others else ()
-    )
+    remedies = ways_to_driver(simulation, own, own.others) if own and own.others else ()
     return Problem(found, tuple(remedies))

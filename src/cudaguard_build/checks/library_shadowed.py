@@ -18,7 +18,7 @@ from ..simulate.result import Simulation
 from .helpers.advice import advice_for
 from .helpers.evidence import described, how_it_won
 from .helpers.failed_searches import FailedSearch, consequence, ends_in_shipped_file, leading, search_problem
-from .helpers.image_advice import is_of_the_base_system
+from .helpers.image_advice import newer_base_image
 from .helpers.undefined_symbols import mismatches
 
 CODE = "library-shadowed"
@@ -123,8 +123,8 @@ def _problem(
     way = f"remove or replace {search.steps[-1].path}"
     if better and search.rule.kind is RuleKind.PATH:
         way = f"put {os.path.dirname(better[0].path)} first on PATH"
-    elif better and simulation.input.container and is_of_the_base_system(search.name):
-        way = f"base the last stage on the distribution release that built {user.title}, or on a later one"
+    elif better:
+        way = newer_base_image(simulation, search.name, user.title) or way
     found = search_problem(
         machine,
         CODE,

@@ -10,7 +10,7 @@ from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from .helpers.evidence import described, how_it_won
 from .helpers.failed_searches import consequence, ends_in_shipped_file, leading, search_problem
-from .helpers.image_advice import is_of_the_base_system
+from .helpers.image_advice import newer_base_image
 from .helpers.undefined_symbols import mismatches
 
 CODE = "symbol-missing"
@@ -42,10 +42,7 @@ def find(simulation: Simulation) -> Iterator[Problem]:
             evidence = [*how_it_won(simulation, lead.search), required_by]
             name = "the Visual C++ runtime" if is_vc_runtime(lead.search.name) else lead.search.name
             way_out = f"upgrade {name} to at least the version that {user} was built with"
-            if simulation.input.container and is_of_the_base_system(name):
-                way_out = (
-                    f"base the last stage on the distribution release that built {user}, or on a later one"
-                )
+            way_out = newer_base_image(simulation, name, user) or way_out
         else:
             message, evidence = f"{effect}: no library defines {mismatch.names}", []
             way_out = f"relink {user} with the library that defines the missing symbols"

@@ -41,11 +41,11 @@ def read_image(
         own = _cuda_sites(environment, found)
         named = files_of_image(disk, launch, found, bool(own), skipped)
         reason = "the checked Python does not import from there; name another interpreter with --python"
-        weight, others = (
-            Weight.MINOR if own else Weight.ESSENTIAL,
-            (x for x in found.sites_with_cuda if x not in own),
+        weight = Weight.MINOR if own else Weight.ESSENTIAL
+        skipped += found.skipped
+        skipped += (
+            Item("load", "environment", x, reason, weight) for x in found.sites_with_cuda if x not in own
         )
-        skipped += [*found.skipped, *(Item("load", "environment", x, reason, weight) for x in others)]
     elif paths or not environment or environment.prefix in _SYSTEM_PREFIXES:
         given = read_paths(machine, disk, paths)
         named, skipped = given.named, [*skipped, *given.skipped]
@@ -89,9 +89,8 @@ def _cuda_sites(environment: Environment | None, found: Survey) -> list[str]:
 
 
 def _only_cuda_python(machine: Machine, found: Survey) -> str | None:
-    layout = len(found.sites_with_cuda) == 1 and machine.platform.python_layout(
-        machine, found.sites_with_cuda[0]
-    )
+    sites = found.sites_with_cuda
+    layout = machine.platform.python_layout(machine, sites[0]) if len(sites) == 1 else None
     return layout.python if layout else None
 
 

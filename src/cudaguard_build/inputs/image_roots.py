@@ -58,23 +58,22 @@ def _programs(
     near = machine.cwd, *machine.program_dirs(), *(os.path.dirname(disk.real_path(x.path)) for x in started)
     at_hand, has_a_purpose = set(map(disk.real_path, near)), has_cuda_packages or started_with_cuda
     strays = [each for each in with_cuda if has_a_purpose and os.path.dirname(each.path) not in at_hand]
-    # A launcher such as supervisord or a Python script may give its children any search path.
-    last = certain[-1] if certain else None
-    is_plain = (
-        not last or last in started_with_cuda or (_passes_on(launch.programs[-1]) and started_with_cuda)
-    )
-    path_doubt = (
-        None if launch.is_idle or is_plain else f"{launch.programs[-1]} may start it with another search path"
-    )
+    path_doubt = _launcher(launch, started_with_cuda)
     yield from ((each, Root(each.path)) for each in certain)
     for each in *started_with_cuda, *(x for x in with_cuda if x not in strays):
         yield each, Root(each.path, path_doubt=path_doubt)
     yield from ((each, Root(each.path, doubt=_NOT_STARTED)) for each in strays)
 
 
-def _passes_on(program: str) -> bool:
-    """Return whether a program changes its children's variables only as its arguments or script say."""
-    return is_shell(program) or os.path.basename(program) in _WRAPPERS
+def _launcher(launch: Launch, started_with_cuda: Sequence[Binary]) -> str | None:
+    """Return why the search path is in doubt, if something such as supervisord starts the programs."""
+    if launch.is_idle or not launch.programs:
+        return None
+    last = launch.programs[-1]
+    is_transparent = is_shell(last) or os.path.basename(last) in _WRAPPERS
+    if any(is_transparent or each.path == last for each in started_with_cuda):
+        return None
+    return f"{last} may start it with another search path"
 
 
 def _plugins(libraries: Sequence[Binary]) -> Iterator[Root]:

@@ -83,6 +83,11 @@ class Driver:
     def library(self) -> Binary | None:
         return None if self.flaw else self.search.found
 
+    @property
+    def is_the_hosts(self) -> bool:
+        """Whether a container's runtime will mount it, so that it cannot be read."""
+        return bool(self.library and self.library.planned)
+
     @cached_property
     def wsl_library(self) -> Binary | None:
         found = self._exists(path := f"{WSL}/{LIBCUDA}") and self.disk.read(path)

@@ -134,11 +134,15 @@ class Machine:
     verbose: bool = False
     runs_users_code: bool = False  # if so, the environment is passed on unchanged
     package_changes: tuple[ChangePackage, ...] = ()  # of the fix on trial
-    library_cache: Mapping[str, list[str]] | None = None  # in place of /etc/ld.so.cache, after ldconfig
+    library_cache: Mapping[str, list[str]] | None = None  # what ldconfig writes when an image starts
     answers: dict[object, Any] = field(default_factory=dict)  # cached tool results, shared with copies
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "env", self.platform.environment(self.env))
+
+    @property
+    def is_image(self) -> bool:
+        return self.library_cache is not None
 
     def after(self, edits: Sequence[Edit]) -> "Machine":
         """Return the machine as edits to its files, packages and variables would leave it."""

@@ -72,29 +72,18 @@ def explain_missing(simulation: Simulation, found: Mapping[FailedSearch, list[Bi
         evidence = [Evidence("cause", "it is in the build environment, which is deleted after the build")]
     elif versioned := versioned_copy(simulation, lead.search):
         evidence = [Evidence("cause", f"{versioned} exists, but -l needs a symlink named {lead.search.name}")]
-    elif simulation.input.container:
-        if closed := image_advice.out_of_reach(simulation, lead.search):
-            way = f"install it elsewhere, or run as root: chmod a+rX {shlex.quote(closed)}"
-            return Explanation(
-                [Evidence("cause", f"the image's USER has no access to {closed}")], _symptom(lead), [way], ()
-            )
-        evidence = [Evidence("cause", "the image has no usable copy of it")]
     else:
         evidence = [Evidence("cause", "not found in any toolkit or searched directory")]
     evidence += _other_majors(simulation, lead.search)
     remedies = _remedies(simulation, failures, copy)
     if lead.outcome.package and len(by_dir) > 1:
         remedies += (tuple(put_first(simulation, each) for each in by_dir.values()),)
-    alternatives = _alternatives(simulation, lead, names, copy)
-    if (
-        simulation.input.container
-        and not copy
-        and not (lead.outcome.package and catalog.is_cuda_library(names[0]))
-    ):
-        searches = [each.search for each in failures]
-        alternatives = image_advice.how_to_supply(simulation, searches)
-        remedies += tuple(filter(None, [image_advice.installs(simulation, searches)]))
-    return Explanation(evidence, _symptom(lead), alternatives, remedies)
+    explanation = Explanation(
+        evidence, _symptom(lead), _alternatives(simulation, lead, names, copy), remedies
+    )
+    if simulation.input.container and not copy:
+        return image_advice.for_absent_library(simulation, failures, explanation)
+    return explanation
 
 
 def _home(simulation: Simulation, search: Search) -> Binary | None:

@@ -75,7 +75,7 @@ def search_problem(
     targets = list(dict.fromkeys(name for each in roots for name in (each.title, *each.alike)))
     # The interpreter searches for what Python code opens by name, so show the package in its place.
     chain = [(outcome.package or x.title) if x.is_program else x.title for x in search.chain]
-    if machine.library_cache is not None and not outcome.package:  # the user has not named an image's files
+    if machine.is_image and not outcome.package:  # the user has not named an image's files
         chain[0] = search.chain[0].path
     rows = [Evidence("needed by", " -> ".join(chain)), *evidence]
     if len(targets) > 1 and outcome.effect is Effect.FAILS:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 
 from ... import catalog
@@ -11,8 +12,10 @@ from ...images.requirements import cuda_version
 from ...machine.driver import Driver
 from ...machine.machine import Machine
 from ...machine.trace import Search
+from ...report import Evidence
 from ...simulate.result import Simulation
 from .evidence import listed
+from .failed_searches import Explanation, FailedSearch, leading
 
 # What CUDA programs often link and small base images lack, with its package for apt and for dnf.
 SYSTEM_PACKAGES = {
@@ -35,11 +38,32 @@ _OF_THE_BASE_SYSTEM = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s|gomp|stdc\+\+)\.s
 _REPOSITORY_FILES = ("/etc/apt/sources.list.d", "/etc/yum.repos.d")
 
 
-def is_of_the_base_system(name: str) -> bool:
-    return bool(_OF_THE_BASE_SYSTEM.match(name))
+def newer_base_image(simulation: Simulation, library: str, user: str) -> str | None:
+    """Return the advice for a library that is too old for `user`, if it is part of an image's base."""
+    if simulation.input.container and _OF_THE_BASE_SYSTEM.match(library):
+        return f"base the last stage on the distribution release that built {user}, or on a later one"
+    return None
 
 
-def out_of_reach(simulation: Simulation, search: Search) -> str | None:
+def for_absent_library(
+    simulation: Simulation, failures: Sequence[FailedSearch], usual: Explanation
+) -> Explanation:
+    """Return the explanation for libraries of which an image has no copy that can be loaded."""
+    outcome, search = leading(failures)
+    if closed := _out_of_reach(simulation, search):
+        way = f"install it elsewhere, or run as root: chmod a+rX {shlex.quote(closed)}"
+        return Explanation(
+            [Evidence("cause", f"the image's USER has no access to {closed}")], usual.symptom, [way], ()
+        )
+    usual = usual._replace(evidence=[Evidence("cause", "the image has no usable copy of it")])
+    if outcome.package and catalog.is_cuda_library(search.name):  # a wheel supplies it
+        return usual
+    searches = [each.search for each in failures]
+    remedies = *usual.remedies, *filter(None, [_installs(simulation, searches)])
+    return usual._replace(alternatives=_how_to_supply(simulation, searches), remedies=remedies)
+
+
+def _out_of_reach(simulation: Simulation, search: Search) -> str | None:
     """Return the directory or file whose permissions keep the image's user from a copy of a library."""
     machine = simulation.machine
     for path in (f"{each}/{search.name}" for each in simulation.homes.get(search.name, ())):
@@ -50,7 +74,7 @@ def out_of_reach(simulation: Simulation, search: Search) -> str | None:
     return None
 
 
-def how_to_supply(simulation: Simulation, searches: Sequence[Search]) -> Iterator[str]:
+def _how_to_supply(simulation: Simulation, searches: Sequence[Search]) -> Iterator[str]:
     """Yield, for each library, its package and where the build stage usually has it."""
     machine, by_name = simulation.machine, {each.name: each for each in searches}
     packages = {name: package for name, each in by_name.items() if (package := _package(simulation, each))}
@@ -72,7 +96,7 @@ def how_to_supply(simulation: Simulation, searches: Sequence[Search]) -> Iterato
         yield "base the last stage on NVIDIA's `runtime` image for the CUDA release of the build stage"
 
 
-def installs(simulation: Simulation, searches: Sequence[Search]) -> Remedy:
+def _installs(simulation: Simulation, searches: Sequence[Search]) -> Remedy:
     """Return the edits that install all of these libraries, or none if one of them has no known package."""
     packages = {each.name: _package(simulation, each) for each in searches}
     needs_repository = any(map(catalog.is_cuda_library, packages))

@@ -46,9 +46,7 @@ def ways_to_reach(
 def ways_to_driver(simulation: Simulation, driver: Driver, wanted: Sequence[Binary]) -> tuple[Remedy, ...]:
     """Return remedies that lead the loader to a driver, without recording its directory in a binary."""
     others: list[Remedy] = [(put_first(simulation, each),) for each in wanted]
-    if (
-        simulation.input.container
-    ):  # hosts differ in where they mount the driver, so an image cannot name that
+    if simulation.input.container:  # hosts differ in where they mount the driver
         others = [tuple(map(RemoveFromImage, names_in_image(driver)))]
     return tuple(filter(None, [tuple(_drop_the_winner(simulation, [driver.search])), *others]))
 

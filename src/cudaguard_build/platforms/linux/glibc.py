@@ -31,7 +31,7 @@ class Glibc:
 
     def on(self, machine: Machine) -> "Glibc":
         """Return it with the cache that ldconfig will have written on a machine, if it reads that one."""
-        is_stale = machine.library_cache is not None and self.cache_file == "/etc/ld.so.cache"
+        is_stale = machine.is_image and self.cache_file == "/etc/ld.so.cache"
         return replace(self, cache=machine.library_cache or {}) if is_stale else self
 
     def cached(self, name: str) -> str | None:
