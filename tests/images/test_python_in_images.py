@@ -121,3 +121,15 @@ def test_libraries_beside_a_named_environment_count(image, site):
     image.cudart.unlink()
     report = image.probe(python="/opt/venv/bin/python")
     assert findings(report, "note") == [("note", "library-unreachable", "load")]
+
+
+def test_a_library_that_a_package_opens_itself_lacks_openmp(image, site):
+    image.register().env["PATH"] = "/opt/venv/bin:/usr/bin"
+    image.path(f"{site}/kernels/fast.abi3.so").unlink()
+    image.library(f"{site}/kernels/lib/boost.so", MODULE, image.cudart, "-Wl,--no-as-needed", "-lgomp")
+    image.write(f"{site}/kernels/__init__.py", "import ctypes\ndef load(path): return ctypes.CDLL(path)\n")
+    image.write(f"{site}/kernels-1.0.dist-info/RECORD", "kernels/__init__.py,,\nkernels/lib/boost.so,,\n")
+    (finding,) = image.probe()["findings"]
+    assert finding["severity"] == "warning" and finding["alternatives"] == [
+        "install libgomp1, for libgomp.so.1"
+    ]

@@ -73,3 +73,20 @@ def test_the_names_of_system_packages_are_apts():
     if not call("apt-cache", "search", "^libvulkan1$"):
         pytest.skip("apt has no package lists")
     call("apt-get", "install", "--simulate", *(name for name, _ in SYSTEM_PACKAGES.values()))
+
+
+def test_a_script_may_choose_among_builds_for_several_gpus(real, toolkit):
+    gpu_code.program(real, toolkit, "-gencode=arch=compute_80,code=sm_80", name="app/old")
+    real.config["Entrypoint"] = ["/bin/sh", "-c", "if [ -e /old ]; then /app/old; else /app/server; fi"]
+    assert findings(real.probe(target_arch="H100")) == [("warning", "arch-uncovered", "run")]
+    assert real.probe(target_arch="V100")["failed"]
+    real.config["Entrypoint"] = ["/app/old"]
+    assert real.probe(target_arch="H100")["failed"]
+
+
+def test_a_script_may_choose_among_builds_for_several_drivers(image):
+    old = image.register().library("opt/nv/libcudart.so.12", "int cudaMalloc() { return 0; }")
+    image.compile("app/server12", CALLS_CUDA, old)
+    assert findings(image.probe(target_driver="570")) == [("error", "driver-too-old", "run")]
+    image.config["Entrypoint"] = ["/bin/sh", "-c", "/app/server || /app/server12"]
+    assert findings(image.probe(target_driver="570")) == [("warning", "driver-too-old", "run")]

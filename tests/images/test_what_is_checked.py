@@ -36,6 +36,8 @@ def test_runtime_elsewhere_excuses_nothing_in_an_image(image):
         (["/app"], "it is a directory"),
         (["/app/server --key secret"], "/app/server ... will not start"),
         (["/bin/sh", "-c", "exec /app/absent --key secret"], "it is not in the image"),
+        (["/bin/sh", "-c", "server --key secret"], "server will not start: it is not on PATH"),
+        (["/app/wrapper.sh", "https://example.com/secret"], "https ... will not start"),
         (["/app/dangling"], "a symlink to /build/server"),
         (["/app/crlf.sh"], "CR LF"),
         (["/app/bash.sh"], "its interpreter /bin/bash is not in the image"),
@@ -113,6 +115,36 @@ def test_no_search_path_finds_a_library_that_the_image_lacks(image):
     assert findings(image.probe()) == UNREACHABLE and not image.starts()
     image.config["Entrypoint"] = ["/bin/sh", "-c", "apt-get install -y cudart && /app/server"]
     assert findings(image.probe()) == MAY_BE_UNREACHABLE
+
+
+def test_a_script_may_break_the_search_path(image):
+    image.config["Entrypoint"] = ["/bin/sh", "-c", "export LD_LIBRARY_PATH=/app/lib; /app/server"]
+    image.env["LD_LIBRARY_PATH"] = "/opt/nv"
+    report = image.probe()
+    assert findings(report) == MAY_BE_UNREACHABLE and report["fix"] is None and not image.starts()
+
+
+def test_a_script_may_extend_the_search_path(image):
+    assignment = 'LD_LIBRARY_PATH="/stubs${LD_LIBRARY_PATH:+:${LD_LIBRARY_PATH}}"'
+    image.config["Entrypoint"] = ["/bin/sh", "-c", f"{assignment} /app/server"]
+    assert image.probe()["fix"]["dockerfile"] == 'ENV LD_LIBRARY_PATH="/opt/nv"'
+    image.env["LD_LIBRARY_PATH"] = "/opt/nv"
+    report = image.probe()
+    assert findings(report) == [] and ("run", "the entry script") in skipped(report)
+    image.library("stubs/libcuda.so.1", "int cuMemCreate() { return 34; }")
+    assert findings(image.probe()) == [("warning", "driver-shadowed", "run")] and not image.starts()
+
+
+def test_a_script_may_make_the_program_executable(image):
+    image.register().path("app/server").chmod(0o644)
+    image.config["Entrypoint"] = ["/bin/sh", "-c", "chmod +x /app/server && /app/server"]
+    assert findings(image.probe()) == [("warning", "cannot-execute", "load")] and image.starts()
+
+
+@pytest.mark.parametrize("command", [["nvidia-smi"], ["/bin/sh", "-c", "exit 0"]])
+def test_commands_that_are_not_files_of_the_image(image, command):
+    image.register().config["Entrypoint"] = command
+    assert findings(image.probe()) == []
 
 
 def test_a_launcher_may_set_a_search_path(image):

@@ -1,5 +1,6 @@
 """Check that the driver is new enough for the CUDA major version in use."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -88,6 +89,9 @@ def _problem(simulation: Simulation, majors: Mapping[str, int], add_on: Binary |
     evidence = [*how_it_won(simulation, own.search)] if own else [Evidence("set by", "target-driver")]
     packages = tuple(each for each in majors if simulation.imports and each in simulation.imports.packages)
     may_work = {name for name, each in simulation.planned.items() if each.target.optional}
+    if any(simulation.driver_runs(number, name) for name, number in simulation.own_majors()):
+        roots = simulation.named.roots  # an image may have a build for each CUDA major
+        may_work |= {os.path.basename(each.path) for each in roots if each.may_be_unused}
     if add_on:
         name = add_on.soname or add_on.title
         subject = name if subject == add_on.title else f"{name} in {subject}"

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import IO
 
 from .. import catalog
+from ..checks import find_problems
 from ..coverage import Item, Weight
 from ..errors import CannotCheck, InputError
 from ..fixes.for_dockerfile import DockerfileBackend
@@ -13,6 +15,7 @@ from ..gpu_names import EXAMPLES, ONLY_ON_ARM
 from ..images.config import variables
 from ..images.requirements import lowest_branch, requirements
 from ..images.runtime import PLATFORMS, machine_at_rest, started
+from ..images.scripts import library_path_after
 from ..images.sources import StoredImage, open_image
 from ..images.survey import survey
 from ..inputs.image import read_image
@@ -22,6 +25,7 @@ from ..machine.versions import dotted, numbers
 from ..report import GpuRow, ImageRow, Report
 from ..settings import Settings
 from ..simulate.gpu_code import gpu_code
+from ..simulate.problem import Problem
 from ..simulate.result import Simulation
 from ..simulator import Simulator
 from .pipeline import not_checked, report_on
@@ -79,13 +83,20 @@ def _check(
         Item("load", "environment", x, reason, Weight.MINOR, "unrelated") for x in image.other_platforms
     ]
 
-    def input_for(machine: Machine) -> CheckInput:
+    def input_for(machine: Machine, *, as_scripted: bool) -> CheckInput:
         container = started(machine, image.config, settings.target_driver)
         check_input = read_image(simulator.disk.of(container), image.config, found, paths, python)
-        return replace(check_input, skipped=(*check_input.skipped, *others))
+        check_input = replace(check_input, skipped=(*check_input.skipped, *others))
+        return (as_scripted and _with_the_scripts_path(check_input)) or check_input
 
-    simulation = simulator.run(input_for(at_rest))
-    backend = DockerfileBackend(at_rest, image.config, simulation.input, input_for)
+    # A script's assignment may be conditional, so the image has to work both with and without it.
+    plain = input_for(at_rest, as_scripted=False)
+    scripted = _with_the_scripts_path(plain)
+    simulation = simulator.run(scripted or plain)
+    is_scripted = bool(scripted) and any(map(_depends_on_the_path, find_problems(simulation)))
+    if scripted and not is_scripted:
+        simulation = simulator.run(plain)
+    backend = DockerfileBackend(at_rest, image.config, plain, partial(input_for, as_scripted=is_scripted))
     narrowed = ", ".join([*paths, *filter(None, [python])])
     report = report_on(f"{narrowed} in {subject}" if narrowed else subject, simulation, simulator, backend)
     return replace(
@@ -94,6 +105,20 @@ def _check(
         files=tuple(file_rows(simulation, paths)),
         libraries=tuple(file_library_rows(simulation)),
     )
+
+
+def _with_the_scripts_path(check_input: CheckInput) -> CheckInput | None:
+    """Return the input under the LD_LIBRARY_PATH that the entry scripts set, if that is known."""
+    machine, container = check_input.machine, check_input.container
+    assert container
+    value = library_path_after(container.launch, machine.env.get("LD_LIBRARY_PATH", ""))
+    return (
+        None if value is None else replace(check_input, machine=machine.changed({"LD_LIBRARY_PATH": value}))
+    )
+
+
+def _depends_on_the_path(problem: Problem) -> bool:
+    return problem.finding.severity != "note" and bool(problem.finding.libraries)
 
 
 def _needs(simulation: Simulation) -> ImageRow:

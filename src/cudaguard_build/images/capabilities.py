@@ -16,6 +16,10 @@ LIBRARIES = {
     "display": (),
     "compat32": (),
 }
+PROGRAMS = {
+    "compute": ("nvidia-cuda-mps-control", "nvidia-cuda-mps-server"),
+    "utility": ("nvidia-smi", "nvidia-debugdump", "nvidia-persistenced"),
+}
 
 
 def requested(env: Mapping[str, str]) -> list[str]:

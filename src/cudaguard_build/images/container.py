@@ -28,6 +28,8 @@ class Launch:
     obstacle: Obstacle | None = None
     path_doubt: str | None = None  # why the search path may differ from the image's
     file_doubt: str | None = None  # why even its files may
+    library_paths: list[str] = field(default_factory=list)  # what scripts assign to LD_LIBRARY_PATH
+    changes_modes: bool = False
     is_idle: bool = True  # the last of `programs`, if any, is a shell that waits for the user
     changes_directory: bool = False
 

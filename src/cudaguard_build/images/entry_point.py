@@ -14,8 +14,12 @@ from .scripts import Scripts, is_shell
 _MAX_DEPTH = 12
 _SHEBANG_BYTES = 256  # the kernel reads no more
 _INITS = ("tini", "dumb-init", "catatonit")
-# A command line that only runs one program, given by its path.
-_RUNS_A_PATH = re.compile(r"\s*(?:exec\s+)?([\w.+-]*/[\w./+-]+)(?:[ \t][^|;&\n]*)?\s*")
+# A command line that only runs one program.
+_RUNS_A_PROGRAM = re.compile(r"\s*(?:exec\s+)?([\w./][\w./+-]*)(?:[ \t][^|;&\n]*)?\s*")
+_BUILT_INTO_SHELLS = re.compile(
+    r"\.|alias|builtin|cd|command|declare|echo|eval|exec|exit|export|false|hash|kill|printf|pwd|read|set|shopt"
+    r"|source|test|time|trap|true|type|ulimit|umask|unset|wait"
+)
 
 
 def read_launch(machine: Machine, config: Config) -> Launch:
@@ -48,7 +52,7 @@ class _Follower:
         machine, (name, *arguments) = self._machine, command
         self._steps += 1
         path = os.path.normpath(machine.absolute(name)) if "/" in name else self._on_path(name)
-        if self._steps > _MAX_DEPTH:
+        if self._steps > _MAX_DEPTH or (path and machine.fs.is_pending(path)):
             return None
         if not path or not machine.fs.exists(path):
             return why_not_found(machine, name, script)
@@ -76,8 +80,13 @@ class _Follower:
         self._launch.is_idle = is_shell(name) and all(each.startswith("-") for each in arguments)
         if is_shell(name):
             self._scripts.read_startup_files(arguments)
-            match = _RUNS_A_PATH.fullmatch(arguments[1]) if arguments[1:] and arguments[0] == "-c" else None
-            return self.follow([match[1]], by_shell=True) if match else None
+            match = (
+                _RUNS_A_PROGRAM.fullmatch(arguments[1]) if arguments[1:] and arguments[0] == "-c" else None
+            )
+            # A start-up file may define a function, or change PATH.
+            is_known = match and ("/" in match[1] or "BASH_ENV" not in self._machine.env)
+            is_program = match and is_known and not _BUILT_INTO_SHELLS.fullmatch(match[1])
+            return self.follow([match[1]], by_shell=True) if match and is_program else None
         if name == "env" and arguments and re.fullmatch(r"[\w./][\w./+-]*", arguments[0]):
             return self.follow(arguments, script)
         if name in _INITS and "--" in arguments[:-1]:

@@ -13,8 +13,8 @@ _FORMAT_ERROR = "exec format error"
 
 def without_arguments(word: str) -> str:
     """Return a program's name without the arguments that were written into it, which may be secret."""
-    name, *rest = word.split(maxsplit=1) or [""]
-    return re.sub("=.*", "=...", name) + " ..." * len(rest)
+    name = re.split(r"[^\w./+-]", word, maxsplit=1)[0]
+    return name if name == word else f"{name} ..."
 
 
 def why_not_found(machine: Machine, name: str, script: str) -> Obstacle:
@@ -23,6 +23,8 @@ def why_not_found(machine: Machine, name: str, script: str) -> Obstacle:
     hint = "copy it into the last stage, or correct ENTRYPOINT and CMD"
     if "/" not in name:
         cause, symptom = "is not on PATH", "executable file not found in $PATH"
+        if machine.which(f"{name}3"):
+            hint = f"use {name}3, which the image has"
     elif closed := closed_directory(machine, path):
         cause, symptom = f"is in {closed}, which the image's USER may not enter", _DENIED
         hint = f"install it outside {closed}"

@@ -69,10 +69,11 @@ def started(machine: Machine, config: Config, host_driver: str | None) -> Machin
 
 
 def _mounts(machine: Machine) -> Mapping[str, Node]:
-    directory = library_dir(machine)
-    names = [x for each in capabilities.requested(machine.env) for x in capabilities.LIBRARIES.get(each, ())]
-    links = {f"{directory}/libcuda.so": symlink(LIBCUDA)} if LIBCUDA in names else {}
-    return {"/.dockerenv": pending_file(), **{f"{directory}/{x}": pending_file() for x in names}, **links}
+    directory, asked = library_dir(machine), capabilities.requested(machine.env)
+    files = [f"{directory}/{name}" for each in asked for name in capabilities.LIBRARIES.get(each, ())]
+    files += (f"/usr/bin/{name}" for each in asked for name in capabilities.PROGRAMS.get(each, ()))
+    links = {f"{directory}/libcuda.so": symlink(LIBCUDA)} if "compute" in asked else {}
+    return {path: pending_file() for path in ("/.dockerenv", *files)} | links
 
 
 def _scanned_dirs(machine: Machine) -> Iterator[str]:

@@ -14,15 +14,19 @@ _COMMENT_OR_ECHO = re.compile(r"^[ \t]*(#.*|(echo|printf) (?!.*\$\()[^\n>|;&`]*$
 _VARIABLES = "(?:LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH)"
 _SETS_A_PATH = re.compile(
     rf"""\b{_VARIABLES}[+:]?=|["']{_VARIABLES}["']|(?:unset|-u)[ ]+{_VARIABLES}
-      |(?:conda|mamba)[ ]activate|bin/activate|\b(?:export|env)[ ]+"?(?:\$|`)""",
+      |(?:conda|mamba)[ ]activate|ld\.so\.conf|ldconfig[ ][^\n;|&>]*/|bin/activate
+      |\b(?:export|env)[ ]+"?(?:\$|`)""",
     re.VERBOSE,
 )
 _CHANGES_FILES = re.compile(
-    r"""\bldconfig\b(?![ ]+-[a-z]*p)|\beval[ ]|\b(?:conda|(?:micro)?mamba|pixi|uv|poetry)[ ](?:run|sync)\b
+    r"""\beval[ ]|\b(?:conda|(?:micro)?mamba|pixi|uv|poetry)[ ](?:run|sync)\b
       |\b(?:pip3?|apt|apt-get|dnf|yum|conda)[ ](?:-\S+[ ]){0,9}install\b
       |\b(?:ln|cp|mv|rm|tar)[ ].{0,500}(?:\.so\b|/lib|compat|stubs)""",
     re.VERBOSE,
 )
+_LIBRARY_PATH = re.compile(r"\bLD_LIBRARY_PATH=([^\s;]*)")
+_OLD_VALUE = re.compile(r"\$LD_LIBRARY_PATH\b|\$\{LD_LIBRARY_PATH(?::?-)?\}")
+_IF_SET = re.compile(r"\$\{LD_LIBRARY_PATH:\+([^{}]*)\}")
 _RUNS_ITS_ARGUMENTS = re.compile(r'^[ \t]*exec "\$(@|\{@\})"[ \t]*$', re.MULTILINE)
 # After one of these, the arguments may be others, or name a program that was not there before.
 _PREPARES_A_COMMAND = re.compile(
@@ -40,6 +44,16 @@ _STARTUP_FILES = ("/etc/profile", "/etc/bash.bashrc", "~/.bashrc", "~/.profile",
 
 def is_shell(program: str) -> bool:
     return bool(_SHELL.fullmatch(os.path.basename(program)))
+
+
+def library_path_after(launch: Launch, value: str) -> str | None:
+    """Return LD_LIBRARY_PATH after all of the scripts' assignments, if there are any and they are plain."""
+    for text in launch.library_paths:
+        text = _IF_SET.sub(r"\1" if value else "", _OLD_VALUE.sub("\0", text))
+        if not re.fullmatch(r"[\w./:+\0-]*", text) or text.count("\0") > 1:
+            return None
+        value = text.replace("\0", value)
+    return value if launch.library_paths else None
 
 
 class Scripts:
@@ -104,6 +118,8 @@ class Scripts:
         self._doubt_if(_CHANGES_FILES.search(text), name)
         self._prepares_a_command |= bool(_PREPARES_A_COMMAND.search(text))
         self._launch.changes_directory |= bool(re.search(r"\b(cd|pushd) ", text))
+        self._launch.changes_modes |= "chmod " in text
+        self._launch.library_paths += (each.strip('"') for each in _LIBRARY_PATH.findall(text))
         has_parts = False
         words = list(dict.fromkeys(_WORD.findall(text)))
         self._doubt_if(len(words) > _MAX_WORDS, name)

@@ -37,6 +37,9 @@ def read_image(
     if is_whole:
         # A script may well activate the only environment that has CUDA packages.
         if not _cuda_sites(environment, found) and (only := _only_cuda_python(machine, found)):
+            if environment:
+                reason = f"it has no CUDA packages, so {only} was checked instead"
+                skipped.append(Item("run", "environment", environment.python, reason, Weight.MINOR))
             environment = _environment(disk, only, found, skipped) or environment
         own = _cuda_sites(environment, found)
         named = files_of_image(disk, launch, found, bool(own), skipped)
@@ -51,8 +54,12 @@ def read_image(
         named, skipped = given.named, [*skipped, *given.skipped]
     else:  # conda's packages keep their libraries outside site-packages
         named = files_of_image(disk, Launch(), found.below(environment.prefix), False, skipped)
+    if doubt := launch.file_doubt or launch.path_doubt:
+        skipped.append(
+            Item("run", "environment", "the entry script", f"it was not run, and {doubt}", Weight.MINOR)
+        )
     of_the_entry_point = [launch.obstacle] if is_whole and launch.obstacle else []
-    obstacles = {each.path: each for each in (*_obstacles(disk, named), *of_the_entry_point)}
+    obstacles = {each.path: each for each in (*_obstacles(disk, launch, named), *of_the_entry_point)}
     container = Container(
         config.knows_env, config.volumes, launch, (), found.homes, found.copies, is_whole=not paths
     )
@@ -109,11 +116,13 @@ def _interpreter(machine: Machine, launch: Launch) -> str | None:
     return next((os.path.normpath(path) for path in map(machine.which, names) if path), None)
 
 
-def _obstacles(disk: Disk, named: NamedFiles) -> Iterator[Obstacle]:
+def _obstacles(disk: Disk, launch: Launch, named: NamedFiles) -> Iterator[Obstacle]:
     for root in named.roots:
         is_program = isinstance(binary := disk.read(root.path), Binary) and binary.is_program
         if is_program and not root.only_if_cuda and (obstacle := obstacle_of(disk.machine, root.path)):
-            yield obstacle._replace(doubt=root.doubt)
+            is_changed = obstacle.needs_chmod and launch.changes_modes
+            doubt = "the entry point runs chmod" if is_changed else launch.file_doubt
+            yield obstacle._replace(doubt=root.doubt or doubt)
 
 
 def _in_volumes(container: Container, obstacle: Obstacle) -> Obstacle:

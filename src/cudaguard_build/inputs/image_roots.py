@@ -61,8 +61,8 @@ def _programs(
     path_doubt = _launcher(launch, started_with_cuda)
     yield from ((each, Root(each.path)) for each in certain)
     for each in *started_with_cuda, *(x for x in with_cuda if x not in strays):
-        yield each, Root(each.path, path_doubt=path_doubt)
-    yield from ((each, Root(each.path, doubt=_NOT_STARTED)) for each in strays)
+        yield each, Root(each.path, path_doubt=path_doubt, may_be_unused=True)
+    yield from ((each, Root(each.path, doubt=_NOT_STARTED, may_be_unused=True)) for each in strays)
 
 
 def _launcher(launch: Launch, started_with_cuda: Sequence[Binary]) -> str | None:

@@ -94,6 +94,7 @@ class Root:
     must_start: bool = False  # a program in a directory with CUDA files, whose failure counts in any case
     doubt: str | None = None  # why it may load all the same, if it fails here
     path_doubt: str | None = None  # why it may be loaded under another search path
+    may_be_unused: bool = False  # the entry point may start another program instead
     is_plugin: bool = False  # of an unknown program
     is_optional: bool = False  # nothing shows that it is ever loaded
 

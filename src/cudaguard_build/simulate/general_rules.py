@@ -326,7 +326,9 @@ def _missing(failure: Outcome) -> list[str]:
 
 
 def _is_ours(name: str) -> bool:
-    return catalog.is_cuda_library(name) or is_torch_library(name)
+    """Return whether a library is CUDA's, torch's or the compiler's, which small images often lack."""
+    is_the_compilers = name.startswith(("libgomp.so.", "libstdc++.so.", "libgcc_s.so."))
+    return catalog.is_cuda_library(name) or is_torch_library(name) or is_the_compilers
 
 
 def _is_about_cuda(library: CudaLibrary, failure: Outcome) -> bool:

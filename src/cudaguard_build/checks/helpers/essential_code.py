@@ -25,7 +25,12 @@ def certain_failures(simulation: Simulation, codes: Sequence[GpuCode], gpu: int)
     lacking = {x for x in codes if not x.runs_on(gpu) and (x.name == "torch" or not x.has_any_code_for(gpu))}
     failures = {x for x in lacking if x.name == "torch" or (is_named and not (x.is_package or x.file))}
     by_identity = {each.file.identity: each for each in codes if each.file}
+    # An image may have a build of its program for each GPU, and a script that chooses one.
+    has_another = any(each.runs_on(gpu) for each in codes)
+    variants = {each.path for each in simulation.named.roots if each.may_be_unused and has_another}
     for main, members in _groups(simulation):
+        if main and main.path in variants:
+            continue
         if not (is_named or (main and main.is_program)):
             continue
         own = by_identity.get(main.identity) if main else None

@@ -96,7 +96,7 @@ def _unknown_architectures(simulation: Simulation, others: Sequence[Item]) -> st
         if not simulation.gpus():
             return "nvidia-smi does not report the GPU's architecture"
         return _skipped_code(others) if any(gpu_code(simulation)) else "no GPU code was found"
-    if simulation.named.roots and not config:
+    if (simulation.named.roots or simulation.input.container) and not config:
         return "no GPU code was found"
     if not config or config.native or not config.architectures:
         return "no compile command with explicit architectures was found"
