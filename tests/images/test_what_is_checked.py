@@ -331,7 +331,9 @@ def test_a_directory_does_not_record_its_variables(image):
 
 @pytest.mark.parametrize("form", FORMATS)
 def test_only_search_paths_and_nvidias_conditions_are_repeated(image, form):
-    image.env |= dict.fromkeys(["NVIDIA_API_KEY", "CUDA_VISIBLE_DEVICES", "MODEL", "CUDA_VERSION"], "hunter2")
+    image.env |= dict.fromkeys(
+        ["NVIDIA_API_KEY", "CUDA_VISIBLE_DEVICES", "MODEL", "CUDA_VERSION", "CC"], "hunter2"
+    )
     image.env |= {"KEY": "/hunter2", "LD_LIBRARY_PATH": "/searched"}
     image.config["Cmd"] = ["--key", "hunter2"]
     text = FORMATS[form](image.report(target_driver="580"))

@@ -1,5 +1,6 @@
 """The user and the variables with which a container starts."""
 
+import os
 import re
 from collections.abc import Mapping
 
@@ -9,26 +10,38 @@ from ..machine.rooted import User
 from .config import Config
 
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-# Only these, and others whose value is a path in the image, reach the checks. So no other can be repeated.
-_STEERING = re.compile(
-    r"""NVIDIA_(REQUIRE_\w*|DISABLE_REQUIRE|DRIVER_CAPABILITIES)|(LD_LIBRARY_|PYTHON|CUDA_|TRITON_\w+_)?PATH
-      |LD_(PRELOAD|BIND_NOW)|CUDA_(HOME|VERSION)|LLAMA_CPP_LIB_PATH|PYTHONNOUSERSITE|CC|CXX
-      |BNB_CUDA_VERSION|DS_SKIP_CUDA_CHECK|TORCH_CUDA_ARCH_LIST|TRITON_OVERRIDE_ARCH""",
+# Only these reach the checks, with any variable that names a file of the image. So no other can be repeated.
+_SEARCH_PATHS_AND_NVIDIAS = re.compile(
+    r"""(LD_LIBRARY_|PYTHON|CUDA_|TRITON_\w+_|LLAMA_CPP_LIB_)?PATH|LD_PRELOAD|CUDA_HOME
+      |NVIDIA_(REQUIRE_\w*|DISABLE_REQUIRE|DRIVER_CAPABILITIES)""",
     re.VERBOSE,
 )
+_NUMERIC = (
+    "CUDA_VERSION",
+    "BNB_CUDA_VERSION",
+    "DS_SKIP_CUDA_CHECK",
+    "TORCH_CUDA_ARCH_LIST",
+    "TRITON_OVERRIDE_ARCH",
+)
+_NUMBERS = re.compile(r"[\d.;, af]*(sm\d+|\+PTX[\d.;, af]*)*")
+_SWITCHES = ("LD_BIND_NOW", "PYTHONNOUSERSITE")
 
 
 def steering_variables(fs: FileSystem, config: Config) -> dict[str, str]:
     """Return the variables that can decide what is loaded, with the defaults that an engine adds."""
-    kept = {
-        name: value
-        for name, value in config.env.items()
-        if _STEERING.fullmatch(name) or (value.startswith("/") and fs.exists(value))
-    }
-    if config.env.get(gpus.VARIABLE) in ("", "-1"):
-        kept[gpus.VARIABLE] = config.env[gpus.VARIABLE]
+    kept = {name: value for name, value in config.env.items() if _is_steering(fs, name, value)}
+    kept |= {name: "1" for name in _SWITCHES if config.env.get(name, "") not in ("", "0")}
     account = _record(fs, "/etc/passwd", config.user.partition(":")[0] or "0")
     return {"PATH": _DEFAULT_PATH, "HOME": account.get(5, "/"), **kept}
+
+
+def _is_steering(fs: FileSystem, name: str, value: str) -> bool:
+    if name in _NUMERIC:
+        return bool(_NUMBERS.fullmatch(value))
+    if name == gpus.VARIABLE:
+        return value in ("", "-1")
+    path = os.path.join("/usr/bin", value) if name in ("CC", "CXX") else value
+    return bool(_SEARCH_PATHS_AND_NVIDIAS.fullmatch(name)) or (path.startswith("/") and fs.exists(path))
 
 
 def user_of(fs: FileSystem, config: Config) -> User:
