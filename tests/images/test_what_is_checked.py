@@ -330,14 +330,15 @@ def test_a_directory_does_not_record_its_variables(image):
 
 
 @pytest.mark.parametrize("form", FORMATS)
-def test_only_search_paths_and_nvidias_conditions_are_repeated(image, form):
+def test_only_search_paths_and_nvidias_conditions_are_repeated(image, form, monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     image.env |= dict.fromkeys(
         ["NVIDIA_API_KEY", "CUDA_VISIBLE_DEVICES", "MODEL", "CUDA_VERSION", "CC"], "hunter2"
     )
     image.env |= {"KEY": "/hunter2", "LD_LIBRARY_PATH": "/searched"}
     image.config["Cmd"] = ["--key", "hunter2"]
     text = FORMATS[form](image.report(target_driver="580"))
-    assert "/searched" in text and "hunter2" not in text and "/tmp" not in text
+    assert "/searched" in text and "hunter2" not in text and str(tmp_path) not in text
 
 
 def test_nothing_in_an_image_is_run(image, tmp_path):
