@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from .. import local_files
 from ..filesystem import FileSystem
 from ..native import read_at
 from .tree import Node
@@ -154,6 +155,8 @@ class RootedFileSystem(FileSystem):
             if stat.S_ISREG((node := self._readable(path)).mode):
                 if not node.source:
                     return bytes(min(limit, node.size, _SHOWN_OF_A_DROPPED_FILE))
+                if node.offset is None:
+                    return local_files.read_bytes(node.source, limit)
                 with open(node.source, "rb", buffering=0) as file:
-                    return read_at(file.fileno(), min(limit, node.size), node.offset or 0)
+                    return read_at(file.fileno(), min(limit, node.size), node.offset)
         return b""
